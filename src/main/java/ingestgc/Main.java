@@ -1,14 +1,13 @@
 package ingestgc;
 
-import ingestgc.db.Host;
+import ingestgc.cli.Cli;
+import ingestgc.host.Host;
 import ingestgc.run.Failure;
 import ingestgc.time.Cancellation;
-import java.io.OutputStream;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.TimeZone;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,7 +40,7 @@ public final class Main {
         }));
         int code = Failure.FAILED;
         try {
-            code = run(List.of(args), System.getenv(), System.out, stop);
+            code = Cli.run(List.of(args), System.getenv(), System.out, stop);
         } catch (Error e) {
             log.error("unexpected error", e);
         }
@@ -54,23 +53,5 @@ public final class Main {
         if (!signalled) {
             System.exit(code);
         }
-    }
-
-    public static int run(List<String> args, Map<String, String> environment, OutputStream stdout, Cancellation stop) {
-        Output out = new Output(stdout);
-        try {
-            return Arguments.dispatch(args, environment, out, stop);
-        } catch (BadUsage e) {
-            return fail(new Failure(Failure.USAGE, String.valueOf(e.getMessage())));
-        } catch (RuntimeException e) {
-            return fail(Failure.of(e));
-        } finally {
-            out.writer.flush();
-        }
-    }
-
-    static int fail(Failure failure) {
-        LoggerFactory.getLogger(Main.class).error("{}", failure.message());
-        return failure.exitCode();
     }
 }

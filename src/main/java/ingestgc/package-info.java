@@ -1,4 +1,4 @@
-/** The command line: one class for each command, the settings, and the wiring. */
+/** The process. Everything else is in the packages below. */
 @NullMarked
 package ingestgc;
 

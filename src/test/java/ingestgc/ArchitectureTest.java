@@ -6,14 +6,16 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.util.Arrays;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
     @Test
     void eachPackageUsesOnlyThoseBelowIt() {
-        String[] layers = {
-            "ingestgc", "ingestgc.run", "ingestgc.sweep", "ingestgc.webhook", "ingestgc.db", "ingestgc.time"
-        };
+        String[] layers = Stream.of(
+                        "", ".cli", ".settings", ".run", ".sweep", ".rule", ".webhook", ".host", ".db", ".time")
+                .map(name -> "ingestgc" + name)
+                .toArray(String[]::new);
         JavaClasses classes = new ClassFileImporter()
                 .withImportOption(new ImportOption.DoNotIncludeTests())
                 .importPackages("ingestgc");

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import ingestgc.cli.Cli;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
@@ -131,7 +132,7 @@ public abstract class Scenario {
         Map<String, String> variables = Map.copyOf(environment);
         int logged = log().length();
         CompletableFuture<Result> future = beside(() -> {
-            int exit = Main.run(line.isEmpty() ? List.of() : List.of(line.split(" ", -1)), variables, out, signal);
+            int exit = Cli.run(line.isEmpty() ? List.of() : List.of(line.split(" ", -1)), variables, out, signal);
             return new Result(exit, out.toString(UTF_8), log().substring(logged));
         });
         Running running = new Running(future, signal, out);

@@ -15,13 +15,13 @@ import org.postgresql.plugin.AuthenticationPlugin;
 import org.postgresql.plugin.AuthenticationRequestType;
 
 /** Opens one connection, within a bounded time, and marks the failures that waiting cannot mend. */
-final class Login extends PGSimpleDataSource {
+public final class Login extends PGSimpleDataSource {
     private static final ThreadLocal<Boolean> ASKED_FOR_PASSWORD = ThreadLocal.withInitial(() -> false);
 
     private final String url;
     private final Properties driver = new Properties();
 
-    Login(ConnectionSettings settings) {
+    public Login(ConnectionSettings settings) {
         url = settings.url();
         driver.setProperty("ApplicationName", "ingest-gc");
         driver.setProperty("connectTimeout", "5");

@@ -1,4 +1,4 @@
-/** Connections, the host's tables, safety checks, migrations and recovery. */
+/** Connections, transactions, recovery and migrations. */
 @NullMarked
 package ingestgc.db;
 

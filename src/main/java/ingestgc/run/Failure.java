@@ -3,8 +3,8 @@ package ingestgc.run;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.GaveUp;
+import ingestgc.rule.Selection.UnknownId;
 import ingestgc.sweep.LeaseLost;
-import ingestgc.sweep.Selection.UnknownId;
 import java.io.UncheckedIOException;
 import org.slf4j.LoggerFactory;
 

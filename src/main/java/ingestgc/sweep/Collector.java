@@ -1,13 +1,14 @@
 package ingestgc.sweep;
 
-import static ingestgc.db.Host.JOB;
-import static ingestgc.db.Host.OWNERS;
+import static ingestgc.host.Host.JOB;
+import static ingestgc.host.Host.OWNERS;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Host;
 import ingestgc.db.Mode;
 import ingestgc.db.Transaction;
+import ingestgc.host.Host;
+import ingestgc.rule.Eligibility;
 import ingestgc.sweep.Batch.Busy;
 import ingestgc.sweep.Batch.Collected;
 import ingestgc.sweep.Batch.Failed;

@@ -2,6 +2,7 @@ package ingestgc.sweep;
 
 import ingestgc.db.Database;
 import ingestgc.db.Mode;
+import ingestgc.rule.Selection;
 import java.util.UUID;
 
 /** Where the next run goes on. Each selection has its own, so a run by hand cannot make the hourly one skip jobs. */

@@ -1,8 +1,8 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
-import ingestgc.db.Finding;
 import ingestgc.db.Mode;
+import ingestgc.host.Finding;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;

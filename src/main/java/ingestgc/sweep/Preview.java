@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import ingestgc.db.Database;
 import ingestgc.db.Mode;
+import ingestgc.rule.Eligibility;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
 import java.util.Collection;

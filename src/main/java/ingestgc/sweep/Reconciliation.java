@@ -1,11 +1,12 @@
 package ingestgc.sweep;
 
-import static ingestgc.db.Host.OWNERS;
+import static ingestgc.host.Host.OWNERS;
 
 import ingestgc.db.Database;
-import ingestgc.db.Host;
 import ingestgc.db.Mode;
 import ingestgc.db.Transaction;
+import ingestgc.host.Host;
+import ingestgc.rule.Eligibility;
 import java.util.List;
 import java.util.UUID;
 import org.jooq.impl.DSL;

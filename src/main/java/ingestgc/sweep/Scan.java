@@ -1,17 +1,18 @@
 package ingestgc.sweep;
 
-import static ingestgc.db.Host.DOCUMENT_JOB;
-import static ingestgc.db.Host.JOB;
-import static ingestgc.db.Host.JOB_ID;
-import static ingestgc.db.Host.OWNERS;
+import static ingestgc.host.Host.DOCUMENT_JOB;
+import static ingestgc.host.Host.JOB;
+import static ingestgc.host.Host.JOB_ID;
+import static ingestgc.host.Host.OWNERS;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
-import ingestgc.db.Host;
 import ingestgc.db.Mode;
 import ingestgc.db.Row;
 import ingestgc.db.Transaction;
+import ingestgc.host.Host;
+import ingestgc.rule.Eligibility;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.sql.SQLException;

@@ -1,6 +1,7 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
+import ingestgc.rule.Eligibility;
 import ingestgc.sweep.Batch.Busy;
 import ingestgc.sweep.Batch.Collected;
 import ingestgc.sweep.Batch.Failed;

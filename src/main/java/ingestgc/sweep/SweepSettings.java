@@ -1,5 +1,6 @@
 package ingestgc.sweep;
 
+import ingestgc.rule.Selection;
 import java.time.Duration;
 import java.util.Optional;
 

@@ -1,14 +1,15 @@
 package ingestgc.sweep;
 
-import static ingestgc.db.Host.JOB;
-import static ingestgc.db.Host.OWNERS;
+import static ingestgc.host.Host.JOB;
+import static ingestgc.host.Host.OWNERS;
 
 import ingestgc.db.Database;
-import ingestgc.db.Host;
-import ingestgc.db.Ids;
 import ingestgc.db.Migrations;
 import ingestgc.db.Mode;
 import ingestgc.db.Transaction;
+import ingestgc.host.Host;
+import ingestgc.host.Ids;
+import ingestgc.rule.Eligibility;
 import ingestgc.webhook.Outbox;
 import java.time.Instant;
 import java.util.ArrayList;

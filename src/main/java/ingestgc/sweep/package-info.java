@@ -1,4 +1,4 @@
-/** Which jobs are garbage, and how they are found and deleted. */
+/** How garbage is found and deleted. */
 @NullMarked
 package ingestgc.sweep;
 

@@ -2,8 +2,8 @@ package ingestgc.webhook;
 
 import static java.util.stream.Collectors.toMap;
 
-import ingestgc.db.Ids;
 import ingestgc.db.Transaction;
+import ingestgc.host.Ids;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;

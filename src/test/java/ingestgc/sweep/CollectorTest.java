@@ -4,6 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.rule.Eligibility;
+import ingestgc.rule.Grace;
+import ingestgc.rule.Selection;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.db.Mode;
 import ingestgc.lab.HostDb;
+import ingestgc.rule.Eligibility;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;

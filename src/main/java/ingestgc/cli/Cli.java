@@ -1,0 +1,133 @@
+package ingestgc.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ingestgc.run.Failure;
+import ingestgc.settings.BadUsage;
+import ingestgc.time.Cancellation;
+import java.io.OutputStream;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.slf4j.LoggerFactory;
+import picocli.AutoComplete;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.ScopeType;
+import picocli.CommandLine.UnmatchedArgumentException;
+
+/** Reads the command line, and hands over to the command that it names. */
+@Command(
+        name = "ingest-gc",
+        description = "Deletes Agentset's finished ingest jobs that have no documents.",
+        mixinStandardHelpOptions = true,
+        scope = ScopeType.INHERIT,
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        usageHelpWidth = 100,
+        footer = {
+            "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)",
+            "or a key (max-jobs) in the --config file, strongest first.",
+            "%nExamples:",
+            "  ingest-gc doctor                          check the database and the grants",
+            "  ingest-gc sweep --dry-run --list          see what would go",
+            "  ingest-gc sweep --namespace ns_abc123     collect one namespace",
+            "  ingest-gc explain job_abc123              learn why a job stayed, or when it went",
+            "  ingest-gc serve --config ingest-gc.yaml   sweep every hour",
+            "%nExit codes: 0 done, 1 something failed, 2 bad usage, 3 unsafe or unsuitable database."
+        })
+public final class Cli {
+    private Cli() {}
+
+    /** Returns the exit code. */
+    public static int run(List<String> args, Map<String, String> environment, OutputStream stdout, Cancellation stop) {
+        Output out = new Output(stdout);
+        try {
+            return dispatch(args, environment, out, stop);
+        } catch (BadUsage e) {
+            return fail(new Failure(Failure.USAGE, String.valueOf(e.getMessage())));
+        } catch (RuntimeException e) {
+            return fail(Failure.of(e));
+        } finally {
+            out.writer.flush();
+        }
+    }
+
+    static int fail(Failure failure) {
+        LoggerFactory.getLogger(Cli.class).error("{}", failure.message());
+        return failure.exitCode();
+    }
+
+    private static int dispatch(List<String> args, Map<String, String> environment, Output out, Cancellation stop) {
+        ParseResult parsed = parse(args, out);
+        if (CommandLine.printHelpIfRequested(parsed)) {
+            return 0;
+        }
+        if (!parsed.hasSubcommand()) {
+            System.err.writeBytes(
+                    parsed.commandSpec().commandLine().getUsageMessage().getBytes(UTF_8));
+            return Failure.USAGE;
+        }
+        if (parsed.subcommand().commandSpec().userObject() instanceof DatabaseCommand command) {
+            return command.execute(parsed.subcommand(), environment, out, stop);
+        }
+        out.writer.print(AutoComplete.bash("ingest-gc", parsed.commandSpec().commandLine()));
+        return 0;
+    }
+
+    private static ParseResult parse(List<String> args, Output out) {
+        CommandLine line = new CommandLine(new Cli());
+        String version = Cli.class.getPackage().getImplementationVersion();
+        line.getCommandSpec().version("ingest-gc " + Objects.requireNonNullElse(version, "(unpackaged)"));
+        // Describing a command is slow, and only help, completion and a mistyped name need them all.
+        List<DatabaseCommand> named = commands().stream()
+                .filter(command -> args.indexOf(command.name()) == 0)
+                .toList();
+        for (DatabaseCommand command : named.isEmpty() ? commands() : named) {
+            CommandLine subcommand = new CommandLine(command);
+            command.addSettings(subcommand.getCommandSpec());
+            line.addSubcommand(subcommand);
+        }
+        line.addSubcommand(new Completion()).setExpandAtFiles(false).setOut(out.writer);
+        try {
+            return line.parseArgs(args.toArray(String[]::new));
+        } catch (UnmatchedArgumentException e) {
+            throw unmatched(e);
+        } catch (ParameterException e) {
+            throw new BadUsage(e.getMessage() + "; see --help");
+        }
+    }
+
+    private static List<DatabaseCommand> commands() {
+        return List.of(
+                new SweepCommand(),
+                new ServeCommand(),
+                new DeliverCommand(),
+                new StatusCommand(),
+                new ParkedCommand.Retry(),
+                new ParkedCommand.Forget(),
+                new ExplainCommand(),
+                new ReconcileCommand(),
+                new DoctorCommand(),
+                new MigrateCommand());
+    }
+
+    private static BadUsage unmatched(UnmatchedArgumentException error) {
+        CommandLine line = error.getCommandLine();
+        String typed = error.getUnmatched().stream().findFirst().orElse("").replaceFirst("(?s)^(-[^=]*)=.*", "$1");
+        if (line.getParent() == null && typed.startsWith("-")) {
+            return new BadUsage("unknown option " + typed + "; flags follow the command, see --help");
+        }
+        Collection<String> known = line.getParent() == null
+                ? line.getSubcommands().keySet()
+                : line.getCommandSpec().optionsMap().keySet();
+        String what = line.getParent() == null ? "command " : typed.startsWith("-") ? "option " : "argument ";
+        return BadUsage.unknown("unknown " + what + typed, typed, known);
+    }
+
+    @Command(name = "completion", description = "Print a completion script for bash or zsh.")
+    private static final class Completion {}
+}

@@ -1,0 +1,84 @@
+package ingestgc.cli;
+
+import ingestgc.db.ConnectionSettings;
+import ingestgc.db.Pool;
+import ingestgc.settings.DatabaseUrl;
+import ingestgc.settings.Setting;
+import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.Settings;
+import ingestgc.time.Cancellation;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParseResult;
+
+/** What the commands share: the settings, the connection, and the choice of a table or JSON. */
+abstract class DatabaseCommand {
+    /** Beside the workers: the lease, the dispatcher and a scrape. */
+    private static final int OTHER_CONNECTIONS = 3;
+
+    @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
+    private @Nullable Path config;
+
+    @Option(names = "--json", description = "Print the result as one JSON object.")
+    private boolean json;
+
+    private final List<Topic> topics;
+
+    DatabaseCommand(Topic... topics) {
+        this.topics = List.of(topics);
+    }
+
+    /** Returns the exit code. */
+    abstract int run(Invocation call);
+
+    /** If not, the server is told to refuse every write. */
+    boolean writes() {
+        return true;
+    }
+
+    /** Refuses arguments that make no sense together. */
+    void validate() {}
+
+    final String name() {
+        return getClass().getAnnotation(Command.class).name();
+    }
+
+    final void addSettings(CommandSpec spec) {
+        for (Setting<?> setting : Setting.ALL) {
+            spec.addOption(OptionSpec.builder(setting.flag())
+                    .paramLabel(setting.label())
+                    .hideParamSyntax(true)
+                    .type(setting.isList() ? String[].class : String.class)
+                    .description(
+                            setting.help() + (setting.fallback().isEmpty() ? "" : " Default: " + setting.fallback()))
+                    .hidden(setting.topic() != Topic.GENERAL && !topics.contains(setting.topic()))
+                    .build());
+        }
+    }
+
+    final int execute(ParseResult arguments, Map<String, String> environment, Output out, Cancellation cancellation) {
+        Map<String, String> flags = new LinkedHashMap<>();
+        for (Setting<?> setting : Setting.ALL) {
+            if (arguments.hasMatchedOption(setting.flag())) {
+                flags.put(
+                        setting.name(),
+                        String.join(",", arguments.matchedOption(setting.flag()).originalStringValues()));
+            }
+        }
+        Settings settings = new Settings(flags, environment, config);
+        Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
+        validate();
+        ConnectionSettings connection = DatabaseUrl.parse(environment.get("DATABASE_URL"));
+        int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
+        try (Pool pool = new Pool(connection, size, !writes())) {
+            return run(new Invocation(settings, settings.run(), connection, pool, cancellation, out, json));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+package ingestgc.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.spi.Configurator;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.classic.spi.ThrowableProxyUtil;
+import ch.qos.logback.core.AppenderBase;
+import ch.qos.logback.core.spi.ContextAwareBase;
+import java.util.Locale;
+import java.util.UUID;
+import java.util.logging.LogManager;
+
+/** Log lines on standard error. Only our own: the libraries' messages can hold a URL, and we report their errors. */
+public final class Logging extends ContextAwareBase implements Configurator {
+    private static volatile boolean json;
+    private static volatile UUID run = UUID.randomUUID();
+
+    static void useJson(boolean wanted) {
+        json = wanted;
+    }
+
+    /** A process has one run at a time, so every thread's lines carry the latest id. */
+    static UUID nextRun() {
+        UUID id = UUID.randomUUID();
+        run = id;
+        return id;
+    }
+
+    @Override
+    public ExecutionStatus configure(LoggerContext context) {
+        // The driver logs through java.util.logging.
+        LogManager.getLogManager().reset();
+        AppenderBase<ILoggingEvent> stderr = new AppenderBase<>() {
+            @Override
+            protected void append(ILoggingEvent event) {
+                System.err.writeBytes((json ? json(event) : text(event)).getBytes(UTF_8));
+            }
+        };
+        stderr.setContext(context);
+        stderr.start();
+        context.getLogger(Logger.ROOT_LOGGER_NAME).setLevel(Level.OFF);
+        context.getLogger("ingestgc").setLevel(Level.INFO);
+        context.getLogger("ingestgc").addAppender(stderr);
+        return ExecutionStatus.DO_NOT_INVOKE_NEXT_IF_ANY;
+    }
+
+    private static String text(ILoggingEvent event) {
+        return ProgressBar.erase() + Output.time(event.getInstant()) + " " + event.getLevel() + " "
+                + Output.printable(event.getFormattedMessage()) + "\n"
+                + ThrowableProxyUtil.asString(event.getThrowableProxy());
+    }
+
+    private static String json(ILoggingEvent event) {
+        String trace = ThrowableProxyUtil.asString(event.getThrowableProxy());
+        return Json.text(Json.object(
+                "time",
+                event.getInstant().toString(),
+                "level",
+                event.getLevel().toString().toLowerCase(Locale.ROOT),
+                "runId",
+                run,
+                "message",
+                Output.printable(event.getFormattedMessage()) + (trace.isEmpty() ? "" : "\n" + trace)));
+    }
+}

@@ -1,0 +1,58 @@
+package ingestgc.cli;
+
+import ingestgc.sweep.Tally;
+import ingestgc.time.Cancellation;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+
+/** Shows on a terminal how many of the jobs found so far are dealt with. The total grows as the scan goes on. */
+final class ProgressBar implements AutoCloseable {
+    private static final int WIDTH = 30;
+    private static final String ERASE = "\r\u001b[K";
+    private static volatile boolean showing;
+
+    private final Cancellation closed = new Cancellation();
+
+    ProgressBar(Tally tally, boolean wanted) {
+        if (wanted && isTerminal()) {
+            Thread painter = new Thread(() -> {
+                while (closed.sleep(Duration.ofMillis(100))) {
+                    paint(tally.counts().eligible(), tally.found());
+                }
+            });
+            painter.setDaemon(true);
+            painter.start();
+        }
+    }
+
+    /** {@link System#console} speaks for standard input and output, and the bar is on standard error. */
+    private static boolean isTerminal() {
+        try {
+            return Path.of("/dev/stderr").toRealPath().toString().matches("/dev/(pts/|tty).*");
+        } catch (IOException e) {
+            return false;
+        }
+    }
+
+    /** What a log line must start with to replace the bar. */
+    static String erase() {
+        return showing ? ERASE : "";
+    }
+
+    private synchronized void paint(long done, long found) {
+        if (!closed.isCancelled()) {
+            int filled = (int) (WIDTH * done / Math.max(1, found));
+            showing = true;
+            System.err.print(ERASE + "[" + "#".repeat(filled) + "-".repeat(WIDTH - filled) + "] "
+                    + (found == 0 ? "scanning" : done + "/" + found + " jobs"));
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        closed.cancel();
+        System.err.print(erase());
+        showing = false;
+    }
+}

@@ -1,0 +1,25 @@
+package ingestgc.cli;
+
+import ingestgc.run.Run;
+import ingestgc.run.Service;
+import ingestgc.settings.Setting;
+import ingestgc.settings.Setting.Topic;
+import picocli.CommandLine.Command;
+
+@Command(name = "serve", description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.")
+final class ServeCommand extends DatabaseCommand {
+    ServeCommand() {
+        super(Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
+    }
+
+    @Override
+    int run(Invocation call) {
+        new Service(call.pool(), call.run(), call.cancellation())
+                .serve(
+                        call.settings().get(Setting.SCHEDULE),
+                        call.settings().get(Setting.LISTEN),
+                        () -> new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation()),
+                        report -> SweepCommand.show(call, report));
+        return 0;
+    }
+}

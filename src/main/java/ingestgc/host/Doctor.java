@@ -1,0 +1,98 @@
+package ingestgc.host;
+
+import ingestgc.db.ConnectionSettings;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Login;
+import ingestgc.db.Migrations;
+import ingestgc.db.Mode;
+import ingestgc.db.Transaction;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** The checks of {@link Safety}, and those that are worth a person's time but not every run's. */
+public final class Doctor {
+    /** The names of the checks, in the order in which they are shown. */
+    public static final List<String> CHECKS = List.of(
+            "connection", "tls", "server version", "schema", "grants", "row-level security", "foreign keys", "index");
+
+    public record Server(String version, String role, String database, boolean readOnly) {}
+
+    private Doctor() {}
+
+    public static Server server(Database db) {
+        return db.pool()
+                .transaction(
+                        Mode.BRIEF,
+                        tx -> tx.one(
+                                """
+                select current_setting('server_version') as version, current_user, current_database(),
+                       pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
+                """,
+                                row -> new Server(
+                                        row.text("version"),
+                                        row.text("current_user"),
+                                        row.text("current_database"),
+                                        row.is("read_only"))));
+    }
+
+    /**
+     * Whether our own link is encrypted; through a pooler, {@code pg_stat_ssl} describes the pooler's. Where the
+     * driver only prefers TLS, it has it exactly if a login that requires it works.
+     */
+    public static boolean isEncrypted(ConnectionSettings settings) {
+        String mode = settings.properties().getOrDefault("sslmode", "prefer");
+        if (!mode.equals("prefer")) {
+            return !mode.equals("disable") && !mode.equals("allow");
+        }
+        Map<String, String> strict = new HashMap<>(settings.properties());
+        strict.put("sslmode", "require");
+        try (Connection connection = new Login(new ConnectionSettings(settings.url(), strict)).getConnection()) {
+            return true;
+        } catch (SQLException e) {
+            return false;
+        }
+    }
+
+    public static List<Finding> findings(Database db, Server server) {
+        List<Finding> findings = new ArrayList<>(Safety.findings(db, true));
+        if (server.readOnly()) {
+            findings.add(new Finding(
+                    "connection", "the session is read-only, so only a dry run works", "-- Connect to the primary."));
+        }
+        if (findings.stream().noneMatch(finding -> finding.check().equals("schema"))) {
+            findings.addAll(db.transaction(Mode.BRIEF, Doctor::indexes));
+        }
+        try {
+            Migrations.isReadable(db);
+        } catch (DatabaseException e) {
+            findings.add(new Finding("schema", String.valueOf(e.getMessage()), "-- No SQL mends this."));
+        }
+        return findings;
+    }
+
+    /** Without the one on documents, every window and every deleted job reads that whole table. */
+    private static List<Finding> indexes(Transaction tx) {
+        return tx.list(
+                """
+                select tab, col from (values ('ingest_job', 'id'), ('document', 'ingestJobId')) needed (tab, col)
+                where not exists (
+                    select from pg_class c
+                    join pg_namespace s on s.oid = c.relnamespace and s.nspname = 'public'
+                    join pg_index i on i.indrelid = c.oid and i.indisvalid and i.indpred is null
+                    join pg_class ic on ic.oid = i.indexrelid
+                    join pg_am am on am.oid = ic.relam and am.amname = 'btree'
+                    join pg_attribute a on a.attrelid = c.oid and a.attnum = i.indkey[0]
+                    where c.relname = tab and a.attname = col)
+                """,
+                row -> new Finding(
+                        "index",
+                        "no index on %s starts with %s".formatted(row.text("tab"), row.text("col")),
+                        "create index concurrently on public.%s (\"%s\");"
+                                .formatted(row.text("tab"), row.text("col"))));
+    }
+}

@@ -1,0 +1,101 @@
+package ingestgc.settings;
+
+import static java.util.stream.Collectors.joining;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import org.snakeyaml.engine.v2.api.LoadSettings;
+import org.snakeyaml.engine.v2.api.YamlUnicodeReader;
+import org.snakeyaml.engine.v2.api.lowlevel.Compose;
+import org.snakeyaml.engine.v2.exceptions.Mark;
+import org.snakeyaml.engine.v2.exceptions.MarkedYamlEngineException;
+import org.snakeyaml.engine.v2.exceptions.YamlEngineException;
+import org.snakeyaml.engine.v2.nodes.MappingNode;
+import org.snakeyaml.engine.v2.nodes.Node;
+import org.snakeyaml.engine.v2.nodes.NodeTuple;
+import org.snakeyaml.engine.v2.nodes.ScalarNode;
+import org.snakeyaml.engine.v2.nodes.SequenceNode;
+import org.snakeyaml.engine.v2.nodes.Tag;
+import org.snakeyaml.engine.v2.schema.CoreSchema;
+
+/** The YAML file of {@code --config}. Values stay the text that was typed, so the id 0123 does not become a number. */
+final class ConfigFile {
+    record Entry(Setting<?> setting, String text, String place) {}
+
+    private ConfigFile() {}
+
+    static Collection<Entry> read(Path file) {
+        Optional<Node> root = parse(file).filter(node -> !node.getTag().equals(Tag.NULL));
+        if (root.isEmpty()) {
+            return List.of();
+        }
+        if (!(root.get() instanceof MappingNode mapping)) {
+            throw new BadUsage("config " + file + ": expected lines of the form \"key: value\"");
+        }
+        Map<String, Entry> entries = new LinkedHashMap<>();
+        for (NodeTuple pair : mapping.getValue()) {
+            String place = place(file, pair.getKeyNode().getStartMark());
+            Setting<?> setting = named(scalar(pair.getKeyNode(), "a key", place), place);
+            String text = setting.isList() && pair.getValueNode() instanceof SequenceNode list
+                    ? list.getValue().stream()
+                            .map(item -> scalar(item, setting.name(), place))
+                            .collect(joining(","))
+                    : scalar(pair.getValueNode(), setting.name(), place);
+            if (entries.put(setting.name(), new Entry(setting, text, place)) != null) {
+                throw new BadUsage("duplicate key " + setting.name() + " (" + place + ")");
+            }
+        }
+        return entries.values();
+    }
+
+    private static Optional<Node> parse(Path file) {
+        try (InputStream in = Files.newInputStream(file)) {
+            StringWriter text = new StringWriter();
+            new YamlUnicodeReader(in).transferTo(text);
+            // Text that is copied from a web page has spaces that YAML does not know.
+            return new Compose(
+                            LoadSettings.builder().setSchema(new CoreSchema()).build())
+                    .composeString(text.toString().replace('\u00a0', ' '));
+        } catch (MarkedYamlEngineException e) {
+            // Its full message quotes the line, which may hold a password.
+            throw new BadUsage("config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
+        } catch (NoSuchFileException e) {
+            throw new BadUsage("config " + file + ": no such file");
+        } catch (IOException | YamlEngineException e) {
+            throw new BadUsage("config " + file + ": cannot read it as UTF-8 text: " + e.getMessage());
+        }
+    }
+
+    private static Setting<?> named(String key, String place) {
+        String name = key.strip().toLowerCase(Locale.ROOT).replace('_', '-');
+        return Setting.ALL.stream()
+                .filter(setting -> setting.name().equals(name))
+                .findFirst()
+                .orElseThrow(() -> BadUsage.unknown(
+                        "unknown setting " + key + " (" + place + ")"
+                                + (name.equals("database-url") ? ": set the variable DATABASE_URL instead" : ""),
+                        name,
+                        Setting.ALL.stream().map(Setting::name).toList()));
+    }
+
+    private static String scalar(Node node, String what, String place) {
+        if (node instanceof ScalarNode scalar) {
+            return scalar.getTag().equals(Tag.NULL) ? "" : scalar.getValue();
+        }
+        throw new BadUsage("bad " + what + " (" + place + "): expected a single value");
+    }
+
+    private static String place(Path file, Optional<Mark> mark) {
+        return file + mark.map(at -> ", line " + (at.getLine() + 1)).orElse("");
+    }
+}

@@ -1,0 +1,210 @@
+package ingestgc.settings;
+
+import ingestgc.run.Schedule;
+import ingestgc.time.Durations;
+import ingestgc.webhook.AddressPolicy;
+import java.math.BigInteger;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import okhttp3.HttpUrl;
+
+/**
+ * Every setting, once: its flag, variable, key, help and default all come from here.
+ *
+ * @param label what the value looks like; a list's ends in "..."
+ * @param fallback the default, or empty for none
+ */
+public record Setting<T>(
+        Topic topic, String name, String label, String fallback, Function<String, T> parser, String help) {
+    /** Every command accepts every setting, and its help shows those of its own topics. */
+    public enum Topic {
+        SELECTION,
+        COLLECTION,
+        WEBHOOKS,
+        SERVICE,
+        ONE_SHOT,
+        GENERAL
+    }
+
+    private static final List<Setting<?>> DECLARED = new ArrayList<>();
+
+    public static final Setting<Duration> GRACE =
+            duration(Topic.SELECTION, "grace", "24h", "How long after its last update a job is kept.");
+    public static final Setting<Duration> GRACE_FAILED =
+            duration(Topic.SELECTION, "grace-failed", "", "The grace of FAILED jobs, if it differs.");
+    public static final Setting<Duration> GRACE_CANCELLED =
+            duration(Topic.SELECTION, "grace-cancelled", "", "The grace of CANCELLED jobs, if it differs.");
+    public static final Setting<List<String>> NAMESPACE = ids("namespace", "Collect only in these namespaces.");
+    public static final Setting<List<String>> ORGANIZATION =
+            ids("organization", "Collect only in these organizations.");
+    public static final Setting<List<String>> EXCLUDE_NAMESPACE =
+            ids("exclude-namespace", "Never collect in these namespaces.");
+    public static final Setting<List<String>> EXCLUDE_ORGANIZATION =
+            ids("exclude-organization", "Never collect in these organizations.");
+
+    public static final Setting<Long> MAX_JOBS =
+            count(Topic.COLLECTION, "max-jobs", "100000", Long.MAX_VALUE, "Most deletions in one run.");
+    public static final Setting<Long> BATCH_SIZE =
+            count(Topic.COLLECTION, "batch-size", "1000", Integer.MAX_VALUE, "Most deletions in one transaction.");
+    public static final Setting<Long> WORKERS =
+            count(Topic.COLLECTION, "workers", "4", 32, "Most transactions at once.");
+    public static final Setting<Double> MAX_RATE =
+            declare(Topic.COLLECTION, "max-rate", "N", "", Setting::rate, "Most deletions a second.");
+    public static final Setting<Duration> MAX_REPLICA_LAG =
+            duration(Topic.COLLECTION, "max-replica-lag", "", "Pause while a replica is further behind than this.");
+    public static final Setting<Duration> HISTORY = duration(
+            Topic.COLLECTION, "history", "30d", "How long runs, collected ids and sent webhooks are remembered.");
+
+    public static final Setting<Duration> WEBHOOK_TIMEOUT =
+            duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
+    public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(
+            Topic.WEBHOOKS, "webhook-max-attempts", "10", 100_000, "Attempts before parking, the first included.");
+    public static final Setting<Duration> WEBHOOK_BACKOFF = duration(
+            Topic.WEBHOOKS, "webhook-backoff", "12s", "The first wait; each next is 12 times longer, up to 24h.");
+    public static final Setting<Duration> WEBHOOK_LINGER = declare(
+            Topic.ONE_SHOT,
+            "webhook-linger",
+            "DURATION",
+            "15s",
+            Setting::linger,
+            "Stay for a retry that is due this soon.");
+    public static final Setting<AddressPolicy> WEBHOOK_ALLOW = declare(
+            Topic.WEBHOOKS,
+            "webhook-allow",
+            "CIDR,...",
+            "",
+            Setting::ranges,
+            "Private ranges that webhooks may reach.");
+
+    public static final Setting<Schedule> SCHEDULE =
+            declare(Topic.SERVICE, "schedule", "CRON", "0 * * * *", Schedule::parse, "When to sweep, in UTC.");
+    public static final Setting<InetSocketAddress> LISTEN = declare(
+            Topic.SERVICE,
+            "listen",
+            "HOST:PORT",
+            "127.0.0.1:9464",
+            Setting::address,
+            "Where /metrics and /healthz answer.");
+    public static final Setting<Path> METRICS_FILE =
+            declare(Topic.ONE_SHOT, "metrics-file", "FILE", "", Path::of, "Write Prometheus metrics to this file.");
+    public static final Setting<HttpUrl> PUSHGATEWAY =
+            declare(Topic.ONE_SHOT, "pushgateway", "URL", "", Setting::url, "Push metrics to this Pushgateway.");
+
+    public static final Setting<Duration> MAX_DURATION =
+            duration(Topic.GENERAL, "max-duration", "30m", "Longest run, sending included.");
+    public static final Setting<Duration> RECOVERY_BUDGET =
+            duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is ridden out.");
+    public static final Setting<String> LOG_FORMAT =
+            declare(Topic.GENERAL, "log-format", "text|json", "text", Setting::logFormat, "The form of log lines.");
+
+    public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
+
+    public String flag() {
+        return "--" + name;
+    }
+
+    String variable() {
+        return Settings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
+    }
+
+    public boolean isList() {
+        return label.endsWith("...");
+    }
+
+    private static <T> Setting<T> declare(
+            Topic topic, String name, String label, String fallback, Function<String, T> parser, String help) {
+        Setting<T> setting = new Setting<>(topic, name, label, fallback, parser, help);
+        DECLARED.add(setting);
+        return setting;
+    }
+
+    private static Setting<Duration> duration(Topic topic, String name, String fallback, String help) {
+        return declare(
+                topic,
+                name,
+                "DURATION",
+                fallback,
+                text -> {
+                    Duration duration = Durations.parse(text);
+                    check(duration.toMillis() > 0, "must be at least 1ms");
+                    return duration;
+                },
+                help);
+    }
+
+    private static Setting<Long> count(Topic topic, String name, String fallback, long most, String help) {
+        return declare(
+                topic,
+                name,
+                "N",
+                fallback,
+                text -> {
+                    BigInteger count = new BigInteger(text.matches("[0-9]+") ? text : "0");
+                    check(
+                            count.signum() > 0 && count.bitLength() < Long.SIZE && count.longValue() <= most,
+                            "expected a whole number from 1 to " + most);
+                    return count.longValue();
+                },
+                help);
+    }
+
+    private static Setting<List<String>> ids(String name, String help) {
+        return declare(Topic.SELECTION, name, "ID,...", "", Setting::items, help);
+    }
+
+    /** An empty item is refused, since it is what "$A,$B" becomes when a variable is unset. */
+    private static List<String> items(String text) {
+        List<String> items = Stream.of(text.split(",", -1)).map(String::strip).toList();
+        check(!items.contains(""), "the list has an empty item");
+        return items;
+    }
+
+    private static Duration linger(String text) {
+        return text.equals("0") ? Duration.ZERO : Durations.parse(text);
+    }
+
+    private static double rate(String text) {
+        check(
+                text.matches("[0-9]{1,12}(\\.[0-9]{1,6})?") && Double.parseDouble(text) > 0,
+                "expected a number above zero");
+        return Double.parseDouble(text);
+    }
+
+    private static AddressPolicy ranges(String text) {
+        return new AddressPolicy(items(text).stream().map(AddressPolicy::range).toList());
+    }
+
+    private static InetSocketAddress address(String text) {
+        Matcher address =
+                Pattern.compile("(\\[[\\p{XDigit}:.]+]|[\\w.-]+):([0-9]{1,5})").matcher(text);
+        check(address.matches(), "expected HOST:PORT, such as 127.0.0.1:9464 or 0.0.0.0:9464");
+        return InetSocketAddress.createUnresolved(address.group(1), Integer.parseInt(address.group(2)));
+    }
+
+    private static HttpUrl url(String text) {
+        HttpUrl url = HttpUrl.parse(text);
+        if (url == null) {
+            throw new IllegalArgumentException("expected an http or https URL");
+        }
+        return url;
+    }
+
+    private static String logFormat(String text) {
+        check(text.matches("(?i)text|json"), "expected text or json");
+        return text.toLowerCase(Locale.ROOT);
+    }
+
+    private static void check(boolean valid, String otherwise) {
+        if (!valid) {
+            throw new IllegalArgumentException(otherwise);
+        }
+    }
+}

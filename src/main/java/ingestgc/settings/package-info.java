@@ -1,0 +1,5 @@
+/** Flags, variables, the file and DATABASE_URL. */
+@NullMarked
+package ingestgc.settings;
+
+import org.jspecify.annotations.NullMarked;
