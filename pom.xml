@@ -38,6 +38,13 @@
       <artifactId>jooq</artifactId>
       <version>3.19.40</version>
     </dependency>
+    <!-- So do jOOQ's settings with these. -->
+    <dependency>
+      <groupId>jakarta.xml.bind</groupId>
+      <artifactId>jakarta.xml.bind-api</artifactId>
+      <version>4.0.4</version>
+      <scope>provided</scope>
+    </dependency>
     <dependency>
       <groupId>org.quartz-scheduler</groupId>
       <artifactId>quartz</artifactId>
@@ -60,7 +67,7 @@
     </dependency>
     <dependency>
       <groupId>tools.jackson.core</groupId>
-      <artifactId>jackson-core</artifactId>
+      <artifactId>jackson-databind</artifactId>
       <version>3.3.0</version>
     </dependency>
     <dependency>
@@ -139,12 +146,6 @@
       <groupId>com.squareup.okhttp3</groupId>
       <artifactId>okhttp-tls</artifactId>
       <version>5.5.1</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>tools.jackson.core</groupId>
-      <artifactId>jackson-databind</artifactId>
-      <version>3.3.0</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -365,7 +366,7 @@
             </dependencies>
             <configuration>
               <targetClasses>
-                <param>ingestgc.sweep.Eligibility</param>
+                <param>ingestgc.sweep.Rules</param>
                 <param>ingestgc.sweep.Collector</param>
                 <param>ingestgc.sweep.Ledger*</param>
                 <param>ingestgc.webhook.Outbox</param>

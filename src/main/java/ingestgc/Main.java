@@ -1,7 +1,7 @@
 package ingestgc;
 
 import ingestgc.cli.Cli;
-import ingestgc.host.Host;
+import ingestgc.db.Transaction;
 import ingestgc.run.Failure;
 import ingestgc.time.Cancellation;
 import java.time.Duration;
@@ -25,9 +25,9 @@ public final class Main {
         Locale.setDefault(Locale.ROOT);
         // Before any second thread: what is logged while another thread starts the logging can be lost.
         Logger log = LoggerFactory.getLogger(Main.class);
-        if (args.length > 0 && args[0].equals("sweep")) {
-            // jOOQ takes as long to load as the arguments, the login and the checks together, so they overlap.
-            Thread loader = new Thread(Host::load);
+        if (args.length > 0 && !args[0].startsWith("-")) {
+            // jOOQ takes as long to load as the arguments and the settings together, so they overlap.
+            Thread loader = new Thread(Transaction::load);
             loader.setDaemon(true);
             loader.start();
         }

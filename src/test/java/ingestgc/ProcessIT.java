@@ -12,12 +12,14 @@ import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
 import ingestgc.lab.Soak;
 import ingestgc.webhook.OutboxTest;
+import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
@@ -96,8 +98,9 @@ class ProcessIT extends Scenario {
     void aSignalSettlesTheSendsInFlightAndAbandonsAHungOne(String command) {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/hung", Receiver.status(500), Receiver.HANG));
+        CountDownLatch signalled = new CountDownLatch(1);
         db.endpoint("w2", "o1", receiver.on("/slow", Receiver.status(500), (request, exchange) -> {
-            Thread.sleep(700);
+            signalled.await();
             exchange.sendResponseHeaders(200, -1);
         }));
         sweep().ok();
@@ -105,7 +108,10 @@ class ProcessIT extends Scenario {
         Jar jar = launch(command + " --webhook-timeout 1h");
         until(() -> receiver.requests().size() == 4);
 
-        assertThat(stop(jar, "TERM").exit()).isEqualTo(143);
+        jar.signal("TERM");
+        signalled.countDown();
+
+        assertThat(jar.await(10).exit()).isEqualTo(143);
 
         assertThat(deliveries()).containsExactly("pending 2 stopped before the answer came", "delivered 2");
     }
@@ -119,7 +125,7 @@ class ProcessIT extends Scenario {
         jar.signal("STOP");
         delete.release();
 
-        db.sql("set lock_timeout = '2s'; update organization set name = 'free';" + HostDb.insertDocument("j1"));
+        db.sql("update organization set name = 'free';" + HostDb.insertDocument("j1"));
         jar.signal("CONT");
 
         assertThat(jar.await(60).outcome()).isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
@@ -212,6 +218,22 @@ class ProcessIT extends Scenario {
         assertThat(deliveries())
                 .map(text -> text.replaceFirst(":.*", ""))
                 .containsExactly("delivered 1", "pending 1 TLS failed", "pending 1 TLS failed");
+    }
+
+    @Test
+    void noClassIsLoadedWhileTheHostsRowsAreLocked(@TempDir Path folder) throws IOException {
+        db.jobs("j", 3, "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        Proxy proxy = proxy();
+        Path classes = folder.resolve("classes");
+        Hold lock = proxy.hold("j00002");
+        Hold commit =
+                proxy.hold("COMMIT\0", () -> db.count("(select from namespace for update skip locked) free") == 0);
+        own(new Jar(environment.get("DATABASE_URL"), List.of("-Xlog:class+load:file=" + classes), "sweep"));
+        List<String> before = lock.await(() -> Files.readAllLines(classes));
+        List<String> after = commit.await(() -> Files.readAllLines(classes));
+
+        assertThat(after.subList(before.size(), after.size())).noneMatch(line -> line.contains("ingest-gc.jar"));
     }
 
     @Test

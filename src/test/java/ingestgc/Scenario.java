@@ -6,13 +6,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.cli.Cli;
+import ingestgc.db.Database;
+import ingestgc.db.Limits;
+import ingestgc.db.Pool;
+import ingestgc.db.Recovery;
+import ingestgc.db.Transaction;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.lab.SteppedClock;
+import ingestgc.settings.DatabaseUrl;
 import ingestgc.time.Cancellation;
+import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.nio.file.Path;
@@ -25,6 +33,7 @@ import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.AfterEach;
@@ -44,9 +53,15 @@ public abstract class Scenario {
     private final ByteArrayOutputStream log = new ByteArrayOutputStream();
 
     /** A command that is running beside the test. */
-    public record Running(CompletableFuture<Result> future, Cancellation signal, ByteArrayOutputStream out) {
+    public record Running(CompletableFuture<Result> future, SteppedClock signal, ByteArrayOutputStream out) {
         public Result result() {
             return unchecked(() -> future.get(90, TimeUnit.SECONDS));
+        }
+
+        /** Lets this much time pass for it. */
+        public Result after(Duration time) {
+            signal.step(time);
+            return result();
         }
 
         public Result stop() {
@@ -127,7 +142,7 @@ public abstract class Scenario {
     }
 
     protected Running start(String line) {
-        Cancellation signal = new Cancellation();
+        SteppedClock signal = new SteppedClock();
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         Map<String, String> variables = Map.copyOf(environment);
         int logged = log().length();
@@ -150,6 +165,16 @@ public abstract class Scenario {
 
     protected Result sweep() {
         return sweep("");
+    }
+
+    /** Runs our own statements, bound by our own code. */
+    protected <T> T transaction(Limits limits, Function<Transaction, T> work) {
+        return database().transaction(limits, work);
+    }
+
+    protected Database database() {
+        Pool pool = own(new Pool(DatabaseUrl.parse(db.url()), 2, false));
+        return new Database(pool, new Recovery(Duration.ofSeconds(1), Deadline.never(new Cancellation())));
     }
 
     protected String log() {
@@ -183,7 +208,7 @@ public abstract class Scenario {
         Awaitility.await()
                 .pollDelay(Duration.ZERO)
                 .pollInterval(Duration.ofMillis(5))
-                .atMost(Duration.ofSeconds(45))
+                .atMost(Duration.ofSeconds(Integer.getInteger("patience", 45)))
                 .until(condition);
     }
 

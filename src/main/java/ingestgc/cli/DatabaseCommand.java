@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Pool;
+import ingestgc.db.Transaction;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
@@ -76,6 +77,7 @@ abstract class DatabaseCommand {
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
         ConnectionSettings connection = DatabaseUrl.parse(environment.get("DATABASE_URL"));
+        Transaction.load();
         int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
         try (Pool pool = new Pool(connection, size, !writes())) {
             return run(new Invocation(settings, settings.run(), connection, pool, cancellation, out, json));

@@ -1,15 +1,15 @@
 package ingestgc.cli;
 
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
 import ingestgc.db.Migrations;
-import ingestgc.db.Mode;
 import ingestgc.db.Recoveries;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
+import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Dispatcher;
-import ingestgc.webhook.Outbox;
-import ingestgc.webhook.Outbox.Backlog;
 import ingestgc.webhook.Sent;
+import java.util.Map;
 import picocli.CommandLine.Command;
 
 @Command(name = "deliver", description = "Send the webhooks that are due, and exit.")
@@ -27,7 +27,7 @@ final class DeliverCommand extends DatabaseCommand {
             Backlog backlog = Backlog.EMPTY;
             if (Migrations.isPresent(db)) {
                 dispatcher.deliver(db, deadline, call.run().webhooks().linger());
-                backlog = db.transaction(Mode.BRIEF, Outbox::backlog);
+                backlog = Backlog.count(db);
             }
             show(call, dispatcher.sent(), backlog);
             return 0;
@@ -38,18 +38,13 @@ final class DeliverCommand extends DatabaseCommand {
     }
 
     private static void show(Invocation call, Sent sent, Backlog backlog) {
-        if (call.json()) {
-            call.print(Json.object(
-                    "webhooks",
-                    Json.object(
-                            "delivered", sent.delivered(),
-                            "cancelled", sent.cancelled(),
-                            "pending", backlog.pending(),
-                            "parked", backlog.parked())));
-        } else {
-            call.out()
-                    .line("Webhooks: %s delivered, %s cancelled, %s pending, %s parked"
-                            .formatted(sent.delivered(), sent.cancelled(), backlog.pending(), backlog.parked()));
-        }
+        record Counts(
+                long delivered,
+                long cancelled,
+                @JsonUnwrapped Backlog backlog) {}
+        call.show(
+                Map.of("webhooks", new Counts(sent.delivered(), sent.cancelled(), backlog)),
+                out -> out.line("Webhooks: %s delivered, %s cancelled, %s pending, %s parked"
+                        .formatted(sent.delivered(), sent.cancelled(), backlog.pending(), backlog.parked())));
     }
 }

@@ -65,35 +65,21 @@ final class DoctorCommand extends DatabaseCommand {
     }
 
     private static void show(Invocation call, List<Line> lines, boolean ok) {
-        if (call.json()) {
-            call.print(Json.object(
-                    "ok",
-                    ok,
-                    "checks",
-                    lines.stream()
-                            .map(line -> Json.object(
-                                    "check",
-                                    line.check(),
-                                    "result",
-                                    line.result(),
-                                    "detail",
-                                    line.detail(),
-                                    "fix",
-                                    line.fix()))));
-            return;
-        }
-        call.out()
-                .table(
-                        List.of("CHECK", "RESULT", "DETAIL"),
-                        lines,
-                        line -> List.of(line.check(), line.result(), line.detail()));
+        record Diagnosis(boolean ok, List<Line> checks) {}
+        call.show(new Diagnosis(ok, lines), out -> table(out, lines, ok));
+    }
+
+    private static void table(Output out, List<Line> lines, boolean ok) {
+        out.table(
+                List.of("CHECK", "RESULT", "DETAIL"),
+                lines,
+                line -> List.of(line.check(), line.result(), line.detail()));
         List<String> fixes = lines.stream()
                 .map(Line::fix)
                 .filter(fix -> !fix.isEmpty())
                 .distinct()
                 .toList();
-        call.out()
-                .line(ok ? "Ready to sweep." : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
-        fixes.stream().flatMap(String::lines).forEach(call.out()::line);
+        out.line(ok ? "Ready to sweep." : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
+        fixes.stream().flatMap(String::lines).forEach(out::line);
     }
 }

@@ -10,7 +10,6 @@ import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Sent;
-import java.util.Map;
 import java.util.function.Consumer;
 
 /** What a command is given, all of it checked already. */
@@ -31,9 +30,12 @@ record Invocation(
         return run().database(pool, deadline());
     }
 
-    void print(Map<String, Object> object) {
-        try (Json result = new Json(out.writer)) {
-            result.fields(object);
+    /** Prints the result as JSON, or else has it shown to a person. */
+    void show(Object result, Consumer<Output> forPeople) {
+        if (json) {
+            Json.print(out.writer, result);
+        } else {
+            forPeople.accept(out);
         }
     }
 

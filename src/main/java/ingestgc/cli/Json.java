@@ -1,106 +1,61 @@
 package ingestgc.cli;
 
 import ingestgc.run.Failure;
-import ingestgc.run.Report;
-import java.io.StringWriter;
-import java.io.Writer;
+import java.io.PrintWriter;
 import java.time.Instant;
-import java.util.LinkedHashMap;
-import java.util.Map;
-import java.util.Optional;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import tools.jackson.core.JsonGenerator;
-import tools.jackson.core.ObjectWriteContext;
 import tools.jackson.core.StreamWriteFeature;
-import tools.jackson.core.json.JsonFactory;
 import tools.jackson.core.json.JsonWriteFeature;
+import tools.jackson.databind.MapperFeature;
+import tools.jackson.databind.SerializationContext;
+import tools.jackson.databind.SerializationFeature;
+import tools.jackson.databind.ValueSerializer;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.module.SimpleModule;
 
-/** Results for programs: one JSON object on one line, in ASCII. It is streamed, so a list can be any size. */
-final class Json implements AutoCloseable {
-    private static final JsonFactory FACTORY = JsonFactory.builder()
+/** Results for programs: one JSON object on one line, in ASCII. A {@link Stream} in it is never held whole. */
+final class Json {
+    /** A list whose items are written as they are made. */
+    interface Streamed {
+        void each(Consumer<Object> item);
+    }
+
+    private static final JsonMapper MAPPER = JsonMapper.builder()
             .enable(JsonWriteFeature.ESCAPE_NON_ASCII)
             .disable(StreamWriteFeature.AUTO_CLOSE_TARGET)
+            .disable(MapperFeature.SORT_PROPERTIES_ALPHABETICALLY)
+            .disable(SerializationFeature.WRAP_EXCEPTIONS)
+            .addModule(new SimpleModule()
+                    .addSerializer(Instant.class, writer((time, json) -> json.writeString(Output.time(time))))
+                    .addSerializer(
+                            Failure.class,
+                            writer((failure, json) -> json.writeString(Output.printable(failure.message()))))
+                    .addSerializer(Streamed.class, writer((list, json) -> {
+                        json.writeStartArray();
+                        list.each(json::writePOJO);
+                        json.writeEndArray();
+                    })))
             .build();
 
-    private final JsonGenerator generator;
+    private Json() {}
 
-    Json(Writer writer) {
-        generator = FACTORY.createGenerator(ObjectWriteContext.empty(), writer).writeStartObject();
+    static void print(PrintWriter out, Object value) {
+        MAPPER.writeValue(out, value);
+        out.print('\n');
     }
 
-    /** An object from names and values by turns, in that order. */
-    static Map<String, Object> object(Object... namesAndValues) {
-        Map<String, Object> object = new LinkedHashMap<>();
-        for (int i = 0; i < namesAndValues.length; i += 2) {
-            object.put((String) namesAndValues[i], namesAndValues[i + 1]);
-        }
-        return object;
+    static String line(Object value) {
+        return MAPPER.writeValueAsString(value) + "\n";
     }
 
-    static String text(Map<String, Object> object) {
-        StringWriter text = new StringWriter();
-        try (Json json = new Json(text)) {
-            json.fields(object);
-        }
-        return text.toString();
-    }
-
-    /** A run, as both {@code sweep} and {@code status} show it. */
-    static Map<String, Object> of(Report report) {
-        return object(
-                "dryRun", report.dryRun(),
-                "stop", report.stop().label(),
-                "eligible", report.jobs().eligible(),
-                "deleted", report.jobs().deleted(),
-                "skipped", report.jobs().skipped(),
-                "failed", report.jobs().failed(),
-                "sweepMillis", report.sweepTime().toMillis(),
-                "webhooks",
-                        object(
-                                "queued", report.jobs().queued(),
-                                "delivered", report.delivered(),
-                                "pending", report.backlog().pending(),
-                                "parked", report.backlog().parked()),
-                "runId", report.id(),
-                "error", report.failure().map(Failure::message).map(Output::printable));
-    }
-
-    /** Opens a list, which takes the values that follow until the next fields. */
-    void list(String name) {
-        generator.writeArrayPropertyStart(name);
-    }
-
-    void fields(Map<?, ?> fields) {
-        if (generator.streamWriteContext().inArray()) {
-            generator.writeEndArray();
-        }
-        fields.forEach((name, value) -> {
-            generator.writeName(String.valueOf(name));
-            value(value);
-        });
-    }
-
-    void value(@Nullable Object value) {
-        if (value instanceof Map<?, ?> object) {
-            generator.writeStartObject();
-            fields(object);
-            generator.writeEndObject();
-        } else if (value instanceof Stream<?> items) {
-            generator.writeStartArray();
-            items.forEachOrdered(this::value);
-            generator.writeEndArray();
-        } else if (value instanceof Optional<?> optional) {
-            value(optional.orElse(null));
-        } else if (value instanceof Number || value instanceof Boolean || value == null) {
-            generator.writeRawValue(String.valueOf(value));
-        } else {
-            generator.writeString(value instanceof Instant instant ? Output.time(instant) : value.toString());
-        }
-    }
-
-    @Override
-    public void close() {
-        generator.writeEndObject().writeRaw('\n').close();
+    private static <T> ValueSerializer<T> writer(BiConsumer<T, JsonGenerator> write) {
+        return new ValueSerializer<>() {
+            @Override
+            public void serialize(T value, JsonGenerator json, SerializationContext context) {
+                write.accept(value, json);
+            }
+        };
     }
 }

@@ -56,14 +56,11 @@ public final class Logging extends ContextAwareBase implements Configurator {
 
     private static String json(ILoggingEvent event) {
         String trace = ThrowableProxyUtil.asString(event.getThrowableProxy());
-        return Json.text(Json.object(
-                "time",
+        record Line(String time, String level, UUID runId, String message) {}
+        return Json.line(new Line(
                 event.getInstant().toString(),
-                "level",
                 event.getLevel().toString().toLowerCase(Locale.ROOT),
-                "runId",
                 run,
-                "message",
                 Output.printable(event.getFormattedMessage()) + (trace.isEmpty() ? "" : "\n" + trace)));
     }
 }

@@ -8,13 +8,11 @@ final class MigrateCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         int applied = Migrations.LATEST - Migrations.apply(call.database());
-        if (call.json()) {
-            call.print(Json.object("version", Migrations.LATEST, "applied", applied));
-        } else {
-            call.out()
-                    .line("The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: " + applied
-                            + ".");
-        }
+        record Migrated(int version, int applied) {}
+        call.show(
+                new Migrated(Migrations.LATEST, applied),
+                out -> out.line("The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: "
+                        + applied + "."));
         return 0;
     }
 }

@@ -1,17 +1,22 @@
 package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 
+import ingestgc.db.Labelled;
 import java.io.BufferedWriter;
 import java.io.OutputStream;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
-import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Results for people, on standard output. */
 final class Output {
@@ -40,32 +45,30 @@ final class Output {
     }
 
     /** Prints nothing for no rows. Numbers are aligned to the right. */
-    <T> void table(List<String> header, List<T> values, Function<T, List<?>> columns) {
+    <T> void table(List<String> header, Collection<T> values, Function<T, List<?>> columns) {
         if (values.isEmpty()) {
             return;
         }
-        List<List<?>> rows = new ArrayList<>(List.of(header));
-        values.forEach(value -> rows.add(columns.apply(value)));
-        StringBuilder format = new StringBuilder();
-        for (int i = 0; i < header.size(); i++) {
-            int column = i;
-            int width = rows.stream()
-                    .mapToInt(row -> cell(row.get(column)).length())
-                    .max()
-                    .orElseThrow();
-            format.append(rows.get(1).get(column) instanceof Number ? "%" : "%-")
-                    .append(width)
-                    .append("s  ");
-        }
-        for (List<?> row : rows) {
-            writer.println(String.format(
-                            format.toString(), row.stream().map(Output::cell).toArray())
-                    .stripTrailing());
-        }
+        int[] widths = header.stream().mapToInt(String::length).toArray();
+        values.stream()
+                .map(columns)
+                .forEach(row -> Arrays.setAll(
+                        widths, i -> Math.max(widths[i], cell(row.get(i)).length())));
+        List<?> first = columns.apply(values.iterator().next());
+        String format = IntStream.range(0, widths.length)
+                .mapToObj(i -> (first.get(i) instanceof Number ? "%" : "%-") + widths[i] + "s")
+                .collect(joining("  "));
+        Stream.<List<?>>concat(Stream.of(header), values.stream().map(columns))
+                .forEach(row -> writer.println(
+                        format.formatted(row.stream().map(Output::cell).toArray())
+                                .stripTrailing()));
         writer.println();
     }
 
     private static String cell(Object value) {
-        return printable(value instanceof Instant instant ? time(instant) : value.toString());
+        return printable(
+                value instanceof Instant instant
+                        ? time(instant)
+                        : value instanceof Labelled constant ? constant.label() : value.toString());
     }
 }

@@ -5,10 +5,10 @@ import ingestgc.db.Migrations;
 import ingestgc.settings.BadUsage;
 import ingestgc.webhook.Parked;
 import ingestgc.webhook.Parked.Choice;
-import ingestgc.webhook.Parked.Delivery;
 import ingestgc.webhook.Parked.Summary;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -52,22 +52,18 @@ abstract class ParkedCommand extends DatabaseCommand {
         List<Object> unknown = new ArrayList<>(ids);
         unknown.addAll(endpoints);
         if (present && !ids.isEmpty()) {
-            unknown.removeAll(
-                    parked.list(new Choice(ids, List.of())).map(Delivery::id).toList());
+            unknown.removeAll(parked.list(new Choice(ids, List.of()))
+                    .map(delivery -> Long.valueOf(delivery.id()))
+                    .toList());
         }
         if (present && !endpoints.isEmpty()) {
-            unknown.removeAll(
-                    parked.byEndpoint().stream().map(Summary::endpoint).toList());
+            unknown.removeAll(parked.byEndpoint().stream().map(Summary::id).toList());
         }
         if (!unknown.isEmpty()) {
             throw new BadUsage("nothing is parked under " + unknown + "; `ingest-gc status` lists what is");
         }
         long count = present ? apply(parked, new Choice(ids, endpoints)) : 0;
-        if (call.json()) {
-            call.print(Json.object(done, count));
-        } else {
-            call.out().line("Deliveries " + done + ": " + count);
-        }
+        call.show(Map.of(done, count), out -> out.line("Deliveries " + done + ": " + count));
         return 0;
     }
 

@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.sweep.Tally;
+import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -14,11 +14,11 @@ final class ProgressBar implements AutoCloseable {
 
     private final Cancellation closed = new Cancellation();
 
-    ProgressBar(Tally tally, boolean wanted) {
+    ProgressBar(Progress progress, boolean wanted) {
         if (wanted && isTerminal()) {
             Thread painter = new Thread(() -> {
                 while (closed.sleep(Duration.ofMillis(100))) {
-                    paint(tally.counts().eligible(), tally.found());
+                    paint(progress.done().sum(), progress.found().sum());
                 }
             });
             painter.setDaemon(true);

@@ -3,7 +3,7 @@ package ingestgc.cli;
 import ingestgc.db.Database;
 import ingestgc.db.Migrations;
 import ingestgc.host.Safety;
-import ingestgc.rule.Eligibility;
+import ingestgc.rule.Selection;
 import ingestgc.run.Failure;
 import ingestgc.run.Lease;
 import ingestgc.settings.Setting.Topic;
@@ -34,9 +34,9 @@ final class ReconcileCommand extends DatabaseCommand {
     int run(Invocation call) {
         Deadline deadline = call.deadline();
         Database db = call.run().database(call.pool(), deadline);
-        Eligibility rule = Eligibility.resolve(call.run().sweep().selection(), db);
+        Selection selection = call.run().sweep().selection().resolve(db);
         if (!fix) {
-            show(call, Reconciliation.find(db, rule), 0);
+            show(call, Reconciliation.find(db, selection), 0);
             return 0;
         }
         Safety.require(db, true);
@@ -50,7 +50,7 @@ final class ReconcileCommand extends DatabaseCommand {
             return Cli.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
         }
         try (Lease held = lease.get()) {
-            return fixAll(call, db, Reconciliation.find(db, rule), holder, deadline);
+            return fixAll(call, db, Reconciliation.find(db, selection), holder, deadline);
         }
     }
 
@@ -68,33 +68,17 @@ final class ReconcileCommand extends DatabaseCommand {
     }
 
     private void show(Invocation call, List<Drift> drifted, int fixed) {
-        if (call.json()) {
-            call.print(Json.object(
-                    "drifted",
-                    drifted.stream()
-                            .map(drift -> Json.object(
-                                    "kind",
-                                    drift.kind(),
-                                    "id",
-                                    drift.id(),
-                                    "stored",
-                                    drift.stored(),
-                                    "actual",
-                                    drift.actual())),
-                    "fixed",
-                    fixed));
-            return;
-        }
-        call.out()
-                .table(
-                        List.of("KIND", "ID", "STORED", "ACTUAL"),
-                        drifted,
-                        drift -> List.of(drift.kind(), drift.id(), drift.stored(), drift.actual()));
-        call.out()
-                .line(
-                        drifted.isEmpty()
-                                ? "Every counter equals its rows."
-                                : "Counters that differ: " + drifted.size()
-                                        + (fix ? ". Fixed: " + fixed + "." : ". --fix corrects them."));
+        record Reconciled(List<Drift> drifted, int fixed) {}
+        call.show(new Reconciled(drifted, fixed), out -> {
+            out.table(
+                    List.of("KIND", "ID", "STORED", "ACTUAL"),
+                    drifted,
+                    drift -> List.of(drift.kind(), drift.id(), drift.stored(), drift.actual()));
+            out.line(
+                    drifted.isEmpty()
+                            ? "Every counter equals its rows."
+                            : "Counters that differ: " + drifted.size()
+                                    + (fix ? ". Fixed: " + fixed + "." : ". --fix corrects them."));
+        });
     }
 }

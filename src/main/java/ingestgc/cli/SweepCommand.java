@@ -1,15 +1,20 @@
 package ingestgc.cli;
 
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.run.Failure;
 import ingestgc.run.Report;
+import ingestgc.run.Report.Webhooks;
 import ingestgc.run.Run;
+import ingestgc.run.Run.DryRun;
 import ingestgc.settings.BadUsage;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.sweep.Preview;
+import ingestgc.sweep.Progress;
 import ingestgc.webhook.Dispatcher;
 import java.util.List;
-import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -42,14 +47,15 @@ final class SweepCommand extends DatabaseCommand {
     int run(Invocation call) {
         Run run = new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation());
         if (dryRun) {
-            return log(call.json() ? previewAsJson(call, run) : previewAsTable(call.out(), run));
+            return log(call.json() ? previewAsJson(call.out(), run) : previewAsTable(call.out(), run));
         }
-        boolean forPeople = call.settings().get(Setting.LOG_FORMAT).equals("text");
-        try (ProgressBar bar = new ProgressBar(run.tally(), forPeople)) {
-            run.collect();
-        }
+        Progress progress = new Progress();
         try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
-            Report report = run.deliver(dispatcher).finish();
+            Report report;
+            try (ProgressBar bar = new ProgressBar(
+                    progress, call.settings().get(Setting.LOG_FORMAT).equals("text"))) {
+                report = run.sweep(Optional.of(dispatcher), progress);
+            }
             int code = show(call, report);
             call.publish(dispatcher.sent(), report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
             return code;
@@ -59,53 +65,41 @@ final class SweepCommand extends DatabaseCommand {
     /** Logs and prints the report of a real run, and returns its exit code. */
     static int show(Invocation call, Report report) {
         int code = log(report);
-        if (call.json()) {
-            Map<String, Object> object = Json.of(report);
-            object.put(
-                    "recoveries",
-                    Json.object(
-                            "succeeded", report.recoveries().succeeded(),
-                            "failed", report.recoveries().failed(),
-                            "exhausted", report.recoveries().exhausted()));
-            object.put(
-                    "negativeCounters",
-                    report.negatives().stream()
-                            .map(counter ->
-                                    Json.object("kind", counter.kind(), "id", counter.id(), "value", counter.value())));
-            call.print(object);
-        } else if (code <= Failure.FAILED) {
-            call.out().line("Sweep: " + report.summary());
-            call.out()
-                    .line("Webhooks: %s queued, %s delivered, %s pending, %s parked"
-                            .formatted(
-                                    report.jobs().queued(),
-                                    report.delivered(),
-                                    report.backlog().pending(),
-                                    report.backlog().parked()));
-            report.negatives()
-                    .forEach(counter -> call.out()
-                            .line("Negative counter: %s %s is at %s"
-                                    .formatted(counter.kind(), counter.id(), counter.value())));
-        }
+        call.show(report, out -> {
+            if (code <= Failure.FAILED) {
+                Webhooks sent = report.webhooks();
+                out.line("Sweep: " + report.summary());
+                out.line("Webhooks: %s queued, %s delivered, %s pending, %s parked"
+                        .formatted(
+                                sent.queued(),
+                                sent.delivered(),
+                                sent.backlog().pending(),
+                                sent.backlog().parked()));
+                report.jobs()
+                        .negatives()
+                        .forEach(counter -> out.line("Negative counter: %s %s is at %s"
+                                .formatted(counter.kind().label(), counter.id(), counter.value())));
+            }
+        });
         call.out().writer.flush();
         return code;
     }
 
     private static int log(Report report) {
-        report.failure().ifPresent(Cli::fail);
+        report.error().ifPresent(Cli::fail);
         if (!report.dryRun() && report.exitCode() <= Failure.FAILED) {
-            LoggerFactory.getLogger(SweepCommand.class).info("run {} {}", report.id(), report.summary());
+            LoggerFactory.getLogger(SweepCommand.class).info("run {} {}", report.runId(), report.summary());
         }
         return report.exitCode();
     }
 
     private Report previewAsTable(Output out, Run run) {
-        Preview preview = new Preview(run.database(), group -> {
+        DryRun preview = run.preview(job -> {
             if (list) {
-                group.jobs().forEach(job -> out.line(job + "  " + group.namespace() + "  " + group.status()));
+                out.line(job.id() + "  " + job.namespace() + "  " + job.status());
             }
         });
-        Report report = run.preview(preview);
+        Report report = preview.report();
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }
@@ -119,37 +113,22 @@ final class SweepCommand extends DatabaseCommand {
                         namespace.statuses().getOrDefault("FAILED", 0L),
                         namespace.statuses().getOrDefault("CANCELLED", 0L),
                         namespace.webhooks()));
-        if (report.failure().isEmpty()) {
+        if (report.error().isEmpty()) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }
         return report;
     }
 
-    private Report previewAsJson(Invocation call, Run run) {
-        try (Json json = new Json(call.out().writer)) {
-            if (list) {
-                json.list("jobs");
-            }
-            Preview preview = new Preview(run.database(), group -> {
-                if (list) {
-                    group.jobs()
-                            .forEach(job -> json.value(
-                                    Json.object("id", job, "namespace", group.namespace(), "status", group.status())));
-                }
-            });
-            Report report = run.preview(preview);
-            json.fields(Json.of(report));
-            json.fields(Json.object("namespaces", preview.namespaces().stream().map(SweepCommand::object)));
-            return report;
+    /** The jobs are written while the run goes on, so its report follows them. */
+    private Report previewAsJson(Output out, Run run) {
+        record Listed(Json.Streamed jobs, @JsonUnwrapped AtomicReference<DryRun> rest) {}
+        AtomicReference<DryRun> preview = new AtomicReference<>();
+        if (list) {
+            Json.print(out.writer, new Listed(item -> preview.set(run.preview(item::accept)), preview));
+        } else {
+            preview.set(run.preview(job -> {}));
+            Json.print(out.writer, preview);
         }
-    }
-
-    private static Map<String, Object> object(Preview.Namespace namespace) {
-        return Json.object(
-                "id", namespace.id(),
-                "organization", namespace.organization(),
-                "eligible", namespace.jobs(),
-                "statuses", namespace.statuses(),
-                "webhooks", namespace.webhooks());
+        return Objects.requireNonNull(preview.get()).report();
     }
 }

@@ -2,17 +2,26 @@ package ingestgc.db;
 
 import java.time.Instant;
 import java.util.function.Function;
+import org.jooq.ResultOrRows;
 
 /** The database as one run or command sees it: the pool, under that run's recovery budget. */
-public record Database(Pool pool, Recovery recovery) {
+public record Database(Pool pool, Recovery recovery) implements Session {
     /** Runs work that is safe to repeat, riding out outages. */
-    public <T> T transaction(Mode mode, Function<Transaction, T> work) {
-        return recovery.call(() -> pool.transaction(mode, work));
+    public <T> T transaction(Limits limits, Function<Transaction, T> work) {
+        return recovery.call(() -> pool.transaction(limits, work));
+    }
+
+    @Override
+    public ResultOrRows execute(Sql sql) {
+        return under(Limits.BRIEF).execute(sql);
+    }
+
+    public Session under(Limits limits) {
+        return sql -> transaction(limits, tx -> tx.execute(sql));
     }
 
     /** The database's clock, which decides every cutoff. */
     public Instant now() {
-        return transaction(
-                Mode.BRIEF, tx -> tx.one("select now()", row -> row.time("now").orElseThrow()));
+        return Sql.of("select now()").one(this, Instant.class);
     }
 }

@@ -7,6 +7,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Objects;
+import org.jooq.impl.DSL;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,19 +26,23 @@ public final class Migrations {
 
     /** Applies what is missing, all or nothing, and returns the version that it found. */
     public static int apply(Database db) {
-        if (db.transaction(Mode.BRIEF, Migrations::version) == LATEST) {
+        if (Migrations.version(db) == LATEST) {
             return LATEST;
         }
-        int found = db.transaction(Mode.BRIEF, tx -> {
-            tx.run("select pg_advisory_xact_lock(?)", LOCK);
+        int found = db.transaction(Limits.BRIEF, tx -> {
+            Sql.of("select 1 from pg_advisory_xact_lock({lock})")
+                    .with("lock", LOCK)
+                    .run(tx);
             // "If not exists" would ask for CREATE on the database even when an administrator made the schema.
-            if (tx.run("select from pg_namespace where nspname = 'ingest_gc'") == 0) {
-                tx.run("create schema ingest_gc");
+            if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
+                Sql.of("create schema ingest_gc").run(tx);
             }
             int version = version(tx);
             for (int next = version + 1; next <= LATEST; next++) {
-                tx.run(read(FILES.get(next - 1)));
-                tx.run("insert into ingest_gc.migration (version) values (?)", next);
+                Sql.of(DSL.raw(read(FILES.get(next - 1)))).run(tx);
+                Sql.of("insert into ingest_gc.migration (version) values ({next})")
+                        .with("next", next)
+                        .run(tx);
             }
             return version;
         });
@@ -49,7 +54,7 @@ public final class Migrations {
 
     /** For commands that do not migrate: false before the first run, and a refusal for any version but ours. */
     public static boolean isPresent(Database db) {
-        int version = db.transaction(Mode.BRIEF, Migrations::version);
+        int version = Migrations.version(db);
         if (version > 0 && version < LATEST) {
             throw new DatabaseException(
                     Fault.UNSUITABLE, "the ingest_gc schema is at version " + version + ": run `ingest-gc migrate`");
@@ -59,22 +64,23 @@ public final class Migrations {
 
     /** For commands that can do without our schema: whether it is current and this role may read it. */
     public static boolean isReadable(Database db) {
-        return db.transaction(Mode.BRIEF, tx -> tx.one("""
-                select bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')) as may
+        return db.transaction(
+                Limits.BRIEF, tx -> Sql.of("""
+                select bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select'))
                 from pg_namespace s join pg_class c on c.relnamespace = s.oid
                 where s.nspname = 'ingest_gc' and c.relkind = 'r'
-                """, row -> row.is("may")) && version(tx) == LATEST);
+                """).first(tx, Boolean.class).orElse(false) && version(tx) == LATEST);
     }
 
     /** The schema's version, 0 if there is none. A schema newer than this jar is refused. */
-    public static int version(Transaction tx) {
-        if (tx.run("""
-                select from pg_class c join pg_namespace s on s.oid = c.relnamespace
-                where s.nspname = 'ingest_gc' and c.relname = 'migration'
-                """) == 0) {
+    public static int version(Session tx) {
+        if (Sql.of("select 1 from pg_tables where schemaname = 'ingest_gc' and tablename = 'migration'")
+                        .run(tx)
+                == 0) {
             return 0;
         }
-        int version = tx.one("select max(version) from ingest_gc.migration", row -> row.integer("max"));
+        int version = Sql.of("select coalesce(max(version), 0) from ingest_gc.migration")
+                .one(tx, Integer.class);
         if (version > LATEST) {
             throw new DatabaseException(
                     Fault.UNSUITABLE,

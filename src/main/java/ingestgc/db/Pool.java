@@ -8,11 +8,11 @@ import java.util.function.Function;
 /** The connections of this process, opened when first needed. It tries each transaction once. */
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
-    private final String access;
+    private final boolean readOnly;
 
     /** With {@code readOnly}, the server itself refuses every write. */
     public Pool(ConnectionSettings settings, int size, boolean readOnly) {
-        access = readOnly ? "set transaction read only;" : "";
+        this.readOnly = readOnly;
         connections.setPoolName("database");
         connections.setDataSource(new Login(settings));
         connections.setAutoCommit(false);
@@ -24,11 +24,12 @@ public final class Pool implements AutoCloseable {
         connections.setValidationTimeout(1_000);
     }
 
-    public <T> T transaction(Mode mode, Function<Transaction, T> work) {
+    public <T> T transaction(Limits limits, Function<Transaction, T> work) {
+        Sql prologue = readOnly ? Sql.of("set transaction read only").then(limits.prologue()) : limits.prologue();
         try (Connection connection = connections.getConnection()) {
             try {
-                connection.setNetworkTimeout(Runnable::run, mode.patienceMillis());
-                T result = work.apply(new Transaction(connection, mode.prologue() + access));
+                connection.setNetworkTimeout(Runnable::run, limits.patienceMillis());
+                T result = work.apply(new Transaction(connection, prologue));
                 connection.commit();
                 return result;
             } catch (SQLException e) {

@@ -46,7 +46,7 @@ public final class Recovery {
         try {
             return step.get();
         } catch (DatabaseException e) {
-            if (!passes(e)) {
+            if (!isTransient(e)) {
                 throw e;
             }
             return recover(step, e);
@@ -73,7 +73,7 @@ public final class Recovery {
                     outcome = SUCCEEDED;
                     return result;
                 } catch (DatabaseException e) {
-                    if (!passes(e)) {
+                    if (!isTransient(e)) {
                         throw e;
                     }
                     last = e;
@@ -89,7 +89,7 @@ public final class Recovery {
         }
     }
 
-    private static boolean passes(DatabaseException error) {
+    private static boolean isTransient(DatabaseException error) {
         return error.fault() == Fault.OUTAGE || error.fault() == Fault.CONTENTION;
     }
 

@@ -1,72 +1,79 @@
 package ingestgc.db;
 
+import static org.jooq.impl.DSL.select;
+
 import java.sql.Connection;
-import java.sql.PreparedStatement;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
-import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.jooq.Configuration;
+import org.jooq.Converter;
+import org.jooq.ConverterProvider;
+import org.jooq.DSLContext;
+import org.jooq.ResultOrRows;
+import org.jooq.SQLDialect;
+import org.jooq.exception.DataAccessException;
+import org.jooq.impl.DefaultConfiguration;
+import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
 
-/**
- * An open transaction. Each call is exactly one round trip, even with several statements in it, and answers with the
- * result of the last. BEGIN and the {@link Mode} travel with the first call.
- */
-public final class Transaction {
-    private final Connection connection;
-    private String prologue;
+/** An open transaction. BEGIN and its {@link Limits} travel with the first statement. */
+public final class Transaction implements Session {
+    private static final Configuration JOOQ = new DefaultConfiguration()
+            .set(SQLDialect.POSTGRES)
+            .set(new org.jooq.conf.Settings()
+                    .withExecuteLogging(false)
+                    .withFetchWarnings(false)
+                    .withMapRecordComponentParameterNames(true))
+            .set(new Labels());
 
-    Transaction(Connection connection, String prologue) {
-        this.connection = connection;
+    static {
+        // Inside the initialiser, so that other threads wait: jOOQ's own initialisers depend on each other in circles,
+        // and two threads that entered them at once could deadlock.
+        JOOQ.dsl().render(select(Tables.LEASE.holder).from(Tables.LEASE).where(Tables.LEASE.holder.eq(new UUID(0, 0))));
+    }
+
+    private final DSLContext jooq;
+    private Sql prologue;
+
+    Transaction(Connection connection, Sql prologue) {
+        this.jooq = JOOQ.derive(connection).dsl();
         this.prologue = prologue;
     }
 
-    /** Makes a value of the current row. */
-    public interface Reader<T> {
-        T read(Row row) throws SQLException;
-    }
+    /** Initialises jOOQ. Call it before anything else uses that. */
+    public static void load() {}
 
-    public <T> List<T> list(String sql, Reader<T> reader, @Nullable Object... binds) {
-        try (PreparedStatement statement = prepare(sql, binds)) {
-            ResultSet last = null;
-            for (boolean rows = statement.execute();
-                    rows || statement.getUpdateCount() >= 0;
-                    rows = statement.getMoreResults(Statement.KEEP_CURRENT_RESULT)) {
-                last = rows ? statement.getResultSet() : null;
-            }
-            List<T> values = new ArrayList<>();
-            if (last != null) {
-                Row row = new Row(last);
-                while (last.next()) {
-                    values.add(reader.read(row));
-                }
-            }
-            return values;
-        } catch (SQLException e) {
-            throw new DatabaseException(e);
+    @Override
+    public ResultOrRows execute(Sql sql) {
+        Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
+        prologue = Sql.NOTHING;
+        try {
+            List<ResultOrRows> results = jooq.fetchMany(all.render()).resultsOrRows();
+            return results.get(results.size() - 1);
+        } catch (DataAccessException e) {
+            SQLException cause = e.getCause(SQLException.class);
+            throw cause == null ? e : new DatabaseException(cause);
         }
     }
 
-    /** For a query that always returns one row. */
-    public <T> T one(String sql, Reader<T> reader, @Nullable Object... binds) {
-        return list(sql, reader, binds).get(0);
-    }
+    /** Reads a {@link Labelled} enum from its label. */
+    private static final class Labels implements ConverterProvider {
+        private final ConverterProvider usual = new DefaultConverterProvider();
 
-    /** Runs the statements, and counts the rows that the last one returns. */
-    public int run(String sql, @Nullable Object... binds) {
-        return list(sql, Objects::requireNonNull, binds).size();
-    }
-
-    private PreparedStatement prepare(String sql, @Nullable Object... binds) throws SQLException {
-        PreparedStatement statement = connection.prepareStatement(prologue.isEmpty() ? sql : prologue + sql);
-        prologue = "";
-        for (int i = 0; i < binds.length; i++) {
-            // PostgreSQL reads ISO 8601 as an interval.
-            statement.setObject(i + 1, binds[i] instanceof Duration duration ? duration.toString() : binds[i]);
+        @Override
+        public <T, U> @Nullable Converter<T, U> provide(Class<T> from, Class<U> to) {
+            if (!Labelled.class.isAssignableFrom(to)) {
+                return usual.provide(from, to);
+            }
+            return Converter.fromNullable(
+                    from,
+                    to,
+                    label -> Stream.of(to.getEnumConstants())
+                            .filter(constant -> ((Labelled) constant).label().equals(label))
+                            .findFirst()
+                            .orElseThrow());
         }
-        return statement;
     }
 }

@@ -3,10 +3,11 @@ package ingestgc.host;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.Limits;
 import ingestgc.db.Login;
 import ingestgc.db.Migrations;
-import ingestgc.db.Mode;
-import ingestgc.db.Transaction;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -25,19 +26,11 @@ public final class Doctor {
     private Doctor() {}
 
     public static Server server(Database db) {
-        return db.pool()
-                .transaction(
-                        Mode.BRIEF,
-                        tx -> tx.one(
-                                """
-                select current_setting('server_version') as version, current_user, current_database(),
+        return db.pool().transaction(Limits.BRIEF, tx -> Sql.of("""
+                select current_setting('server_version') as version, current_user::text as role,
+                       current_database()::text as database,
                        pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
-                """,
-                                row -> new Server(
-                                        row.text("version"),
-                                        row.text("current_user"),
-                                        row.text("current_database"),
-                                        row.is("read_only"))));
+                """).one(tx, Server.class));
     }
 
     /**
@@ -65,7 +58,7 @@ public final class Doctor {
                     "connection", "the session is read-only, so only a dry run works", "-- Connect to the primary."));
         }
         if (findings.stream().noneMatch(finding -> finding.check().equals("schema"))) {
-            findings.addAll(db.transaction(Mode.BRIEF, Doctor::indexes));
+            findings.addAll(Doctor.indexes(db));
         }
         try {
             Migrations.isReadable(db);
@@ -76,10 +69,11 @@ public final class Doctor {
     }
 
     /** Without the one on documents, every window and every deleted job reads that whole table. */
-    private static List<Finding> indexes(Transaction tx) {
-        return tx.list(
-                """
-                select tab, col from (values ('ingest_job', 'id'), ('document', 'ingestJobId')) needed (tab, col)
+    private static List<Finding> indexes(Session tx) {
+        return Sql.of("""
+                select 'index' as check, concat('no index on ', tab, ' starts with ', col) as problem,
+                       concat('create index concurrently on public.', tab, ' ("', col, '");') as fix
+                from (values ('ingest_job', 'id'), ('document', 'ingestJobId')) needed (tab, col)
                 where not exists (
                     select from pg_class c
                     join pg_namespace s on s.oid = c.relnamespace and s.nspname = 'public'
@@ -88,11 +82,6 @@ public final class Doctor {
                     join pg_am am on am.oid = ic.relam and am.amname = 'btree'
                     join pg_attribute a on a.attrelid = c.oid and a.attnum = i.indkey[0]
                     where c.relname = tab and a.attname = col)
-                """,
-                row -> new Finding(
-                        "index",
-                        "no index on %s starts with %s".formatted(row.text("tab"), row.text("col")),
-                        "create index concurrently on public.%s (\"%s\");"
-                                .formatted(row.text("tab"), row.text("col"))));
+                """).list(tx, Finding.class);
     }
 }

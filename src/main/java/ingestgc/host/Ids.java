@@ -1,18 +1,28 @@
 package ingestgc.host;
 
+import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.Database;
+import ingestgc.db.Labelled;
+import ingestgc.db.Sql;
+import java.util.Collection;
 import java.util.List;
-import java.util.Locale;
+import java.util.Set;
+import org.jooq.Name;
+import org.jooq.impl.DSL;
 
 /** The host's kinds of id. Its API shows each with a prefix that is not stored, and operators paste either form. */
-public enum Ids {
-    JOB("job_"),
-    NAMESPACE("ns_"),
-    ORGANIZATION("org_");
+public enum Ids implements Labelled {
+    JOB("job_", "ingest_job"),
+    NAMESPACE("ns_", "namespace"),
+    ORGANIZATION("org_", "organization");
 
     private final String prefix;
+    private final String table;
 
-    Ids(String prefix) {
+    Ids(String prefix, String table) {
         this.prefix = prefix;
+        this.table = table;
     }
 
     /** The stored ids that this text may mean, the exact one first. */
@@ -20,12 +30,27 @@ public enum Ids {
         return typed.startsWith(prefix) ? List.of(typed, typed.substring(prefix.length())) : List.of(typed);
     }
 
-    /** SQL for the id in this column as the host's API shows it. */
-    public String shown(String column) {
-        return "case when starts_with(%1$s, '%2$s') then %1$s else '%2$s' || %1$s end".formatted(column, prefix);
+    public List<String> spellings(Collection<String> typed) {
+        return typed.stream().flatMap(id -> spellings(id).stream()).toList();
     }
 
-    public String label() {
-        return name().toLowerCase(Locale.ROOT);
+    /** The spellings of these ids that have a row. */
+    public Set<String> existing(Database db, Collection<String> typed) {
+        Sql sql = Sql.of("select id from {table} where id = any({ids}) order by id");
+        return typed.isEmpty()
+                ? Set.of()
+                : Set.copyOf(
+                        sql.with("table", table()).with("ids", spellings(typed)).list(db, String.class));
+    }
+
+    public Name table() {
+        return DSL.name("public", table);
+    }
+
+    /** The id in this column as the host's API shows it. */
+    public Sql shown(String column) {
+        return Sql.of("case when starts_with({id}, {prefix}) then {id} else {prefix} || {id} end")
+                .with("id", DSL.name(column))
+                .with("prefix", inline(prefix));
     }
 }

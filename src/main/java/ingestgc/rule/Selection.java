@@ -1,10 +1,17 @@
 package ingestgc.rule;
 
+import static org.jooq.impl.DSL.noCondition;
+import static org.jooq.impl.DSL.trueCondition;
+
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
 import java.util.List;
+import java.util.Set;
 import java.util.TreeSet;
+import org.jooq.Condition;
+import org.jooq.Field;
 
 /** Which jobs the operator wants collected. An empty list restricts nothing, and an exclusion always wins. */
 public record Selection(
@@ -37,14 +44,30 @@ public record Selection(
                 .toString();
     }
 
+    /** Over namespace n and organization o. */
+    public Condition owners() {
+        return organization().and(listed(HostTables.NAMESPACE.id, namespaces, excludedNamespaces));
+    }
+
+    public Condition organization() {
+        return listed(HostTables.ORGANIZATION.id, organizations, excludedOrganizations);
+    }
+
+    private static Condition listed(Field<String> id, List<String> only, List<String> except) {
+        return (only.isEmpty() ? trueCondition() : among(id, only))
+                .and(except.isEmpty() ? noCondition() : among(id, except).not());
+    }
+
+    /** The server hashes a subquery, and would search a plain array from its start for each row. */
+    private static Condition among(Field<String> id, List<String> ids) {
+        return Sql.of("({id} in (select unnest({ids}))) is true")
+                .with("id", id)
+                .with("ids", ids)
+                .asCondition();
+    }
+
     private static List<String> stored(Database db, Ids kind, List<String> typed, boolean excluding) {
-        if (typed.isEmpty()) {
-            return typed;
-        }
-        String sql = "select id from public." + kind.label() + " where id = any(?::text[])";
-        Object spellings =
-                typed.stream().flatMap(id -> kind.spellings(id).stream()).toArray(String[]::new);
-        List<String> existing = db.transaction(Mode.BRIEF, tx -> tx.list(sql, row -> row.text("id"), spellings));
+        Set<String> existing = kind.existing(db, typed);
         TreeSet<String> ids = new TreeSet<>();
         for (String id : typed) {
             List<String> matches =

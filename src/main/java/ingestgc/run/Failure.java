@@ -15,7 +15,7 @@ public record Failure(int exitCode, String message) {
     public static final int UNSUITABLE = 3;
 
     /** Only a bug of ours gets a stack trace. */
-    public static Failure of(Exception error) {
+    public static Failure of(Throwable error) {
         String message = String.valueOf(error.getMessage());
         if (error instanceof DatabaseException database) {
             return new Failure(database.fault() == Fault.UNSUITABLE ? UNSUITABLE : FAILED, message);

@@ -1,8 +1,11 @@
 package ingestgc.run;
 
+import static ingestgc.db.Tables.LEASE;
+
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Mode;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -38,7 +41,7 @@ public final class Lease implements AutoCloseable {
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
         String firstSeen = null;
         do {
-            String expiry = db.transaction(Mode.BRIEF, tx -> take(tx, holder));
+            String expiry = db.transaction(Limits.BRIEF, tx -> take(tx, holder));
             if (expiry.isEmpty()) {
                 return Optional.of(new Lease(db, holder));
             } else if (firstSeen == null) {
@@ -53,19 +56,21 @@ public final class Lease implements AutoCloseable {
 
     /** The rival's expiry, or nothing if the lease is ours now. */
     private static String take(Transaction tx, UUID holder) {
-        return tx.one("""
-                update ingest_gc.lease set holder = ?, expires_at = now() + ?::interval
-                where holder is null or holder = ? or expires_at <= now();
-                select case when holder = ? then '' else expires_at::text end as expiry from ingest_gc.lease
-                """, row -> row.text("expiry"), holder, LIFE, holder, holder);
+        return Sql.of("""
+                update ingest_gc.lease set holder = {us}, expires_at = now() + {life}
+                where holder is null or holder = {us} or expires_at <= now();
+                select case when holder = {us} then '' else expires_at::text end from ingest_gc.lease
+                """).with("us", holder).with("life", LIFE).one(tx, String.class);
     }
 
     /** The next renewal is the retry of a failed one, and the run itself reports an outage. */
     private void keep() {
-        String renew = "update ingest_gc.lease set expires_at = now() + ?::interval where holder = ?";
+        Sql renew = Sql.of("update ingest_gc.lease set expires_at = now() + {life} where holder = {us}")
+                .with("life", LIFE)
+                .with("us", holder);
         while (released.sleep(RENEWAL)) {
             try {
-                db.pool().transaction(Mode.BRIEF, tx -> tx.run(renew, LIFE, holder));
+                db.pool().transaction(Limits.BRIEF, tx -> renew.run(tx));
             } catch (DatabaseException e) {
                 LOG.debug("the lease was not renewed: {}", e.getMessage());
             }
@@ -75,6 +80,8 @@ public final class Lease implements AutoCloseable {
     @Override
     public void close() {
         released.cancel();
-        db.transaction(Mode.BRIEF, tx -> tx.run("update ingest_gc.lease set holder = null where holder = ?", holder));
+        Sql.of("update ingest_gc.lease set holder = null where {ours}")
+                .with("ours", LEASE.holder.eq(holder))
+                .run(db);
     }
 }

@@ -1,18 +1,18 @@
 package ingestgc.run;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.DatabaseException;
+import ingestgc.db.Limits;
 import ingestgc.db.Migrations;
-import ingestgc.db.Mode;
 import ingestgc.db.Pool;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Recovery;
-import ingestgc.run.History.Entry;
+import ingestgc.run.History.StoredRun;
 import ingestgc.sweep.Stop;
-import ingestgc.sweep.Tally.Counts;
-import ingestgc.webhook.Outbox;
-import ingestgc.webhook.Outbox.Backlog;
+import ingestgc.sweep.Tally;
+import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Sent;
 import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
 import io.prometheus.metrics.model.snapshots.CounterSnapshot;
@@ -31,6 +31,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -45,7 +46,7 @@ public final class Metrics {
 
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
 
-    private final Map<String, Long> jobs = new HashMap<>(byOutcome(Counts.NONE));
+    private final Map<String, Long> jobs = new HashMap<>(byOutcome(Tally.NONE));
     private Recoveries recoveries = Recoveries.NONE;
     private @Nullable Recovery watched;
     private Optional<Report> lastRun = Optional.empty();
@@ -76,18 +77,18 @@ public final class Metrics {
     /** Tries once. If the database is away, the gauges keep what was last known. */
     public void read(Pool pool) {
         try {
-            if (pool.transaction(Mode.BRIEF, Migrations::version) == Migrations.LATEST) {
+            if (pool.transaction(Limits.BRIEF, Migrations::version) == Migrations.LATEST) {
                 pool.transaction(
-                        Mode.BRIEF, tx -> know(History.recent(tx, 2), History.lastSuccess(tx), Outbox.backlog(tx)));
+                        Limits.BRIEF, tx -> know(History.recent(tx, 2), History.lastSuccess(tx), Backlog.count(tx)));
             }
         } catch (DatabaseException e) {
             LOG.debug("the metrics were not refreshed: {}", e.getMessage());
         }
     }
 
-    private synchronized Metrics know(List<Entry> runs, Optional<Instant> success, Backlog waiting) {
+    private synchronized Metrics know(List<StoredRun> runs, Optional<Instant> success, Backlog waiting) {
         // Our own last run wins, because one that lost the database could not be stored.
-        lastRun = lastRun.or(() -> History.lastEnded(runs).map(Entry::report));
+        lastRun = lastRun.or(() -> History.lastEnded(runs).map(StoredRun::report));
         lastSuccess = success;
         backlog = Optional.of(waiting);
         return this;
@@ -95,28 +96,35 @@ public final class Metrics {
 
     synchronized String text(Sent sent) {
         Recoveries all = allRecoveries();
-        List<MetricSnapshot> metrics = new ArrayList<>();
-        metrics.add(counter("jobs", "Eligible jobs that this process took up.", jobs));
-        metrics.add(counter(
+        Exposition metrics = new Exposition(new ArrayList<>());
+        metrics.counter("jobs", "Eligible jobs that this process took up.", jobs);
+        metrics.counter(
                 "recoveries",
                 "Database outages that this process met.",
-                Map.of("succeeded", all.succeeded(), "failed", all.failed(), "exhausted", all.exhausted())));
-        metrics.add(counter(
-                "webhook_deliveries",
-                "What this process did with webhook deliveries.",
-                Map.of(
-                        "delivered", sent.delivered(),
-                        "retried", sent.retried(),
-                        "parked", sent.parked(),
-                        "cancelled", sent.cancelled())));
-        lastSuccess.ifPresent(at -> metrics.add(
-                gauge("last_success_timestamp_seconds", "When a run last collected without a failure.", (double)
-                        at.getEpochSecond())));
-        lastRun.ifPresent(run -> metrics.addAll(of(run)));
-        backlog.ifPresent(waiting -> metrics.addAll(of(waiting)));
+                Map.of("succeeded", all.succeeded(), "failed", all.failed(), "exhausted", all.exhausted()));
+        metrics.counter("webhook_deliveries", "What this process did with webhook deliveries.", sent.byOutcome());
+        lastSuccess.ifPresent(at ->
+                metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
+        lastRun.ifPresent(run -> {
+            Map<String, Long> stops =
+                    Stream.of(Stop.values()).collect(toMap(Stop::label, stop -> stop == run.stop() ? 1L : 0L));
+            metrics.gauge("last_run_duration_seconds", "How long the last run collected.", run.sweepMillis() / 1e3);
+            metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
+            metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+            metrics.gauge(
+                    "last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs()));
+        });
+        backlog.ifPresent(waiting -> {
+            Map<String, Long> states = Map.of("pending", waiting.pending(), "parked", waiting.parked());
+            metrics.gauge("webhook_backlog", "Deliveries that are waiting.", "state", states);
+            metrics.gauge(
+                    "webhook_oldest_pending_age_seconds",
+                    "The oldest pending one's age.",
+                    waiting.oldestPendingSeconds());
+        });
         ByteArrayOutputStream text = new ByteArrayOutputStream();
         try {
-            PrometheusTextFormatWriter.create().write(text, new MetricSnapshots(metrics));
+            PrometheusTextFormatWriter.create().write(text, new MetricSnapshots(metrics.all()));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
@@ -127,59 +135,27 @@ public final class Metrics {
         return watched == null ? recoveries : recoveries.plus(watched.counts());
     }
 
-    private static List<MetricSnapshot> of(Report run) {
-        Map<String, Long> stops = new HashMap<>();
-        for (Stop stop : Stop.values()) {
-            stops.put(stop.label(), stop == run.stop() ? 1L : 0L);
-        }
-        return List.of(
-                gauge(
-                        "last_run_duration_seconds",
-                        "How long the last run collected.",
-                        run.sweepTime().toMillis() / 1e3),
-                gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode())),
-                gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops),
-                gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs())));
-    }
-
-    private static List<MetricSnapshot> of(Backlog waiting) {
-        return List.of(
-                gauge(
-                        "webhook_backlog",
-                        "Deliveries that are waiting.",
-                        "state",
-                        Map.of("pending", waiting.pending(), "parked", waiting.parked())),
-                gauge("webhook_oldest_pending_age_seconds", "The age of the oldest pending delivery, or 0.", (double)
-                        waiting.oldestPending().toSeconds()));
-    }
-
-    private static Map<String, Long> byOutcome(Counts jobs) {
+    private static Map<String, Long> byOutcome(Tally jobs) {
         return Map.of("deleted", jobs.deleted(), "skipped", jobs.skipped(), "failed", jobs.failed());
     }
 
-    private static MetricSnapshot counter(String name, String help, Map<String, Long> byOutcome) {
-        CounterSnapshot.Builder counter =
-                CounterSnapshot.builder().name("ingest_gc_" + name).help(help);
-        byOutcome.forEach((outcome, value) -> counter.dataPoint(CounterDataPointSnapshot.builder()
-                .labels(Labels.of("outcome", outcome))
-                .value(value.doubleValue())
-                .build()));
-        return counter.build();
-    }
+    private record Exposition(List<MetricSnapshot> all) {
+        void counter(String name, String help, Map<String, Long> byOutcome) {
+            CounterSnapshot.Builder counter = CounterSnapshot.builder();
+            byOutcome.forEach((key, value) -> counter.dataPoint(
+                    new CounterDataPointSnapshot(value.doubleValue(), Labels.of("outcome", key), null, 0)));
+            all.add(counter.name("ingest_gc_" + name).help(help).build());
+        }
 
-    private static MetricSnapshot gauge(String name, String help, String label, Map<String, Long> values) {
-        GaugeSnapshot.Builder gauge =
-                GaugeSnapshot.builder().name("ingest_gc_" + name).help(help);
-        values.forEach((key, value) ->
-                gauge.dataPoint(new GaugeDataPointSnapshot(value.doubleValue(), Labels.of(label, key), null)));
-        return gauge.build();
-    }
+        void gauge(String name, String help, String label, Map<String, ? extends Number> values) {
+            GaugeSnapshot.Builder gauge = GaugeSnapshot.builder();
+            values.forEach((key, value) -> gauge.dataPoint(new GaugeDataPointSnapshot(
+                    value.doubleValue(), label.isEmpty() ? Labels.EMPTY : Labels.of(label, key), null)));
+            all.add(gauge.name("ingest_gc_" + name).help(help).build());
+        }
 
-    private static MetricSnapshot gauge(String name, String help, double value) {
-        return GaugeSnapshot.builder()
-                .name("ingest_gc_" + name)
-                .help(help)
-                .dataPoint(new GaugeDataPointSnapshot(value, Labels.EMPTY, null))
-                .build();
+        void gauge(String name, String help, Number value) {
+            gauge(name, help, "", Map.of("", value));
+        }
     }
 }

@@ -1,12 +1,12 @@
 package ingestgc.run;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
 import ingestgc.db.Pool;
+import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
+import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Dispatcher;
-import ingestgc.webhook.Outbox;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
@@ -55,7 +55,7 @@ public final class Service {
     }
 
     private void sweep(Run run, Consumer<Report> reports) {
-        Report report = run.collect().finish();
+        Report report = run.sweep(Optional.empty(), new Progress());
         metrics.add(report);
         sweepFailed = report.exitCode() != 0;
         reports.accept(report);
@@ -66,7 +66,7 @@ public final class Service {
         metrics.watch(db.recovery());
         try {
             // Healthy again only when the database has answered.
-            db.transaction(Mode.BRIEF, Outbox::backlog);
+            Backlog.count(db);
             deliveryFailed = false;
             dispatcher.serve(db, Deadline.never(cancellation));
         } catch (RuntimeException e) {

@@ -15,15 +15,8 @@ record Batch(String organization, String namespace, List<String> jobs) {
     /** How a batch ended. */
     sealed interface Outcome {}
 
-    /**
-     * Committed. The jobs that it did not delete were changed or held by the host. The totals are the counters
-     * afterwards, or zero where they were not read.
-     */
-    record Collected(int deleted, long queued, long namespaceTotal, long organizationTotal) implements Outcome {
-        Collected(int deleted, long queued) {
-            this(deleted, queued, 0, 0);
-        }
-    }
+    /** The jobs that it did not delete were changed or held by the host. A total is zero where it was not read. */
+    record Committed(int deleted, long queued, long namespaceTotal, long organizationTotal) implements Outcome {}
 
     /** The host holds the namespace or organization, and nothing was done. */
     record Busy() implements Outcome {}
@@ -32,5 +25,5 @@ record Batch(String organization, String namespace, List<String> jobs) {
     record TooSlow(String message) implements Outcome {}
 
     /** The server rejected it, and nothing was done. */
-    record Failed(String message) implements Outcome {}
+    record Refused(String message) implements Outcome {}
 }

@@ -1,46 +1,34 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Sql;
 import ingestgc.rule.Selection;
 import java.util.UUID;
 
 /** Where the next run goes on. Each selection has its own, so a run by hand cannot make the hourly one skip jobs. */
-final class Cursor {
-    /** A hash, because the lists can be longer than an index entry. */
-    private static final String KEY = "encode(sha256(convert_to(?, 'UTF8')), 'hex')";
-
-    private final Database db;
-    private final String selection;
-    private String stored = Scan.START;
-
-    Cursor(Database db, Selection selection) {
-        this.db = db;
-        this.selection = selection.key();
-    }
-
+record Cursor(Database db, Selection selection) {
     String read() {
-        String sql = "select after_job from ingest_gc.cursor where selection = " + KEY;
-        stored = db.transaction(Mode.BRIEF, tx -> tx.list(sql, row -> row.text("after_job"), selection)).stream()
-                .findFirst()
+        return Sql.of("select after_job from ingest_gc.cursor where selection = {key}")
+                .with("key", key())
+                .first(db, String.class)
                 .orElse(Scan.START);
-        return stored;
     }
 
     /** Only the lease's holder can move it. */
     void move(String job, UUID run) {
-        if (job.equals(stored)) {
-            return;
-        }
-        int moved = db.transaction(Mode.BRIEF, tx -> tx.run("""
+        int moved =
+                Sql.of("""
                 insert into ingest_gc.cursor (selection, after_job)
-                select %s, ? from ingest_gc.lease where holder = ? for share
+                select {key}, {job} from ingest_gc.lease where holder = {run} for share
                 on conflict (selection) do update set after_job = excluded.after_job, moved_at = now()
-                returning selection
-                """.formatted(KEY), selection, job, run));
+                """).with("key", key()).with("job", job).with("run", run).run(db);
         if (moved == 0) {
             throw new LeaseLost();
         }
-        stored = job;
+    }
+
+    /** A hash, because the lists can be longer than an index entry. */
+    private Sql key() {
+        return Sql.of("encode(sha256(convert_to({key}, 'UTF8')), 'hex')").with("key", selection.key());
     }
 }

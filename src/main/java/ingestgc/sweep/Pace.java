@@ -1,7 +1,7 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Sql;
 import ingestgc.host.Finding;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
@@ -38,15 +38,11 @@ public final class Pace {
 
     /** To a role without the grant, every replica's lag reads as null, and that must not pass for none. */
     public static List<Finding> lagFindings(Database db) {
-        return db.transaction(
-                Mode.BRIEF,
-                tx -> tx.list(
-                        "select quote_ident(current_user) as role where not pg_has_role('pg_read_all_stats', 'usage')",
-                        row -> new Finding(
-                                "grants",
-                                "max-replica-lag is set, but " + row.text("role")
-                                        + " cannot see replica lag without pg_read_all_stats",
-                                "grant pg_read_all_stats to " + row.text("role") + ";")));
+        return Sql.of("""
+                select 'grants' as check, 'grant pg_read_all_stats to ' || role || ';' as fix,
+                       'max-replica-lag is set, but ' || role || ' cannot see replica lag without pg_read_all_stats' as problem
+                from quote_ident(current_user) role where not pg_has_role('pg_read_all_stats', 'usage')
+                """).list(db, Finding.class);
     }
 
     int batchSize() {
@@ -96,9 +92,9 @@ public final class Pace {
 
     /** A replica that has caught up goes on showing its last lag for a while, so it is left out. */
     private Duration lag() {
-        return db.transaction(Mode.BRIEF, tx -> tx.one("""
-                select (extract(epoch from max(replay_lag)) * 1000)::bigint as millis
+        return Duration.ofMillis(Sql.of("""
+                select coalesce(extract(epoch from max(replay_lag)) * 1000, 0)::bigint
                 from pg_stat_replication where replay_lsn < pg_current_wal_flush_lsn()
-                """, row -> Duration.ofMillis(row.number("millis"))));
+                """).list(db, Long.class).get(0));
     }
 }

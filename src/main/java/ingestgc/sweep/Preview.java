@@ -1,85 +1,68 @@
 package ingestgc.sweep;
 
-import static java.util.stream.Collectors.toSet;
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
-import ingestgc.rule.Eligibility;
+import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Outbox;
+import ingestgc.time.Durations;
+import ingestgc.webhook.Routes;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 
 /** A dry run: the scan without the collector. */
-public final class Preview implements Scan.Pages {
+public record Preview(Database db, Rules rules, long maxJobs) {
     /** What one namespace would lose, by status, and the deliveries that would follow. */
-    public record Namespace(String id, String organization, Map<String, Long> statuses, int endpoints) {
-        public long jobs() {
-            return statuses.values().stream().mapToLong(Long::longValue).sum();
-        }
-
-        public long webhooks() {
-            return jobs() * endpoints;
+    public record Loss(String id, String organization, long eligible, Map<String, Long> statuses, long webhooks) {
+        Loss plus(Loss more) {
+            Map<String, Long> sum = new TreeMap<>(statuses);
+            more.statuses.forEach((status, count) -> sum.merge(status, count, Long::sum));
+            return new Loss(id, organization, eligible + more.eligible, sum, webhooks + more.webhooks);
         }
     }
 
-    private final Database db;
-    private final Consumer<Candidates> each;
-    private final Map<String, Namespace> namespaces = new TreeMap<>();
-    private long eligible;
+    public record Previewed(Swept swept, Collection<Loss> namespaces) {}
 
-    /** The jobs are handed to {@code each} and not kept, so memory does not grow with them. */
-    public Preview(Database db, Consumer<Candidates> each) {
-        this.db = db;
-        this.each = each;
-    }
-
-    /** Readies the scan, which the result runs. With {@code resume}, it starts where a real run would. */
-    public Supplier<Stop> prepare(Eligibility rule, long maxJobs, boolean resume, Deadline deadline) {
-        Scan scan = new Scan(db, rule, resume ? new Cursor(db, rule.selection()).read() : Scan.START);
-        return () -> scan.circle(this, maxJobs, deadline);
-    }
-
-    @Override
-    public boolean take(List<Candidates> page) {
-        Collection<String> unseen = page.stream()
-                .map(Candidates::namespace)
-                .filter(id -> !namespaces.containsKey(id))
-                .collect(toSet());
-        Map<String, Integer> fanOut =
-                unseen.isEmpty() ? Map.of() : db.transaction(Mode.BRIEF, tx -> Outbox.fanOut(tx, unseen));
-        for (Candidates group : page) {
-            namespaces
-                    .computeIfAbsent(
-                            group.namespace(),
-                            id -> new Namespace(id, group.organization(), new TreeMap<>(), fanOut.getOrDefault(id, 0)))
-                    .statuses()
-                    .merge(group.status(), (long) group.jobs().size(), Long::sum);
-            each.accept(group);
+    /**
+     * Goes round the table once.
+     *
+     * @param resume whether to start where a real run would
+     * @param each is handed the jobs, which are not kept, so that memory does not grow with them
+     */
+    public Previewed run(boolean resume, Deadline deadline, Consumer<Candidate> each) {
+        Scan scan = new Scan(db, rules, resume ? new Cursor(db, rules.selection()).read() : Scan.START);
+        Map<String, Loss> losses = new TreeMap<>();
+        long start = System.nanoTime();
+        long eligible = 0;
+        while (scan.hasNext(maxJobs - eligible, deadline)) {
+            List<Candidate> jobs = scan.next(maxJobs - eligible, deadline).jobs();
+            Map<String, List<Candidate>> namespaces = jobs.stream().collect(groupingBy(Candidate::namespace));
+            Map<String, Integer> fanOut = Routes.fanOut(db, namespaces.keySet());
+            namespaces.forEach((id, own) -> losses.merge(
+                    id,
+                    new Loss(
+                            id,
+                            own.get(0).organization(),
+                            own.size(),
+                            own.stream().collect(groupingBy(Candidate::status, TreeMap::new, counting())),
+                            (long) own.size() * fanOut.getOrDefault(id, 0)),
+                    Loss::plus));
+            jobs.forEach(each);
+            eligible += jobs.size();
         }
-        eligible += Candidates.count(page);
-        return true;
-    }
-
-    @Override
-    public long used() {
-        return eligible;
-    }
-
-    public List<Namespace> namespaces() {
-        return List.copyOf(namespaces.values());
-    }
-
-    public Tally.Counts counts() {
-        return new Tally.Counts(
+        Tally tally = new Tally(
                 eligible,
                 0,
                 0,
                 0,
-                namespaces.values().stream().mapToLong(Namespace::webhooks).sum());
+                losses.values().stream().mapToLong(Loss::webhooks).sum(),
+                List.of());
+        return new Previewed(
+                new Swept(scan.stop(deadline), tally, Durations.since(start), Optional.empty()), losses.values());
     }
 }

@@ -1,50 +1,47 @@
 package ingestgc.sweep;
 
-import static ingestgc.host.Host.OWNERS;
+import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Ledger;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
-import ingestgc.host.Host;
-import ingestgc.rule.Eligibility;
+import ingestgc.host.HostTables;
+import ingestgc.host.HostTables.OwnerTable;
+import ingestgc.host.Ids;
+import ingestgc.rule.Selection;
 import java.util.List;
 import java.util.UUID;
-import org.jooq.impl.DSL;
 
 /** Compares {@code totalIngestJobs} with the rows, and mends it while the host goes on writing. */
 public final class Reconciliation {
-    /** A counter that differs from its rows. The kind is its table: namespace or organization. */
-    public record Drift(String kind, String id, long stored, long actual) {}
+    /** A counter that differs from its rows. */
+    public record Drift(Ids kind, String id, long stored, long actual) {}
 
     private Reconciliation() {}
 
     /** One statement, so the counters and the rows come from one snapshot. It locks nothing. */
-    public static List<Drift> find(Database db, Eligibility rule) {
-        String sql = Host.sql(
-                """
+    public static List<Drift> find(Database db, Selection selection) {
+        Sql sql = Sql.of("""
                 with jobs as (select "namespaceId" as id, count(*) as actual from public.ingest_job group by 1),
                 counted as (
                     select n.id, o.id as organization, n."totalIngestJobs" as stored, coalesce(actual, 0) as actual,
-                           {1} as selected
-                    from {0} left join jobs on jobs.id = n.id)
+                           {selected} as selected
+                    from public.namespace n join public.organization o on o.id = n."organizationId"
+                    left join jobs on jobs.id = n.id)
                 select 'namespace' as kind, id, stored, actual from counted where selected and stored <> actual
                 union all
                 select 'organization', o.id, o."totalIngestJobs", coalesce(sum(actual), 0)
                 from public.organization o left join counted on counted.organization = o.id
-                where {2} group by o.id, o."totalIngestJobs"
-                having o."totalIngestJobs" <> coalesce(sum(actual), 0) and ({3} or bool_or(selected))
+                where {organization} group by o.id, o."totalIngestJobs"
+                having o."totalIngestJobs" <> coalesce(sum(actual), 0) and ({everyNamespace} or bool_or(selected))
                 order by kind, id
-                """,
-                OWNERS,
-                rule.selected(),
-                rule.organizationSelected(),
-                DSL.inline(rule.selection().namespaces().isEmpty()));
-        return db.transaction(
-                Mode.REPORT,
-                tx -> tx.list(
-                        sql,
-                        row -> new Drift(
-                                row.text("kind"), row.text("id"), row.number("stored"), row.number("actual"))));
+                """)
+                .with("selected", selection.owners())
+                .with("organization", selection.organization())
+                .with("everyNamespace", selection.namespaces().isEmpty());
+        return sql.list(db.under(Limits.REPORT), Drift.class);
     }
 
     /**
@@ -53,21 +50,22 @@ public final class Reconciliation {
      */
     public static void fix(Database db, Drift drift, UUID holder) {
         Ledger.once(
-                db, holder, id -> db.pool().transaction(Mode.HOLDING, tx -> add(tx, drift, id, holder)), landed -> 1);
+                db, holder, id -> db.pool().transaction(Limits.HOLDING, tx -> add(tx, drift, id, holder)), landed -> 1);
     }
 
     /** It holds no other row of the host's while it waits for this one. */
     private static int add(Transaction tx, Drift drift, UUID id, UUID holder) {
-        int leased = tx.run("""
+        int leased = Sql.of("""
                 insert into ingest_gc.batch (id, run_id, outcome)
-                select ?, holder, 'committed' from ingest_gc.lease where holder = ? for share returning id
-                """, id, holder);
+                select {id}, holder, 'committed' from ingest_gc.lease where holder = {holder} for share
+                """).with("id", id).with("holder", holder).run(tx);
         if (leased == 0) {
             throw new LeaseLost();
         }
-        return tx.run(
-                "update public." + drift.kind() + " set \"totalIngestJobs\" = \"totalIngestJobs\" + ? where id = ?",
-                drift.actual() - drift.stored(),
-                drift.id());
+        OwnerTable owner = drift.kind() == Ids.NAMESPACE ? HostTables.NAMESPACE : HostTables.ORGANIZATION;
+        return Sql.of(update(owner)
+                        .set(owner.totalIngestJobs, owner.totalIngestJobs.plus(drift.actual() - drift.stored()))
+                        .where(owner.id.eq(drift.id())))
+                .run(tx);
     }
 }

@@ -1,26 +1,25 @@
 package ingestgc.sweep;
 
-import static ingestgc.host.Host.DOCUMENT_JOB;
-import static ingestgc.host.Host.JOB;
-import static ingestgc.host.Host.JOB_ID;
-import static ingestgc.host.Host.OWNERS;
+import static ingestgc.host.HostTables.JOB;
+import static org.jooq.impl.DSL.noCondition;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
-import ingestgc.db.Mode;
-import ingestgc.db.Row;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
-import ingestgc.host.Host;
-import ingestgc.rule.Eligibility;
+import ingestgc.rule.Rule.About;
+import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
-import java.sql.SQLException;
 import java.time.Duration;
-import java.util.ArrayList;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
-import org.jooq.Condition;
-import org.jooq.Field;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
 
 /**
  * Goes once round the table in primary-key order: from a cursor to the end, then from the start to the cursor. Each
@@ -32,116 +31,124 @@ final class Scan {
 
     /** Neighbouring ids belong to different namespaces, so only a large page makes full batches. */
     private static final int PAGE = 200_000;
+
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
     private static final Duration GATHERING = Duration.ofSeconds(10);
 
     private static final int SMALL_WINDOW = 10_000;
     private static final int LARGEST_WINDOW = 100_000;
+
     /** A window's time depends on its documents too, so its size follows the clock. */
     private static final Duration WINDOW_TIME = Duration.ofMillis(150);
 
-    /** What is done with the candidates: they are collected, or only counted. */
-    interface Pages {
-        /** Deals with every job of the page; false if the deadline came first. */
-        boolean take(List<Candidates> page);
+    /** Candidates in the scan's order, and the cursor that follows them. */
+    record Page(List<Candidate> jobs, String end) {}
 
-        /** How much of {@code max-jobs} is used. */
-        long used();
-
-        /** Every job up to this id is dealt with. */
-        default void reached(String cursor) {}
-    }
-
-    private record Found(Candidates candidates, String last) {}
-
-    /** It is full if it ended early, at its limit of candidates. */
-    private record Window(String last, List<Candidates> candidates, boolean full) {}
+    private record Group(
+            String organization, String namespace, String status, List<String> jobs, List<Integer> places) {}
 
     private final Database db;
-    private final String select;
+    private final Rules rules;
     private final String origin;
+    private final Deque<Candidate> found = new ArrayDeque<>();
     private String position;
     private boolean wrapped;
     private boolean finished;
     private int windowSize = LARGEST_WINDOW / 4;
 
-    Scan(Database db, Eligibility rule, String cursor) {
+    Scan(Database db, Rules rules, String cursor) {
         this.db = db;
-        this.select = select(rule);
+        this.rules = rules;
         this.origin = cursor;
         this.position = cursor;
     }
 
     /**
-     * It binds the window's bounds twice, and then a limit. Repeating the bounds on the documents keeps that side of
-     * the join as small. The server does the grouping, since a row for each job costs a cold JVM more than the scan.
+     * The join with the window's documents only spares most jobs the rule's own probe. The server does the grouping,
+     * since a row for each job costs a cold JVM more than the scan.
      */
-    static String select(Eligibility rule) {
-        return Host.sql(
-                """
-                select organization, namespace, status, array_agg(id) as jobs, max(max(id)) over () as last
-                from (select j.id, j.status, n.id as namespace, o.id as organization
-                      from (select j.id, j.status, j."namespaceId" from {0} where {1} and {2} and {3}
-                            order by j.id offset 0) j
-                      join {4} on n.id = j."namespaceId"
-                      where {5} order by j.id limit ?) garbage
-                group by organization, namespace, status order by namespace, status
-                """, JOB, within(JOB_ID), rule.job(), rule.emptyWithin(within(DOCUMENT_JOB)), OWNERS, rule.owners());
+    static Sql select(Rules rules, String after, String last) {
+        return Sql.of("""
+                select o.id || '' as organization, n.id || '' as namespace, garbage.status::text, jobs, places
+                from (select "namespaceId", status, array_agg(id) as jobs, array_agg(place) as places
+                      from (select j.id, j.status, j."namespaceId", row_number() over (order by j.id)::int as place
+                            from (select j.id, j.status, j."namespaceId", j."updatedAt" from public.ingest_job j
+                                  where j.id > {after} and j.id <= {last} and {row} and not exists (
+                                      select from public.document d
+                                      where d."ingestJobId" = j.id and d."ingestJobId" > {after} and d."ingestJobId" <= {last})
+                                  order by j.id offset 0) j
+                            where {referrers}) j
+                      group by 1, 2) garbage
+                join public.namespace n on n.id = garbage."namespaceId"
+                join public.organization o on o.id = n."organizationId"
+                where {owners}
+                """)
+                .with("after", after)
+                .with("last", last)
+                .with("row", rules.about(About.ROW))
+                .with("referrers", rules.about(About.REFERRERS))
+                .with("owners", rules.about(About.OWNERS));
     }
 
-    private static Condition within(Field<String> id) {
-        return id.gt(Host.BIND).and(id.le(Host.BIND));
-    }
-
-    Stop circle(Pages pages, long maxJobs, Deadline deadline) {
-        while (!finished) {
-            if (deadline.isOver()) {
-                return Stop.at(deadline);
-            }
-            // A page never holds more than the allowance, so workers cannot overdraw it.
-            int allowance = (int) Math.min(PAGE, maxJobs - pages.used());
-            List<Candidates> page =
-                    gather(Math.max(1, allowance), deadline.share(0.5).within(GATHERING));
-            if (allowance == 0 && !page.isEmpty()) {
-                return Stop.MAX_JOBS;
-            }
-            if (!pages.take(page)) {
-                return Stop.at(deadline);
-            }
-            pages.reached(finished ? START : position);
+    /** With the allowance used, it reads on, only to learn whether work remains. */
+    boolean hasNext(long allowance, Deadline deadline) {
+        while (allowance <= 0 && found.isEmpty() && !finished && !deadline.isOver()) {
+            advance();
         }
-        return Stop.COMPLETE;
+        return allowance > 0 && stop(deadline) == Stop.MAX_JOBS;
     }
 
-    private List<Candidates> gather(int jobs, Deadline gathering) {
-        List<Candidates> page = new ArrayList<>();
-        int room = jobs;
-        do {
-            List<Candidates> more = advance(room);
-            page.addAll(more);
-            room -= Candidates.count(more);
-        } while (!finished && room > 0 && !gathering.isOver());
-        return page;
+    /** Why there is no next page. */
+    Stop stop(Deadline deadline) {
+        return finished && found.isEmpty() ? Stop.COMPLETE : deadline.isOver() ? Stop.at(deadline) : Stop.MAX_JOBS;
     }
 
-    private List<Candidates> advance(int limit) {
+    /** A page never holds more than the allowance, so workers cannot overdraw it. */
+    Page next(long allowance, Deadline deadline) {
+        long most = Math.min(PAGE, allowance);
+        Deadline gathering = deadline.share(0.5).within(GATHERING);
+        while (!finished && found.size() < most) {
+            advance();
+            if (gathering.isOver()) {
+                break;
+            }
+        }
+        List<Candidate> jobs = Stream.generate(found::remove)
+                .limit(Math.min(most, found.size()))
+                .toList();
+        return new Page(jobs, !found.isEmpty() ? jobs.get(jobs.size() - 1).id() : finished ? START : position);
+    }
+
+    private void advance() {
         long start = System.nanoTime();
-        Window window;
         try {
-            window = db.transaction(Mode.RANGE, tx -> read(tx, limit));
+            String last = db.transaction(Limits.RANGE, this::windowEnd);
+            if (!last.equals(START)) {
+                keep(select(rules, position, last).list(db.under(Limits.RANGE), Group.class));
+            }
+            position = last;
         } catch (DatabaseException e) {
             if (e.fault() != Fault.TIMEOUT || windowSize == 1) {
                 throw e;
             }
             windowSize = Math.max(1, windowSize / 8);
-            return List.of();
+            return;
         }
-        position = window.last();
         finished = position.equals(origin) || (wrapped && position.equals(START));
         wrapped |= position.equals(START);
-        // The rest of a full window was read for nothing.
-        windowSize = window.full() ? Math.max(1, windowSize / 2) : resize(windowSize, Durations.since(start));
-        return window.candidates();
+        windowSize = resize(windowSize, Durations.since(start));
+    }
+
+    private void keep(List<Group> groups) {
+        Map<Integer, Candidate> byPlace = new TreeMap<>();
+        for (Group group : groups) {
+            for (int i = 0; i < group.jobs().size(); i++) {
+                byPlace.put(
+                        group.places().get(i),
+                        new Candidate(group.jobs().get(i), group.namespace(), group.organization(), group.status()));
+            }
+        }
+        found.addAll(byPlace.values());
     }
 
     /** Some of the time is the network's, which no size would shorten, so a small window grows however long it took. */
@@ -151,30 +158,14 @@ final class Scan {
     }
 
     /** Past the last job there is no window, and the position returns to the start. */
-    private Window read(Transaction tx, int limit) {
-        String rest = "from public.ingest_job where id > ? and (not ? or id <= ?)";
-        String last = tx.one(
-                "select coalesce((select id %1$s order by id offset ? limit 1),".formatted(rest)
-                        + " (select id %1$s order by id desc limit 1), ?) as last".formatted(rest),
-                row -> row.text("last"),
-                position,
-                wrapped,
-                origin,
-                windowSize - 1,
-                position,
-                wrapped,
-                origin,
-                START);
-        List<Found> found =
-                last.equals(START) ? List.of() : tx.list(select, Scan::found, position, last, position, last, limit);
-        List<Candidates> candidates = found.stream().map(Found::candidates).toList();
-        boolean full = Candidates.count(candidates) == limit;
-        return new Window(full ? found.get(0).last() : last, candidates, full);
-    }
-
-    private static Found found(Row row) throws SQLException {
-        return new Found(
-                new Candidates(row.text("organization"), row.text("namespace"), row.text("status"), row.texts("jobs")),
-                row.text("last"));
+    private String windowEnd(Transaction tx) {
+        return Sql.of("""
+                select coalesce((select id from public.ingest_job j where {rest} order by id offset {size} - 1 limit 1),
+                                (select id from public.ingest_job j where {rest} order by id desc limit 1))
+                """)
+                .with("rest", JOB.id.gt(position).and(wrapped ? JOB.id.le(origin) : noCondition()))
+                .with("size", windowSize)
+                .first(tx, String.class)
+                .orElse(START);
     }
 }

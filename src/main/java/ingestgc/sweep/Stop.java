@@ -1,10 +1,10 @@
 package ingestgc.sweep;
 
+import ingestgc.db.Labelled;
 import ingestgc.time.Deadline;
-import java.util.Locale;
 
 /** Why a run ended. */
-public enum Stop {
+public enum Stop implements Labelled {
     COMPLETE,
     MAX_JOBS,
     MAX_DURATION,
@@ -15,13 +15,5 @@ public enum Stop {
     /** For a deadline that is over. */
     static Stop at(Deadline deadline) {
         return deadline.isCancelled() ? INTERRUPTED : MAX_DURATION;
-    }
-
-    public static Stop of(String label) {
-        return valueOf(label.toUpperCase(Locale.ROOT).replace('-', '_'));
-    }
-
-    public String label() {
-        return name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 }

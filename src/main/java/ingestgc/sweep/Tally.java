@@ -1,84 +1,51 @@
 package ingestgc.sweep;
 
-import ingestgc.sweep.Batch.Collected;
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.host.Ids;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import java.util.function.ToLongFunction;
 
-/** Counts and logs what became of each batch, after its commit. Workers write it while a progress bar reads it. */
-public final class Tally {
-    private static final Logger LOG = LoggerFactory.getLogger(Tally.class);
+/**
+ * What became of some jobs.
+ *
+ * @param queued counts webhook deliveries
+ * @param negatives the counters that went below zero, so they had drifted before. Clamping them would hide that.
+ */
+public record Tally(
+        long eligible,
+        long deleted,
+        long skipped,
+        long failed,
+        @JsonIgnore long queued,
+        @JsonProperty("negativeCounters") List<Negative> negatives) {
+    public static final Tally NONE = of(0, 0, 0, 0);
 
-    /** All are numbers of jobs, except that {@code queued} counts webhook deliveries. */
-    public record Counts(long eligible, long deleted, long skipped, long failed, long queued) {
-        public static final Counts NONE = new Counts(0, 0, 0, 0, 0);
+    public record Negative(Ids kind, String id, long value) {}
 
-        /** For a real run, where every eligible job ends as one of the three. */
-        public static Counts of(long deleted, long skipped, long failed, long queued) {
-            return new Counts(deleted + skipped + failed, deleted, skipped, failed, queued);
-        }
+    /** For a real run, where every eligible job ends as one of the three. */
+    public static Tally of(long deleted, long skipped, long failed, long queued) {
+        return new Tally(deleted + skipped + failed, deleted, skipped, failed, queued, List.of());
     }
 
-    /** A counter that went below zero, so it had drifted before. Clamping it would hide that. */
-    public record Negative(String kind, String id, long value) {}
-
-    private final Map<String, Negative> negatives = new TreeMap<>();
-    private long found;
-    private long deleted;
-    private long skipped;
-    private long failed;
-    private long queued;
-
-    public synchronized Counts counts() {
-        return Counts.of(deleted, skipped, failed, queued);
-    }
-
-    /** The candidates handed to the workers so far. */
-    public synchronized long found() {
-        return found;
-    }
-
-    public synchronized List<Negative> negatives() {
-        return List.copyOf(negatives.values());
-    }
-
-    synchronized void expect(int candidates) {
-        found += candidates;
-    }
-
-    synchronized void collected(Batch batch, Collected outcome) {
-        deleted += outcome.deleted();
-        queued += outcome.queued();
-        if (outcome.deleted() < batch.jobs().size()) {
-            skip(batch, batch.jobs().size() - outcome.deleted(), "the host changed or holds them");
-        }
-        check(new Negative("namespace", batch.namespace(), outcome.namespaceTotal()));
-        check(new Negative("organization", batch.organization(), outcome.organizationTotal()));
-    }
-
-    synchronized void stayedBusy(Batch batch) {
-        skip(batch, batch.jobs().size(), "the host holds the namespace or its organization");
-    }
-
-    synchronized void failed(Batch batch, String why) {
-        failed += batch.jobs().size();
-        LOG.error("failed to collect {} jobs of namespace {}: {}", batch.jobs().size(), batch.namespace(), why);
-    }
-
-    private void skip(Batch batch, int count, String why) {
-        skipped += count;
-        LOG.info("skipped {} jobs of namespace {}: {}", count, batch.namespace(), why);
-    }
-
-    private void check(Negative counter) {
-        if (counter.value() < 0 && negatives.put(counter.kind() + " " + counter.id(), counter) == null) {
-            LOG.warn(
-                    "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`",
-                    counter.kind(),
-                    counter.id(),
-                    counter.value());
-        }
+    /** Of two values of one counter, the lower is the later. */
+    static Tally sum(Collection<Tally> parts) {
+        Map<String, Negative> lowest = new TreeMap<>();
+        parts.stream()
+                .flatMap(part -> part.negatives.stream())
+                .forEach(counter -> lowest.merge(
+                        counter.kind() + " " + counter.id(), counter, (a, b) -> a.value() < b.value() ? a : b));
+        ToLongFunction<ToLongFunction<Tally>> total =
+                count -> parts.stream().mapToLong(count).sum();
+        return new Tally(
+                total.applyAsLong(Tally::eligible),
+                total.applyAsLong(Tally::deleted),
+                total.applyAsLong(Tally::skipped),
+                total.applyAsLong(Tally::failed),
+                total.applyAsLong(Tally::queued),
+                List.copyOf(lowest.values()));
     }
 }

@@ -4,8 +4,11 @@ import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 
-/** A request to stop, which wakes everyone who sleeps on it. Nothing is interrupted: work looks at it between steps. */
-public final class Cancellation {
+/**
+ * The clock that budgets run on, and a request to stop that wakes everyone who sleeps on it. Nothing is interrupted:
+ * work looks at it between steps.
+ */
+public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);
 
     public void cancel() {
@@ -14,6 +17,10 @@ public final class Cancellation {
 
     public boolean isCancelled() {
         return cancelled.getCount() == 0;
+    }
+
+    public long nanoTime() {
+        return System.nanoTime();
     }
 
     /** Sleeps for the duration; false if cancellation cut it short. */

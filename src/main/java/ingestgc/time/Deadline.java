@@ -8,7 +8,7 @@ public final class Deadline {
     private final Cancellation cancellation;
 
     public Deadline(Duration budget, Cancellation cancellation) {
-        this.end = System.nanoTime() + budget.toNanos();
+        this.end = cancellation.nanoTime() + budget.toNanos();
         this.cancellation = cancellation;
     }
 
@@ -17,7 +17,7 @@ public final class Deadline {
     }
 
     public Duration remaining() {
-        return isCancelled() ? Duration.ZERO : Duration.ofNanos(Math.max(0, end - System.nanoTime()));
+        return isCancelled() ? Duration.ZERO : Duration.ofNanos(Math.max(0, end - cancellation.nanoTime()));
     }
 
     public boolean isOver() {

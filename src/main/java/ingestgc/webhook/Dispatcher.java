@@ -1,7 +1,7 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Limits;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Endpoints.Endpoint;
@@ -25,7 +25,7 @@ public final class Dispatcher implements AutoCloseable {
     private static final Duration PARKED_CHECK = Duration.ofSeconds(2);
 
     private final WebhookSettings settings;
-    private final Flights flights;
+    private final InFlight inFlight;
     /** Outlives a failed call, so that an outage does not lose a success. */
     private final List<Attempt> unsettled = new ArrayList<>();
 
@@ -33,7 +33,7 @@ public final class Dispatcher implements AutoCloseable {
 
     public Dispatcher(WebhookSettings settings) {
         this.settings = settings;
-        this.flights = new Flights(settings);
+        this.inFlight = new InFlight(settings);
     }
 
     public Sent sent() {
@@ -48,12 +48,12 @@ public final class Dispatcher implements AutoCloseable {
         Deadline parkedCheck = claiming.within(Duration.ZERO);
         while (!claiming.isOver()) {
             settle(db);
-            List<Endpoint> waiting = db.transaction(Mode.BRIEF, tx -> Endpoints.with(tx, "pending"));
+            List<Endpoint> waiting = Endpoints.with(db, DeliveryState.PENDING);
             boolean moved = retire(db, waiting);
             moved |= send(db, waiting);
             Duration stay = Durations.min(linger, claiming.remaining());
             boolean idle = !moved
-                    && flights.claims().isEmpty()
+                    && inFlight.claims().isEmpty()
                     && !linger.equals(Durations.LONGEST)
                     && waiting.stream().noneMatch(endpoint -> endpoint.isDueWithin(stay));
             if (idle || parkedCheck.isOver()) {
@@ -64,9 +64,9 @@ public final class Dispatcher implements AutoCloseable {
                 return;
             }
             Duration wait = moved ? Duration.ZERO : Durations.min(untilNext(waiting), claiming.remaining());
-            unsettled.addAll(flights.await(wait));
+            unsettled.addAll(inFlight.await(wait));
         }
-        unsettled.addAll(flights.land(deadline.isCancelled() ? GRACE : grace));
+        unsettled.addAll(inFlight.finishWithin(deadline.isCancelled() ? GRACE : grace));
         settle(db);
     }
 
@@ -78,16 +78,16 @@ public final class Dispatcher implements AutoCloseable {
     /** Starts what is due. True if it parked something instead, in which case more may be due at once. */
     private boolean send(Database db, List<Endpoint> waiting) {
         List<Endpoint> due = waiting.stream()
-                .filter(endpoint -> endpoint.closed().isEmpty() && endpoint.isDueWithin(Duration.ZERO))
+                .filter(endpoint -> endpoint.closed() == null && endpoint.isDueWithin(Duration.ZERO))
                 .toList();
-        Map<Endpoint, Integer> slots = Slots.deal(due, flights.claims());
+        Map<Endpoint, Integer> slots = Slots.deal(due, inFlight.claims());
         // After an outage, our own claims have lapsed while their outcomes wait: those are settled first.
-        if (slots.isEmpty() || flights.hasOverdue()) {
+        if (slots.isEmpty() || inFlight.hasOverdue()) {
             return false;
         }
         Claims.Granted granted = Claims.take(db, slots, settings);
-        granted.claims().forEach(flights::start);
-        sent = sent.plus("parked", granted.parked());
+        granted.claims().forEach(inFlight::start);
+        sent = sent.plus(DeliveryState.PARKED, granted.parked());
         return granted.parked() > 0;
     }
 
@@ -102,9 +102,9 @@ public final class Dispatcher implements AutoCloseable {
         unsettled.clear();
         for (Settlement settled : settlements) {
             sent = sent.plus(settled.state(), 1);
-            if (settled.state().equals("parked")) {
+            if (settled.state() == DeliveryState.PARKED) {
                 LOG.warn("{}: {}; parked", settled.attempt().claim(), settled.reason());
-            } else if (settled.state().equals("pending")) {
+            } else if (settled.state() == DeliveryState.PENDING) {
                 String wait = Durations.format(settled.retryIn());
                 LOG.info("{}: {}; due again in {}", settled.attempt().claim(), settled.reason(), wait);
             }
@@ -112,24 +112,18 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     private boolean cancelParked(Database db) {
-        List<Endpoint> parked = db.transaction(Mode.BRIEF, tx -> Endpoints.with(tx, "parked"));
+        List<Endpoint> parked = Endpoints.with(db, DeliveryState.PARKED);
         return retire(db, parked.stream().filter(Endpoint::deleted).toList());
     }
 
     private boolean retire(Database db, List<Endpoint> endpoints) {
-        List<Endpoint> closed = endpoints.stream()
-                .filter(endpoint -> endpoint.closed().isPresent())
-                .toList();
+        List<Endpoint> closed =
+                endpoints.stream().filter(endpoint -> endpoint.closed() != null).toList();
         for (Endpoint endpoint : closed) {
-            int count = db.transaction(Mode.BRIEF, tx -> Endpoints.retire(tx, endpoint));
-            String state = endpoint.retiredState();
+            int count = db.transaction(Limits.BRIEF, tx -> Endpoints.retire(tx, endpoint));
+            DeliveryState state = endpoint.retiredState();
             sent = sent.plus(state, count);
-            LOG.warn(
-                    "{} {} deliveries to endpoint {}: {}",
-                    state,
-                    count,
-                    endpoint.id(),
-                    endpoint.closed().orElseThrow());
+            LOG.warn("{} {} deliveries to endpoint {}: {}", state.label(), count, endpoint.id(), endpoint.closed());
         }
         return !closed.isEmpty();
     }
@@ -138,12 +132,12 @@ public final class Dispatcher implements AutoCloseable {
     private static Duration untilNext(List<Endpoint> waiting) {
         return waiting.stream()
                 .filter(endpoint -> !endpoint.isDueWithin(Duration.ZERO))
-                .map(Endpoint::dueIn)
+                .map(endpoint -> Duration.ofMillis(endpoint.dueInMillis()))
                 .reduce(POLL, Durations::min);
     }
 
     @Override
     public void close() {
-        flights.close();
+        inFlight.close();
     }
 }

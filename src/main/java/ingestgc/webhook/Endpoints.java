@@ -1,18 +1,20 @@
 package ingestgc.webhook;
 
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Outcome.Abandoned;
 import ingestgc.webhook.Outcome.Failed;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
 
 /** The endpoints that have deliveries waiting: which may be sent to, which are paused, and which get nothing more. */
 final class Endpoints {
@@ -25,40 +27,45 @@ final class Endpoints {
     private static final int RETIRE_BATCH = 5_000;
 
     /**
-     * @param dueIn the time until it may next be sent to; negative if it has been waiting
+     * @param dueInMillis the time until it may next be sent to; negative if it has been waiting
      * @param closed why its deliveries must leave their state, if they must
      */
-    record Endpoint(String id, String state, Duration dueIn, int failures, boolean deleted, Optional<String> closed) {
+    record Endpoint(
+            String id,
+            DeliveryState state,
+            long dueInMillis,
+            int failures,
+            boolean deleted,
+            @Nullable String closed) {
         boolean paused() {
             return failures >= FAILURES_BEFORE_PAUSE;
         }
 
         /** The state that its deliveries enter when it is closed. */
-        String retiredState() {
-            return deleted ? "cancelled" : "parked";
+        DeliveryState retiredState() {
+            return deleted ? DeliveryState.CANCELLED : DeliveryState.PARKED;
         }
 
         boolean isDueWithin(Duration time) {
-            return dueIn.compareTo(time) <= 0;
+            return dueInMillis <= time.toMillis();
         }
     }
 
     private Endpoints() {}
 
     /** Skips through the index from one endpoint to the next, so a backlog of any depth costs one probe. */
-    static List<Endpoint> with(Transaction tx, String state) {
-        return tx.list(
-                """
+    static List<Endpoint> with(Database db, DeliveryState state) {
+        return Sql.of("""
                 with recursive waiting as (
-                    (select endpoint_id, due_at from ingest_gc.delivery where state = '%1$s'
+                    (select endpoint_id, due_at from ingest_gc.delivery where state = {state}
                      order by endpoint_id, due_at limit 1)
                     union all
                     select next.* from waiting, lateral (
                         select endpoint_id, due_at from ingest_gc.delivery
-                        where state = '%1$s' and endpoint_id > waiting.endpoint_id
+                        where state = {state} and endpoint_id > waiting.endpoint_id
                         order by endpoint_id, due_at limit 1) next)
-                select endpoint_id, e.failures, w.id is null as deleted,
-                       ceil(extract(epoch from greatest(due_at, e.paused_until) - now()) * 1000)::bigint as due_in,
+                select endpoint_id as id, {state} as state, e.failures, w.id is null as deleted,
+                       ceil(extract(epoch from greatest(due_at, e.paused_until) - now()) * 1000)::bigint as due_in_millis,
                        case when w.id is null then 'the endpoint was deleted'
                             when w."disabledAt" is not null then 'the endpoint is disabled'
                             when not o."webhookEnabled" then 'the organization has webhooks disabled'
@@ -68,47 +75,37 @@ final class Endpoints {
                 left join public."Webhook" w on w.id = endpoint_id
                 left join public.organization o on o.id = w."organizationId"
                 left join ingest_gc.endpoint e on e.id = endpoint_id
-                order by due_in
-                """.formatted(state),
-                row -> new Endpoint(
-                        row.text("endpoint_id"),
-                        state,
-                        Duration.ofMillis(row.number("due_in")),
-                        row.integer("failures"),
-                        row.is("deleted"),
-                        row.optionalText("closed")));
+                order by due_in_millis
+                """).with("state", state).list(db, Endpoint.class);
     }
 
     /** Cancels one batch of a deleted endpoint's deliveries, or parks one of a closed endpoint's. */
     static int retire(Transaction tx, Endpoint endpoint) {
-        int moved = tx.run(
-                """
-                update ingest_gc.delivery
-                set state = ?, reason = ?, claim = null, finished_at = case when ? then now() end
-                where id = any(array(select id from ingest_gc.delivery where state = '%s' and endpoint_id = ?
-                                     limit ? for update))
-                returning id
-                """.formatted(endpoint.state()),
-                endpoint.retiredState(),
-                endpoint.closed().orElseThrow(),
-                endpoint.deleted(),
-                endpoint.id(),
-                RETIRE_BATCH);
+        Sql batch = Sql.of("""
+                id = any(array(select id from ingest_gc.delivery where state = {state} and endpoint_id = {id}
+                               limit {most} for update))
+                """)
+                .with("state", endpoint.state())
+                .with("id", endpoint.id())
+                .with("most", RETIRE_BATCH);
+        int moved = endpoint.retiredState()
+                .enter(batch, Sql.of("reason = {why}").with("why", String.valueOf(endpoint.closed())))
+                .run(tx);
         if (moved < RETIRE_BATCH) {
             // Later events start with a clean record.
-            resume(tx, Set.of(endpoint.id()));
+            resume(Set.of(endpoint.id())).run(tx);
         }
         return moved;
     }
 
     /** Lifts any pause, and forgets the failures. */
-    private static void resume(Transaction tx, Collection<String> endpoints) {
-        tx.run("delete from ingest_gc.endpoint where id = any(?::text[])", (Object) endpoints.toArray(String[]::new));
+    private static Sql resume(Collection<String> endpoints) {
+        return Sql.of("delete from ingest_gc.endpoint where id = any({ids})").with("ids", endpoints);
     }
 
     /**
-     * Counts each endpoint's failures in a row. Any definite answer but a failure ends the row. A pause lasts as long
-     * as the endpoint has been failing, so it doubles from probe to probe.
+     * Counts each endpoint's failures in a row. A success or a lasting rejection shows that the endpoint answers, and
+     * starts the count again. A pause lasts as long as the endpoint has been failing, so it doubles from probe to probe.
      */
     static void note(Transaction tx, List<Attempt> attempts, WebhookSettings settings) {
         Set<String> answering = new TreeSet<>();
@@ -125,36 +122,34 @@ final class Endpoints {
             }
         }
         failing.keySet().removeAll(answering);
-        if (failing.isEmpty()) {
-            resume(tx, answering);
-            return;
-        }
-        List<Streak> streaks = new ArrayList<>(failing.values());
-        String[] ids = failing.keySet().toArray(String[]::new);
-        tx.run(
-                """
-                delete from ingest_gc.endpoint where id = any(?::text[]);
-                insert into ingest_gc.endpoint (id) select unnest(?::text[]) on conflict do nothing;
+        Collection<Streak> streaks = failing.values();
+        (streaks.isEmpty()
+                        ? resume(answering)
+                        : resume(answering)
+                                .then(Sql.of("""
+                insert into ingest_gc.endpoint (id) select unnest({ids}) on conflict do nothing;
                 update ingest_gc.endpoint e
                 set failures = e.failures + s.failures, reason = s.reason,
-                    given_up = e.given_up or (s.probe and now() - e.failing_since >= ?::interval),
-                    paused_until = case when e.failures + s.failures >= ? and (s.probe or e.paused_until is null)
-                        then now() + greatest(s.pause::interval, least(now() - e.failing_since, ?::interval))
+                    given_up = e.given_up or (s.probe and now() - e.failing_since >= {schedule}),
+                    paused_until = case when e.failures + s.failures >= {limit} and (s.probe or e.paused_until is null)
+                        then now() + greatest(s.pause::interval, least(now() - e.failing_since, {longest}))
                         else e.paused_until end
-                from unnest(?::text[], ?::int[], ?::boolean[], ?::text[], ?::text[])
-                     s (id, failures, probe, pause, reason)
+                from unnest({ids}, {failures}, {probes}, {pauses}, {reasons}) s (id, failures, probe, pause, reason)
                 where e.id = s.id
-                """,
-                answering.toArray(String[]::new),
-                ids,
-                Durations.min(settings.backoff().span(settings.maxAttempts()), Durations.LONGEST),
-                FAILURES_BEFORE_PAUSE,
-                LONGEST_PAUSE,
-                ids,
-                streaks.stream().mapToInt(Streak::failures).toArray(),
-                streaks.stream().map(Streak::probe).toArray(Boolean[]::new),
-                streaks.stream().map(streak -> streak.pause().toString()).toArray(String[]::new),
-                streaks.stream().map(Streak::reason).toArray(String[]::new));
+                """)
+                                        .with("ids", failing.keySet())
+                                        .with(
+                                                "schedule",
+                                                Durations.min(
+                                                        settings.backoff().span(settings.maxAttempts()),
+                                                        Durations.LONGEST))
+                                        .with("limit", FAILURES_BEFORE_PAUSE)
+                                        .with("longest", LONGEST_PAUSE)
+                                        .with("failures", streaks, SQLDataType.INTEGER, Streak::failures)
+                                        .with("probes", streaks, SQLDataType.BOOLEAN, Streak::probe)
+                                        .with("pauses", streaks, SQLDataType.CLOB, Streak::pause)
+                                        .with("reasons", streaks, SQLDataType.CLOB, Streak::reason)))
+                .run(tx);
     }
 
     private record Streak(int failures, boolean probe, Duration pause, String reason) {

@@ -1,30 +1,31 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Mode;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
 import java.time.Instant;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.Stream;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
 
 /** What an operator sees of waiting deliveries, and does about the parked ones. */
 public final class Parked {
     private static final int PAGE = 5_000;
 
-    public record Delivery(long id, String endpoint, String job, int attempts, String reason) {}
+    public record Delivery(String id, int attempts, String reason, String endpoint, String job) {}
 
     /** One endpoint's waiting deliveries, with their commonest reason. */
-    public record Summary(String endpoint, long pending, long parked, Optional<Instant> pausedUntil, String reason) {}
+    public record Summary(
+            String id, long pending, long parked, @Nullable Instant pausedUntil, String reason) {}
 
     /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
     public record Choice(List<Long> ids, List<String> endpoints) {
-        private static final String SQL = "(? or id = any(?::bigint[]) or endpoint_id = any(?::text[]))";
-
-        public static final Choice ALL = new Choice(List.of(), List.of());
-
-        private Object[] binds(Object... more) {
-            Stream<Object> own = Stream.of(equals(ALL), ids.toArray(Long[]::new), endpoints.toArray(String[]::new));
-            return Stream.concat(own, Stream.of(more)).toArray();
+        private Sql sql() {
+            return Sql.of("({all} or id = any({ids}::bigint[]) or endpoint_id = any({endpoints}))")
+                    .with("all", ids.isEmpty() && endpoints.isEmpty())
+                    .with("ids", ids)
+                    .with("endpoints", endpoints);
         }
     }
 
@@ -36,23 +37,14 @@ public final class Parked {
 
     /** The worst endpoints first. */
     public List<Summary> byEndpoint() {
-        return db.transaction(
-                Mode.REPORT,
-                tx -> tx.list(
-                        """
-                select waiting.*, (select paused_until from ingest_gc.endpoint where id = endpoint_id)
-                from (select endpoint_id, count(*) filter (where state = 'pending') as pending,
+        return Sql.of("""
+                select waiting.*, (select paused_until from ingest_gc.endpoint e where e.id = waiting.id)
+                from (select endpoint_id as id, count(*) filter (where state = 'pending') as pending,
                              count(*) filter (where state = 'parked') as parked,
                              coalesce(mode() within group (order by reason), '') as reason
                       from ingest_gc.delivery where state in ('pending', 'parked') group by endpoint_id) waiting
-                order by parked desc, pending desc, endpoint_id
-                """,
-                        row -> new Summary(
-                                row.text("endpoint_id"),
-                                row.number("pending"),
-                                row.number("parked"),
-                                row.time("paused_until"),
-                                row.text("reason"))));
+                order by parked desc, pending desc, id
+                """).list(db.under(Limits.REPORT), Summary.class);
     }
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
@@ -62,58 +54,51 @@ public final class Parked {
 
     /** Gives them a new allowance of attempts, due now. If their endpoint was paused, all that it is owed falls due. */
     public long retry(Choice choice) {
-        db.transaction(Mode.REPORT, tx -> tx.run("""
+        Sql.of("""
                 with lifted as (
                     delete from ingest_gc.endpoint where id in (
-                        select endpoint_id from ingest_gc.delivery where state in ('pending', 'parked') and %s)
+                        select endpoint_id from ingest_gc.delivery where state in ('pending', 'parked') and {chosen})
                     returning id, paused_until)
                 update ingest_gc.delivery set due_at = now()
                 where state = 'pending' and claim is null and due_at > now()
                   and endpoint_id in (select id from lifted where paused_until is not null)
-                """.formatted(Choice.SQL), choice.binds()));
-        return change(choice, "state = 'pending', forgiven = attempts, due_at = now()");
+                """).with("chosen", choice.sql()).run(db.under(Limits.REPORT));
+        return move(choice, DeliveryState.PENDING, Sql.of("forgiven = attempts, due_at = now()"));
     }
 
     /** They are never sent, and go with the rest of the history. */
     public long forget(Choice choice) {
-        return change(choice, "state = 'forgotten', finished_at = now()");
+        return move(choice, DeliveryState.FORGOTTEN, Sql.of("reason = reason"));
     }
 
-    private long change(Choice choice, String assignments) {
-        String sql = "update ingest_gc.delivery set " + assignments
-                + " where id = any(?::bigint[]) and state is not distinct from 'parked'";
+    private long move(Choice choice, DeliveryState next, Sql assignments) {
+        Sql parked = Sql.of("id = any({ids}) and state is not distinct from 'parked'");
         return pages(choice)
                 .mapToLong(page -> {
-                    long[] ids = page.stream().mapToLong(Delivery::id).toArray();
-                    db.transaction(Mode.BRIEF, tx -> tx.run(sql, (Object) ids));
-                    return ids.length;
+                    next.enter(parked.with("ids", page, SQLDataType.BIGINT, Delivery::id), assignments)
+                            .run(db);
+                    return page.size();
                 })
                 .sum();
     }
 
     private Stream<List<Delivery>> pages(Choice choice) {
         return Stream.iterate(
-                page(choice, 0),
+                page(choice, "0"),
                 page -> !page.isEmpty(),
                 page -> page(choice, page.get(page.size() - 1).id()));
     }
 
-    private List<Delivery> page(Choice choice, long after) {
-        return db.transaction(
-                Mode.REPORT,
-                tx -> tx.list(
-                        """
-                select id, endpoint_id, attempts, coalesce(reason, '') as reason,
-                       (select job_id from ingest_gc.event where id = event_id)
-                from (select * from ingest_gc.delivery where state = 'parked' and %s and id > ?
-                      order by id limit ?) page
-                """.formatted(Choice.SQL),
-                        row -> new Delivery(
-                                row.number("id"),
-                                row.text("endpoint_id"),
-                                row.text("job_id"),
-                                row.integer("attempts"),
-                                row.text("reason")),
-                        choice.binds(after, PAGE)));
+    private List<Delivery> page(Choice choice, String after) {
+        return Sql.of("""
+                select id::text, endpoint_id as endpoint, attempts, coalesce(reason, '') as reason,
+                       (select job_id from ingest_gc.event where id = event_id) as job
+                from (select * from ingest_gc.delivery where state = 'parked' and {chosen} and id > {after}::bigint
+                      order by id limit {most}) page
+                """)
+                .with("chosen", choice.sql())
+                .with("after", after)
+                .with("most", PAGE)
+                .list(db.under(Limits.REPORT), Delivery.class);
     }
 }

@@ -32,6 +32,7 @@ import okhttp3.RequestBody;
 import okhttp3.Response;
 import okio.BufferedSink;
 import okio.BufferedSource;
+import org.jooq.JSON;
 import org.jspecify.annotations.Nullable;
 
 /** Makes one attempt: one POST, and one more for each 307 or 308. OkHttp may send nothing of its own accord. */

@@ -57,8 +57,8 @@ class OutageTest extends Scenario {
         "settled as, BEFORE",
         "settled as, AFTER",
         "create table, AFTER",
-        "set holder = $, AFTER",
-        "insert into ingest_gc.run, AFTER",
+        "set holder = cast, AFTER",
+        "on conflict do nothing, AFTER",
         "set holder = null, BEFORE"
     })
     void everyOtherLostCommitIsHarmless(String statement, Loss loss) {
@@ -74,7 +74,7 @@ class OutageTest extends Scenario {
     @Test
     void anOutageThatBeginsWhenTheRunIsStoredIsAnOrdinaryError() {
         tenJobs();
-        proxy().loseCommit("set finished_at = now(), stop", Loss.BEFORE, Integer.MAX_VALUE);
+        proxy().loseCommit("set \"finished_at\" = now()", Loss.BEFORE, Integer.MAX_VALUE);
 
         Result result = sweep("--recovery-budget 1ms");
 

@@ -3,10 +3,12 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.db.Limits;
 import ingestgc.lab.HostDb;
-import ingestgc.rule.Eligibility;
 import ingestgc.rule.Grace;
+import ingestgc.rule.Rules;
 import ingestgc.rule.Selection;
+import ingestgc.sweep.Collector.Locked;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -21,9 +23,9 @@ class CollectorTest extends Scenario {
     private final UUID run = UUID.randomUUID();
     private final Collector collector = new Collector(null, defaultRule(), run);
 
-    static Eligibility defaultRule() {
+    static Rules defaultRule() {
         Duration day = Duration.ofDays(1);
-        return new Eligibility(
+        return new Rules(
                 new Selection(new Grace(day, day, day), List.of(), List.of(), List.of(), List.of()), Instant.now());
     }
 
@@ -38,17 +40,23 @@ class CollectorTest extends Scenario {
     }
 
     private String lock(String organization) {
-        return db.sql(
-                        "select owned, array(select unnest(jobs) order by 1) from (" + collector.lock + ") locked",
-                        "n1",
-                        organization,
-                        run,
-                        JOBS)
-                .get(0);
+        Locked locked = transaction(
+                Limits.HOLDING,
+                tx -> collector
+                        .lock(new Batch(organization, "n1", List.of(JOBS)))
+                        .one(tx, Locked.class));
+        return (locked.owned() ? "t " : "f ")
+                + db.sql("select array(select unnest(?::text[]) order by 1)", locked.jobs())
+                        .get(0);
     }
 
     private void delete() {
-        db.sql(collector.delete, JOBS, "n1", "n1", UUID.randomUUID(), run, "n1", "n1", "o1");
+        Locked all = new Locked(true, true, false, "{" + String.join(",", JOBS) + "}");
+        transaction(
+                Limits.HOLDING,
+                tx -> collector
+                        .delete(UUID.randomUUID(), new Batch("o1", "n1", List.of(JOBS)), all)
+                        .run(tx));
     }
 
     @Test

@@ -115,11 +115,13 @@ class LimitsTest extends Scenario {
         db.jobs("j", 200, "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
 
-        Result result = sweep("--max-duration 5s --max-rate 10").ok();
+        Running sweep = start("sweep --json --max-duration 10m --max-rate 0.001");
+        until(() -> db.count("ingest_job") < 200);
+        Result result = sweep.after(Duration.ofMinutes(8)).ok();
 
         assertThat(result.at("stop")).isEqualTo("max-duration");
         assertThat(result.number("deleted"))
-                .isBetween(1L, 41L)
+                .isOne()
                 .isEqualTo(200 - db.count("ingest_job"))
                 .isEqualTo(result.number("eligible"));
         assertThat(result.number("webhooks/delivered")).isEqualTo(result.number("deleted"));
@@ -160,7 +162,7 @@ class LimitsTest extends Scenario {
     void aBatchThatTimesOutIsHalvedAndTheSizeGrowsBack() {
         db.jobs("j", 60, "n1");
         db.sql("create sequence calls");
-        beforeEachDelete("if nextval('calls') = 1 then perform pg_sleep(30); end if");
+        beforeEachDelete("if nextval('calls') = 1 then raise query_canceled; end if");
 
         assertThat(sweep("--batch-size 10").outcome()).isEqualTo("exit 0, complete: 60 deleted, 0 skipped, 0 failed");
 
@@ -192,7 +194,9 @@ class LimitsTest extends Scenario {
             return db.count("pg_stat_replication where replay_lag > '600 ms'") == 1;
         });
 
-        assertThat(sweep("--max-replica-lag 500ms --max-duration 2s").outcome())
+        Running paused = start("sweep --json --max-replica-lag 500ms");
+        until(() -> log().contains("pausing: a replica is"));
+        assertThat(paused.after(Duration.ofMinutes(24)).outcome())
                 .isEqualTo("exit 0, max-duration: 0 deleted, 0 skipped, 0 failed");
 
         int logged = log().length();

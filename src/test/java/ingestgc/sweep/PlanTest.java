@@ -3,12 +3,14 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.db.Mode;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
 import ingestgc.lab.HostDb;
-import ingestgc.rule.Eligibility;
+import ingestgc.rule.Rules;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import org.jooq.JSON;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import tools.jackson.databind.JsonNode;
@@ -16,22 +18,25 @@ import tools.jackson.databind.json.JsonMapper;
 
 /** Runs our statements on 20,000 jobs, and checks how much of the two large tables their plans really read. */
 class PlanTest extends Scenario {
-    private final Eligibility rule = CollectorTest.defaultRule();
+    private final Rules rule = CollectorTest.defaultRule();
 
     @ParameterizedTest
     @ValueSource(strings = {"fresh", "never taken", "taken when tiny", "taken when all were running"})
     void noStatementReadsMoreThanItsShareWhateverTheStatistics(String statistics) {
         cli("migrate").ok();
         load(statistics);
-        String[] jobs = db.sql(
-                        "select id from ingest_job where \"namespaceId\" = 'n1' and id > 'j10000' order by id limit 100")
-                .toArray(String[]::new);
+        List<String> jobs = db.sql(
+                "select id from ingest_job where \"namespaceId\" = 'n1' and id > 'j10000' order by id limit 100");
         Collector collector = new Collector(null, rule, UUID.randomUUID());
         UUID id = UUID.randomUUID();
 
-        JsonNode scan = plan(Mode.RANGE, Scan.select(rule), "j10000", "j10100", "j10000", "j10100", 1_000);
-        JsonNode lock = plan(Mode.HOLDING, collector.lock, "n1", "o1", id, jobs);
-        JsonNode delete = plan(Mode.HOLDING, collector.delete, jobs, "n1", "n1", id, id, "n1", "n1", "o1");
+        Batch batch = new Batch("o1", "n1", jobs);
+        JsonNode scan = plan(Limits.RANGE, Scan.select(rule, "j10000", "j10100"));
+        JsonNode lock = plan(Limits.HOLDING, collector.lock(batch));
+        JsonNode delete = plan(
+                Limits.HOLDING,
+                collector.delete(
+                        id, batch, new Collector.Locked(true, true, true, "{" + String.join(",", jobs) + "}")));
 
         for (JsonNode plan : List.of(scan, lock, delete)) {
             List<JsonNode> reads = descend(plan.at("/0/Plan")).stream()
@@ -73,13 +78,10 @@ class PlanTest extends Scenario {
         }
     }
 
-    private JsonNode plan(Mode mode, String sql, Object... binds) {
-        try (HostDb session = db.begin()) {
-            session.sql(mode.prologue());
-            return JsonMapper.shared()
-                    .readTree(session.sql("explain (analyze, format json) " + sql, binds)
-                            .get(0));
-        }
+    private JsonNode plan(Limits limits, Sql sql) {
+        Sql explain = Sql.of("explain (analyze, format json) {sql}").with("sql", sql);
+        return JsonMapper.shared()
+                .readTree(transaction(limits, tx -> explain.one(tx, JSON.class)).data());
     }
 
     private static List<JsonNode> descend(JsonNode node) {

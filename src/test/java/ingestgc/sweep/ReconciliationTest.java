@@ -12,7 +12,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class ReconciliationTest extends Scenario {
-    private static final String FIX = "update public.namespace";
+    private static final String FIX = "update \"public\".\"namespace\"";
 
     @BeforeEach
     void drift() {

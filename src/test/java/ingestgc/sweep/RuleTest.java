@@ -3,8 +3,10 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.db.Database;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
+import ingestgc.rule.Rules;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -259,6 +261,11 @@ class RuleTest extends Scenario {
 
         assertThat(sweep("--dry-run --list").json().get("jobs").findValuesAsString("id"))
                 .containsExactlyInAnyOrderElementsOf(garbage);
+        Rules rules = CollectorTest.defaultRule();
+        Database database = database();
+        assertThat(db.survivors())
+                .allSatisfy(job -> assertThat(Verdict.on(job, database, rules).verdict())
+                        .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));
         assertThat(cli("explain --json " + garbage.get(0)).at("verdict")).isEqualTo("collectable");
         assertThat(cli("explain --json " + kept.get(0)).at("verdict")).isEqualTo("kept");
         assertThat(sweep("--batch-size " + (1 + random.nextInt(9))).number("deleted"))

@@ -270,7 +270,10 @@ class DeliveryTest extends Scenario {
     void maxDurationCutsOffAHungSendWhichStaysPending() {
         oneJobFor(Receiver.HANG);
 
-        assertThat(sweep("--max-duration 3s --webhook-timeout 1h").ok().at("webhooks/pending"))
+        Running sweep = start("sweep --json --webhook-timeout 1h");
+        until(() -> receiver.requests().size() == 1);
+
+        assertThat(sweep.after(Duration.ofSeconds(1_798)).ok().at("webhooks/pending"))
                 .isEqualTo("1");
 
         assertThat(attempts()).containsExactly("1 unknown");

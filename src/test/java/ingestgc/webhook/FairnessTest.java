@@ -7,11 +7,9 @@ import ingestgc.Scenario;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.webhook.Endpoints.Endpoint;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -122,7 +120,7 @@ class FairnessTest extends Scenario {
     @Test
     void manyHangingEndpointsLeaveASlotForANewcomer() {
         List<Endpoint> endpoints = IntStream.range(0, 101)
-                .mapToObj(n -> new Endpoint("w" + n, "pending", Duration.ZERO, 0, false, Optional.empty()))
+                .mapToObj(n -> new Endpoint("w" + n, DeliveryState.PENDING, 0, 0, false, null))
                 .toList();
         Map<Endpoint, Integer> first = Slots.deal(endpoints.subList(0, 100), List.of());
         List<Claim> hanging = new ArrayList<>();

@@ -17,7 +17,7 @@ import okhttp3.Dns;
 import org.jspecify.annotations.Nullable;
 
 /** The sends in flight, a thread for each. Only the dispatcher's thread calls this. */
-final class Flights implements AutoCloseable {
+final class InFlight implements AutoCloseable {
     private final WebhookSettings settings;
     private final IdentityHashMap<Claim, Long> started = new IdentityHashMap<>();
     private final BlockingQueue<Attempt> ended = new LinkedBlockingQueue<>();
@@ -25,7 +25,7 @@ final class Flights implements AutoCloseable {
     /** Made for the first send: most runs have none, and OkHttp is slow to load. */
     private @Nullable Sender sender;
 
-    Flights(WebhookSettings settings) {
+    InFlight(WebhookSettings settings) {
         this.settings = settings;
     }
 
@@ -75,7 +75,7 @@ final class Flights implements AutoCloseable {
     }
 
     /** Gives the sends a grace period to end, and abandons the rest. */
-    List<Attempt> land(Duration grace) {
+    List<Attempt> finishWithin(Duration grace) {
         long start = System.nanoTime();
         List<Attempt> attempts = new ArrayList<>();
         do {

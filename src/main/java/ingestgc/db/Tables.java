@@ -1,0 +1,46 @@
+package ingestgc.db;
+
+import static org.jooq.impl.DSL.field;
+
+import java.time.Instant;
+import java.util.UUID;
+import org.jooq.Field;
+import org.jooq.impl.SQLDataType;
+
+/** The tables of {@code ingest_gc} that statements are composed from. The files in {@code sql/} describe them all. */
+public final class Tables {
+    public static final LeaseTable LEASE = new LeaseTable();
+    public static final RunTable RUN = new RunTable();
+
+    /** The database's clock. */
+    public static final Field<Instant> NOW = field("now()", SQLDataType.INSTANT);
+
+    private Tables() {}
+
+    public static final class LeaseTable extends Declared {
+        public final Field<UUID> holder = column("holder", SQLDataType.UUID);
+
+        LeaseTable() {
+            super("ingest_gc", "lease", "lease");
+        }
+    }
+
+    public static final class RunTable extends Declared {
+        public final Field<UUID> id = column("id", SQLDataType.UUID);
+        public final Field<Instant> finishedAt = column("finished_at", SQLDataType.INSTANT);
+        public final Field<String> stop = text("stop");
+        public final Field<String> error = text("error");
+        public final Field<Long> deleted = column("deleted", SQLDataType.BIGINT);
+        public final Field<Long> skipped = column("skipped", SQLDataType.BIGINT);
+        public final Field<Long> failed = column("failed", SQLDataType.BIGINT);
+        public final Field<Long> sweepMillis = column("sweep_millis", SQLDataType.BIGINT);
+        public final Field<Long> queued = column("queued", SQLDataType.BIGINT);
+        public final Field<Long> delivered = column("delivered", SQLDataType.BIGINT);
+        public final Field<Long> pending = column("pending", SQLDataType.BIGINT);
+        public final Field<Long> parked = column("parked", SQLDataType.BIGINT);
+
+        RunTable() {
+            super("ingest_gc", "run", "run");
+        }
+    }
+}

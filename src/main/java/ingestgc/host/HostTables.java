@@ -1,0 +1,94 @@
+package ingestgc.host;
+
+import ingestgc.db.Declared;
+import java.time.LocalDateTime;
+import org.jooq.Field;
+import org.jooq.JSONB;
+import org.jooq.impl.DefaultDataType;
+import org.jooq.impl.SQLDataType;
+
+/** The columns of Agentset's that we use. */
+public final class HostTables {
+    public static final OrganizationTable ORGANIZATION = new OrganizationTable();
+    public static final NamespaceTable NAMESPACE = new NamespaceTable();
+    public static final JobTable JOB = new JobTable();
+    public static final DocumentTable DOCUMENT = new DocumentTable();
+    public static final WebhookTable WEBHOOK = new WebhookTable();
+    public static final ScopeTable WEBHOOK_SCOPE = new ScopeTable();
+
+    private HostTables() {}
+
+    /** What a namespace and an organization have in common. */
+    public abstract static class OwnerTable extends Declared {
+        public final Field<String> id = text("id");
+        public final Field<String> status;
+        public final Field<Integer> totalIngestJobs = column("totalIngestJobs", SQLDataType.INTEGER);
+
+        OwnerTable(String table, String alias, String statusType) {
+            super("public", table, alias);
+            status = column("status", new DefaultDataType<>(null, String.class, statusType));
+        }
+    }
+
+    public static final class OrganizationTable extends OwnerTable {
+        public final Field<Boolean> webhookEnabled = column("webhookEnabled", SQLDataType.BOOLEAN);
+
+        OrganizationTable() {
+            super("organization", "o", "OrganizationStatus");
+        }
+    }
+
+    public static final class NamespaceTable extends OwnerTable {
+        public final Field<String> organizationId = text("organizationId");
+        public final Field<LocalDateTime> updatedAt = column("updatedAt", SQLDataType.LOCALDATETIME);
+
+        NamespaceTable() {
+            super("namespace", "n", "NamespaceStatus");
+        }
+    }
+
+    public static final class JobTable extends Declared {
+        public final Field<String> id = text("id");
+        public final Field<String> namespaceId = text("namespaceId");
+        public final Field<String> status =
+                column("status", new DefaultDataType<>(null, String.class, "IngestJobStatus"));
+        public final Field<String> name = text("name");
+        public final Field<String> error = text("error");
+        public final Field<LocalDateTime> createdAt = column("createdAt", SQLDataType.LOCALDATETIME);
+        public final Field<LocalDateTime> updatedAt = column("updatedAt", SQLDataType.LOCALDATETIME);
+
+        JobTable() {
+            super("public", "ingest_job", "j");
+        }
+    }
+
+    public static final class DocumentTable extends Declared {
+        public final Field<String> ingestJobId = text("ingestJobId");
+
+        DocumentTable() {
+            super("public", "document", "d");
+        }
+    }
+
+    public static final class WebhookTable extends Declared {
+        public final Field<String> id = text("id");
+        public final Field<String> organizationId = text("organizationId");
+        public final Field<String> url = text("url");
+        public final Field<String> secret = text("secret");
+        public final Field<JSONB> triggers = column("triggers", SQLDataType.JSONB);
+        public final Field<LocalDateTime> disabledAt = column("disabledAt", SQLDataType.LOCALDATETIME);
+
+        WebhookTable() {
+            super("public", "Webhook", "w");
+        }
+    }
+
+    public static final class ScopeTable extends Declared {
+        public final Field<String> namespaceId = text("namespaceId");
+        public final Field<String> webhookId = text("webhookId");
+
+        ScopeTable() {
+            super("public", "NamespaceWebhook", "x");
+        }
+    }
+}

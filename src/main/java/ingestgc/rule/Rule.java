@@ -1,0 +1,20 @@
+package ingestgc.rule;
+
+import org.jooq.Condition;
+
+/**
+ * One thing that must hold of a job before it is deleted.
+ *
+ * @param reason what {@code explain} calls a job that fails it
+ * @param wording the same for a person
+ * @param condition over the job j, or else over its namespace n and organization o
+ */
+public record Rule(String reason, String wording, About about, Condition condition) {
+    public enum About {
+        /** The job's own row, which a lock on it keeps as it is. */
+        ROW,
+        /** What refers to the job. Only a statement that starts after the job is locked sees all of that. */
+        REFERRERS,
+        OWNERS
+    }
+}

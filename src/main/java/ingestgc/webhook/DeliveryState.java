@@ -1,0 +1,61 @@
+package ingestgc.webhook;
+
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.Labelled;
+import ingestgc.db.Sql;
+import java.util.EnumSet;
+import java.util.Set;
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
+
+/** Where a delivery is in its life. Every statement that changes a state takes its guard from {@link #mayEnter}. */
+public enum DeliveryState implements Labelled {
+    PENDING,
+    /** Waits for a person. */
+    PARKED,
+    DELIVERED,
+    /** Its endpoint was deleted. */
+    CANCELLED,
+    /** A person dropped it. */
+    FORGOTTEN;
+
+    private Set<DeliveryState> predecessors() {
+        return switch (this) {
+            case PENDING -> EnumSet.of(PENDING, PARKED);
+            case PARKED -> EnumSet.of(PENDING);
+            // A success counts however late it comes.
+            case DELIVERED -> EnumSet.allOf(DeliveryState.class);
+            case CANCELLED -> EnumSet.of(PENDING, PARKED);
+            case FORGOTTEN -> EnumSet.of(PARKED);
+        };
+    }
+
+    boolean isFinal() {
+        return this != PENDING && this != PARKED;
+    }
+
+    /** Whether delivery d may enter this state. "Is true" keeps the planner off the indexes of all waiting ones. */
+    Condition mayEnter() {
+        return condition(
+                "(d.state in ({0})) is true",
+                DSL.list(predecessors().stream()
+                        .map(state -> inline(state.label()))
+                        .toList()));
+    }
+
+    /** Moves those of the chosen deliveries d that may enter this state, and ends any claim on them. */
+    Sql enter(Sql chosen, Sql assignments) {
+        return Sql.of("""
+                update ingest_gc.delivery d
+                set state = {state}, claim = null, finished_at = case when {final} then now() end, {assignments}
+                where {chosen} and {mayEnter}
+                """)
+                .with("state", this)
+                .with("final", isFinal())
+                .with("assignments", assignments)
+                .with("chosen", chosen)
+                .with("mayEnter", mayEnter());
+    }
+}

@@ -1,0 +1,35 @@
+package ingestgc.webhook;
+
+import static java.util.stream.Collectors.toMap;
+
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import java.util.Collection;
+import java.util.Map;
+
+/** Which endpoints hear of a namespace's jobs. */
+public final class Routes {
+    /**
+     * The ids of the endpoints of namespace n in organization o. Containment is simply false for {@code triggers} of
+     * any other shape, so one malformed row stops no one.
+     */
+    public static final Sql ENDPOINTS = Sql.of("""
+            array(select w.id from public."Webhook" w
+                  where o."webhookEnabled" and w."organizationId" = o.id and w."disabledAt" is null
+                    and w.triggers @> '["ingest_job.deleted"]'
+                    and coalesce((select bool_or(x."namespaceId" = n.id) from public."NamespaceWebhook" x
+                                  where x."webhookId" = w.id), true))
+            """);
+
+    private Routes() {}
+
+    /** How many deliveries each job of these namespaces would cause. */
+    public static Map<String, Integer> fanOut(Session tx, Collection<String> namespaces) {
+        record FanOut(String id, int endpoints) {}
+        return Sql.of("""
+                select n.id, cardinality({endpoints}) as endpoints
+                from public.namespace n join public.organization o on o.id = n."organizationId" where n.id = any({ids})
+                """).with("endpoints", ENDPOINTS).with("ids", namespaces).list(tx, FanOut.class).stream()
+                .collect(toMap(FanOut::id, FanOut::endpoints));
+    }
+}
