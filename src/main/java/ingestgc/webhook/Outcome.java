@@ -16,6 +16,9 @@ sealed interface Outcome {
     /** Cannot heal by waiting. */
     record Rejected(int status, String reason) implements Outcome {}
 
+    /** A reused connection turned out dead before any response. That says nothing about the endpoint. */
+    record Stale() implements Outcome {}
+
     /** We stopped before the receiver answered. That says nothing about the endpoint. */
     record Abandoned() implements Outcome {}
 }

@@ -4,14 +4,17 @@ import static ingestgc.lab.Receiver.status;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.lab.RawReceiver;
 import ingestgc.lab.Receiver;
 import ingestgc.webhook.Outcome.Delivered;
 import ingestgc.webhook.Outcome.Failed;
 import ingestgc.webhook.Outcome.Rejected;
+import ingestgc.webhook.Outcome.Stale;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.net.UnknownHostException;
 import java.time.Duration;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
@@ -19,6 +22,7 @@ import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
+import okhttp3.Dns;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,11 +39,14 @@ class SenderTest {
     private final Sender sender = sender("127.0.0.1/32");
 
     private static Sender sender(String... allowed) {
+        return sender(name -> List.of(LOOPBACK), allowed);
+    }
+
+    private static Sender sender(Dns resolver, String... allowed) {
         AddressPolicy policy =
                 new AddressPolicy(Stream.of(allowed).map(AddressPolicy::range).toList());
         return new Sender(
-                new WebhookSettings(Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy),
-                name -> List.of(LOOPBACK));
+                new WebhookSettings(Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy), resolver);
     }
 
     private static Claim claim(String url) {
@@ -51,7 +58,7 @@ class SenderTest {
     }
 
     @ParameterizedTest
-    @ValueSource(ints = {301, 302, 303, 304, 400, 401, 404, 408, 421, 429, 500, 503})
+    @ValueSource(ints = {300, 304, 400, 401, 404, 407, 408, 421, 429, 500, 503})
     void anyOtherStatusIsOneRequestAndAFailure(int status) {
         Outcome outcome = send(status(status, "Location", "/elsewhere", "Retry-After", "0"));
 
@@ -63,7 +70,13 @@ class SenderTest {
     void fiveRedirectsAreFollowedWithTheSameBytesAndASixthIsNot() {
         Receiver.Answer again = status(307, "Location", "/");
 
-        assertThat(send(again, status(308, "Location", receiver.url("/")), again, again, again, status(204)))
+        assertThat(send(
+                        again,
+                        status(308, "Location", receiver.url("/")),
+                        status(301, "Location", "/"),
+                        again,
+                        again,
+                        status(204)))
                 .isEqualTo(new Delivered(204));
         assertThat(receiver.requests())
                 .hasSize(6)
@@ -146,10 +159,110 @@ class SenderTest {
     @Test
     void aHangEndsAtTheTimeoutAndADroppedConnectionIsNotSentAgain() {
         assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s"));
-        assertThat(send(status(200))).isEqualTo(new Delivered(200));
         assertThat(send(Receiver.DROP, status(200)))
                 .isEqualTo(new Failed("the connection ended without a valid response"));
-        assertThat(receiver.requests()).hasSize(3);
+        assertThat(receiver.requests()).hasSize(2);
+    }
+
+    @Test
+    void aHangOnAReusedConnectionIsATimeoutToo() {
+        assertThat(send(status(200))).isEqualTo(new Delivered(200));
+        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s"));
+    }
+
+    @Test
+    void aStalledLookupEndsAtTheTimeout() {
+        CompletableFuture<List<InetAddress>> answer = new CompletableFuture<>();
+        try (Sender stalled = sender(name -> answer.join(), "127.0.0.1/32")) {
+            assertThat(stalled.send(claim(receiver.url("/").replace("127.0.0.1", "stalled.example"))))
+                    .isEqualTo(new Failed("timeout: no answer within 2s"));
+        } finally {
+            answer.complete(List.of(LOOPBACK));
+        }
+    }
+
+    @Test
+    void aNameThatDoesNotResolveSaysSo() {
+        Dns none = name -> {
+            throw new UnknownHostException(name);
+        };
+        try (Sender lost = sender(none)) {
+            assertThat(lost.send(claim("http://lost.example"))).isEqualTo(new Failed("the host name did not resolve"));
+        }
+    }
+
+    @Test
+    void aReceiverThatAlwaysClosesMakesOneAttemptStaleAndNoMore() throws IOException {
+        try (RawReceiver closing = new RawReceiver("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 1)) {
+            List<Outcome> outcomes = Stream.generate(() -> sender.send(claim(closing.url())))
+                    .limit(20)
+                    .toList();
+
+            assertThat(outcomes).containsOnly(new Delivered(200), new Stale()).containsOnlyOnce(new Stale());
+            assertThat(closing.bodies()).hasSize(19);
+        }
+    }
+
+    @Test
+    void theAttemptAfterAStaleOneIsNeverStaleWhereverItIsRedirected() {
+        String drop = receiver.on("/drop", Receiver.DROP);
+        for (String host : List.of("a.example", "b.example")) {
+            receiver.on("/" + host, status(307, "Location", drop.replace("127.0.0.1", host)));
+        }
+
+        assertThat(sender.send(claim(receiver.url("/a.example").replace("127.0.0.1", "a.example"))))
+                .isEqualTo(new Stale());
+        assertThat(sender.send(claim(receiver.url("/b.example").replace("127.0.0.1", "b.example"))))
+                .isEqualTo(new Failed("the connection ended without a valid response"));
+    }
+
+    @Test
+    void aSoundReceiversConnectionIsReused() throws IOException {
+        try (RawReceiver sound = new RawReceiver("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok", 100)) {
+            for (int i = 0; i < 20; i++) {
+                assertThat(sender.send(claim(sound.url()))).isEqualTo(new Delivered(200));
+            }
+            assertThat(sound.connections()).isLessThan(20);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "204 No Content|Content-Length: 2||ok",
+                "204 No Content|Content-Length: 2||",
+                "204 No Content|Transfer-Encoding: chunked||",
+                "205 Reset Content|Content-Length: 2||ok",
+                "304 Not Modified|Content-Length: 2||ok",
+                "200 OK|Content-Length: 100||cut short",
+                "200 OK|Content-Length: -5||ok",
+                "200 OK|Content-Length: two||ok",
+                "200 OK|Content-Length: 99999999999999999999||ok",
+                "200 OK|Content-Length: 2|Content-Length: 5||ok",
+                "200 OK|Transfer-Encoding: chunked||not a chunk|",
+                "200 OK|Transfer-Encoding: chunked||2|ok|",
+                "200 OK|Content-Encoding: gzip|Content-Length: 2||ok",
+                "200 OK|no colon|: no name|X-Name: \u00ff\u0001|Content-Length: 0||",
+                "200||",
+                "500 Oops|Transfer-Encoding: chunked||not a chunk|"
+            })
+    void theStatusDecidesWhateverFollowsItAndTheNextWebhookIsUnharmed(String answer) throws IOException {
+        int status = Integer.parseInt(answer.substring(0, 3));
+        Outcome expected = status < 300 ? new Delivered(status) : new Failed(status, "HTTP " + status, Duration.ZERO);
+        try (RawReceiver odd = new RawReceiver("HTTP/1.1 " + answer.replace("|", "\r\n"), 100)) {
+            assertThat(sender.send(claim(odd.url()))).isEqualTo(expected);
+            assertThat(sender.send(claim(odd.url()))).isEqualTo(expected);
+            assertThat(odd.bodies()).hasSize(2);
+        }
+    }
+
+    @Test
+    void bytesPastTheEndOfAnAnswerCostAtMostOneStaleAttempt() throws IOException {
+        try (RawReceiver odd = new RawReceiver("HTTP/1.1 204 No Content\r\n\r\nok", 100)) {
+            assertThat(sender.send(claim(odd.url()))).isEqualTo(new Delivered(204));
+            assertThat(sender.send(claim(odd.url()))).isIn(new Delivered(204), new Stale());
+            assertThat(sender.send(claim(odd.url()))).isEqualTo(new Delivered(204));
+        }
     }
 
     @ParameterizedTest
