@@ -2,6 +2,7 @@ package ingestgc.settings;
 
 import static java.util.stream.Collectors.joining;
 
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.StringWriter;
@@ -16,7 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.snakeyaml.engine.v2.api.LoadSettings;
 import org.snakeyaml.engine.v2.api.YamlUnicodeReader;
-import org.snakeyaml.engine.v2.api.lowlevel.Compose;
+import org.snakeyaml.engine.v2.composer.Composer;
 import org.snakeyaml.engine.v2.exceptions.Mark;
 import org.snakeyaml.engine.v2.exceptions.MarkedYamlEngineException;
 import org.snakeyaml.engine.v2.exceptions.YamlEngineException;
@@ -32,6 +33,14 @@ import org.snakeyaml.engine.v2.schema.CoreSchema;
 final class ConfigFile {
     record Entry(Setting<?> setting, String text, String place) {}
 
+    private static final int MAX_KEY = 1024;
+    private static final LoadSettings YAML = LoadSettings.builder()
+            .setSchema(new CoreSchema())
+            .setCodePointLimit(BoundedParser.MAX_SIZE)
+            // The reader copies an unfinished value at each refill, which takes minutes with its small default.
+            .setBufferSize(256 * 1024)
+            .build();
+
     private ConfigFile() {}
 
     static Collection<Entry> read(Path file) {
@@ -46,11 +55,12 @@ final class ConfigFile {
         for (NodeTuple pair : mapping.getValue()) {
             String place = place(file, pair.getKeyNode().getStartMark());
             Setting<?> setting = named(scalar(pair.getKeyNode(), "a key", place), place);
-            String text = setting.isList() && pair.getValueNode() instanceof SequenceNode list
-                    ? list.getValue().stream()
-                            .map(item -> scalar(item, setting.name(), place))
-                            .collect(joining(","))
-                    : scalar(pair.getValueNode(), setting.name(), place);
+            List<Node> items = setting.isList() && pair.getValueNode() instanceof SequenceNode list
+                    ? list.getValue()
+                    : List.of(pair.getValueNode());
+            String text = items.stream()
+                    .map(item -> scalar(item, setting.name(), place))
+                    .collect(joining(","));
             if (entries.put(setting.name(), new Entry(setting, text, place)) != null) {
                 throw new BadUsage("duplicate key " + setting.name() + " (" + place + ")");
             }
@@ -60,12 +70,21 @@ final class ConfigFile {
 
     private static Optional<Node> parse(Path file) {
         try (InputStream in = Files.newInputStream(file)) {
-            StringWriter text = new StringWriter();
-            new YamlUnicodeReader(in).transferTo(text);
+            byte[] bytes = in.readNBytes(BoundedParser.MAX_SIZE + 1);
+            if (bytes.length > BoundedParser.MAX_SIZE) {
+                throw new BadUsage("config " + file + ": it is larger than 5 MB");
+            }
+            StringWriter decoded = new StringWriter();
+            new YamlUnicodeReader(new ByteArrayInputStream(bytes)).transferTo(decoded);
             // Text that is copied from a web page has spaces that YAML does not know.
-            return new Compose(
-                            LoadSettings.builder().setSchema(new CoreSchema()).build())
-                    .composeString(text.toString().replace('\u00a0', ' '));
+            String text = decoded.toString().replace('\u00a0', ' ');
+            if (text.isBlank()) {
+                // A failed write leaves such a file, and the defaults would drop the exclusions that it held.
+                throw new BadUsage("config " + file + ": it is empty; to use the defaults, put a comment in it");
+            }
+            return new Composer(YAML, new BoundedParser(YAML, text)).getSingleNode();
+        } catch (BoundedParser.TooLarge e) {
+            throw new BadUsage("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
             // Its full message quotes the line, which may hold a password.
             throw new BadUsage("config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
@@ -77,6 +96,9 @@ final class ConfigFile {
     }
 
     private static Setting<?> named(String key, String place) {
+        if (key.length() > MAX_KEY) {
+            throw new BadUsage("unknown setting (" + place + "): the key is far too long");
+        }
         String name = key.strip().toLowerCase(Locale.ROOT).replace('_', '-');
         return Setting.ALL.stream()
                 .filter(setting -> setting.name().equals(name))

@@ -73,8 +73,8 @@ class SettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"", "\n\n", "# nothing\n", "---\n", "\uFEFF"})
-    void anEmptyFileGivesTheDefaults(String yaml) throws IOException {
+    @ValueSource(strings = {"# nothing\n", "---\n", "\uFEFF# nothing"})
+    void aFileThatSetsNothingGivesTheDefaults(String yaml) throws IOException {
         assertThat(read(yaml).run()).isEqualTo(new Settings(Map.of(), Map.of(), null).run());
     }
 
