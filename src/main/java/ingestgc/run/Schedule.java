@@ -3,46 +3,96 @@ package ingestgc.run;
 import java.text.ParseException;
 import java.time.Instant;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.Date;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
-import java.util.StringJoiner;
 import java.util.TimeZone;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.quartz.CronExpression;
 
-/** When {@code serve} sweeps, as a Quartz expression in UTC. */
-public record Schedule(String quartz) {
-    private static final List<String> DAYS = List.of("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT");
-    private static final Pattern DAY_RANGE = Pattern.compile("([0-7])(?:-([0-7]))?(?:/([1-7]))?");
+/**
+ * When {@code serve} sweeps, in UTC. A Quartz expression restricts only one kind of day, so there is one for each.
+ *
+ * @param either whether one of the two is enough, or both must match
+ */
+public record Schedule(String byDate, String byWeekday, boolean either) {
+    private static final Map<String, String> MACROS = Map.of(
+            "@HOURLY", "0 * * * *",
+            "@DAILY", "0 0 * * *",
+            "@MIDNIGHT", "0 0 * * *",
+            "@WEEKLY", "0 0 * * 0",
+            "@MONTHLY", "0 0 1 * *",
+            "@YEARLY", "0 0 1 1 *",
+            "@ANNUALLY", "0 0 1 1 *");
 
-    /** Reads five crontab fields, or Quartz's six or seven. */
+    /** Reads five crontab fields, a macro, Spring's six fields, or Quartz's six or seven. */
     public static Schedule parse(String text) {
-        List<String> fields = List.of(text.toUpperCase(Locale.ROOT).split("\\s+", -1));
+        String upper = text.strip().toUpperCase(Locale.ROOT);
+        List<String> fields =
+                new ArrayList<>(List.of(MACROS.getOrDefault(upper, upper).split("\\s+", -1)));
         if (fields.size() < 5 || fields.size() > 7) {
-            throw new IllegalArgumentException(
-                    "expected five crontab fields such as \"0 * * * *\", or Quartz's six or seven");
+            throw new IllegalArgumentException("expected five crontab fields such as \"0 * * * *\", "
+                    + "a macro such as @hourly, Spring's six fields, or Quartz's six or seven");
         }
-        if (text.matches(".*/0+\\b.*")) {
-            throw new IllegalArgumentException("a step must not be zero");
+        boolean crontab = fields.size() == 5;
+        if (crontab) {
+            fields.add(0, "0");
         }
-        Schedule schedule = new Schedule(fields.size() == 5 ? fromCrontab(fields) : String.join(" ", fields));
+        String date = fields.get(3);
+        String weekday = fields.get(5);
+        // Quartz numbers the weekdays in its own way. It needs exactly one "?", and has no weekday 0.
+        boolean quartz = fields.size() == 7
+                || (!crontab && date.equals("?") != weekday.equals("?") && !weekday.matches("(.*,)?0\\b.*"));
+        String weekdays =
+                quartz ? CronField.WEEKDAY.read(weekday) : CronField.crontabWeekdays(weekday, crontab ? 0 : 1);
+        String time = String.join(
+                " ",
+                CronField.SECOND.read(fields.get(0)),
+                CronField.MINUTE.read(fields.get(1)),
+                CronField.HOUR.read(fields.get(2)));
+        String month = CronField.MONTH.read(fields.get(4));
+        String year = fields.size() == 7 ? CronField.YEAR.read(fields.get(6)) : "*";
+        Schedule schedule = new Schedule(
+                String.join(" ", time, CronField.DATE.read(date), month, "?", year),
+                String.join(" ", time, "?", month, weekdays, year),
+                // Cron takes either day unless one of the two starts with a star. Spring always wants both.
+                crontab && !date.matches("[*?].*") && !weekday.matches("[*?].*"));
         if (schedule.next(Instant.now()).isEmpty()) {
             throw new IllegalArgumentException("it would never run");
         }
         return schedule;
     }
 
-    @SuppressWarnings("JavaUtilDate") // Quartz knows no other.
     public Optional<Instant> next(Instant after) {
-        return Optional.ofNullable(expression().getNextValidTimeAfter(Date.from(after)))
+        CronExpression dates = expression(byDate);
+        CronExpression weekdays = expression(byWeekday);
+        Optional<Instant> date = next(dates, after);
+        Optional<Instant> weekday = next(weekdays, after);
+        if (either) {
+            return Stream.concat(date.stream(), weekday.stream()).min(Instant::compareTo);
+        }
+        // Whichever is behind catches up, until the two meet or one runs out.
+        while (date.isPresent() && weekday.isPresent() && !date.equals(weekday)) {
+            if (date.get().isBefore(weekday.get())) {
+                date = next(dates, weekday.get().minusSeconds(1));
+            } else {
+                weekday = next(weekdays, date.get().minusSeconds(1));
+            }
+        }
+        return date.equals(weekday) ? date : Optional.empty();
+    }
+
+    @SuppressWarnings("JavaUtilDate") // Quartz knows no other.
+    private static Optional<Instant> next(CronExpression expression, Instant after) {
+        return Optional.ofNullable(expression.getNextValidTimeAfter(Date.from(after)))
                 .map(Date::toInstant);
     }
 
     /** In the JVM's zone, Quartz would skip an hour when the clocks change. */
-    CronExpression expression() {
+    private static CronExpression expression(String quartz) {
         try {
             CronExpression expression = new CronExpression(quartz);
             expression.setTimeZone(TimeZone.getTimeZone(ZoneOffset.UTC));
@@ -50,42 +100,5 @@ public record Schedule(String quartz) {
         } catch (ParseException e) {
             throw new IllegalArgumentException(e.getMessage(), e);
         }
-    }
-
-    private static String fromCrontab(List<String> fields) {
-        boolean anyWeekday = fields.get(4).equals("*");
-        if (!anyWeekday && !fields.get(2).equals("*")) {
-            throw new IllegalArgumentException("give a day of the month or a day of the week, not both");
-        }
-        return String.join(
-                " ",
-                "0",
-                fields.get(0),
-                fields.get(1),
-                anyWeekday ? fields.get(2) : "?",
-                fields.get(3),
-                anyWeekday ? "?" : weekdays(fields.get(4)));
-    }
-
-    /** Sunday is 0 or 7 in a crontab and 1 in Quartz, so the days are spelled out by name. */
-    private static String weekdays(String field) {
-        String numbers = field.replace("*", "0-6").replace("-SUN", "-7");
-        for (String day : DAYS) {
-            numbers = numbers.replace(day, Integer.toString(DAYS.indexOf(day)));
-        }
-        StringJoiner names = new StringJoiner(",");
-        for (String item : numbers.split(",", -1)) {
-            Matcher range = DAY_RANGE.matcher(item);
-            if (!range.matches() || (range.group(2) != null && range.group(2).compareTo(range.group(1)) < 0)) {
-                throw new IllegalArgumentException("the day of the week must be 0 to 7, a name, or a rising range");
-            }
-            int first = Integer.parseInt(range.group(1));
-            int step = range.group(3) == null ? 1 : Integer.parseInt(range.group(3));
-            int last = range.group(2) != null ? Integer.parseInt(range.group(2)) : range.group(3) == null ? first : 7;
-            for (int day = first; day <= last; day += step) {
-                names.add(DAYS.get(day % 7));
-            }
-        }
-        return names.toString();
     }
 }

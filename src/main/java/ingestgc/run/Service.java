@@ -11,12 +11,15 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, no failure ends it. */
+/** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, only an Error ends it. */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
     private static final Duration AFTER_FAILURE = Duration.ofSeconds(5);
@@ -42,15 +45,32 @@ public final class Service {
             Run.prepare(db, settings);
             metrics.add(db.recovery().counts());
             metrics.read(pool);
-            try (Ticker ticker = new Ticker(schedule, () -> sweep(runs.get(), reports))) {
-                LOG.info(
-                        "listening on {}; the first sweep is at {}",
-                        monitor.address(),
-                        schedule.next(Instant.now()).orElse(null));
+            LOG.info(
+                    "listening on {}; the first sweep is at {}",
+                    monitor.address(),
+                    schedule.next(Instant.now()).orElse(null));
+            Ticker ticker = new Ticker(schedule, () -> sweep(runs.get(), reports));
+            together(() -> ticker.run(cancellation), () -> {
                 do {
                     deliver(dispatcher);
                 } while (cancellation.sleep(AFTER_FAILURE));
+            });
+        }
+    }
+
+    /** Waits for both, but throws as soon as either does. Cancelling the other would be taken for a signal. */
+    private static void together(Runnable first, Runnable second) {
+        Executor ownThread = work -> new Thread(work).start();
+        CompletableFuture<Void> one = CompletableFuture.runAsync(first, ownThread);
+        CompletableFuture<Void> other = CompletableFuture.runAsync(second, ownThread);
+        try {
+            CompletableFuture.anyOf(one, other).join();
+            CompletableFuture.allOf(one, other).join();
+        } catch (CompletionException e) {
+            if (e.getCause() instanceof Error error) {
+                throw error;
             }
+            throw e;
         }
     }
 

@@ -1,57 +1,42 @@
 package ingestgc.run;
 
-import java.util.Properties;
-import org.quartz.CronScheduleBuilder;
-import org.quartz.DisallowConcurrentExecution;
-import org.quartz.Job;
-import org.quartz.JobBuilder;
-import org.quartz.JobExecutionContext;
-import org.quartz.Scheduler;
-import org.quartz.SchedulerException;
-import org.quartz.TriggerBuilder;
-import org.quartz.impl.StdSchedulerFactory;
+import ingestgc.time.Cancellation;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.InstantSource;
+import java.util.function.Predicate;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Runs a task on a {@link Schedule}, one at a time. However many triggers a slow task misses, one run follows it. */
-final class Ticker implements AutoCloseable {
-    private final Scheduler scheduler;
+record Ticker(Schedule schedule, Runnable task) {
+    private static final Logger LOG = LoggerFactory.getLogger(Ticker.class);
+    /** A sleep does not notice that the clock was set, or that the machine was suspended. */
+    private static final Duration LONGEST_SLEEP = Duration.ofSeconds(30);
 
-    @DisallowConcurrentExecution
-    private record Tick(Runnable task) implements Job {
-        @Override
-        public void execute(JobExecutionContext context) {
-            task.run();
+    /** Runs the task on this thread until cancelled. An {@link Error} ends it, and reaches the caller. */
+    void run(Cancellation cancellation) {
+        run(InstantSource.system(), cancellation::sleep);
+    }
+
+    /** Ends when {@code sleep} answers false. */
+    void run(InstantSource clock, Predicate<Duration> sleep) {
+        Instant due = dueAfter(clock.instant());
+        while (sleep.test(Durations.min(Duration.between(clock.instant(), due), LONGEST_SLEEP))) {
+            Instant now = clock.instant();
+            if (!now.isBefore(due)) {
+                due = dueAfter(now);
+                try {
+                    task.run();
+                } catch (RuntimeException e) {
+                    LOG.error("the scheduled run failed: {}", Failure.of(e).message());
+                }
+            }
         }
     }
 
-    Ticker(Schedule schedule, Runnable task) {
-        Properties quartz = new Properties();
-        // Quartz keeps its schedulers in a global table, by name.
-        quartz.setProperty("org.quartz.scheduler.instanceName", "ingest-gc-" + System.identityHashCode(this));
-        quartz.setProperty("org.quartz.threadPool.threadCount", "1");
-        // Triggers that are late by less than this are each run, so they would pile up.
-        quartz.setProperty("org.quartz.jobStore.misfireThreshold", "500");
-        try {
-            scheduler = new StdSchedulerFactory(quartz).getScheduler();
-            scheduler.setJobFactory((trigger, owner) -> new Tick(task));
-            scheduler.scheduleJob(
-                    JobBuilder.newJob(Tick.class).build(),
-                    TriggerBuilder.newTrigger()
-                            .withSchedule(CronScheduleBuilder.cronSchedule(schedule.expression())
-                                    .withMisfireHandlingInstructionFireAndProceed())
-                            .build());
-            scheduler.start();
-        } catch (SchedulerException e) {
-            throw new IllegalStateException(e);
-        }
-    }
-
-    /** Waits for a task in progress. */
-    @Override
-    public void close() {
-        try {
-            scheduler.shutdown(true);
-        } catch (SchedulerException e) {
-            throw new IllegalStateException(e);
-        }
+    private Instant dueAfter(Instant time) {
+        return schedule.next(time).orElse(Instant.MAX);
     }
 }

@@ -1,14 +1,20 @@
 package ingestgc.run;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
+import ingestgc.db.Pool;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.settings.DatabaseUrl;
+import ingestgc.settings.Settings;
+import ingestgc.time.Cancellation;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
@@ -16,9 +22,8 @@ import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
-import java.util.List;
-import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.Map;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -103,20 +108,24 @@ class ServiceTest extends Scenario {
     }
 
     @Test
-    void aSlowTaskNeverOverlapsAndItsMissedTriggersBecomeOneRun() {
-        List<Long> starts = new CopyOnWriteArrayList<>();
-        own(new Ticker(Schedule.parse("* * * * * ?"), () -> {
-            starts.add(System.nanoTime());
-            if (starts.size() == 1) {
-                Programs.pause(4_200);
-                throw new IllegalStateException("a failure does not end the schedule");
-            }
-        }));
+    void anErrorInAScheduledRunEndsItWithoutLookingLikeASignal() {
+        Cancellation signal = new Cancellation();
+        Service service = new Service(
+                own(new Pool(DatabaseUrl.parse(db.url()), 3, false)),
+                new Settings(Map.of(), Map.of(), null).run(),
+                signal);
+        own(signal::cancel);
+        Supplier<Run> broken = () -> {
+            throw new OutOfMemoryError("on purpose");
+        };
 
-        until(() -> starts.size() >= 5);
-
-        assertThat(Duration.ofNanos(starts.get(1) - starts.get(0))).isGreaterThan(Duration.ofMillis(4_200));
-        assertThat(Duration.ofNanos(starts.get(4) - starts.get(1))).isGreaterThan(Duration.ofSeconds(1));
+        assertThatThrownBy(() -> service.serve(
+                        Schedule.parse("* * * * * ?"),
+                        InetSocketAddress.createUnresolved("127.0.0.1", 0),
+                        broken,
+                        report -> {}))
+                .isInstanceOf(OutOfMemoryError.class);
+        assertThat(signal.isCancelled()).isFalse();
     }
 
     @Test
