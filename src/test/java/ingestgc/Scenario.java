@@ -173,7 +173,7 @@ public abstract class Scenario {
     }
 
     protected Database database() {
-        Pool pool = own(new Pool(DatabaseUrl.parse(db.url()), 2, false));
+        Pool pool = own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 2, false));
         return new Database(pool, new Recovery(Duration.ofSeconds(1), Deadline.never(new Cancellation())));
     }
 

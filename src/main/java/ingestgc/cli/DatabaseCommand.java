@@ -76,7 +76,7 @@ abstract class DatabaseCommand {
         Settings settings = new Settings(flags, environment, config);
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
-        ConnectionSettings connection = DatabaseUrl.parse(environment.get("DATABASE_URL"));
+        ConnectionSettings connection = DatabaseUrl.parse(environment);
         Transaction.load();
         int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
         try (Pool pool = new Pool(connection, size, !writes())) {

@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.Link;
 import ingestgc.host.Doctor;
 import ingestgc.host.Finding;
 import ingestgc.run.Failure;
@@ -56,12 +57,8 @@ final class DoctorCommand extends DatabaseCommand {
 
     /** Only a warning, since a link on loopback or a private network may do without. */
     private static Line tls(Invocation call) {
-        String mode = "sslmode=" + call.connection().properties().get("sslmode");
-        if (!Doctor.isEncrypted(call.connection())) {
-            return new Line("tls", "warn", "not encrypted (" + mode + "); use verify-full across a network", "");
-        }
-        return new Line(
-                "tls", "ok", "encrypted" + (mode.contains("verify") ? "" : ", unverified") + " (" + mode + ")", "");
+        Link link = Link.of(call.connection());
+        return new Line("tls", link.encrypted() ? "ok" : "warn", link.description(), "");
     }
 
     private static void show(Invocation call, List<Line> lines, boolean ok) {

@@ -1,14 +1,9 @@
 package ingestgc.db;
 
-import java.io.EOFException;
-import java.io.IOException;
-import java.net.SocketException;
-import java.net.SocketTimeoutException;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.sql.SQLNonTransientConnectionException;
 import java.util.Properties;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.postgresql.Driver;
 import org.postgresql.ds.PGSimpleDataSource;
 import org.postgresql.plugin.AuthenticationPlugin;
@@ -16,7 +11,8 @@ import org.postgresql.plugin.AuthenticationRequestType;
 
 /** Opens one connection, within a bounded time, and marks the failures that waiting cannot mend. */
 public final class Login extends PGSimpleDataSource {
-    private static final ThreadLocal<Boolean> ASKED_FOR_PASSWORD = ThreadLocal.withInitial(() -> false);
+    /** Inherited, because the driver logs in on a new thread in order to time it. */
+    private static final ThreadLocal<AtomicBoolean> ASKED_FOR_PASSWORD = new InheritableThreadLocal<>();
 
     private final String url;
     private final Properties driver = new Properties();
@@ -24,48 +20,40 @@ public final class Login extends PGSimpleDataSource {
     public Login(ConnectionSettings settings) {
         url = settings.url();
         driver.setProperty("ApplicationName", "ingest-gc");
-        driver.setProperty("connectTimeout", "5");
         driver.setProperty("tcpKeepAlive", "true");
         driver.putAll(settings.properties());
         // A transaction-mode pooler shares sessions: no named statements, and no SET after the login.
         driver.setProperty("prepareThreshold", "0");
         driver.setProperty("assumeMinServerVersion", "13");
-        // Bounds the login; each transaction sets its own.
-        driver.setProperty("socketTimeout", "5");
         // No server timeout fires in the middle of a message, so a batch's ids leave in one write.
         driver.setProperty("maxSendBufferSize", "262144");
         // The detail of a server's error can quote a customer's row.
         driver.setProperty("logServerErrorDetail", "false");
+        limitTime(settings.loginTimeout().toSeconds());
         if (driver.containsKey("password")) {
             driver.putIfAbsent("authenticationPluginClassName", Password.class.getName());
         }
     }
 
+    /** The driver also times each step, which ends a login that was given up on. Transactions set their own limit. */
+    private void limitTime(long seconds) {
+        // One silent host must leave time for the next. Only the list of hosts can hold a comma.
+        long eachHost = Math.max(1, seconds / url.split(",", -1).length);
+        driver.setProperty("loginTimeout", String.valueOf(seconds));
+        driver.putIfAbsent("connectTimeout", String.valueOf(seconds));
+        driver.setProperty("socketTimeout", String.valueOf(eachHost));
+        driver.putIfAbsent("sslResponseTimeout", String.valueOf(eachHost * 1_000));
+    }
+
     @Override
     public Connection getConnection() throws SQLException {
-        ASKED_FOR_PASSWORD.set(false);
+        AtomicBoolean askedForPassword = new AtomicBoolean();
+        ASKED_FOR_PASSWORD.set(askedForPassword);
         try {
             return new Driver().connect(url, driver);
         } catch (SQLException e) {
-            throw isRefusal(e) ? new SQLNonTransientConnectionException(e.getMessage(), e.getSQLState()) : e;
+            throw LoginFailure.restate(e, askedForPassword.get());
         }
-    }
-
-    private static boolean isRefusal(SQLException e) {
-        // PgBouncer says 08P01 for everything. It turns clients away as full before it asks for the password,
-        // and for a wrong password or database after.
-        if ("08P01".equals(e.getSQLState())) {
-            return ASKED_FOR_PASSWORD.get();
-        }
-        // During a login, 08006 comes from setting up TLS: an untrusted or misnamed certificate, or a missing file.
-        return "08006".equals(e.getSQLState()) && !isNetwork(e.getCause());
-    }
-
-    private static boolean isNetwork(@Nullable Throwable cause) {
-        return cause instanceof SocketException
-                || cause instanceof SocketTimeoutException
-                || cause instanceof EOFException
-                || (cause instanceof IOException && isNetwork(cause.getCause()));
     }
 
     /** On closing, the pool would wait this long for a login in progress. */
@@ -84,7 +72,7 @@ public final class Login extends PGSimpleDataSource {
 
         @Override
         public char[] getPassword(AuthenticationRequestType type) {
-            ASKED_FOR_PASSWORD.set(true);
+            ASKED_FOR_PASSWORD.get().set(true);
             return password.toCharArray();
         }
     }

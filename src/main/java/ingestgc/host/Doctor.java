@@ -1,19 +1,13 @@
 package ingestgc.host;
 
-import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Limits;
-import ingestgc.db.Login;
 import ingestgc.db.Migrations;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import java.sql.Connection;
-import java.sql.SQLException;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 
 /** The checks of {@link Safety}, and those that are worth a person's time but not every run's. */
 public final class Doctor {
@@ -31,24 +25,6 @@ public final class Doctor {
                        current_database()::text as database,
                        pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
                 """).one(tx, Server.class));
-    }
-
-    /**
-     * Whether our own link is encrypted; through a pooler, {@code pg_stat_ssl} describes the pooler's. Where the
-     * driver only prefers TLS, it has it exactly if a login that requires it works.
-     */
-    public static boolean isEncrypted(ConnectionSettings settings) {
-        String mode = settings.properties().getOrDefault("sslmode", "prefer");
-        if (!mode.equals("prefer")) {
-            return !mode.equals("disable") && !mode.equals("allow");
-        }
-        Map<String, String> strict = new HashMap<>(settings.properties());
-        strict.put("sslmode", "require");
-        try (Connection connection = new Login(new ConnectionSettings(settings.url(), strict)).getConnection()) {
-            return true;
-        } catch (SQLException e) {
-            return false;
-        }
     }
 
     public static List<Finding> findings(Database db, Server server) {

@@ -5,8 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import ingestgc.db.ConnectionSettings;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -15,16 +13,19 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.jspecify.annotations.Nullable;
 import org.postgresql.PGProperty;
 import org.slf4j.LoggerFactory;
 
-/** Translates {@code DATABASE_URL}, as the host or JDBC spells it, for the driver. No error quotes any part of it. */
+/** Translates {@code DATABASE_URL}, as the host or JDBC spells it, for the driver. No error quotes a credential. */
 public final class DatabaseUrl {
     private static final Pattern URL = Pattern.compile("(?i)(?<jdbc>jdbc:)?postgres(?:ql)?://"
             + "(?:(?<user>[^:/?#]*)(?::(?<password>[^/?#]*))?@)?(?<hosts>[^/?#@]*)"
             + "(?:/(?<database>[^?#@]*))?(?:\\?(?<query>.*))?");
     private static final Pattern HOST = Pattern.compile("(?:\\[[\\p{XDigit}:.]+]|[\\w.-]+)(?::(\\d{1,5}))?");
+    /** A path in place of the URL, of the host or in a parameter; or no host, which libpq takes for its socket. */
+    private static final Pattern SOCKET =
+            Pattern.compile("(?i)^(/|socket:|[\\w:]+://([^/?#]*@)?(%2F[^@/?]*|:\\d+)?([/?][^@]*)?$)|[?&]host=(/|%2F)");
+
     private static final String ENCODE = "percent-encode any / ? # @ or % in the password";
 
     /** libpq's and Prisma's names for what the driver calls otherwise. */
@@ -33,34 +34,40 @@ public final class DatabaseUrl {
             "sslnegotiation", "sslNegotiation",
             "gssencmode", "gssEncMode",
             "require_auth", "requireAuth",
-            "sslidentity", "sslkey",
             "connect_timeout", "connectTimeout",
             "application_name", "ApplicationName");
-    /** These tune the host's own client, and mean nothing to the server. */
+    /** The driver does not know these, and {@link Tls} translates them. */
+    private static final List<String> TRANSLATED = List.of("sslaccept", "sslidentity", "uselibpqcompat");
+    /** These tune the host's own client, and are not sent to the server. */
     private static final List<String> IGNORED = List.of(
             "pgbouncer",
             "connection_limit",
             "pool_timeout",
             "schema",
+            "search_path",
             "statement_cache_size",
             "socket_timeout",
-            "uselibpqcompat",
             "supa");
 
     private static final Map<String, List<String>> CHOICES = Map.of(
-            "sslmode", List.of("disable", "allow", "prefer", "require", "verify-ca", "verify-full", "no-verify"),
+            "sslmode", Tls.MODES,
             "channel_binding", List.of("disable", "prefer", "require"),
             "sslaccept", List.of("strict", "accept_invalid_certs"),
-            "ssl", List.of("true", "false"),
+            "ssl", List.of("true", "1", "false", "0", "no-verify"),
             "target_session_attrs", List.of("any", "read-write", "primary"));
     private static final List<String> TLS = List.of("sslmode", "sslrootcert", "sslcert", "sslkey", "channel_binding");
 
     private DatabaseUrl() {}
 
-    public static ConnectionSettings parse(@Nullable String given) {
-        String text = Settings.unquote(Objects.requireNonNullElse(given, ""));
+    /** Reads {@code DATABASE_URL}, and {@code PGSSLMODE} where the URL says nothing about TLS. */
+    public static ConnectionSettings parse(Map<String, String> environment) {
+        String text = Settings.unquote(environment.getOrDefault("DATABASE_URL", ""));
         if (text.isEmpty()) {
             throw bad("it is not set; give it Agentset's own, such as postgresql://localhost:5432/app");
+        }
+        if (SOCKET.matcher(text).find()) {
+            throw bad("it names a Unix socket or no host, and ingest-gc connects only over TCP;"
+                    + " give a host and port, such as localhost:5432");
         }
         Matcher url = URL.matcher(text);
         if (!url.matches()) {
@@ -79,11 +86,12 @@ public final class DatabaseUrl {
                 throw bad("a parameter is malformed; " + ENCODE);
             }
             String[] pair = parameter.split("=", 2);
-            if (!parameter.isEmpty()) {
-                add(driver, pair[0], pair.length == 1 ? "true" : decode(pair[1], jdbc));
+            // To Agentset, a parameter without a value is not there.
+            if (!parameter.isEmpty() && (jdbc || !parameter.matches("[^=]*="))) {
+                add(driver, pair[0], pair.length == 1 ? "true" : decode(pair[1], true));
             }
         }
-        keepTlsMeaning(driver);
+        Tls.translate(driver, jdbc, Settings.unquote(environment.getOrDefault("PGSSLMODE", "")));
         String database = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
         return new ConnectionSettings(
                 "jdbc:postgresql://" + url.group("hosts") + "/" + URLEncoder.encode(database, UTF_8),
@@ -106,9 +114,14 @@ public final class DatabaseUrl {
             throw bad(name + " must be one of " + String.join(", ", choices));
         }
         String property = RENAMED.getOrDefault(name, name);
+        if ((property.equals("connectTimeout") && !value.matches("\\d{1,6}"))
+                || (property.equals("loginTimeout") && !value.matches("\\d{1,6}(\\.\\d+)?"))) {
+            throw bad(name + " must be a number of seconds");
+        }
+        PublicSchema.check(name, value);
         if (name.equals("target_session_attrs")) {
             driver.put("targetServerType", value.equals("any") ? "any" : "primary");
-        } else if (name.equals("sslaccept") || PGProperty.forName(property) != null) {
+        } else if (TRANSLATED.contains(name) || PGProperty.forName(property) != null) {
             driver.put(property, value);
         } else if (!IGNORED.contains(name)) {
             // Dropping one of these would weaken the connection, or lead to another database.
@@ -120,40 +133,23 @@ public final class DatabaseUrl {
         }
     }
 
-    /** Where the driver reads a parameter more weakly than libpq, Prisma or Node would, say it the driver's way. */
-    private static void keepTlsMeaning(Map<String, String> driver) {
-        // Unless it comes with a key file, sslcert is Prisma's name for the server's authority.
-        boolean hasKey = !driver.getOrDefault("sslkey", ".p12").endsWith(".p12");
-        if (driver.containsKey("sslcert") && !driver.containsKey("sslrootcert") && !hasKey) {
-            driver.put("sslrootcert", driver.remove("sslcert"));
-        }
-        boolean systemRoots = driver.remove("sslrootcert", "system");
-        String mode = driver.getOrDefault("sslmode", "true".equals(driver.get("ssl")) ? "verify-full" : "prefer");
-        if (("strict".equals(driver.remove("sslaccept")) || systemRoots) && !mode.equals("disable")) {
-            mode = "verify-full";
-        } else if (mode.equals("require") && driver.containsKey("sslrootcert")) {
-            mode = "verify-ca";
-        } else if (mode.equals("no-verify")) {
-            mode = "require";
-        }
-        driver.put("sslmode", mode);
-        boolean ownRoots = driver.containsKey("sslrootcert")
-                || Files.exists(Path.of(System.getProperty("user.home"), ".postgresql", "root.crt"));
-        if (mode.equals("verify-full") && (systemRoots || !ownRoots) && !driver.containsKey("sslkey")) {
-            driver.putIfAbsent("sslfactory", "org.postgresql.ssl.DefaultJavaSSLFactory");
-        }
-    }
-
-    /** A plus is a space only in the parameters of a JDBC URL. */
+    /** A plus is a space only in a parameter. */
     private static String decode(String text, boolean plusIsSpace) {
+        String decoded;
         try {
-            return URLDecoder.decode(plusIsSpace ? text : text.replace("+", "%2B"), UTF_8);
+            decoded = URLDecoder.decode(plusIsSpace ? text : text.replace("+", "%2B"), UTF_8);
         } catch (IllegalArgumentException e) {
             throw bad("a % is not followed by two hex digits; " + ENCODE);
         }
+        // Java has put this in place of the bytes, and the server would only say that the password is wrong.
+        if (decoded.contains("\uFFFD")) {
+            throw bad("a character outside ASCII is unreadable, because the locale or its encoding is not UTF-8;"
+                    + " set LC_ALL=C.UTF-8, or percent-encode it as UTF-8 (%C3%BC for a u with an umlaut)");
+        }
+        return decoded;
     }
 
-    private static BadUsage bad(String why) {
+    static BadUsage bad(String why) {
         return new BadUsage("bad DATABASE_URL: " + why);
     }
 }

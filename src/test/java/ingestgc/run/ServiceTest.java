@@ -111,7 +111,7 @@ class ServiceTest extends Scenario {
     void anErrorInAScheduledRunEndsItWithoutLookingLikeASignal() {
         Cancellation signal = new Cancellation();
         Service service = new Service(
-                own(new Pool(DatabaseUrl.parse(db.url()), 3, false)),
+                own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
                 new Settings(Map.of(), Map.of(), null).run(),
                 signal);
         own(signal::cancel);
