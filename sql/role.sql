@@ -1,10 +1,25 @@
 -- A role with just the privileges that ingest-gc needs. Run this as an administrator in Agentset's database,
 -- then give the role a password: in psql, \password ingest_gc
+-- It can be run again, in several databases, and after a first sweep as another role.
 
-create role ingest_gc login;
--- A managed database's administrator is no superuser, and must be a member to hand over a schema.
-grant ingest_gc to current_user;
-create schema ingest_gc authorization ingest_gc;
+do $$
+declare
+    existing record;
+begin
+    if to_regrole('ingest_gc') is null then
+        create role ingest_gc login;
+    end if;
+    -- A managed database's administrator is no superuser, and must be a member to hand over a schema.
+    -- The role is named, because some Supabase servers crash on "to current_user".
+    if not pg_has_role('ingest_gc', 'usage') then
+        execute format('grant ingest_gc to %I', current_user);
+    end if;
+    create schema if not exists ingest_gc authorization ingest_gc;
+    alter schema ingest_gc owner to ingest_gc;
+    for existing in select tablename from pg_tables where schemaname = 'ingest_gc' loop
+        execute format('alter table ingest_gc.%I owner to ingest_gc', existing.tablename);
+    end loop;
+end $$;
 
 grant usage on schema public to ingest_gc;
 grant select (id, status, "totalIngestJobs", "webhookEnabled"), update ("totalIngestJobs")
@@ -18,5 +33,13 @@ grant select ("ingestJobId") on public.document to ingest_gc;
 grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
 grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
 
--- Only for max-replica-lag:
--- grant pg_read_all_stats to ingest_gc;
+-- Optional: keep a copy of each job, for `restore`. The role can then read customers' payloads.
+grant select on public.ingest_job to ingest_gc;
+-- Optional: refuse a large run while documents are missing.
+grant select ("totalDocuments") on public.namespace to ingest_gc;
+grant select ("namespaceId") on public.document to ingest_gc;
+-- Optional: show external ids in `history`, and organizations' names in tables.
+grant select ("externalId") on public.ingest_job to ingest_gc;
+grant select (name) on public.organization to ingest_gc;
+
+-- `doctor` prints the grants for `restore`, for `reconcile --counters` and for max-replica-lag.

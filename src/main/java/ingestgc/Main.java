@@ -25,6 +25,14 @@ public final class Main {
         Locale.setDefault(Locale.ROOT);
         // Before any second thread: what is logged while another thread starts the logging can be lost.
         Logger log = LoggerFactory.getLogger(Main.class);
+        // A process that has lost one of its threads would go on looking healthy.
+        Thread.setDefaultUncaughtExceptionHandler((thread, error) -> {
+            try {
+                log.error("unexpected error in thread {}", thread.getName(), error);
+            } finally {
+                Runtime.getRuntime().halt(Failure.FAILED);
+            }
+        });
         if (args.length > 0 && !args[0].startsWith("-")) {
             // jOOQ takes as long to load as the arguments and the settings together, so they overlap.
             Thread loader = new Thread(Transaction::load);

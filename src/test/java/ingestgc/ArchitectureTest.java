@@ -15,7 +15,17 @@ class ArchitectureTest {
     @Test
     void eachPackageUsesOnlyThoseBelowIt() {
         String[] layers = Stream.of(
-                        "", ".cli", ".settings", ".run", ".sweep", ".rule", ".webhook", ".host", ".db", ".time")
+                        "",
+                        ".cli",
+                        ".settings",
+                        ".run",
+                        ".sweep",
+                        ".archive",
+                        ".rule",
+                        ".webhook",
+                        ".host",
+                        ".db",
+                        ".time")
                 .map(name -> "ingestgc" + name)
                 .toArray(String[]::new);
         JavaClasses classes = new ClassFileImporter()

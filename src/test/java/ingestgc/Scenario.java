@@ -23,6 +23,7 @@ import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -121,6 +122,17 @@ public abstract class Scenario {
         db.sql("create role " + role + " login password '" + Postgres.PASSWORD + "';" + grants.replace("ROLE", role));
         environment.put("DATABASE_URL", db.url(role));
         return role;
+    }
+
+    /** The same for the role of this script. Roles belong to the whole server, so it gets another name. */
+    protected String scheduledRole(String script) {
+        return role(read(script)
+                .replace("create role ingest_gc login;", "")
+                .replaceAll("(?<=to |authorization |grant |role\\(')ingest_gc", "ROLE"));
+    }
+
+    protected static String read(String file) {
+        return unchecked(() -> Files.readString(Path.of(file)));
     }
 
     /** The host, with a transaction open that has run this. */

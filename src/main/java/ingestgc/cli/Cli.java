@@ -3,13 +3,18 @@ package ingestgc.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import ingestgc.run.Failure;
+import ingestgc.run.Origin;
 import ingestgc.settings.BadUsage;
 import ingestgc.time.Cancellation;
+import ingestgc.time.Durations;
+import ingestgc.time.Moment;
 import java.io.OutputStream;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.UUID;
+import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 import picocli.AutoComplete;
 import picocli.CommandLine;
@@ -36,6 +41,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             "  ingest-gc sweep --dry-run --list          see what would go",
             "  ingest-gc sweep --namespace ns_abc123     collect one namespace",
             "  ingest-gc explain job_abc123              learn why a job stayed, or when it went",
+            "  ingest-gc restore --since 2h              put back what went in the last two hours",
             "  ingest-gc serve --config ingest-gc.yaml   sweep every hour",
             "%nExit codes: 0 done, 1 something failed, 2 bad usage, 3 unsafe or unsuitable database."
         })
@@ -80,8 +86,7 @@ public final class Cli {
 
     private static ParseResult parse(List<String> args, Output out) {
         CommandLine line = new CommandLine(new Cli());
-        String version = Cli.class.getPackage().getImplementationVersion();
-        line.getCommandSpec().version("ingest-gc " + Objects.requireNonNullElse(version, "(unpackaged)"));
+        line.getCommandSpec().version("ingest-gc " + Origin.version());
         // Describing a command is slow, and only help, completion and a mistyped name need them all.
         List<DatabaseCommand> named = commands().stream()
                 .filter(command -> args.indexOf(command.name()) == 0)
@@ -91,7 +96,13 @@ public final class Cli {
             command.addSettings(subcommand.getCommandSpec());
             line.addSubcommand(subcommand);
         }
-        line.addSubcommand(new Completion()).setExpandAtFiles(false).setOut(out.writer);
+        line.addSubcommand(new Completion())
+                .registerConverter(Moment.class, typed(Moment::parse))
+                .registerConverter(Duration.class, typed(Durations::parse))
+                .registerConverter(UUID.class, typed(Cli::runId))
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setExpandAtFiles(false)
+                .setOut(out.writer);
         try {
             return line.parseArgs(args.toArray(String[]::new));
         } catch (UnmatchedArgumentException e) {
@@ -99,6 +110,23 @@ public final class Cli {
         } catch (ParameterException e) {
             throw new BadUsage(e.getMessage() + "; see --help");
         }
+    }
+
+    private static <T> CommandLine.ITypeConverter<T> typed(Function<String, T> parser) {
+        return text -> {
+            try {
+                return parser.apply(text);
+            } catch (IllegalArgumentException e) {
+                throw new CommandLine.TypeConversionException(e.getMessage());
+            }
+        };
+    }
+
+    private static UUID runId(String text) {
+        if (!text.strip().matches("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}")) {
+            throw new IllegalArgumentException("expected a run's whole id, as `status` shows it");
+        }
+        return UUID.fromString(text.strip());
     }
 
     private static List<DatabaseCommand> commands() {
@@ -109,7 +137,14 @@ public final class Cli {
                 new StatusCommand(),
                 new ParkedCommand.Retry(),
                 new ParkedCommand.Forget(),
+                new ReplayCommand(),
                 new ExplainCommand(),
+                new HistoryCommand(),
+                new RestoreCommand(),
+                new HoldCommand.PauseAll(),
+                new HoldCommand.Resume(),
+                new HoldCommand.HoldSome(),
+                new HoldCommand.Release(),
                 new ReconcileCommand(),
                 new DoctorCommand(),
                 new MigrateCommand());

@@ -3,12 +3,15 @@ package ingestgc.cli;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Pool;
 import ingestgc.db.Transaction;
+import ingestgc.run.RunSettings;
+import ingestgc.settings.BadUsage;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,6 +26,12 @@ import picocli.CommandLine.ParseResult;
 abstract class DatabaseCommand {
     /** Beside the workers: the lease, the dispatcher and a scrape. */
     private static final int OTHER_CONNECTIONS = 3;
+
+    /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
+    private static final Duration LAST_WORDS = Duration.ofSeconds(5);
+
+    /** A person who asks a question would rather hear that the database is away. */
+    private static final Duration PERSONS_PATIENCE = Duration.ofSeconds(3);
 
     @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
     private @Nullable Path config;
@@ -57,8 +66,10 @@ abstract class DatabaseCommand {
                     .paramLabel(setting.label())
                     .hideParamSyntax(true)
                     .type(setting.isList() ? String[].class : String.class)
-                    .description(
-                            setting.help() + (setting.fallback().isEmpty() ? "" : " Default: " + setting.fallback()))
+                    .description(setting.help()
+                            + (setting.fallback().isEmpty()
+                                    ? ""
+                                    : " Default: " + setting.fallback().replace("%", "%%")))
                     .hidden(setting.topic() != Topic.GENERAL && !topics.contains(setting.topic()))
                     .build());
         }
@@ -68,19 +79,28 @@ abstract class DatabaseCommand {
         Map<String, String> flags = new LinkedHashMap<>();
         for (Setting<?> setting : Setting.ALL) {
             if (arguments.hasMatchedOption(setting.flag())) {
+                if (setting.topic() == Topic.LISTS && !topics.contains(Topic.LISTS)) {
+                    throw new BadUsage(name() + " cannot be narrowed by " + setting.flag());
+                }
                 flags.put(
                         setting.name(),
                         String.join(",", arguments.matchedOption(setting.flag()).originalStringValues()));
             }
         }
         Settings settings = new Settings(flags, environment, config);
+        RunSettings run = settings.run(topics.contains(Topic.SERVICE));
+        if (!writes() && !settings.chosen(Setting.RECOVERY_BUDGET).given()) {
+            run = new RunSettings(
+                    run.maxDuration(), PERSONS_PATIENCE, run.history(), run.sweep(), run.webhooks(), run.origin());
+        }
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
         ConnectionSettings connection = DatabaseUrl.parse(environment);
         Transaction.load();
         int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
         try (Pool pool = new Pool(connection, size, !writes())) {
-            return run(new Invocation(settings, settings.run(), connection, pool, cancellation, out, json));
+            cancellation.afterwards(LAST_WORDS, pool::close);
+            return run(new Invocation(settings, run, connection, pool, cancellation, out, json));
         }
     }
 }

@@ -1,15 +1,17 @@
 package ingestgc.cli;
 
-import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
 import ingestgc.db.Migrations;
+import ingestgc.db.Pause;
 import ingestgc.db.Recoveries;
+import ingestgc.run.Report.Webhooks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Dispatcher;
 import ingestgc.webhook.Sent;
-import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 
 @Command(name = "deliver", description = "Send the webhooks that are due, and exit.")
@@ -24,12 +26,14 @@ final class DeliverCommand extends DatabaseCommand {
         Database db = call.run().database(call.pool(), deadline);
         Dispatcher dispatcher = new Dispatcher(call.run().webhooks());
         try (dispatcher) {
-            Backlog backlog = Backlog.EMPTY;
-            if (Migrations.isPresent(db)) {
+            Optional<Backlog> backlog = Optional.of(Backlog.EMPTY);
+            boolean paused = false;
+            if (Migrations.upgradeIfPresent(db)) {
                 dispatcher.deliver(db, deadline, call.run().webhooks().linger());
                 backlog = Backlog.count(db);
+                paused = Pause.isOn(db);
             }
-            show(call, dispatcher.sent(), backlog);
+            show(call, dispatcher.sent(), Webhooks.of(0, 0, backlog), paused);
             return 0;
         } finally {
             Recoveries recoveries = db.recovery().counts();
@@ -37,14 +41,17 @@ final class DeliverCommand extends DatabaseCommand {
         }
     }
 
-    private static void show(Invocation call, Sent sent, Backlog backlog) {
+    private static void show(Invocation call, Sent sent, Webhooks left, boolean paused) {
         record Counts(
                 long delivered,
                 long cancelled,
-                @JsonUnwrapped Backlog backlog) {}
+                @Nullable Long pending,
+                @Nullable Long parked) {}
+        record Result(Counts webhooks, boolean paused) {}
+        String idle = !call.run().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
         call.show(
-                Map.of("webhooks", new Counts(sent.delivered(), sent.cancelled(), backlog)),
-                out -> out.line("Webhooks: %s delivered, %s cancelled, %s pending, %s parked"
-                        .formatted(sent.delivered(), sent.cancelled(), backlog.pending(), backlog.parked())));
+                new Result(new Counts(sent.delivered(), sent.cancelled(), left.pending(), left.parked()), paused),
+                out -> out.line("Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"
+                        + left.waiting() + idle));
     }
 }

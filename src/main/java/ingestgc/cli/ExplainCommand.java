@@ -1,22 +1,30 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
+import ingestgc.db.Migrations;
+import ingestgc.host.Safety;
 import ingestgc.rule.Rules;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.sweep.Census;
 import ingestgc.sweep.Verdict;
 import ingestgc.sweep.Verdict.Present;
 import ingestgc.sweep.Verdict.Unknown;
+import ingestgc.time.Durations;
+import java.time.Duration;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "explain", description = "Say why a job is kept, that it is collectable, or when it was collected.")
+@Command(
+        name = "explain",
+        description = "Say why a job is kept or when it went, or count the jobs that have no documents.")
 final class ExplainCommand extends DatabaseCommand {
-    @Parameters(paramLabel = "JOB", description = "The job's id, with or without job_.")
-    private String job = "";
+    @Parameters(paramLabel = "JOB", arity = "0..1", description = "The job's id, with or without job_.")
+    private @Nullable String job;
 
     ExplainCommand() {
-        super(Topic.SELECTION);
+        super(Topic.LISTS, Topic.SELECTION);
     }
 
     @Override
@@ -27,8 +35,20 @@ final class ExplainCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        Rules rules = Rules.resolve(call.run().sweep().selection(), db);
+        Safety.require(db, false);
+        Rules rules = Rules.resolve(call.run().sweep().selection(), db, Migrations.isReadable(db));
+        if (job == null) {
+            Census census = Census.take(db, rules, call.deadline());
+            call.show(census, out -> show(out, census, rules));
+            return 0;
+        }
         Verdict verdict = Verdict.on(job.strip(), db, rules);
+        if (verdict instanceof Unknown
+                && !rules.ourSchema()
+                && Migrations.mayRead(db).orElse(false)) {
+            // The answer may be in a schema that is not of this version.
+            Migrations.isPresent(db);
+        }
         call.show(verdict, out -> {
             if (verdict instanceof Present present) {
                 show(out, present, rules);
@@ -44,25 +64,45 @@ final class ExplainCommand extends DatabaseCommand {
         return 0;
     }
 
+    private static void show(Output out, Census census, Rules rules) {
+        out.line("Jobs without documents: " + census.empty()
+                + (census.complete() ? "" : ", before max-duration ended the count"));
+        out.line("Collectable: " + census.collectable()
+                + census.oldestCollectableUpdatedAt()
+                        .map(at -> ", the oldest last updated " + Durations.format(Duration.between(at, rules.now()))
+                                + " ago")
+                        .orElse(""));
+        out.line(census.kept().isEmpty() ? "None is kept." : "");
+        out.table(
+                List.of("KEPT FOR", "JOBS", "BECAUSE"),
+                census.kept().entrySet().stream(),
+                kept -> List.of(kept.getKey(), kept.getValue(), rules.wording(kept.getKey())));
+    }
+
     private static void show(Output out, Present job, Rules rules) {
         out.line(
                 "Job %s (%s, namespace %s) is %s.".formatted(job.id(), job.status(), job.namespaceId(), job.verdict()));
-        rules.all().stream()
-                .filter(rule -> job.reasons().contains(rule.reason()))
-                .forEach(rule -> out.line("  " + rule.reason() + ": " + rule.wording()));
-        if (job.graceEndsAt() != null) {
-            out.line("Its grace " + (job.reasons().contains("grace") ? "ends" : "ended") + " at "
-                    + Output.time(job.graceEndsAt()) + ".");
-        }
+        job.reasons().forEach(reason -> out.line("  " + reason + ": " + rules.wording(reason)));
+        job.graceEndsAt()
+                .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
+                        + Output.time(end) + "."));
+        job.rejected()
+                .ifPresent(last ->
+                        out.line("The server would not delete it at " + Output.time(last.at()) + ": " + last.error()));
     }
 
     private static void show(Output out, Verdict.Collected job) {
         out.line("Job %s (namespace %s) was collected at %s by run %s."
                 .formatted(job.id(), job.namespaceId(), Output.time(job.collectedAt()), job.runId()));
-        out.line(job.webhooks().isEmpty() ? "No endpoint was subscribed, so it had no webhooks." : "");
+        out.line(
+                job.restorableUntil() == null
+                        ? "No copy of it is kept."
+                        : "`ingest-gc restore " + job.id() + "` puts it back, until "
+                                + Output.time(job.restorableUntil()) + ".");
+        out.line(job.webhooks().isEmpty() ? "It has no webhooks." : "");
         out.table(
                 List.of("DELIVERY", "ENDPOINT", "STATE", "ATTEMPTS", "REASON"),
-                job.webhooks(),
+                job.webhooks().stream(),
                 fate -> List.of(fate.id(), fate.endpoint(), fate.state(), fate.attempts(), fate.reason()));
     }
 }

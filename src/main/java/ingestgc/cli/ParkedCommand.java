@@ -3,12 +3,15 @@ package ingestgc.cli;
 import ingestgc.db.Database;
 import ingestgc.db.Migrations;
 import ingestgc.settings.BadUsage;
+import ingestgc.settings.Setting.Topic;
 import ingestgc.webhook.Parked;
 import ingestgc.webhook.Parked.Choice;
+import ingestgc.webhook.Parked.Retried;
 import ingestgc.webhook.Parked.Summary;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -28,13 +31,12 @@ abstract class ParkedCommand extends DatabaseCommand {
     @Option(names = "--all", description = "All that are parked.")
     private boolean all;
 
-    private final String done;
-
-    private ParkedCommand(String done) {
-        this.done = done;
+    private ParkedCommand() {
+        super(Topic.LISTS);
     }
 
-    abstract long apply(Parked parked, Choice choice);
+    /** There is nothing to work on before the first run. */
+    abstract void apply(Invocation call, Optional<Parked> parked, Choice choice);
 
     @Override
     void validate() {
@@ -46,8 +48,8 @@ abstract class ParkedCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        boolean present = Migrations.isPresent(db);
-        Parked parked = new Parked(db);
+        boolean present = Migrations.upgradeIfPresent(db);
+        Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
         // A mistyped id changes nothing, not even for the ids beside it.
         List<Object> unknown = new ArrayList<>(ids);
         unknown.addAll(endpoints);
@@ -62,32 +64,30 @@ abstract class ParkedCommand extends DatabaseCommand {
         if (!unknown.isEmpty()) {
             throw new BadUsage("nothing is parked under " + unknown + "; `ingest-gc status` lists what is");
         }
-        long count = present ? apply(parked, new Choice(ids, endpoints)) : 0;
-        call.show(Map.of(done, count), out -> out.line("Deliveries " + done + ": " + count));
+        apply(call, Optional.of(parked).filter(any -> present), new Choice(ids, endpoints));
         return 0;
     }
 
     @Command(name = "retry", description = "Give parked webhooks a new allowance of attempts, due now.")
     static final class Retry extends ParkedCommand {
-        Retry() {
-            super("retried");
-        }
-
         @Override
-        long apply(Parked parked, Choice choice) {
-            return parked.retry(choice);
+        void apply(Invocation call, Optional<Parked> parked, Choice choice) {
+            Retried done = parked.map(all -> all.retry(choice)).orElse(new Retried(0, 0));
+            call.show(
+                    done,
+                    out -> out.line("Deliveries retried: " + done.retried()
+                            + (done.pausesLifted() == 0
+                                    ? ""
+                                    : ". Endpoints whose pause was lifted: " + done.pausesLifted())));
         }
     }
 
     @Command(name = "forget", description = "Drop parked webhooks.")
     static final class Forget extends ParkedCommand {
-        Forget() {
-            super("forgotten");
-        }
-
         @Override
-        long apply(Parked parked, Choice choice) {
-            return parked.forget(choice);
+        void apply(Invocation call, Optional<Parked> parked, Choice choice) {
+            long count = parked.map(all -> all.forget(choice)).orElse(0L);
+            call.show(Map.of("forgotten", count), out -> out.line("Deliveries forgotten: " + count));
         }
     }
 }

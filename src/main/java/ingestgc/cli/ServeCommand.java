@@ -9,7 +9,7 @@ import picocli.CommandLine.Command;
 @Command(name = "serve", description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.")
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
+        super(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
     }
 
     @Override

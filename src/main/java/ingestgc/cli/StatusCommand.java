@@ -1,12 +1,20 @@
 package ingestgc.cli;
 
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
 import ingestgc.db.Migrations;
+import ingestgc.host.Ids;
+import ingestgc.host.Watch;
+import ingestgc.host.Watch.WatchState;
+import ingestgc.rule.Holds;
 import ingestgc.run.Failure;
 import ingestgc.run.History;
 import ingestgc.run.History.RunState;
 import ingestgc.run.History.StoredRun;
+import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Parked;
@@ -15,33 +23,43 @@ import ingestgc.webhook.Parked.Delivery;
 import ingestgc.webhook.Parked.Summary;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Arrays;
 import java.util.List;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "status", description = "Show the last runs, and the webhooks that are pending or parked.")
+@Command(name = "status", description = "Show the last runs, the holds, and the webhooks that are pending or parked.")
 final class StatusCommand extends DatabaseCommand {
     private static final int RUNS = 10;
+    private static final int MOST_RUNS = 10_000;
     private static final int ROWS = 20;
 
     @Option(names = "--endpoint", paramLabel = "ID", split = ",", description = "List this endpoint's parked webhooks.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "List every endpoint and parked webhook, as --json does.")
+    @Option(names = "--all", description = "List every run, hold, endpoint and parked webhook.")
     private boolean all;
+
+    private record Watching(WatchState state, Optional<Long> notes) {}
 
     private record Status(
             Optional<StoredRun> lastRun,
             Optional<StoredRun> running,
             Optional<Instant> lastSuccessAt,
             Optional<Long> lastSuccessAgeSeconds,
+            Optional<Holds.Held> paused,
+            List<Holds.Held> holds,
+            Watching watch,
             List<StoredRun> runs,
             Backlog webhooks,
             List<Summary> endpoints,
             Stream<Delivery> parked) {}
+
+    StatusCommand() {
+        super(Topic.LISTS);
+    }
 
     @Override
     boolean writes() {
@@ -52,75 +70,104 @@ final class StatusCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.database();
         boolean present = Migrations.isPresent(db);
-        Instant now = db.now();
-        List<StoredRun> runs = present ? History.recent(db.under(Limits.REPORT), RUNS) : List.of();
+        Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
+        List<StoredRun> runs =
+                present ? History.recent(db.under(Limits.REPORT), all ? MOST_RUNS : RUNS, false) : List.of();
         Optional<Instant> success = present ? History.lastSuccess(db) : Optional.empty();
-        List<Summary> waiting = present ? new Parked(db).byEndpoint() : List.of();
+        List<Holds.Held> holds = present ? Holds.inForce(db) : List.of();
+        List<Summary> waiting = present ? parked.byEndpoint() : List.of();
+        Watch watch = Watch.read(db, false);
         Status status = new Status(
                 History.lastEnded(runs),
                 runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
                 success,
-                success.map(at -> Math.max(0, Duration.between(at, now).toSeconds())),
+                success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds())),
+                holds.stream().filter(Holds.Held::pauses).findFirst(),
+                holds.stream().filter(held -> !held.pauses()).toList(),
+                new Watching(watch.state(), watch.notes(db)),
                 runs,
                 new Backlog(
                         waiting.stream().mapToLong(Summary::pending).sum(),
                         waiting.stream().mapToLong(Summary::parked).sum(),
                         0),
                 waiting,
-                present ? new Parked(db).list(new Choice(List.of(), endpoints)) : Stream.of());
+                present ? parked.list(new Choice(List.of(), endpoints)) : Stream.of());
         call.show(status, out -> {
             showRuns(out, status);
-            showWebhooks(out, status);
+            showWaiting(out, status, all ? Long.MAX_VALUE : ROWS);
         });
         return 0;
     }
 
     private static void showRuns(Output out, Status status) {
         out.table(
-                List.of("RUN", "STARTED", "SWEPT", "STOP", "DELETED", "SKIPPED", "FAILED", "ERROR"),
-                status.runs(),
-                run -> List.of(
+                List.of("RUN", "STARTED", "SWEPT", "STOP", "DELETED", "SKIPPED", "FAILED", "ON", "SETTINGS", "ERROR"),
+                status.runs().stream(),
+                run -> Arrays.asList(
                         run.report().runId(),
                         run.startedAt(),
                         run.state() == RunState.FINISHED
                                 ? Durations.format(
                                         Duration.ofMillis(run.report().sweepMillis()))
                                 : "",
-                        run.state() == RunState.FINISHED
-                                ? Objects.requireNonNull(run.report().stop())
-                                : run.state(),
+                        run.state() == RunState.FINISHED ? run.report().stop() : run.state(),
                         run.report().jobs().deleted(),
                         run.report().jobs().skipped(),
                         run.report().jobs().failed(),
+                        run.version() == null ? "" : run.machine() + " " + run.version(),
+                        run.settings() == null
+                                ? ""
+                                : run.settings().entrySet().stream()
+                                        .map(Object::toString)
+                                        .collect(joining(" ")),
                         run.report().error().map(Failure::message).orElse("")));
         out.line("Last success: "
                 + status.lastSuccessAgeSeconds()
                         .map(age -> Durations.format(Duration.ofSeconds(age)) + " ago")
                         .orElse("never"));
+        status.paused().ifPresent(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
+        if (status.watch().state() != WatchState.NOT_INSTALLED) {
+            out.line("Watch: " + status.watch().state().label()
+                    + status.watch()
+                            .notes()
+                            .map(notes -> ", " + notes + " notes waiting")
+                            .orElse(""));
+        }
     }
 
-    private void showWebhooks(Output out, Status status) {
-        long limit = all ? Long.MAX_VALUE : ROWS;
+    private static void showWaiting(Output out, Status status, long limit) {
         out.line("Webhooks: " + status.webhooks().pending() + " pending, "
                 + status.webhooks().parked() + " parked");
-        if (!status.endpoints().isEmpty()) {
+        if (!status.endpoints().isEmpty() || !status.holds().isEmpty()) {
             out.line("");
         }
         out.table(
-                List.of("ENDPOINT", "PENDING", "PARKED", "PAUSED UNTIL", "COMMONEST REASON"),
-                status.endpoints().stream().limit(limit).toList(),
-                endpoint -> List.of(
+                List.of("HOLD ON", "ID", "BY", "SINCE", "UNTIL", "REASON"),
+                status.holds().stream().limit(limit),
+                held -> Arrays.asList(
+                        held.kind(),
+                        held.kind().equals(Ids.ORGANIZATION.label()) ? new Organization(held.id()) : held.id(),
+                        held.who(),
+                        held.since(),
+                        held.until(),
+                        held.reason()));
+        out.table(
+                List.of("ENDPOINT", "ORGANIZATION", "PENDING", "PARKED", "PAUSED UNTIL", "COMMONEST REASON"),
+                status.endpoints().stream().limit(limit),
+                endpoint -> Arrays.asList(
                         endpoint.id(),
+                        new Organization(endpoint.organization()),
                         endpoint.pending(),
                         endpoint.parked(),
-                        Objects.requireNonNullElse(endpoint.pausedUntil(), ""),
+                        endpoint.pausedUntil(),
                         endpoint.reason()));
-        List<Delivery> parked = status.parked().limit(limit).toList();
-        out.table(
+        long parked = out.table(
                 List.of("PARKED", "ENDPOINT", "JOB", "ATTEMPTS", "REASON"),
-                parked,
+                status.parked().limit(limit),
                 one -> List.of(one.id(), one.endpoint(), one.job(), one.attempts(), one.reason()));
-        if (parked.size() == limit || status.endpoints().size() > limit) {
+        if (parked == limit
+                || status.endpoints().size() > limit
+                || status.holds().size() > limit) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }
     }

@@ -1,6 +1,7 @@
 package ingestgc.cli;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import ingestgc.cli.Output.Organization;
 import ingestgc.run.Failure;
 import ingestgc.run.Report;
 import ingestgc.run.Report.Webhooks;
@@ -28,7 +29,7 @@ final class SweepCommand extends DatabaseCommand {
     private boolean list;
 
     SweepCommand() {
-        super(Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
     }
 
     @Override
@@ -47,7 +48,7 @@ final class SweepCommand extends DatabaseCommand {
     int run(Invocation call) {
         Run run = new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation());
         if (dryRun) {
-            return log(call.json() ? previewAsJson(call.out(), run) : previewAsTable(call.out(), run));
+            return log(call.json() ? previewAsJson(call.out(), run) : previewAsTable(call, run));
         }
         Progress progress = new Progress();
         try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
@@ -66,15 +67,11 @@ final class SweepCommand extends DatabaseCommand {
     static int show(Invocation call, Report report) {
         int code = log(report);
         call.show(report, out -> {
-            if (code <= Failure.FAILED) {
-                Webhooks sent = report.webhooks();
-                out.line("Sweep: " + report.summary());
-                out.line("Webhooks: %s queued, %s delivered, %s pending, %s parked"
-                        .formatted(
-                                sent.queued(),
-                                sent.delivered(),
-                                sent.backlog().pending(),
-                                sent.backlog().parked()));
+            Webhooks sent = report.webhooks();
+            if (code <= Failure.FAILED || report.jobs().deleted() + sent.delivered() > 0) {
+                out.line("Sweep: " + report.summary()
+                        + (report.undo() || report.jobs().deleted() == 0 ? "" : ". No copies were kept."));
+                out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered" + sent.waiting());
                 report.jobs()
                         .negatives()
                         .forEach(counter -> out.line("Negative counter: %s %s is at %s"
@@ -93,7 +90,8 @@ final class SweepCommand extends DatabaseCommand {
         return report.exitCode();
     }
 
-    private Report previewAsTable(Output out, Run run) {
+    private Report previewAsTable(Invocation call, Run run) {
+        Output out = call.out();
         DryRun preview = run.preview(job -> {
             if (list) {
                 out.line(job.id() + "  " + job.namespace() + "  " + job.status());
@@ -103,16 +101,18 @@ final class SweepCommand extends DatabaseCommand {
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }
-        out.table(
-                List.of("NAMESPACE", "ORGANIZATION", "COMPLETED", "FAILED", "CANCELLED", "WEBHOOKS"),
-                preview.namespaces(),
-                namespace -> List.of(
-                        namespace.id(),
-                        namespace.organization(),
-                        namespace.statuses().getOrDefault("COMPLETED", 0L),
-                        namespace.statuses().getOrDefault("FAILED", 0L),
-                        namespace.statuses().getOrDefault("CANCELLED", 0L),
-                        namespace.webhooks()));
+        call.show(
+                preview,
+                named -> named.table(
+                        List.of("NAMESPACE", "ORGANIZATION", "COMPLETED", "FAILED", "CANCELLED", "WEBHOOKS"),
+                        preview.namespaces().stream(),
+                        loss -> List.of(
+                                loss.id(),
+                                new Organization(loss.organization()),
+                                loss.completed(),
+                                loss.failed(),
+                                loss.cancelled(),
+                                loss.webhooks())));
         if (report.error().isEmpty()) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }

@@ -6,14 +6,27 @@ import java.sql.SQLException;
 public final class DatabaseException extends RuntimeException {
     private final Fault fault;
 
+    private final boolean connected;
+
     DatabaseException(SQLException cause) {
+        this(cause, Fault.of(cause), true);
+    }
+
+    DatabaseException(SQLException cause, Fault fault, boolean connected) {
         super(describe(cause), cause);
-        this.fault = Fault.of(cause);
+        this.fault = fault;
+        this.connected = connected;
     }
 
     public DatabaseException(Fault fault, String message) {
         super(message);
         this.fault = fault;
+        this.connected = true;
+    }
+
+    /** If not, nothing was sent, so nothing can have been committed. */
+    boolean wasConnected() {
+        return connected;
     }
 
     public Fault fault() {

@@ -5,9 +5,9 @@ import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import org.jspecify.annotations.Nullable;
 
-/** What a database error means for us. Only the SQLSTATE and the cause decide, never the words of a message. */
+/** What a database error means for us. Its SQLSTATE and severity decide; {@link LoginFailure} restates a login's. */
 public enum Fault {
-    /** The connection broke, or the server is down, full or read-only. It passes; a COMMIT may have landed. */
+    /** The connection broke, or the server is down, full or read-only. A COMMIT may have landed. */
     OUTAGE,
     /** Someone else holds a lock. The transaction was rolled back. */
     CONTENTION,
@@ -25,7 +25,9 @@ public enum Fault {
             // The pool had no connection to give. Its cause, if it has one, is the last failed login.
             return error.getCause() instanceof SQLException login ? of(login) : OUTAGE;
         }
-        return error instanceof SQLNonTransientConnectionException ? REFUSED : of(error.getSQLState());
+        Fault fault = error instanceof SQLNonTransientConnectionException ? REFUSED : of(error.getSQLState());
+        // A FATAL error ends the session, so it is not about this statement. Supavisor sends XX000 for most things.
+        return fault == REJECTED && String.valueOf(error.getMessage()).startsWith("FATAL") ? OUTAGE : fault;
     }
 
     static Fault of(@Nullable String state) {

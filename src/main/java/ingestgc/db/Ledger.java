@@ -2,6 +2,7 @@ package ingestgc.db;
 
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Function;
@@ -9,7 +10,7 @@ import java.util.function.Function;
 /** Makes a change to the host's tables exactly once, though the answer to its COMMIT may be lost. */
 public final class Ledger {
     /** What a committed change recorded of itself. */
-    public record Recorded(int deleted, long queued) {}
+    public record Recorded(List<String> namespaceIds, List<Integer> jobs, long queued) {}
 
     private Ledger() {}
 
@@ -38,7 +39,7 @@ public final class Ledger {
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         return Sql.of("""
                 insert into ingest_gc.batch (id, run_id, outcome) values ({batch}, {run}, 'aborted') on conflict do nothing;
-                select cardinality(job_ids) as deleted, queued from ingest_gc.batch
+                select namespace_ids, jobs, queued from ingest_gc.batch
                 where id = {batch} and outcome = 'committed'
                 """).with("batch", batch).with("run", run).first(tx, Recorded.class);
     }

@@ -3,11 +3,14 @@ package ingestgc.db;
 import com.zaxxer.hikari.HikariDataSource;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashSet;
+import java.util.Set;
 import java.util.function.Function;
 
 /** The connections of this process, opened when first needed. It tries each transaction once. */
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
+    private final Set<Thread> connecting = new HashSet<>();
     private final boolean readOnly;
 
     /** With {@code readOnly}, the server itself refuses every write. */
@@ -26,19 +29,40 @@ public final class Pool implements AutoCloseable {
 
     public <T> T transaction(Limits limits, Function<Transaction, T> work) {
         Sql prologue = readOnly ? Sql.of("set transaction read only").then(limits.prologue()) : limits.prologue();
-        try (Connection connection = connections.getConnection()) {
+        try (Connection connection = connect()) {
             try {
                 connection.setNetworkTimeout(Runnable::run, limits.patienceMillis());
                 T result = work.apply(new Transaction(connection, prologue));
                 connection.commit();
                 return result;
             } catch (SQLException e) {
-                throw abandon(connection, new DatabaseException(e));
+                // Whatever a pooler says in answer to a COMMIT, the server may have committed.
+                throw abandon(connection, new DatabaseException(e, Fault.OUTAGE, true));
             } catch (DatabaseException e) {
                 throw abandon(connection, e);
             }
         } catch (SQLException e) {
             throw new DatabaseException(e);
+        }
+    }
+
+    private Connection connect() {
+        synchronized (connecting) {
+            connecting.add(Thread.currentThread());
+        }
+        try {
+            return connections.getConnection();
+        } catch (SQLException e) {
+            throw new DatabaseException(e, Fault.of(e), false);
+        } catch (RuntimeException e) {
+            throw connections.isClosed()
+                    ? new DatabaseException(new SQLException("the login was cut off"), Fault.OUTAGE, false)
+                    : e;
+        } finally {
+            synchronized (connecting) {
+                connecting.remove(Thread.currentThread());
+                Thread.interrupted();
+            }
         }
     }
 
@@ -51,8 +75,12 @@ public final class Pool implements AutoCloseable {
         return error;
     }
 
+    /** Also cuts off the statements and logins in progress. */
     @Override
     public void close() {
         connections.close();
+        synchronized (connecting) {
+            connecting.forEach(Thread::interrupt);
+        }
     }
 }

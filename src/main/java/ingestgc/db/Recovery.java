@@ -43,28 +43,35 @@ public final class Recovery {
         if (why != null) {
             throw new GaveUp(why);
         }
+
+        long start = System.nanoTime();
         try {
             return step.get();
         } catch (DatabaseException e) {
             if (!isTransient(e)) {
                 throw e;
             }
-            return recover(step, e);
+            // The wait for a connection is part of the outage.
+            return recover(step, e, e.wasConnected() ? budget : budget.minus(Durations.since(start)));
         }
+    }
+
+    public boolean isSpent() {
+        return spent != null;
     }
 
     public synchronized Recoveries counts() {
         return counts;
     }
 
-    private <T> T recover(Supplier<T> step, DatabaseException first) {
-        Deadline until = deadline.within(budget);
+    private <T> T recover(Supplier<T> step, DatabaseException first, Duration left) {
+        Deadline until = deadline.within(left);
         DatabaseException last = first;
         Recoveries outcome = FAILED;
         begin();
         try {
-            // Even with no time left there is one retry, which settles a lost COMMIT.
-            for (int failures = 1; failures == 1 || !until.isOver(); failures++) {
+            // Even with no time left there is one retry where it may settle a lost COMMIT.
+            for (int failures = 1; (failures == 1 && first.wasConnected()) || !until.isOver(); failures++) {
                 Duration wait = Durations.min(BACKOFF.after(failures), until.remaining());
                 LOG.warn("{}; trying again in {}", last.getMessage(), Durations.format(wait));
                 until.sleep(wait);

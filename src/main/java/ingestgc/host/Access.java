@@ -11,11 +11,20 @@ import ingestgc.db.Declared;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jooq.Field;
+import org.jooq.QueryPart;
+import org.jooq.impl.DSL;
 
-/** What the role must be granted on the host's tables, by purpose. {@code sql/role.sql} gives just these. */
+/** What the role must be granted on the host's tables, by purpose. All but the first two are optional. */
 public enum Access {
     READ,
-    COLLECT;
+    COLLECT,
+    UNDO,
+    EXTERNAL_IDS,
+    NAMES,
+    COUNT_DOCUMENTS,
+    RESTORE,
+    READ_COUNTERS,
+    FIX_COUNTERS;
 
     /** Without columns, it is a privilege on the whole table. */
     record Need(Declared table, String privilege, List<String> columns) {}
@@ -49,7 +58,41 @@ public enum Access {
                         need(JOB, "update", JOB.updatedAt),
                         need(JOB, "delete"),
                         reads(WEBHOOK, WEBHOOK.url, WEBHOOK.secret));
+            case UNDO -> List.of(reads(JOB));
+            case EXTERNAL_IDS -> List.of(reads(JOB, JOB.externalId));
+            case NAMES -> List.of(reads(ORGANIZATION, ORGANIZATION.id, ORGANIZATION.name));
+            case COUNT_DOCUMENTS ->
+                List.of(reads(NAMESPACE, NAMESPACE.totalDocuments), reads(DOCUMENT, DOCUMENT.namespaceId));
+            case RESTORE -> List.of(need(JOB, "insert"), reads(JOB, JOB.externalId));
+            case READ_COUNTERS ->
+                List.of(
+                        reads(
+                                ORGANIZATION,
+                                ORGANIZATION.totalDocuments,
+                                ORGANIZATION.totalPages,
+                                ORGANIZATION.deletedPages),
+                        reads(NAMESPACE, NAMESPACE.totalDocuments, NAMESPACE.totalPages),
+                        reads(
+                                DOCUMENT,
+                                DOCUMENT.namespaceId,
+                                DOCUMENT.status,
+                                DOCUMENT.totalPages,
+                                DOCUMENT.completedAt));
+            // An organization's totalPages is its quota, and is never written.
+            case FIX_COUNTERS ->
+                List.of(
+                        need(ORGANIZATION, "update", ORGANIZATION.totalDocuments, ORGANIZATION.deletedPages),
+                        need(NAMESPACE, "update", NAMESPACE.totalDocuments, NAMESPACE.totalPages));
         };
+    }
+
+    /** The columns that a rule may use, as a select list. */
+    public static QueryPart readable(Declared table) {
+        return DSL.list(READ.needs().stream()
+                .filter(need -> need.table().equals(table))
+                .flatMap(need -> need.columns().stream())
+                .map(DSL::name)
+                .toList());
     }
 
     private static Need reads(Declared table, Field<?>... columns) {

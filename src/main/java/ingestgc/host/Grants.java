@@ -9,18 +9,19 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jooq.impl.SQLDataType;
 
 /** What this role may do with the host's tables. */
-final class Grants {
+public final class Grants {
     /** It has each of its columns as "exists id", and each privilege as "select id", or as "select" for them all. */
-    private record Granted(String name, String role, List<String> has, boolean filtered) {}
+    private record Granted(String name, String role, List<String> has) {}
 
     private final Map<String, Granted> tables = new HashMap<>();
 
-    Grants(Session db) {
+    public Grants(Session db) {
         Sql.of("""
-                select c.relname::text as name, quote_ident(current_user) as role, row_security_active(c.oid) as filtered,
+                select c.relname::text as name, quote_ident(current_user) as role,
                        array(select privilege || ' ' || attname
                              from pg_attribute, unnest(array['exists', 'select', 'update']) privilege
                              where attrelid = c.oid and attnum > 0 and not attisdropped
@@ -36,8 +37,16 @@ final class Grants {
                 .forEach(table -> tables.put(table.name(), table));
     }
 
-    List<Finding> lacking(Access access) {
-        return access.needs().stream().flatMap(need -> lacking(need).stream()).toList();
+    public boolean allow(Access access) {
+        return lacking(access).isEmpty();
+    }
+
+    public List<Finding> lacking(Access... purposes) {
+        return Stream.of(purposes)
+                .flatMap(access -> access.needs().stream())
+                .flatMap(need -> lacking(need).stream())
+                .distinct()
+                .toList();
     }
 
     private Optional<Finding> lacking(Need need) {
@@ -47,10 +56,6 @@ final class Grants {
             return Optional.of(missing("the table " + name));
         } else if (!without("exists", need, table).isEmpty()) {
             return Optional.of(missing("the column " + without("exists", need, table) + " of " + name));
-        } else if (table.filtered()) {
-            String problem = "row-level security on " + name + " could hide rows from " + table.role();
-            return Optional.of(
-                    new Finding("row-level security", problem, "alter role " + table.role() + " bypassrls;"));
         }
         String columns = without(need.privilege(), need, table);
         String privilege =
@@ -64,7 +69,7 @@ final class Grants {
     }
 
     /** The host's schema must be usable. To write, so must ours, or the role must be able to create it. */
-    static List<Finding> onSchemas(Session tx, boolean writing) {
+    public static List<Finding> onSchemas(Session tx, boolean writing) {
         return Sql.of("""
                 with ours as (select oid from pg_namespace where nspname = 'ingest_gc'),
                      lacking (privilege, writing) as (

@@ -1,6 +1,7 @@
 package ingestgc.host;
 
 import ingestgc.db.Declared;
+import ingestgc.db.Sql;
 import java.time.LocalDateTime;
 import org.jooq.Field;
 import org.jooq.JSONB;
@@ -18,11 +19,46 @@ public final class HostTables {
 
     private HostTables() {}
 
+    /**
+     * Picks jobs j by an array of ids. Where the table was last analysed while all dead, every index that has the id
+     * among its columns seems as cheap as the primary key. The join, which drops nothing, makes the key's order worth
+     * something and so settles that tie.
+     */
+    public static Sql jobsAmong(Object ids) {
+        return Sql.of(
+                        "j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id)")
+                .with("ids", ids);
+    }
+
+    /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
+    public static Sql ownersOf(String namespace) {
+        return owners(namespace, "offset 0");
+    }
+
+    /** The same, locked, unless somebody else holds either. */
+    static Sql freeOwnersOf(String namespace) {
+        return owners(namespace, "for no key update skip locked");
+    }
+
+    private static Sql owners(String namespace, String ending) {
+        return Sql.of("""
+                lateral (select {n} from public.namespace where id = {namespace} {ending}) n,
+                lateral (select {o} from public.organization where id = n."organizationId" {ending}) o
+                """)
+                .with("n", Access.readable(NAMESPACE))
+                .with("o", Access.readable(ORGANIZATION))
+                .with("namespace", Sql.of(namespace))
+                .with("ending", Sql.of(ending));
+    }
+
     /** What a namespace and an organization have in common. */
     public abstract static class OwnerTable extends Declared {
         public final Field<String> id = text("id");
         public final Field<String> status;
         public final Field<Integer> totalIngestJobs = column("totalIngestJobs", SQLDataType.INTEGER);
+
+        public final Field<Integer> totalDocuments = column("totalDocuments", SQLDataType.INTEGER);
+        public final Field<Double> totalPages = column("totalPages", SQLDataType.DOUBLE);
 
         OwnerTable(String table, String alias, String statusType) {
             super("public", table, alias);
@@ -32,6 +68,9 @@ public final class HostTables {
 
     public static final class OrganizationTable extends OwnerTable {
         public final Field<Boolean> webhookEnabled = column("webhookEnabled", SQLDataType.BOOLEAN);
+
+        public final Field<String> name = text("name");
+        public final Field<Double> deletedPages = column("deletedPages", SQLDataType.DOUBLE);
 
         OrganizationTable() {
             super("organization", "o", "OrganizationStatus");
@@ -53,6 +92,7 @@ public final class HostTables {
         public final Field<String> status =
                 column("status", new DefaultDataType<>(null, String.class, "IngestJobStatus"));
         public final Field<String> name = text("name");
+        public final Field<String> externalId = text("externalId");
         public final Field<String> error = text("error");
         public final Field<LocalDateTime> createdAt = column("createdAt", SQLDataType.LOCALDATETIME);
         public final Field<LocalDateTime> updatedAt = column("updatedAt", SQLDataType.LOCALDATETIME);
@@ -64,6 +104,11 @@ public final class HostTables {
 
     public static final class DocumentTable extends Declared {
         public final Field<String> ingestJobId = text("ingestJobId");
+        public final Field<String> namespaceId = text("namespaceId");
+        public final Field<String> status =
+                column("status", new DefaultDataType<>(null, String.class, "DocumentStatus"));
+        public final Field<Double> totalPages = column("totalPages", SQLDataType.DOUBLE);
+        public final Field<LocalDateTime> completedAt = column("completedAt", SQLDataType.LOCALDATETIME);
 
         DocumentTable() {
             super("public", "document", "d");

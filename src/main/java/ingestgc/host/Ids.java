@@ -2,10 +2,12 @@ package ingestgc.host;
 
 import static org.jooq.impl.DSL.inline;
 
+import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.jooq.Name;
@@ -36,11 +38,14 @@ public enum Ids implements Labelled {
 
     /** The spellings of these ids that have a row. */
     public Set<String> existing(Database db, Collection<String> typed) {
-        Sql sql = Sql.of("select id from {table} where id = any({ids}) order by id");
-        return typed.isEmpty()
-                ? Set.of()
-                : Set.copyOf(
-                        sql.with("table", table()).with("ids", spellings(typed)).list(db, String.class));
+        Sql sql = Sql.of("select j.id from {table} j where {chosen}").with("table", table());
+        Set<String> existing = new HashSet<>();
+        Chunks.each(
+                spellings(typed).stream(),
+                10_000,
+                ids -> existing.addAll(
+                        sql.with("chosen", HostTables.jobsAmong(ids)).list(db, String.class)));
+        return existing;
     }
 
     public Name table() {

@@ -1,13 +1,30 @@
 package ingestgc.rule;
 
+import ingestgc.time.Durations;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 
-/** How long a job of each finished status is kept, so that its owner can read the result. */
-public record Grace(Duration completed, Duration failed, Duration cancelled) {
+/**
+ * How long a job of each finished status is kept, so that its owner can read the result.
+ *
+ * @param empty how long it is kept after its last document went
+ */
+public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> empty) {
+    /** A crawl can look finished and empty for this long while it is still out. */
+    private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
+
     /** The only statuses that are ever collected. The others belong to a host workflow. */
     public Map<String, Duration> byStatus() {
         return new TreeMap<>(Map.of("COMPLETED", completed, "FAILED", failed, "CANCELLED", cancelled));
+    }
+
+    public Optional<String> warning() {
+        return Optional.of(Collections.min(byStatus().values()))
+                .filter(shortest -> shortest.compareTo(LONGEST_CRAWL) < 0)
+                .map(shortest -> "a grace of " + Durations.format(shortest)
+                        + " is under two hours, for which a crawl that is still out can look finished and empty");
     }
 }

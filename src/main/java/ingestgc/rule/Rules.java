@@ -6,10 +6,19 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.inline;
+import static org.jooq.impl.DSL.noCondition;
+import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
+import ingestgc.db.Migrations;
+import ingestgc.db.Pause;
 import ingestgc.db.Sql;
+import ingestgc.host.Candidate;
 import ingestgc.host.HostTables.OwnerTable;
+import ingestgc.host.Ids;
+import ingestgc.host.Watch;
 import ingestgc.rule.Rule.About;
 import java.time.Duration;
 import java.time.Instant;
@@ -17,6 +26,7 @@ import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
+import java.util.Optional;
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
@@ -27,11 +37,24 @@ import org.jooq.impl.DSL;
  *
  * @param selection with its ids resolved
  * @param now the database's time when the run began: a run has one cutoff
+ * @param ourSchema whether this role can read {@code ingest_gc}, as a run that deletes always can
+ * @param watchedSince since when lost documents have been noted, if {@code grace-empty} is set
  */
-public record Rules(Selection selection, Instant now) {
+public record Rules(Selection selection, Instant now, boolean ourSchema, Optional<Instant> watchedSince) {
     /** The rules as of now, for a selection as it was typed. */
-    public static Rules resolve(Selection typed, Database db) {
-        return new Rules(typed.resolve(db), db.now());
+    public static Rules resolve(Selection typed, Database db, boolean ourSchema) {
+        Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
+        Optional<Instant> since = typed.grace().empty().map(grace -> {
+            Watch watch = Watch.read(db, false);
+            if (!watch.isOn()) {
+                throw new DatabaseException(
+                        Fault.UNSUITABLE,
+                        "grace-empty needs the triggers of sql/watch.sql, and their state is "
+                                + watch.state().label());
+            }
+            return watch.since(db, Migrations.isReadable(db));
+        });
+        return new Rules(selection, db.now(), ourSchema, since);
     }
 
     public List<Rule> all() {
@@ -39,13 +62,38 @@ public record Rules(Selection selection, Instant now) {
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.ROW, finished()),
                 new Rule("documents", "it has documents", About.REFERRERS, empty()),
                 new Rule("grace", "it was updated too recently", About.ROW, old()),
+                new Rule("grace-empty", "it may have lost a document too recently", About.REFERRERS, longEmpty()),
                 new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE)),
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION)),
                 new Rule(
                         "excluded",
                         "the namespace and organization settings leave it out",
                         About.OWNERS,
-                        selection.owners()));
+                        selection.scope().owners()),
+                new Rule(
+                        "hold",
+                        "there is a hold on it, its namespace or its organization",
+                        About.REFERRERS,
+                        notHeld(Ids.JOB, JOB.id)),
+                new Rule(
+                        "hold",
+                        "there is a hold on it, its namespace or its organization",
+                        About.OWNERS,
+                        notHeld(Ids.NAMESPACE, NAMESPACE.id).and(notHeld(Ids.ORGANIZATION, ORGANIZATION.id))));
+    }
+
+    public String wording(String reason) {
+        return all().stream()
+                .filter(rule -> rule.reason().equals(reason))
+                .findFirst()
+                .orElseThrow()
+                .wording();
+    }
+
+    /** The same rules, for a statement that meets only these jobs. */
+    public Rules within(List<Candidate> jobs) {
+        return new Rules(
+                new Selection(selection.grace(), selection.scope().within(jobs)), now, ourSchema, watchedSince);
     }
 
     /** The rules about these things together. "Is true" keeps the planner off the indexes on status. */
@@ -58,7 +106,7 @@ public record Rules(Selection selection, Instant now) {
                         .toList()));
     }
 
-    /** The reasons of the rules that a job fails, as an array. */
+    /** The reasons of the rules that a job fails, as an array in which one may repeat. */
     public Sql reasons() {
         return Sql.of("array_remove(array[{reasons}], null)")
                 .with(
@@ -69,13 +117,13 @@ public record Rules(Selection selection, Instant now) {
                                 .toList()));
     }
 
-    private Condition finished() {
+    public Condition finished() {
         return JOB.status.in(
                 selection.grace().byStatus().keySet().stream().map(DSL::inline).toList());
     }
 
     /** In any status. "Offset 0" makes that one index probe for each job, whatever the statistics. */
-    private static Condition empty() {
+    public static Condition empty() {
         return condition("not exists (select from public.document d where d.\"ingestJobId\" = j.id offset 0)");
     }
 
@@ -87,6 +135,32 @@ public record Rules(Selection selection, Instant now) {
                 .otherwise(cutoff(grace.completed())));
     }
 
+    /** A note is in the watch's table until a run moves it to ours. */
+    private Condition longEmpty() {
+        Instant cutoff = now.minus(selection.grace().empty().orElse(Duration.ZERO));
+        Sql quiet = Sql.of("not exists (select from {notes} where job_id = j.id and emptied_at >= {cutoff} offset 0)")
+                .with("cutoff", Sql.of("timestamptz {text}").with("text", inline(cutoff.toString())));
+        return watchedSince
+                .map(since -> condition(inline(since.isBefore(cutoff)))
+                        .and(quiet.with("notes", Sql.of("ingest_gc_watch.note")).asCondition())
+                        .and(
+                                ourSchema
+                                        ? quiet.with("notes", Sql.of("ingest_gc.noted"))
+                                                .asCondition()
+                                        : noCondition()))
+                .orElse(trueCondition());
+    }
+
+    private Condition notHeld(Ids kind, Field<String> id) {
+        return !ourSchema
+                ? trueCondition()
+                : Sql.of("{id} not in (select id from ingest_gc.hold where kind = {kind} and {inForce})")
+                        .with("id", id)
+                        .with("kind", kind)
+                        .with("inForce", Pause.IN_FORCE)
+                        .asCondition();
+    }
+
     /** Written as text, so that no time zone of the JVM or the session touches it. */
     private Field<LocalDateTime> cutoff(Duration grace) {
         LocalDateTime utc = LocalDateTime.ofInstant(now.minus(grace), ZoneOffset.UTC);
@@ -96,7 +170,7 @@ public record Rules(Selection selection, Instant now) {
     }
 
     /** A teardown owns its jobs. */
-    private static Condition active(OwnerTable owner) {
+    public static Condition active(OwnerTable owner) {
         return owner.status.eq(inline("ACTIVE"));
     }
 }

@@ -2,38 +2,37 @@ package ingestgc.run;
 
 import static ingestgc.db.Tables.NOW;
 import static ingestgc.db.Tables.RUN;
-import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.update;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
-import ingestgc.db.Limits;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.run.Report.Webhooks;
+import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
-import ingestgc.time.Deadline;
-import ingestgc.webhook.Backlog;
-import ingestgc.webhook.Outbox;
-import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** The stored runs, and the end of everything that is older than {@code history}. */
+/** The stored runs. */
 public final class History {
-    /** A busy run is no success: it would hide a holder that is stuck. */
-    private static final Sql LAST_SUCCESS = Sql.of("""
-            from ingest_gc.run where stop in ('complete', 'max-jobs', 'max-duration') and failed = 0
+    /**
+     * A run that had work and deleted none of it is no success. Nor is a busy one, which would hide a holder that is
+     * stuck, or a paused one, so that a forgotten pause raises the alarm.
+     */
+    static final Sql LAST_SUCCESS = Sql.of("""
+            from ingest_gc.run where usual and failed = 0 and stop in ('complete', 'max-jobs', 'max-duration')
+                                 and (deleted > 0 or (skipped = 0 and stop = 'complete'))
             order by started_at desc limit 1""");
-
-    private static final int PRUNE_BATCH = 500;
 
     public enum RunState implements Labelled {
         FINISHED,
@@ -41,11 +40,15 @@ public final class History {
         CRASHED
     }
 
+    /** Its settings are those that differed from the defaults. A run of an early release recorded none of the three. */
     public record StoredRun(
             @JsonUnwrapped Report report,
             RunState state,
             Instant startedAt,
-            @Nullable Instant finishedAt) {}
+            @Nullable Instant finishedAt,
+            @Nullable Map<String, String> settings,
+            @Nullable String version,
+            @Nullable String machine) {}
 
     private record Row(
             UUID id,
@@ -54,37 +57,67 @@ public final class History {
             @Nullable Instant finishedAt,
             @Nullable Stop stop,
             @Nullable String error,
+            int exitCode,
             long deleted,
             long skipped,
             long failed,
             long sweepMillis,
             long queued,
             long delivered,
-            long pending,
-            long parked) {
+            @Nullable Long pending,
+            @Nullable Long parked,
+            boolean undo,
+            ScanKind scan,
+            boolean usual,
+            List<String> settings,
+            @Nullable String version,
+            @Nullable String machine) {
         StoredRun run() {
-            Webhooks webhooks = new Webhooks(queued, delivered, new Backlog(pending, parked, 0));
-            Optional<Failure> failure = Optional.ofNullable(error).map(message -> new Failure(Failure.FAILED, message));
+            Optional<Failure> failure =
+                    Optional.ofNullable(error).map(message -> new Failure(Math.max(Failure.FAILED, exitCode), message));
+            Report report = new Report(
+                    false,
+                    stop,
+                    Tally.of(deleted, skipped, failed, queued),
+                    sweepMillis,
+                    new Webhooks(queued, delivered, pending, parked),
+                    id,
+                    failure,
+                    Recoveries.NONE,
+                    undo,
+                    scan,
+                    usual);
+            Map<String, String> given = new TreeMap<>();
+            settings.stream().map(setting -> setting.split("=", 2)).forEach(pair -> given.put(pair[0], pair[1]));
             return new StoredRun(
-                    new Report(
-                            false,
-                            stop,
-                            Tally.of(deleted, skipped, failed, queued),
-                            sweepMillis,
-                            webhooks,
-                            id,
-                            failure,
-                            Recoveries.NONE),
-                    state,
-                    startedAt,
-                    finishedAt);
+                    report, state, startedAt, finishedAt, version == null ? null : given, version, machine);
         }
     }
 
     private History() {}
 
-    static void begin(Database db, UUID run) {
-        Sql.of(insertInto(RUN).set(RUN.id, run).onConflictDoNothing()).run(db);
+    /**
+     * Safe to repeat. It answers whether the run is a usual one. One that flags narrowed is taken for a run by hand,
+     * unless most recent runs were narrowed alike: then it is the schedule.
+     */
+    static boolean begin(Database db, UUID run, RunSettings settings) {
+        Origin origin = settings.origin();
+        return Sql.of("""
+                insert into ingest_gc.run (id, kept_until, settings, version, machine, narrowed, usual)
+                select {run}, {keptUntil}, jsonb_object({names}, {values}), {version}, {machine}, {narrowed},
+                       {narrowed} = '' or count(*) filter (where narrowed = {narrowed}) > greatest(2, count(*) / 2)
+                from (select narrowed from ingest_gc.run where version is not null order by started_at desc limit 24) recent
+                on conflict do nothing;
+                select usual from ingest_gc.run where id = {run}
+                """)
+                .with("run", run)
+                .with("keptUntil", settings.history().until())
+                .with("names", origin.settings().keySet())
+                .with("values", origin.settings().values())
+                .with("version", Origin.version())
+                .with("machine", Origin.machine())
+                .with("narrowed", origin.narrowed())
+                .one(db, Boolean.class);
     }
 
     static void store(Database db, Report report) {
@@ -92,34 +125,40 @@ public final class History {
                         .set(RUN.finishedAt, NOW)
                         .set(RUN.stop, Objects.requireNonNull(report.stop()).label())
                         .set(RUN.error, report.error().map(Failure::message).orElse(null))
+                        .set(RUN.exitCode, report.exitCode())
                         .set(RUN.deleted, report.jobs().deleted())
                         .set(RUN.skipped, report.jobs().skipped())
                         .set(RUN.failed, report.jobs().failed())
                         .set(RUN.sweepMillis, report.sweepMillis())
                         .set(RUN.queued, report.webhooks().queued())
                         .set(RUN.delivered, report.webhooks().delivered())
-                        .set(RUN.pending, report.webhooks().backlog().pending())
-                        .set(RUN.parked, report.webhooks().backlog().parked())
+                        .set(RUN.pending, report.webhooks().pending())
+                        .set(RUN.parked, report.webhooks().parked())
+                        .set(RUN.undo, report.undo())
+                        .set(RUN.scan, report.scan().label())
                         .where(RUN.id.eq(report.runId())))
                 .run(db);
     }
 
     /** The latest first. An unfinished run's counts come from its batches, so they are true after a crash too. */
-    public static List<StoredRun> recent(Session tx, int count) {
+    public static List<StoredRun> recent(Session db, int count, boolean onlyUsual) {
         return Sql.of("""
-                select id, state, started_at, finished_at, skipped, failed, sweep_millis, delivered, pending, parked,
+                select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, pending, parked,
+                       undo, scan, usual, version, machine,
+                       array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,
                        case state when 'crashed' then 'crashed, or lost the database, before it could finish' else error end as error,
                        deleted + coalesce(batch_deleted, 0) as deleted, queued + coalesce(batch_queued, 0) as queued
                 from (select *, case when finished_at is not null then 'finished'
                                      when id = (select holder from ingest_gc.lease where expires_at > now()) then 'running'
                                      else 'crashed' end as state
-                      from ingest_gc.run order by coalesce(finished_at, started_at) desc limit {count}) run,
-                     lateral (select sum(cardinality(job_ids)) as batch_deleted, sum(queued) as batch_queued
+                      from ingest_gc.run where usual or not {onlyUsual}
+                      order by coalesce(finished_at, started_at) desc limit {count}) run,
+                     lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted, sum(queued) as batch_queued
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
                 order by coalesce(finished_at, started_at) desc
-                """).with("count", count).list(tx, Row.class).stream()
+                """).with("count", count).with("onlyUsual", onlyUsual).list(db, Row.class).stream()
                 .map(Row::run)
                 .toList();
     }
@@ -129,41 +168,9 @@ public final class History {
         return runs.stream().filter(run -> run.state() != RunState.RUNNING).findFirst();
     }
 
-    public static Optional<Instant> lastSuccess(Session tx) {
+    public static Optional<Instant> lastSuccess(Session db) {
         return Sql.of("select finished_at {lastSuccess}")
                 .with("lastSuccess", LAST_SUCCESS)
-                .first(tx, Instant.class);
-    }
-
-    /** Always does one batch, so that it keeps up even where every run is short of time. */
-    static void prune(Database db, Duration history, Deadline deadline) {
-        boolean more;
-        do {
-            more = pruneRuns(history).run(db) >= PRUNE_BATCH;
-            more |= db.transaction(Limits.BRIEF, tx -> Outbox.prune(tx, history));
-        } while (more && !deadline.isOver());
-    }
-
-    /** The last success stays however old it is: its age is what raises the alarm. */
-    private static Sql pruneRuns(Duration history) {
-        return Sql.of("""
-                with cursors as (delete from ingest_gc.cursor where moved_at < now() - {history} and after_job = ''),
-                runs as (
-                    delete from ingest_gc.run where id = any(array(
-                        select id from ingest_gc.run
-                        where started_at < now() - {history} and coalesce(finished_at, started_at) < now() - {history}
-                          and id is distinct from (select holder from ingest_gc.lease)
-                          and id is distinct from (select id {lastSuccess})
-                        limit {most}))
-                    returning id),
-                batches as (
-                    delete from ingest_gc.batch where id = any(array(
-                        select id from ingest_gc.batch where at < now() - {history} order by at limit {most}))
-                    returning id)
-                select 1 from runs union all select 1 from batches
-                """)
-                .with("history", history)
-                .with("lastSuccess", LAST_SUCCESS)
-                .with("most", PRUNE_BATCH);
+                .first(db, Instant.class);
     }
 }

@@ -6,7 +6,6 @@ import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
-import ingestgc.db.Transaction;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -37,30 +36,34 @@ public final class Lease implements AutoCloseable {
         renewer.start();
     }
 
-    /** Waits until the lease is free or has lapsed. Empty once it is seen renewed, since its holder is then alive. */
+    /**
+     * Waits until the lease is free or has lapsed. Empty once it is seen renewed, since its holder is then alive. A
+     * clock that was set back leaves an expiry far ahead, so one life without a renewal counts as lapsed too.
+     */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
-        String firstSeen = null;
-        do {
-            String expiry = db.transaction(Limits.BRIEF, tx -> take(tx, holder));
-            if (expiry.isEmpty()) {
-                return Optional.of(new Lease(db, holder));
-            } else if (firstSeen == null) {
-                LOG.info("another run holds the lease; waiting to see it renewed or lapsed");
-                firstSeen = expiry;
-            } else if (!firstSeen.equals(expiry)) {
-                break;
-            }
-        } while (deadline.sleep(POLL));
-        return Optional.empty();
+        String firstSeen = take(db, holder, "");
+        String expiry = firstSeen;
+        Deadline life = deadline.untilCancelled().within(LIFE);
+        if (!expiry.isEmpty()) {
+            LOG.info("another run holds the lease; waiting to see it renewed or lapsed");
+        }
+        while (!expiry.isEmpty() && expiry.equals(firstSeen) && deadline.sleep(POLL)) {
+            expiry = take(db, holder, life.isOver() ? firstSeen : "");
+        }
+        return expiry.isEmpty() ? Optional.of(new Lease(db, holder)) : Optional.empty();
     }
 
     /** The rival's expiry, or nothing if the lease is ours now. */
-    private static String take(Transaction tx, UUID holder) {
+    private static String take(Database db, UUID holder, String stale) {
         return Sql.of("""
                 update ingest_gc.lease set holder = {us}, expires_at = now() + {life}
-                where holder is null or holder = {us} or expires_at <= now();
+                where holder is null or holder = {us} or expires_at <= now() or expires_at::text = {stale};
                 select case when holder = {us} then '' else expires_at::text end from ingest_gc.lease
-                """).with("us", holder).with("life", LIFE).one(tx, String.class);
+                """)
+                .with("us", holder)
+                .with("life", LIFE)
+                .with("stale", stale)
+                .one(db, String.class);
     }
 
     /** The next renewal is the retry of a failed one, and the run itself reports an outage. */

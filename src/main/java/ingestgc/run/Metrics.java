@@ -1,6 +1,5 @@
 package ingestgc.run;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.DatabaseException;
@@ -9,27 +8,19 @@ import ingestgc.db.Migrations;
 import ingestgc.db.Pool;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Recovery;
+import ingestgc.db.Session;
+import ingestgc.host.Ids;
+import ingestgc.rule.Holds;
 import ingestgc.run.History.StoredRun;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Sent;
-import io.prometheus.metrics.expositionformats.PrometheusTextFormatWriter;
-import io.prometheus.metrics.model.snapshots.CounterSnapshot;
-import io.prometheus.metrics.model.snapshots.CounterSnapshot.CounterDataPointSnapshot;
-import io.prometheus.metrics.model.snapshots.GaugeSnapshot;
-import io.prometheus.metrics.model.snapshots.GaugeSnapshot.GaugeDataPointSnapshot;
-import io.prometheus.metrics.model.snapshots.Labels;
-import io.prometheus.metrics.model.snapshots.MetricSnapshot;
-import io.prometheus.metrics.model.snapshots.MetricSnapshots;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -41,20 +32,24 @@ import org.slf4j.LoggerFactory;
  * gauge whose value is unknown is left out, never shown as zero.
  */
 public final class Metrics {
-    static final String CONTENT_TYPE = PrometheusTextFormatWriter.CONTENT_TYPE;
     static final String LAST_SUCCESS = "ingest_gc_last_success_timestamp_seconds";
+    static final String LAST_RUN = "ingest_gc_last_run_timestamp_seconds";
 
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
+
+    /** The latest run that speaks for the schedule. */
+    record LastRun(Report report, Instant at, boolean own) {}
 
     private final Map<String, Long> jobs = new HashMap<>(byOutcome(Tally.NONE));
     private Recoveries recoveries = Recoveries.NONE;
     private @Nullable Recovery watched;
-    private Optional<Report> lastRun = Optional.empty();
+    private Optional<LastRun> lastRun = Optional.empty();
     private Optional<Instant> lastSuccess = Optional.empty();
     private Optional<Backlog> backlog = Optional.empty();
+    private Optional<List<Holds.Held>> holds = Optional.empty();
 
     public synchronized void add(Report report) {
-        lastRun = Optional.of(report);
+        lastRun = report.usual() ? Optional.of(new LastRun(report, Instant.now(), true)) : lastRun;
         byOutcome(report.jobs()).forEach((outcome, count) -> jobs.merge(outcome, count, Long::sum));
         add(report.recoveries());
     }
@@ -74,29 +69,40 @@ public final class Metrics {
         lastSuccess = lastSuccess.or(() -> Optional.of(at));
     }
 
+    synchronized Optional<LastRun> lastRun() {
+        return lastRun;
+    }
+
     /** Tries once. If the database is away, the gauges keep what was last known. */
     public void read(Pool pool) {
+        Session db = sql -> pool.transaction(Limits.BRIEF, tx -> tx.execute(sql));
         try {
-            if (pool.transaction(Limits.BRIEF, Migrations::version) == Migrations.LATEST) {
-                pool.transaction(
-                        Limits.BRIEF, tx -> know(History.recent(tx, 2), History.lastSuccess(tx), Backlog.count(tx)));
+            if (Migrations.isReadable(db)) {
+                know(
+                        History.lastEnded(History.recent(db, 2, true)),
+                        History.lastSuccess(db),
+                        Holds.inForce(db),
+                        Backlog.count(db));
             }
         } catch (DatabaseException e) {
             LOG.debug("the metrics were not refreshed: {}", e.getMessage());
         }
     }
 
-    private synchronized Metrics know(List<StoredRun> runs, Optional<Instant> success, Backlog waiting) {
+    private synchronized void know(
+            Optional<StoredRun> run, Optional<Instant> success, List<Holds.Held> held, Optional<Backlog> waiting) {
         // Our own last run wins, because one that lost the database could not be stored.
-        lastRun = lastRun.or(() -> History.lastEnded(runs).map(StoredRun::report));
+        lastRun = lastRun.filter(LastRun::own)
+                .or(() -> run.map(stored -> new LastRun(
+                        stored.report(), Objects.requireNonNullElse(stored.finishedAt(), stored.startedAt()), false)));
         lastSuccess = success;
-        backlog = Optional.of(waiting);
-        return this;
+        holds = Optional.of(held);
+        backlog = waiting;
     }
 
-    synchronized String text(Sent sent) {
+    synchronized String text(Sent sent, boolean withLastRun) {
         Recoveries all = allRecoveries();
-        Exposition metrics = new Exposition(new ArrayList<>());
+        Exposition metrics = new Exposition();
         metrics.counter("jobs", "Eligible jobs that this process took up.", jobs);
         metrics.counter(
                 "recoveries",
@@ -105,14 +111,20 @@ public final class Metrics {
         metrics.counter("webhook_deliveries", "What this process did with webhook deliveries.", sent.byOutcome());
         lastSuccess.ifPresent(at ->
                 metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
-        lastRun.ifPresent(run -> {
-            Map<String, Long> stops =
-                    Stream.of(Stop.values()).collect(toMap(Stop::label, stop -> stop == run.stop() ? 1L : 0L));
-            metrics.gauge("last_run_duration_seconds", "How long the last run collected.", run.sweepMillis() / 1e3);
-            metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
-            metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+        lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));
+        holds.ifPresent(held -> {
+            Map<String, Long> kinds = Stream.of(Ids.values())
+                    .map(Ids::label)
+                    .collect(toMap(
+                            kind -> kind,
+                            kind -> held.stream()
+                                    .filter(one -> one.kind().equals(kind))
+                                    .count()));
             metrics.gauge(
-                    "last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs()));
+                    "paused",
+                    "1 while collecting and sending are paused.",
+                    held.stream().filter(Holds.Held::pauses).count());
+            metrics.gauge("holds", "The holds in force.", "kind", kinds);
         });
         backlog.ifPresent(waiting -> {
             Map<String, Long> states = Map.of("pending", waiting.pending(), "parked", waiting.parked());
@@ -122,13 +134,21 @@ public final class Metrics {
                     "The oldest pending one's age.",
                     waiting.oldestPendingSeconds());
         });
-        ByteArrayOutputStream text = new ByteArrayOutputStream();
-        try {
-            PrometheusTextFormatWriter.create().write(text, new MetricSnapshots(metrics.all()));
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-        return text.toString(UTF_8);
+        return metrics.text();
+    }
+
+    private static void describe(Report run, Instant at, Exposition metrics) {
+        Map<String, Long> stops =
+                Stream.of(Stop.values()).collect(toMap(Stop::label, stop -> stop == run.stop() ? 1L : 0L));
+        metrics.gauge("last_run_timestamp_seconds", "When the last run ended.", at.getEpochSecond());
+        metrics.gauge("last_run_duration_seconds", "How long the last run collected.", run.sweepMillis() / 1e3);
+        metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
+        metrics.gauge(
+                "last_run_refused",
+                "1 if its settings or its database were refused.",
+                run.exitCode() > Failure.FAILED ? 1 : 0);
+        metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+        metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs()));
     }
 
     private Recoveries allRecoveries() {
@@ -137,25 +157,5 @@ public final class Metrics {
 
     private static Map<String, Long> byOutcome(Tally jobs) {
         return Map.of("deleted", jobs.deleted(), "skipped", jobs.skipped(), "failed", jobs.failed());
-    }
-
-    private record Exposition(List<MetricSnapshot> all) {
-        void counter(String name, String help, Map<String, Long> byOutcome) {
-            CounterSnapshot.Builder counter = CounterSnapshot.builder();
-            byOutcome.forEach((key, value) -> counter.dataPoint(
-                    new CounterDataPointSnapshot(value.doubleValue(), Labels.of("outcome", key), null, 0)));
-            all.add(counter.name("ingest_gc_" + name).help(help).build());
-        }
-
-        void gauge(String name, String help, String label, Map<String, ? extends Number> values) {
-            GaugeSnapshot.Builder gauge = GaugeSnapshot.builder();
-            values.forEach((key, value) -> gauge.dataPoint(new GaugeDataPointSnapshot(
-                    value.doubleValue(), label.isEmpty() ? Labels.EMPTY : Labels.of(label, key), null)));
-            all.add(gauge.name("ingest_gc_" + name).help(help).build());
-        }
-
-        void gauge(String name, String help, Number value) {
-            gauge(name, help, "", Map.of("", value));
-        }
     }
 }

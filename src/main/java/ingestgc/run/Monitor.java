@@ -30,7 +30,7 @@ final class Monitor implements AutoCloseable {
         server.setExecutor(threads);
         server.createContext("/", exchange -> {
             switch (exchange.getRequestURI().getPath()) {
-                case "/metrics" -> answer(exchange, 200, Metrics.CONTENT_TYPE, metrics.get());
+                case "/metrics" -> answer(exchange, 200, Exposition.CONTENT_TYPE, metrics.get());
                 case "/healthz" -> {
                     Optional<String> why = trouble.get();
                     answer(exchange, why.isEmpty() ? 200 : 503, TEXT, why.orElse("ok") + "\n");

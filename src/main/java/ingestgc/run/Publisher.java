@@ -2,7 +2,10 @@ package ingestgc.run;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.util.stream.Collectors.joining;
 
+import ingestgc.db.ConnectionSettings;
+import ingestgc.run.Metrics.LastRun;
 import ingestgc.webhook.Sent;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -11,7 +14,6 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import okhttp3.Credentials;
 import okhttp3.HttpUrl;
@@ -24,9 +26,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Where a one-shot command leaves its metrics. */
-public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway) {
+public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway, ConnectionSettings database) {
     private static final Logger LOG = LoggerFactory.getLogger(Publisher.class);
-    private static final Pattern LAST_SUCCESS = Pattern.compile("(?m)^" + Metrics.LAST_SUCCESS + " ([0-9][0-9.E]*)$");
+    private static final String OF_LAST_RUN = "(# \\w+ )?ingest_gc_last_run_.*";
 
     public boolean isWanted() {
         return file.isPresent() || pushgateway.isPresent();
@@ -35,21 +37,28 @@ public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway) {
     /** Logs what it could not publish. It never throws, so it cannot hide the run. */
     public void publish(Metrics metrics, Sent sent) {
         file.ifPresent(path -> write(path, metrics, sent));
-        pushgateway.ifPresent(url -> push(url, metrics.text(sent)));
+        pushgateway.ifPresent(url -> push(
+                url, metrics.text(sent, metrics.lastRun().filter(LastRun::own).isPresent())));
     }
 
     private static void write(Path file, Metrics metrics, Sent sent) {
         // The node exporter reads only *.prom, so it never sees a file that is half written.
         Path draft = file.resolveSibling("." + UUID.randomUUID() + ".tmp");
         try {
-            // A run that could not reach the database must not erase the last success.
-            Matcher earlier =
-                    LAST_SUCCESS.matcher(Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "");
-            if (earlier.find()) {
-                metrics.assumeSuccess(Instant.ofEpochSecond((long) Double.parseDouble(earlier.group(1))));
-            }
+            // A run that could not reach the database must not erase the last success, nor `deliver` that run's
+            // failure.
+            String earlier = Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "";
+            time(earlier, Metrics.LAST_SUCCESS).ifPresent(metrics::assumeSuccess);
+            Instant earlierRun = time(earlier, Metrics.LAST_RUN).orElse(Instant.MIN);
+            boolean newer = metrics.lastRun()
+                    .filter(run -> run.own() || run.at().getEpochSecond() > earlierRun.getEpochSecond())
+                    .isPresent();
+            String kept = earlier.lines()
+                    .filter(line -> !newer && line.matches(OF_LAST_RUN))
+                    .map(line -> line + "\n")
+                    .collect(joining());
             try {
-                Files.move(Files.writeString(draft, metrics.text(sent)), file, ATOMIC_MOVE);
+                Files.move(Files.writeString(draft, metrics.text(sent, newer) + kept), file, ATOMIC_MOVE);
             } finally {
                 Files.deleteIfExists(draft);
             }
@@ -58,13 +67,33 @@ public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway) {
         }
     }
 
-    /** POST replaces only the metrics that it carries, so the gateway keeps a last success that we could not read. */
-    private static void push(HttpUrl gateway, String text) {
+    private static Optional<Instant> time(String text, String metric) {
+        return Pattern.compile("(?m)^" + metric + " ([0-9][0-9.E]*)$")
+                .matcher(text)
+                .results()
+                .findFirst()
+                .map(match -> Instant.ofEpochSecond((long) Double.parseDouble(match.group(1))));
+    }
+
+    /** Names the database. Supabase's pooler tells projects apart only by the end of the user's name. */
+    private String instance() {
+        String user = database.properties().getOrDefault("user", "");
+        String project = user.contains(".")
+                ? "-" + Integer.toHexString(user.substring(user.indexOf('.')).hashCode())
+                : "";
+        return (database.url().replaceFirst(".*?//", "") + project).replaceAll("[^\\w.:-]+", "_");
+    }
+
+    /** POST replaces only the metrics that it carries, so the gateway keeps those that we could not read. */
+    private void push(HttpUrl gateway, String text) {
         HttpUrl url = gateway.encodedPath().contains("/metrics/job/")
                 ? gateway
-                : gateway.newBuilder().addPathSegments("metrics/job/ingest-gc").build();
+                : gateway.newBuilder()
+                        .addPathSegments("metrics/job/ingest-gc/instance")
+                        .addPathSegment(instance())
+                        .build();
         Request.Builder request =
-                new Request.Builder().url(url).post(RequestBody.create(text, MediaType.get(Metrics.CONTENT_TYPE)));
+                new Request.Builder().url(url).post(RequestBody.create(text, MediaType.get(Exposition.CONTENT_TYPE)));
         if (!url.username().isEmpty()) {
             request.header("Authorization", Credentials.basic(url.username(), url.password(), UTF_8));
         }

@@ -1,7 +1,9 @@
 package ingestgc.run;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Recoveries;
+import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.time.Durations;
@@ -17,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param stop absent while the run is in progress
  * @param sweepMillis from the first scan to the last commit
+ * @param undo whether it keeps copies
+ * @param usual whether it speaks for the schedule's health, as a run by hand in one namespace does not
  */
 public record Report(
         boolean dryRun,
@@ -26,16 +30,33 @@ public record Report(
         Webhooks webhooks,
         UUID runId,
         Optional<Failure> error,
-        Recoveries recoveries) {
+        Recoveries recoveries,
+        boolean undo,
+        ScanKind scan,
+        @JsonIgnore boolean usual) {
 
-    /** The first two count this run's work, and the backlog is the whole outbox when it ended. */
+    /** The first two count this run's work. The others count the whole outbox, unless that was not read. */
     public record Webhooks(
-            long queued, long delivered, @JsonUnwrapped Backlog backlog) {}
+            long queued,
+            long delivered,
+            @Nullable Long pending,
+            @Nullable Long parked) {
+        public static Webhooks of(long queued, long delivered, Optional<Backlog> backlog) {
+            return new Webhooks(
+                    queued,
+                    delivered,
+                    backlog.map(Backlog::pending).orElse(null),
+                    backlog.map(Backlog::parked).orElse(null));
+        }
 
-    /** Code 3 promises that nothing was deleted. */
+        /** The end of a sentence, or nothing. */
+        public String waiting() {
+            return pending == null ? "" : ", " + pending + " pending, " + parked + " parked";
+        }
+    }
+
     public int exitCode() {
-        int code = error.map(Failure::exitCode).orElse(jobs.failed() > 0 ? Failure.FAILED : 0);
-        return jobs.deleted() > 0 ? Math.min(code, Failure.FAILED) : code;
+        return error.map(Failure::exitCode).orElse(jobs.failed() > 0 ? Failure.FAILED : 0);
     }
 
     public String summary() {

@@ -2,14 +2,16 @@ package ingestgc.run;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
 import ingestgc.db.Migrations;
+import ingestgc.db.Pause;
 import ingestgc.db.Pool;
-import ingestgc.host.Safety;
-import ingestgc.rule.Rules;
-import ingestgc.rule.Selection;
+import ingestgc.host.Candidate;
+import ingestgc.host.Grants;
+import ingestgc.host.Watch;
+import ingestgc.host.Watch.WatchState;
 import ingestgc.run.Report.Webhooks;
-import ingestgc.sweep.Candidate;
-import ingestgc.sweep.Pace;
 import ingestgc.sweep.Preview;
 import ingestgc.sweep.Preview.Loss;
 import ingestgc.sweep.Preview.Previewed;
@@ -26,6 +28,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,15 +36,36 @@ import org.slf4j.LoggerFactory;
 public final class Run {
     private static final Logger LOG = LoggerFactory.getLogger(Run.class);
 
-    /** The rest of {@code max-duration} is for sending. */
+    /** The rest of {@code max-duration} is for chores and sending. */
     private static final double COLLECTING = 0.8;
 
-    private static final double PRUNING = 0.1;
+    private static final double CHORES = 0.25;
 
     public record DryRun(@JsonUnwrapped Report report, Collection<Loss> namespaces) {}
 
-    /** A run is stored once it has got past the checks. */
-    private record Collecting(Swept swept, boolean stored) {}
+    /** What is known of the run so far. */
+    private record SoFar(Swept swept, boolean undo, Optional<Failure> failure) {
+        SoFar(Swept swept, boolean undo) {
+            this(swept, undo, swept.error().map(Failure::of));
+        }
+
+        /** The first failure is the one reported, and a different one after it is logged. */
+        SoFar failing(Throwable error) {
+            Failure next = Failure.of(error);
+            failure.filter(first -> !first.message().equals(next.message()))
+                    .ifPresent(first -> LOG.error("{}", next.message()));
+            return new SoFar(swept, undo, failure.or(() -> Optional.of(next)));
+        }
+
+        SoFar then(Runnable step) {
+            try {
+                step.run();
+                return this;
+            } catch (RuntimeException | Error e) {
+                return failing(e);
+            }
+        }
+    }
 
     private final UUID id;
     private final RunSettings settings;
@@ -57,74 +81,118 @@ public final class Run {
         this.db = settings.database(pool, deadline);
     }
 
-    /** What a real run needs of the database. Every refusal comes before the first write. */
-    static Selection prepare(Database db, RunSettings settings) {
-        Safety.require(db, true);
-        settings.sweep().maxReplicaLag().ifPresent(limit -> Safety.refuse(Pace.lagFindings(db)));
-        Selection selection = settings.sweep().selection().resolve(db);
-        Migrations.apply(db);
-        return selection;
-    }
-
-    /** Collects, and then sends what is due if it is given a dispatcher: even a failed collection may owe webhooks. */
+    /**
+     * Collects, does the chores, and sends what is due if it is given a dispatcher. A collection that failed or was
+     * refused stops neither: earlier ones still owe their erasures and their webhooks.
+     */
     public Report sweep(Optional<Dispatcher> dispatcher, Progress progress) {
-        Collecting collection = collect(progress);
-        Swept swept = collection.swept();
-        Backlog backlog = Backlog.EMPTY;
+        SoFar run = collect(progress);
+        boolean usual = settings.origin().narrowed().isEmpty();
+        Optional<Backlog> backlog = Optional.empty();
+        Supplier<Long> delivered =
+                () -> dispatcher.map(own -> own.sent().delivered()).orElse(0L);
         try {
-            if (collection.stored()) {
-                dispatcher.ifPresent(
-                        own -> own.deliver(db, deadline, settings.webhooks().linger()));
+            if (run.swept().error().isEmpty()
+                    || canStillStore(run.swept().error().get())) {
+                usual = History.begin(db, id, settings);
+                History.store(db, report(false, run, 0, backlog, usual));
+                Chores.run(db.pool(), settings.history(), id, deadline.share(CHORES));
+                run = run.then(() -> dispatcher.ifPresent(
+                        own -> own.deliver(db, deadline, settings.webhooks().linger())));
                 backlog = Backlog.count(db);
-                History.store(db, report(false, swept, delivered(dispatcher), backlog));
+                History.store(db, report(false, run, delivered.get(), backlog, usual));
             }
-        } catch (RuntimeException e) {
-            swept = swept.endedBy(e);
+        } catch (RuntimeException | Error e) {
+            run = run.failing(e);
         }
-        return report(false, swept, delivered(dispatcher), backlog);
+        return report(false, run, delivered.get(), backlog, usual);
     }
 
     /** Counts what {@link #sweep} would do. */
     public DryRun preview(Consumer<Candidate> each) {
         try {
-            Safety.require(db, false);
-            Rules rules = Rules.resolve(settings.sweep().selection(), db);
-            boolean ours = Migrations.isReadable(db);
-            Previewed found = new Preview(db, rules, settings.sweep().maxJobs()).run(ours, collecting, each);
-            Backlog backlog = ours ? Backlog.count(db) : Backlog.EMPTY;
-            return new DryRun(report(true, warned(found.swept()), 0, backlog), found.namespaces());
+            Clearance cleared = Clearance.obtain(db, settings, false);
+            boolean ourSchema = cleared.rules().ourSchema();
+            if (ourSchema && Pause.isOn(db)) {
+                LOG.warn("collection is paused, so this is what a run would do after `ingest-gc resume`");
+            }
+            Previewed found = new Preview(
+                            db,
+                            cleared.rules(),
+                            cleared.sweep(),
+                            settings.webhooks().enabled())
+                    .run(collecting, each);
+            Optional<Backlog> backlog = ourSchema
+                    ? Backlog.count(db)
+                    : Optional.of(Backlog.EMPTY)
+                            .filter(none -> Migrations.mayRead(db).isEmpty());
+            return new DryRun(
+                    report(
+                            true,
+                            new SoFar(warned(found.swept()), cleared.keeping().undo()),
+                            0,
+                            backlog,
+                            false),
+                    found.namespaces());
         } catch (RuntimeException e) {
-            return new DryRun(report(true, Swept.nothing(Stop.ERROR).endedBy(e), 0, Backlog.EMPTY), List.of());
+            return new DryRun(
+                    report(true, new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty(), false),
+                    List.of());
         }
     }
 
-    private Collecting collect(Progress progress) {
-        Swept swept = Swept.nothing(Stop.BUSY);
-        boolean stored = false;
+    private SoFar collect(Progress progress) {
+        SoFar run = null;
         try {
-            Selection selection = prepare(db, settings);
-            try (Lease lease = Lease.acquire(db, id, collecting).orElse(null)) {
-                History.begin(db, id);
-                stored = true;
+            Clearance cleared = Clearance.obtain(db, settings, true);
+            boolean paused = Pause.isOn(db);
+            try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
+                Swept swept = Swept.nothing(paused ? Stop.PAUSED : Stop.BUSY);
+                boolean usual = History.begin(db, id, settings);
                 if (lease != null) {
-                    History.prune(db, settings.history(), collecting.share(PRUNING));
-                    swept = warned(new Sweep(db, id, new Rules(selection, db.now()), settings.sweep())
-                            .run(collecting, progress));
+                    swept = new Sweep(db, id, cleared.rules(), cleared.sweep(), cleared.keeping())
+                            .run(watch(), collecting, progress);
                 }
+                run = new SoFar(warned(swept), cleared.keeping().undo());
                 // Before the lease is freed: an unfinished run without it reads as crashed.
-                History.store(db, report(false, swept, 0, Backlog.EMPTY));
+                History.store(db, report(false, run, 0, Optional.empty(), usual));
             }
-        } catch (RuntimeException e) {
-            swept = swept.endedBy(e);
+            return run;
+        } catch (RuntimeException | Error e) {
+            return run == null ? new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false) : run.failing(e);
         }
-        return new Collecting(swept, stored);
+    }
+
+    /** A refusal is stored wherever our schema is there to write. Where it is not, the refusal has said so. */
+    private boolean canStillStore(Throwable error) {
+        if (error instanceof DatabaseException database && database.fault() == Fault.REFUSED) {
+            return false;
+        }
+        try {
+            return Grants.onSchemas(db, true).isEmpty() && Migrations.upgradeIfPresent(db);
+        } catch (DatabaseException e) {
+            return false;
+        }
+    }
+
+    private Watch watch() {
+        Watch watch = Watch.read(db, true);
+        if (!watch.isOn() && watch.state() != WatchState.NOT_INSTALLED) {
+            LOG.warn(
+                    "the watch is {}, so this run reads the whole table: see `ingest-gc doctor`",
+                    watch.state().label());
+        }
+        return watch;
     }
 
     private static Swept warned(Swept swept) {
-        if (swept.stop() == Stop.MAX_JOBS) {
-            LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
-        } else if (swept.stop() == Stop.MAX_DURATION && swept.error().isEmpty()) {
-            LOG.warn("reached max-duration before the scan had gone round the table");
+        switch (swept.stop()) {
+            case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
+            case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");
+            case PAUSED ->
+                LOG.warn(
+                        "collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");
+            default -> {}
         }
         swept.tally()
                 .negatives()
@@ -136,19 +204,19 @@ public final class Run {
         return swept;
     }
 
-    private static long delivered(Optional<Dispatcher> dispatcher) {
-        return dispatcher.map(own -> own.sent().delivered()).orElse(0L);
-    }
-
-    private Report report(boolean dryRun, Swept swept, long delivered, Backlog backlog) {
+    private Report report(boolean dryRun, SoFar run, long delivered, Optional<Backlog> backlog, boolean usual) {
+        Swept swept = run.swept();
         return new Report(
                 dryRun,
-                deadline.isCancelled() ? Stop.INTERRUPTED : swept.error().isPresent() ? Stop.ERROR : swept.stop(),
+                deadline.isCancelled() ? Stop.INTERRUPTED : run.failure().isPresent() ? Stop.ERROR : swept.stop(),
                 swept.tally(),
                 swept.time().toMillis(),
-                new Webhooks(swept.tally().queued(), delivered, backlog),
+                Webhooks.of(swept.tally().queued(), delivered, backlog),
                 id,
-                swept.error().map(Failure::of),
-                db.recovery().counts());
+                run.failure(),
+                db.recovery().counts(),
+                run.undo(),
+                swept.scan(),
+                usual);
     }
 }

@@ -3,6 +3,7 @@ package ingestgc.run;
 import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
+import ingestgc.db.Retention;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.WebhookSettings;
@@ -12,10 +13,10 @@ import java.time.Duration;
 public record RunSettings(
         Duration maxDuration,
         Duration recoveryBudget,
-        Duration history,
+        Retention history,
         SweepSettings sweep,
-        WebhookSettings webhooks) {
-
+        WebhookSettings webhooks,
+        Origin origin) {
     /** The database with a fresh recovery budget. */
     public Database database(Pool pool, Deadline deadline) {
         return new Database(pool, new Recovery(recoveryBudget, deadline));

@@ -1,11 +1,13 @@
 package ingestgc.run;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Home;
 import ingestgc.db.Pool;
+import ingestgc.rule.UnknownId;
 import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Dispatcher;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -42,7 +44,13 @@ public final class Service {
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks());
                 Monitor monitor = new Monitor(listen, () -> scrape(dispatcher), this::trouble)) {
             Database db = database();
-            Run.prepare(db, settings);
+            try {
+                Clearance.obtain(db, settings, true);
+            } catch (UnknownId | DatabaseException refusal) {
+                // A run stores the refusal, and sends what earlier ones owe.
+                runs.get().sweep(Optional.of(dispatcher), new Progress());
+                throw refusal;
+            }
             metrics.add(db.recovery().counts());
             metrics.read(pool);
             LOG.info(
@@ -79,6 +87,9 @@ public final class Service {
         metrics.add(report);
         sweepFailed = report.exitCode() != 0;
         reports.accept(report);
+        if (report.error().filter(Failure::fatal).isPresent()) {
+            throw new InternalError("a run ended in an Error, so this process cannot be trusted to go on");
+        }
     }
 
     private void deliver(Dispatcher dispatcher) {
@@ -86,7 +97,9 @@ public final class Service {
         metrics.watch(db.recovery());
         try {
             // Healthy again only when the database has answered.
-            Backlog.count(db);
+            if (settings.webhooks().enabled()) {
+                Home.require(db);
+            }
             deliveryFailed = false;
             dispatcher.serve(db, Deadline.never(cancellation));
         } catch (RuntimeException e) {
@@ -101,7 +114,7 @@ public final class Service {
 
     private String scrape(Dispatcher dispatcher) {
         metrics.read(pool);
-        return metrics.text(dispatcher.sent());
+        return metrics.text(dispatcher.sent(), true);
     }
 
     private Optional<String> trouble() {

@@ -26,6 +26,7 @@ public record Setting<T>(
         Topic topic, String name, String label, String fallback, Function<String, T> parser, String help) {
     /** Every command accepts every setting, and its help shows those of its own topics. */
     public enum Topic {
+        LISTS,
         SELECTION,
         COLLECTION,
         WEBHOOKS,
@@ -42,13 +43,16 @@ public record Setting<T>(
             duration(Topic.SELECTION, "grace-failed", "", "The grace of FAILED jobs, if it differs.");
     public static final Setting<Duration> GRACE_CANCELLED =
             duration(Topic.SELECTION, "grace-cancelled", "", "The grace of CANCELLED jobs, if it differs.");
-    public static final Setting<List<String>> NAMESPACE = ids("namespace", "Collect only in these namespaces.");
-    public static final Setting<List<String>> ORGANIZATION =
-            ids("organization", "Collect only in these organizations.");
-    public static final Setting<List<String>> EXCLUDE_NAMESPACE =
-            ids("exclude-namespace", "Never collect in these namespaces.");
+    public static final Setting<Duration> GRACE_EMPTY = duration(
+            Topic.SELECTION,
+            "grace-empty",
+            "",
+            "How long a job is kept after its last document went. Needs sql/watch.sql.");
+    public static final Setting<List<String>> NAMESPACE = ids("namespace", "Only these namespaces.");
+    public static final Setting<List<String>> ORGANIZATION = ids("organization", "Only these organizations.");
+    public static final Setting<List<String>> EXCLUDE_NAMESPACE = ids("exclude-namespace", "Never these namespaces.");
     public static final Setting<List<String>> EXCLUDE_ORGANIZATION =
-            ids("exclude-organization", "Never collect in these organizations.");
+            ids("exclude-organization", "Never these organizations.");
 
     public static final Setting<Long> MAX_JOBS =
             count(Topic.COLLECTION, "max-jobs", "100000", Long.MAX_VALUE, "Most deletions in one run.");
@@ -63,6 +67,33 @@ public record Setting<T>(
     public static final Setting<Duration> HISTORY = duration(
             Topic.COLLECTION, "history", "30d", "How long runs, collected ids and sent webhooks are remembered.");
 
+    public static final Setting<Duration> UNDO_WINDOW = declare(
+            Topic.COLLECTION,
+            "undo-window",
+            "DURATION",
+            "7d",
+            Setting::durationOrZero,
+            "How long a collected job can be restored. 0 keeps no copy.");
+    public static final Setting<Double> MAX_MISSING_DOCUMENTS = declare(
+            Topic.COLLECTION,
+            "max-missing-documents",
+            "PERCENT",
+            "20%",
+            Setting::percent,
+            "A large run refuses when more of the counted documents do not exist.");
+    public static final Setting<Duration> FULL_SCAN_EVERY = duration(
+            Topic.COLLECTION,
+            "full-scan-every",
+            "24h",
+            "With sql/watch.sql, how often a run still reads the whole table.");
+
+    public static final Setting<Boolean> WEBHOOKS = declare(
+            Topic.WEBHOOKS,
+            "webhooks",
+            "on|off",
+            "on",
+            Setting::onOrOff,
+            "With off, nothing is queued and nothing is sent.");
     public static final Setting<Duration> WEBHOOK_TIMEOUT =
             duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
     public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(
@@ -74,7 +105,7 @@ public record Setting<T>(
             "webhook-linger",
             "DURATION",
             "15s",
-            Setting::linger,
+            Setting::durationOrZero,
             "Stay for a retry that is due this soon.");
     public static final Setting<AddressPolicy> WEBHOOK_ALLOW = declare(
             Topic.WEBHOOKS,
@@ -113,6 +144,11 @@ public record Setting<T>(
 
     String variable() {
         return Settings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
+    }
+
+    /** Exclusions from every source add up, since one that was overridden would lose what it was meant to keep. */
+    boolean addsUp() {
+        return name.startsWith("exclude-");
     }
 
     public boolean isList() {
@@ -157,7 +193,7 @@ public record Setting<T>(
     }
 
     private static Setting<List<String>> ids(String name, String help) {
-        return declare(Topic.SELECTION, name, "ID,...", "", Setting::items, help);
+        return declare(Topic.LISTS, name, "ID,...", "", Setting::items, help);
     }
 
     /** An empty item is refused, since it is what "$A,$B" becomes when a variable is unset. */
@@ -167,7 +203,17 @@ public record Setting<T>(
         return items;
     }
 
-    private static Duration linger(String text) {
+    private static double percent(String text) {
+        check(text.matches("(100|[0-9]{1,2}(\\.[0-9]{1,6})?) ?%"), "expected a share from 0% to 100%, with its sign");
+        return Double.parseDouble(text.replace("%", ""));
+    }
+
+    private static boolean onOrOff(String text) {
+        check(text.matches("(?i)on|off|true|false"), "expected on or off");
+        return text.matches("(?i)on|true");
+    }
+
+    private static Duration durationOrZero(String text) {
         return text.equals("0") ? Duration.ZERO : Durations.parse(text);
     }
 

@@ -1,8 +1,13 @@
 package ingestgc.settings;
 
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.db.Chosen;
+import ingestgc.db.Retention;
 import ingestgc.rule.Grace;
+import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
-import ingestgc.run.Publisher;
+import ingestgc.run.Origin;
 import ingestgc.run.RunSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
@@ -14,6 +19,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The values of the settings: flags over variables over the file over the defaults. All of them are checked. */
@@ -25,12 +32,17 @@ public final class Settings {
     private static final String SERVICE_LINK = ".*_(SERVICE_(HOST|PORT.*)|PORT(_\\d+_.*)?)";
 
     private final Map<String, String> texts = new HashMap<>();
+    private final Map<String, String> flags;
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
-        Optional.ofNullable(config)
-                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(unquote(path))))
-                .ifPresent(file ->
-                        ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
+        this.flags = flags;
+        Optional<Path> named = Optional.ofNullable(config)
+                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(unquote(path))));
+        if (named.filter(path -> path.toString().isBlank()).isPresent()) {
+            throw new BadUsage((config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
+        }
+        named.ifPresent(
+                file -> ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
         new TreeMap<>(environment).forEach((variable, text) -> {
             if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
                 put(named(variable), unquote(text), variable);
@@ -68,10 +80,31 @@ public final class Settings {
             Object unused = setting.parser().apply(text);
         } catch (IllegalArgumentException e) {
             // A URL can hold a password.
-            String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + text + "\"";
+            String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + shortened(text) + "\"";
             throw new BadUsage("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
         }
-        texts.put(setting.name(), text);
+        texts.merge(setting.name(), text, (weaker, stronger) -> setting.addsUp() ? weaker + "," + stronger : stronger);
+    }
+
+    private static String shortened(String text) {
+        return text.length() <= 200 ? text : text.substring(0, 200) + "... (" + text.length() + " characters)";
+    }
+
+    public <T> Chosen<T> chosen(Setting<T> setting) {
+        return new Chosen<>(get(setting), texts.containsKey(setting.name()));
+    }
+
+    /** The lists that were given as flags. Those of the variables and the file are about collecting, and narrow nothing else. */
+    public Scope flaggedScope() {
+        return scope(setting -> Optional.ofNullable(flags.get(setting.name())).map(setting.parser()));
+    }
+
+    private static Scope scope(Function<Setting<List<String>>, Optional<List<String>>> source) {
+        return new Scope(
+                source.apply(Setting.NAMESPACE).orElse(List.of()),
+                source.apply(Setting.ORGANIZATION).orElse(List.of()),
+                source.apply(Setting.EXCLUDE_NAMESPACE).orElse(List.of()),
+                source.apply(Setting.EXCLUDE_ORGANIZATION).orElse(List.of()));
     }
 
     public <T> Optional<T> find(Setting<T> setting) {
@@ -84,37 +117,52 @@ public final class Settings {
         return find(setting).orElseThrow();
     }
 
-    public RunSettings run() {
+    /** The flags of {@code serve} are its schedule's, and those of any other command may be a person's. */
+    public RunSettings run(boolean scheduled) {
+        Map<String, String> changed = new TreeMap<>();
+        for (Setting<?> setting : Setting.ALL) {
+            String text = texts.getOrDefault(setting.name(), setting.fallback());
+            if (!text.equals(setting.fallback())) {
+                changed.put(setting.name(), setting.label().equals("URL") ? "(set)" : shortened(text));
+            }
+        }
+        String narrowed = Stream.of(Setting.NAMESPACE, Setting.ORGANIZATION)
+                .map(Setting::name)
+                .filter(name -> !scheduled && flags.containsKey(name))
+                .map(name -> name + "=" + changed.get(name))
+                .collect(joining(" "));
+        Chosen<Duration> history = chosen(Setting.HISTORY);
         return new RunSettings(
-                get(Setting.MAX_DURATION), get(Setting.RECOVERY_BUDGET), get(Setting.HISTORY), sweep(), webhooks());
-    }
-
-    public Publisher publisher() {
-        return new Publisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY));
+                get(Setting.MAX_DURATION),
+                get(Setting.RECOVERY_BUDGET),
+                new Retention(history.value(), history.given()),
+                sweep(),
+                webhooks(),
+                new Origin(changed, narrowed));
     }
 
     private SweepSettings sweep() {
-        Duration grace = get(Setting.GRACE);
-        Selection selection = new Selection(
-                new Grace(
-                        grace,
-                        find(Setting.GRACE_FAILED).orElse(grace),
-                        find(Setting.GRACE_CANCELLED).orElse(grace)),
-                find(Setting.NAMESPACE).orElse(List.of()),
-                find(Setting.ORGANIZATION).orElse(List.of()),
-                find(Setting.EXCLUDE_NAMESPACE).orElse(List.of()),
-                find(Setting.EXCLUDE_ORGANIZATION).orElse(List.of()));
+        Duration usual = get(Setting.GRACE);
+        Grace grace = new Grace(
+                usual,
+                find(Setting.GRACE_FAILED).orElse(usual),
+                find(Setting.GRACE_CANCELLED).orElse(usual),
+                find(Setting.GRACE_EMPTY));
         return new SweepSettings(
-                selection,
+                new Selection(grace, scope(this::find)),
                 get(Setting.MAX_JOBS),
                 get(Setting.BATCH_SIZE).intValue(),
                 get(Setting.WORKERS).intValue(),
                 find(Setting.MAX_RATE),
-                find(Setting.MAX_REPLICA_LAG));
+                find(Setting.MAX_REPLICA_LAG),
+                chosen(Setting.UNDO_WINDOW),
+                chosen(Setting.MAX_MISSING_DOCUMENTS),
+                get(Setting.FULL_SCAN_EVERY));
     }
 
     private WebhookSettings webhooks() {
         return new WebhookSettings(
+                get(Setting.WEBHOOKS),
                 get(Setting.WEBHOOK_TIMEOUT),
                 get(Setting.WEBHOOK_MAX_ATTEMPTS).intValue(),
                 get(Setting.WEBHOOK_BACKOFF),

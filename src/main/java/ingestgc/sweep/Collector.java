@@ -1,43 +1,31 @@
 package ingestgc.sweep;
 
-import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.Ledger;
-import ingestgc.db.Limits;
+import static ingestgc.host.HostTables.JOB;
+
+import ingestgc.archive.Copies;
+import ingestgc.db.Pause;
+import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.host.Candidate;
+import ingestgc.host.Change;
+import ingestgc.host.Counters;
+import ingestgc.host.Counters.Moved;
+import ingestgc.host.Hazards;
+import ingestgc.host.HostTables;
+import ingestgc.host.Safety;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.Batch.Busy;
-import ingestgc.sweep.Batch.Committed;
-import ingestgc.sweep.Batch.Refused;
-import ingestgc.sweep.Batch.TooSlow;
-import ingestgc.webhook.Outbox;
+import ingestgc.webhook.Routes;
 import java.util.List;
 import java.util.UUID;
 
-/** The one transaction that deletes jobs: lock, delete, commit, in three round trips. */
-final class Collector {
-    /**
-     * Only for a namespace that was busy. This is the host's own order, and no job is locked yet: waiting while
-     * holding a job is never safe. The key share keeps an organization's teardown from starting in between.
-     */
-    private static final String WAIT = """
-            select 1 from public.organization where id = {organization} for key share;
-            select 1 from public.namespace where id = {namespace} for no key update;
-            select 1 from public.organization where id = {organization} for no key update
-            """;
-
+/** The one transaction that deletes jobs: lock, then delete, record and decrement, then commit. */
+record Collector(Rules rules, UUID run, Keeping keeping) implements Change {
     /** Never waits. FOR UPDATE is the only lock that conflicts with the one a document's insert takes on its job. */
     private static final String LOCK = """
-            with owners as (
-                select o."webhookEnabled" from public.namespace n join public.organization o on o.id = n."organizationId"
-                where n.id = {namespace} and o.id = {organization} and {owners}
-                for no key update of n, o skip locked)
-            select (select holder from ingest_gc.lease) = {run} as leased,
-                   exists (table owners) as owned, (table owners) as webhooks,
-                   array(select j.id from public.ingest_job j
-                         where exists (table owners) and j.id = any({jobs}) and {row}
-                         for update skip locked)::text as jobs
+            select array(select j.id from public.ingest_job j where {chosen} and {rules} for update skip locked)::text as jobs,
+                   (select holder from ingest_gc.lease) = {run} as leased, {paused} as paused,
+                   array(select problem from ({hazards}) hazards) as hazards, {columns} as columns
             """;
 
     /**
@@ -45,107 +33,85 @@ final class Collector {
      * committed just before it. Everything else follows from the rows that the DELETE returns.
      */
     private static final String DELETE = """
-            with gone as (
+            with owners as materialized (
+                select n.id, o.id as organization, {endpoints} as endpoints
+                from unnest({namespaces}) asked (id), {ownersOfAsked} where {ownerRules}),
+            gone as (
                 delete from public.ingest_job j
-                where j.id = any((select {jobs}::text[])::text[]) and j."namespaceId" is not distinct from {namespace} and {job}
-                  and exists (select from public.namespace n join public.organization o on o.id = n."organizationId"
-                              where n.id = {namespace} and {owners})
-                returning j.id, j.name, j.error, j."createdAt"),
-            {queued},
-            batch as (
-                insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids, queued)
-                select {batch}, {run}, 'committed', {namespace}, coalesce(array_agg(id), array[]::text[]),
-                       (select count(*) from queued) from gone
-                returning cardinality(job_ids) as deleted, queued),
-            namespace as (
-                update public.namespace
-                set "totalIngestJobs" = "totalIngestJobs" - deleted, "updatedAt" = now() at time zone 'UTC'
-                from batch where id = {namespace} and deleted > 0 returning "totalIngestJobs"),
-            organization as (
-                update public.organization set "totalIngestJobs" = "totalIngestJobs" - deleted
-                from batch where id = {organization} and deleted > 0 returning "totalIngestJobs")
-            select deleted, queued::bigint, (table namespace) as namespace_total, (table organization) as organization_total
-            from batch
+                where {chosen} and {rules} and (j."namespaceId" in (select id from owners)) is true
+                returning j.id, j."namespaceId" as namespace, j.status::text, {externalId} as external_id,
+                          j.name, j.error, j."createdAt", {fields} as fields),
+            copies as (
+                insert into ingest_gc.copy (job_id, batch_id, namespace_id, fields)
+                select id, {batch}, namespace, fields from gone where {undo}),
+            owed as (
+                insert into ingest_gc.owed (job_id, namespace_id, organization_id, name, error, created_at, endpoints, kept_until)
+                select gone.id, namespace, organization, name, error, "createdAt", endpoints, {keptUntil}
+                from owners join gone on namespace = owners.id where cardinality(endpoints) > 0
+                returning cardinality(endpoints) as deliveries),
+            collected as (
+                insert into ingest_gc.collected (batch_id, namespace_id, organization_id, run_id, jobs, job_ids, statuses,
+                                                 external_ids, kept_until, restorable_until, columns, relation)
+                select {batch}, namespace, (select organization from owners where id = namespace), {run}, count(*),
+                       array_agg(id), array_agg(status), array_agg(external_id), {keptUntil},
+                       case when {undo} then now() + {undoWindow} end, case when {undo} then {columns} end, 'public.ingest_job'::regclass
+                from gone group by namespace returning namespace_id, organization_id, jobs),
+            known as (
+                insert into ingest_gc.owner (namespace_id, organization_id) select namespace_id, organization_id from collected
+                on conflict (namespace_id) do update set gone_since = null, erased = false where owner.gone_since is not null)
+            insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, queued)
+            select {batch}, {run}, 'committed', array(select namespace_id from collected), array(select jobs from collected),
+                   (select coalesce(sum(deliveries), 0) from owed)
             """;
 
     /** The jobs stay in the server's own notation for an array, since they only go back to it. */
-    record Locked(boolean leased, boolean owned, boolean webhooks, String jobs) {}
+    record Locked(String jobs, boolean leased, boolean paused, List<String> hazards, List<String> columns) {}
 
-    private final Database db;
-    private final UUID run;
-    private final Sql lock;
-    private final Sql delete;
-
-    Collector(Database db, Rules rules, UUID run) {
-        this.db = db;
-        this.run = run;
-        lock = Sql.of(LOCK)
-                .with("run", run)
-                .with("row", rules.about(About.ROW))
-                .with("owners", rules.about(About.OWNERS));
-        delete = Sql.of(DELETE)
-                .with("run", run)
-                .with("job", rules.about(About.ROW, About.REFERRERS))
-                .with("owners", rules.about(About.OWNERS));
-    }
-
-    /** Loading classes can stall a cold JVM, so it goes through the motions once with nothing to lock. */
-    void rehearse() {
-        Batch none = new Batch("", "", List.of());
-        db.transaction(Limits.BRIEF, tx -> {
-            Sql.of("savepoint rehearsal").run(tx);
-            Locked locked = lock(none).one(tx, Locked.class);
-            delete(UUID.randomUUID(), none, new Locked(true, true, true, locked.jobs()))
-                    .one(tx, Committed.class);
-            return Sql.of("rollback to rehearsal").run(tx);
-        });
-    }
-
-    /** With {@code patient}, it waits briefly for a namespace and organization that the host holds. */
-    Batch.Outcome collect(Batch batch, boolean patient) {
-        return Ledger.once(
-                db,
-                run,
-                id -> attempt(id, batch, patient),
-                landed -> new Committed(landed.deleted(), landed.queued(), 0, 0));
-    }
-
-    private Batch.Outcome attempt(UUID id, Batch batch, boolean patient) {
-        try {
-            return db.pool().transaction(Limits.HOLDING, tx -> {
-                Locked locked =
-                        (patient ? of(batch, Sql.of(WAIT)).then(lock(batch)) : lock(batch)).one(tx, Locked.class);
-                if (!locked.leased()) {
-                    throw new LeaseLost();
-                }
-                if (!locked.owned() && !patient) {
-                    return new Busy();
-                }
-                return locked.jobs().equals("{}")
-                        ? new Committed(0, 0, 0, 0)
-                        : delete(id, batch, locked).one(tx, Committed.class);
-            });
-        } catch (DatabaseException e) {
-            return switch (e.fault()) {
-                case CONTENTION -> new Busy();
-                case TIMEOUT -> new TooSlow(String.valueOf(e.getMessage()));
-                case REJECTED -> new Refused(String.valueOf(e.getMessage()));
-                case OUTAGE, REFUSED, UNSUITABLE -> throw e;
-            };
+    @Override
+    public Moved apply(Session tx, Sql opening, UUID batch, List<Candidate> jobs) {
+        Locked locked = opening.then(lock(jobs)).one(tx, Locked.class);
+        if (!locked.leased()) {
+            throw new LeaseLost();
+        } else if (locked.paused()) {
+            throw new Halt(Stop.PAUSED);
         }
+        Safety.refuseFor(locked.hazards());
+        return Counters.after(
+                tx, delete(batch, jobs, locked), batch, -1, rules.within(jobs).about(About.OWNERS));
     }
 
-    Sql lock(Batch batch) {
-        return of(batch, lock).with("jobs", batch.jobs());
+    Sql lock(List<Candidate> jobs) {
+        return Sql.of(LOCK)
+                .with(
+                        "chosen",
+                        HostTables.jobsAmong(jobs.stream().map(Candidate::id).toList()))
+                .with("rules", rules.about(About.ROW))
+                .with("run", run)
+                .with("paused", Pause.IS_ON)
+                .with("hazards", Hazards.ALL)
+                .with("columns", Copies.COLUMNS);
     }
 
-    /** Planning the outbox's part takes longer than a small batch does, so it is left out where webhooks are off. */
-    Sql delete(UUID id, Batch batch, Locked locked) {
-        Sql queued = locked.webhooks() ? Outbox.enqueue(batch.namespace()) : Sql.of("queued as (select where false)");
-        return of(batch, delete).with("batch", id).with("jobs", locked.jobs()).with("queued", queued);
-    }
-
-    private static Sql of(Batch batch, Sql sql) {
-        return sql.with("namespace", batch.namespace()).with("organization", batch.organization());
+    Sql delete(UUID batch, List<Candidate> jobs, Locked locked) {
+        return Sql.of(DELETE)
+                .with(
+                        "namespaces",
+                        jobs.stream().map(Candidate::namespace).distinct().toList())
+                .with("ownersOfAsked", HostTables.ownersOf("asked.id"))
+                .with("ownerRules", rules.within(jobs).about(About.OWNERS))
+                .with("endpoints", keeping.webhooks() ? Routes.ENDPOINTS : List.of())
+                .with(
+                        "chosen",
+                        HostTables.jobsAmong(
+                                Sql.of("(select {ids}::text[])::text[]").with("ids", locked.jobs())))
+                .with("rules", rules.about(About.ROW, About.REFERRERS))
+                .with("externalId", keeping.externalIds() ? JOB.externalId : Sql.of("null::text"))
+                .with("fields", Copies.fields(keeping.undo() ? locked.columns() : List.of()))
+                .with("undo", keeping.undo())
+                .with("undoWindow", keeping.undoWindow())
+                .with("columns", locked.columns())
+                .with("keptUntil", keeping.history().until())
+                .with("batch", batch)
+                .with("run", run);
     }
 }

@@ -1,10 +1,13 @@
 package ingestgc.sweep;
 
-import static java.util.stream.Collectors.counting;
-import static java.util.stream.Collectors.groupingBy;
-
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.Windows;
+import ingestgc.host.Candidate;
 import ingestgc.rule.Rules;
+import ingestgc.sweep.Scan.Page;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Routes;
@@ -14,46 +17,64 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.ToIntFunction;
 
-/** A dry run: the scan without the collector. */
-public record Preview(Database db, Rules rules, long maxJobs) {
-    /** What one namespace would lose, by status, and the deliveries that would follow. */
-    public record Loss(String id, String organization, long eligible, Map<String, Long> statuses, long webhooks) {
-        Loss plus(Loss more) {
-            Map<String, Long> sum = new TreeMap<>(statuses);
-            more.statuses.forEach((status, count) -> sum.merge(status, count, Long::sum));
-            return new Loss(id, organization, eligible + more.eligible, sum, webhooks + more.webhooks);
+/** A dry run: the full scan without the collector. */
+public record Preview(Database db, Rules rules, SweepSettings settings, boolean webhooks) {
+    /** What one namespace would lose, and the deliveries that would follow. It is small, since there may be many. */
+    public record Loss(
+            String id,
+            String organization,
+            @JsonIgnore int completed,
+            @JsonIgnore int failed,
+            @JsonIgnore int cancelled,
+            @JsonIgnore int endpoints) {
+        @JsonProperty
+        public long eligible() {
+            return (long) completed + failed + cancelled;
+        }
+
+        @JsonProperty
+        public Map<String, Integer> statuses() {
+            Map<String, Integer> statuses =
+                    new TreeMap<>(Map.of("COMPLETED", completed, "FAILED", failed, "CANCELLED", cancelled));
+            statuses.values().removeIf(count -> count == 0);
+            return statuses;
+        }
+
+        @JsonProperty
+        public long webhooks() {
+            return eligible() * endpoints;
+        }
+
+        private Loss plus(String status) {
+            ToIntFunction<String> one = own -> own.equals(status) ? 1 : 0;
+            return new Loss(
+                    id,
+                    organization,
+                    completed + one.applyAsInt("COMPLETED"),
+                    failed + one.applyAsInt("FAILED"),
+                    cancelled + one.applyAsInt("CANCELLED"),
+                    endpoints);
         }
     }
 
     public record Previewed(Swept swept, Collection<Loss> namespaces) {}
 
-    /**
-     * Goes round the table once.
-     *
-     * @param resume whether to start where a real run would
-     * @param each is handed the jobs, which are not kept, so that memory does not grow with them
-     */
-    public Previewed run(boolean resume, Deadline deadline, Consumer<Candidate> each) {
-        Scan scan = new Scan(db, rules, resume ? new Cursor(db, rules.selection()).read() : Scan.START);
+    /** Starts where a real run would. The jobs are handed to {@code each} and not kept. */
+    public Previewed run(Deadline deadline, Consumer<Candidate> each) {
+        Scan scan = new Scan(
+                db, rules, ScanKind.FULL, rules.ourSchema() ? new Cursor(db, rules.selection()).read() : Windows.START);
+        MissingDocuments missing = new MissingDocuments(db, settings);
         Map<String, Loss> losses = new TreeMap<>();
         long start = System.nanoTime();
         long eligible = 0;
-        while (scan.hasNext(maxJobs - eligible, deadline)) {
-            List<Candidate> jobs = scan.next(maxJobs - eligible, deadline).jobs();
-            Map<String, List<Candidate>> namespaces = jobs.stream().collect(groupingBy(Candidate::namespace));
-            Map<String, Integer> fanOut = Routes.fanOut(db, namespaces.keySet());
-            namespaces.forEach((id, own) -> losses.merge(
-                    id,
-                    new Loss(
-                            id,
-                            own.get(0).organization(),
-                            own.size(),
-                            own.stream().collect(groupingBy(Candidate::status, TreeMap::new, counting())),
-                            (long) own.size() * fanOut.getOrDefault(id, 0)),
-                    Loss::plus));
-            jobs.forEach(each);
-            eligible += jobs.size();
+        while (scan.hasNext(settings.maxJobs() - eligible, deadline)) {
+            Page page = scan.next(settings.maxJobs() - eligible, deadline);
+            missing.check(page);
+            Chunks.each(page.jobs().stream(), 10_000, jobs -> count(jobs, losses));
+            page.jobs().forEach(each);
+            eligible += page.jobs().size();
         }
         Tally tally = new Tally(
                 eligible,
@@ -63,6 +84,24 @@ public record Preview(Database db, Rules rules, long maxJobs) {
                 losses.values().stream().mapToLong(Loss::webhooks).sum(),
                 List.of());
         return new Previewed(
-                new Swept(scan.stop(deadline), tally, Durations.since(start), Optional.empty()), losses.values());
+                new Swept(scan.stop(deadline), tally, Durations.since(start), ScanKind.FULL, Optional.empty()),
+                losses.values());
+    }
+
+    private void count(List<Candidate> jobs, Map<String, Loss> losses) {
+        List<String> unseen = jobs.stream()
+                .map(Candidate::namespace)
+                .distinct()
+                .filter(id -> !losses.containsKey(id))
+                .toList();
+        Map<String, Integer> fanOut = webhooks && !unseen.isEmpty() ? Routes.fanOut(db, unseen) : Map.of();
+        for (Candidate job : jobs) {
+            losses.compute(
+                    job.namespace(),
+                    (id, loss) -> (loss != null
+                                    ? loss
+                                    : new Loss(id, job.organization(), 0, 0, 0, fanOut.getOrDefault(id, 0)))
+                            .plus(job.status()));
+        }
     }
 }

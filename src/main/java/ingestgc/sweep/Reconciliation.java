@@ -1,71 +1,169 @@
 package ingestgc.sweep;
 
-import static org.jooq.impl.DSL.update;
+import static ingestgc.host.HostTables.ORGANIZATION;
+import static java.util.stream.Collectors.toSet;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
 import ingestgc.db.Ledger;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
-import ingestgc.db.Transaction;
-import ingestgc.host.HostTables;
-import ingestgc.host.HostTables.OwnerTable;
 import ingestgc.host.Ids;
-import ingestgc.rule.Selection;
+import ingestgc.rule.Scope;
+import ingestgc.time.Deadline;
+import java.math.BigDecimal;
+import java.math.RoundingMode;
+import java.time.Duration;
+import java.util.Collection;
 import java.util.List;
+import java.util.Set;
 import java.util.UUID;
+import org.jooq.Field;
+import org.slf4j.LoggerFactory;
 
-/** Compares {@code totalIngestJobs} with the rows, and mends it while the host goes on writing. */
-public final class Reconciliation {
-    /** A counter that differs from its rows. */
-    public record Drift(Ids kind, String id, long stored, long actual) {}
+/** Compares the host's counters with their rows, and mends them while the host goes on writing. */
+public record Reconciliation(Database db, Scope scope) {
+    /** The host moves the counters of documents a moment after their rows, so a drift must last this long. */
+    private static final Duration SETTLING = Duration.ofSeconds(2);
 
-    private Reconciliation() {}
+    /**
+     * A counter that differs from its rows.
+     *
+     * @param difference stays right through the host's later changes and its billing reset, where the count would not
+     */
+    public record Drift(
+            Ids kind,
+            String id,
+            String counter,
+            BigDecimal stored,
+            BigDecimal actual,
+            @JsonIgnore String organization,
+            @JsonIgnore Counter what,
+            @JsonIgnore BigDecimal difference,
+            @JsonIgnore boolean atRest) {
+        private List<Object> identity() {
+            return List.of(kind, id, what, difference.setScale(5, RoundingMode.HALF_UP), atRest);
+        }
 
-    /** One statement, so the counters and the rows come from one snapshot. It locks nothing. */
-    public static List<Drift> find(Database db, Selection selection) {
-        Sql sql = Sql.of("""
-                with jobs as (select "namespaceId" as id, count(*) as actual from public.ingest_job group by 1),
-                counted as (
-                    select n.id, o.id as organization, n."totalIngestJobs" as stored, coalesce(actual, 0) as actual,
-                           {selected} as selected
+        private Drift moving() {
+            return new Drift(kind, id, counter, stored, actual, organization, what, difference, false);
+        }
+    }
+
+    /** It locks nothing. */
+    public List<Drift> find(Collection<Counter> counters) {
+        return counters.stream().flatMap(counter -> find(counter).stream()).toList();
+    }
+
+    /** The same, but a difference that changed between two looks counts as not at rest, and so does its organization. */
+    public List<Drift> findLasting(Collection<Counter> counters, Deadline deadline) {
+        List<Drift> first = find(counters);
+        if (first.stream().allMatch(drift -> drift.what() == Counter.JOBS || !drift.atRest())) {
+            return first;
+        }
+        deadline.sleep(SETTLING);
+        Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
+        List<Drift> second = find(counters);
+        Set<String> moving = second.stream()
+                .filter(drift -> drift.kind() == Ids.NAMESPACE && !seen.contains(drift.identity()))
+                .map(Drift::organization)
+                .collect(toSet());
+        return second.stream()
+                .map(drift -> drift.what() == Counter.JOBS
+                                || (seen.contains(drift.identity())
+                                        && !(drift.kind() == Ids.ORGANIZATION && moving.contains(drift.id())))
+                        ? drift
+                        : drift.moving())
+                .toList();
+    }
+
+    /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
+    private List<Drift> find(Counter counter) {
+        return Sql.of("""
+                with counted as (
+                    select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
+                           {selected} as selected, {always} or (n.status = 'ACTIVE' and at_rest is not false) as at_rest
                     from public.namespace n join public.organization o on o.id = n."organizationId"
-                    left join jobs on jobs.id = n.id)
-                select 'namespace' as kind, id, stored, actual from counted where selected and stored <> actual
-                union all
-                select 'organization', o.id, o."totalIngestJobs", coalesce(sum(actual), 0)
-                from public.organization o left join counted on counted.organization = o.id
-                where {organization} group by o.id, o."totalIngestJobs"
-                having o."totalIngestJobs" <> coalesce(sum(actual), 0) and ({everyNamespace} or bool_or(selected))
-                order by kind, id
+                    left join ({rows}) found on found.id = n.id),
+                compared as (
+                    select 'namespace' as kind, id, organization, {namespaceName} as counter, stored, actual, actual as due, at_rest
+                    from counted where selected
+                    union all
+                    select 'organization', o.id, o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
+                           {always} or (o.status = 'ACTIVE' and mended is not false)
+                    from public.organization o left join (
+                        select organization, sum(actual) as total, bool_or(selected) as selected,
+                               bool_and(at_rest and (selected or abs(stored - actual) < 1e-6)) as mended
+                        from counted group by 1) own on own.organization = o.id, lateral (select {due} as due) due
+                    where {organization} and ({everyNamespace} or selected))
+                select kind, id, organization, counter, {what} as what, at_rest, due - stored as difference,
+                       trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
+                from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 order by kind, id
                 """)
-                .with("selected", selection.owners())
-                .with("organization", selection.organization())
-                .with("everyNamespace", selection.namespaces().isEmpty());
-        return sql.list(db.under(Limits.REPORT), Drift.class);
+                .with("rows", counter.rows())
+                .with("what", counter)
+                .with("always", counter == Counter.JOBS)
+                .with("namespaceCounter", counter.column(Ids.NAMESPACE))
+                .with("namespaceName", counter.column(Ids.NAMESPACE).getName())
+                .with("organizationCounter", counter.column(Ids.ORGANIZATION))
+                .with("organizationName", counter.column(Ids.ORGANIZATION).getName())
+                .with(
+                        "due",
+                        Sql.of(
+                                counter == Counter.PAGES
+                                        ? "o.\"totalPages\"::numeric - coalesce(total, 0)"
+                                        : "coalesce(total, 0)"))
+                .with("selected", scope.owners())
+                .with("organization", scope.organization())
+                .with("everyNamespace", scope.namespaces().isEmpty())
+                .list(db.under(Limits.REPORT), Drift.class);
     }
 
     /**
-     * The host moves a counter and its rows together, so the difference stays right where the count would not. The
-     * caller has held the lease since before {@link #find}, which keeps a second fix from adding it again.
+     * Adds the difference, and holds no other row of the host's while it waits for this one. The caller has held the
+     * lease since before it looked, which keeps a second fix from adding it again. False if the server
+     * rejected it, which stops no other.
      */
-    public static void fix(Database db, Drift drift, UUID holder) {
-        Ledger.once(
-                db, holder, id -> db.pool().transaction(Limits.HOLDING, tx -> add(tx, drift, id, holder)), landed -> 1);
-    }
-
-    /** It holds no other row of the host's while it waits for this one. */
-    private static int add(Transaction tx, Drift drift, UUID id, UUID holder) {
-        int leased = Sql.of("""
+    public boolean fix(Drift drift, UUID holder) {
+        Field<?> column = drift.what().column(drift.kind());
+        Sql add = Sql.of("update {table} set {column} = greatest({column} + {difference}, {least}) where id = {id}")
+                .with("table", drift.kind().table())
+                .with("column", column.getUnqualifiedName())
+                .with("difference", drift.difference())
+                .with("least", Sql.of(column.equals(ORGANIZATION.deletedPages) ? "0" : "null"))
+                .with("id", drift.id());
+        Sql record = Sql.of("""
                 insert into ingest_gc.batch (id, run_id, outcome)
                 select {id}, holder, 'committed' from ingest_gc.lease where holder = {holder} for share
-                """).with("id", id).with("holder", holder).run(tx);
-        if (leased == 0) {
-            throw new LeaseLost();
+                """).with("holder", holder);
+        try {
+            return Ledger.once(
+                    db,
+                    holder,
+                    id -> db.pool().transaction(Limits.BATCH, tx -> {
+                        if (Sql.of("set constraints all immediate")
+                                        .then(record.with("id", id))
+                                        .run(tx)
+                                == 0) {
+                            throw new LeaseLost();
+                        }
+                        return add.run(tx) >= 0;
+                    }),
+                    landed -> true);
+        } catch (DatabaseException e) {
+            if (e.fault() != Fault.REJECTED && e.fault() != Fault.TIMEOUT) {
+                throw e;
+            }
+            LoggerFactory.getLogger(Reconciliation.class)
+                    .error(
+                            "{} of {} {} was not fixed: {}",
+                            drift.counter(),
+                            drift.kind().label(),
+                            drift.id(),
+                            e.getMessage());
+            return false;
         }
-        OwnerTable owner = drift.kind() == Ids.NAMESPACE ? HostTables.NAMESPACE : HostTables.ORGANIZATION;
-        return Sql.of(update(owner)
-                        .set(owner.totalIngestJobs, owner.totalIngestJobs.plus(drift.actual() - drift.stored()))
-                        .where(owner.id.eq(drift.id())))
-                .run(tx);
     }
 }

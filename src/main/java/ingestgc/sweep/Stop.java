@@ -9,6 +9,7 @@ public enum Stop implements Labelled {
     MAX_JOBS,
     MAX_DURATION,
     BUSY,
+    PAUSED,
     INTERRUPTED,
     ERROR;
 

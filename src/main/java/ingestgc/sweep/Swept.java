@@ -8,13 +8,14 @@ import java.util.Optional;
  *
  * @param time from the first scan to the last commit
  */
-public record Swept(Stop stop, Tally tally, Duration time, Optional<Throwable> error) {
+public record Swept(Stop stop, Tally tally, Duration time, ScanKind scan, Optional<Throwable> error) {
     public static Swept nothing(Stop stop) {
-        return new Swept(stop, Tally.NONE, Duration.ZERO, Optional.empty());
+        return new Swept(stop, Tally.NONE, Duration.ZERO, ScanKind.FULL, Optional.empty());
     }
 
-    /** The first error is the cause, and later ones are its echoes. */
-    public Swept endedBy(Throwable later) {
-        return new Swept(stop, tally, time, error.or(() -> Optional.of(later)));
+    public Swept endedBy(Throwable cause) {
+        return cause instanceof Halt halt
+                ? new Swept(halt.stop, tally, time, scan, error)
+                : new Swept(Stop.ERROR, tally, time, scan, Optional.of(cause));
     }
 }

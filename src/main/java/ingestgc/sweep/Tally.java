@@ -2,7 +2,7 @@ package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
-import ingestgc.host.Ids;
+import ingestgc.host.Counters.Negative;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -13,7 +13,7 @@ import java.util.function.ToLongFunction;
  * What became of some jobs.
  *
  * @param queued counts webhook deliveries
- * @param negatives the counters that went below zero, so they had drifted before. Clamping them would hide that.
+ * @param negatives the counters that went below zero
  */
 public record Tally(
         long eligible,
@@ -23,8 +23,6 @@ public record Tally(
         @JsonIgnore long queued,
         @JsonProperty("negativeCounters") List<Negative> negatives) {
     public static final Tally NONE = of(0, 0, 0, 0);
-
-    public record Negative(Ids kind, String id, long value) {}
 
     /** For a real run, where every eligible job ends as one of the three. */
     public static Tally of(long deleted, long skipped, long failed, long queued) {

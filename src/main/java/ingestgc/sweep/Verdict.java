@@ -2,19 +2,18 @@ package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.archive.Archive;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
-import ingestgc.db.Migrations;
 import ingestgc.db.Sql;
-import ingestgc.db.Transaction;
+import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
 import ingestgc.rule.Rules;
+import ingestgc.rule.Scope;
+import ingestgc.sweep.Rejections.Rejection;
 import ingestgc.webhook.Fate;
-import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -32,63 +31,72 @@ public sealed interface Verdict {
 
     /** The job exists. Its grace has no end while its status is not a finished one. */
     record Present(
+            String verdict,
+            List<String> reasons,
             String id,
             String status,
             String namespaceId,
-            List<String> reasons,
-            @Nullable Instant graceEndsAt) implements Verdict {
-        @Override
-        public String verdict() {
-            return reasons.isEmpty() ? "collectable" : "kept";
-        }
-    }
+            Optional<Instant> graceEndsAt,
+            Optional<Rejection> rejected)
+            implements Verdict {}
 
     record Collected(
-            String verdict, String id, String namespaceId, Instant collectedAt, UUID runId, List<Fate> webhooks)
+            String verdict,
+            String id,
+            String namespaceId,
+            Instant collectedAt,
+            UUID runId,
+            @Nullable Instant restorableUntil,
+            List<Fate> webhooks)
             implements Verdict {}
 
     /** No such job. The history was not read if there is none, or if this role may not. */
     record Unknown(String verdict, @JsonIgnore boolean historyRead) implements Verdict {}
 
     static Verdict on(String typed, Database db, Rules rules) {
-        boolean history = Migrations.isReadable(db);
-        List<Verdict> found = new ArrayList<>();
         List<String> spellings = Ids.JOB.spellings(typed);
-        spellings.forEach(id -> found.addAll(present(db, id, rules)));
-        for (String id : spellings) {
-            if (found.isEmpty() && history) {
-                db.transaction(Limits.REPORT, tx -> collected(tx, id)).ifPresent(found::add);
-            }
-        }
-        return found.isEmpty() ? new Unknown("unknown", history) : found.get(0);
+        return spellings.stream()
+                .flatMap(id -> present(db, id, rules).stream())
+                .findFirst()
+                .or(() -> spellings.stream()
+                        .filter(id -> rules.ourSchema())
+                        .flatMap(id -> collected(db, id).stream())
+                        .findFirst())
+                .orElse(new Unknown("unknown", rules.ourSchema()));
     }
 
-    private static List<Present> present(Database db, String id, Rules rules) {
-        Map<String, Duration> graces = rules.selection().grace().byStatus();
+    private static Optional<Verdict> present(Database db, String id, Rules rules) {
+        record Found(String status, String namespace, List<String> reasons, Instant updated) {}
         return Sql.of("""
-                select j.id, j.status::text, n.id as namespace_id, {reasons} as reasons,
-                       (j."updatedAt" + ({graces}::interval[])[array_position({statuses}, j.status::text)])
-                           at time zone 'UTC' as grace_ends_at
-                from public.ingest_job j join public.namespace n on n.id = j."namespaceId"
-                join public.organization o on o.id = n."organizationId"
-                where j.id = {id}
+                select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
+                from public.ingest_job j, {owners} where {job}
                 """)
                 .with("reasons", rules.reasons())
-                .with("statuses", graces.keySet())
-                .with("graces", graces.values())
-                .with("id", id)
-                .list(db, Present.class);
+                .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                .with("job", HostTables.jobsAmong(List.of(id)))
+                .first(db, Found.class)
+                .map(job -> new Present(
+                        job.reasons().isEmpty() ? "collectable" : "kept",
+                        job.reasons().stream().distinct().toList(),
+                        id,
+                        job.status(),
+                        job.namespace(),
+                        Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()))
+                                .map(job.updated()::plus),
+                        rules.ourSchema() ? Rejections.of(db, id) : Optional.empty()));
     }
 
-    /** An index on the ids would slow every deletion for the sake of a rare question, so this reads the batches. */
-    private static Optional<Collected> collected(Transaction tx, String id) {
-        record Removal(String namespaceId, Instant at, UUID runId) {}
-        return Sql.of("""
-                select namespace_id, at, run_id from ingest_gc.batch where {id} = any(job_ids) order by at desc limit 1
-                """)
-                .with("id", id)
-                .first(tx, Removal.class)
-                .map(batch -> new Collected(
-                        "collected", id, batch.namespaceId(), batch.at(), batch.runId(), Fate.of(tx, id)));
+    private static Optional<Verdict> collected(Database db, String id) {
+        return new Archive(List.of(id), Optional.empty(), Optional.empty(), Optional.empty(), Scope.ALL)
+                .entries(db)
+                .reduce((earlier, later) -> later)
+                .map(job -> new Collected(
+                        "collected",
+                        id,
+                        job.namespace(),
+                        job.collectedAt(),
+                        job.runId(),
+                        job.restorableUntil(),
+                        Fate.of(db.under(Limits.REPORT), id)));
     }
 }

@@ -1,7 +1,9 @@
 package ingestgc.time;
 
 import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -10,9 +12,17 @@ import java.util.concurrent.TimeUnit;
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);
+    private final CompletableFuture<Boolean> followers = new CompletableFuture<>();
 
     public void cancel() {
         cancelled.countDown();
+        followers.complete(true);
+    }
+
+    /** Runs the task when this long has passed since cancellation. */
+    public void afterwards(Duration delay, Runnable task) {
+        Future<?> unused = followers.thenRunAsync(
+                task, CompletableFuture.delayedExecutor(delay.toMillis(), TimeUnit.MILLISECONDS));
     }
 
     public boolean isCancelled() {

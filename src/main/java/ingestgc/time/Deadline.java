@@ -16,6 +16,10 @@ public final class Deadline {
         return new Deadline(Durations.LONGEST, cancellation);
     }
 
+    public Deadline untilCancelled() {
+        return never(cancellation);
+    }
+
     public Duration remaining() {
         return isCancelled() ? Duration.ZERO : Duration.ofNanos(Math.max(0, end - cancellation.nanoTime()));
     }

@@ -1,18 +1,34 @@
 package ingestgc.webhook;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import java.util.Optional;
+import org.slf4j.LoggerFactory;
 
 /** The deliveries that still wait for something. */
 public record Backlog(long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
     public static final Backlog EMPTY = new Backlog(0, 0, 0);
 
-    public static Backlog count(Session tx) {
-        return Sql.of("""
-                select count(*) as pending, extract(epoch from now() - min(created_at))::bigint as oldest_pending_seconds,
-                       (select count(*) from ingest_gc.delivery where state = 'parked') as parked
-                from ingest_gc.delivery where state = 'pending'
-                """).one(tx, Backlog.class);
+    /** Empty if there are too many to count in a brief statement's time. */
+    public static Optional<Backlog> count(Session db) {
+        try {
+            return Sql.of("""
+                    select sum(pending) as pending, extract(epoch from now() - min(oldest))::bigint as oldest_pending_seconds,
+                           (select count(*) from ingest_gc.delivery where state = 'parked') as parked
+                    from (select count(*), min(created_at) from ingest_gc.delivery where state = 'pending'
+                          union all
+                          select sum(cardinality(endpoints)), min(deleted_at) from ingest_gc.owed) waiting (pending, oldest)
+                    """).first(db, Backlog.class);
+        } catch (DatabaseException e) {
+            if (e.fault() != Fault.TIMEOUT) {
+                throw e;
+            }
+            LoggerFactory.getLogger(Backlog.class)
+                    .warn("the waiting webhooks are too many to count now; `ingest-gc status` takes its time");
+            return Optional.empty();
+        }
     }
 }

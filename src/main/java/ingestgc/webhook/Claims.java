@@ -2,82 +2,116 @@ package ingestgc.webhook;
 
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
+import ingestgc.db.Pause;
 import ingestgc.db.Sql;
-import ingestgc.db.Transaction;
 import ingestgc.webhook.Endpoints.Endpoint;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.jooq.impl.SQLDataType;
 
-/** Takes due deliveries for sending. The attempt number is raised and committed before anything is sent. */
+/** Takes ready deliveries for sending. The attempt number is raised and committed before anything is sent. */
 final class Claims {
-    /** The claims granted, and how many deliveries were parked because a lapsed attempt had been their last. */
-    record Granted(List<Claim> claims, int parked) {}
+    /** Bodies up to this size take a bounded amount of memory however many are in flight. */
+    private static final int SMALL = 16 << 10;
 
-    private record Due(long id, int attempts, boolean probe, boolean spent) {}
+    /** The larger ones share this much, and go over it by at most one of them. */
+    private static final int ROOM_FOR_LARGE = 4 << 20;
+
+    /** The claims granted, and the deliveries that were parked instead. */
+    record Granted(List<Claim> claims, List<Due> parked) {}
+
+    /** With an obstacle, it is parked for that reason. */
+    record Due(long id, String endpoint, int attempts, boolean probe, long bytes, String obstacle) {}
 
     private Claims() {}
 
-    static Granted take(Database db, Map<Endpoint, Integer> slots, WebhookSettings settings) {
+    static Granted take(
+            Database db, Map<Endpoint, Integer> slots, Collection<Claim> inFlight, WebhookSettings settings) {
         UUID token = UUID.randomUUID();
         // After a lost COMMIT the same deliveries are claimed again, and those that carry our token are ours already.
         List<Due> picked = new ArrayList<>();
         List<Claim> claims = db.transaction(Limits.BRIEF, tx -> {
-            if (picked.isEmpty()) {
-                picked.addAll(pick(tx, slots, settings));
+            boolean first = picked.isEmpty();
+            if (first) {
+                picked.addAll(fitting(Pause.JOIN.then(pick(slots, settings)).list(tx, Due.class), inFlight));
             }
-            return picked.isEmpty() ? List.of() : raise(tx, picked, token, settings);
+            Sql raise = raise(picked, token, settings);
+            return picked.isEmpty() ? List.of() : (first ? raise : Pause.JOIN.then(raise)).list(tx, Claim.class);
         });
-        return new Granted(claims, (int) picked.stream().filter(Due::spent).count());
+        return new Granted(
+                claims, picked.stream().filter(due -> !due.obstacle().isEmpty()).toList());
+    }
+
+    private static List<Due> fitting(List<Due> due, Collection<Claim> inFlight) {
+        long large = inFlight.stream()
+                .mapToLong(claim -> claim.body().length() + claim.url().length())
+                .filter(size -> size > SMALL)
+                .sum();
+        List<Due> fitting = new ArrayList<>();
+        for (Due one : due) {
+            boolean free = one.bytes() <= SMALL || !one.obstacle().isEmpty();
+            if (free || large < ROOM_FOR_LARGE) {
+                fitting.add(one);
+                large += free ? 0 : one.bytes();
+            }
+        }
+        return fitting;
     }
 
     /**
      * Whoever moves a pause's end sends the probe. Probes take the oldest and the newest delivery by turns, so that
      * bodies which a receiver refuses, at either end of its queue, cannot keep it paused.
      */
-    private static List<Due> pick(Transaction tx, Map<Endpoint, Integer> slots, WebhookSettings settings) {
+    private static Sql pick(Map<Endpoint, Integer> slots, WebhookSettings settings) {
         return Sql.of("""
-                with lane as (select * from unnest({ids}, {slots}, {paused}) lane (id, slots, paused)),
+                with lane as (select * from unnest({ids}, {slots}, {probing}) lane (id, slots, paused) where not {paused}),
                 probe as (
                     update ingest_gc.endpoint set paused_until = now() + {claim}
-                    where id = any(array(select id from lane where paused)) and paused_until <= now()
+                    where id = any(array(select id from lane where paused)) and (paused_until <= now()) is true
                     returning id, failures % 2 = 0 as newest)
-                select due.id, due.attempts, lane.paused as probe, due.attempts - due.forgiven >= {allowed} as spent
+                select due.id, lane.id as endpoint, due.attempts, lane.paused as probe, bytes,
+                       case when bytes is null then 'its body was erased'
+                            when bytes > {largest} then 'the body is larger than 5 MB'
+                            when due.attempts - due.forgiven < {allowed} then ''
+                            when due.claim is not null then 'the last attempt never reported back'
+                            else coalesce(due.reason, 'its attempts are used up') end as obstacle
                 from lane left join probe using (id), lateral (
                     select * from (
-                        select id, attempts, forgiven from ingest_gc.delivery
-                        where state = 'pending' and endpoint_id = lane.id and due_at <= now() and newest is not true
+                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and newest is not true
                         order by due_at limit lane.slots for update skip locked) oldest_first
                     union all
                     select * from (
-                        select id, attempts, forgiven from ingest_gc.delivery
-                        where state = 'pending' and endpoint_id = lane.id and due_at <= now() and newest
-                        order by due_at desc limit 1 for update skip locked) newest_first) due
+                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and newest
+                        order by due_at desc limit 1 for update skip locked) newest_first) due,
+                lateral (select (select octet_length(body) from ingest_gc.event where id = due.event_id) + coalesce(
+                    (select octet_length(url) + octet_length(secret) from public."Webhook" where id = lane.id), 0) as bytes
+                    offset 0) size
                 where not lane.paused or probe.id is not null
                 """)
                 .with("ids", slots.keySet(), SQLDataType.CLOB, Endpoint::id)
                 .with("slots", slots.entrySet(), SQLDataType.INTEGER, Map.Entry::getValue)
-                .with("paused", slots.keySet(), SQLDataType.BOOLEAN, Endpoint::paused)
+                .with("probing", slots.keySet(), SQLDataType.BOOLEAN, Endpoint::paused)
+                .with("paused", Pause.IS_ON)
                 .with("claim", settings.claim())
-                .with("allowed", settings.maxAttempts())
-                .list(tx, Due.class);
+                .with("largest", Body.LARGEST)
+                .with("allowed", settings.maxAttempts());
     }
 
-    private static List<Claim> raise(Transaction tx, List<Due> due, UUID token, WebhookSettings settings) {
+    private static Sql raise(List<Due> due, UUID token, WebhookSettings settings) {
         return Sql.of("""
-                with due as (select * from unnest({ids}, {attempts}, {probes}, {spent}) due (id, attempts, probe, spent)),
+                with due as (select * from unnest({ids}, {attempts}, {probes}, {obstacles}) due (id, attempts, probe, obstacle)),
                 parked as ({park}),
                 claimed as (
                     update ingest_gc.delivery d
-                    set attempts = due.attempts + 1, claim = {token}, due_at = now() + {claim}
+                    set attempts = due.attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
                     from due
-                    where not due.spent and d.id = due.id and d.state is not distinct from 'pending'
+                    where due.obstacle = '' and d.id = due.id and d.state is not distinct from 'pending' and not {paused}
                       and (d.attempts = due.attempts or d.claim = {token})
-                      and (select w."disabledAt" is null and o."webhookEnabled"
-                           from public."Webhook" w join public.organization o on o.id = w."organizationId"
-                           where w.id = d.endpoint_id)
+                      and (select w."disabledAt" is null and (select "webhookEnabled" from public.organization where id = w."organizationId")
+                           from public."Webhook" w where w.id = d.endpoint_id)
                     returning d.id as delivery, d.event_id, d.endpoint_id as endpoint, d.attempts as attempt,
                               d.attempts - d.forgiven as used, due.probe),
                 attempts as (
@@ -89,16 +123,15 @@ final class Claims {
                 .with("ids", due, SQLDataType.BIGINT, Due::id)
                 .with("attempts", due, SQLDataType.INTEGER, Due::attempts)
                 .with("probes", due, SQLDataType.BOOLEAN, Due::probe)
-                .with("spent", due, SQLDataType.BOOLEAN, Due::spent)
+                .with("obstacles", due, SQLDataType.CLOB, Due::obstacle)
                 .with(
                         "park",
                         DeliveryState.PARKED.enter(
                                 Sql.of(
-                                        "d.id = any(array(select id from due where spent)) and (d.id, d.attempts) in (select id, attempts from due)"),
-                                Sql.of(
-                                        "reason = case when claim is null then reason else 'the last attempt never reported back' end")))
+                                        "d.id = any(array(select id from due where obstacle <> '')) and attempts = (select attempts from due where id = d.id)"),
+                                Sql.of("reason = (select obstacle from due where id = d.id)")))
+                .with("paused", Pause.IS_ON)
                 .with("token", token)
-                .with("claim", settings.claim())
-                .list(tx, Claim.class);
+                .with("claim", settings.claim());
     }
 }

@@ -16,18 +16,19 @@ public enum DeliveryState implements Labelled {
     /** Waits for a person. */
     PARKED,
     DELIVERED,
-    /** Its endpoint was deleted. */
+    /** Its endpoint or its namespace was deleted, or its job was restored. */
     CANCELLED,
     /** A person dropped it. */
     FORGOTTEN;
 
     private Set<DeliveryState> predecessors() {
         return switch (this) {
-            case PENDING -> EnumSet.of(PENDING, PARKED);
+            // By a retry, a replay, or the return of its endpoint.
+            case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
             // A success counts however late it comes.
             case DELIVERED -> EnumSet.allOf(DeliveryState.class);
-            case CANCELLED -> EnumSet.of(PENDING, PARKED);
+            case CANCELLED -> EnumSet.of(PENDING, PARKED, CANCELLED);
             case FORGOTTEN -> EnumSet.of(PARKED);
         };
     }
@@ -49,7 +50,7 @@ public enum DeliveryState implements Labelled {
     Sql enter(Sql chosen, Sql assignments) {
         return Sql.of("""
                 update ingest_gc.delivery d
-                set state = {state}, claim = null, finished_at = case when {final} then now() end, {assignments}
+                set state = {state}, claim = null, ready = false, finished_at = case when {final} then now() end, {assignments}
                 where {chosen} and {mayEnter}
                 """)
                 .with("state", this)

@@ -1,35 +1,42 @@
 package ingestgc.webhook;
 
+import static ingestgc.host.HostTables.ORGANIZATION;
+import static ingestgc.host.HostTables.WEBHOOK;
+
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
+import ingestgc.db.Home;
+import ingestgc.db.Pause;
+import ingestgc.host.Safety;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Endpoints.Endpoint;
+import ingestgc.webhook.Rota.Outlook;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Claim, commit, send, settle. One thread talks to the database, and each turn settles whatever ended during the last,
  * so batches grow with the load. No transaction is open during a send.
  */
 public final class Dispatcher implements AutoCloseable {
-    private static final Logger LOG = LoggerFactory.getLogger(Dispatcher.class);
     private static final Duration POLL = Duration.ofMillis(500);
+
     /** How long sends in flight may go on after a signal. */
     private static final Duration GRACE = Duration.ofSeconds(2);
 
-    private static final Duration PARKED_CHECK = Duration.ofSeconds(2);
+    private static final Duration UPKEEP = Duration.ofSeconds(10);
+
+    /** How often {@code serve} looks at the endpoints that have nothing due, as a scheduled sweep would. */
+    private static final Duration REVIEW = Duration.ofHours(1);
 
     private final WebhookSettings settings;
     private final InFlight inFlight;
+    private final Journal journal = new Journal();
+
     /** Outlives a failed call, so that an outage does not lose a success. */
     private final List<Attempt> unsettled = new ArrayList<>();
-
-    private volatile Sent sent = Sent.NOTHING;
 
     public Dispatcher(WebhookSettings settings) {
         this.settings = settings;
@@ -37,7 +44,7 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     public Sent sent() {
-        return sent;
+        return journal.sent();
     }
 
     /** Sends until nothing is due within {@code linger}, or the deadline is over. */
@@ -45,29 +52,15 @@ public final class Dispatcher implements AutoCloseable {
         // The last claims need time to be sent and settled.
         Duration grace = Durations.min(GRACE, deadline.remaining().dividedBy(4));
         Deadline claiming = deadline.within(deadline.remaining().minus(grace));
-        Deadline parkedCheck = claiming.within(Duration.ZERO);
-        while (!claiming.isOver()) {
-            settle(db);
-            List<Endpoint> waiting = Endpoints.with(db, DeliveryState.PENDING);
-            boolean moved = retire(db, waiting);
-            moved |= send(db, waiting);
-            Duration stay = Durations.min(linger, claiming.remaining());
-            boolean idle = !moved
-                    && inFlight.claims().isEmpty()
-                    && !linger.equals(Durations.LONGEST)
-                    && waiting.stream().noneMatch(endpoint -> endpoint.isDueWithin(stay));
-            if (idle || parkedCheck.isOver()) {
-                moved |= cancelParked(db);
-                parkedCheck = claiming.within(moved ? Duration.ZERO : PARKED_CHECK);
+        try {
+            if (settings.enabled()) {
+                sendUntilIdle(db, claiming, linger);
+                unsettled.addAll(inFlight.finishWithin(deadline.isCancelled() ? GRACE : grace));
+                settle(db);
             }
-            if (idle && !moved) {
-                return;
-            }
-            Duration wait = moved ? Duration.ZERO : Durations.min(untilNext(waiting), claiming.remaining());
-            unsettled.addAll(inFlight.await(wait));
+        } finally {
+            journal.log();
         }
-        unsettled.addAll(inFlight.finishWithin(deadline.isCancelled() ? GRACE : grace));
-        settle(db);
     }
 
     /** Sends whatever falls due, until cancelled. */
@@ -75,20 +68,77 @@ public final class Dispatcher implements AutoCloseable {
         deliver(db, never, Durations.LONGEST);
     }
 
-    /** Starts what is due. True if it parked something instead, in which case more may be due at once. */
-    private boolean send(Database db, List<Endpoint> waiting) {
-        List<Endpoint> due = waiting.stream()
-                .filter(endpoint -> endpoint.closed() == null && endpoint.isDueWithin(Duration.ZERO))
-                .toList();
-        Map<Endpoint, Integer> slots = Slots.deal(due, inFlight.claims());
-        // After an outage, our own claims have lapsed while their outcomes wait: those are settled first.
-        if (slots.isEmpty() || inFlight.hasOverdue()) {
-            return false;
+    private void sendUntilIdle(Database db, Deadline claiming, Duration linger) {
+        boolean serving = linger.equals(Durations.LONGEST);
+        Rota rota = new Rota(db);
+        Closures closures = new Closures(db, journal, claiming);
+        Deadline poll = claiming.within(Duration.ZERO);
+        Deadline upkeep = poll;
+        Deadline review = serving ? poll : claiming;
+        while (!claiming.isOver()) {
+            settle(db);
+            if (upkeep.isOver()) {
+                upkeep(db, closures, review.isOver());
+                upkeep = claiming.within(UPKEEP);
+                review = review.isOver() ? claiming.within(REVIEW) : review;
+            }
+            boolean quiet = rota.isEmpty() && inFlight.claims().isEmpty();
+            if (quiet || poll.isOver()) {
+                Outlook outlook = rota.refill();
+                if (!serving
+                        && quiet
+                        && outlook.idle()
+                        && outlook.next().compareTo(Durations.min(linger, claiming.remaining())) > 0) {
+                    upkeep(db, closures, true);
+                    return;
+                }
+                poll = claiming.within(outlook.urgent() ? Duration.ZERO : Durations.min(POLL, outlook.next()));
+            }
+            boolean moved = takeTurns(db, rota, closures);
+            unsettled.addAll(inFlight.await(moved ? Duration.ZERO : poll.remaining()));
         }
-        Claims.Granted granted = Claims.take(db, slots, settings);
+    }
+
+    /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
+    private void upkeep(Database db, Closures closures, boolean thorough) {
+        Home.require(db);
+        Safety.requireVisible(db, ORGANIZATION, WEBHOOK);
+        if (!Pause.isOn(db)) {
+            closures.revive();
+            closures.review(DeliveryState.PARKED);
+            if (thorough) {
+                closures.review(DeliveryState.PENDING);
+            }
+        }
+        journal.log();
+    }
+
+    /** Starts what is due. True if something was set aside instead, in which case more may be due at once. */
+    private boolean takeTurns(Database db, Rota rota, Closures closures) {
+        Slots slots = new Slots(inFlight.claims());
+        List<String> turns = rota.next(slots.free(), slots::hasRoom);
+        List<Endpoint> due = new ArrayList<>();
+        boolean moved = false;
+        for (Endpoint endpoint : turns.isEmpty() ? List.<Endpoint>of() : Endpoints.of(db, turns)) {
+            if (endpoint.closed() != null) {
+                closures.close(endpoint);
+                moved = true;
+            } else if (endpoint.due() || slots.isSendingTo(endpoint.id())) {
+                rota.add(endpoint.id());
+                due.addAll(endpoint.due() ? List.of(endpoint) : List.of());
+            } else {
+                moved = true;
+            }
+        }
+        Map<Endpoint, Integer> dealt = slots.deal(due);
+        // After an outage, our own claims have lapsed while their outcomes wait: those are settled first.
+        if (dealt.isEmpty() || inFlight.hasOverdue()) {
+            return moved;
+        }
+        Claims.Granted granted = Claims.take(db, dealt, inFlight.claims(), settings);
         granted.claims().forEach(inFlight::start);
-        sent = sent.plus(DeliveryState.PARKED, granted.parked());
-        return granted.parked() > 0;
+        granted.parked().forEach(parked -> journal.add(parked.endpoint(), DeliveryState.PARKED, parked.obstacle(), 1));
+        return moved || !granted.parked().isEmpty();
     }
 
     private void settle(Database db) {
@@ -100,40 +150,7 @@ public final class Dispatcher implements AutoCloseable {
                 .toList();
         Settlement.store(db, settlements, settings);
         unsettled.clear();
-        for (Settlement settled : settlements) {
-            sent = sent.plus(settled.state(), 1);
-            if (settled.state() == DeliveryState.PARKED) {
-                LOG.warn("{}: {}; parked", settled.attempt().claim(), settled.reason());
-            } else if (settled.state() == DeliveryState.PENDING) {
-                String wait = Durations.format(settled.retryIn());
-                LOG.info("{}: {}; due again in {}", settled.attempt().claim(), settled.reason(), wait);
-            }
-        }
-    }
-
-    private boolean cancelParked(Database db) {
-        List<Endpoint> parked = Endpoints.with(db, DeliveryState.PARKED);
-        return retire(db, parked.stream().filter(Endpoint::deleted).toList());
-    }
-
-    private boolean retire(Database db, List<Endpoint> endpoints) {
-        List<Endpoint> closed =
-                endpoints.stream().filter(endpoint -> endpoint.closed() != null).toList();
-        for (Endpoint endpoint : closed) {
-            int count = db.transaction(Limits.BRIEF, tx -> Endpoints.retire(tx, endpoint));
-            DeliveryState state = endpoint.retiredState();
-            sent = sent.plus(state, count);
-            LOG.warn("{} {} deliveries to endpoint {}: {}", state.label(), count, endpoint.id(), endpoint.closed());
-        }
-        return !closed.isEmpty();
-    }
-
-    /** An endpoint that is due already is waiting for a slot, and the end of a send wakes us. */
-    private static Duration untilNext(List<Endpoint> waiting) {
-        return waiting.stream()
-                .filter(endpoint -> !endpoint.isDueWithin(Duration.ZERO))
-                .map(endpoint -> Duration.ofMillis(endpoint.dueInMillis()))
-                .reduce(POLL, Durations::min);
+        settlements.forEach(one -> journal.add(one.attempt().claim().endpoint(), one.state(), one.reason(), 1));
     }
 
     @Override

@@ -1,10 +1,9 @@
 package ingestgc.webhook;
 
-import ingestgc.db.Database;
+import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Outcome.Abandoned;
 import ingestgc.webhook.Outcome.Failed;
 import java.time.Duration;
 import java.util.Collection;
@@ -16,7 +15,7 @@ import java.util.TreeSet;
 import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
-/** The endpoints that have deliveries waiting: which may be sent to, which are paused, and which get nothing more. */
+/** The health of endpoints: which may be sent to, which are paused, and which get nothing more. */
 final class Endpoints {
     /** Two full rounds of sends. A few bad bodies do not reach it, and a dead endpoint does after two timeouts. */
     static final int FAILURES_BEFORE_PAUSE = 2 * Slots.PER_ENDPOINT;
@@ -24,82 +23,63 @@ final class Endpoints {
     /** Short enough that every hourly run probes. */
     private static final Duration LONGEST_PAUSE = Duration.ofMinutes(30);
 
-    private static final int RETIRE_BATCH = 5_000;
+    /** So many endpoints are looked at in one statement. */
+    static final int PAGE = 1_000;
 
     /**
-     * @param dueInMillis the time until it may next be sent to; negative if it has been waiting
+     * @param due whether it has a delivery that may be sent now
      * @param closed why its deliveries must leave their state, if they must
      */
     record Endpoint(
             String id,
-            DeliveryState state,
-            long dueInMillis,
+            boolean due,
             int failures,
             boolean deleted,
             @Nullable String closed) {
         boolean paused() {
             return failures >= FAILURES_BEFORE_PAUSE;
         }
-
-        /** The state that its deliveries enter when it is closed. */
-        DeliveryState retiredState() {
-            return deleted ? DeliveryState.CANCELLED : DeliveryState.PARKED;
-        }
-
-        boolean isDueWithin(Duration time) {
-            return dueInMillis <= time.toMillis();
-        }
     }
 
     private Endpoints() {}
 
-    /** Skips through the index from one endpoint to the next, so a backlog of any depth costs one probe. */
-    static List<Endpoint> with(Database db, DeliveryState state) {
+    /** The next page of the endpoints that have such deliveries. It skips through an index, one probe for each. */
+    static Sql having(String deliveries, String after) {
         return Sql.of("""
-                with recursive waiting as (
-                    (select endpoint_id, due_at from ingest_gc.delivery where state = {state}
-                     order by endpoint_id, due_at limit 1)
+                with recursive waiting (id) as (
+                    (select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > {after} order by 1 limit 1)
                     union all
                     select next.* from waiting, lateral (
-                        select endpoint_id, due_at from ingest_gc.delivery
-                        where state = {state} and endpoint_id > waiting.endpoint_id
-                        order by endpoint_id, due_at limit 1) next)
-                select endpoint_id as id, {state} as state, e.failures, w.id is null as deleted,
-                       ceil(extract(epoch from greatest(due_at, e.paused_until) - now()) * 1000)::bigint as due_in_millis,
-                       case when w.id is null then 'the endpoint was deleted'
-                            when w."disabledAt" is not null then 'the endpoint is disabled'
-                            when not o."webhookEnabled" then 'the organization has webhooks disabled'
-                            when e.given_up then e.reason || ' (the endpoint failed for the whole retry schedule)'
-                       end as closed
-                from waiting
-                left join public."Webhook" w on w.id = endpoint_id
-                left join public.organization o on o.id = w."organizationId"
-                left join ingest_gc.endpoint e on e.id = endpoint_id
-                order by due_in_millis
-                """).with("state", state).list(db, Endpoint.class);
+                        select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > waiting.id
+                        order by 1 limit 1) next)
+                select id from waiting limit {page}
+                """)
+                .with("deliveries", Sql.of(deliveries))
+                .with("after", after)
+                .with("page", PAGE);
     }
 
-    /** Cancels one batch of a deleted endpoint's deliveries, or parks one of a closed endpoint's. */
-    static int retire(Transaction tx, Endpoint endpoint) {
-        Sql batch = Sql.of("""
-                id = any(array(select id from ingest_gc.delivery where state = {state} and endpoint_id = {id}
-                               limit {most} for update))
-                """)
-                .with("state", endpoint.state())
-                .with("id", endpoint.id())
-                .with("most", RETIRE_BATCH);
-        int moved = endpoint.retiredState()
-                .enter(batch, Sql.of("reason = {why}").with("why", String.valueOf(endpoint.closed())))
-                .run(tx);
-        if (moved < RETIRE_BATCH) {
-            // Later events start with a clean record.
-            resume(Set.of(endpoint.id())).run(tx);
-        }
-        return moved;
+    /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
+    static List<Endpoint> of(Session db, Collection<String> ids) {
+        return Sql.of("""
+                select looked_at.id, e.failures, w.enabled is null as deleted,
+                       (e.paused_until > now()) is not true and exists (
+                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id offset 0) as due,
+                       case when w.enabled is null then {deleted}
+                            when w."disabledAt" is not null then 'the endpoint is disabled'
+                            when not w.enabled then 'the organization has webhooks disabled'
+                            when e.given_up then e.reason || ' (the endpoint failed for the whole retry schedule)'
+                       end as closed
+                from unnest({ids}) looked_at (id)
+                left join lateral (
+                    select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
+                    from public."Webhook" where id = looked_at.id offset 0) w on true
+                left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
+                """).with("ids", ids).with("deleted", Closures.DELETED).list(db, Endpoint.class);
     }
 
     /** Lifts any pause, and forgets the failures. */
-    private static Sql resume(Collection<String> endpoints) {
+    static Sql resume(Collection<String> endpoints) {
         return Sql.of("delete from ingest_gc.endpoint where id = any({ids})").with("ids", endpoints);
     }
 
@@ -117,7 +97,8 @@ final class Endpoints {
                         attempt.claim().endpoint(),
                         new Streak(1, attempt.claim().probe(), pause, failed.reason()),
                         Streak::then);
-            } else if (!(attempt.outcome() instanceof Abandoned)) {
+            } else if (attempt.outcome() instanceof Outcome.Delivered
+                    || attempt.outcome() instanceof Outcome.Rejected) {
                 answering.add(attempt.claim().endpoint());
             }
         }

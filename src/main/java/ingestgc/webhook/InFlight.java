@@ -22,6 +22,8 @@ final class InFlight implements AutoCloseable {
     private final IdentityHashMap<Claim, Long> started = new IdentityHashMap<>();
     private final BlockingQueue<Attempt> ended = new LinkedBlockingQueue<>();
     private final ExecutorService threads = Executors.newCachedThreadPool();
+    private volatile @Nullable Error broken;
+
     /** Made for the first send: most runs have none, and OkHttp is slow to load. */
     private @Nullable Sender sender;
 
@@ -53,13 +55,20 @@ final class InFlight implements AutoCloseable {
                 outcome = http.send(claim);
             } catch (RuntimeException e) {
                 outcome = new Failed("the request failed with " + e.getClass().getSimpleName());
+            } catch (Error e) {
+                broken = e;
+                outcome = new Abandoned();
             }
             ended.add(new Attempt(claim, outcome, Durations.since(start)));
         });
     }
 
-    /** Waits at most so long for a send to end, and returns all that have. */
+    /** Waits at most so long for a send to end, and returns all that have. A sending thread's Error is thrown here. */
     List<Attempt> await(Duration patience) {
+        Error error = broken;
+        if (error != null) {
+            throw error;
+        }
         List<Attempt> attempts = new ArrayList<>();
         try {
             Attempt first = ended.poll(patience.toNanos(), TimeUnit.NANOSECONDS);

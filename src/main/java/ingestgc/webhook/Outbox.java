@@ -1,61 +1,74 @@
 package ingestgc.webhook;
 
+import ingestgc.db.Database;
+import ingestgc.db.Limits;
+import ingestgc.db.Retention;
 import ingestgc.db.Sql;
-import ingestgc.db.Transaction;
-import java.time.Duration;
-import java.util.List;
+import java.time.Instant;
+import org.jooq.Condition;
 
-/** What goes into the outbox, and what leaves it in the end. */
+/** How events enter the outbox, and how they leave it. Each statement is one of the {@link Steps} of that. */
 public final class Outbox {
-    private static final int PRUNE_BATCH = 2_000;
+    /**
+     * Makes the events and deliveries that deletions owe, outside the host's locks. The body is stored whole, so that
+     * every attempt sends the same bytes.
+     */
+    static final Sql FILL = Sql.of("""
+            with taken as (
+                delete from ingest_gc.owed where id = any(array(
+                    select id from (select id, sum(fan_out) over (order by id) - fan_out as before
+                                    from (select id, cardinality(endpoints) as fan_out from ingest_gc.owed
+                                          order by id limit {most} for update skip locked) oldest) counted
+                    where before < {most}))
+                returning *, {newId} as event_id, (deleted_at at time zone 'UTC')::timestamp(3) as at),
+            events as (
+                insert into ingest_gc.event (id, job_id, namespace_id, organization_id, body)
+                select event_id, job_id, namespace_id, organization_id, {body} from taken)
+            insert into ingest_gc.delivery (event_id, endpoint_id, ready, created_at, kept_until)
+            select event_id, unnest(endpoints), true, deleted_at, kept_until from taken
+            """).with("newId", Body.NEW_ID).with("body", Body.JSON);
 
     private Outbox() {}
 
-    /**
-     * Common table expressions that queue an event for each row of {@code gone}, and its deliveries as {@code queued}.
-     * The body is stored whole, so that every attempt sends the same bytes.
-     */
-    public static Sql enqueue(String namespace) {
+    /** Erases the chosen events' bodies, and cancels their unsent deliveries for good. */
+    public static Sql withdraw(Sql chosen, String reason) {
         return Sql.of("""
-                route as (
-                    select n.id as namespace_id, o.id as organization_id, {endpoints} as endpoints,
-                           (now() at time zone 'UTC')::timestamp(3) as at
-                    from public.namespace n join public.organization o on o.id = n."organizationId" where n.id = {namespace}),
-                events as (
-                    insert into ingest_gc.event (id, job_id, body)
-                    select event_id, job_id, {body}
-                    from (select id as job_id, name, error, "createdAt" as created_at, {newId} as event_id from gone) gone, route
-                    where cardinality(route.endpoints) > 0
-                    returning id),
-                queued as (
-                    insert into ingest_gc.delivery (event_id, endpoint_id)
-                    select events.id, endpoint from events, route, unnest(route.endpoints) endpoint returning 1)
+                with erased as (
+                    update ingest_gc.event set body = null
+                    where id = any(array(select id from ingest_gc.event where {chosen} limit {most})) returning id),
+                cancelled as ({cancel})
+                select 1 from erased
                 """)
-                .with("endpoints", Routes.ENDPOINTS)
-                .with("namespace", namespace)
-                .with("body", Body.JSON)
-                .with("newId", Body.NEW_ID);
+                .with("chosen", chosen)
+                .with(
+                        "cancel",
+                        DeliveryState.CANCELLED.enter(
+                                Sql.of("event_id = any(array(select id from erased))"),
+                                Sql.of("reason = {why}").with("why", reason)));
     }
 
-    /** Drops one batch of deliveries that finished longer ago than {@code history}; true if there may be more. */
-    public static boolean prune(Transaction tx, Duration history) {
-        List<String> events =
-                Sql.of("""
+    /** Drops finished deliveries whose time is up, with their attempts and the events that have no others. */
+    public static Sql prune(Retention history) {
+        return Sql.of("""
                 with old as (
-                    delete from ingest_gc.delivery where id = any(array(
-                        select id from ingest_gc.delivery where finished_at < now() - {history}
-                        order by finished_at limit {most}))
-                    returning id, event_id),
+                    delete from ingest_gc.delivery
+                    where id = any(array(select id from ingest_gc.delivery where {ended} limit {most})) returning id, event_id),
                 attempts as (delete from ingest_gc.attempt where delivery_id = any(array(select id from old))),
-                idle as (
-                    delete from ingest_gc.endpoint e where not exists (
-                        select from ingest_gc.delivery where state = 'pending' and endpoint_id = e.id offset 0))
-                select event_id from old
-                """).with("history", history).with("most", PRUNE_BATCH).list(tx, String.class);
-        Sql.of("""
-                delete from ingest_gc.event e where id = any({events})
-                and not exists (select from ingest_gc.delivery where event_id = e.id offset 0)
-                """).with("events", events).run(tx);
-        return events.size() == PRUNE_BATCH;
+                events as (
+                    delete from ingest_gc.event e where id = any(array(select event_id from old)) and not exists (
+                        select from ingest_gc.delivery where event_id = e.id and id not in (select id from old) offset 0))
+                select 1 from old
+                """).with("ended", history.ended("finished_at"));
+    }
+
+    /** Gives an endpoint's delivered webhooks a new allowance of attempts, if their bodies are still there. */
+    public static int replay(Database db, String endpoint, Instant since, Condition events) {
+        Sql chosen = Sql.of("""
+                endpoint_id = {endpoint} and state = 'delivered' and finished_at >= {since}
+                and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events})
+                """).with("endpoint", endpoint).with("since", since).with("events", events);
+        return DeliveryState.PENDING
+                .enter(chosen, Sql.of("forgiven = attempts, due_at = now(), created_at = now()"))
+                .run(db.under(Limits.REPORT));
     }
 }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
 import java.util.Collection;
 import java.util.Map;
 
@@ -28,8 +29,13 @@ public final class Routes {
         record FanOut(String id, int endpoints) {}
         return Sql.of("""
                 select n.id, cardinality({endpoints}) as endpoints
-                from public.namespace n join public.organization o on o.id = n."organizationId" where n.id = any({ids})
-                """).with("endpoints", ENDPOINTS).with("ids", namespaces).list(tx, FanOut.class).stream()
+                from unnest({ids}) asked (id), {owners} where o."webhookEnabled"
+                """)
+                .with("owners", HostTables.ownersOf("asked.id"))
+                .with("endpoints", ENDPOINTS)
+                .with("ids", namespaces)
+                .list(tx, FanOut.class)
+                .stream()
                 .collect(toMap(FanOut::id, FanOut::endpoints));
     }
 }

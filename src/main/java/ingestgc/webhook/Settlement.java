@@ -32,6 +32,15 @@ record Settlement(Attempt attempt, String outcome, int status, DeliveryState sta
             Duration wait = Durations.max(settings.backoff().after(used), attempt.askedWait(settings));
             return new Settlement(attempt, "failed", failed.status(), afterFailure, failed.reason(), wait);
         }
+        if (attempt.outcome() instanceof Outcome.Stale) {
+            return new Settlement(
+                    attempt,
+                    "unknown",
+                    0,
+                    DeliveryState.PENDING,
+                    "the receiver had closed the connection",
+                    Duration.ZERO);
+        }
         return new Settlement(attempt, "unknown", 0, afterFailure, "stopped before the answer came", Duration.ZERO);
     }
 
@@ -45,13 +54,14 @@ record Settlement(Attempt attempt, String outcome, int status, DeliveryState sta
                     with settled as (
                         update ingest_gc.attempt a
                         set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
-                        from unnest({ids}, {numbers}, {outcomes}, {statuses}, {millis}, {states}, {reasons}, {waits})
-                             with ordinality s (id, number, outcome, status, millis, state, reason, wait, place)
+                        from unnest({ids}, {numbers}, {outcomes}, {statuses}, {millis}, {states}, {reasons}, {waits}, {stale})
+                             with ordinality s (id, number, outcome, status, millis, state, reason, wait, stale, place)
                         where a.delivery_id = s.id and a.number = s.number and a.millis is null
                         returning s.*),
                     deliveries as (
                         update ingest_gc.delivery d
                         set state = s.state, reason = nullif(s.reason, ''), claim = null, due_at = now() + s.wait::interval,
+                            ready = s.stale, forgiven = d.forgiven + s.stale::int,
                             finished_at = case when s.state = {delivered} then now() end
                         from (select distinct on (id) * from settled order by id, state = {delivered} desc, number desc) s
                         where d.id = s.id and case s.state when {delivered} then {mayDeliver}
@@ -74,6 +84,7 @@ record Settlement(Attempt attempt, String outcome, int status, DeliveryState sta
                     .with("states", all, SQLDataType.CLOB, Settlement::state)
                     .with("reasons", all, SQLDataType.CLOB, Settlement::reason)
                     .with("waits", all, SQLDataType.CLOB, Settlement::retryIn)
+                    .with("stale", all, SQLDataType.BOOLEAN, s -> s.attempt.outcome() instanceof Outcome.Stale)
                     .with("delivered", DeliveryState.DELIVERED)
                     .with("mayDeliver", DeliveryState.DELIVERED.mayEnter())
                     .list(tx, Integer.class)

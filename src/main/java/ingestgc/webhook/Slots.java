@@ -14,14 +14,30 @@ final class Slots {
     /** Past this, an endpoint gets only its first slot, so hanging endpoints cannot shut a healthy one out. */
     private static final int SHARED = TOTAL / 2;
 
-    private Slots() {}
+    private final Map<String, Integer> busy = new HashMap<>();
+    private final int inFlight;
+
+    Slots(Collection<Claim> claims) {
+        claims.forEach(claim -> busy.merge(claim.endpoint(), 1, Integer::sum));
+        inFlight = claims.size();
+    }
+
+    int free() {
+        return TOTAL - inFlight;
+    }
+
+    boolean isSendingTo(String endpoint) {
+        return busy.containsKey(endpoint);
+    }
+
+    boolean hasRoom(String endpoint) {
+        return busy.getOrDefault(endpoint, 0) < (inFlight < SHARED ? PER_ENDPOINT : 1);
+    }
 
     /** Deals the free slots one round at a time, starting with the endpoints that have the fewest. */
-    static Map<Endpoint, Integer> deal(List<Endpoint> due, Collection<Claim> inFlight) {
-        Map<String, Integer> busy = new HashMap<>();
-        inFlight.forEach(claim -> busy.merge(claim.endpoint(), 1, Integer::sum));
+    Map<Endpoint, Integer> deal(List<Endpoint> due) {
         Map<Endpoint, Integer> dealt = new LinkedHashMap<>();
-        int used = inFlight.size();
+        int used = inFlight;
         for (int round = 1; round <= PER_ENDPOINT; round++) {
             for (Endpoint endpoint : due) {
                 if (used < (round == 1 ? TOTAL : SHARED)

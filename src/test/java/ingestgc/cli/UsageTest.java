@@ -32,7 +32,22 @@ class UsageTest extends Scenario {
             serve --listen 127.0.0.1:99999 | bad listen
             sweep postgres://u:hunter2@h/d | unknown argument postgres://***@h/d
             sweep --password=hunter2 | unknown option --password
-            explain | JOB
+            explain j1 j2 | unknown argument j2
+            restore | give job ids, --run or --since
+            restore --run 12 | expected a run's whole id
+            history --since yesterday | expected a duration before now
+            history --since 2026-02-30 | expected a duration before now
+            history --csv --json | either --csv or --json
+            replay --endpoint w1 | --since
+            hold | ID
+            pause --for 5 | expected a duration
+            deliver --organization o1 | deliver cannot be narrowed by --organization
+            pause --namespace n1 | pause cannot be narrowed by --namespace
+            migrate --exclude-namespace n1 | cannot be narrowed
+            sweep --max-missing-documents 0.2 | with its sign
+            sweep --webhooks maybe | expected on or off
+            sweep --config= | --config is empty
+            reconcile --counters bytes | --counters
             retry | or else --all
             forget 1 --all | or else --all
             forget one | unknown argument one

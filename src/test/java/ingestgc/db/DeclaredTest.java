@@ -14,7 +14,7 @@ class DeclaredTest extends Scenario {
     @Test
     void everyDeclaredColumnHasTheTypeOfTheRealOne() {
         cli("migrate").ok();
-        Map<String, String> spellings = Map.of("clob", "text", "instant", "timestamptz");
+        Map<String, String> spellings = Map.of("clob", "text", "instant", "timestamptz", "double", "float8");
 
         for (Class<?> holder : List.of(HostTables.class, Tables.class)) {
             List<Object> constants = Stream.of(holder.getFields())

@@ -26,9 +26,9 @@ class MigrationsTest extends Scenario {
         String hostObjects = "pg_class where relnamespace = 'public'::regnamespace";
         long before = db.count(hostObjects);
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("2 2");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("3 3");
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("2 0");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("3 0");
         assertThat(db.count(hostObjects)).isEqualTo(before);
         assertThat(db.count("pg_constraint where contype = 'f' and connamespace = 'ingest_gc'::regnamespace"))
                 .isZero();
@@ -47,7 +47,7 @@ class MigrationsTest extends Scenario {
                         .mapToLong(run -> run.result().ok().number("deleted"))
                         .sum())
                 .isEqualTo(10);
-        assertThat(db.sql("select version from ingest_gc.migration order by 1")).containsExactly("1", "2");
+        assertThat(db.sql("select version from ingest_gc.migration order by 1")).containsExactly("1", "2", "3");
         assertSurvivors();
     }
 

@@ -90,8 +90,7 @@ class OutageTest extends Scenario {
             answer.await();
             exchange.sendResponseHeaders(200, -1);
         }));
-        Hold survey =
-                proxy().hold("with recursive waiting", () -> receiver.requests().size() == 1);
+        Hold survey = proxy().hold("looked_at", () -> receiver.requests().size() == 1);
         Running sweep = start("sweep --webhook-timeout 3s");
         survey.await();
 
@@ -115,7 +114,7 @@ class OutageTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"delete from public.ingest_job, 10", "BEGIN, 0"})
+    @CsvSource({"delete from public.ingest_job j, 10", "BEGIN, 0"})
     void withEveryCommitDroppedTheRunEndsAtItsBudget(String statement, int failed) {
         tenJobs();
         Proxy proxy = proxy();
@@ -254,7 +253,7 @@ class OutageTest extends Scenario {
 
         db.sql("revoke delete on ingest_job from " + role);
 
-        assertThat(sweep.result().outcome()).isEqualTo("exit 1, error: 1 deleted, 0 skipped, 1 failed");
+        assertThat(sweep.result().outcome()).isEqualTo("exit 3, error: 1 deleted, 0 skipped, 1 failed");
         assertThat(cli("status --json").at("lastRun/stop", "lastRun/error"))
                 .startsWith("error ERROR: permission denied");
     }

@@ -7,8 +7,6 @@ import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -22,9 +20,7 @@ class SafetyTest extends Scenario {
     @BeforeEach
     void leastPrivilege() throws Exception {
         db.job("j1", "n1");
-        role = role(Files.readString(Path.of("sql/role.sql"))
-                .replace("create role ingest_gc login;", "")
-                .replaceAll("(?<=to |authorization |grant )ingest_gc", "ROLE"));
+        role = scheduledRole("sql/role.sql");
     }
 
     @Test

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -25,9 +26,9 @@ import java.util.function.BooleanSupplier;
 /** A TCP proxy in front of PostgreSQL. It can delay, hold a statement, lose a COMMIT, go silent, and count trips. */
 public final class Proxy implements AutoCloseable {
     /** Only the statement that deletes jobs has these words. */
-    public static final String DELETE = "delete from public.ingest_job";
+    public static final String DELETE = "delete from public.ingest_job j";
     /** Only the statement that locks jobs has these. */
-    public static final String LOCK = "for no key update of n, o";
+    public static final String LOCK = "for update skip locked)::text as jobs";
 
     public enum Loss {
         /** The server never sees the COMMIT. */
@@ -35,7 +36,9 @@ public final class Proxy implements AutoCloseable {
         /** The server commits, and the client never hears of it. */
         AFTER,
         /** The client is cut off at once, and the COMMIT reaches the server half a second later. */
-        LATE
+        LATE,
+        /** The server commits, and the client is told FATAL XX000, as by a pooler whose handler died. */
+        FATAL
     }
 
     /** One finished transaction, from its BEGIN to the answer to its COMMIT. */
@@ -156,6 +159,7 @@ public final class Proxy implements AutoCloseable {
         private final StringBuilder transaction = new StringBuilder();
         private volatile boolean asked;
         private volatile boolean deaf;
+        private volatile boolean fatal;
         private volatile boolean committing;
         private volatile boolean deleted;
         private final AtomicInteger trips = new AtomicInteger();
@@ -192,7 +196,7 @@ public final class Proxy implements AutoCloseable {
         }
 
         private boolean request(byte[] bytes, int length) throws IOException, InterruptedException {
-            String message = new String(bytes, 0, Math.min(length, 8192), ISO_8859_1);
+            String message = new String(bytes, 0, length, ISO_8859_1);
             if (message.contains("BEGIN\0")) {
                 transaction.setLength(0);
                 trips.set(0);
@@ -224,6 +228,7 @@ public final class Proxy implements AutoCloseable {
             }
             lost.incrementAndGet();
             deaf = true;
+            fatal = action == Loss.FATAL;
             if (action == Loss.BEFORE) {
                 throw new IOException("lost on purpose");
             } else if (action == Loss.LATE) {
@@ -233,6 +238,15 @@ public final class Proxy implements AutoCloseable {
         }
 
         private boolean reply() throws IOException {
+            if (fatal) {
+                byte[] fields = "SFATAL\0VFATAL\0CXX000\0MDbHandler exited\0\0".getBytes(ISO_8859_1);
+                client.getOutputStream()
+                        .write(ByteBuffer.allocate(5 + fields.length)
+                                .put((byte) 'E')
+                                .putInt(4 + fields.length)
+                                .put(fields)
+                                .array());
+            }
             if (deaf) {
                 throw new IOException("lost on purpose");
             }

@@ -76,7 +76,8 @@ class PublisherTest extends Scenario {
 
         Request push = receiver.requests().get(0);
         assertThat(push.method() + " " + push.path() + " " + push.headers().getFirst("Authorization"))
-                .isEqualTo("POST /metrics/job/ingest-gc Basic dXNlcjpwdw==");
+                .isEqualTo("POST /metrics/job/ingest-gc/instance/127.0.0.1:" + db.server.port + "_" + db.name
+                        + " Basic dXNlcjpwdw==");
         assertThat(push.body())
                 .contains("ingest_gc_last_run_jobs{outcome=\"failed\"} 1.0")
                 .doesNotContain(Metrics.LAST_SUCCESS);

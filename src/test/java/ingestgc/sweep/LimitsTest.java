@@ -6,9 +6,12 @@ import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Result;
+import ingestgc.time.Stride;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class LimitsTest extends Scenario {
     @Test
@@ -125,9 +128,8 @@ class LimitsTest extends Scenario {
                 .isEqualTo(200 - db.count("ingest_job"))
                 .isEqualTo(result.number("eligible"));
         assertThat(result.number("webhooks/delivered")).isEqualTo(result.number("deleted"));
-        assertThat(db.sql("select distinct cardinality(job_ids) from ingest_gc.batch"))
-                .containsExactly("1");
-        assertThat(db.count("ingest_gc.cursor")).as("the page was not finished").isZero();
+        assertThat(db.sql("select distinct jobs from ingest_gc.collected")).containsExactly("1");
+        assertThat(db.sql("select after_job from ingest_gc.cursor")).containsExactly("j00001");
     }
 
     @Test
@@ -138,13 +140,13 @@ class LimitsTest extends Scenario {
         assertThat(sweep("--max-rate 0.001").outcome()).isEqualTo("exit 0, complete: 1 deleted, 19 skipped, 0 failed");
     }
 
-    @Test
-    void aWindowFollowsTheClockButASlowNetworkCannotShrinkItToNothing() {
-        assertThat(Scan.resize(100_000, Duration.ofMillis(300))).isEqualTo(50_000);
-        assertThat(Scan.resize(20_000, Duration.ofMillis(1))).isEqualTo(80_000);
-        assertThat(Scan.resize(80_000, Duration.ofMillis(1))).isEqualTo(100_000);
-        assertThat(Scan.resize(10_000, Duration.ofSeconds(2))).isEqualTo(10_000);
-        assertThat(Scan.resize(1, Duration.ofSeconds(2))).isEqualTo(2);
+    @ParameterizedTest
+    @CsvSource({"100000, 300, 50000", "20000, 1, 80000", "80000, 1, 100000", "10000, 2000, 10000", "1, 2000, 2"})
+    void aStepFollowsTheClockButASlowNetworkCannotShrinkItToNothing(int size, int millis, int next) {
+        Stride stride = new Stride(10_000, size, 100_000, Duration.ofMillis(150));
+        stride.took(size, Duration.ofMillis(millis));
+
+        assertThat(stride.size()).isEqualTo(next);
     }
 
     @Test
@@ -166,8 +168,9 @@ class LimitsTest extends Scenario {
 
         assertThat(sweep("--batch-size 10").outcome()).isEqualTo("exit 0, complete: 60 deleted, 0 skipped, 0 failed");
 
-        assertThat(db.sql("select cardinality(job_ids) from ingest_gc.batch order by at"))
-                .startsWith("5", "7", "9", "10", "10");
+        assertThat(db.sql("select jobs from ingest_gc.collected order by at"))
+                .startsWith("5", "5")
+                .contains("10");
     }
 
     @Test
@@ -178,7 +181,9 @@ class LimitsTest extends Scenario {
 
         assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 2 deleted, 0 skipped, 31 failed");
 
-        assertThat(log()).contains("failed to collect 29 jobs of namespace n2");
+        assertThat(log())
+                .contains("failed to collect job j00001 of namespace n1")
+                .containsPattern("failed to collect 15 jobs of namespace n2");
     }
 
     @Test

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
+import ingestgc.db.Windows.Window;
 import ingestgc.lab.HostDb;
 import ingestgc.rule.Rules;
 import java.util.ArrayList;
@@ -21,24 +22,30 @@ class PlanTest extends Scenario {
     private final Rules rule = CollectorTest.defaultRule();
 
     @ParameterizedTest
-    @ValueSource(strings = {"fresh", "never taken", "taken when tiny", "taken when all were running"})
+    @ValueSource(
+            strings = {
+                "fresh",
+                "never taken",
+                "taken when tiny",
+                "taken when all were running",
+                "taken when all were dead"
+            })
     void noStatementReadsMoreThanItsShareWhateverTheStatistics(String statistics) {
         cli("migrate").ok();
         load(statistics);
         List<String> jobs = db.sql(
                 "select id from ingest_job where \"namespaceId\" = 'n1' and id > 'j10000' order by id limit 100");
-        Collector collector = new Collector(null, rule, UUID.randomUUID());
-        UUID id = UUID.randomUUID();
-
-        Batch batch = new Batch("o1", "n1", jobs);
-        JsonNode scan = plan(Limits.RANGE, Scan.select(rule, "j10000", "j10100"));
-        JsonNode lock = plan(Limits.HOLDING, collector.lock(batch));
+        Collector collector = CollectorTest.defaultCollector();
+        Window window = new Window("j10000", "j10100", 100);
+        db.sql("insert into ingest_gc.noted select id from ingest_job");
+        JsonNode scan = plan(Limits.RANGE, Scan.select(rule, ScanKind.FULL, window));
+        JsonNode noted = plan(Limits.RANGE, Scan.select(rule, ScanKind.CHANGES, window));
+        JsonNode lock = plan(Limits.BATCH, collector.lock(CollectorTest.candidates(jobs)));
         JsonNode delete = plan(
-                Limits.HOLDING,
-                collector.delete(
-                        id, batch, new Collector.Locked(true, true, true, "{" + String.join(",", jobs) + "}")));
+                Limits.BATCH,
+                collector.delete(UUID.randomUUID(), CollectorTest.candidates(jobs), CollectorTest.asIfLocked(jobs)));
 
-        for (JsonNode plan : List.of(scan, lock, delete)) {
+        for (JsonNode plan : List.of(scan, noted, lock, delete)) {
             List<JsonNode> reads = descend(plan.at("/0/Plan")).stream()
                     .filter(node -> node.path("Node Type").asString("").endsWith("Scan"))
                     .filter(node -> node.path("Relation Name").asString("").matches("ingest_job|document"))
@@ -67,8 +74,11 @@ class PlanTest extends Scenario {
             db.namespace("n2", "o1").jobs("a", statistics.endsWith("tiny") ? 2 : 2_000, "n2");
             db.sql("update ingest_job set status = 'PROCESSING', \"updatedAt\" = now();"
                     + HostDb.insertDocument("a00001"));
+            db.sql(statistics.endsWith("dead") ? "delete from ingest_job" : "select");
             db.sql("analyze");
         }
+        // Long ids make the primary key as deep as the other indexes, which is when the planner sees a tie.
+        db.jobs("z".repeat(100), 10_000, "n1");
         db.jobs("j", 20_000, "n1");
         db.sql("""
                 insert into document (id, "ingestJobId", "namespaceId", source, "updatedAt")

@@ -40,9 +40,9 @@ class PreviewTest extends Scenario {
                 j2  n1  FAILED
                 j3  n2  COMPLETED
 
-                NAMESPACE  ORGANIZATION  COMPLETED  FAILED  CANCELLED  WEBHOOKS
-                n1         o1                    1       1          0         4
-                n2         o2                    1       0          0         0
+                NAMESPACE  ORGANIZATION          COMPLETED  FAILED  CANCELLED  WEBHOOKS
+                n1         o1 (An organization)          1       1          0         4
+                n2         o2 (An organization)          1       0          0         0
 
                 Dry run: would delete 3 jobs and queue 4 webhooks (complete,""");
     }

@@ -13,10 +13,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The host changes j1, or its owners, while a sweep is after j1 and j2. Each race holds one side still. */
 class RaceTest extends Scenario {
@@ -77,7 +79,7 @@ class RaceTest extends Scenario {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"DOCUMENT", "STATUS", "FRESH"})
+    @EnumSource(names = {"DOCUMENT", "STATUS", "FRESH", "ORGANIZATION_DELETE"})
     void aJobWithAChangeInFlightIsSkippedWithoutWaiting(Change change) {
         HostDb host = host(change.sql);
 
@@ -88,7 +90,7 @@ class RaceTest extends Scenario {
     }
 
     @ParameterizedTest
-    @EnumSource(names = {"HOST_DELETE", "NAMESPACE_TEARDOWN", "ORGANIZATION_TEARDOWN", "ORGANIZATION_DELETE"})
+    @EnumSource(names = {"HOST_DELETE", "NAMESPACE_TEARDOWN", "ORGANIZATION_TEARDOWN"})
     void aChangeCommittedWhileWeWaitForItsCountersIsRespected(Change change) {
         HostDb host = host(change.sql);
         Running sweep = start("sweep --json");
@@ -100,7 +102,20 @@ class RaceTest extends Scenario {
     }
 
     @ParameterizedTest
-    @EnumSource
+    @EnumSource(names = {"NAMESPACE_TEARDOWN", "ORGANIZATION_TEARDOWN"})
+    void aTeardownThatBeginsWhileTheDeleteRunsUndoesIt(Change change) {
+        HostDb gate = host("select pg_advisory_xact_lock(1)");
+        beforeEachDelete("while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop");
+        Running sweep = start("sweep --json");
+        until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'") == 1);
+        db.sql(change.sql);
+        gate.sql("commit");
+
+        assertTheHostWon(change, sweep.result());
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"DOCUMENT", "STATUS", "FRESH", "HOST_DELETE"})
     void aChangeThatComesAfterOurLocksWaitsAndFindsTheJobGone(Change change) {
         HostDb host = host("select 1");
         Hold delete = proxy.hold(Proxy.DELETE);
@@ -126,12 +141,12 @@ class RaceTest extends Scenario {
         Running sweep = start("sweep --json");
         delete.await();
 
-        CompletableFuture<List<String>> counters = beside(() -> host.sql("""
+        host.sql("""
                 update namespace set "totalIngestJobs" = "totalIngestJobs" - 1;
-                update organization set "totalIngestJobs" = "totalIngestJobs" - 1; commit"""));
-        awaitBlockedSession();
+                update organization set "totalIngestJobs" = "totalIngestJobs" - 1""");
         delete.release();
-        counters.join();
+        awaitBlockedSession();
+        host.sql("commit");
 
         assertTheHostWon(Change.HOST_DELETE, sweep.result());
     }
@@ -149,14 +164,38 @@ class RaceTest extends Scenario {
     }
 
     @Test
-    void whileWeWaitForANamespaceItsOrganizationCannotBeginToBeDeleted() {
-        host("update namespace set name = 'held'");
-        start("sweep");
+    void aHostThatHoldsTheCountersAndThenWantsOneOfOurJobsGetsIt() {
+        HostDb host = host("update organization set name = 'held'");
+        Hold delete = proxy.hold(Proxy.DELETE);
+        Running sweep = start("sweep --json");
+        delete.await();
+        CompletableFuture<List<String>> change = beside(() -> host.sql(Change.STATUS.sql + "; commit"));
         awaitBlockedSession();
+        delete.release();
+        change.join();
 
-        until(() -> db.count("(select from organization for update skip locked) free") == 0);
+        assertTheHostWon(Change.STATUS, sweep.result());
+    }
 
-        db.sql("set lock_timeout = '100ms'; update organization set name = 'but it can still be written'");
+    /** So no cycle can run through us, however many of the host's transactions it has. */
+    @ParameterizedTest
+    @ValueSource(strings = {"namespace", "organization"})
+    void whileWeWaitForOneCounterWeHoldNothingElse(String table) {
+        HostDb host = host("update " + table + " set name = 'held'");
+        String others = "ingest_job, " + (table.equals("namespace") ? "organization" : "namespace");
+        Running sweep = start("sweep --json");
+        String waiting =
+                "select pid, xact_start from pg_stat_activity where datname = current_database() and pg_blocking_pids(pid) <> '{}'";
+        AtomicLong free = new AtomicLong();
+        until(() -> {
+            List<String> before = db.sql(waiting);
+            free.set(before.isEmpty() ? 0 : db.count("(select from " + others + " for update skip locked) free"));
+            return !before.isEmpty() && before.equals(db.sql(waiting));
+        });
+        host.sql("commit");
+
+        assertThat(free).hasValue(2);
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 2 deleted, 0 skipped, 0 failed");
     }
 
     @Test
@@ -234,9 +273,9 @@ class RaceTest extends Scenario {
         sweep().ok();
 
         assertThat(proxy.traces().stream().filter(Proxy.Trace::deleted))
-                .hasSize(4)
+                .hasSize(3)
                 .allMatch(trace -> trace.roundTrips() == 3);
-        assertThat(db.sql("select cardinality(job_ids) from ingest_gc.batch order by 1"))
-                .containsExactly("2", "500", "1000", "1000");
+        assertThat(db.sql("select jobs from ingest_gc.collected order by 1"))
+                .containsExactly("2", "502", "998", "1000");
     }
 }

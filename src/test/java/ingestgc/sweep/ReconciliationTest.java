@@ -24,7 +24,8 @@ class ReconciliationTest extends Scenario {
     @Test
     void withoutFixItListsAndWritesNothing() {
         assertThat(cli("reconcile --json").ok().at("drifted")).isEqualTo("""
-                [{"kind":"namespace","id":"n1","stored":7,"actual":5},{"kind":"organization","id":"o2","stored":-1,"actual":0}]""");
+                [{"kind":"namespace","id":"n1","counter":"totalIngestJobs","stored":7,"actual":5},\
+                {"kind":"organization","id":"o2","counter":"totalIngestJobs","stored":-1,"actual":0}]""");
         assertThat(db.drift()).hasSize(2);
         assertThat(db.count("pg_namespace where nspname = 'ingest_gc'")).isZero();
     }
@@ -56,7 +57,7 @@ class ReconciliationTest extends Scenario {
 
     @Test
     void aSecondFixWaitsForTheFirstAndFindsNothingLeft() {
-        Hold snapshot = proxy().hold("as actual from public.ingest_job");
+        Hold snapshot = proxy().hold("with counted as");
         Running first = start("reconcile --fix --json");
         snapshot.await();
         Running second = start("reconcile --fix --json");
@@ -71,7 +72,7 @@ class ReconciliationTest extends Scenario {
 
     @Test
     void aFixThatLostTheLeaseAddsNothing() {
-        Hold snapshot = proxy().hold("as actual from public.ingest_job");
+        Hold snapshot = proxy().hold("with counted as");
         Running reconcile = start("reconcile --fix --json");
         snapshot.await();
 

@@ -184,7 +184,7 @@ class RuleTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 2 deleted, 1 skipped, 0 failed");
 
         assertSurvivors("j00002");
-        assertThat(db.sql("select outcome, namespace_id, job_ids from ingest_gc.batch"))
+        assertThat(db.sql("select outcome, namespace_id, job_ids from ingest_gc.batch, ingest_gc.collected"))
                 .containsExactly("committed n1 {j00001,j00003}");
     }
 
@@ -261,6 +261,7 @@ class RuleTest extends Scenario {
 
         assertThat(sweep("--dry-run --list").json().get("jobs").findValuesAsString("id"))
                 .containsExactlyInAnyOrderElementsOf(garbage);
+        cli("migrate").ok();
         Rules rules = CollectorTest.defaultRule();
         Database database = database();
         assertThat(db.survivors())

@@ -200,7 +200,7 @@ class DeliveryTest extends Scenario {
     }
 
     private Hold stallAfterTheFirstRequest() {
-        return proxy().hold("with recursive waiting", () -> receiver.requests().size() == 1);
+        return proxy().hold("looked_at", () -> receiver.requests().size() == 1);
     }
 
     @Test

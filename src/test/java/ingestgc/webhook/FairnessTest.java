@@ -120,15 +120,15 @@ class FairnessTest extends Scenario {
     @Test
     void manyHangingEndpointsLeaveASlotForANewcomer() {
         List<Endpoint> endpoints = IntStream.range(0, 101)
-                .mapToObj(n -> new Endpoint("w" + n, DeliveryState.PENDING, 0, 0, false, null))
+                .mapToObj(n -> new Endpoint("w" + n, true, 0, false, null))
                 .toList();
-        Map<Endpoint, Integer> first = Slots.deal(endpoints.subList(0, 100), List.of());
+        Map<Endpoint, Integer> first = new Slots(List.of()).deal(endpoints.subList(0, 100));
         List<Claim> hanging = new ArrayList<>();
         first.forEach((endpoint, slots) -> IntStream.range(0, slots)
                 .forEach(n -> hanging.add(new Claim(n, endpoint.id(), 1, 1, false, "", "", ""))));
 
         assertThat(hanging).hasSize(256);
         assertThat(first.values()).containsOnly(2, 3);
-        assertThat(Slots.deal(endpoints, hanging)).isEqualTo(Map.of(endpoints.get(100), 1));
+        assertThat(new Slots(hanging).deal(endpoints)).isEqualTo(Map.of(endpoints.get(100), 1));
     }
 }

@@ -164,7 +164,7 @@ public class OutboxTest extends Scenario {
         db.endpoint("w3", "o2", receiver.on("/gone", Receiver.status(410)));
         db.endpoint("w4", "o2", receiver.on("/down", Receiver.status(500)));
         environment.put("INGEST_GC_WEBHOOK_BACKOFF", "1h");
-        sweep("--batch-size 4").ok();
+        sweep("--batch-size 400 --undo-window 0").ok();
         sweep().ok();
         assertThat(db.count("ingest_gc.delivery")).isEqualTo(2_103);
         db.sql("insert into ingest_gc.endpoint (id) values ('forgotten')");
@@ -175,9 +175,9 @@ public class OutboxTest extends Scenario {
         assertThat(db.sql("select job_id from ingest_gc.event")).containsExactly("k");
         assertThat(db.sql("select id from ingest_gc.endpoint")).containsExactly("w4");
         assertThat(db.count("ingest_gc.attempt")).isEqualTo(2);
-        assertThat(db.count("ingest_gc.batch")).isZero();
+        assertThat(db.count("ingest_gc.collected")).isZero();
         assertThat(db.count("ingest_gc.run"))
-                .as("the last success, and this run")
-                .isEqualTo(2);
+                .as("this run, which is the last success")
+                .isOne();
     }
 }

@@ -46,7 +46,7 @@ class SenderTest {
         AddressPolicy policy =
                 new AddressPolicy(Stream.of(allowed).map(AddressPolicy::range).toList());
         return new Sender(
-                new WebhookSettings(Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy), resolver);
+                new WebhookSettings(true, Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy), resolver);
     }
 
     private static Claim claim(String url) {

@@ -96,7 +96,7 @@ class ServerNameTest {
         String usual = System.setProperty(TRUST_STORE, folder.resolve("trusted").toString());
         try {
             return new Sender(
-                    new WebhookSettings(Duration.ofSeconds(30), 1, Duration.ZERO, Duration.ZERO, loopback),
+                    new WebhookSettings(true, Duration.ofSeconds(30), 1, Duration.ZERO, Duration.ZERO, loopback),
                     name -> List.of(InetAddress.getLoopbackAddress()));
         } finally {
             System.getProperties().compute(TRUST_STORE, (key, ours) -> usual);

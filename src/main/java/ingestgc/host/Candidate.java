@@ -1,4 +1,4 @@
-package ingestgc.sweep;
+package ingestgc.host;
 
-/** A job that was garbage when the scan saw it. */
+/** A job that is to be deleted, or put back. */
 public record Candidate(String id, String namespace, String organization, String status) {}

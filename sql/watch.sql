@@ -1,0 +1,96 @@
+-- Optional: triggers that note a job when it loses a document or finishes, so that a run checks only those.
+-- Run this as an administrator in Agentset's database, after sql/role.sql if you use that. sql/unwatch.sql removes it.
+--
+-- All of it is in a schema of its own that belongs to the owner of Agentset's tables. Whoever owns a trigger's
+-- function or table can run code in Agentset's transactions, so the collector may only read and delete notes.
+
+do $install$
+declare
+    host      name := (select tableowner from pg_tables where schemaname = 'public' and tablename = 'document');
+    tables    text[] := array['public.ingest_job', 'public.document'];
+    collector name;
+    change    record;
+begin
+    -- Wait briefly for one table and not at all for the other, so that Agentset neither queues long nor deadlocks.
+    set local lock_timeout = '100ms';
+    for attempt in 1..200 loop
+        begin
+            execute format('lock table %s', tables[1 + attempt % 2]);
+            execute format('lock table %s nowait', tables[2 - attempt % 2]);
+            drop schema if exists ingest_gc_watch cascade;
+            exit;
+        exception when lock_not_available then
+            if attempt = 200 then
+                raise 'Agentset kept its tables busy for a minute, so nothing was installed';
+            end if;
+        end;
+        perform pg_sleep(0.2);
+    end loop;
+
+    execute format('create schema ingest_gc_watch authorization %I', host);
+
+    -- It has no unique key, which would make Agentset's transactions wait for each other.
+    create table ingest_gc_watch.note (job_id text not null, emptied_at timestamptz) with (vacuum_truncate = off);
+    alter table ingest_gc_watch.note replica identity full;
+    create index on ingest_gc_watch.note (job_id);
+
+    -- One row: since when every change has been noted, and the triggers as they were then.
+    create table ingest_gc_watch.installed (at timestamptz not null, triggers text not null);
+    alter table ingest_gc_watch.installed replica identity full;
+
+    -- A note that cannot be written is dropped, never failed or waited for. The next full scan makes up for it.
+    create function ingest_gc_watch.note() returns trigger language plpgsql security definer
+    set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $note$
+    begin
+        if tg_argv[0] = 'deleted' then
+            insert into ingest_gc_watch.note select distinct "ingestJobId", statement_timestamp() from old_rows;
+        elsif tg_argv[0] = 'moved' then
+            insert into ingest_gc_watch.note select distinct job, statement_timestamp()
+            from (select "ingestJobId" as job from old_rows except all select "ingestJobId" from new_rows) lost;
+        elsif tg_argv[0] = 'truncated' then
+            update ingest_gc_watch.installed set at = clock_timestamp();
+        else
+            insert into ingest_gc_watch.note
+            select id from new_rows where status::text in ('COMPLETED', 'FAILED', 'CANCELLED');
+        end if;
+        return null;
+    exception when others then
+        raise warning 'ingest_gc_watch: a change was not noted (SQLSTATE %)', sqlstate;
+        return null;
+    end $note$;
+    revoke all on function ingest_gc_watch.note from public;
+
+    -- No trigger names a column: Agentset's migrations could not change that column's type.
+    for change in select * from (values
+        ('deleted', 'delete', 'document', 'referencing old table as old_rows'),
+        ('moved', 'update', 'document', 'referencing old table as old_rows new table as new_rows'),
+        ('truncated', 'truncate', 'document', ''),
+        ('added', 'insert', 'ingest_job', 'referencing new table as new_rows'),
+        ('changed', 'update', 'ingest_job', 'referencing new table as new_rows')) changes (name, event, tab, rows)
+    loop
+        execute format('create trigger ingest_gc_%s after %s on public.%s %s execute function ingest_gc_watch.note(%1$L)',
+                       change.name, change.event, change.tab, change.rows);
+        execute format('alter table public.%s enable always trigger ingest_gc_%s', change.tab, change.name);
+    end loop;
+
+    -- Disabling a trigger, even for a moment, rewrites its row in the catalog, and so changes xmin.
+    create view ingest_gc_watch.triggers as
+    select coalesce(string_agg(t.oid || ':' || t.xmin, ' ' order by t.oid), '') as triggers,
+           count(*) filter (where tgenabled in ('A', 'O')) = 5 as intact
+    from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc;
+    insert into ingest_gc_watch.installed select clock_timestamp(), triggers from ingest_gc_watch.triggers;
+
+    execute format('alter table ingest_gc_watch.note owner to %1$I; alter table ingest_gc_watch.installed owner to %1$I;'
+                   'alter view ingest_gc_watch.triggers owner to %1$I; alter function ingest_gc_watch.note owner to %1$I',
+                   host);
+    revoke all on all tables in schema ingest_gc_watch from public;
+    for collector in
+        select rolname from pg_roles where rolname <> host
+        and (rolname = 'ingest_gc' or oid = (select nspowner from pg_namespace where nspname = 'ingest_gc'))
+    loop
+        execute format('revoke all on all tables in schema ingest_gc_watch from %1$I;'
+                       'revoke all on schema ingest_gc_watch from %1$I; grant usage on schema ingest_gc_watch to %1$I;'
+                       'grant select on all tables in schema ingest_gc_watch to %1$I;'
+                       'grant delete on ingest_gc_watch.note to %1$I', collector);
+    end loop;
+end $install$;

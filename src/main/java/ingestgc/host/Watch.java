@@ -1,0 +1,64 @@
+package ingestgc.host;
+
+import ingestgc.db.Database;
+import ingestgc.db.Labelled;
+import ingestgc.db.Limits;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import java.time.Instant;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The triggers of {@code sql/watch.sql}, as they are now.
+ *
+ * @param fingerprint changes whenever a change to the host's tables may have gone unnoted
+ * @param installedAt since when every change was noted; absent if the triggers were touched after that
+ */
+public record Watch(
+        WatchState state, String fingerprint, @Nullable Instant installedAt) {
+    public enum WatchState implements Labelled {
+        NOT_INSTALLED,
+        NOT_GRANTED,
+        DISABLED,
+        ON
+    }
+
+    public static Watch read(Session db, boolean writing) {
+        Optional<Boolean> granted = Sql.of("""
+                select bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
+                                and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+                from pg_namespace s join pg_class c on c.relnamespace = s.oid
+                where s.nspname = 'ingest_gc_watch' and c.relname in ('note', 'installed', 'triggers') having count(*) = 3
+                """).with("writing", writing).first(db, Boolean.class);
+        if (!granted.orElse(false)) {
+            return new Watch(granted.isEmpty() ? WatchState.NOT_INSTALLED : WatchState.NOT_GRANTED, "", null);
+        }
+        return Sql.of("""
+                select case when intact and at is not null then 'on' else 'disabled' end as state,
+                       concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
+                       case when t.triggers = installed.triggers then at end as installed_at
+                from ingest_gc_watch.triggers t left join ingest_gc_watch.installed on true
+                """).one(db, Watch.class);
+    }
+
+    public boolean isOn() {
+        return state == WatchState.ON;
+    }
+
+    /** Since when every change has been noted. After a gap that is when a run first saw the triggers again. */
+    public Instant since(Database db, boolean ourSchema) {
+        Sql seen = Sql.of("select since from ingest_gc.watch where fingerprint = {now}")
+                .with("now", fingerprint);
+        return Optional.ofNullable(installedAt)
+                .or(() -> ourSchema ? seen.first(db, Instant.class) : Optional.empty())
+                .orElseGet(db::now);
+    }
+
+    /** How many notes no run has read yet, if this role can tell. */
+    public Optional<Long> notes(Database db) {
+        return fingerprint.isEmpty()
+                ? Optional.empty()
+                : Sql.of("select count(*) from ingest_gc_watch.note").first(db.under(Limits.REPORT), Long.class);
+    }
+}

@@ -1,0 +1,28 @@
+package ingestgc.run;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Objects;
+
+/**
+ * What sets a run apart from others.
+ *
+ * @param settings those that differ from their defaults, without any credential
+ * @param narrowed the lists that its flags limited it to, or empty
+ */
+public record Origin(Map<String, String> settings, String narrowed) {
+    public static String version() {
+        return Objects.requireNonNullElse(Origin.class.getPackage().getImplementationVersion(), "(unpackaged)");
+    }
+
+    /** Asking Java would ask DNS, which can stall. */
+    public static String machine() {
+        try {
+            return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
+        } catch (IOException notLinux) {
+            return Objects.requireNonNullElse(System.getenv("HOSTNAME"), "unknown");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+package ingestgc.webhook;
+
+import ingestgc.db.Database;
+import ingestgc.db.Pause;
+import ingestgc.db.Sql;
+import ingestgc.db.Steps;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The endpoints that have something to send, in the order of their turns. It finds them through the deliveries that
+ * are ready, so those that await a retry cost nothing.
+ */
+final class Rota {
+    /** With this many in the rota, it looks for more only at the usual interval. */
+    private static final int AMPLE = Endpoints.PAGE;
+
+    private static final Sql MAKE_READY = Sql.of("""
+            update ingest_gc.delivery set ready = true where id = any(array(
+                select id from ingest_gc.delivery where state = 'pending' and not ready and due_at <= now()
+                order by due_at limit {most} for update skip locked))
+            """);
+
+    /**
+     * What one look at the outbox showed.
+     *
+     * @param urgent whether to look again at once
+     * @param idle whether it has gone round all endpoints and found nothing to do
+     * @param next the time until a retry falls due or a pause ends
+     */
+    record Outlook(boolean urgent, boolean idle, Duration next) {}
+
+    private record Look(
+            boolean paused,
+            boolean owed,
+            boolean fellDue,
+            @Nullable Long nextMillis,
+            List<String> found,
+            String last) {}
+
+    private final Database db;
+    private final Set<String> ids = new LinkedHashSet<>();
+    private final Steps filling = Steps.ofAtMost(2_000);
+    private final Steps readying = Steps.ofAtMost(5_000);
+    private String after = "";
+    private boolean busyThisRound;
+
+    Rota(Database db) {
+        this.db = db;
+    }
+
+    boolean isEmpty() {
+        return ids.isEmpty();
+    }
+
+    /** Takes out the first so many that have room. Those that are put back go to the end. */
+    List<String> next(int most, Predicate<String> hasRoom) {
+        List<String> next = ids.stream().filter(hasRoom).limit(most).toList();
+        next.forEach(ids::remove);
+        return next;
+    }
+
+    void add(String id) {
+        ids.add(id);
+    }
+
+    Outlook refill() {
+        Look look = Sql.of("""
+                with page as ({page}),
+                retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready order by 1 limit 1),
+                probe (at) as (
+                    select paused_until from ingest_gc.endpoint e where paused_until > now()
+                    and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id offset 0) order by 1 limit 1)
+                select {paused} as paused, exists (table ingest_gc.owed) as owed, (table retry) <= now() as fell_due,
+                       ceil(extract(epoch from least((table retry), (table probe)) - now()) * 1000)::bigint as next_millis,
+                       array(select id from page
+                             where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
+                       coalesce((table page offset {size} - 1), '') as last
+                """)
+                .with("page", Endpoints.having("ready", after))
+                .with("size", Endpoints.PAGE)
+                .with("paused", Pause.IS_ON)
+                .one(db, Look.class);
+        if (look.paused()) {
+            ids.clear();
+            return new Outlook(false, true, Durations.LONGEST);
+        }
+        int grown = (look.owed()
+                        ? filling.next(most -> Outbox.FILL.with("most", most).run(db))
+                        : 0)
+                + (look.fellDue()
+                        ? readying.next(most -> MAKE_READY.with("most", most).run(db))
+                        : 0);
+        ids.addAll(look.found());
+        after = look.last();
+        busyThisRound |= look.owed() || look.fellDue() || !look.found().isEmpty();
+        boolean idle = after.isEmpty() && !busyThisRound;
+        busyThisRound &= !after.isEmpty();
+        Duration next =
+                look.nextMillis() == null || look.fellDue() ? Durations.LONGEST : Duration.ofMillis(look.nextMillis());
+        boolean roundUnfinished = !after.isEmpty() || (!idle && ids.isEmpty() && !look.owed() && !look.fellDue());
+        return new Outlook((grown > 0 || roundUnfinished) && ids.size() < AMPLE, idle, next);
+    }
+}
