@@ -9,6 +9,7 @@ import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
+import ingestgc.sweep.Tally;
 import ingestgc.time.Cancellation;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -96,10 +97,15 @@ abstract class DatabaseCommand {
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
         ConnectionSettings connection = DatabaseUrl.parse(environment);
-        Transaction.load();
+
         int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
         try (Pool pool = new Pool(connection, size, !writes())) {
             cancellation.afterwards(LAST_WORDS, pool::close);
+            if (json) {
+                // Jackson is slow to load, and Main's thread is still busy with jOOQ.
+                Json.line(Tally.NONE);
+            }
+            Transaction.load();
             return run(new Invocation(settings, run, connection, pool, cancellation, out, json));
         }
     }

@@ -74,17 +74,18 @@ public record Scope(
 
     /** What a resolved scope says of these jobs' owners, so that long lists need not travel with every batch. */
     Scope within(List<Candidate> jobs) {
+        if (equals(ALL)) {
+            return this;
+        }
         List<String> ownNamespaces =
                 jobs.stream().map(Candidate::namespace).distinct().toList();
         List<String> ownOrganizations =
                 jobs.stream().map(Candidate::organization).distinct().toList();
-        return equals(ALL)
-                ? this
-                : new Scope(
-                        allowed(ownNamespaces, namespaces, excludedNamespaces),
-                        allowed(ownOrganizations, organizations, excludedOrganizations),
-                        List.of(),
-                        List.of());
+        return new Scope(
+                allowed(ownNamespaces, namespaces, excludedNamespaces),
+                allowed(ownOrganizations, organizations, excludedOrganizations),
+                List.of(),
+                List.of());
     }
 
     /** The empty id matches nothing, and keeps the list from being empty, which would allow everything. */

@@ -28,6 +28,7 @@ final class MissingDocuments {
     private final Set<String> checked = new HashSet<>();
     private long checkedUntil = System.nanoTime();
     private long eligible;
+    private boolean large;
 
     MissingDocuments(Database db, SweepSettings settings) {
         this.db = db;
@@ -37,7 +38,11 @@ final class MissingDocuments {
     /** Comes before anything of the page is deleted. */
     void check(Page page) {
         eligible += page.jobs().size();
-        if (page.jobs().isEmpty() || settings.maxMissingDocuments().value() >= 100 || !isLarge(page)) {
+        if (page.jobs().isEmpty() || settings.maxMissingDocuments().value() >= 100) {
+            return;
+        }
+        large = large || isLarge(page);
+        if (!large) {
             return;
         }
         long start = System.nanoTime();

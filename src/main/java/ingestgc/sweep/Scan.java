@@ -1,6 +1,8 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.GaveUp;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
 import ingestgc.db.Windows;
@@ -16,13 +18,15 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 
 /** Goes once round the jobs in primary-key order, a window at a time, and yields the garbage in pages. */
 final class Scan {
     /** Neighbouring ids belong to different organizations, so only a large page keeps each one's jobs together. */
-    private static final int PAGE = 50_000;
+    private static final int PAGE = 20_000;
 
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
     private static final Duration GATHERING = Duration.ofSeconds(10);
@@ -89,18 +93,35 @@ final class Scan {
     /** A page never holds more than the allowance, so workers cannot overdraw it. */
     Page next(long allowance, Deadline deadline) {
         long most = Math.min(PAGE, allowance);
-        Deadline gathering = deadline.share(0.5).within(GATHERING);
-        read = 0;
-        while (!windows.isFinished() && found.size() < most && (read == 0 || !gathering.isOver())) {
-            windows.next(this::read);
-        }
+        gather(most, deadline, () -> true);
         List<Candidate> jobs = Stream.generate(found::remove)
                 .limit(Math.min(most, found.size()))
                 .toList();
+        boolean dense = !found.isEmpty() || (!windows.isFinished() && 10L * jobs.size() > read);
+        read = 0;
         return new Page(
                 jobs,
                 found.isEmpty() ? windows.position() : jobs.get(jobs.size() - 1).id(),
-                !found.isEmpty() || (!windows.isFinished() && 10L * jobs.size() > read));
+                dense);
+    }
+
+    /** Reads for the next page while the last is being collected. An error is left for {@link #next} to meet again. */
+    void readAhead(long allowance, Deadline deadline, BooleanSupplier meanwhile) {
+        try {
+            gather(Math.min(PAGE, allowance), deadline, meanwhile);
+        } catch (DatabaseException | GaveUp e) {
+            LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
+        }
+    }
+
+    private void gather(long jobs, Deadline deadline, BooleanSupplier wanted) {
+        Deadline gathering = deadline.share(0.5).within(GATHERING);
+        while (!windows.isFinished()
+                && found.size() < jobs
+                && (read == 0 || !gathering.isOver())
+                && wanted.getAsBoolean()) {
+            windows.next(this::read);
+        }
     }
 
     private boolean read(Window window) {

@@ -46,9 +46,12 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         long start = System.nanoTime();
         try (Workers workers = new Workers(attempts, new Pace(db, settings, deadline), settings.workers(), progress)) {
             while (ended.isEmpty() && scan.hasNext(settings.maxJobs() - tally.deleted(), deadline)) {
-                Page page = scan.next(settings.maxJobs() - tally.deleted(), deadline);
+                long allowance = settings.maxJobs() - tally.deleted();
+                Page page = scan.next(allowance, deadline);
                 missing.check(page);
-                Workers.Done done = workers.collect(page.jobs());
+                Workers.Done done = workers.collect(
+                        page.jobs(),
+                        busy -> scan.readAhead(allowance - page.jobs().size(), deadline, busy));
                 tally = Tally.sum(List.of(tally, done.tally()));
                 ended = done.ended();
                 String next = ended.isEmpty()

@@ -19,6 +19,8 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -51,7 +53,8 @@ final class Workers implements AutoCloseable {
         this.threads = Executors.newFixedThreadPool(count);
     }
 
-    Done collect(List<Candidate> page) {
+    /** The caller's thread does something else meanwhile, and is told whether the workers are still at it. */
+    Done collect(List<Candidate> page, Consumer<BooleanSupplier> meanwhile) {
         if (progress.found().sum() == 0 && !page.isEmpty()) {
             attempts.rehearse();
         }
@@ -61,6 +64,12 @@ final class Workers implements AutoCloseable {
                         () -> CompletableFuture.supplyAsync(() -> work(turns), threads))
                 .limit(count)
                 .toList();
+        CompletableFuture<Void> all = CompletableFuture.allOf(workers.toArray(CompletableFuture<?>[]::new));
+        try {
+            meanwhile.accept(() -> !all.isDone());
+        } finally {
+            all.join();
+        }
         List<Part> parts =
                 workers.stream().flatMap(worker -> worker.join().stream()).toList();
         return new Done(

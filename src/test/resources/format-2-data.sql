@@ -1,0 +1,25 @@
+-- What two runs of the release with format 2 stored, each with max-jobs 1, as pg_dump wrote it.
+INSERT INTO ingest_gc.attempt VALUES (2, 1, '2026-12-31 04:16:57.107632+00', 'rejected', 410, 67);
+INSERT INTO ingest_gc.attempt VALUES (3, 1, '2026-12-31 04:16:57.107632+00', 'failed', 500, 66);
+INSERT INTO ingest_gc.attempt VALUES (1, 1, '2026-12-31 04:16:57.107632+00', 'delivered', 200, 70);
+INSERT INTO ingest_gc.attempt VALUES (5, 1, '2026-12-31 04:16:58.153521+00', 'rejected', 410, 62);
+INSERT INTO ingest_gc.attempt VALUES (6, 1, '2026-12-31 04:16:58.153521+00', 'failed', 500, 62);
+INSERT INTO ingest_gc.attempt VALUES (4, 1, '2026-12-31 04:16:58.153521+00', 'delivered', 200, 66);
+INSERT INTO ingest_gc.batch VALUES ('42c197cc-f8c7-4d7a-bf93-ed2599554462', '2e7f7d08-64ae-4b2a-8645-fd6462930661', 'committed', '2026-12-31 04:16:57.067341+00', 'n1', '{m1}', 3);
+INSERT INTO ingest_gc.batch VALUES ('52c17c1d-cfd6-418d-92d2-377572be90fc', 'd425a6ef-2ac4-4eff-b69c-1fe713788f7b', 'committed', '2026-12-31 04:16:58.111197+00', 'n1', '{m2}', 3);
+INSERT INTO ingest_gc.cursor VALUES ('213a1bf1bc9964c15d01d172ebf9902e0f0a0197e33f971fd8c4e4660e9e05da', 'm2', '2026-12-31 04:16:58.119069+00');
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (2, 'evt_YrCMJhD4W2XE4lHPPnSZVMkHD', 'w410', 'parked', 1, 0, NULL, '2026-12-31 04:16:57.37135+00', 'HTTP 410', '2026-12-31 04:16:57.067341+00', NULL);
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (1, 'evt_YrCMJhD4W2XE4lHPPnSZVMkHD', 'w200', 'delivered', 1, 0, NULL, '2026-12-31 04:16:57.377464+00', NULL, '2026-12-31 04:16:57.067341+00', '2026-12-31 04:16:57.377464+00');
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (3, 'evt_YrCMJhD4W2XE4lHPPnSZVMkHD', 'w500', 'pending', 1, 0, NULL, '2026-12-31 05:26:32.871464+00', 'HTTP 500', '2026-12-31 04:16:57.067341+00', NULL);
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (4, 'evt_EYIEBS8jNz5WkEZDEPz1KZ6U6', 'w200', 'delivered', 1, 0, NULL, '2026-12-31 04:16:58.406085+00', NULL, '2026-12-31 04:16:58.111197+00', '2026-12-31 04:16:58.406085+00');
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (5, 'evt_EYIEBS8jNz5WkEZDEPz1KZ6U6', 'w410', 'parked', 1, 0, NULL, '2026-12-31 04:16:58.406085+00', 'HTTP 410', '2026-12-31 04:16:58.111197+00', NULL);
+INSERT INTO ingest_gc.delivery OVERRIDING SYSTEM VALUE VALUES (6, 'evt_EYIEBS8jNz5WkEZDEPz1KZ6U6', 'w500', 'pending', 1, 0, NULL, '2026-12-31 05:24:03.324085+00', 'HTTP 500', '2026-12-31 04:16:58.111197+00', NULL);
+INSERT INTO ingest_gc.endpoint VALUES ('w500', 2, '2026-12-31 04:16:57.377464+00', NULL, false, 'HTTP 500');
+INSERT INTO ingest_gc.event VALUES ('evt_YrCMJhD4W2XE4lHPPnSZVMkHD', 'm1', '{"id":"evt_YrCMJhD4W2XE4lHPPnSZVMkHD","event":"ingest_job.deleted","createdAt":"2026-12-31T04:16:57.067Z","data":{"id":"job_m1","name":"Handbuch für 1","namespaceId":"ns_n1","organizationId":"org_o1","status":"DELETING","error":null,"createdAt":"2024-01-01T00:00:00.000Z","updatedAt":"2026-12-31T04:16:57.067Z"}}');
+INSERT INTO ingest_gc.event VALUES ('evt_EYIEBS8jNz5WkEZDEPz1KZ6U6', 'm2', '{"id":"evt_EYIEBS8jNz5WkEZDEPz1KZ6U6","event":"ingest_job.deleted","createdAt":"2026-12-31T04:16:58.111Z","data":{"id":"job_m2","name":"Handbuch für 2","namespaceId":"ns_n1","organizationId":"org_o1","status":"DELETING","error":null,"createdAt":"2024-01-01T00:00:00.000Z","updatedAt":"2026-12-31T04:16:58.111Z"}}');
+INSERT INTO ingest_gc.lease VALUES (true, NULL, '2026-12-31 04:17:08.042657+00');
+INSERT INTO ingest_gc.migration VALUES (1, '2026-12-31 04:16:56.94959+00');
+INSERT INTO ingest_gc.migration VALUES (2, '2026-12-31 04:16:56.94959+00');
+INSERT INTO ingest_gc.run VALUES ('2e7f7d08-64ae-4b2a-8645-fd6462930661', '2026-12-31 04:16:57.00251+00', '2026-12-31 04:16:57.390452+00', 'max-jobs', NULL, 1, 0, 0, 29, 3, 1, 1, 1);
+INSERT INTO ingest_gc.run VALUES ('d425a6ef-2ac4-4eff-b69c-1fe713788f7b', '2026-12-31 04:16:58.045893+00', '2026-12-31 04:16:58.422068+00', 'max-jobs', NULL, 1, 0, 0, 28, 3, 1, 2, 2);
+SELECT pg_catalog.setval('ingest_gc.delivery_id_seq', 6, true);
