@@ -205,6 +205,26 @@ public abstract class Scenario {
                 "select concat_ws(' ', state, attempts, reason) from ingest_gc.delivery order by endpoint_id, id");
     }
 
+    /** Gives each job of the namespace one document, and counts them as the host does. */
+    protected void fill(String namespace) {
+        db.sql("""
+                insert into document (id, "ingestJobId", "namespaceId", status, source, "updatedAt")
+                select id, id, "namespaceId", 'COMPLETED', '{}', now() from ingest_job where "namespaceId" = ?;
+                update namespace n set "totalDocuments" = (select count(*) from document where "namespaceId" = n.id);
+                update organization o set "totalDocuments" = (select sum("totalDocuments") from namespace where "organizationId" = o.id)
+                """, namespace);
+    }
+
+    /** Keeps each job's DELETE going until the session that it returns has committed. */
+    protected HostDb stallDeletes() {
+        beforeEachDelete("while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop");
+        return host("select pg_advisory_xact_lock(1)");
+    }
+
+    protected void awaitStalledDelete() {
+        until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'") > 0);
+    }
+
     /** Makes every wait end now. */
     protected void skipAhead() {
         db.sql("update ingest_gc.delivery set due_at = now() where state = 'pending';"

@@ -195,7 +195,7 @@ public final class Restore {
                 result.busy.forEach(job -> details.put(job.id(), "Agentset kept its namespace or organization locked"));
                 again.addAll(result.busy);
                 for (Batcher.Failed failure : result.failed) {
-                    failure.jobs().forEach(job -> details.put(job.id(), failure.message()));
+                    failure.jobs().forEach(job -> details.put(job.id(), withoutContent(failure.message())));
                     again.addAll(failure.timedOut() ? failure.jobs() : List.of());
                 }
                 result.error.ifPresent(error -> {
@@ -204,6 +204,11 @@ public final class Restore {
             }
             jobs = again;
         }
+    }
+
+    /** A violated constraint is only named. Other errors, a trigger's among them, can quote the copy. */
+    private static String withoutContent(String error) {
+        return error.matches(".*\\[(23502|23503|23514|57014|55P03)]") ? error : error.replaceFirst(".*\\[", "the server's log has the reason [");
     }
 
     private void count(State job, @Nullable String detail) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Programs;
 import ingestgc.lab.Result;
 import java.util.List;
 import okio.ByteString;
@@ -94,5 +95,83 @@ class MigrationsTest extends Scenario {
         assertThat(cli("deliver --json").ok().at("webhooks/delivered")).isEqualTo("0");
         assertThat(cli("forget --all --json").ok().at("forgotten")).isEqualTo("0");
         assertThat(db.count("pg_namespace where nspname = 'ingest_gc'")).isZero();
+    }
+
+    /** Builds the schema of format 2 as its own role, and loads what that release wrote. */
+    private void formatTwo() {
+        String role = scheduledRole("src/test/resources/format-2-role.sql");
+        db.sql("set role " + role + ";" + Migrations.read("001-runs.sql") + Migrations.read("002-webhooks.sql")
+                + "delete from ingest_gc.lease; reset role;" + Programs.resource("format-2-data.sql"));
+        List.of("200", "410", "500").forEach(status -> db.endpoint("w" + status, "o1", receiver.url("/" + status)));
+    }
+
+    @Test
+    void whatFormatTwoStoredSurvivesAndItsRoleStillSweeps() {
+        formatTwo();
+        db.job("a", "n1");
+        db.job("m3", "n1");
+        List<String> bodies = db.sql("select body from ingest_gc.event");
+        assertThat(cli("explain m1").exit()).isEqualTo(3);
+
+        assertThat(cli("migrate --json").at("applied")).isEqualTo("1");
+
+        assertThat(deliveries())
+                .containsExactly(
+                        "delivered 1",
+                        "delivered 1",
+                        "parked 1 HTTP 410",
+                        "parked 1 HTTP 410",
+                        "pending 1 HTTP 500",
+                        "pending 1 HTTP 500");
+        assertThat(cli("status --json --organization o1").at("runs/1/deleted", "runs/1/settings", "webhooks"))
+                .isEqualTo("1 null {\"pending\":2,\"parked\":2}");
+        assertThat(cli("history --json")
+                        .at("jobs/1/id", "jobs/1/organization", "jobs/1/status", "jobs/1/restorableUntil"))
+                .isEqualTo("m2 o1 null null");
+        assertThat(cli("explain m1 --json").at("verdict")).isEqualTo("collected");
+        skipAhead();
+        cli("retry --all").ok();
+        cli("replay --endpoint w200 --since 2020-01-01").ok();
+        cli("deliver").ok();
+        assertThat(receiver.requests())
+                .hasSize(6)
+                .allMatch(request -> request.attempt() == 2 && bodies.contains(request.body()));
+
+        assertThat(sweep("--undo-window 1d").exit()).isEqualTo(3);
+        assertThat(sweep("--max-missing-documents 5%").exit()).isEqualTo(3);
+        assertThat(cli("doctor").ok().out()).contains("no copies are kept", "grant select on public.\"ingest_job\"");
+        assertThat(sweep("--max-jobs 1").ok().at("undo", "deleted", "webhooks/delivered"))
+                .isEqualTo("false 1 3");
+        assertSurvivors("a");
+    }
+
+    @Test
+    void aLongHistoryOfFormatTwoIsKeptFromRunsThatAreGivenNone() {
+        formatTwo();
+        db.sql("update ingest_gc.batch set at = at - interval '200 days'");
+
+        sweep().ok();
+
+        assertThat(db.sql("select kept_until from ingest_gc.collected")).containsExactly("infinity", "infinity");
+    }
+
+    @Test
+    void anAdministratorsUpgradeLeavesTheNewTablesToTheScheduledRole() {
+        formatTwo();
+        String scheduled = environment.put("DATABASE_URL", db.url());
+        cli("migrate").ok();
+        environment.put("DATABASE_URL", scheduled);
+
+        sweep().ok();
+    }
+
+    @Test
+    void aMigrationHasMoreTimeThanOtherStatements() {
+        db.sql("""
+                create function check_limit() returns event_trigger language plpgsql as $$ begin
+                    assert current_setting('statement_timeout') = '1d'; end $$;
+                create event trigger check_limit on ddl_command_start execute function check_limit()""");
+
+        sweep().ok();
     }
 }

@@ -1,8 +1,10 @@
 package ingestgc.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
@@ -35,10 +37,18 @@ class SafetyTest extends Scenario {
                 "explain j1",
                 "migrate",
                 "reconcile --fix",
+                "hold o1",
+                "release o1",
+                "pause",
+                "resume",
+                "explain",
                 "sweep --organization o1",
                 "status",
                 "forget --endpoint w2",
                 "retry --all",
+                "deliver",
+                "history",
+                "replay --endpoint w1 --since 1d",
                 "deliver",
                 "explain j1",
                 "doctor")) {
@@ -48,7 +58,7 @@ class SafetyTest extends Scenario {
         assertSurvivors();
         assertThat(deliveries())
                 .satisfiesExactly(
-                        first -> assertThat(first).isEqualTo("delivered 2"),
+                        first -> assertThat(first).isEqualTo("delivered 3"),
                         second -> assertThat(second).startsWith("forgotten 1"));
     }
 
@@ -69,6 +79,8 @@ class SafetyTest extends Scenario {
             alter table document drop constraint "document_ingestJobId_fkey" | to ingest_job is missing | true
             alter table document disable trigger all | is not enforced | true
             alter role ROLE set session_replication_role = replica | is not enforced | false
+            create table heir () inherits (document) | heir inherits from document | false
+            alter table document drop "createdAt" | no index on document starts with ingestJobId | true
             create table notes (job text references ingest_job on delete cascade) | unknown table public.notes | false
             alter table document add origin text references ingest_job on delete cascade | document_origin_fkey | false
             """)
@@ -85,9 +97,92 @@ class SafetyTest extends Scenario {
         assertThat(doctor.exit()).isEqualTo(3);
         assertThat(doctor.out()).contains(problem);
         if (mendable) {
-            db.sql(doctor.out().substring(doctor.out().indexOf("run:") + 4));
+            doctor.out().substring(doctor.out().indexOf("run:") + 4).lines().forEach(db::sql);
             assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
         }
+    }
+
+    @Test
+    void aKeyThatIsNotEnforcedIsMended() {
+        assumeTrue(db.number("show server_version_num") >= 180_000);
+        db.sql("alter table document alter constraint \"document_ingestJobId_fkey\" not enforced");
+        assertThat(sweep().exit()).isEqualTo(3);
+
+        db.sql(cli("doctor --json").at("checks/6/fix"));
+
+        sweep().ok();
+    }
+
+    @Test
+    void partitionedDocumentsAreSafeUnlessAPartitionsTriggersAreOff() {
+        db.sql("""
+                drop table document;
+                create table document ("ingestJobId" text references ingest_job on delete cascade, "namespaceId" text) partition by hash ("ingestJobId");
+                create table part0 partition of document for values with (modulus 2, remainder 0);
+                create table part1 partition of document for values with (modulus 2, remainder 1);
+                create index on document ("ingestJobId"); grant select on document to %s;
+                alter table part1 disable trigger all""".formatted(role));
+        assertThat(sweep().exit()).isEqualTo(3);
+
+        db.sql(cli("doctor --json").at("checks/6/fix"));
+
+        assertThat(sweep().number("deleted")).isOne();
+    }
+
+    @Test
+    void rowLevelSecurityGetsOneMessageEverywhereAndTheTablesOwnerCanMendIt() {
+        db.sql("create role owner_%1$s; alter table organization owner to owner_%1$s, enable row level security"
+                .formatted(db.name));
+        for (String command : List.of(
+                "sweep",
+                "sweep --dry-run",
+                "explain j1",
+                "explain",
+                "reconcile",
+                "hold j1",
+                "deliver",
+                "restore j1",
+                "history --organization o1")) {
+            Result result = cli(command);
+            assertThat(result.exit()).as(command).isEqualTo(3);
+            assertThat(result.err()).contains("row-level security on organization could hide rows");
+        }
+
+        db.sql("set role owner_" + db.name + ";" + cli("doctor --json").at("checks/5/fix") + "reset role");
+        assertThat(sweep().number("deleted")).isOne();
+
+        db.sql("create policy narrow on organization as restrictive using (false)");
+        assertThat(sweep().exit()).isEqualTo(3);
+    }
+
+    @Test
+    void theRoleScriptWorksTwiceAfterAnotherRolesSweepAndInASecondDatabase() {
+        Postgres server = ownServer("-c fsync=off");
+        db.sql(
+                "create role admin login createrole createdb password '%s'; alter database %s owner to admin; grant all on schema public to admin"
+                        .formatted(Postgres.PASSWORD, db.name));
+        db.sql("select format('alter table %I owner to admin', tablename) from pg_tables where schemaname = 'public'")
+                .forEach(db::sql);
+        environment.put("DATABASE_URL", db.url("admin"));
+        sweep().ok();
+
+        db.sql("set role admin;" + read("sql/role.sql").repeat(2) + "reset role; alter role ingest_gc password '"
+                + Postgres.PASSWORD + "'");
+        HostDb second = own(HostDb.create(server));
+        second.sql(read("sql/role.sql"));
+
+        for (HostDb each : List.of(db, second.namespace("n1", "o1"))) {
+            each.job("j2", "n1");
+            environment.put("DATABASE_URL", each.url("ingest_gc"));
+            assertThat(sweep().ok().at("deleted", "undo")).isEqualTo("1 true");
+        }
+    }
+
+    @Test
+    void theDoctorWarnsWhereNoReplicaIsInSight() {
+        db.sql("grant pg_read_all_stats to " + role);
+
+        assertThat(cli("doctor --max-replica-lag 1s").ok().out()).containsPattern("replicas +warn +none is connected");
     }
 
     @Test

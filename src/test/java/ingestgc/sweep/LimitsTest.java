@@ -208,6 +208,8 @@ class LimitsTest extends Scenario {
         Running sweep = start("sweep --json --max-replica-lag 500ms");
         until(() -> log().substring(logged).contains("pausing: a replica is"));
         assertThat(db.count("ingest_job")).isEqualTo(20);
+        assertThat(cli("status --json").at("lastSuccessAt")).isEqualTo("null");
+        assertThat(cli("doctor --max-replica-lag 1s").out()).containsPattern("replicas +ok +walreceiver at 127.0.0.1");
         standby.sql("select pg_wal_replay_resume()");
         assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 20 deleted, 0 skipped, 0 failed");
     }

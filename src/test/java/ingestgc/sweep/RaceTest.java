@@ -104,10 +104,9 @@ class RaceTest extends Scenario {
     @ParameterizedTest
     @EnumSource(names = {"NAMESPACE_TEARDOWN", "ORGANIZATION_TEARDOWN"})
     void aTeardownThatBeginsWhileTheDeleteRunsUndoesIt(Change change) {
-        HostDb gate = host("select pg_advisory_xact_lock(1)");
-        beforeEachDelete("while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop");
+        HostDb gate = stallDeletes();
         Running sweep = start("sweep --json");
-        until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'") == 1);
+        awaitStalledDelete();
         db.sql(change.sql);
         gate.sql("commit");
 

@@ -54,4 +54,19 @@ class VerdictTest extends Scenario {
         sweep().ok();
         assertThat(cli("explain nope --json").ok().at("verdict", "reasons")).isEqualTo("unknown []");
     }
+
+    @Test
+    void theCensusCountsEmptyJobsUnderEachOfTheirReasons() {
+        db.jobs("full", 3, "n1");
+        fill("n1");
+        db.jobs("garbage", 4, "n1");
+        db.job("running", "n1", "PROCESSING", "1 hour");
+        db.job("young", "n1", "FAILED", "1 hour");
+        db.sql("update ingest_job set \"updatedAt\" = '2020-01-01' where id in ('garbage00002', 'full00001')");
+        cli("hold garbage00001").ok();
+
+        assertThat(cli("explain --json").at("empty", "collectable", "kept", "oldestCollectableUpdatedAt"))
+                .isEqualTo("6 3 {\"status\":1,\"grace\":2,\"hold\":1} 2020-01-01T00:00:00Z");
+        assertThat(cli("explain").out()).contains("Collectable: 3, the oldest", "it was updated too recently");
+    }
 }

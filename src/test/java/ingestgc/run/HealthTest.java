@@ -1,0 +1,162 @@
+package ingestgc.run;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.Programs;
+import ingestgc.lab.Receiver;
+import ingestgc.lab.Result;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** What the stored runs and the metrics say when something is wrong. */
+class HealthTest extends Scenario {
+    @TempDir
+    private Path folder;
+
+    private String lastSuccess() {
+        return cli("status --json").at("lastSuccessAt");
+    }
+
+    @Test
+    void aRefusedRunIsStoredSendsWhatIsOwedAndStaysFailedAfterDeliver() {
+        Path file = folder.resolve("gc.prom");
+        environment.put("INGEST_GC_METRICS_FILE", file.toString());
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        skipAhead();
+
+        assertThat(sweep("--exclude-namespace typo").at("stop", "webhooks/delivered"))
+                .isEqualTo("error 1");
+        assertThat(cli("status --json").at("lastRun/error")).contains("typo");
+        cli("deliver").ok();
+        assertThat(file).content().contains("last_run_failed 1.0", "last_run_refused 1.0");
+
+        cli("deliver --metrics-file " + folder.resolve("new.prom")).ok();
+        assertThat(folder.resolve("new.prom")).content().contains("last_run_failed 1.0");
+    }
+
+    @Test
+    void aRefusedLoginReportsNoBacklogAndDeliverDoesNotHideIt() {
+        Path file = folder.resolve("gc.prom");
+        environment.put("INGEST_GC_METRICS_FILE", file.toString());
+        sweep().ok();
+        String right = environment.put("DATABASE_URL", db.url().replace("s3cr3t", "wrong"));
+
+        assertThat(sweep().at("webhooks/pending", "webhooks/parked")).isEqualTo("null null");
+        assertThat(cli("sweep").out()).doesNotContain("pending");
+        environment.put("DATABASE_URL", right);
+        cli("deliver").ok();
+
+        assertThat(file)
+                .content()
+                .contains("last_run_failed 1.0", "webhook_backlog")
+                .containsOnlyOnce("# TYPE ingest_gc_last_run_failed");
+    }
+
+    @Test
+    void aRunThatSkippedEveryJobIsNoSuccess() {
+        db.job("j1", "n1");
+        host("select from ingest_job for key share");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
+        assertThat(lastSuccess()).isEqualTo("null");
+    }
+
+    @Test
+    void aSweepOfOneNamespaceByHandIsNoSuccessButAScheduleOfOneIs() {
+        for (int run = 0; run < 3; run++) {
+            sweep("--namespace n1").ok();
+            assertThat(lastSuccess()).isEqualTo("null");
+        }
+        sweep("--namespace n1").ok();
+        assertThat(lastSuccess()).isNotEqualTo("null");
+
+        db.sql("delete from ingest_gc.run");
+        environment.put("INGEST_GC_NAMESPACE", "n1");
+        sweep().ok();
+        assertThat(lastSuccess()).isNotEqualTo("null");
+    }
+
+    @Test
+    void statusShowsWhatSetARunApartWithoutACredential() {
+        sweep("--grace 3h --max-jobs 100000 --pushgateway "
+                        + receiver.url("/t0ken").replace("//", "//u:hunter2@"))
+                .ok();
+
+        assertThat(cli("status --json").at("lastRun/settings", "lastRun/machine"))
+                .contains("\"grace\":\"3h\"", Origin.machine())
+                .doesNotContain("max-jobs", "hunter2", "t0ken");
+        assertThat(cli("status").out()).contains("grace=3h");
+    }
+
+    @Test
+    void aSecondFailureIsLoggedToo() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        cli("migrate").ok();
+        db.sql("alter table ingest_gc.attempt add constraint second check (false)");
+
+        db.sql(
+                "insert into ingest_gc.owed (job_id, namespace_id, organization_id, created_at, endpoints, kept_until) values ('j0', 'n1', 'o1', now(), '{w1}', now())");
+
+        Result result = sweep("--namespace typo");
+
+        assertThat(result.at("error")).contains("typo");
+        assertThat(result.err()).contains("\"second\"");
+    }
+
+    @Test
+    void aBacklogThatCannotBeCountedHoldsUpNoWebhook() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        db.sql("""
+                create function public.refuse(timestamptz, timestamptz) returns timestamptz language plpgsql as $$ begin raise query_canceled; end $$;
+                create aggregate public.min(timestamptz) (sfunc = public.refuse, stype = timestamptz)""");
+        cli("migrate").ok();
+        db.sql("alter database " + db.name + " set search_path = public, pg_catalog");
+
+        assertThat(sweep().ok().at("webhooks/delivered", "webhooks/pending")).isEqualTo("1 null");
+        db.job("j2", "n1");
+        environment.put("INGEST_GC_SCHEDULE", "* * * * * ?");
+        start("serve --listen 127.0.0.1:0");
+        until(() -> receiver.requests().size() == 2);
+    }
+
+    @Test
+    void aDeadHoldersLeaseIsTakenAfterOneLifeWhateverItsExpiry() {
+        db.job("j1", "n1");
+        cli("migrate").ok();
+        db.sql("update ingest_gc.lease set holder = gen_random_uuid(), expires_at = now() + interval '8 hours'");
+        Running sweep = start("sweep --json");
+        until(() -> log().contains("another run holds the lease"));
+
+        assertThat(sweep.after(Duration.ofSeconds(10)).outcome())
+                .isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
+
+    @Test
+    void aQuestionGivesUpOnADeadDatabaseLongBeforeARunWould() {
+        environment.put("DATABASE_URL", db.url(Programs.freePort()));
+        Running status = start("status");
+        until(() -> log().contains("trying again"));
+
+        assertThat(status.after(Duration.ofSeconds(3)).err()).contains("the recovery budget of 3s");
+    }
+
+    @Test
+    void aSilentServerGetsNoLoginAfterTheBudgetAndASignalEndsALongOne() {
+        proxy().silent(true);
+        String silent = environment.get("DATABASE_URL");
+        environment.put("DATABASE_URL", silent + "?connect_timeout=1");
+        assertThat(sweep("--recovery-budget 500ms").err())
+                .contains("the recovery budget")
+                .doesNotContain("trying again");
+
+        environment.put("DATABASE_URL", silent + "?connect_timeout=3600");
+        assertThat(start("sweep --json").stop().at("stop")).isEqualTo("interrupted");
+    }
+}
