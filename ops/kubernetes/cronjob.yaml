@@ -41,8 +41,9 @@ spec:
                       key: DATABASE_URL
                 - name: INGEST_GC_LOG_FORMAT
                   value: json
-                # - name: INGEST_GC_PUSHGATEWAY
-                #   value: http://pushgateway.monitoring:9091
+                # The Service `pushgateway` in the namespace `monitoring`. Change it to yours.
+                - name: INGEST_GC_PUSHGATEWAY
+                  value: http://pushgateway.monitoring:9091
               # Above the peak memory in docs/performance.md. There is no CPU limit, because a throttled
               # process would hold the host's rows for longer.
               resources:

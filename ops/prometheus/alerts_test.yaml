@@ -12,20 +12,132 @@ tests:
         alertname: IngestGcNoSuccess
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: No run has succeeded for three hours.}
+            exp_annotations:
+              summary: No run has succeeded for three hours.
+              runbook_url: docs/runbook.md#ingestgcnosuccess
 
-  - name: metrics that stop coming
+  - name: an old success beside a healthy deployment
     interval: 1m
     input_series:
-      - series: 'ingest_gc_last_success_timestamp_seconds'
+      - series: 'ingest_gc_jobs_total{instance="staging", outcome="deleted"}'
+        values: 0x300
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="staging"}'
+        values: 0+60x300
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="production"}'
+        values: 0x300
+    alert_rule_test:
+      - eval_time: 181m
+        alertname: IngestGcNoSuccess
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No run has succeeded for three hours.
+              runbook_url: docs/runbook.md#ingestgcnosuccess
+
+  - name: a deployment that never succeeded, beside a healthy one
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_jobs_total{instance="staging", outcome="deleted"}'
+        values: 0x300
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="staging"}'
+        values: 0+60x300
+      - series: 'ingest_gc_jobs_total{instance="production", outcome="deleted"}'
+        values: 0x300
+      - series: 'ingest_gc_jobs_total{instance="production", outcome="failed"}'
+        values: 0x300
+    alert_rule_test:
+      - {eval_time: 179m, alertname: IngestGcSilent}
+      - eval_time: 181m
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+
+  - name: a deployment that vanishes, beside a healthy one
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_jobs_total{instance="staging", outcome="deleted"}'
+        values: 0x300
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="staging"}'
+        values: 0+60x300
+      - series: 'ingest_gc_jobs_total{instance="production", outcome="deleted"}'
+        values: 0x60 stale
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="production"}'
         values: 0x60 stale
     alert_rule_test:
       - {eval_time: 230m, alertname: IngestGcSilent}
       - eval_time: 245m
         alertname: IngestGcSilent
         exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+
+  - name: a first success ends the silence
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_jobs_total{instance="production", outcome="deleted"}'
+        values: 0x300
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="production"}'
+        values: _x200 12000x100
+    alert_rule_test:
+      - eval_time: 190m
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+      - {eval_time: 205m, alertname: IngestGcSilent}
+
+  - name: the only deployment vanishes, and the alarm outlasts its labels
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_jobs_total{instance="production", outcome="deleted"}'
+        values: 0x60 stale
+      - series: 'ingest_gc_last_success_timestamp_seconds{instance="production"}'
+        values: 0x60 stale
+    alert_rule_test:
+      - eval_time: 5d
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+      - eval_time: 7d
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: No success has been reported for three hours.}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+      - eval_time: 7d2h
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
+
+  - name: nothing at all
+    interval: 1m
+    alert_rule_test:
+      - {eval_time: 179m, alertname: IngestGcSilent}
+      - eval_time: 181m
+        alertname: IngestGcSilent
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No success has been reported for three hours.
+              runbook_url: docs/runbook.md#ingestgcsilent
 
   - name: a failure between two successes
     interval: 1m
@@ -39,7 +151,9 @@ tests:
         alertname: IngestGcRunFailed
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: The last run failed.}
+            exp_annotations:
+              summary: The last run failed.
+              runbook_url: docs/runbook.md#ingestgcrunfailed
 
   - name: one limit is quiet and either limit run after run is not
     interval: 1m
@@ -56,7 +170,9 @@ tests:
         alertname: IngestGcLimitReached
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: Every run for three hours has ended at a limit.}
+            exp_annotations:
+              summary: Every run for three hours has ended at a limit.
+              runbook_url: docs/runbook.md#ingestgclimitreached
 
   - name: a pending webhook that ages
     interval: 1m
@@ -69,7 +185,9 @@ tests:
         alertname: IngestGcWebhooksAgeing
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: A webhook has been pending for twelve hours.}
+            exp_annotations:
+              summary: A webhook has been pending for twelve hours.
+              runbook_url: docs/runbook.md#ingestgcwebhooksageing
 
   - name: parked webhooks but not pending ones
     interval: 1m
@@ -84,4 +202,64 @@ tests:
         alertname: IngestGcWebhooksParked
         exp_alerts:
           - exp_labels: {severity: warning, state: parked}
-            exp_annotations: {summary: Webhooks are parked until someone retries or forgets them.}
+            exp_annotations:
+              summary: Webhooks are parked until someone retries or forgets them.
+              runbook_url: docs/runbook.md#ingestgcwebhooksparked
+
+  - name: a refusal, but not another failure
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_last_run_refused{instance="production"}'
+        values: 0x59 1x59 0x59
+      - series: 'ingest_gc_last_run_refused{instance="staging"}'
+        values: 0x179
+      - series: 'ingest_gc_last_run_failed{instance="staging"}'
+        values: 1x179
+    alert_rule_test:
+      - {eval_time: 30m, alertname: IngestGcRefused}
+      - {eval_time: 150m, alertname: IngestGcRefused}
+      - eval_time: 61m
+        alertname: IngestGcRefused
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: The last run refused its settings or its database.
+              runbook_url: docs/runbook.md#ingestgcrefused
+
+  - name: a long pause, but not a short one
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_paused{instance="production"}'
+        values: 1x179 0x59
+      - series: 'ingest_gc_paused{instance="staging"}'
+        values: 1x59 0x59 1x119
+    alert_rule_test:
+      - {eval_time: 119m, alertname: IngestGcPaused}
+      - {eval_time: 185m, alertname: IngestGcPaused}
+      - eval_time: 125m
+        alertname: IngestGcPaused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: production}
+            exp_annotations:
+              summary: Collecting and sending have been paused for two hours.
+              runbook_url: docs/runbook.md#ingestgcpaused
+
+  - name: jobs skipped run after run, but not now and then
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_last_run_jobs{instance="production", outcome="skipped"}'
+        values: 3x119 1x119 0x59
+      - series: 'ingest_gc_last_run_jobs{instance="staging", outcome="skipped"}'
+        values: 5x59 0x59 5x179
+      - series: 'ingest_gc_last_run_jobs{instance="staging", outcome="deleted"}'
+        values: 9x299
+    alert_rule_test:
+      - {eval_time: 179m, alertname: IngestGcJobsSkipped}
+      - {eval_time: 245m, alertname: IngestGcJobsSkipped}
+      - eval_time: 185m
+        alertname: IngestGcJobsSkipped
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: production, outcome: skipped}
+            exp_annotations:
+              summary: Every run for three hours has skipped jobs.
+              runbook_url: docs/runbook.md#ingestgcjobsskipped

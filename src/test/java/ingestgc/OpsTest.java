@@ -15,14 +15,22 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import tools.jackson.databind.json.JsonMapper;
 
 class OpsTest extends Scenario {
+    private static final String SETTINGS = "/etc/ingest-gc.env";
+    private static final String FOLDER = "/var/lib/ingest-gc";
+    private static final String FILE = "ingest-gc.prom";
+    private static final String SUCCESS = "ingest_gc_last_success_timestamp_seconds";
+
     private static String path(String file) {
         return Path.of(file).toAbsolutePath().toString();
     }
@@ -65,12 +73,74 @@ class OpsTest extends Scenario {
         assertThat(container.getSecurityContext().getReadOnlyRootFilesystem()).isTrue();
         assertThat(container.getEnv().get(0).getValueFrom().getSecretKeyRef().getKey())
                 .isEqualTo("DATABASE_URL");
+        assertThatThrownBy(() -> strictly(yaml.replace("readOnlyRootFilesystem", "readOnlyRootFS")))
+                .isInstanceOf(AssertionError.class);
+    }
+
+    @Test
+    void theCronJobPushesItsMetrics() {
+        Container container = strictly(read("ops/kubernetes/cronjob.yaml"))
+                .getSpec()
+                .getJobTemplate()
+                .getSpec()
+                .getTemplate()
+                .getSpec()
+                .getContainers()
+                .get(0);
         container.getEnv().stream()
                 .skip(1)
                 .forEach(variable -> environment.put(variable.getName(), variable.getValue()));
+        assertThat(environment.put("INGEST_GC_PUSHGATEWAY", receiver.url("/"))).matches("http://[\\w.]+:9091");
+
         cli(String.join(" ", container.getArgs())).ok();
-        assertThatThrownBy(() -> strictly(yaml.replace("readOnlyRootFilesystem", "readOnlyRootFS")))
-                .isInstanceOf(AssertionError.class);
+
+        assertThat(receiver.requests()).singleElement().satisfies(push -> {
+            assertThat(push.path()).startsWith("/metrics/job/ingest-gc/instance/");
+            assertThat(push.body()).contains(SUCCESS);
+        });
+    }
+
+    @Test
+    void theUnitWritesItsMetricsWhereItsSandboxAllows(@TempDir Path folder) throws IOException {
+        String unit = "ops/systemd/ingest-gc.service";
+        assertThat(read(unit).lines())
+                .contains("User=ingest-gc", "ReadWritePaths=-" + FOLDER, "UMask=0022", "EnvironmentFile=" + SETTINGS);
+        assertThat(read("docs/deployment.md"))
+                .contains("-m 755 -o ingest-gc " + FOLDER, "ln -s " + FOLDER + "/" + FILE);
+        all("(?m)(?<=^Environment=).*", unit).forEach(line -> export(line.replace(FOLDER, folder.toString())));
+
+        // A flag would win over the operator's EnvironmentFile, which Environment does not.
+        assertThat(all("(?<=ingest-gc.jar ).*", unit)).containsExactly("sweep");
+        cli("sweep").ok();
+
+        assertThat(folder.resolve(FILE)).content().contains(SUCCESS);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"'', " + FILE, "INGEST_GC_METRICS_FILE=$HOME/own.prom, own.prom"})
+    void theCrontabLineWritesItsMetricsUnlessTheOperatorNamesAnotherFile(
+            String setting, String file, @TempDir Path folder) throws IOException {
+        Path settings = Files.writeString(folder.resolve("env"), setting);
+        String line = all("(?m)(?<=^0 \\* \\* \\* \\* ).*", "ops/crontab")
+                .get(0)
+                .replace(SETTINGS, settings.toString())
+                .replace(FOLDER, folder.toString());
+        // In place of Java, a function logs the umask, the last argument and the variables that it would get.
+        String java = "java() { umask; shift $(($# - 1)); echo $1; env | grep ^INGEST_GC_; }; ";
+        Programs.run(
+                List.of("env", "-i", "PATH=/usr/bin:/bin", "HOME=" + folder, "sh", "-c", java + "umask 077; " + line));
+        List<String> given = Files.readAllLines(folder.resolve("ingest-gc.log"));
+        given.stream().skip(2).forEach(this::export);
+
+        cli(given.get(1)).ok();
+
+        assertThat(given.get(0)).isEqualTo("0022");
+        assertThat(folder.resolve(file)).content().contains(SUCCESS);
+    }
+
+    private void export(String assignment) {
+        String[] parts = assignment.split("=", 2);
+        environment.put(parts[0], parts[1]);
     }
 
     @Test
@@ -97,10 +167,15 @@ class OpsTest extends Scenario {
         List<String> alerts = all("IngestGc\\w+", "ops/prometheus/alerts.yaml");
 
         assertThat(all("IngestGc\\w+", "ops/prometheus/alerts_test.yaml")).isEqualTo(alerts);
-        assertThat(all("(?<=## )IngestGc\\w+", "docs/runbook.md")).isEqualTo(alerts);
+        assertThat(all("IngestGc\\w+", "docs/monitoring.md")).isEqualTo(alerts);
+        assertThat(all("(?<=runbook_url: ).*", "ops/prometheus/alerts.yaml"))
+                .isEqualTo(alerts.stream()
+                        .map(alert -> "docs/runbook.md#" + alert.toLowerCase(Locale.ROOT))
+                        .toList());
         assertThat(Programs.run(List.of(
                         installed("promtool").toString(), "test", "rules", path("ops/prometheus/alerts_test.yaml"))))
                 .contains("SUCCESS");
+        assertThat(all("(?<=## )IngestGc\\w+", "docs/runbook.md")).isEqualTo(alerts);
     }
 
     @Test
