@@ -208,7 +208,9 @@ public final class Restore {
 
     /** A violated constraint is only named. Other errors, a trigger's among them, can quote the copy. */
     private static String withoutContent(String error) {
-        return error.matches(".*\\[(23502|23503|23514|57014|55P03)]") ? error : error.replaceFirst(".*\\[", "the server's log has the reason [");
+        return error.matches(".*\\[(23502|23503|23514|57014|55P03)]")
+                ? error
+                : error.replaceFirst(".*\\[", "the server's log has the reason [");
     }
 
     private void count(State job, @Nullable String detail) {
