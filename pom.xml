@@ -366,9 +366,12 @@
             </dependencies>
             <configuration>
               <targetClasses>
-                <param>ingestgc.sweep.Rules</param>
+                <param>ingestgc.rule.Rules</param>
                 <param>ingestgc.sweep.Collector</param>
-                <param>ingestgc.sweep.Ledger*</param>
+                <param>ingestgc.db.Ledger*</param>
+                <param>ingestgc.host.Counters</param>
+                <param>ingestgc.host.Batcher</param>
+                <param>ingestgc.archive.Restorer</param>
                 <param>ingestgc.webhook.Outbox</param>
                 <param>ingestgc.webhook.Claims</param>
                 <param>ingestgc.webhook.Settlement</param>
@@ -377,6 +380,9 @@
               </targetClasses>
               <targetTests>
                 <param>ingestgc.sweep.*Test</param>
+                <param>ingestgc.archive.*Test</param>
+                <param>ingestgc.host.*Test</param>
+                <param>ingestgc.rule.*Test</param>
                 <param>ingestgc.webhook.*Test</param>
                 <param>ingestgc.db.RecoveryTest</param>
                 <param>ingestgc.db.OutageTest</param>

@@ -1,14 +1,16 @@
 # Every setting of ingest-gc: `ingest-gc sweep --config ingest-gc.yaml`.
 # A flag (--max-jobs) beats a variable (INGEST_GC_MAX_JOBS), which beats this file.
-# The values are the defaults; a line that is commented out is an example of a setting that has none.
+# The values are the defaults. A line that is commented out is an example, or one whose default is best left unsaid.
 # The database is never set here: it is the variable DATABASE_URL.
 
 # How long after its last update a finished, empty job is kept, so that its owner can read the result.
 grace: 24h
 #grace-failed: 7d
-#grace-cancelled: 1h
+#grace-cancelled: 3h
+# How long after its last document went. Needs sql/watch.sql.
+#grace-empty: 3d
 
-# Ids, with or without their prefix. An exclusion wins, and an id that matches no row stops the run.
+# Ids, with or without their prefix. Exclusions win and add up, and an id that never matched a row stops the run.
 #namespace: [ns_abc123]
 #organization: [org_abc123]
 #exclude-namespace: [ns_def456, ns_ghi789]
@@ -25,11 +27,22 @@ workers: 4
 # Needs the role pg_read_all_stats.
 #max-replica-lag: 10s
 
-# How long one outage is ridden out before the run fails.
-recovery-budget: 5m
+# How long one outage is ridden out before the run fails. Given here, it also makes `status` wait that long.
+#recovery-budget: 5m
 
-# How long runs, collected ids and finished webhooks are remembered.
-history: 30d
+# How long runs, collected ids and finished webhooks are remembered. Given here, it also shortens what is stored.
+#history: 30d
+
+# How long a job can be restored, and the share of missing documents at which a large run refuses.
+# Given here, each makes a role without its optional grants exit 3.
+#undo-window: 7d
+#max-missing-documents: 20%
+
+# With sql/watch.sql, how often a run still reads the whole table.
+full-scan-every: 24h
+
+# Set it to off on any copy of production.
+webhooks: on
 
 # Agentset's own schedule: 10 attempts, each wait 12 times the last, up to 24h.
 webhook-timeout: 20s

@@ -248,6 +248,6 @@ class ProcessIT extends Scenario {
 
     @Test
     void aShortSoakBreaksNoPromise() {
-        assertThat(Soak.run(1, 8)).isEmpty();
+        assertThat(Soak.run(1, 12)).isEmpty();
     }
 }

@@ -29,9 +29,15 @@ public final class Demo {
             }
             show(db, "explain", "job_recent");
             show(db, "status");
-            System.out.println("\nJobs left: " + db.survivors() + ". Counters that differ from their rows: "
-                    + db.drift().size() + ".");
+            summarise(db);
+            show(db, "restore", "--since", "1h");
+            summarise(db);
         }
+    }
+
+    private static void summarise(HostDb db) {
+        System.out.println("\nJobs now: " + db.count("ingest_job") + ". Counters that differ from their rows: "
+                + db.drift().size() + ".");
     }
 
     private static void show(HostDb db, String... arguments) {

@@ -75,6 +75,7 @@ public final class Proxy implements AutoCloseable {
     private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
     private final List<Rule> rules = new CopyOnWriteArrayList<>();
     private final List<Trace> traces = Collections.synchronizedList(new ArrayList<>());
+    private final List<Duration> patientHolds = new CopyOnWriteArrayList<>();
     private final AtomicInteger lost = new AtomicInteger();
     private volatile Duration delay = Duration.ZERO;
     private volatile boolean silent;
@@ -139,6 +140,11 @@ public final class Proxy implements AutoCloseable {
         sockets.forEach(Proxy::shut);
     }
 
+    /** For each transaction that queued for a counter, the time from getting it to the answer to COMMIT or ROLLBACK. */
+    public List<Duration> patientHolds() {
+        return patientHolds;
+    }
+
     public List<Trace> traces() {
         return List.copyOf(traces);
     }
@@ -164,6 +170,9 @@ public final class Proxy implements AutoCloseable {
         private volatile boolean deleted;
         private final AtomicInteger trips = new AtomicInteger();
         private volatile long began;
+        private volatile long firstAnswer;
+        private volatile boolean patient;
+        private volatile boolean ending;
 
         Link(Socket client, Socket server) {
             this.client = client;
@@ -202,7 +211,9 @@ public final class Proxy implements AutoCloseable {
                 trips.set(0);
                 deleted = false;
                 began = System.nanoTime();
+                patient = message.contains("for no key update\0");
             }
+            ending = isCommit(message) || message.contains("ROLLBACK\0");
             transaction.append(message);
             committing = isCommit(message);
             asked = true;
@@ -252,7 +263,11 @@ public final class Proxy implements AutoCloseable {
             }
             if (asked) {
                 asked = false;
-                trips.incrementAndGet();
+                if (trips.incrementAndGet() == 1) {
+                    firstAnswer = System.nanoTime();
+                } else if (patient && ending) {
+                    patientHolds.add(Duration.ofNanos(System.nanoTime() - firstAnswer));
+                }
                 if (committing) {
                     traces.add(new Trace(deleted, trips.get(), Duration.ofNanos(System.nanoTime() - began)));
                 }

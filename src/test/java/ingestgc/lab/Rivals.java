@@ -10,7 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** What the jar is measured against, in bare JDBC. Neither is safe. Arguments: "baseline" or "query", and a URL. */
+/** What the jar is measured against, in bare JDBC. None is safe. Arguments: a page size or "query", and a URL. */
 public final class Rivals {
     private static final String FROM = "ingest_job j, namespace n, organization o";
     private static final String RULE = """
@@ -31,23 +31,29 @@ public final class Rivals {
             from (select o, count(*) as jobs from gone group by o) counted where id = o
             """.formatted(DELETE);
 
+    /** The same, and it stores each job as JSON under an index. */
+    static final String FLOOR_WITH_COPIES = "create table copies (id text primary key, job jsonb);"
+            + FLOOR.replace(
+                    "o.id as o),",
+                    "o.id as o, j.id as job, to_jsonb(j) as copy), kept as (insert into copies select job, copy from gone),");
+
     private Rivals() {}
 
     public static void main(String[] args) throws SQLException {
         try (Connection connection = DriverManager.getConnection(args[1])) {
-            if (args[0].equals("baseline")) {
-                baseline(connection);
-            } else {
+            if (args[0].equals("query")) {
                 connection.createStatement().execute("select 1");
+            } else {
+                cron(connection, Integer.parseInt(args[0]));
             }
         }
     }
 
-    /** The algorithm of the host's cron: pages of 100, and a transaction for each namespace of each page. */
-    private static void baseline(Connection connection) throws SQLException {
+    /** The algorithm of the host's cron, whose pages are of 100: a transaction for each namespace of each page. */
+    private static void cron(Connection connection, int pageSize) throws SQLException {
         connection.setAutoCommit(false);
-        PreparedStatement scan = connection.prepareStatement(
-                "select j.id, n.id, o.id from " + FROM + " where " + RULE + " and j.id > ? order by j.id limit 100");
+        PreparedStatement scan = connection.prepareStatement("select j.id, n.id, o.id from " + FROM + " where " + RULE
+                + " and j.id > ? order by j.id limit " + pageSize);
         PreparedStatement delete = connection.prepareStatement(DELETE + " and j.id = any(?) and n.id = ?");
         String lower = " set \"totalIngestJobs\" = \"totalIngestJobs\" - ?";
         List<PreparedStatement> counters = List.of(

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.mapping;
 import static java.util.stream.Collectors.toSet;
 
+import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver.Request;
 import java.time.Duration;
@@ -17,6 +18,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.awaitility.Awaitility;
 
 /** Two collectors against host-like traffic, with one fault after another. Arguments: the seed, and how many faults. */
@@ -29,7 +32,11 @@ public final class Soak {
         CUT_CONNECTIONS,
         LOST_BATCH_COMMIT,
         LOST_WEBHOOK_COMMIT,
-        LAPSED_LEASE
+        LAPSED_LEASE,
+        RESTORE,
+        HOLD,
+        PAUSE,
+        HOST_MIGRATION
     }
 
     private final Random random;
@@ -39,6 +46,9 @@ public final class Soak {
     private final Receiver receiver;
     private final Jar[] collectors = new Jar[2];
     private final Map<Fault, Integer> faults = new EnumMap<>(Fault.class);
+
+    private Traffic traffic;
+    private long claimsWhilePaused;
 
     private Soak(long seed, Postgres server, HostDb db, Proxy proxy, Receiver receiver) {
         this.random = new Random(seed);
@@ -64,12 +74,12 @@ public final class Soak {
                     Receiver receiver = new Receiver()) {
                 Soak soak = new Soak(seed, server, db, proxy, receiver);
                 soak.prepare();
-                Traffic traffic = new Traffic(db, seed);
-                try (traffic) {
+                try (Traffic traffic = new Traffic(db, seed)) {
+                    soak.traffic = traffic;
                     soak.torment(faults);
                 }
                 soak.drain();
-                return soak.judge(traffic);
+                return soak.judge();
             }
         });
     }
@@ -87,14 +97,28 @@ public final class Soak {
             db.endpoint("w" + n, "o" + n, url);
         }
         db.sql("""
-                create table collected (id text, heard boolean, garbage boolean);
+                create table collected (id text, heard boolean, garbage boolean, held boolean, content text, place serial);
+                create index on collected (id);
+                create table restored (id text, equal boolean);
+                create table held (namespace text);
+                create function content(ingest_job) returns text language sql as $$
+                    select md5((to_jsonb($1) - 'updatedAt' - 'extra')::text) $$;
                 create function note() returns trigger language plpgsql as $$ begin
+                    if tg_op = 'INSERT' then
+                        insert into restored select new.id, content = content(new) from collected where id = new.id order by place desc limit 1;
+                        return new;
+                    elsif old.id like '%13' then
+                        raise 'on legal hold';
+                    end if;
                     insert into collected
                     select old.id, o."webhookEnabled", old.status = 'COMPLETED' and n.status = 'ACTIVE' and o.status = 'ACTIVE'
+                           and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace), content(old)
                     from namespace n join organization o on o.id = n."organizationId" where n.id = old."namespaceId";
                     return old;
                 end $$;
                 create trigger note before delete on ingest_job for each row
+                when (current_setting('application_name') = 'ingest-gc') execute function note();
+                create trigger note_return after insert on ingest_job for each row
                 when (current_setting('application_name') = 'ingest-gc') execute function note()""");
     }
 
@@ -120,8 +144,9 @@ public final class Soak {
         Awaitility.await().pollInSameThread().atMost(Duration.ofMinutes(1)).until(() -> {
             for (int i = 0; i < collectors.length; i++) {
                 if (collectors[i] == null || !collectors[i].isAlive()) {
-                    collectors[i] = Jar.start(
+                    collectors[i] = new Jar(
                             db.url(proxy.port()),
+                            Bench.FLAGS,
                             "serve",
                             "--schedule=* * * * * ?",
                             "--listen=127.0.0.1:0",
@@ -157,13 +182,55 @@ public final class Soak {
             case LOST_BATCH_COMMIT -> loseCommit(Proxy.DELETE);
             case LOST_WEBHOOK_COMMIT -> loseCommit(random.nextBoolean() ? "claimed as" : "settled as");
             case LAPSED_LEASE -> db.sql("update ingest_gc.lease set expires_at = now()");
+            case RESTORE -> restore();
+            case HOLD -> hold("n" + random.nextInt(Traffic.NAMESPACES));
+            case PAUSE -> hold("%");
+            case HOST_MIGRATION -> migrate();
         }
+    }
+
+    /** It loses a COMMIT too, and half of the jobs become garbage again. */
+    private void restore() {
+        List<String> jobs = db.sql("select id from collected where id !~ '-.*-' order by place desc limit 20");
+        proxy.loseCommit("insert into public.ingest_job", randomLoss(), 1);
+        Bench.run(db.url(proxy.port()), "restore " + String.join(" ", jobs));
+        db.sql("update ingest_job set \"updatedAt\" = '2024-01-01' where id = any(?)", (Object)
+                jobs.subList(0, jobs.size() / 2).toArray(String[]::new));
+    }
+
+    private void hold(String namespace) {
+        boolean everything = namespace.equals("%");
+        Bench.run(db.url(), everything ? "pause" : "hold " + namespace);
+        db.sql("insert into held values (?)", namespace);
+        long attempts = db.count("ingest_gc.attempt");
+        pause(1_200);
+        claimsWhilePaused += everything ? db.count("ingest_gc.attempt") - attempts : 0;
+        db.sql("delete from held");
+        Bench.run(db.url(), everything ? "resume" : "release " + namespace);
+    }
+
+    /** It begins while a batch holds its jobs, takes two tables in either order, and changes the form of the copies. */
+    private void migrate() {
+        List<String> tables = new ArrayList<>(List.of("document", "ingest_job", "namespace", "organization"));
+        Collections.shuffle(tables, random);
+        Hold delete = proxy.hold(Proxy.DELETE);
+        delete.await();
+        CompletableFuture<Void> released = CompletableFuture.runAsync(
+                delete::release, CompletableFuture.delayedExecutor(200, TimeUnit.MILLISECONDS));
+        traffic.migrate(db, """
+                create index one on %s (status); select pg_sleep(0.1); create index other on %s (status); drop index one, other;
+                alter table ingest_job drop if exists extra, add extra text default 'x'""".formatted(tables.get(0), tables.get(1)));
+        released.join();
+    }
+
+    private Loss randomLoss() {
+        List<Loss> losses = List.of(Loss.values());
+        return losses.get(random.nextInt(losses.size()));
     }
 
     private void loseCommit(String statement) {
         int before = proxy.lostCommits();
-        List<Loss> losses = List.of(Loss.values());
-        proxy.loseCommit(statement, losses.get(random.nextInt(losses.size())), 1);
+        proxy.loseCommit(statement, randomLoss(), 1);
         Awaitility.await().atMost(Duration.ofMinutes(1)).until(() -> proxy.lostCommits() > before);
     }
 
@@ -172,16 +239,22 @@ public final class Soak {
         List.of(collectors).forEach(Jar::close);
         db.sql(
                 "update ingest_gc.lease set expires_at = now(); update ingest_gc.delivery set due_at = now() where state = 'pending'");
-        Jar.run(db.url(), "sweep", "--webhook-allow=127.0.0.1", "--webhook-backoff=50ms")
-                .ok();
+        Jar.run(db.url(), "sweep", "--webhook-allow=127.0.0.1", "--webhook-backoff=50ms");
     }
 
-    private List<String> judge(Traffic traffic) {
+    private List<String> judge() {
         List<Request> requests = receiver.requests();
         Map<String, Set<String>> bodies =
                 requests.stream().collect(groupingBy(Request::job, mapping(Request::body, toSet())));
         Set<String> documents = new HashSet<>(db.sql("select \"ingestJobId\" from document"));
-        Set<String> owed = new HashSet<>(db.sql("select id from collected where heard"));
+        // A job has an event for each time that it was collected, but a restore may have cancelled one.
+        List<String[]> fates = db
+                .sql(
+                        "select id, count(*), (select count(*) from restored r where r.id = c.id) from collected c where heard group by id")
+                .stream()
+                .map(row -> row.split(" ", -1))
+                .toList();
+        Set<String> owed = fates.stream().map(fate -> fate[0]).collect(toSet());
         Map<String, Long> breaches = new LinkedHashMap<>();
         breaches.put(
                 "committed documents missing",
@@ -190,15 +263,30 @@ public final class Soak {
                         .count());
         breaches.put("jobs deleted against the rule", db.count("collected where not garbage"));
         breaches.put("counters that differ from their rows", (long) db.drift().size());
+        breaches.put("jobs deleted under a hold or pause", db.count("collected where held"));
+        breaches.put("webhooks claimed during a pause", claimsWhilePaused);
+        breaches.put("restored jobs that differ", db.count("restored where not equal"));
         breaches.put(
-                "collected jobs without exactly one event",
-                owed.stream()
-                        .filter(job -> bodies.getOrDefault(job, Set.of()).size() != 1)
+                "garbage left that nothing rejects",
+                db.sql(Rivals.ANTI_JOIN).stream()
+                        .filter(job -> !job.endsWith("13"))
+                        .count());
+        breaches.put(
+                "collected jobs with too few or too many events",
+                fates.stream()
+                        .filter(fate -> {
+                            int events = bodies.getOrDefault(fate[0], Set.of()).size();
+                            return events > Integer.parseInt(fate[1])
+                                    || events < Integer.parseInt(fate[1]) - Integer.parseInt(fate[2]);
+                        })
                         .count());
         breaches.put(
                 "events for jobs that were not collected",
                 bodies.keySet().stream().filter(job -> !owed.contains(job)).count());
-        breaches.put("deliveries not delivered", db.count("ingest_gc.delivery where state <> 'delivered'"));
+        breaches.put(
+                "deliveries not delivered",
+                db.count(
+                        "ingest_gc.delivery where state <> 'delivered' and reason is distinct from 'the job was restored'"));
         breaches.put(
                 "attempt numbers repeated",
                 requests.size()
@@ -209,12 +297,14 @@ public final class Soak {
         breaches.put("deadlocks that the host lost", (long) traffic.deadlocks.get());
 
         System.out.printf(
-                "faults: %s%nhost transactions: %d%ndocuments added to garbage: %d%njobs collected: %d%nevents: %d%nrequests: %d%n",
+                "faults: %s%nhost transactions: %d%ndocuments added to garbage: %d%njobs collected: %d%njobs restored: %d%njobs rejected: %d%nevents: %d%nrequests: %d%n",
                 faults,
                 traffic.commits.get(),
                 traffic.documented.size(),
                 db.count("collected"),
-                owed.size(),
+                db.count("restored"),
+                db.count("ingest_gc.rejected"),
+                bodies.values().stream().mapToInt(Set::size).sum(),
                 requests.size());
         breaches.forEach((promise, count) -> System.out.println(promise + ": " + count));
         return breaches.keySet().stream()

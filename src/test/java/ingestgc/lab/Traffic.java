@@ -7,6 +7,9 @@ import java.util.Queue;
 import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 import java.util.stream.IntStream;
 
 /** The host at work, in both of its lock orders. Each thread keeps to its own jobs, so it deadlocks with no other. */
@@ -20,6 +23,7 @@ final class Traffic implements AutoCloseable {
     final AtomicInteger commits = new AtomicInteger();
     final AtomicInteger deadlocks = new AtomicInteger();
 
+    private final ReadWriteLock migrations = new ReentrantReadWriteLock(true);
     private final List<Thread> threads;
     private volatile boolean stopped;
 
@@ -52,7 +56,11 @@ final class Traffic implements AutoCloseable {
                 populate(host, doomed, random.nextBoolean() ? doomed : "o" + random.nextInt(ORGANIZATIONS));
             } else if (choice < 60 || empty.isEmpty()) {
                 empty.add(prefix + step);
-                commit(host, create(prefix + step, "n" + random.nextInt(NAMESPACES)));
+                String large = step % 200 > 0
+                        ? ""
+                        : "update ingest_job set payload = to_jsonb(repeat(md5(id), 60000)), error = repeat(id, 20000) where id = '"
+                                + prefix + step + "'";
+                commit(host, create(prefix + step, "n" + random.nextInt(NAMESPACES)) + large);
             } else {
                 change(host, empty.remove(empty.size() - 1 - random.nextInt(Math.min(30, empty.size()))), choice);
             }
@@ -98,8 +106,18 @@ final class Traffic implements AutoCloseable {
                 """.formatted(id));
     }
 
+    /** The host's other work waits meanwhile, so that any deadlock is one with the collectors. */
+    void migrate(HostDb host, String transaction) {
+        run(migrations.writeLock(), host, transaction);
+    }
+
     /** True if it committed, and its first statement returned a row. */
     private boolean commit(HostDb host, String transaction) {
+        return run(migrations.readLock(), host, transaction);
+    }
+
+    private boolean run(Lock turn, HostDb host, String transaction) {
+        turn.lock();
         try {
             boolean returned = !host.query(transaction).isEmpty();
             commits.incrementAndGet();
@@ -107,6 +125,8 @@ final class Traffic implements AutoCloseable {
         } catch (SQLException e) {
             deadlocks.addAndGet("40P01".equals(e.getSQLState()) ? 1 : 0);
             return false;
+        } finally {
+            turn.unlock();
         }
     }
 

@@ -5,13 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.lab.Receiver.Answer;
 import java.util.List;
 
-/** The benchmark's cases for {@code deliver}, to 50 endpoints on loopback. */
+/** The benchmark's cases for {@code deliver}, to endpoints on loopback. */
 record WebhookBenchmark(Postgres server, Figures figures) {
     private static final int ENDPOINTS = 50;
     private static final int RUNS = 3;
 
     void throughput() {
-        String name = "100,000 webhooks, 128 MB: a second, from start to exit";
+        String name = "100,000 webhooks: a second, from start to exit";
         for (int run = 0; run < RUNS; run++) {
             try (Receiver receiver = new Receiver()) {
                 HostDb db = queue(receiver, 2_000, Receiver.status(200), false);
@@ -19,9 +19,9 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                         name,
                         100_000
                                 * 1000
-                                / Benchmark.millis(() -> {
+                                / Bench.millis(() -> {
                                     Jar jar = deliver(db);
-                                    figures.add("100,000 webhooks, 128 MB: peak resident MB", jar.peakMemory());
+                                    figures.add("100,000 webhooks: peak resident MB", jar.peakMemory());
                                     jar.await(600).ok();
                                 }));
                 check(db, receiver, 100_000);
@@ -58,7 +58,73 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 0.8);
     }
 
-    /** A real sweep fills the outbox, while every endpoint is paused. */
+    void retries() {
+        String name = "One endpoint: webhooks a second, %s 20,000 that await a retry";
+        try (Receiver receiver = new Receiver()) {
+            for (boolean waiting : List.of(false, true)) {
+                HostDb template = HostDb.create(server);
+                if (waiting) {
+                    Bench.endpointInEachOrganization(
+                            ShapeBenchmark.tenants(template, 20_000, 1), receiver.on("/down", Receiver.status(500)));
+                    Bench.run(template.url(), "sweep --webhook-backoff=12h");
+                    assertThat(template.count("ingest_gc.delivery where state = 'pending' and attempts = 1"))
+                            .isEqualTo(20_000);
+                    idle(template);
+                }
+                template.namespace("n", "o").jobs("j", 5_000, "n");
+                template.endpoint("w", "o", receiver.url("/"));
+                owe(template);
+                for (int run = 0; run < RUNS; run++) {
+                    HostDb db = template.copy();
+                    figures.add(
+                            name.formatted(waiting ? "beside" : "without"),
+                            5_000
+                                    * 1000
+                                    / Bench.millis(() -> deliver(db).await(600).ok()));
+                    assertThat(db.count("ingest_gc.delivery where state = 'delivered'"))
+                            .isEqualTo(5_000);
+                    db.drop();
+                }
+            }
+        }
+        figures.atLeast(
+                "One endpoint: speed beside 20,000 that await a retry ÷ without",
+                figures.ratio(name.formatted("beside"), name.formatted("without")),
+                0.8);
+    }
+
+    /** A server reports its counts at most once a second, and an idle one within ten. */
+    private void idle(HostDb db) {
+        String read =
+                "select sum(idx_tup_read) from pg_stat_user_indexes where relname in ('delivery', 'endpoint', 'Webhook')";
+        db.sql("vacuum analyze");
+        try (Jar serve =
+                new Jar(db.url(), Bench.FLAGS, "serve", "--listen=127.0.0.1:0", "--schedule=0 0 0 1 1 ? 2099")) {
+            Programs.pause(14_000);
+            long before = db.number(read);
+            Programs.pause(10_000);
+            figures.add("An idle `serve` beside them: index entries read in 10 s", (double) (db.number(read) - before));
+            assertThat(serve.isAlive()).isTrue();
+        }
+    }
+
+    void endpoints() {
+        String name = "%,d endpoints with one event each: buffers";
+        for (int count : List.of(2_000, 20_000)) {
+            try (Receiver receiver = new Receiver()) {
+                HostDb db = ShapeBenchmark.tenants(HostDb.create(server), count, 1);
+                Bench.endpointInEachOrganization(db, receiver.url("/"));
+                owe(db);
+                figures.add(
+                        name.formatted(count),
+                        Bench.buffers(db, "", () -> deliver(db).await(600).ok()));
+                check(db, receiver, count);
+            }
+        }
+        figures.atMost(
+                "Ten times the endpoints: buffers", figures.ratio(name.formatted(20_000), name.formatted(2_000)), 12);
+    }
+
     private HostDb queue(Receiver receiver, int each, Answer answer, boolean hanging) {
         HostDb db = HostDb.create(server);
         for (int n = 0; n < ENDPOINTS; n++) {
@@ -69,18 +135,25 @@ record WebhookBenchmark(Postgres server, Figures figures) {
             db.namespace("h", "h").jobs("h", 50_000, "h");
             db.endpoint("h", "h", receiver.on("/hang", Receiver.HANG));
         }
-        Jar.run(db.url(), "migrate").ok();
-        db.sql(
-                "insert into ingest_gc.endpoint (id, failures, paused_until) select id, 99, now() + '1 day' from \"Webhook\";"
-                        + "insert into ingest_gc.delivery (event_id, endpoint_id) select '', id from \"Webhook\"");
-        Jar.run(db.url(), "sweep", "--max-jobs=999999").ok();
-        db.sql("delete from ingest_gc.endpoint; delete from ingest_gc.delivery where event_id = ''");
-        db.sql("checkpoint");
+        owe(db);
         return db;
     }
 
+    /** A real sweep collects, but what it owes is kept from it, so that {@code deliver} has all the work. */
+    private static void owe(HostDb db) {
+        Bench.run(db.url(), "migrate");
+        db.sql("""
+                create table kept_back as table ingest_gc.owed;
+                create function keep_back() returns trigger language plpgsql as $$ begin insert into kept_back select new.*; return null; end $$;
+                create trigger keep_back before insert on ingest_gc.owed for each row execute function keep_back()""");
+        Bench.run(db.url(), "sweep");
+        db.sql(
+                "drop function keep_back cascade; insert into ingest_gc.owed overriding system value table kept_back; drop table kept_back");
+        db.sql("checkpoint");
+    }
+
     private static Jar deliver(HostDb db) {
-        return new Jar(db.url(), List.of("-Xmx128m"), "deliver", "--webhook-allow=127.0.0.1");
+        return Bench.start(db.url(), "deliver");
     }
 
     private static void check(HostDb db, Receiver receiver, int events) {

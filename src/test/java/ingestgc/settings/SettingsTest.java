@@ -116,7 +116,6 @@ class SettingsTest {
     @Test
     void theManualListsExactlyTheSettingsWithTheirDefaults() throws IOException {
         List<String> rows = Files.readAllLines(Path.of("docs/settings.md")).stream()
-                .takeWhile(line -> !line.equals("## DATABASE_URL"))
                 .filter(line -> line.startsWith("| `"))
                 .map(line -> line.replaceFirst("^\\| `(.*?)` \\| `?(.*?)`? \\|.*", "$1=$2"))
                 .toList();

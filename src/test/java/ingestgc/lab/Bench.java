@@ -1,0 +1,140 @@
+package ingestgc.lab;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.File;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.postgresql.Driver;
+
+/** What the benchmark's cases share: the server, the figures, and ways to run and watch the jar. */
+record Bench(Postgres server, Figures figures) {
+    /** Those of {@code ops/}. Every JVM that is timed gets them, the rivals' too. */
+    static final List<String> FLAGS = List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+
+    static final int RUNS = 5;
+    static final int SLOW_RUNS = 3;
+
+    HostDb workload(int jobs, int namespaces, int emptyPerMille) {
+        return HostDb.create(server).workload(jobs, namespaces, emptyPerMille);
+    }
+
+    /** Gives the contender a fresh copy. Afterwards no garbage may be left, no document gone and no counter wrong. */
+    static void collect(HostDb template, Consumer<HostDb> contender) {
+        HostDb db = template.copy();
+        long documents = db.count("document");
+        db.sql("checkpoint");
+        contender.accept(db);
+        assertThat(db.sql(Rivals.ANTI_JOIN)).isEmpty();
+        assertThat(db.count("document")).isEqualTo(documents);
+        assertThat(db.drift()).isEmpty();
+        db.drop();
+    }
+
+    static Jar start(String url, String line) {
+        return new Jar(
+                url,
+                FLAGS,
+                (line + " --max-jobs=9999999 --webhook-allow=127.0.0.1 --webhook-linger=0").split(" +", -1));
+    }
+
+    static Result run(String url, String line) {
+        return start(url, line).await(600).ok();
+    }
+
+    /** Returns {@code sweepMillis}. */
+    static double sweep(String url, String flags) {
+        return (double) run(url, "sweep --json " + flags).number("sweepMillis");
+    }
+
+    /** The same, but it is killed once it has collected, and sends little. */
+    static double sweepOnly(HostDb db, String url) {
+        run(db.url(), "migrate");
+        try (Jar jar = start(url, "sweep")) {
+            while (jar.isAlive() && db.count("ingest_gc.run where finished_at is not null") == 0) {
+                Programs.pause(200);
+            }
+        }
+        return (double) db.number("select sweep_millis from ingest_gc.run");
+    }
+
+    static double preview(HostDb db) {
+        Result result = run(db.url(), "sweep --dry-run --json");
+        assertThat(result.number("eligible")).isEqualTo(db.sql(Rivals.ANTI_JOIN).size());
+        return (double) result.number("sweepMillis");
+    }
+
+    static void rival(HostDb db, String name) {
+        List<String> command = new ArrayList<>(List.of(Jar.JAVA));
+        command.addAll(FLAGS);
+        command.addAll(List.of(
+                "-cp",
+                location(Rivals.class) + File.pathSeparator + location(Driver.class),
+                Rivals.class.getName(),
+                name,
+                db.jdbcUrl()));
+        Programs.run(command);
+    }
+
+    /** The buffers that the work reads from the matching tables and their indexes. */
+    static double buffers(HostDb db, String tables, Runnable work) {
+        db.sql(
+                        "select format('alter table %s set (autovacuum_enabled = off)', relid::regclass) from pg_stat_user_tables")
+                .forEach(db::sql);
+        settle(db);
+        db.sql("select pg_stat_reset()");
+        work.run();
+        settle(db);
+        return (double) db.number("""
+                select coalesce(sum(heap_blks_read + heap_blks_hit + coalesce(idx_blks_read + idx_blks_hit, 0)), 0)
+                from pg_statio_user_tables where relname ~ ?""", tables);
+    }
+
+    /** A session reports its counts when it ends. */
+    private static void settle(HostDb db) {
+        db.close();
+        do {
+            Programs.pause(200);
+        } while (db.count("pg_stat_activity where datname = current_database() and backend_type = 'client backend'")
+                > 1);
+    }
+
+    /**
+     * The longest that a sweep through the proxy held a counter row. Usually that is at most the time from a batch's
+     * record, which precedes its counters, to its commit. The proxy times the batches that queued for a counter.
+     */
+    static double longestHold(HostDb db, Proxy proxy, Runnable sweep) {
+        run(db.url(), "migrate");
+        db.sql("alter table ingest_gc.batch add written timestamptz default clock_timestamp()");
+        sweep.run();
+        long usual = db.number(
+                "select ceil(extract(epoch from max(pg_xact_commit_timestamp(xmin) - written)) * 1000) from ingest_gc.batch");
+        return (double) Math.max(
+                usual,
+                proxy.patientHolds().stream()
+                        .mapToLong(Duration::toMillis)
+                        .max()
+                        .orElse(0));
+    }
+
+    static void endpointInEachOrganization(HostDb db, String url) {
+        db.sql("""
+                insert into "Webhook" (id, "organizationId", name, url, secret, triggers, "updatedAt")
+                select id, id, '', ?, ?, '["ingest_job.deleted"]', now() from organization;
+                update organization set "webhookEnabled" = true""", url, HostDb.SECRET);
+    }
+
+    static double millis(Runnable work) {
+        long start = System.nanoTime();
+        work.run();
+        return (System.nanoTime() - start) / 1e6;
+    }
+
+    private static Path location(Class<?> type) {
+        return Programs.unchecked(() ->
+                Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI()));
+    }
+}
