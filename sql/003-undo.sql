@@ -56,7 +56,7 @@ create index on ingest_gc.collected (at);
 create index on ingest_gc.collected (kept_until);
 create index on ingest_gc.collected (restorable_until) where restorable_until is not null;
 create index on ingest_gc.collected (namespace_id);
--- Compressing these would lengthen a transaction that holds the host's jobs.
+-- Compressing would lengthen a transaction that holds the host's jobs, here and in the next two tables.
 alter table ingest_gc.collected alter job_ids set storage external, alter external_ids set storage external;
 
 -- A whole job, each column as its text. It holds customers' content and secrets.
@@ -67,6 +67,7 @@ create table ingest_gc.copy (
     fields       text[] not null,
     primary key (job_id, batch_id)
 );
+alter table ingest_gc.copy alter fields set storage external;
 
 -- A deleted job whose event and deliveries are still to be made.
 create table ingest_gc.owed (
@@ -81,6 +82,7 @@ create table ingest_gc.owed (
     endpoints       text[] not null,
     kept_until      timestamptz not null
 );
+alter table ingest_gc.owed alter name set storage external, alter error set storage external;
 
 -- A job that the server would not delete, and its latest reason.
 create table ingest_gc.rejected (
@@ -111,7 +113,8 @@ create table ingest_gc.watch (
 );
 
 -- A batch now spans namespaces, and says by how many jobs it changes each.
-alter table ingest_gc.batch add namespace_ids text[] not null default '{}', add jobs integer[] not null default '{}';
+alter table ingest_gc.batch add namespace_ids text[] not null default '{}', add jobs integer[] not null default '{}',
+    alter at set default statement_timestamp();
 
 alter table ingest_gc.run
     alter pending drop not null, alter pending drop default, alter parked drop not null, alter parked drop default,

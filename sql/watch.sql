@@ -38,6 +38,13 @@ begin
     create table ingest_gc_watch.installed (at timestamptz not null, triggers text not null);
     alter table ingest_gc_watch.installed replica identity full;
 
+    -- New tables would stop the subscribers of such a publication, and unlogged ones are never published.
+    if exists (select from pg_publication where puballtables) then
+        alter table ingest_gc_watch.note set unlogged;
+        alter table ingest_gc_watch.installed set unlogged;
+        raise notice 'The watch is unlogged, to stay out of a publication. Install it again after a crash or failover.';
+    end if;
+
     -- A note that cannot be written is dropped, never failed or waited for. The next full scan makes up for it.
     create function ingest_gc_watch.note() returns trigger language plpgsql security definer
     set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $note$
@@ -77,8 +84,11 @@ begin
     create view ingest_gc_watch.triggers as
     select coalesce(string_agg(t.oid || ':' || t.xmin, ' ' order by t.oid), '') as triggers,
            count(*) filter (where tgenabled in ('A', 'O')) = 5 as intact
-    from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc;
+    from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc
+    and tgrelid in (to_regclass('public.document'), to_regclass('public.ingest_job'));
     insert into ingest_gc_watch.installed select clock_timestamp(), triggers from ingest_gc_watch.triggers;
+    -- While this note of no job is there, no other has been taken either.
+    insert into ingest_gc_watch.note values ('');
 
     execute format('alter table ingest_gc_watch.note owner to %1$I; alter table ingest_gc_watch.installed owner to %1$I;'
                    'alter view ingest_gc_watch.triggers owner to %1$I; alter function ingest_gc_watch.note owner to %1$I',

@@ -38,7 +38,9 @@ public record Archive(
 
     /** The oldest first. They are read a page at a time, with no transaction open in between. */
     public Stream<Removal> entries(Database db) {
-        return Chunks.paged(last -> Sql.of("""
+        return Chunks.paged(
+                1,
+                last -> Sql.of("""
                 select job.id, namespace_id as namespace, organization_id as organization, job.status, job.external_id,
                        run_id, at as collected_at, batch_id,
                        (select restorable_until from ingest_gc.copy
@@ -51,12 +53,12 @@ public record Archive(
                 where {every} or job.id in (select unnest({jobs}))
                 order by at, batch_id, namespace_id, place
                 """)
-                .with("chosen", rows())
-                .with("after", last.map(Archive::after).orElse(Sql.of("true")))
-                .with("page", PAGE)
-                .with("every", jobs.isEmpty())
-                .with("jobs", jobs)
-                .list(db.under(Limits.REPORT), Removal.class));
+                        .with("chosen", rows())
+                        .with("after", last.map(Archive::after).orElse(Sql.of("true")))
+                        .with("page", PAGE)
+                        .with("every", jobs.isEmpty())
+                        .with("jobs", jobs)
+                        .list(db.under(Limits.REPORT), Removal.class));
     }
 
     /** A mistyped id must not read as a run that deleted nothing. */

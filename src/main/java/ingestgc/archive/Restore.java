@@ -8,6 +8,7 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.archive.Copies.Layout;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.Fault;
 import ingestgc.db.GaveUp;
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
@@ -183,7 +184,7 @@ public final class Restore {
             if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
                 throw new GaveUp("stopped before all were restored; the same command goes on from there");
             }
-            Batcher batcher = new Batcher(attempts::attempt, PAGE, Set.of());
+            Batcher batcher = new Batcher(attempts::attempt, PAGE, Set.of(), Integer.MAX_VALUE);
             List<Candidate> again = new ArrayList<>();
             Turns turns = new Turns(jobs);
             for (Optional<Turn> turn = turns.next(PAGE); turn.isPresent(); turn = turns.next(batcher.nextSize())) {
@@ -195,8 +196,10 @@ public final class Restore {
                 result.busy.forEach(job -> details.put(job.id(), "Agentset kept its namespace or organization locked"));
                 again.addAll(result.busy);
                 for (Batcher.Failed failure : result.failed) {
-                    failure.jobs().forEach(job -> details.put(job.id(), withoutContent(failure.message())));
-                    again.addAll(failure.timedOut() ? failure.jobs() : List.of());
+                    failure.jobs()
+                            .forEach(
+                                    job -> details.put(job.id(), failure.error().withoutValues()));
+                    again.addAll(failure.error().fault() == Fault.TIMEOUT ? failure.jobs() : List.of());
                 }
                 result.error.ifPresent(error -> {
                     throw error instanceof RuntimeException known ? known : new IllegalStateException(error);
@@ -204,13 +207,6 @@ public final class Restore {
             }
             jobs = again;
         }
-    }
-
-    /** A violated constraint is only named. Other errors, a trigger's among them, can quote the copy. */
-    private static String withoutContent(String error) {
-        return error.matches(".*\\[(23502|23503|23514|57014|55P03)]")
-                ? error
-                : error.replaceFirst(".*\\[", "the server's log has the reason [");
     }
 
     private void count(State job, @Nullable String detail) {
@@ -227,6 +223,7 @@ public final class Restore {
         failures.accept(job);
     }
 
+    /** Asking for the external ids in order makes theirs the best index, whatever the statistics. */
     private List<State> states(List<Wanted> jobs) {
         return Sql.of("""
                 select wanted.id, namespace, external_id, organization, latest.batch_id, columns,
@@ -235,8 +232,9 @@ public final class Restore {
                             when latest.batch_id::text <> batch and (chosen or batch = '') then 'other-deletion'
                             when namespace <> '' and organization is null then 'namespace-gone'
                             when latest.batch_id is null then 'no-copy'
-                            when exists (select from public.ingest_job
-                                         where "namespaceId" = namespace and "externalId" = nullif(external_id, '') offset 0)
+                            when (select external_id <> '' from public.ingest_job
+                                  where "namespaceId" = namespace and "externalId" between external_id and external_id
+                                  order by "externalId" limit 1)
                             then 'external-id-taken' end as obstacle
                 from unnest({ids}, {namespaces}, {externalIds}, {batches}) wanted (id, namespace, external_id, batch)
                 left join lateral (

@@ -1,8 +1,11 @@
 package ingestgc.cli;
 
 import ingestgc.db.ConnectionSettings;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.GaveUp;
 import ingestgc.db.Pool;
 import ingestgc.db.Transaction;
+import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.BadUsage;
 import ingestgc.settings.DatabaseUrl;
@@ -57,6 +60,9 @@ abstract class DatabaseCommand {
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
+    /** Hears that the settings are bad. */
+    void refused(BadUsage why, Map<String, String> flags, Map<String, String> environment) {}
+
     final String name() {
         return getClass().getAnnotation(Command.class).name();
     }
@@ -88,7 +94,13 @@ abstract class DatabaseCommand {
                         String.join(",", arguments.matchedOption(setting.flag()).originalStringValues()));
             }
         }
-        Settings settings = new Settings(flags, environment, config);
+        Settings settings;
+        try {
+            settings = new Settings(flags, environment, config);
+        } catch (BadUsage e) {
+            refused(e, flags, environment);
+            throw e;
+        }
         RunSettings run = settings.run(topics.contains(Topic.SERVICE));
         if (!writes() && !settings.chosen(Setting.RECOVERY_BUDGET).given()) {
             run = new RunSettings(
@@ -107,6 +119,11 @@ abstract class DatabaseCommand {
             }
             Transaction.load();
             return run(new Invocation(settings, run, connection, pool, cancellation, out, json));
+        } catch (DatabaseException | GaveUp e) {
+            if (json && !out.hasWritten()) {
+                Json.print(out.writer, Map.of("error", Failure.of(e)));
+            }
+            throw e;
         }
     }
 }

@@ -48,7 +48,10 @@ final class HistoryCommand extends DatabaseCommand {
             throw new BadUsage("give either --csv or --json");
         }
         Database db = call.database();
-        Stream<Removal> jobs = Migrations.isPresent(db) ? chosen(call, db).entries(db) : Stream.of();
+        // It stops when its reader does, as `head` will.
+        Stream<Removal> jobs = Migrations.isPresent(db)
+                ? chosen(call, db).entries(db).takeWhile(job -> !System.out.checkError())
+                : Stream.of();
         call.show(Map.of("jobs", jobs), out -> {
             if (csv) {
                 out.csv(List.of(

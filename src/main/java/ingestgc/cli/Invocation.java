@@ -15,7 +15,6 @@ import ingestgc.rule.Scope;
 import ingestgc.run.Metrics;
 import ingestgc.run.Publisher;
 import ingestgc.run.RunSettings;
-import ingestgc.settings.Setting;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -76,8 +75,7 @@ record Invocation(
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
     void publish(Sent sent, boolean reachable, Consumer<Metrics> own) {
         out.writer.flush();
-        Publisher publisher =
-                new Publisher(settings.find(Setting.METRICS_FILE), settings.find(Setting.PUSHGATEWAY), connection);
+        Publisher publisher = settings.publisher(connection);
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Function;
 import java.util.regex.Pattern;
@@ -28,7 +29,14 @@ import org.jspecify.annotations.Nullable;
 /** Results for people, on standard output. */
 final class Output {
     private static final Pattern CREDENTIALS = Pattern.compile("(?i)(?<=://)\\S*(?=@)|(?<=password=)[^&\\s]+");
-    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}]");
+    /** In a message a URL may be malformed. In a customer's text, an @ after its host is no credential. */
+    private static final Pattern USER_INFO = Pattern.compile("(?i)(?<=://)[^/?#\\s]*(?=@)|(?<=password=)[^&\\s]+");
+
+    /** The two joiners are part of words in several scripts. */
+    private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}&&[^\\u200c\\u200d]]");
+
+    /** What a spreadsheet would run as a formula, or turn into a number or a date. */
+    private static final Pattern NOT_TEXT = Pattern.compile("\\s*[=+@-].*|[\\d.,:/ -]+([eE][+-]?\\d+)?");
 
     /** A long table is printed in parts of this many rows, and its columns only ever widen. */
     private static final int PART = 5_000;
@@ -39,27 +47,47 @@ final class Output {
     final PrintWriter writer;
     private final Function<Set<String>, Map<String, String>> names;
 
+    private final AtomicBoolean written;
+
     Output(OutputStream stream) {
-        this(new PrintWriter(new BufferedWriter(new OutputStreamWriter(stream, UTF_8))), ids -> Map.of());
+        written = new AtomicBoolean();
+        names = ids -> Map.of();
+        writer = new PrintWriter(new BufferedWriter(new OutputStreamWriter(stream, UTF_8))) {
+            @Override
+            public void write(char[] text, int from, int length) {
+                written.set(true);
+                super.write(text, from, length);
+            }
+        };
     }
 
-    private Output(PrintWriter writer, Function<Set<String>, Map<String, String>> names) {
-        this.writer = writer;
+    private Output(Output plain, Function<Set<String>, Map<String, String>> names) {
+        this.writer = plain.writer;
+        this.written = plain.written;
         this.names = names;
     }
 
     Output naming(Function<Set<String>, Map<String, String>> organizations) {
-        return new Output(writer, organizations);
+        return new Output(this, organizations);
+    }
+
+    /** Whether any JSON has been begun. */
+    boolean hasWritten() {
+        return written.get();
     }
 
     /** Text that is safe to show: it can neither move the cursor nor forge a line, and a URL loses its credentials. */
     static String printable(String text) {
+        return printable(text, CREDENTIALS);
+    }
+
+    private static String printable(String text, Pattern credentials) {
         // Most text has nothing to hide, and a million rows are slow to search twice.
         if (text.chars().allMatch(c -> c >= ' ' && c <= '~' && c != '@' && c != '=')) {
             return text;
         }
         return UNPRINTABLE
-                .matcher(CREDENTIALS.matcher(text).replaceAll("***"))
+                .matcher(credentials.matcher(text).replaceAll("***"))
                 .replaceAll(match -> "\\\\u%04x".formatted(match.group().codePointAt(0)));
     }
 
@@ -83,8 +111,9 @@ final class Output {
                     .collect(toSet());
             Map<String, String> named = organizations.isEmpty() ? Map.of() : names.apply(organizations);
             List<List<String>> cells = new ArrayList<>(printed.sum() == 0 ? List.of(header) : List.of());
-            rows.forEach(row -> cells.add(
-                    row.stream().map(value -> printable(cell(value, named))).toList()));
+            rows.forEach(row -> cells.add(row.stream()
+                    .map(value -> printable(cell(value, named), USER_INFO))
+                    .toList()));
             cells.forEach(row ->
                     Arrays.setAll(widths, i -> Math.max(widths[i], row.get(i).length())));
             for (List<String> row : cells) {
@@ -102,11 +131,11 @@ final class Output {
         return printed.sum();
     }
 
-    /** Every field is quoted, and one that a spreadsheet would run as a formula gets the apostrophe that marks text. */
+    /** Every field is quoted, and one that a spreadsheet would not take for text gets the apostrophe that marks text. */
     void csv(List<?> row) {
         writer.print(row.stream()
-                .map(value -> printable(cell(value, Map.of())))
-                .map(text -> !text.isBlank() && "=+-@".indexOf(text.strip().charAt(0)) >= 0 ? "'" + text : text)
+                .map(value -> printable(cell(value, Map.of()), USER_INFO))
+                .map(text -> NOT_TEXT.matcher(text).matches() ? "'" + text : text)
                 .map(text -> text.isEmpty() ? "" : '"' + text.replace("\"", "\"\"") + '"')
                 .collect(joining(",", "", "\r\n")));
     }

@@ -14,16 +14,24 @@ import ingestgc.sweep.Counter;
 import ingestgc.sweep.Reconciliation;
 import ingestgc.sweep.Reconciliation.Drift;
 import ingestgc.time.Deadline;
+import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
 @Command(name = "reconcile", description = "Compare Agentset's counters with their rows.")
 final class ReconcileCommand extends DatabaseCommand {
+    private static final int MOST_NOT_AT_REST = 20_000;
+
     @Option(names = "--fix", description = "Correct the counters that differ. Waits for a sweep in progress.")
     private boolean fix;
 
@@ -57,8 +65,7 @@ final class ReconcileCommand extends DatabaseCommand {
         Reconciliation reconciliation =
                 new Reconciliation(db, call.run().sweep().selection().scope().resolve(db));
         if (!fix) {
-            show(call, reconciliation.find(counters), 0);
-            return 0;
+            return show(call, reconciliation::find, drift -> false);
         }
         Migrations.ensure(db);
         UUID holder = UUID.randomUUID();
@@ -70,50 +77,60 @@ final class ReconcileCommand extends DatabaseCommand {
             return Cli.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
         }
         try (Lease held = lease.get()) {
-            return fixAll(call, reconciliation, holder, deadline);
+            return show(
+                    call,
+                    counter -> reconciliation.findLasting(counter, deadline),
+                    drift -> !deadline.isOver() && reconciliation.fix(drift, holder));
         }
     }
 
-    private int fixAll(Invocation call, Reconciliation reconciliation, UUID holder, Deadline deadline) {
-        List<Drift> found = reconciliation.findLasting(counters, deadline);
-        List<Drift> drifted = found.stream().filter(Drift::atRest).toList();
-        int fixed = 0;
-        try {
-            for (int i = 0; i < drifted.size() && !deadline.isOver(); i++) {
-                fixed += reconciliation.fix(drifted.get(i), holder) ? 1 : 0;
+    /** Each drift is mended as it is written, so the counts follow the list. */
+    private int show(Invocation call, Function<Counter, Stream<Drift>> find, Predicate<Drift> mend) {
+        record Reconciled(Json.Streamed drifted, List<Drift> notAtRest, AtomicLong fixed) {}
+        List<Drift> notAtRest = new ArrayList<>();
+        AtomicLong drifted = new AtomicLong();
+        AtomicLong fixed = new AtomicLong();
+        List<Failure> failures = new ArrayList<>();
+        Consumer<Consumer<Stream<Drift>>> walk = writer -> {
+            try {
+                writer.accept(counters.stream().sorted().flatMap(find).peek(drift -> {
+                    if (drift.atRest()) {
+                        drifted.incrementAndGet();
+                        fixed.addAndGet(mend.test(drift) ? 1 : 0);
+                    } else if (notAtRest.size() < MOST_NOT_AT_REST) {
+                        notAtRest.add(drift);
+                    }
+                }));
+            } catch (RuntimeException e) {
+                failures.add(Failure.of(e));
             }
-        } finally {
-            show(call, found, fixed);
+        };
+        call.show(
+                new Reconciled(
+                        item -> walk.accept(all -> all.filter(Drift::atRest).forEachOrdered(item)), notAtRest, fixed),
+                out -> {
+                    walk.accept(all -> out.table(
+                            List.of("KIND", "ID", "STORED", "ACTUAL", "COUNTER", ""), all, ReconcileCommand::row));
+                    out.line(
+                            drifted.get() + notAtRest.size() + failures.size() == 0
+                                    ? "Every counter equals its rows."
+                                    : "Counters that differ: " + drifted
+                                            + (fix
+                                                    ? ". Fixed: " + fixed + "."
+                                                    : drifted.get() > 0 ? ". --fix corrects them." : ".")
+                                            + (notAtRest.isEmpty()
+                                                    ? ""
+                                                    : " Those not at rest are neither judged nor fixed."));
+                });
+        if (fix && fixed.get() < drifted.get()) {
+            failures.add(new Failure(Failure.FAILED, "not all were fixed"));
         }
-        return fixed == drifted.size() ? 0 : Cli.fail(new Failure(Failure.FAILED, "not all were fixed"));
+        return failures.stream().findFirst().map(Cli::fail).orElse(0);
     }
 
-    private void show(Invocation call, List<Drift> found, int fixed) {
-        record Reconciled(List<Drift> drifted, List<Drift> notAtRest, int fixed) {}
-        Reconciled result = new Reconciled(
-                found.stream().filter(Drift::atRest).toList(),
-                found.stream().filter(drift -> !drift.atRest()).toList(),
-                fixed);
-        call.show(result, out -> {
-            out.table(
-                    List.of("KIND", "ID", "STORED", "ACTUAL", "COUNTER", ""),
-                    found.stream(),
-                    drift -> List.of(
-                            drift.kind(),
-                            drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id(),
-                            drift.stored(),
-                            drift.actual(),
-                            drift.counter(),
-                            drift.atRest() ? "" : "not at rest"));
-            out.line(
-                    found.isEmpty()
-                            ? "Every counter equals its rows."
-                            : "Counters that differ: " + result.drifted().size()
-                                    + (fix ? ". Fixed: " + fixed + "." : ". --fix corrects them."));
-            if (!result.notAtRest().isEmpty()) {
-                out.line("Not at rest, so neither judged nor fixed: "
-                        + result.notAtRest().size() + ".");
-            }
-        });
+    private static List<?> row(Drift drift) {
+        Object id = drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id();
+        return List.of(
+                drift.kind(), id, drift.stored(), drift.actual(), drift.counter(), drift.atRest() ? "" : "not at rest");
     }
 }

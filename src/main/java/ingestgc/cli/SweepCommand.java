@@ -1,21 +1,29 @@
 package ingestgc.cli;
 
+import static java.util.stream.Collectors.toMap;
+
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.cli.Output.Organization;
 import ingestgc.run.Failure;
+import ingestgc.run.Metrics;
 import ingestgc.run.Report;
 import ingestgc.run.Report.Webhooks;
 import ingestgc.run.Run;
 import ingestgc.run.Run.DryRun;
 import ingestgc.settings.BadUsage;
+import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.Settings;
 import ingestgc.sweep.Progress;
 import ingestgc.webhook.Dispatcher;
+import ingestgc.webhook.Sent;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -42,6 +50,26 @@ final class SweepCommand extends DatabaseCommand {
         if (list && !dryRun) {
             throw new BadUsage("--list needs --dry-run");
         }
+    }
+
+    /** A schedule that its settings broke must not go on looking healthy, if it can still tell where to say so. */
+    @Override
+    void refused(BadUsage why, Map<String, String> flags, Map<String, String> environment) {
+        List<Setting<?>> where = dryRun ? List.of() : List.of(Setting.METRICS_FILE, Setting.PUSHGATEWAY);
+        Metrics metrics = new Metrics();
+        metrics.add(Report.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
+        try {
+            new Settings(only(flags, where, Setting::name), only(environment, where, Setting::variable), null)
+                    .publisher(DatabaseUrl.parse(environment))
+                    .publish(metrics, Sent.NOTHING);
+        } catch (BadUsage alsoBad) {
+            // The first is the one to report.
+        }
+    }
+
+    private static Map<String, String> only(
+            Map<String, String> all, List<Setting<?>> settings, Function<Setting<?>, String> key) {
+        return settings.stream().map(key).filter(all::containsKey).collect(toMap(name -> name, all::get));
     }
 
     @Override

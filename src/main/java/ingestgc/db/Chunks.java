@@ -25,12 +25,12 @@ public final class Chunks {
         }
     }
 
-    /** The rows of every page. Each page is read when it is needed, given the last row of the one before. */
-    public static <T> Stream<T> paged(Function<Optional<T>, List<T>> after) {
+    /** The rows of every page. Each is read when it is needed, given the last row before it; a short one is the last. */
+    public static <T> Stream<T> paged(int full, Function<Optional<T>, List<T>> after) {
         return Stream.iterate(
                         after.apply(Optional.empty()),
                         page -> !page.isEmpty(),
-                        page -> after.apply(Optional.of(page.get(page.size() - 1))))
+                        page -> page.size() < full ? List.of() : after.apply(Optional.of(page.get(page.size() - 1))))
                 .flatMap(List::stream);
     }
 }

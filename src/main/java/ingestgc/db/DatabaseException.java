@@ -1,6 +1,12 @@
 package ingestgc.db;
 
+import static java.util.stream.Collectors.joining;
+
 import java.sql.SQLException;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
 
 /** A database error, with a message of one line that holds no SQL and no credentials. */
 public final class DatabaseException extends RuntimeException {
@@ -27,6 +33,16 @@ public final class DatabaseException extends RuntimeException {
     /** If not, nothing was sent, so nothing can have been committed. */
     boolean wasConnected() {
         return connected;
+    }
+
+    /** Only the code and the names. The words of an error, a trigger's above all, can quote a row. */
+    public String withoutValues() {
+        ServerErrorMessage server = getCause() instanceof PSQLException known ? known.getServerErrorMessage() : null;
+        return server == null
+                ? String.valueOf(getMessage())
+                : Stream.of("SQLSTATE " + server.getSQLState(), server.getConstraint(), server.getColumn())
+                        .filter(Objects::nonNull)
+                        .collect(joining(", ", "", "; the server's log has the rest"));
     }
 
     public Fault fault() {

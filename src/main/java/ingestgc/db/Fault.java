@@ -4,6 +4,8 @@ import java.sql.SQLException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.SQLTransientConnectionException;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
 
 /** What a database error means for us. Its SQLSTATE and severity decide; {@link LoginFailure} restates a login's. */
 public enum Fault {
@@ -26,8 +28,14 @@ public enum Fault {
             return error.getCause() instanceof SQLException login ? of(login) : OUTAGE;
         }
         Fault fault = error instanceof SQLNonTransientConnectionException ? REFUSED : of(error.getSQLState());
-        // A FATAL error ends the session, so it is not about this statement. Supavisor sends XX000 for most things.
-        return fault == REJECTED && String.valueOf(error.getMessage()).startsWith("FATAL") ? OUTAGE : fault;
+        if (String.valueOf(error.getMessage()).startsWith("FATAL")) {
+            // It ends the session, so it is not about this statement. Supavisor sends XX000 for most things.
+            return fault == REJECTED ? OUTAGE : fault;
+        }
+        // A trigger can raise any code, and means its own row by it.
+        ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
+        boolean raised = server != null && "exec_stmt_raise".equals(server.getRoutine());
+        return raised && fault != TIMEOUT ? REJECTED : fault;
     }
 
     static Fault of(@Nullable String state) {

@@ -9,6 +9,8 @@ public enum Limits {
     BATCH(200, 2_000, 1_000, Plans.BY_INDEX),
     /** The same while it holds the counters of a busy namespace from the start. */
     PATIENT(150, 200, 1_000, Plans.BY_INDEX),
+    /** The same for part of a batch that was too slow, so that finding the slow job does not take long itself. */
+    HASTY(200, 250, 1_000, Plans.BY_INDEX),
     /** The same for one job that was too slow. */
     SLOW(200, 10_000, 1_000, Plans.BY_INDEX),
     /** Looks up or changes a bounded number of rows. */
@@ -28,7 +30,7 @@ public enum Limits {
     /**
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
      * security raises an error where it would hide rows, unless a policy was made for us; the safety checks then read
-     * that. Commits are synchronous, so that a crash cannot take back one whose webhook has left.
+     * that. Commits are synchronous, so that a crash cannot take back one whose webhook has left. {@code HostTables.jobsAmong} says why two costs are zero.
      */
     private static final String PROLOGUE = """
             set transaction isolation level read committed;
@@ -36,6 +38,7 @@ public enum Limits {
                    set_config('lock_timeout', {lock}, true), set_config('statement_timeout', {statement}, true),
                    set_config('idle_in_transaction_session_timeout', {idle}, true),
                    set_config('max_parallel_workers_per_gather', '0', true), set_config('jit', 'off', true),
+                   case when {plans} <> '{}' then set_config('cpu_operator_cost', '0', true) || set_config('seq_page_cost', '0', true) end,
                    case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end,
                    (select count(set_config(name, 'off', true)) from unnest({plans}::text[]) name)
             """;

@@ -53,17 +53,20 @@ public final class Pool implements AutoCloseable {
         try {
             return connections.getConnection();
         } catch (SQLException e) {
-            throw new DatabaseException(e, Fault.of(e), false);
+            throw connections.isClosed() ? cutOff() : new DatabaseException(e, Fault.of(e), false);
         } catch (RuntimeException e) {
-            throw connections.isClosed()
-                    ? new DatabaseException(new SQLException("the login was cut off"), Fault.OUTAGE, false)
-                    : e;
+            throw connections.isClosed() ? cutOff() : e;
         } finally {
             synchronized (connecting) {
                 connecting.remove(Thread.currentThread());
                 Thread.interrupted();
             }
         }
+    }
+
+    private static DatabaseException cutOff() {
+        return new DatabaseException(
+                new SQLException("the database had not answered 5 s after the signal"), Fault.OUTAGE, false);
     }
 
     /** Closing a connection rolls it back. After an outage none is kept: they may all lead to a demoted primary. */

@@ -56,6 +56,10 @@ public final class Recovery {
         }
     }
 
+    public Duration timeLeft() {
+        return deadline.remaining();
+    }
+
     public boolean isSpent() {
         return spent != null;
     }

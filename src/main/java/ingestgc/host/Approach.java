@@ -1,11 +1,14 @@
 package ingestgc.host;
 
+import static org.jooq.impl.DSL.inline;
+
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.Limits;
 import ingestgc.db.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.Transaction;
+import java.time.Duration;
 import java.util.List;
 import java.util.UUID;
 import org.jooq.impl.DSL;
@@ -17,6 +20,8 @@ import org.jooq.impl.DSL;
 public enum Approach {
     /** Takes the counters last, if they are free. */
     USUAL(Limits.BATCH),
+    /** The same, for part of a batch that timed out. */
+    HASTILY(Limits.HASTY),
     /** The same, with time for a slow job. */
     SLOWLY(Limits.SLOW),
     /** Queues for the namespace before anything else. */
@@ -46,8 +51,13 @@ public enum Approach {
     }
 
     /** Begins the transaction, and returns what must travel ahead of its first statement. */
-    Sql open(Transaction tx, UUID batch, List<Candidate> jobs) {
+    Sql open(Transaction tx, UUID batch, List<Candidate> jobs, Duration timeLeft) {
         Sql tables = Sql.of(TABLES).with("name", DSL.name(batch.toString()));
+        if (this == SLOWLY && timeLeft.toSeconds() < 8) {
+            // It must not outlast the run by more than any other statement.
+            tables = tables.then(Sql.of("set local statement_timeout = {millis}")
+                    .with("millis", inline(timeLeft.toMillis() + 2_000)));
+        }
         if (limits != Limits.PATIENT) {
             return Pause.JOIN.then(tables);
         }
@@ -59,7 +69,9 @@ public enum Approach {
         try {
             Pause.JOIN.then(this == NAMESPACE_FIRST ? namespace : organization).run(tx);
         } catch (DatabaseException e) {
-            throw e.fault() == Fault.CONTENTION || e.fault() == Fault.TIMEOUT ? new Counters.Held(List.of()) : e;
+            throw e.fault() == Fault.CONTENTION || e.fault() == Fault.TIMEOUT
+                    ? new Counters.Held(List.of(), Duration.ZERO)
+                    : e;
         }
         return tables.then(
                 Sql.of("{other} skip locked").with("other", this == NAMESPACE_FIRST ? organization : namespace));

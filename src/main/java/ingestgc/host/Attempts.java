@@ -19,9 +19,13 @@ public record Attempts(Database db, UUID run, Change change) {
     /** The jobs that it left alone were changed or held by the host. */
     public record Committed(List<Candidate> asked, Moved moved) implements Ending {}
 
-    record Busy(List<String> namespaces) implements Ending {}
+    record Busy(List<String> namespaces, Duration took) implements Ending {}
 
-    record Refused(String message, boolean timedOut) implements Ending {}
+    record Refused(DatabaseException error) implements Ending {
+        boolean timedOut() {
+            return error.fault() == Fault.TIMEOUT;
+        }
+    }
 
     /** A table that is locked is ridden out like an outage. */
     public Ending attempt(List<Candidate> jobs, Approach approach) {
@@ -34,16 +38,24 @@ public record Attempts(Database db, UUID run, Change change) {
                             batch -> db.pool()
                                     .transaction(
                                             approach.limits,
-                                            tx -> change.apply(tx, approach.open(tx, batch, jobs), batch, jobs)),
+                                            tx -> change.apply(
+                                                    tx,
+                                                    approach.open(
+                                                            tx,
+                                                            batch,
+                                                            jobs,
+                                                            db.recovery().timeLeft()),
+                                                    batch,
+                                                    jobs)),
                             landed -> Moved.of(
                                     landed.namespaceIds(), landed.jobs(), landed.queued(), List.of(), Duration.ZERO)));
         } catch (Counters.Held e) {
-            return new Busy(e.namespaces);
+            return new Busy(e.namespaces, e.took);
         } catch (DatabaseException e) {
             if (e.fault() != Fault.TIMEOUT && e.fault() != Fault.REJECTED) {
                 throw e;
             }
-            return new Refused(String.valueOf(e.getMessage()), e.fault() == Fault.TIMEOUT);
+            return new Refused(e);
         }
     }
 
@@ -53,7 +65,7 @@ public record Attempts(Database db, UUID run, Change change) {
         db.transaction(Limits.BATCH, tx -> {
             change.apply(
                     tx,
-                    Sql.of("savepoint rehearsal").then(Approach.USUAL.open(tx, batch, List.of())),
+                    Sql.of("savepoint rehearsal").then(Approach.USUAL.open(tx, batch, List.of(), Duration.ZERO)),
                     batch,
                     List.of());
             return Sql.of("rollback to rehearsal").run(tx);

@@ -1,5 +1,6 @@
 package ingestgc.host;
 
+import ingestgc.db.DatabaseException;
 import ingestgc.host.Attempts.Busy;
 import ingestgc.host.Attempts.Committed;
 import ingestgc.host.Attempts.Ending;
@@ -30,13 +31,16 @@ public final class Batcher {
 
     private static final Duration LEFT_ALONE = Duration.ofSeconds(30);
 
-    /** After so many of a namespace's jobs in a row have failed on their own, its batches are no longer split. */
-    private static final int STRIKES = 16;
+    /** How long a busy namespace's counters are held at a time. */
+    private static final Duration SHORT_HOLD = Duration.ofMillis(25);
+
+    /** Where splitting has freed some of a namespace's jobs, it goes on this many times longer. */
+    private static final int PROMISING = 16;
 
     /** A job that used up its time weighs as much as several that were rejected at once. */
     private static final int SLOW_STRIKES = 4;
 
-    public record Failed(List<Candidate> jobs, String message, boolean timedOut) {}
+    public record Failed(List<Candidate> jobs, DatabaseException error) {}
 
     /** What became of a batch's jobs. If an error ended the work, those in {@code unconfirmed} were being tried. */
     public static final class Result {
@@ -50,15 +54,26 @@ public final class Batcher {
     private final BiFunction<List<Candidate>, Approach, Ending> attempts;
     private final Set<String> suspects;
     private final Stride usual;
-    private final Stride patient = new Stride(10, 100, 1_000, Duration.ofMillis(25));
+    private final int mostStrikes;
+    private final Map<String, Boolean> splittingHelped = new ConcurrentHashMap<>();
     private final Map<String, Integer> strikes = new ConcurrentHashMap<>();
     private final Map<String, Long> leftAlone = new ConcurrentHashMap<>();
 
-    /** The suspects are jobs that failed before. They are tried after their neighbours. */
-    public Batcher(BiFunction<List<Candidate>, Approach, Ending> attempts, int largest, Set<String> suspects) {
+    /**
+     * Starts with batches of the largest size.
+     *
+     * @param suspects jobs that failed before, which are tried after their neighbours
+     * @param mostStrikes after so many of a namespace's jobs in a row failed on their own, its batches fail whole
+     */
+    public Batcher(
+            BiFunction<List<Candidate>, Approach, Ending> attempts,
+            int largest,
+            Set<String> suspects,
+            int mostStrikes) {
         this.attempts = attempts;
         this.suspects = suspects;
-        this.usual = new Stride(50, largest, largest, Duration.ofMillis(500));
+        this.mostStrikes = mostStrikes;
+        this.usual = new Stride(1, largest, largest, Duration.ofMillis(500));
     }
 
     /** It follows how long the batches so far held their jobs. */
@@ -97,7 +112,7 @@ public final class Batcher {
                         .filter(job -> job.namespace().equals(namespace))
                         .toList();
                 if (mayWait && !isLeftAlone(own.get(0))) {
-                    waitFor(own, result);
+                    waitFor(own, jobs.size(), busy.took(), result);
                 } else {
                     result.busy.addAll(own);
                 }
@@ -109,7 +124,9 @@ public final class Batcher {
 
     private void isolate(List<Candidate> jobs, Approach approach, boolean mayWait, Refused refused, Result result) {
         String namespace = jobs.get(0).namespace();
-        boolean givenUp = strikes.getOrDefault(namespace, 0) >= STRIKES;
+        boolean givenUp =
+                strikes.getOrDefault(namespace, 0) / (splittingHelped.getOrDefault(namespace, false) ? PROMISING : 1)
+                        >= mostStrikes;
         List<String> namespaces =
                 jobs.stream().map(Candidate::namespace).distinct().toList();
         Predicate<Candidate> first;
@@ -125,21 +142,25 @@ public final class Batcher {
             // At random, so that a row of bad neighbours does not pass for a namespace that rejects everything.
             List<Candidate> shuffled = new ArrayList<>(jobs);
             Collections.shuffle(shuffled);
+            splittingHelped.putIfAbsent(namespace, false);
             first = Set.copyOf(shuffled.subList(0, jobs.size() / 2))::contains;
         } else if (refused.timedOut() && approach != Approach.SLOWLY && !givenUp) {
             apply(jobs, Approach.SLOWLY, mayWait, result);
             return;
         } else {
             strikes.merge(namespace, refused.timedOut() ? SLOW_STRIKES : 1, Integer::sum);
-            result.failed.add(new Failed(jobs, refused.message(), refused.timedOut()));
+            result.failed.add(new Failed(jobs, refused.error()));
             return;
         }
-        apply(jobs.stream().filter(first).toList(), Approach.USUAL, mayWait, result);
-        apply(jobs.stream().filter(first.negate()).toList(), Approach.USUAL, mayWait, result);
+        Approach next = refused.timedOut() ? Approach.HASTILY : Approach.USUAL;
+        apply(jobs.stream().filter(first).toList(), next, mayWait, result);
+        apply(jobs.stream().filter(first.negate()).toList(), next, mayWait, result);
     }
 
-    /** Queues for the counters of one namespace, and then holds them for only a few jobs at a time. */
-    private void waitFor(List<Candidate> jobs, Result result) {
+    /** Queues for the counters of one namespace, and then holds them for as few jobs at a time as the last try suggests. */
+    private void waitFor(List<Candidate> jobs, int tried, Duration took, Result result) {
+        Stride patient = new Stride(1, tried, tried, SHORT_HOLD);
+        patient.took(tried, took);
         Approach approach = Approach.NAMESPACE_FIRST;
         List<Candidate> rest = jobs;
         for (int failures = 0; !rest.isEmpty() && failures < PATIENCE; ) {
@@ -182,7 +203,10 @@ public final class Batcher {
         Ending ending = attempts.apply(jobs, approach);
         if (ending instanceof Committed committed) {
             result.committed.add(committed);
-            committed.moved().jobs().keySet().forEach(strikes::remove);
+            for (String namespace : committed.moved().jobs().keySet()) {
+                strikes.remove(namespace);
+                splittingHelped.replace(namespace, true);
+            }
             stride.took(jobs.size(), committed.moved().took());
         } else if (ending instanceof Refused refused && refused.timedOut()) {
             stride.timedOut(jobs.size());

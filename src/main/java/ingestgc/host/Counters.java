@@ -4,7 +4,6 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -33,6 +32,7 @@ public final class Counters {
             negative as (select * from (table namespaces union all table organizations) counters where total < 0)
             select array(select id from change) as namespaces, array(select jobs from change) as jobs,
                    (select queued from ingest_gc.batch where id = {batch}) as queued,
+                   (select extract(epoch from clock_timestamp() - at) * 1e9 from ingest_gc.batch where id = {batch}) as nanos,
                    array(select id from change except select id from ours) as held,
                    array(select kind || ' ' || total || ' ' || id from negative) as negatives
             """;
@@ -40,7 +40,7 @@ public final class Counters {
     /** A counter below zero, which had drifted before. Clamping it would hide that. */
     public record Negative(Ids kind, String id, long value) {}
 
-    /** What a transaction changed: jobs by namespace, the deliveries that it owes, and how long the change took. */
+    /** What a transaction changed: jobs by namespace, the deliveries that it owes, and how long the server took. */
     public record Moved(Map<String, Integer> jobs, long queued, List<Negative> negatives, Duration took) {
         public static final Moved NOTHING = new Moved(Map.of(), 0, List.of(), Duration.ZERO);
 
@@ -62,13 +62,21 @@ public final class Counters {
     static final class Held extends RuntimeException {
         final List<String> namespaces;
 
-        Held(List<String> namespaces) {
+        final Duration took;
+
+        Held(List<String> namespaces, Duration took) {
+            this.took = took;
             this.namespaces = namespaces;
         }
     }
 
     private record Row(
-            List<String> namespaces, List<Integer> jobs, long queued, List<String> held, List<String> negatives) {}
+            List<String> namespaces,
+            List<Integer> jobs,
+            long queued,
+            long nanos,
+            List<String> held,
+            List<String> negatives) {}
 
     private Counters() {}
 
@@ -79,7 +87,7 @@ public final class Counters {
      * @param rules what each namespace n and organization o must still satisfy
      */
     public static Moved after(Session tx, Sql change, UUID batch, int sign, Condition rules) {
-        long start = System.nanoTime();
+
         Row row;
         try {
             row = change.then(move(batch, sign, rules)).one(tx, Row.class);
@@ -90,7 +98,7 @@ public final class Counters {
                     : e;
         }
         if (!row.held().isEmpty()) {
-            throw new Held(row.held());
+            throw new Held(row.held(), Duration.ofNanos(row.nanos()));
         }
         List<Negative> negatives = new ArrayList<>();
         for (String negative : row.negatives()) {
@@ -98,7 +106,7 @@ public final class Counters {
             negatives.add(
                     new Negative(Ids.valueOf(parts[0].toUpperCase(Locale.ROOT)), parts[2], Long.parseLong(parts[1])));
         }
-        return Moved.of(row.namespaces(), row.jobs(), row.queued(), negatives, Durations.since(start));
+        return Moved.of(row.namespaces(), row.jobs(), row.queued(), negatives, Duration.ofNanos(row.nanos()));
     }
 
     private static Sql move(UUID batch, int sign, Condition rules) {

@@ -17,15 +17,17 @@ public final class Hazards {
     private static final String HIDDEN_ROWS = """
             select 'row-level security' as check,
                    format('row-level security on %s could hide rows from %I', name, current_user) as problem,
-                   case when restricted then format('alter role %I bypassrls;', current_user)
+                   case when restricted is not null
+                        then format('-- Limit the restrictive policy %I to other roles, or run as the owner of the table.%s'
+                                    '-- Or, as a superuser: alter role %I bypassrls;', restricted, chr(10), current_user)
                         else format('drop policy if exists %1$I on public.%2$I;%4$screate policy %1$I on public.%2$I to %3$I using (true);',
                                     'ingest_gc_' || current_user, name, current_user, chr(10)) end as fix
             from unnest({tables}) name, to_regclass('public.' || quote_ident(name)) tab, lateral (
-                select bool_or(not polpermissive) as restricted,
+                select min(polname::text) filter (where not polpermissive) as restricted,
                        bool_or(polname ^@ 'ingest_gc' and polcmd = '*' and pg_get_expr(polqual, tab) = 'true') as open
                 from pg_policy where polrelid = tab
                  and exists (select from unnest(polroles) role where role = 0 or pg_has_role(role, 'usage'))) policies
-            where row_security_active(tab) and (restricted or open is not true)
+            where row_security_active(tab) and (restricted is not null or open is not true)
             """;
 
     /**

@@ -21,8 +21,8 @@ public final class HostTables {
 
     /**
      * Picks jobs j by an array of ids. Where the table was last analysed while all dead, every index that has the id
-     * among its columns seems as cheap as the primary key. The join, which drops nothing, makes the key's order worth
-     * something and so settles that tie.
+     * among its columns seems to find one row in one page, and the primary key can lose by its depth or its correlation.
+     * {@link Limits} makes both free, so they tie. The join, which drops nothing, then gives the key's order a use.
      */
     public static Sql jobsAmong(Object ids) {
         return Sql.of(

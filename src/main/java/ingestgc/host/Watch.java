@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * The triggers of {@code sql/watch.sql}, as they are now.
  *
  * @param fingerprint changes whenever a change to the host's tables may have gone unnoted
- * @param installedAt since when every change was noted; absent if the triggers were touched after that
+ * @param installedAt since when every change was noted; absent if the triggers were touched or notes taken after that
  */
 public record Watch(
         WatchState state, String fingerprint, @Nullable Instant installedAt) {
@@ -37,7 +37,8 @@ public record Watch(
         return Sql.of("""
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
                        concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
-                       case when t.triggers = installed.triggers then at end as installed_at
+                       case when t.triggers = installed.triggers and exists (select from ingest_gc_watch.note where job_id = '')
+                            then at end as installed_at
                 from ingest_gc_watch.triggers t left join ingest_gc_watch.installed on true
                 """).one(db, Watch.class);
     }
@@ -46,12 +47,12 @@ public record Watch(
         return state == WatchState.ON;
     }
 
-    /** Since when every change has been noted. After a gap that is when a run first saw the triggers again. */
+    /** Since when we know of every change. After a gap that is when a run first saw the triggers again. */
     public Instant since(Database db, boolean ourSchema) {
         Sql seen = Sql.of("select since from ingest_gc.watch where fingerprint = {now}")
                 .with("now", fingerprint);
-        return Optional.ofNullable(installedAt)
-                .or(() -> ourSchema ? seen.first(db, Instant.class) : Optional.empty())
+        return (ourSchema ? seen.first(db, Instant.class) : Optional.<Instant>empty())
+                .or(() -> Optional.ofNullable(installedAt))
                 .orElseGet(db::now);
     }
 
@@ -59,6 +60,7 @@ public record Watch(
     public Optional<Long> notes(Database db) {
         return fingerprint.isEmpty()
                 ? Optional.empty()
-                : Sql.of("select count(*) from ingest_gc_watch.note").first(db.under(Limits.REPORT), Long.class);
+                : Sql.of("select count(*) from ingest_gc_watch.note where job_id <> ''")
+                        .first(db.under(Limits.REPORT), Long.class);
     }
 }

@@ -97,16 +97,20 @@ public final class History {
     private History() {}
 
     /**
-     * Safe to repeat. It answers whether the run is a usual one. One that flags narrowed is taken for a run by hand,
-     * unless most recent runs were narrowed alike: then it is the schedule.
+     * Safe to repeat. It answers whether the run is a usual one. A narrowed one is taken for a run by hand,
+     * unless the last usual run was narrowed alike, or every run over three different hours was: then it is the schedule.
      */
     static boolean begin(Database db, UUID run, RunSettings settings) {
         Origin origin = settings.origin();
         return Sql.of("""
                 insert into ingest_gc.run (id, kept_until, settings, version, machine, narrowed, usual)
                 select {run}, {keptUntil}, jsonb_object({names}, {values}), {version}, {machine}, {narrowed},
-                       {narrowed} = '' or count(*) filter (where narrowed = {narrowed}) > greatest(2, count(*) / 2)
-                from (select narrowed from ingest_gc.run where version is not null order by started_at desc limit 24) recent
+                       {narrowed} = ''
+                       or coalesce((select narrowed = {narrowed} from ingest_gc.run where usual and version is not null
+                                    order by started_at desc limit 1), not {byFlag})
+                       or count(distinct date_trunc('hour', started_at)) >= 2
+                from ingest_gc.run where started_at < date_trunc('hour', now()) and started_at > coalesce(
+                    (select max(started_at) from ingest_gc.run where narrowed <> {narrowed}), '-infinity')
                 on conflict do nothing;
                 select usual from ingest_gc.run where id = {run}
                 """)
@@ -117,6 +121,7 @@ public final class History {
                 .with("version", Origin.version())
                 .with("machine", Origin.machine())
                 .with("narrowed", origin.narrowed())
+                .with("byFlag", origin.byFlag())
                 .one(db, Boolean.class);
     }
 

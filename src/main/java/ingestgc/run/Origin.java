@@ -10,9 +10,10 @@ import java.util.Objects;
  * What sets a run apart from others.
  *
  * @param settings those that differ from their defaults, without any credential
- * @param narrowed the lists that its flags limited it to, or empty
+ * @param narrowed the lists that limit it to some owners, or empty
+ * @param byFlag whether a flag did that, as one does when a person sweeps
  */
-public record Origin(Map<String, String> settings, String narrowed) {
+public record Origin(Map<String, String> settings, String narrowed, boolean byFlag) {
     public static String version() {
         return Objects.requireNonNullElse(Origin.class.getPackage().getImplementationVersion(), "(unpackaged)");
     }

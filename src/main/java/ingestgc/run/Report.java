@@ -55,6 +55,22 @@ public record Report(
         }
     }
 
+    /** For a run that never began. */
+    public static Report of(Failure refusal) {
+        return new Report(
+                false,
+                Stop.ERROR,
+                Tally.NONE,
+                0,
+                Webhooks.of(0, 0, Optional.empty()),
+                new UUID(0, 0),
+                Optional.of(refusal),
+                Recoveries.NONE,
+                false,
+                ScanKind.FULL,
+                true);
+    }
+
     public int exitCode() {
         return error.map(Failure::exitCode).orElse(jobs.failed() > 0 ? Failure.FAILED : 0);
     }

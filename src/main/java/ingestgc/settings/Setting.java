@@ -142,7 +142,7 @@ public record Setting<T>(
         return "--" + name;
     }
 
-    String variable() {
+    public String variable() {
         return Settings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 

@@ -3,11 +3,13 @@ package ingestgc.settings;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.db.Chosen;
+import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Retention;
 import ingestgc.rule.Grace;
 import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
 import ingestgc.run.Origin;
+import ingestgc.run.Publisher;
 import ingestgc.run.RunSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
@@ -117,7 +119,7 @@ public final class Settings {
         return find(setting).orElseThrow();
     }
 
-    /** The flags of {@code serve} are its schedule's, and those of any other command may be a person's. */
+    /** The lists of {@code serve} are its schedule's, and those of any other command may be a person's. */
     public RunSettings run(boolean scheduled) {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
@@ -126,11 +128,11 @@ public final class Settings {
                 changed.put(setting.name(), setting.label().equals("URL") ? "(set)" : shortened(text));
             }
         }
-        String narrowed = Stream.of(Setting.NAMESPACE, Setting.ORGANIZATION)
-                .map(Setting::name)
-                .filter(name -> !scheduled && flags.containsKey(name))
-                .map(name -> name + "=" + changed.get(name))
-                .collect(joining(" "));
+        List<String> lists = Stream.of(Setting.NAMESPACE.name(), Setting.ORGANIZATION.name())
+                .filter(name -> !scheduled && changed.containsKey(name))
+                .toList();
+        String narrowed =
+                lists.stream().map(name -> name + "=" + changed.get(name)).collect(joining(" "));
         Chosen<Duration> history = chosen(Setting.HISTORY);
         return new RunSettings(
                 get(Setting.MAX_DURATION),
@@ -138,7 +140,11 @@ public final class Settings {
                 new Retention(history.value(), history.given()),
                 sweep(),
                 webhooks(),
-                new Origin(changed, narrowed));
+                new Origin(changed, narrowed, lists.stream().anyMatch(flags::containsKey)));
+    }
+
+    public Publisher publisher(ConnectionSettings database) {
+        return new Publisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY), database);
     }
 
     private SweepSettings sweep() {

@@ -30,7 +30,7 @@ record Notes(Database db, UUID run, Rules rules) {
                 delete from ingest_gc_watch.note where ctid = any(array(select ctid from ingest_gc_watch.note limit {most}))
                 returning *),
             kept as (
-                insert into ingest_gc.noted select job_id, max(emptied_at) from taken group by 1
+                insert into ingest_gc.noted select job_id, max(emptied_at) from taken where job_id <> '' group by 1
                 on conflict (job_id) do update set emptied_at = excluded.emptied_at
                 where excluded.emptied_at > coalesce(noted.emptied_at, '-infinity'))
             select 1 from taken
@@ -41,12 +41,13 @@ record Notes(Database db, UUID run, Rules rules) {
 
     CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) {
         Optional<String> due = Sql.of("""
-                insert into ingest_gc.watch as old (fingerprint) values ({fingerprint}) on conflict (singleton) do update
-                set fingerprint = excluded.fingerprint, since = now(), scanned_at = null, after_job = ''
+                insert into ingest_gc.watch as old (fingerprint, since) values ({fingerprint}, {since}) on conflict (singleton) do update
+                set fingerprint = excluded.fingerprint, since = excluded.since, scanned_at = null, after_job = ''
                 where old.fingerprint <> excluded.fingerprint;
                 select after_job from ingest_gc.watch where (scanned_at > now() - {every}) is not true or after_job <> ''
                 """)
                 .with("fingerprint", watch.fingerprint())
+                .with("since", watch.since(db, false))
                 .with("every", fullScanEvery)
                 .first(db, String.class);
         boolean taken = Steps.ofAtMost(20_000).drain(db, TAKE, deadline.share(0.5));
@@ -56,10 +57,11 @@ record Notes(Database db, UUID run, Rules rules) {
 
     private boolean scanFrom(String cursor, Deadline deadline) {
         Windows windows = ScanKind.FULL.windows(db, cursor);
-        Sql note = Sql.of(
-                        "insert into ingest_gc.noted select j.id from {jobs} j where ({finished} and {empty}) is true on conflict do nothing")
-                .with("finished", rules.finished())
-                .with("empty", Rules.empty());
+        // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
+        Sql note = Sql.of("""
+                insert into ingest_gc.noted select j.id, (select now() from ingest_gc.watch where scanned_at is not null)
+                from {jobs} j where ({finished} and {empty}) is true on conflict do nothing
+                """).with("finished", rules.finished()).with("empty", Rules.empty());
         do {
             windows.next(
                     window -> note.with("jobs", ScanKind.FULL.jobsIn(window)).run(db.under(Limits.RANGE)) >= 0);

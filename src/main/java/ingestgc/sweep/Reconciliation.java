@@ -4,6 +4,7 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
@@ -16,10 +17,11 @@ import ingestgc.time.Deadline;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.time.Duration;
-import java.util.Collection;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.jooq.Field;
 import org.slf4j.LoggerFactory;
 
@@ -27,6 +29,8 @@ import org.slf4j.LoggerFactory;
 public record Reconciliation(Database db, Scope scope) {
     /** The host moves the counters of documents a moment after their rows, so a drift must last this long. */
     private static final Duration SETTLING = Duration.ofSeconds(2);
+
+    private static final int PAGE = 20_000;
 
     /**
      * A counter that differs from its rows.
@@ -39,7 +43,7 @@ public record Reconciliation(Database db, Scope scope) {
             String counter,
             BigDecimal stored,
             BigDecimal actual,
-            @JsonIgnore String organization,
+
             @JsonIgnore Counter what,
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
@@ -48,39 +52,32 @@ public record Reconciliation(Database db, Scope scope) {
         }
 
         private Drift moving() {
-            return new Drift(kind, id, counter, stored, actual, organization, what, difference, false);
+            return new Drift(kind, id, counter, stored, actual, what, difference, false);
         }
     }
 
-    /** It locks nothing. */
-    public List<Drift> find(Collection<Counter> counters) {
-        return counters.stream().flatMap(counter -> find(counter).stream()).toList();
+    /** Reads a page at a time, and locks nothing. */
+    public Stream<Drift> find(Counter counter) {
+        return Chunks.paged(PAGE, last -> page(counter, last));
     }
 
-    /** The same, but a difference that changed between two looks counts as not at rest, and so does its organization. */
-    public List<Drift> findLasting(Collection<Counter> counters, Deadline deadline) {
-        List<Drift> first = find(counters);
-        if (first.stream().allMatch(drift -> drift.what() == Counter.JOBS || !drift.atRest())) {
-            return first;
-        }
-        deadline.sleep(SETTLING);
-        Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
-        List<Drift> second = find(counters);
-        Set<String> moving = second.stream()
-                .filter(drift -> drift.kind() == Ids.NAMESPACE && !seen.contains(drift.identity()))
-                .map(Drift::organization)
-                .collect(toSet());
-        return second.stream()
-                .map(drift -> drift.what() == Counter.JOBS
-                                || (seen.contains(drift.identity())
-                                        && !(drift.kind() == Ids.ORGANIZATION && moving.contains(drift.id())))
-                        ? drift
-                        : drift.moving())
-                .toList();
+    /** The same, but a difference that changed between two looks counts as not at rest. */
+    public Stream<Drift> findLasting(Counter counter, Deadline deadline) {
+        return Chunks.paged(PAGE, last -> {
+            List<Drift> first = page(counter, last);
+            if (counter == Counter.JOBS || first.stream().noneMatch(Drift::atRest)) {
+                return first;
+            }
+            deadline.sleep(SETTLING);
+            Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
+            return page(counter, last).stream()
+                    .map(drift -> seen.contains(drift.identity()) ? drift : drift.moving())
+                    .toList();
+        });
     }
 
     /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
-    private List<Drift> find(Counter counter) {
+    private List<Drift> page(Counter counter, Optional<Drift> last) {
         return Sql.of("""
                 with counted as (
                     select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
@@ -88,20 +85,24 @@ public record Reconciliation(Database db, Scope scope) {
                     from public.namespace n join public.organization o on o.id = n."organizationId"
                     left join ({rows}) found on found.id = n.id),
                 compared as (
-                    select 'namespace' as kind, id, organization, {namespaceName} as counter, stored, actual, actual as due, at_rest
+                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as due, at_rest
                     from counted where selected
                     union all
-                    select 'organization', o.id, o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
+                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
                            {always} or (o.status = 'ACTIVE' and mended is not false)
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
                                bool_and(at_rest and (selected or abs(stored - actual) < 1e-6)) as mended
                         from counted group by 1) own on own.organization = o.id, lateral (select {due} as due) due
                     where {organization} and ({everyNamespace} or selected))
-                select kind, id, organization, counter, {what} as what, at_rest, due - stored as difference,
+                select kind, id, counter, {what} as what, at_rest, due - stored as difference,
                        trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
-                from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 order by kind, id
+                from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 and (kind, id) > ({kind}, {id})
+                order by kind, id limit {page}
                 """)
+                .with("kind", last.map(drift -> drift.kind().label()).orElse(""))
+                .with("id", last.map(Drift::id).orElse(""))
+                .with("page", PAGE)
                 .with("rows", counter.rows())
                 .with("what", counter)
                 .with("always", counter == Counter.JOBS)

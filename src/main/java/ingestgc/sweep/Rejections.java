@@ -37,7 +37,7 @@ public final class Rejections {
                 on conflict (job_id) do update set error = excluded.error, at = now()
                 """)
                 .with("jobs", failed.jobs(), SQLDataType.CLOB, Candidate::id)
-                .with("error", failed.message());
+                .with("error", String.valueOf(failed.error().getMessage()));
         try {
             db.pool().transaction(Limits.BRIEF, note::run);
         } catch (DatabaseException e) {

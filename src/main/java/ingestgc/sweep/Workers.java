@@ -29,6 +29,9 @@ import org.slf4j.LoggerFactory;
 final class Workers implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Workers.class);
 
+    /** A namespace that rejects everything gets this many single attempts in a run. */
+    private static final int STRIKES = 16;
+
     /** The page's first {@code finished} jobs were all deleted, skipped or failed. It is all of them unless it ended. */
     record Done(Tally tally, int finished, Optional<Throwable> ended) {}
 
@@ -49,7 +52,8 @@ final class Workers implements AutoCloseable {
         this.batcher = new Batcher(
                 (jobs, approach) -> pace.paced(jobs.size(), () -> attempts.attempt(jobs, approach)),
                 pace.largestBatch(),
-                Rejections.recent(db));
+                Rejections.recent(db),
+                STRIKES);
         this.threads = Executors.newFixedThreadPool(count);
     }
 
@@ -109,7 +113,7 @@ final class Workers implements AutoCloseable {
                 .forEach((namespace, jobs) ->
                         tallies.add(skipped(namespace, jobs, "the host holds the namespace or its organization")));
         for (Batcher.Failed failed : result.failed) {
-            tallies.add(failed(failed.jobs(), failed.message()));
+            tallies.add(failed(failed.jobs(), String.valueOf(failed.error().getMessage())));
             Rejections.note(db, failed);
         }
         result.error

@@ -42,9 +42,11 @@ record Closures(Database db, Journal journal, Deadline deadline) {
     /** Looks at every endpoint that has deliveries in this state, due or not. */
     void review(DeliveryState state) {
         String deliveries = state == DeliveryState.PARKED ? "state = 'parked'" : "state = 'pending'";
-        Stream<String> ids = Chunks.paged(last -> deadline.isOver()
-                ? List.of()
-                : Endpoints.having(deliveries, last.orElse("")).list(db, String.class));
+        Stream<String> ids = Chunks.paged(
+                Endpoints.PAGE,
+                last -> deadline.isOver()
+                        ? List.of()
+                        : Endpoints.having(deliveries, last.orElse("")).list(db, String.class));
         Chunks.each(
                 ids,
                 Endpoints.PAGE,

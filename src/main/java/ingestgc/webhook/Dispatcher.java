@@ -83,7 +83,9 @@ public final class Dispatcher implements AutoCloseable {
                 review = review.isOver() ? claiming.within(REVIEW) : review;
             }
             boolean quiet = rota.isEmpty() && inFlight.claims().isEmpty();
+            boolean urgent = false;
             if (quiet || poll.isOver()) {
+                long start = System.nanoTime();
                 Outlook outlook = rota.refill();
                 if (!serving
                         && quiet
@@ -92,10 +94,16 @@ public final class Dispatcher implements AutoCloseable {
                     upkeep(db, closures, true);
                     return;
                 }
-                poll = claiming.within(outlook.urgent() ? Duration.ZERO : Durations.min(POLL, outlook.next()));
+                urgent = outlook.urgent();
+                // However much there is to make ready, sending gets three quarters of the time.
+                poll = claiming.within(
+                        outlook.urgent()
+                                ? Durations.since(start).multipliedBy(3)
+                                : Durations.min(POLL, outlook.next()));
             }
             boolean moved = takeTurns(db, rota, closures);
-            unsettled.addAll(inFlight.await(moved ? Duration.ZERO : poll.remaining()));
+            unsettled.addAll(inFlight.await(
+                    moved || (urgent && inFlight.claims().isEmpty()) ? Duration.ZERO : poll.remaining()));
         }
     }
 

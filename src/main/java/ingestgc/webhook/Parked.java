@@ -62,16 +62,18 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
     public Stream<Delivery> list(Choice choice) {
-        return Chunks.paged(last -> Sql.of("""
+        return Chunks.paged(
+                PAGE,
+                last -> Sql.of("""
                 select d.id::text, endpoint_id as endpoint, attempts, coalesce(reason, '') as reason, job_id as job
                 from ingest_gc.delivery d join ingest_gc.event e on e.id = event_id
                 where state = 'parked' and {chosen} and {scope} and d.id > {after}::bigint order by d.id limit {most}
                 """)
-                .with("chosen", choice.sql())
-                .with("scope", scope.apply(EVENT))
-                .with("after", last.map(Delivery::id).orElse("0"))
-                .with("most", PAGE)
-                .list(db.under(Limits.REPORT), Delivery.class));
+                        .with("chosen", choice.sql())
+                        .with("scope", scope.apply(EVENT))
+                        .with("after", last.map(Delivery::id).orElse("0"))
+                        .with("most", PAGE)
+                        .list(db.under(Limits.REPORT), Delivery.class));
     }
 
     /** Gives them a new allowance of attempts, due now. If their endpoint was paused, all that it is owed falls due. */

@@ -53,6 +53,9 @@ class HistoryTest extends Scenario {
             ` +1` | "' +1"
             @SUM(1) | "'@SUM(1)"
             -2 | "'-2"
+            00123 | "'00123"
+            https://blog.example/@alice?to=b@c | "https://blog.example/@alice?to=b@c"
+            https://u:hunter2@h/p | "https://***@h/p"
             a;=1,b | "a;=1,b"
             """)
     void aCustomersTextStaysTextInASpreadsheet(String externalId, String field) {

@@ -14,6 +14,7 @@ import java.util.UUID;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class RestoreTest extends Scenario {
     private static final String INSERT = "insert into public.ingest_job";
@@ -117,6 +118,23 @@ class RestoreTest extends Scenario {
 
         assertThat(unreadable.out()).contains("j1  rejected", "22P02").doesNotContain("hunter2");
         assertThat(failures(cli("restore --json j1"))).isEqualTo("exit 1, 0 restored, [j1 rejected]");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"check_violation", "insufficient_privilege", "disk_full"})
+    void aTriggerThatRejectsMostJobsStopsNoOtherAndIsNotQuoted(String code) {
+        db.jobs("j", 100, "n1");
+        db.sql("update ingest_job set payload = '\"hunter2\"'");
+        sweep().ok();
+        db.sql("""
+                create function veto() returns trigger language plpgsql as $$ begin raise %s using message = new.payload; end $$;
+                create trigger veto before insert on ingest_job for each row when (new.id not like '%%00') execute function veto()""".formatted(code));
+
+        Result result = cli("restore --since 1h");
+
+        assertThat(result.out() + log())
+                .contains("Restored: 1.", "Not restored: 99.")
+                .doesNotContain("hunter2");
     }
 
     @Test

@@ -19,7 +19,7 @@ class MigrationsTest extends Scenario {
                                 .sha256()
                                 .hex()
                                 .substring(0, 16)))
-                .containsExactly("27f58b7845675a70", "1b19ca1ffa842450");
+                .containsExactly("27f58b7845675a70", "1b19ca1ffa842450", "3756949eeb9de4c9");
     }
 
     @Test

@@ -125,6 +125,15 @@ class HostFirstTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 1 deleted, 0 skipped, 5000 failed");
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"insufficient_privilege", "undefined_table", "connection_failure", "deadlock_detected"})
+    void whateverCodeATriggerRaisesItRejectsOnlyItsOwnJob(String code) {
+        db.jobs("j", 10, "n1");
+        beforeEachDelete("if old.id = 'j00005' then raise " + code + "; end if");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 9 deleted, 0 skipped, 1 failed");
+    }
+
     @Test
     void jobsThatAreTooSlowForABatchGoOnTheirOwn() {
         db.jobs("j", 1_000, "n1");

@@ -8,6 +8,8 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -40,6 +42,17 @@ class HealthTest extends Scenario {
     }
 
     @Test
+    void aSweepWhoseSettingsAreBadPublishesThat() {
+        Path file = folder.resolve("gc.prom");
+        environment.put("INGEST_GC_METRICS_FILE", file.toString());
+        sweep().ok();
+
+        assertThat(sweep("--grace banana").exit()).isEqualTo(2);
+
+        assertThat(file).content().contains("last_run_refused 1.0", Metrics.LAST_SUCCESS);
+    }
+
+    @Test
     void aRefusedLoginReportsNoBacklogAndDeliverDoesNotHideIt() {
         Path file = folder.resolve("gc.prom");
         environment.put("INGEST_GC_METRICS_FILE", file.toString());
@@ -68,11 +81,19 @@ class HealthTest extends Scenario {
 
     @Test
     void aSweepOfOneNamespaceByHandIsNoSuccessButAScheduleOfOneIs() {
-        for (int run = 0; run < 3; run++) {
+        cli("migrate").ok();
+        assertThat(sweep("--exclude-namespace typo").exit()).isEqualTo(2);
+        for (int run = 0; run < 5; run++) {
             sweep("--namespace n1").ok();
-            assertThat(lastSuccess()).isEqualTo("null");
         }
-        sweep("--namespace n1").ok();
+        environment.put("INGEST_GC_ORGANIZATION", "o1");
+        sweep().ok();
+        environment.remove("INGEST_GC_ORGANIZATION");
+        for (int hour = 0; hour < 3; hour++) {
+            assertThat(lastSuccess()).isEqualTo("null");
+            db.sql("update ingest_gc.run set started_at = started_at - interval '1 hour'");
+            sweep("--namespace n1").ok();
+        }
         assertThat(lastSuccess()).isNotEqualTo("null");
 
         db.sql("delete from ingest_gc.run");
@@ -157,6 +178,11 @@ class HealthTest extends Scenario {
                 .doesNotContain("trying again");
 
         environment.put("DATABASE_URL", silent + "?connect_timeout=3600");
-        assertThat(start("sweep --json").stop().at("stop")).isEqualTo("interrupted");
+        List<Running> commands = Stream.of("sweep --json", "deliver --json", "restore j1 --json")
+                .map(this::start)
+                .toList();
+        commands.forEach(command -> command.signal().cancel());
+        assertThat(commands)
+                .allSatisfy(command -> assertThat(command.result().at("error")).startsWith("stopped while waiting"));
     }
 }

@@ -74,11 +74,13 @@ class PlanTest extends Scenario {
             db.namespace("n2", "o1").jobs("a", statistics.endsWith("tiny") ? 2 : 2_000, "n2");
             db.sql("update ingest_job set status = 'PROCESSING', \"updatedAt\" = now();"
                     + HostDb.insertDocument("a00001"));
-            db.sql(statistics.endsWith("dead") ? "delete from ingest_job" : "select");
+            db.sql(statistics.endsWith("dead") ? "analyze; delete from ingest_job" : "select");
             db.sql("analyze");
         }
-        // Long ids make the primary key as deep as the other indexes, which is when the planner sees a tie.
-        db.jobs("z".repeat(100), 10_000, "n1");
+        // Ids that differ only at their ends make the primary key deeper than the other indexes, and so seem dearer.
+        db.sql("""
+                insert into ingest_job (id, "namespaceId", payload, "createdAt", "updatedAt")
+                select repeat('z', 200) || n, 'n1', '{}', now() + n * interval '1 s', now() from generate_series(1, 4000) n""");
         db.jobs("j", 20_000, "n1");
         db.sql("""
                 insert into document (id, "ingestJobId", "namespaceId", source, "updatedAt")

@@ -38,8 +38,8 @@ class WatchTest extends Scenario {
         assertThat(cli("status --json").at("watch")).isEqualTo("{\"state\":\"on\",\"notes\":3}");
         assertThat(cli("doctor").out()).contains("notes waiting: 3");
         assertThat(swept("")).isEqualTo("changes 3");
-        assertThat(db.count("ingest_gc.noted") + db.count("ingest_gc_watch.note"))
-                .isZero();
+        assertThat(db.count("ingest_gc_watch.note")).isZero();
+        assertThat(db.count("ingest_gc.noted")).isZero();
 
         db.job("unnoted", "n1");
         db.sql("delete from ingest_gc_watch.note");
@@ -56,6 +56,8 @@ class WatchTest extends Scenario {
                 "drop trigger ingest_gc_deleted on document; delete from document",
                 "UNWATCH delete from document; WATCH",
                 "UNWATCH delete from document",
+                "alter table document rename to old; alter table old drop constraint \"document_ingestJobId_fkey\";"
+                        + "create table document (like old including all, foreign key (\"ingestJobId\") references ingest_job)",
                 "truncate document"
             })
     void anyGapInTheNotesBringsAFullScan(String gap) {
@@ -175,7 +177,7 @@ class WatchTest extends Scenario {
         HostDb first = host("delete from document where id = 'j1'");
         db.sql("set lock_timeout = '5s'; delete from document where id <> 'j1'");
         first.sql("commit");
-        assertThat(db.count("ingest_gc_watch.note")).isEqualTo(2);
+        assertThat(db.count("ingest_gc_watch.note where job_id = 'j1'")).isEqualTo(2);
 
         host("lock table ingest_gc_watch.note");
         assertThat(db.sql("update ingest_job set name = 'x' returning id")).containsExactly("j1");
@@ -225,7 +227,7 @@ class WatchTest extends Scenario {
         assertThat(sweep().ok().number("deleted")).isZero();
 
         db.sql(
-                "update ingest_gc_watch.installed set at = at - interval '4 days'; delete from document;"
+                "update ingest_gc.watch set since = since - interval '4 days'; delete from document;"
                         + "update ingest_gc_watch.note set emptied_at = emptied_at - interval '4 days' where job_id = 'j00001'");
         assertThat(cli("explain j00002 --json").at("reasons")).isEqualTo("[\"grace-empty\"]");
         assertThat(sweep("--dry-run").number("eligible")).isEqualTo(2);
@@ -236,5 +238,36 @@ class WatchTest extends Scenario {
         db.sql("update ingest_job set status = 'COMPLETED'");
         sweep().ok();
         assertSurvivors("j00002");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"delete from ingest_gc_watch.note", "SWEEP drop schema ingest_gc cascade"})
+    void graceEmptyKeepsAJobWhoseNoteWasLost(String loss) {
+        db.job("j1", "n1");
+        fill("n1");
+        db.job("older", "n1");
+        install();
+        db.sql("update ingest_gc_watch.installed set at = at - interval '9 days'");
+        environment.put("INGEST_GC_GRACE_EMPTY", "3d");
+        assertThat(swept("")).isEqualTo("full 1");
+        db.sql("delete from document");
+        if (loss.startsWith("SWEEP")) {
+            sweep().ok();
+        }
+
+        db.sql(loss.replace("SWEEP", ""));
+
+        assertThat(swept("--full-scan-every 1ms")).isEqualTo("full 0");
+    }
+
+    @Test
+    void itStaysOutOfAPublicationOfAllTables() {
+        db.sql("create publication everything for all tables");
+
+        install();
+
+        assertThat(db.count("pg_publication_tables where schemaname <> 'public'"))
+                .isZero();
+        assertThat(cli("status --json").at("watch/state")).isEqualTo("on");
     }
 }
