@@ -46,7 +46,7 @@ final class BacklogBenchmark {
                     Bench.endpointInEachOrganization(db, receiver.url("/"));
                     figures.add(hooked, Bench.sweepOnly(db, db.url()));
                 });
-                if (run < 2) {
+                if (run < Bench.SLOW_RUNS) {
                     time(baseline, db -> Bench.rival(db, "100"));
                 }
             }
@@ -149,7 +149,7 @@ final class BacklogBenchmark {
 
     void tenfold() {
         HostDb table = bench.workload(2_000_000, 1_000, 500);
-        for (int run = 0; run < 2; run++) {
+        for (int run = 0; run < Bench.SLOW_RUNS; run++) {
             Map.of("Once", template(), "Ten times", table)
                     .forEach((size, source) -> Bench.collect(source, db -> {
                         figures.add(size + " the backlog: dry run's `sweepMillis`", Bench.preview(db));

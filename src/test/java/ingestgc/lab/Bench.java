@@ -103,15 +103,18 @@ record Bench(Postgres server, Figures figures) {
     }
 
     /**
-     * The longest that a sweep through the proxy held a counter row. Usually that is at most the time from a batch's
-     * record, which precedes its counters, to its commit. The proxy times the batches that queued for a counter.
+     * The longest that a sweep through the proxy held a counter row. Usually that is at most the time from the end
+     * of a batch's DELETE, which precedes its counters, to its commit. The proxy times the batches that queued for a counter.
      */
     static double longestHold(HostDb db, Proxy proxy, Runnable sweep) {
         run(db.url(), "migrate");
-        db.sql("alter table ingest_gc.batch add written timestamptz default clock_timestamp()");
+        db.sql("""
+                create table deletes (written timestamptz default clock_timestamp());
+                create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default values; return null; end $$;
+                create trigger note_end after delete on ingest_job execute function note_end()""");
         sweep.run();
         long usual = db.number(
-                "select ceil(extract(epoch from max(pg_xact_commit_timestamp(xmin) - written)) * 1000) from ingest_gc.batch");
+                "select ceil(extract(epoch from max(pg_xact_commit_timestamp(xmin) - written)) * 1000) from deletes");
         return (double) Math.max(
                 usual,
                 proxy.patientHolds().stream()

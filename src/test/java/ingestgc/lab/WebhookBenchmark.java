@@ -76,6 +76,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 owe(template);
                 for (int run = 0; run < RUNS; run++) {
                     HostDb db = template.copy();
+                    Bench.run(db.url(), "migrate --adopt");
                     figures.add(
                             name.formatted(waiting ? "beside" : "without"),
                             5_000
