@@ -1,13 +1,17 @@
 package ingestgc.lab;
 
 import static ingestgc.lab.Programs.pause;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.mapping;
 import static java.util.stream.Collectors.toSet;
 
+import ingestgc.cli.Cli;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver.Request;
+import ingestgc.time.Cancellation;
+import java.io.ByteArrayOutputStream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -107,7 +111,7 @@ public final class Soak {
                     if tg_op = 'INSERT' then
                         insert into restored select new.id, content = content(new) from collected where id = new.id order by place desc limit 1;
                         return new;
-                    elsif old.id like '%13' then
+                    elsif old.id ~ '[-0]13$' then
                         raise 'on legal hold';
                     end if;
                     insert into collected
@@ -131,7 +135,7 @@ public final class Soak {
                 Collections.shuffle(round, random);
             }
             Fault fault = round.remove(0);
-            pause(random.nextInt(1_000));
+            pause(random.nextInt(400));
             inject(fault, collectors[random.nextInt(collectors.length)]);
             faults.merge(fault, 1, Integer::sum);
         }
@@ -163,7 +167,11 @@ public final class Soak {
 
     private void inject(Fault fault, Jar victim) {
         switch (fault) {
-            case KILL -> victim.close();
+            case KILL -> {
+                victim.close();
+                // Waiting for its lease to lapse would be most of the soak's time.
+                db.sql("update ingest_gc.lease set expires_at = now()");
+            }
             case TERMINATE -> {
                 victim.signal("TERM");
                 victim.await(10);
@@ -193,20 +201,20 @@ public final class Soak {
     private void restore() {
         List<String> jobs = db.sql("select id from collected where id !~ '-.*-' order by place desc limit 20");
         proxy.loseCommit("insert into public.ingest_job", randomLoss(), 1);
-        Bench.run(db.url(proxy.port()), "restore " + String.join(" ", jobs));
+        command("restore " + String.join(" ", jobs));
         db.sql("update ingest_job set \"updatedAt\" = '2024-01-01' where id = any(?)", (Object)
                 jobs.subList(0, jobs.size() / 2).toArray(String[]::new));
     }
 
     private void hold(String namespace) {
         boolean everything = namespace.equals("%");
-        Bench.run(db.url(), everything ? "pause" : "hold " + namespace);
+        command(everything ? "pause" : "hold " + namespace);
         db.sql("insert into held values (?)", namespace);
         long attempts = db.count("ingest_gc.attempt");
         pause(1_200);
         claimsWhilePaused += everything ? db.count("ingest_gc.attempt") - attempts : 0;
         db.sql("delete from held");
-        Bench.run(db.url(), everything ? "resume" : "release " + namespace);
+        command(everything ? "resume" : "release " + namespace);
     }
 
     /** It begins while a batch holds its jobs, takes two tables in either order, and changes the form of the copies. */
@@ -221,6 +229,14 @@ public final class Soak {
                 create index one on %s (status); select pg_sleep(0.1); create index other on %s (status); drop index one, other;
                 alter table ingest_job drop if exists extra, add extra text default 'x'""".formatted(tables.get(0), tables.get(1)));
         released.join();
+    }
+
+    /** In this process, since a new one would take longer than the fault. */
+    private void command(String line) {
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        int exit = Cli.run(
+                List.of(line.split(" ", -1)), Map.of("DATABASE_URL", db.url(proxy.port())), out, new Cancellation());
+        new Result(exit, out.toString(UTF_8), line).ok();
     }
 
     private Loss randomLoss() {
@@ -269,7 +285,7 @@ public final class Soak {
         breaches.put(
                 "garbage left that nothing rejects",
                 db.sql(Rivals.ANTI_JOIN).stream()
-                        .filter(job -> !job.endsWith("13"))
+                        .filter(job -> !job.matches(".*[-0]13"))
                         .count());
         breaches.put(
                 "collected jobs with too few or too many events",

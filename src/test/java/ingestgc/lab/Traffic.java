@@ -64,7 +64,7 @@ final class Traffic implements AutoCloseable {
             } else {
                 change(host, empty.remove(empty.size() - 1 - random.nextInt(Math.min(30, empty.size()))), choice);
             }
-            Programs.pause(10);
+            Programs.pause(25);
         }
         host.close();
     }
