@@ -45,15 +45,18 @@ class PlanTest extends Scenario {
                 Limits.BATCH,
                 collector.delete(UUID.randomUUID(), CollectorTest.candidates(jobs), CollectorTest.asIfLocked(jobs)));
 
+        // Since 17 the server finds a whole array of ids in one pass over any index that has them, and may prefer that.
+        String byId = statistics.endsWith("dead") && db.number("show server_version_num") >= 170_000
+                ? "ingest_job_"
+                : "ingest_job_pkey";
         for (JsonNode plan : List.of(scan, noted, lock, delete)) {
             List<JsonNode> reads = descend(plan.at("/0/Plan")).stream()
                     .filter(node -> node.path("Node Type").asString("").endsWith("Scan"))
                     .filter(node -> node.path("Relation Name").asString("").matches("ingest_job|document"))
                     .toList();
             assertThat(reads).isNotEmpty().allSatisfy(read -> {
-                String leading = read.get("Relation Name").asString().equals("document")
-                        ? "document_ingestJobId_"
-                        : "ingest_job_pkey";
+                String leading =
+                        read.get("Relation Name").asString().equals("document") ? "document_ingestJobId_" : byId;
                 assertThat(read.path("Index Name").asString(""))
                         .as(plan.toPrettyString())
                         .startsWith(leading);
