@@ -75,7 +75,9 @@ public final class Dispatcher implements AutoCloseable {
         Deadline poll = claiming.within(Duration.ZERO);
         Deadline upkeep = poll;
         Deadline review = serving ? poll : claiming;
+        boolean sending = false;
         while (!claiming.isOver()) {
+            sending |= !unsettled.isEmpty();
             settle(db);
             if (upkeep.isOver()) {
                 upkeep(db, closures, review.isOver());
@@ -95,11 +97,13 @@ public final class Dispatcher implements AutoCloseable {
                     return;
                 }
                 urgent = outlook.urgent();
-                // However much there is to make ready, sending gets three quarters of the time.
+                // However much there is to make ready, sends that are getting somewhere have three quarters of the
+                // time.
                 poll = claiming.within(
-                        outlook.urgent()
-                                ? Durations.since(start).multipliedBy(3)
+                        urgent
+                                ? Durations.since(start).multipliedBy(sending ? 3 : 0)
                                 : Durations.min(POLL, outlook.next()));
+                sending = false;
             }
             boolean moved = takeTurns(db, rota, closures);
             unsettled.addAll(inFlight.await(
