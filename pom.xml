@@ -4,7 +4,7 @@
 
   <groupId>ingestgc</groupId>
   <artifactId>ingest-gc</artifactId>
-  <version>2.0.0</version>
+  <version>3.0.0</version>
   <description>Deletes Agentset's finished ingest jobs that have no documents.</description>
 
   <properties>
@@ -245,6 +245,8 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.6.1</version>
         <configuration>
+          <!-- Each fork starts its own PostgreSQL. Much of a test's time is spent waiting for it. -->
+          <forkCount>2</forkCount>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>

@@ -34,7 +34,7 @@ workers: 4
 #history: 30d
 
 # How long a job can be restored, and the share of missing documents at which a large run refuses.
-# Given here, each makes a role without its optional grants exit 3.
+# A role that lacks the grants for one of these exits 3, unless it is turned off with 0 or 100%.
 #undo-window: 7d
 #max-missing-documents: 20%
 

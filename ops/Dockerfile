@@ -1,5 +1,5 @@
 # From the project's root, after `mvn package`:
-#   docker build -f ops/Dockerfile -t ingest-gc:2.0.0 .
+#   docker build -f ops/Dockerfile -t ingest-gc:3.0.0 .
 FROM eclipse-temurin:17-jre
 COPY target/ingest-gc.jar /app/ingest-gc.jar
 USER 65532:65532

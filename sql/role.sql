@@ -33,9 +33,9 @@ grant select ("ingestJobId") on public.document to ingest_gc;
 grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
 grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
 
--- Optional: keep a copy of each job, for `restore`. The role can then read customers' payloads.
+-- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`, leave it out.
 grant select on public.ingest_job to ingest_gc;
--- Optional: refuse a large run while documents are missing.
+-- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
 grant select ("totalDocuments") on public.namespace to ingest_gc;
 grant select ("namespaceId") on public.document to ingest_gc;
 -- Optional: show external ids in `history`, and organizations' names in tables.

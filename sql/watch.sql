@@ -54,6 +54,11 @@ begin
         elsif tg_argv[0] = 'moved' then
             insert into ingest_gc_watch.note select distinct job, statement_timestamp()
             from (select "ingestJobId" as job from old_rows except all select "ingestJobId" from new_rows) lost;
+        elsif tg_argv[0] = 'ingest_job' then
+            insert into ingest_gc_watch.note select new.id where new.status::text in ('COMPLETED', 'FAILED', 'CANCELLED');
+        elsif tg_argv[0] = 'document' then
+            insert into ingest_gc_watch.note select old."ingestJobId", clock_timestamp()
+            where old."ingestJobId" is distinct from new."ingestJobId";
         elsif tg_argv[0] = 'truncated' then
             update ingest_gc_watch.installed set at = clock_timestamp();
         else
@@ -80,14 +85,24 @@ begin
         execute format('alter table public.%s enable always trigger ingest_gc_%s', change.tab, change.name);
     end loop;
 
+    -- Logical replication fires no statement trigger. These two fire only for the rows that a subscription applies.
+    for change in select * from (values ('update or delete', 'document'), ('insert or update', 'ingest_job')) changes (event, tab)
+    loop
+        execute format('create trigger ingest_gc_replicated after %s on public.%s for each row'
+                       ' execute function ingest_gc_watch.note(%2$L)', change.event, change.tab);
+        execute format('alter table public.%s enable replica trigger ingest_gc_replicated', change.tab);
+    end loop;
+
     -- Disabling a trigger, even for a moment, rewrites its row in the catalog, and so changes xmin.
     create view ingest_gc_watch.triggers as
     select coalesce(string_agg(t.oid || ':' || t.xmin, ' ' order by t.oid), '') as triggers,
-           count(*) filter (where tgenabled in ('A', 'O')) = 5 as intact
+           count(*) filter (where tgname <> 'ingest_gc_replicated' and tgenabled in ('A', 'O')) = 5
+           and (count(*) filter (where tgname = 'ingest_gc_replicated' and tgenabled in ('A', 'R')) = 2
+                or not exists (select from pg_subscription_rel where srrelid = to_regclass('public.document'))) as intact
     from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc
     and tgrelid in (to_regclass('public.document'), to_regclass('public.ingest_job'));
     insert into ingest_gc_watch.installed select clock_timestamp(), triggers from ingest_gc_watch.triggers;
-    -- While this note of no job is there, no other has been taken either.
+    -- A sentinel row. While it exists, no run has consumed any notes.
     insert into ingest_gc_watch.note values ('');
 
     execute format('alter table ingest_gc_watch.note owner to %1$I; alter table ingest_gc_watch.installed owner to %1$I;'

@@ -4,7 +4,8 @@ groups:
   - name: ingest-gc
     rules:
       - alert: IngestGcNoSuccess
-        expr: time() - ingest_gc_last_success_timestamp_seconds > 3 * 3600
+        # A success that is dated in the future was reported under a wrong clock, and does not count.
+        expr: abs(time() - ingest_gc_last_success_timestamp_seconds) > 3 * 3600
         labels: {severity: critical}
         annotations:
           summary: No run has succeeded for three hours.
@@ -68,3 +69,11 @@ groups:
         annotations:
           summary: Every run for three hours has skipped jobs.
           runbook_url: docs/runbook.md#ingestgcjobsskipped
+      - alert: IngestGcCopiesOverdue
+        # Copies expire between runs, so an hour is normal. So is more, from the release of a hold until the next run.
+        expr: ingest_gc_overdue_copy_age_seconds > 2 * 3600
+        for: 2h
+        labels: {severity: critical}
+        annotations:
+          summary: Copies of customers' jobs have outlived their undo window.
+          runbook_url: docs/runbook.md#ingestgccopiesoverdue

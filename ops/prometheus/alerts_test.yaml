@@ -263,3 +263,34 @@ tests:
             exp_annotations:
               summary: Every run for three hours has skipped jobs.
               runbook_url: docs/runbook.md#ingestgcjobsskipped
+
+  - name: a success that is dated in the future
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_last_success_timestamp_seconds'
+        values: 2592000x10
+    alert_rule_test:
+      - eval_time: 5m
+        alertname: IngestGcNoSuccess
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No run has succeeded for three hours.
+              runbook_url: docs/runbook.md#ingestgcnosuccess
+
+  - name: copies that stay overdue, but not those of a hold that was just released
+    interval: 1m
+    input_series:
+      - series: 'ingest_gc_overdue_copy_age_seconds{instance="production"}'
+        values: 0+60x300
+      - series: 'ingest_gc_overdue_copy_age_seconds{instance="staging"}'
+        values: 0x199 900000x59 0x59
+    alert_rule_test:
+      - {eval_time: 239m, alertname: IngestGcCopiesOverdue}
+      - eval_time: 245m
+        alertname: IngestGcCopiesOverdue
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: production}
+            exp_annotations:
+              summary: Copies of customers' jobs have outlived their undo window.
+              runbook_url: docs/runbook.md#ingestgccopiesoverdue

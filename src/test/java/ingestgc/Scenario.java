@@ -225,6 +225,17 @@ public abstract class Scenario {
         until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'") > 0);
     }
 
+    /** As if the server's clock had been moved by this interval: every stored time moves the other way. */
+    protected void moveClock(String interval) {
+        db.sql(String.join(";", db.sql("""
+                select format('update %I.%I set %s', table_schema, table_name,
+                              string_agg(format('%1$I = %1$I - %2$L::interval', column_name, ?::text), ', '))
+                from information_schema.columns
+                where data_type like 'timestamp%'
+                  and (table_schema like 'ingest_gc%' or (table_name, column_name) = ('ingest_job', 'updatedAt'))
+                group by table_schema, table_name""", interval)));
+    }
+
     /** Makes every wait end now. */
     protected void skipAhead() {
         db.sql("update ingest_gc.delivery set due_at = now() where state = 'pending';"

@@ -7,13 +7,17 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
+import ingestgc.db.OnHold;
 import ingestgc.db.Sql;
 import ingestgc.rule.Scope;
 import ingestgc.rule.UnknownId;
 import java.time.Instant;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +28,14 @@ public record Archive(
     /** A page ends with the batch in which it reaches this many jobs. */
     private static final int PAGE = 5_000;
 
-    /** One deletion of one job. What is no longer known, or never was, is null. */
+    /** So many ids are remembered at a time, to tell whether a job was collected more than once. */
+    private static final int REMEMBERED = 200_000;
+
+    /**
+     * One deletion of one job. What is no longer known, or never was, is null.
+     *
+     * @param held whether a hold keeps its copy, even after {@code restorableUntil}
+     */
     public record Removal(
             String id,
             String namespace,
@@ -34,28 +45,69 @@ public record Archive(
             UUID runId,
             Instant collectedAt,
             @Nullable Instant restorableUntil,
+            boolean held,
             @JsonIgnore UUID batchId) {}
+
+    /** Every deletion of these jobs. */
+    public static Archive of(List<String> jobs) {
+        return new Archive(jobs, Optional.empty(), Optional.empty(), Optional.empty(), Scope.ALL);
+    }
+
+    /** Whether the copy that {@code ingest_gc.collected c} made of this job may be restored. */
+    static Sql copyIsUsable(Sql job) {
+        return Sql.of("(c.restorable_until > now() or {held})").with("held", isHeld(job));
+    }
+
+    private static Sql isHeld(Sql job) {
+        return Sql.of("({owner} or {job})")
+                .with("owner", OnHold.COLLECTED_OWNER)
+                .with("job", OnHold.job(job));
+    }
+
+    /** One deletion of each job. A large choice is read in several passes, each for a share of the ids. */
+    Stream<Removal> distinctJobs(Database db) {
+        int passes = !jobs.isEmpty()
+                ? 1
+                : Sql.of("select 1 + coalesce(sum(jobs), 0) / {most} from ingest_gc.collected c where {chosen}")
+                        .with("most", REMEMBERED)
+                        .with("chosen", rows())
+                        .one(db.under(Limits.REPORT), Integer.class);
+        return IntStream.range(0, passes).boxed().flatMap(pass -> {
+            Set<String> seen = new HashSet<>();
+            Sql share = Sql.of("abs(hashtext(job.id) % {passes}) = {pass}")
+                    .with("passes", passes)
+                    .with("pass", pass);
+            return entries(db, share, PAGE * passes).filter(job -> seen.add(job.id()));
+        });
+    }
 
     /** The oldest first. They are read a page at a time, with no transaction open in between. */
     public Stream<Removal> entries(Database db) {
+        return entries(db, Sql.of("true"), PAGE);
+    }
+
+    private Stream<Removal> entries(Database db, Sql wanted, int page) {
         return Chunks.paged(
                 1,
                 last -> Sql.of("""
                 select job.id, namespace_id as namespace, organization_id as organization, job.status, job.external_id,
-                       run_id, at as collected_at, batch_id,
+                       run_id, at as collected_at, batch_id, {held} as held,
                        (select restorable_until from ingest_gc.copy
-                        where job_id = job.id and batch_id = c.batch_id and restorable_until > now()) as restorable_until
+                        where job_id = job.id and batch_id = c.batch_id and {usable}) as restorable_until
                 from (select *, sum(jobs) over (order by at, batch_id, namespace_id) - jobs as before
                       from (select * from ingest_gc.collected c where {chosen} and {after}
                             order by at, batch_id, namespace_id limit {page}) c) c,
                      unnest(case when before < {page} then job_ids end, case when before < {page} then statuses end,
                             case when before < {page} then external_ids end) with ordinality job (id, status, external_id, place)
-                where {every} or job.id in (select unnest({jobs}))
+                where ({every} or job.id in (select unnest({jobs}))) and {wanted}
                 order by at, batch_id, namespace_id, place
                 """)
                         .with("chosen", rows())
                         .with("after", last.map(Archive::after).orElse(Sql.of("true")))
-                        .with("page", PAGE)
+                        .with("page", page)
+                        .with("wanted", wanted)
+                        .with("held", isHeld(Sql.of("job.id")))
+                        .with("usable", copyIsUsable(Sql.of("job.id")))
                         .with("every", jobs.isEmpty())
                         .with("jobs", jobs)
                         .list(db.under(Limits.REPORT), Removal.class));

@@ -1,29 +1,31 @@
 package ingestgc.archive;
 
+import static ingestgc.host.HostTables.JOB;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import ingestgc.archive.Copies.Layout;
+import ingestgc.archive.Archive.Removal;
+import ingestgc.archive.ColumnMapping.Layout;
+import ingestgc.archive.CopyCheck.Fit;
+import ingestgc.archive.Restorable.Wanted;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.GaveUp;
-import ingestgc.db.Labelled;
-import ingestgc.db.Sql;
 import ingestgc.host.Attempts;
 import ingestgc.host.Batcher;
 import ingestgc.host.Candidate;
-import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
+import ingestgc.host.JobColumns;
 import ingestgc.host.Turns;
 import ingestgc.host.Turns.Turn;
 import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -32,154 +34,178 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
-import org.jooq.impl.SQLDataType;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Brings the chosen jobs back, each from its latest copy. It needs no lease, and is harmless to repeat. */
 public final class Restore {
     private static final int PAGE = 1_000;
 
-    /** How often, a second apart, it comes back to the jobs whose rows the host held. */
+    /** How often, a second apart, it comes back to the jobs whose rows the host had locked. */
     private static final int ROUNDS = 5;
 
     /** A dry run remembers so many external ids, to see two copies that want the same one. */
     private static final int REMEMBERED = 300_000;
 
-    /** What stands in a job's way. The first two are no failure. */
-    public enum Obstacle implements Labelled {
-        ALREADY_BACK,
-        /** Its latest copy belongs to another deletion, which decides. */
-        OTHER_DELETION,
-        NAMESPACE_GONE,
-        NO_COPY,
-        EXTERNAL_ID_TAKEN,
-        REJECTED
-    }
+    /** The values of {@code --set} are by column name. */
+    public record Request(Archive chosen, List<String> named, Map<String, String> given, boolean dryRun) {}
 
     public record NotRestored(
             String id, Obstacle reason, @Nullable String detail) {}
 
+    /** The counts. {@code lostValues} says, for each column that is gone, how many jobs came back without their value of it */
     public record Restored(
             boolean dryRun,
             long restored,
             long alreadyBack,
+            Map<String, Long> lostValues,
             @JsonIgnore long failed,
             @JsonIgnore Optional<Throwable> error) {}
 
-    private record Wanted(String id, String namespace, String externalId, String batch) {}
-
-    private record State(
-            String id,
-            String namespace,
-            String externalId,
-            String organization,
-            UUID batchId,
-            List<String> columns,
-            boolean sameTable,
-            @Nullable Obstacle obstacle) {}
-
     private final Database db;
-    private final Archive chosen;
-    private final boolean dryRun;
+    private final Request request;
     private final Deadline deadline;
-    private final Consumer<NotRestored> failures;
     private final UUID run = UUID.randomUUID();
     private final Set<UUID> externalIds = new HashSet<>();
+    private final Map<String, Long> lostValues = new TreeMap<>();
+    private Consumer<NotRestored> failures = job -> {};
     private long restored;
     private long alreadyBack;
     private long failed;
 
-    /** The failures are handed over as they come, so that memory does not grow with them. */
-    public Restore(Database db, Archive chosen, boolean dryRun, Deadline deadline, Consumer<NotRestored> failures) {
+    /** Refuses an unknown run, and a {@code --set} that cannot work. */
+    public Restore(Database db, Request request, Deadline deadline) {
         this.db = db;
-        this.chosen = chosen;
-        this.dryRun = dryRun;
+        this.request = request;
         this.deadline = deadline;
-        this.failures = failures;
+        request.chosen().requireKnownRun(db);
+        CopyCheck.requireSettable(db, request.given());
     }
 
-    /** The counts are true even where an error ended it. The jobs that were named are told apart from their spellings. */
-    public Restored run(List<String> named) {
+    /** Failures are handed over as they come, so memory does not grow with them. The counts are true after an error too. */
+    public Restored run(Consumer<NotRestored> notRestored) {
+        failures = notRestored;
+        Optional<Throwable> error = Optional.empty();
         try {
             Set<String> found = new HashSet<>();
-            Chunks.each(chosen.entries(db), PAGE, page -> {
-                page.stream().filter(job -> !named.isEmpty()).forEach(job -> found.add(job.id()));
-                restore(page.stream()
-                        .map(job -> new Wanted(
-                                job.id(),
-                                job.namespace(),
-                                Objects.requireNonNullElse(job.externalId(), ""),
-                                job.batchId().toString()))
-                        .toList());
+            Chunks.each(request.chosen().distinctJobs(db), PAGE, page -> {
+                page.stream().filter(job -> !request.named().isEmpty()).forEach(job -> found.add(job.id()));
+                restore(page);
             });
-            List<String> rest = named.stream()
-                    .distinct()
-                    .filter(id -> Collections.disjoint(Ids.JOB.spellings(id), found))
-                    .toList();
-            for (String id : rest) {
-                List<State> spellings = states(Ids.JOB.spellings(id).stream()
-                        .map(one -> new Wanted(one, "", "", ""))
-                        .toList());
-                spellings.stream().min(Comparator.comparing(State::obstacle)).ifPresent(state -> count(state, null));
-            }
-            return new Restored(dryRun, restored, alreadyBack, failed, Optional.empty());
+            reportUnfound(found);
         } catch (RuntimeException e) {
-            return new Restored(dryRun, restored, alreadyBack, failed, Optional.of(e));
+            error = Optional.of(e);
         }
+        return new Restored(request.dryRun(), restored, alreadyBack, lostValues, failed, error);
     }
 
-    private void restore(List<Wanted> page) {
-        List<State> ready = new ArrayList<>();
-        for (State job : states(page)) {
-            if (job.obstacle() != null) {
-                count(job, null);
-            } else if (!dryRun) {
-                ready.add(job);
-            } else if (job.externalId().isEmpty()
-                    || externalIds.size() >= REMEMBERED
-                    || externalIds.add(
-                            UUID.nameUUIDFromBytes((job.namespace() + "\0" + job.externalId()).getBytes(UTF_8)))) {
-                restored++;
-            } else {
-                fail(new NotRestored(job.id(), Obstacle.EXTERNAL_ID_TAKEN, null));
+    /** A named job that the choice does not have is back already, left out by a filter, or was never collected. */
+    private void reportUnfound(Set<String> found) {
+        List<String> rest = request.named().stream()
+                .filter(id -> Collections.disjoint(Ids.JOB.spellings(id), found))
+                .toList();
+        if (rest.isEmpty()) {
+            return;
+        }
+        Set<String> present = Ids.JOB.existing(db, rest);
+        Set<String> collected =
+                Archive.of(Ids.JOB.spellings(rest)).entries(db).map(Removal::id).collect(toSet());
+        Set<String> counted = new HashSet<>();
+        for (String typed : rest) {
+            List<String> spellings = Ids.JOB.spellings(typed);
+            String id = spellings.stream()
+                    .filter(one -> present.contains(one) || collected.contains(one))
+                    .findFirst()
+                    .orElse(typed);
+            if (counted.add(id)) {
+                count(
+                        id,
+                        present.contains(id)
+                                ? Obstacle.ALREADY_BACK
+                                : collected.contains(id) ? Obstacle.FILTERED_OUT : Obstacle.NO_COPY,
+                        null);
             }
         }
-        Map<String, String> details = new HashMap<>();
-        long before = restored;
-        ready.stream()
-                .collect(groupingBy(
-                        job -> new Layout(job.columns(), job.sameTable()), LinkedHashMap::new, Collectors.toList()))
-                .forEach((layout, jobs) -> insert(layout, jobs, details));
-        if (restored - before < ready.size()) {
-            states(ready.stream()
-                            .map(job -> new Wanted(
-                                    job.id(),
-                                    job.namespace(),
-                                    job.externalId(),
-                                    job.batchId().toString()))
-                            .toList())
-                    .stream()
-                    .filter(job -> job.obstacle() != Obstacle.ALREADY_BACK)
-                    .forEach(job -> count(job, details.get(job.id())));
-        }
     }
 
-    private void insert(Layout layout, List<State> states, Map<String, String> details) {
-        Attempts attempts = new Attempts(
-                db,
-                run,
-                new Restorer(
-                        run, layout, states.stream().collect(toMap(State::id, State::batchId, (one, same) -> one))));
-        List<Candidate> jobs = states.stream()
-                .map(job -> new Candidate(job.id(), job.namespace(), job.organization(), ""))
-                .distinct()
-                .toList();
-        if (restored == 0) {
-            attempts.rehearse();
+    private void restore(List<Removal> page) {
+        Map<Layout, List<Restorable>> ready = new LinkedHashMap<>();
+        for (Restorable job : lookUp(page.stream()
+                .map(job -> new Wanted(
+                        job.id(),
+                        job.namespace(),
+                        Objects.requireNonNullElse(job.externalId(), ""),
+                        job.batchId().toString()))
+                .toList())) {
+            if (job.obstacle() == null) {
+                ready.computeIfAbsent(job.layout(), layout -> new ArrayList<>()).add(job);
+            } else {
+                count(job.id(), job.obstacle(), null);
+            }
         }
+        ready.forEach(this::restore);
+    }
+
+    private void restore(Layout layout, List<Restorable> jobs) {
+        CopyCheck check = new CopyCheck(db, new ColumnMapping(layout, JobColumns.read(db), request.given()));
+        Map<String, Fit> fits = check.foresee(jobs);
+        List<Restorable> fitting = new ArrayList<>();
+        for (Restorable job : jobs) {
+            String unfit =
+                    Optional.ofNullable(fits.get(job.id())).map(Fit::unfit).orElse("");
+            if (!unfit.isEmpty()) {
+                count(job.id(), Obstacle.REJECTED, CopyCheck.advice(unfit));
+            } else if (request.dryRun() && !claimsExternalId(job)) {
+                count(job.id(), Obstacle.EXTERNAL_ID_TAKEN, null);
+            } else {
+                fitting.add(job);
+            }
+        }
+        restored += request.dryRun() ? fitting.size() : 0;
+        (request.dryRun() ? fitting : insert(layout, fitting, check))
+                .stream()
+                        .flatMap(job -> Stream.ofNullable(fits.get(job.id())))
+                        .flatMap(fit -> fit.lost().stream())
+                        .forEach(column -> lostValues.merge(column, 1L, Long::sum));
+    }
+
+    private boolean claimsExternalId(Restorable job) {
+        return job.externalId().isEmpty()
+                || externalIds.size() >= REMEMBERED
+                || externalIds.add(UUID.nameUUIDFromBytes((job.namespace() + "\0" + job.externalId()).getBytes(UTF_8)));
+    }
+
+    /** Returns the jobs that are back. Any of them that another restore brought back meanwhile counts as already back. */
+    private List<Restorable> insert(Layout layout, List<Restorable> jobs, CopyCheck check) {
+        long before = restored;
+        Map<String, String> details = tryInRounds(layout, jobs, check);
+        if (restored - before == jobs.size()) {
+            return jobs;
+        }
+        List<Restorable> back = new ArrayList<>();
+        for (Restorable job : lookUp(jobs.stream().map(Restorable::wanted).toList())) {
+            if (job.obstacle() == Obstacle.ALREADY_BACK) {
+                back.add(job);
+            } else {
+                count(
+                        job.id(),
+                        Objects.requireNonNullElse(job.obstacle(), Obstacle.REJECTED),
+                        job.obstacle() == null ? details.get(job.id()) : null);
+            }
+        }
+        alreadyBack += Math.max(0, back.size() - (restored - before));
+        return back;
+    }
+
+    /** Returns why each job that it could not insert failed last. */
+    private Map<String, String> tryInRounds(Layout layout, List<Restorable> all, CopyCheck check) {
+        Map<String, Restorable> byId = all.stream().collect(toMap(Restorable::id, job -> job));
+        Attempts attempts = new Attempts(db, run, new Restorer(run, layout, request.given(), byId));
+        Map<String, String> details = new HashMap<>();
+        List<Candidate> jobs = all.stream().map(Restorable::candidate).toList();
         for (int round = 0; round < ROUNDS && !jobs.isEmpty(); round++) {
             if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
                 throw new GaveUp("stopped before all were restored; the same command goes on from there");
@@ -197,8 +223,9 @@ public final class Restore {
                 again.addAll(result.busy);
                 for (Batcher.Failed failure : result.failed) {
                     failure.jobs()
-                            .forEach(
-                                    job -> details.put(job.id(), failure.error().withoutValues()));
+                            .forEach(job -> details.put(
+                                    job.id(),
+                                    describe(failure.error(), Objects.requireNonNull(byId.get(job.id())), check)));
                     again.addAll(failure.error().fault() == Fault.TIMEOUT ? failure.jobs() : List.of());
                 }
                 result.error.ifPresent(error -> {
@@ -207,51 +234,25 @@ public final class Restore {
             }
             jobs = again;
         }
+        return details;
     }
 
-    private void count(State job, @Nullable String detail) {
-        Obstacle obstacle = Objects.requireNonNullElse(job.obstacle(), Obstacle.REJECTED);
+    private static String describe(DatabaseException error, Restorable job, CopyCheck check) {
+        Optional<String> column = error.isAboutAValue() ? check.unconvertible(job) : Optional.empty();
+        return column.map(name -> CopyCheck.advice(name) + " (" + error.getMessage() + ")")
+                .orElse(String.valueOf(error.getMessage()));
+    }
+
+    private List<Restorable> lookUp(List<Wanted> jobs) {
+        return Restorable.lookUp(db, jobs, Optional.ofNullable(request.given().get(JOB.externalId.getName())));
+    }
+
+    private void count(String job, Obstacle obstacle, @Nullable String detail) {
         if (obstacle == Obstacle.ALREADY_BACK) {
             alreadyBack++;
-        } else if (obstacle != Obstacle.OTHER_DELETION) {
-            fail(new NotRestored(job.id(), obstacle, obstacle == Obstacle.REJECTED ? detail : null));
+        } else {
+            failed++;
+            failures.accept(new NotRestored(job, obstacle, detail));
         }
-    }
-
-    private void fail(NotRestored job) {
-        failed++;
-        failures.accept(job);
-    }
-
-    /** Asking for the external ids in order makes theirs the best index, whatever the statistics. */
-    private List<State> states(List<Wanted> jobs) {
-        return Sql.of("""
-                select wanted.id, namespace, external_id, organization, latest.batch_id, columns,
-                       relation = 'public.ingest_job'::regclass as same_table,
-                       case when exists (select from public.ingest_job j where {job} offset 0) then 'already-back'
-                            when latest.batch_id::text <> batch and (chosen or batch = '') then 'other-deletion'
-                            when namespace <> '' and organization is null then 'namespace-gone'
-                            when latest.batch_id is null then 'no-copy'
-                            when (select external_id <> '' from public.ingest_job
-                                  where "namespaceId" = namespace and "externalId" between external_id and external_id
-                                  order by "externalId" limit 1)
-                            then 'external-id-taken' end as obstacle
-                from unnest({ids}, {namespaces}, {externalIds}, {batches}) wanted (id, namespace, external_id, batch)
-                left join lateral (
-                    select c.batch_id, columns, relation, {chosen} as chosen
-                    from ingest_gc.copy, lateral (select * from ingest_gc.collected
-                                                  where (batch_id, namespace_id) = (copy.batch_id, copy.namespace_id) offset 0) c
-                    where job_id = wanted.id and restorable_until > now() order by at desc limit 1) latest on true
-                left join lateral (select o.id as organization from {owners} where {active}) owners on true
-                """)
-                .with("job", HostTables.jobsAmong(Sql.of("array[wanted.id]")))
-                .with("ids", jobs, SQLDataType.CLOB, Wanted::id)
-                .with("namespaces", jobs, SQLDataType.CLOB, Wanted::namespace)
-                .with("externalIds", jobs, SQLDataType.CLOB, Wanted::externalId)
-                .with("batches", jobs, SQLDataType.CLOB, Wanted::batch)
-                .with("chosen", chosen.rows())
-                .with("owners", HostTables.ownersOf("wanted.namespace"))
-                .with("active", Restorer.ownersAreActive())
-                .list(db, State.class);
     }
 }

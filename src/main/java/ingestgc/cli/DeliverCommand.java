@@ -1,9 +1,11 @@
 package ingestgc.cli;
 
+import static ingestgc.db.Tables.EVENT;
+
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
 import ingestgc.db.Pause;
 import ingestgc.db.Recoveries;
+import ingestgc.rule.Scope;
 import ingestgc.run.Report.Webhooks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
@@ -17,7 +19,7 @@ import picocli.CommandLine.Command;
 @Command(name = "deliver", description = "Send the webhooks that are due, and exit.")
 final class DeliverCommand extends DatabaseCommand {
     DeliverCommand() {
-        super(Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT);
     }
 
     @Override
@@ -28,7 +30,12 @@ final class DeliverCommand extends DatabaseCommand {
         try (dispatcher) {
             Optional<Backlog> backlog = Optional.of(Backlog.EMPTY);
             boolean paused = false;
-            if (Migrations.upgradeIfPresent(db)) {
+            boolean present = call.prepareToWrite(db, false);
+            Scope scope = call.narrowing(db);
+            if (!scope.equals(Scope.ALL)) {
+                dispatcher.limitTo(scope.rowsOf(EVENT));
+            }
+            if (present) {
                 dispatcher.deliver(db, deadline, call.run().webhooks().linger());
                 backlog = Backlog.count(db);
                 paused = Pause.isOn(db);

@@ -22,6 +22,7 @@ final class DoctorCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
+        call.out().limitedTo(call.settings().scope().describe());
         Diagnosis diagnosis = new Doctor(call.database(), call.run()).examine(call.connection(), call.deadline());
         call.show(diagnosis, out -> {
             out.table(

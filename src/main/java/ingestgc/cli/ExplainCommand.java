@@ -1,11 +1,11 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
-import ingestgc.host.Safety;
 import ingestgc.rule.Rules;
+import ingestgc.run.Preflight;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.Census;
+import ingestgc.sweep.MissingDocuments;
 import ingestgc.sweep.Verdict;
 import ingestgc.sweep.Verdict.Present;
 import ingestgc.sweep.Verdict.Unknown;
@@ -35,19 +35,19 @@ final class ExplainCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        Safety.require(db, false);
-        Rules rules = Rules.resolve(call.run().sweep().selection(), db, Migrations.isReadable(db));
+        call.out().limitedTo(call.settings().scope().describe());
+        Rules rules = Preflight.check(db, call.run(), false).rules();
+        MissingDocuments missing =
+                new MissingDocuments(db, rules, call.run().sweep().maxMissingDocuments());
         if (job == null) {
-            Census census = Census.take(db, rules, call.deadline());
+            Census census = Census.take(db, rules, missing, call.deadline());
             call.show(census, out -> show(out, census, rules));
             return 0;
         }
-        Verdict verdict = Verdict.on(job.strip(), db, rules);
-        if (verdict instanceof Unknown
-                && !rules.ourSchema()
-                && Migrations.mayRead(db).orElse(false)) {
+        Verdict verdict = Verdict.on(job.strip(), db, rules, missing);
+        if (verdict instanceof Unknown) {
             // The answer may be in a schema that is not of this version.
-            Migrations.isPresent(db);
+            rules.schema().requireCurrentIfPresent();
         }
         call.show(verdict, out -> {
             if (verdict instanceof Present present) {
@@ -76,13 +76,13 @@ final class ExplainCommand extends DatabaseCommand {
         out.table(
                 List.of("KEPT FOR", "JOBS", "BECAUSE"),
                 census.kept().entrySet().stream(),
-                kept -> List.of(kept.getKey(), kept.getValue(), rules.wording(kept.getKey())));
+                kept -> List.of(kept.getKey(), kept.getValue(), wording(rules, kept.getKey())));
     }
 
     private static void show(Output out, Present job, Rules rules) {
         out.line(
                 "Job %s (%s, namespace %s) is %s.".formatted(job.id(), job.status(), job.namespaceId(), job.verdict()));
-        job.reasons().forEach(reason -> out.line("  " + reason + ": " + rules.wording(reason)));
+        job.reasons().forEach(reason -> out.line("  " + reason + ": " + wording(rules, reason)));
         job.graceEndsAt()
                 .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
                         + Output.time(end) + "."));
@@ -98,11 +98,16 @@ final class ExplainCommand extends DatabaseCommand {
                 job.restorableUntil() == null
                         ? "No copy of it is kept."
                         : "`ingest-gc restore " + job.id() + "` puts it back, until "
-                                + Output.time(job.restorableUntil()) + ".");
+                                + Output.time(job.restorableUntil())
+                                + (job.held() ? " and for as long as it is on hold." : "."));
         out.line(job.webhooks().isEmpty() ? "It has no webhooks." : "");
         out.table(
                 List.of("DELIVERY", "ENDPOINT", "STATE", "ATTEMPTS", "REASON"),
                 job.webhooks().stream(),
                 fate -> List.of(fate.id(), fate.endpoint(), fate.state(), fate.attempts(), fate.reason()));
+    }
+
+    private static String wording(Rules rules, String reason) {
+        return reason.equals(MissingDocuments.REASON) ? MissingDocuments.WORDING : rules.wording(reason);
     }
 }

@@ -4,7 +4,7 @@ import ingestgc.archive.Archive;
 import ingestgc.archive.Archive.Removal;
 import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
 import ingestgc.settings.BadUsage;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Moment;
@@ -16,6 +16,7 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -49,33 +50,38 @@ final class HistoryCommand extends DatabaseCommand {
         }
         Database db = call.database();
         // It stops when its reader does, as `head` will.
-        Stream<Removal> jobs = Migrations.isPresent(db)
+        Stream<Removal> jobs = OurSchema.read(db).requireCurrentIfPresent()
                 ? chosen(call, db).entries(db).takeWhile(job -> !System.out.checkError())
                 : Stream.of();
-        call.show(Map.of("jobs", jobs), out -> {
-            if (csv) {
-                out.csv(List.of(
-                        "id",
-                        "namespace",
-                        "organization",
-                        "status",
-                        "externalId",
-                        "runId",
-                        "collectedAt",
-                        "restorableUntil"));
-                jobs.forEachOrdered(job -> out.csv(row(job)));
-            } else {
-                List<String> header = List.of(
-                        "JOB",
-                        "NAMESPACE",
-                        "ORGANIZATION",
-                        "STATUS",
-                        "EXTERNAL ID",
-                        "RUN",
-                        "COLLECTED",
-                        "RESTORABLE UNTIL");
-                out.line("Jobs collected: " + out.table(header, jobs, HistoryCommand::row));
+        if (csv) {
+            call.out()
+                    .csv(List.of(
+                            "id",
+                            "namespace",
+                            "organization",
+                            "status",
+                            "externalId",
+                            "runId",
+                            "collectedAt",
+                            "restorableUntil"));
+            jobs.forEachOrdered(job -> call.out().csv(row(job)));
+            if (!call.out().limit().isEmpty()) {
+                LoggerFactory.getLogger(HistoryCommand.class)
+                        .info("limited to {}", call.out().limit());
             }
+            return 0;
+        }
+        call.show(Map.of("jobs", jobs), out -> {
+            List<String> header = List.of(
+                    "JOB",
+                    "NAMESPACE",
+                    "ORGANIZATION",
+                    "STATUS",
+                    "EXTERNAL ID",
+                    "RUN",
+                    "COLLECTED",
+                    "RESTORABLE UNTIL");
+            out.line("Jobs collected: " + out.table(header, jobs, HistoryCommand::row));
         });
         return 0;
     }

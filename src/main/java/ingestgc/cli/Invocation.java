@@ -8,6 +8,7 @@ import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUp;
+import ingestgc.db.Migrations;
 import ingestgc.db.Pool;
 import ingestgc.db.Sql;
 import ingestgc.host.Safety;
@@ -22,6 +23,7 @@ import ingestgc.webhook.Sent;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.slf4j.LoggerFactory;
 
 /** What a command is given, all of it checked already. */
 record Invocation(
@@ -37,12 +39,42 @@ record Invocation(
         return new Deadline(run().maxDuration(), cancellation);
     }
 
-    /** The lists of the flags, with their ids as stored. */
-    Scope narrowing(Database db) {
-        if (!settings.flaggedScope().equals(Scope.ALL)) {
+    /** Resolves the lists that limit the command. Its result will say that they did. */
+    Scope narrow(Database db, Scope typed) {
+        if (!typed.equals(Scope.ALL)) {
             Safety.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
-        return settings.flaggedScope().resolve(db);
+        out.limitedTo(typed.describe());
+        return typed.resolve(db);
+    }
+
+    /** The same for the lists that most commands obey. */
+    Scope narrowing(Database db) {
+        return narrow(db, settings.scopeWithFlaggedExclusions());
+    }
+
+    /** For a command that nothing can narrow: says so if the variables or the file have a list. */
+    void warnIfNarrowed() {
+        String lists = settings.scope().withoutExclusions().describe();
+        if (!lists.isEmpty()) {
+            LoggerFactory.getLogger(Invocation.class)
+                    .warn("this command applies to the whole database, and not only to {}", lists);
+        }
+    }
+
+    /**
+     * Refuses a database that is not Agentset's, upgrades our schema, and logs which database this is.
+     *
+     * @param create whether to create our schema. If not, the answer is false before the first run.
+     */
+    boolean prepareToWrite(Database db, boolean create) {
+        Safety.requireAgentset(db);
+        if (create) {
+            Migrations.ensure(db);
+        }
+        boolean present = create || Migrations.upgradeIfPresent(db);
+        db.identity().announce(db);
+        return present;
     }
 
     Database database() {
@@ -52,9 +84,10 @@ record Invocation(
     /** Prints the result as JSON, or else has it shown to a person. */
     void show(Object result, Consumer<Output> forPeople) {
         if (json) {
-            Json.print(out.writer, result);
+            Json.print(out.writer, result, out.limit());
         } else {
             forPeople.accept(out.naming(this::names));
+            out.sayLimit();
         }
     }
 

@@ -1,8 +1,11 @@
 package ingestgc.cli;
 
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.run.Failure;
 import java.io.PrintWriter;
 import java.time.Instant;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import tools.jackson.core.JsonGenerator;
@@ -44,6 +47,20 @@ final class Json {
     static void print(PrintWriter out, Object value) {
         MAPPER.writeValue(out, value);
         out.print('\n');
+    }
+
+    /** The same, with the field {@code limitedTo} first if lists narrowed the command. */
+    static void print(PrintWriter out, Object value, String limit) {
+        record Limited(String limitedTo, @JsonUnwrapped Object rest) {}
+        if (limit.isEmpty()) {
+            print(out, value);
+        } else if (value instanceof Map<?, ?> fields) {
+            Map<Object, Object> all = new LinkedHashMap<>(Map.of("limitedTo", limit));
+            all.putAll(fields);
+            print(out, all);
+        } else {
+            print(out, new Limited(limit, value));
+        }
     }
 
     static String line(Object value) {

@@ -1,23 +1,34 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.db.Home;
+import ingestgc.db.Limits;
 import ingestgc.db.Migrations;
+import ingestgc.host.Safety;
+import ingestgc.host.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
 @Command(name = "migrate", description = "Create or upgrade the ingest_gc schema.")
 final class MigrateCommand extends DatabaseCommand {
-    @Option(names = "--adopt", description = "Declare that this database is the real one, after a move.")
+    @Option(names = "--adopt", description = "Declare that this database, at this address, is the real one.")
     private boolean adopt;
 
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        int applied = Migrations.LATEST - Migrations.apply(db);
+        Safety.requireAgentset(db);
+        call.warnIfNarrowed();
+        int applied = Migrations.LATEST - Migrations.apply(db, adopt);
         if (adopt) {
-            Home.adopt(db);
+            db.transaction(Limits.MIGRATION, tx -> {
+                boolean moved = db.identity().adopt(tx);
+                if (moved) {
+                    Watch.read(tx, false).restart(tx);
+                }
+                return moved;
+            });
         }
+        db.identity().announce(db);
         record Migrated(int version, int applied, boolean adopted) {}
         call.show(
                 new Migrated(Migrations.LATEST, applied, adopt),

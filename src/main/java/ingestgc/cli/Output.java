@@ -48,6 +48,7 @@ final class Output {
     private final Function<Set<String>, Map<String, String>> names;
 
     private final AtomicBoolean written;
+    private String limit = "";
 
     Output(OutputStream stream) {
         written = new AtomicBoolean();
@@ -69,6 +70,21 @@ final class Output {
 
     Output naming(Function<Set<String>, Map<String, String>> organizations) {
         return new Output(this, organizations);
+    }
+
+    /** Notes the lists that narrow the command, in words. */
+    void limitedTo(String lists) {
+        limit = lists;
+    }
+
+    String limit() {
+        return limit;
+    }
+
+    void sayLimit() {
+        if (!limit.isEmpty()) {
+            line("Limited to " + limit + ".");
+        }
     }
 
     /** Whether any JSON has been begun. */

@@ -1,16 +1,17 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
+import ingestgc.rule.Scope;
 import ingestgc.settings.BadUsage;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.Settings;
 import ingestgc.webhook.Parked;
 import ingestgc.webhook.Parked.Choice;
 import ingestgc.webhook.Parked.Retried;
 import ingestgc.webhook.Parked.Summary;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -38,6 +39,10 @@ abstract class ParkedCommand extends DatabaseCommand {
     /** There is nothing to work on before the first run. */
     abstract void apply(Invocation call, Optional<Parked> parked, Choice choice);
 
+    Scope lists(Settings settings) {
+        return settings.scopeWithFlaggedExclusions();
+    }
+
     @Override
     void validate() {
         if (all != (ids.isEmpty() && endpoints.isEmpty())) {
@@ -48,8 +53,9 @@ abstract class ParkedCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        boolean present = Migrations.upgradeIfPresent(db);
-        Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
+        boolean present =
+                writes() ? call.prepareToWrite(db, false) : OurSchema.read(db).requireCurrentIfPresent();
+        Parked parked = new Parked(db, call.narrow(db, lists(call.settings()))::rowsOf);
         // A mistyped id changes nothing, not even for the ids beside it.
         List<Object> unknown = new ArrayList<>(ids);
         unknown.addAll(endpoints);
@@ -84,10 +90,29 @@ abstract class ParkedCommand extends DatabaseCommand {
 
     @Command(name = "forget", description = "Drop parked webhooks.")
     static final class Forget extends ParkedCommand {
+        @Option(names = "--dry-run", description = "Count what would be dropped. Writes nothing.")
+        private boolean dryRun;
+
+        @Override
+        boolean writes() {
+            return !dryRun;
+        }
+
+        /** It destroys, so it obeys every exclusion. */
+        @Override
+        Scope lists(Settings settings) {
+            return settings.scope();
+        }
+
         @Override
         void apply(Invocation call, Optional<Parked> parked, Choice choice) {
-            long count = parked.map(all -> all.forget(choice)).orElse(0L);
-            call.show(Map.of("forgotten", count), out -> out.line("Deliveries forgotten: " + count));
+            record Forgotten(long forgotten, boolean dryRun) {}
+            long count = parked.map(all -> dryRun ? all.list(choice).count() : all.forget(choice))
+                    .orElse(0L);
+            call.show(
+                    new Forgotten(count, dryRun),
+                    out -> out.line(
+                            (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count));
         }
     }
 }

@@ -2,7 +2,6 @@ package ingestgc.cli;
 
 import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
 import ingestgc.host.Access;
 import ingestgc.host.Grants;
 import ingestgc.host.Ids;
@@ -63,11 +62,11 @@ final class ReconcileCommand extends DatabaseCommand {
                             : grants.lacking(Access.READ_COUNTERS));
         }
         Reconciliation reconciliation =
-                new Reconciliation(db, call.run().sweep().selection().scope().resolve(db));
+                new Reconciliation(db, call.narrow(db, call.settings().scope()), grants.allow(Access.DOCUMENT_IDS));
         if (!fix) {
             return show(call, reconciliation::find, drift -> false);
         }
-        Migrations.ensure(db);
+        call.prepareToWrite(db, true);
         UUID holder = UUID.randomUUID();
         Optional<Lease> lease = Optional.empty();
         while (lease.isEmpty() && !deadline.isOver()) {
@@ -88,16 +87,18 @@ final class ReconcileCommand extends DatabaseCommand {
     private int show(Invocation call, Function<Counter, Stream<Drift>> find, Predicate<Drift> mend) {
         record Reconciled(Json.Streamed drifted, List<Drift> notAtRest, AtomicLong fixed) {}
         List<Drift> notAtRest = new ArrayList<>();
-        AtomicLong drifted = new AtomicLong();
+        AtomicLong listed = new AtomicLong();
+        AtomicLong fixable = new AtomicLong();
         AtomicLong fixed = new AtomicLong();
         List<Failure> failures = new ArrayList<>();
         Consumer<Consumer<Stream<Drift>>> walk = writer -> {
             try {
                 writer.accept(counters.stream().sorted().flatMap(find).peek(drift -> {
-                    if (drift.atRest()) {
-                        drifted.incrementAndGet();
+                    listed.incrementAndGet();
+                    if (drift.obstacle() == null) {
+                        fixable.incrementAndGet();
                         fixed.addAndGet(mend.test(drift) ? 1 : 0);
-                    } else if (notAtRest.size() < MOST_NOT_AT_REST) {
+                    } else if (!drift.atRest() && notAtRest.size() < MOST_NOT_AT_REST) {
                         notAtRest.add(drift);
                     }
                 }));
@@ -110,19 +111,21 @@ final class ReconcileCommand extends DatabaseCommand {
                         item -> walk.accept(all -> all.filter(Drift::atRest).forEachOrdered(item)), notAtRest, fixed),
                 out -> {
                     walk.accept(all -> out.table(
-                            List.of("KIND", "ID", "STORED", "ACTUAL", "COUNTER", ""), all, ReconcileCommand::row));
+                            List.of("KIND", "ID", "STORED", "ACTUAL", "COUNTER", "LEFT ALONE BECAUSE"),
+                            all,
+                            ReconcileCommand::row));
                     out.line(
-                            drifted.get() + notAtRest.size() + failures.size() == 0
+                            listed.get() + failures.size() == 0
                                     ? "Every counter equals its rows."
-                                    : "Counters that differ: " + drifted
+                                    : "Counters that differ: " + listed + "."
                                             + (fix
-                                                    ? ". Fixed: " + fixed + "."
-                                                    : drifted.get() > 0 ? ". --fix corrects them." : ".")
-                                            + (notAtRest.isEmpty()
-                                                    ? ""
-                                                    : " Those not at rest are neither judged nor fixed."));
+                                                    ? " Fixed: " + fixed + "."
+                                                    : fixable.get() > 0 ? " --fix corrects " + fixable + "." : "")
+                                            + (listed.get() > fixable.get()
+                                                    ? " Left alone: " + (listed.get() - fixable.get()) + "."
+                                                    : ""));
                 });
-        if (fix && fixed.get() < drifted.get()) {
+        if (fix && fixed.get() < fixable.get()) {
             failures.add(new Failure(Failure.FAILED, "not all were fixed"));
         }
         return failures.stream().findFirst().map(Cli::fail).orElse(0);
@@ -131,6 +134,11 @@ final class ReconcileCommand extends DatabaseCommand {
     private static List<?> row(Drift drift) {
         Object id = drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id();
         return List.of(
-                drift.kind(), id, drift.stored(), drift.actual(), drift.counter(), drift.atRest() ? "" : "not at rest");
+                drift.kind(),
+                id,
+                drift.stored(),
+                drift.actual(),
+                drift.counter(),
+                drift.obstacle() == null ? "" : (drift.atRest() ? "" : "not at rest: ") + drift.obstacle());
     }
 }

@@ -5,7 +5,6 @@ import static ingestgc.host.HostTables.WEBHOOK;
 import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
 import ingestgc.db.Sql;
 import ingestgc.host.Safety;
 import ingestgc.rule.UnknownId;
@@ -35,11 +34,12 @@ final class ReplayCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
+        boolean present = call.prepareToWrite(db, false);
         Safety.requireVisible(db, WEBHOOK);
         if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.id.eq(endpoint))).run(db) == 0) {
             throw new UnknownId("no endpoint has the id " + endpoint);
         }
-        int replayed = Migrations.upgradeIfPresent(db)
+        int replayed = present
                 ? Outbox.replay(
                         db, endpoint, since.at(db.now()), call.narrowing(db).rowsOf(EVENT))
                 : 0;

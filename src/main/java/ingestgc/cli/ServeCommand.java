@@ -14,6 +14,7 @@ final class ServeCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
+        call.out().limitedTo(call.settings().scope().describe());
         new Service(call.pool(), call.run(), call.cancellation())
                 .serve(
                         call.settings().get(Setting.SCHEDULE),

@@ -5,15 +5,17 @@ import static java.util.stream.Collectors.joining;
 import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
-import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
 import ingestgc.host.Ids;
 import ingestgc.host.Watch;
 import ingestgc.host.Watch.WatchState;
 import ingestgc.rule.Holds;
+import ingestgc.rule.Holds.Held;
+import ingestgc.rule.Holds.Target;
 import ingestgc.run.Failure;
-import ingestgc.run.History;
-import ingestgc.run.History.RunState;
-import ingestgc.run.History.StoredRun;
+import ingestgc.run.RunStore;
+import ingestgc.run.RunStore.RunState;
+import ingestgc.run.RunStore.StoredRun;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Backlog;
@@ -49,8 +51,9 @@ final class StatusCommand extends DatabaseCommand {
             Optional<StoredRun> running,
             Optional<Instant> lastSuccessAt,
             Optional<Long> lastSuccessAgeSeconds,
-            Optional<Holds.Held> paused,
-            List<Holds.Held> holds,
+            Optional<Held> paused,
+            List<Held> pauses,
+            Stream<Held> holds,
             Watching watch,
             List<StoredRun> runs,
             Backlog webhooks,
@@ -69,21 +72,23 @@ final class StatusCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.database();
-        boolean present = Migrations.isPresent(db);
+        boolean present = OurSchema.read(db).requireCurrentIfPresent();
         Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
         List<StoredRun> runs =
-                present ? History.recent(db.under(Limits.REPORT), all ? MOST_RUNS : RUNS, false) : List.of();
-        Optional<Instant> success = present ? History.lastSuccess(db) : Optional.empty();
-        List<Holds.Held> holds = present ? Holds.inForce(db) : List.of();
+                present ? RunStore.recent(db.under(Limits.REPORT), all ? MOST_RUNS : RUNS, false) : List.of();
+        Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
+        Holds holds = new Holds(db);
+        List<Held> pauses = present ? holds.on(List.of(Target.PAUSE)) : List.of();
         List<Summary> waiting = present ? parked.byEndpoint() : List.of();
         Watch watch = Watch.read(db, false);
         Status status = new Status(
-                History.lastEnded(runs),
+                RunStore.lastEnded(runs),
                 runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
                 success,
                 success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds())),
-                holds.stream().filter(Holds.Held::pauses).findFirst(),
-                holds.stream().filter(held -> !held.pauses()).toList(),
+                pauses.stream().findFirst(),
+                pauses,
+                present ? holds.list() : Stream.of(),
                 new Watching(watch.state(), watch.notes(db)),
                 runs,
                 new Backlog(
@@ -125,7 +130,7 @@ final class StatusCommand extends DatabaseCommand {
                 + status.lastSuccessAgeSeconds()
                         .map(age -> Durations.format(Duration.ofSeconds(age)) + " ago")
                         .orElse("never"));
-        status.paused().ifPresent(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
+        status.pauses().forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
         if (status.watch().state() != WatchState.NOT_INSTALLED) {
             out.line("Watch: " + status.watch().state().label()
                     + status.watch()
@@ -138,12 +143,13 @@ final class StatusCommand extends DatabaseCommand {
     private static void showWaiting(Output out, Status status, long limit) {
         out.line("Webhooks: " + status.webhooks().pending() + " pending, "
                 + status.webhooks().parked() + " parked");
-        if (!status.endpoints().isEmpty() || !status.holds().isEmpty()) {
+        List<Held> holds = status.holds().limit(limit).toList();
+        if (!status.endpoints().isEmpty() || !holds.isEmpty()) {
             out.line("");
         }
         out.table(
                 List.of("HOLD ON", "ID", "BY", "SINCE", "UNTIL", "REASON"),
-                status.holds().stream().limit(limit),
+                holds.stream(),
                 held -> Arrays.asList(
                         held.kind(),
                         held.kind().equals(Ids.ORGANIZATION.label()) ? new Organization(held.id()) : held.id(),
@@ -165,9 +171,7 @@ final class StatusCommand extends DatabaseCommand {
                 List.of("PARKED", "ENDPOINT", "JOB", "ATTEMPTS", "REASON"),
                 status.parked().limit(limit),
                 one -> List.of(one.id(), one.endpoint(), one.job(), one.attempts(), one.reason()));
-        if (parked == limit
-                || status.endpoints().size() > limit
-                || status.holds().size() > limit) {
+        if (parked == limit || status.endpoints().size() > limit || holds.size() == limit) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }
     }

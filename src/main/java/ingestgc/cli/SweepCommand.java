@@ -55,7 +55,8 @@ final class SweepCommand extends DatabaseCommand {
     /** A schedule that its settings broke must not go on looking healthy, if it can still tell where to say so. */
     @Override
     void refused(BadUsage why, Map<String, String> flags, Map<String, String> environment) {
-        List<Setting<?>> where = dryRun ? List.of() : List.of(Setting.METRICS_FILE, Setting.PUSHGATEWAY);
+        List<Setting<?>> where =
+                dryRun || Settings.isManual(flags) ? List.of() : List.of(Setting.METRICS_FILE, Setting.PUSHGATEWAY);
         Metrics metrics = new Metrics();
         metrics.add(Report.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
         try {
@@ -74,6 +75,7 @@ final class SweepCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
+        call.out().limitedTo(call.settings().scope().describe());
         Run run = new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation());
         if (dryRun) {
             return log(call.json() ? previewAsJson(call.out(), run) : previewAsTable(call, run));
@@ -96,7 +98,8 @@ final class SweepCommand extends DatabaseCommand {
         int code = log(report);
         call.show(report, out -> {
             Webhooks sent = report.webhooks();
-            if (code <= Failure.FAILED || report.jobs().deleted() + sent.delivered() > 0) {
+            showSkipped(out, report);
+            if (code <= Failure.FAILED || report.jobs().eligible() + sent.delivered() > 0) {
                 out.line("Sweep: " + report.summary()
                         + (report.undo() || report.jobs().deleted() == 0 ? "" : ". No copies were kept."));
                 out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered" + sent.waiting());
@@ -108,6 +111,19 @@ final class SweepCommand extends DatabaseCommand {
         });
         call.out().writer.flush();
         return code;
+    }
+
+    private static void showSkipped(Output out, Report report) {
+        out.table(
+                List.of("SKIPPED NAMESPACE", "ORGANIZATION", "JOBS", "DOCUMENTS COUNTED", "MISSING", "AT REST"),
+                report.missingDocuments().stream(),
+                one -> List.of(
+                        one.namespace(),
+                        new Organization(one.organization()),
+                        one.jobs(),
+                        one.counted(),
+                        one.missing(),
+                        one.atRest() ? "yes" : "no"));
     }
 
     private static int log(Report report) {
@@ -129,21 +145,22 @@ final class SweepCommand extends DatabaseCommand {
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }
-        call.show(
-                preview,
-                named -> named.table(
-                        List.of("NAMESPACE", "ORGANIZATION", "COMPLETED", "FAILED", "CANCELLED", "WEBHOOKS"),
-                        preview.namespaces().stream(),
-                        loss -> List.of(
-                                loss.id(),
-                                new Organization(loss.organization()),
-                                loss.completed(),
-                                loss.failed(),
-                                loss.cancelled(),
-                                loss.webhooks())));
-        if (report.error().isEmpty()) {
-            out.line("Dry run: " + report.summary() + ". Nothing was changed.");
-        }
+        call.show(preview, named -> {
+            named.table(
+                    List.of("NAMESPACE", "ORGANIZATION", "COMPLETED", "FAILED", "CANCELLED", "WEBHOOKS"),
+                    preview.namespaces().stream(),
+                    loss -> List.of(
+                            loss.id(),
+                            new Organization(loss.organization()),
+                            loss.completed(),
+                            loss.failed(),
+                            loss.cancelled(),
+                            loss.webhooks()));
+            showSkipped(named, report);
+            if (report.error().isEmpty() || !report.missingDocuments().isEmpty()) {
+                named.line("Dry run: " + report.summary() + ". Nothing was changed.");
+            }
+        });
         return report;
     }
 
@@ -152,10 +169,10 @@ final class SweepCommand extends DatabaseCommand {
         record Listed(Json.Streamed jobs, @JsonUnwrapped AtomicReference<DryRun> rest) {}
         AtomicReference<DryRun> preview = new AtomicReference<>();
         if (list) {
-            Json.print(out.writer, new Listed(item -> preview.set(run.preview(item::accept)), preview));
+            Json.print(out.writer, new Listed(item -> preview.set(run.preview(item::accept)), preview), out.limit());
         } else {
             preview.set(run.preview(job -> {}));
-            Json.print(out.writer, preview);
+            Json.print(out.writer, Objects.requireNonNull(preview.get()), out.limit());
         }
         return Objects.requireNonNull(preview.get()).report();
     }

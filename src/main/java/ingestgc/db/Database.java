@@ -20,6 +20,10 @@ public record Database(Pool pool, Recovery recovery) implements Session {
         return sql -> transaction(limits, tx -> tx.execute(sql));
     }
 
+    public DatabaseIdentity identity() {
+        return new DatabaseIdentity(pool.settings());
+    }
+
     /** The database's clock, which decides every cutoff. */
     public Instant now() {
         return Sql.of("select now()").one(this, Instant.class);

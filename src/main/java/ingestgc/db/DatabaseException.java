@@ -3,15 +3,14 @@ package ingestgc.db;
 import static java.util.stream.Collectors.joining;
 
 import java.sql.SQLException;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** A database error, with a message of one line that holds no SQL and no credentials. */
+/** A database error, with a message of one line that holds no SQL, no credentials and nothing of a customer's row. */
 public final class DatabaseException extends RuntimeException {
     private final Fault fault;
-
     private final boolean connected;
 
     DatabaseException(SQLException cause) {
@@ -19,7 +18,7 @@ public final class DatabaseException extends RuntimeException {
     }
 
     DatabaseException(SQLException cause, Fault fault, boolean connected) {
-        super(describe(cause), cause);
+        super(describe(cause, fault), cause);
         this.fault = fault;
         this.connected = connected;
     }
@@ -30,31 +29,50 @@ public final class DatabaseException extends RuntimeException {
         this.connected = true;
     }
 
+    /** A refusal to work in this database, which ends a command with exit code 3. */
+    public static DatabaseException unsuitable(String why) {
+        return new DatabaseException(Fault.UNSUITABLE, why);
+    }
+
     /** If not, nothing was sent, so nothing can have been committed. */
     boolean wasConnected() {
         return connected;
-    }
-
-    /** Only the code and the names. The words of an error, a trigger's above all, can quote a row. */
-    public String withoutValues() {
-        ServerErrorMessage server = getCause() instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        return server == null
-                ? String.valueOf(getMessage())
-                : Stream.of("SQLSTATE " + server.getSQLState(), server.getConstraint(), server.getColumn())
-                        .filter(Objects::nonNull)
-                        .collect(joining(", ", "", "; the server's log has the rest"));
     }
 
     public Fault fault() {
         return fault;
     }
 
-    private static String describe(SQLException error) {
+    /** Whether a value did not suit its type: SQLSTATE class 22. */
+    public boolean isAboutAValue() {
+        return getCause() instanceof SQLException error
+                && String.valueOf(error.getSQLState()).startsWith("22");
+    }
+
+    private static String describe(SQLException error, Fault fault) {
         if (error.getCause() instanceof SQLException inner) {
-            return describe(inner);
+            return describe(inner, fault);
+        }
+        ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
+        if (server != null && mayQuoteARow(server, fault)) {
+            return Stream.of(
+                            Optional.of("SQLSTATE " + server.getSQLState()),
+                            Optional.ofNullable(server.getConstraint()).map(name -> "constraint \"" + name + '"'),
+                            Optional.ofNullable(server.getColumn()).map(name -> "column \"" + name + '"'),
+                            Optional.of("raised by a trigger").filter(text -> Fault.wasRaised(server)))
+                    .flatMap(Optional::stream)
+                    .collect(joining(", ", "", "; the server's log has the rest"));
         }
         return String.valueOf(error.getMessage()).lines().findFirst().orElse("")
                 + (error.getCause() == null ? "" : " (" + error.getCause() + ")")
                 + (error.getSQLState() == null ? "" : " [" + error.getSQLState() + "]");
+    }
+
+    /** A trigger can put anything into its message, and the server quotes a value that it cannot convert. */
+    private static boolean mayQuoteARow(ServerErrorMessage server, Fault fault) {
+        return Fault.wasRaised(server)
+                || (fault == Fault.REJECTED
+                        && (server.getWhere() != null
+                                || String.valueOf(server.getSQLState()).matches("2[23].*")));
     }
 }

@@ -34,8 +34,12 @@ public enum Fault {
         }
         // A trigger can raise any code, and means its own row by it.
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        boolean raised = server != null && "exec_stmt_raise".equals(server.getRoutine());
-        return raised && fault != TIMEOUT ? REJECTED : fault;
+        return server != null && wasRaised(server) && fault != TIMEOUT ? REJECTED : fault;
+    }
+
+    /** Whether a RAISE statement made the error. */
+    static boolean wasRaised(ServerErrorMessage error) {
+        return "exec_stmt_raise".equals(error.getRoutine());
     }
 
     static Fault of(@Nullable String state) {

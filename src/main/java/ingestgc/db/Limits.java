@@ -17,6 +17,8 @@ public enum Limits {
     BRIEF(500, 3_000, 3_000, Plans.BY_INDEX),
     /** Reads one key range. A nested loop that expected few rows would read the range once for each of them. */
     RANGE(200, 3_000, 10_000, "{enable_seqscan,enable_bitmapscan,enable_nestloop}"),
+    /** Reads through indexes, for as long as the number or the size of the rows makes that take. */
+    COUNT(200, 600_000, 10_000, Plans.BY_INDEX),
     /** Answers a person's question, however much reading that takes. */
     REPORT(200, 600_000, 10_000, "{}"),
     /** Changes our own schema. */
@@ -30,7 +32,8 @@ public enum Limits {
     /**
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
      * security raises an error where it would hide rows, unless a policy was made for us; the safety checks then read
-     * that. Commits are synchronous, so that a crash cannot take back one whose webhook has left. {@code HostTables.jobsAmong} says why two costs are zero.
+     * that. Commits are synchronous, so that a crash cannot take back one whose webhook has left. Values are written
+     * as text and read from it in one way, so that a copy of a job means the same in every session. {@code HostTables.jobsAmong} says why two costs are zero.
      */
     private static final String PROLOGUE = """
             set transaction isolation level read committed;
@@ -39,6 +42,9 @@ public enum Limits {
                    set_config('idle_in_transaction_session_timeout', {idle}, true),
                    set_config('max_parallel_workers_per_gather', '0', true), set_config('jit', 'off', true),
                    case when {plans} <> '{}' then set_config('cpu_operator_cost', '0', true) || set_config('seq_page_cost', '0', true) end,
+                   set_config('extra_float_digits', '3', true), set_config('intervalstyle', 'postgres', true),
+                   set_config('timezone', 'UTC', true), set_config('lc_monetary', 'C', true),
+                   set_config('array_nulls', 'on', true), set_config('xmloption', 'content', true),
                    case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end,
                    (select count(set_config(name, 'off', true)) from unnest({plans}::text[]) name)
             """;

@@ -1,13 +1,13 @@
 package ingestgc.db;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.jooq.impl.DSL.inline;
 
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import org.jooq.impl.DSL;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -15,7 +15,7 @@ import org.slf4j.LoggerFactory;
 /** Creates and upgrades our schema, {@code ingest_gc}, from the files in {@code sql/}. */
 public final class Migrations {
     /** A file's place in this list is its version. A released file never changes. */
-    static final List<String> FILES = List.of("001-runs.sql", "002-webhooks.sql", "003-undo.sql");
+    static final List<String> FILES = List.of("001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql");
 
     public static final int LATEST = FILES.size();
 
@@ -35,18 +35,23 @@ public final class Migrations {
                 loop execute format('alter table %s owner to %s', made.name, made.owner); end loop;
             end $$""");
 
+    private static final Sql SEED = Sql.of("""
+            insert into ingest_gc.migration (version) select generate_series(1, {latest}) on conflict do nothing;
+            insert into ingest_gc.lease default values on conflict do nothing
+            """).with("latest", LATEST);
+
     private Migrations() {}
 
     /** Creates or upgrades the schema on the way to other work. */
     public static void ensure(Database db) {
         if (pending(db)) {
-            apply(db);
+            apply(db, false);
         }
     }
 
     /** The same for commands that have nothing to do before the first run: false then. */
     public static boolean upgradeIfPresent(Database db) {
-        boolean present = version(db) > 0;
+        boolean present = OurSchema.read(db).exists();
         if (present) {
             ensure(db);
         }
@@ -55,43 +60,39 @@ public final class Migrations {
 
     /** Whether there is something to apply. It refuses where only a person may decide to. */
     public static boolean pending(Session db) {
-        if (version(db) == LATEST) {
-            return false;
+        OurSchema schema = OurSchema.read(db);
+        if (!schema.isCurrent()) {
+            Replication.refuseAutomaticMigration(db, schema);
         }
-        // Only PostgreSQL 15 and later can publish a schema, and its description is the one way to ask on all versions.
-        Sql.of("""
-                select pubname::text from pg_publication p where puballtables or exists (
-                    select from pg_depend d, pg_identify_object(d.classid, d.objid, 0) object
-                    where d.refobjid = (select oid from pg_namespace where nspname = 'ingest_gc')
-                      and object.type = 'publication namespace' and object.identity like '% ' || quote_ident(pubname))
-                """).first(db, String.class).ifPresent(name -> {
-            throw unsuitable(
-                    "the publication " + name + " would take in the new tables of ingest_gc, which stops any subscriber"
-                            + " that lacks them: first run `ingest-gc migrate` on each subscriber, or narrow the publication, and then run it here");
-        });
-        return true;
+        return !schema.isCurrent();
     }
 
-    /** Applies what is missing, all or nothing, and returns the version that it found. */
-    public static int apply(Database db) {
+    /**
+     * Applies what is missing, all or nothing, and returns the version that it found.
+     *
+     * @param adopting whether this database is becoming the real one, so that it needs the schema's first rows
+     */
+    public static int apply(Database db, boolean adopting) {
         int found = db.transaction(Limits.MIGRATION, tx -> {
             LOCK.run(tx);
             // "If not exists" would ask for CREATE on the database even when an administrator made the schema.
             if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
                 Sql.of("create schema ingest_gc").run(tx);
             }
-            int version = version(tx);
-            for (int next = version + 1; next <= LATEST; next++) {
-                Sql.of(DSL.raw(read(FILES.get(next - 1)))).run(tx);
-                Sql.of("insert into ingest_gc.migration (version) values ({next})")
-                        .with("next", next)
-                        .run(tx);
+            OurSchema schema = OurSchema.readEvenIfUnseeded(tx);
+            boolean replicated = !adopting && Replication.fillsOurTables(tx, schema);
+            if (schema.version() == 0 || !(replicated || adopting)) {
+                schema.requireSeeded();
             }
-            if (version < 3) {
-                Home.adopt(tx);
+            if (replicated) {
+                Replication.leavingNewTablesEmpty(tx, () -> runFiles(tx, schema.version()));
+            } else {
+                runFiles(tx, schema.version());
+                SEED.run(tx);
+                rememberIdentity(db, tx, schema.version());
             }
             HAND_OVER.run(tx);
-            return version;
+            return schema.version();
         });
         if (found < LATEST) {
             LOG.info("migrated the ingest_gc schema from version {} to {}", found, LATEST);
@@ -99,51 +100,20 @@ public final class Migrations {
         return found;
     }
 
-    /** For commands that only read: false before the first run, and a refusal for any version but ours. */
-    public static boolean isPresent(Session db) {
-        int version = version(db);
-        if (version > 0 && version < LATEST) {
-            throw unsuitable("the ingest_gc schema is at version " + version + ": run `ingest-gc migrate`");
+    private static void runFiles(Session tx, int version) {
+        for (int next = version + 1; next <= LATEST; next++) {
+            Sql.of(DSL.raw(read(FILES.get(next - 1))))
+                    .then(Sql.of("comment on table ingest_gc.migration is {format}")
+                            .with("format", inline("Format " + next)))
+                    .run(tx);
         }
-        return version > 0;
     }
 
-    /** For commands that can do without our schema: whether it is current and this role may read it. */
-    public static boolean isReadable(Session db) {
-        return mayRead(db).orElse(false) && version(db) == LATEST;
-    }
-
-    /** Empty if the schema has no tables. */
-    public static Optional<Boolean> mayRead(Session db) {
-        return Sql.of("""
-                select bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select'))
-                from pg_namespace s join pg_class c on c.relnamespace = s.oid
-                where s.nspname = 'ingest_gc' and c.relkind = 'r'
-                """).first(db, Boolean.class);
-    }
-
-    /** The schema's version, 0 if there is none. A schema newer than this jar is refused. */
-    private static int version(Session db) {
-        if (Sql.of("select 1 from pg_tables where schemaname = 'ingest_gc' and tablename = 'migration'")
-                        .run(db)
-                == 0) {
-            return 0;
+    /** Format 3 knew its cluster but no address. A database that it took for a copy stays one. */
+    private static void rememberIdentity(Database db, Session tx, int foundVersion) {
+        if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
+            db.identity().adopt(tx);
         }
-        int version = Sql.of("select max(version) from ingest_gc.migration where exists (table ingest_gc.lease)")
-                .first(db, Integer.class)
-                .orElseThrow(
-                        () -> unsuitable(
-                                "the ingest_gc schema has its tables but not its rows, as after a schema-only dump:"
-                                        + " restore its data, or `drop schema ingest_gc cascade` and run sql/role.sql again if you use that"));
-        if (version > LATEST) {
-            throw unsuitable("the ingest_gc schema is at version %s, newer than this jar's %s: use a newer ingest-gc"
-                    .formatted(version, LATEST));
-        }
-        return version;
-    }
-
-    private static DatabaseException unsuitable(String why) {
-        return new DatabaseException(Fault.UNSUITABLE, why);
     }
 
     static String read(String file) {

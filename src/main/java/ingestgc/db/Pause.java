@@ -9,7 +9,7 @@ public final class Pause {
                     "exists (select from ingest_gc.hold where kind = 'everything' and {inForce})")
             .with("inForce", IN_FORCE);
 
-    /** The first statement of a transaction that deletes or claims. The key is "gcpaused" in ASCII. */
+    /** The first statement of a transaction that deletes, erases or claims. The key is "gcpaused" in ASCII. */
     public static final Sql JOIN = Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
     private Pause() {}

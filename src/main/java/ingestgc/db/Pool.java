@@ -11,10 +11,12 @@ import java.util.function.Function;
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
     private final Set<Thread> connecting = new HashSet<>();
+    private final ConnectionSettings settings;
     private final boolean readOnly;
 
     /** With {@code readOnly}, the server itself refuses every write. */
     public Pool(ConnectionSettings settings, int size, boolean readOnly) {
+        this.settings = settings;
         this.readOnly = readOnly;
         connections.setPoolName("database");
         connections.setDataSource(new Login(settings));
@@ -25,6 +27,10 @@ public final class Pool implements AutoCloseable {
         // Short, because Recovery does the waiting.
         connections.setConnectionTimeout(2_000);
         connections.setValidationTimeout(1_000);
+    }
+
+    public ConnectionSettings settings() {
+        return settings;
     }
 
     public <T> T transaction(Limits limits, Function<Transaction, T> work) {

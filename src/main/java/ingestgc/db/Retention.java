@@ -1,6 +1,7 @@
 package ingestgc.db;
 
 import java.time.Duration;
+import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
@@ -12,12 +13,17 @@ public record Retention(Duration length, boolean given) {
         return Sql.of("now() + {length}").with("length", length);
     }
 
-    /** The end of a query for the rows whose time is up, the longest overdue first. They have {@code kept_until}. */
+    /** The column by which rows that were made at this time fall due. */
+    public Name dueBy(String madeAt) {
+        return DSL.name(given ? madeAt : "kept_until");
+    }
+
+    /** Whether a row's time is up. It has {@code kept_until}, and can be found by the index on {@link #dueBy}. */
     public Sql ended(String madeAt) {
         return Sql.of(
                         given
-                                ? "{at} < now() - {length} order by {at}"
-                                : "kept_until < now() and ({at} < now() - {length}) is true and {at} is not null order by kept_until")
+                                ? "{at} < now() - {length}"
+                                : "kept_until < now() and ({at} < now() - {length}) is true and {at} is not null")
                 .with("at", DSL.name(madeAt))
                 .with("length", length);
     }

@@ -45,6 +45,11 @@ public final class Sql {
         return of("{part}").with("part", part);
     }
 
+    /** The parts, with commas between them. */
+    public static Sql list(List<Sql> parts) {
+        return of(DSL.list(parts.stream().map(Sql::render).toList()));
+    }
+
     /** This statement and then another, in one round trip. */
     public Sql then(Sql next) {
         return of("{first};{next}").with("first", this).with("next", next);

@@ -14,7 +14,7 @@ import org.jooq.Field;
 import org.jooq.QueryPart;
 import org.jooq.impl.DSL;
 
-/** What the role must be granted on the host's tables, by purpose. All but the first two are optional. */
+/** What the role must be granted on the host's tables, by purpose. */
 public enum Access {
     READ,
     COLLECT,
@@ -24,6 +24,7 @@ public enum Access {
     COUNT_DOCUMENTS,
     RESTORE,
     READ_COUNTERS,
+    DOCUMENT_IDS,
     FIX_COUNTERS;
 
     /** Without columns, it is a privilege on the whole table. */
@@ -78,6 +79,7 @@ public enum Access {
                                 DOCUMENT.status,
                                 DOCUMENT.totalPages,
                                 DOCUMENT.completedAt));
+            case DOCUMENT_IDS -> List.of(reads(DOCUMENT, DOCUMENT.id));
             // An organization's totalPages is its quota, and is never written.
             case FIX_COUNTERS ->
                 List.of(

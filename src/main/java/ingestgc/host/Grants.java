@@ -2,6 +2,7 @@ package ingestgc.host;
 
 import static java.util.stream.Collectors.joining;
 
+import ingestgc.db.OurSchema;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.host.Access.Need;
@@ -35,6 +36,11 @@ public final class Grants {
                 .with("tables", Access.READ.needs(), SQLDataType.CLOB, need -> need.table().storedName)
                 .list(db, Granted.class)
                 .forEach(table -> tables.put(table.name(), table));
+    }
+
+    /** Another application's database may well have an organization or a document, so only the jobs count. */
+    boolean lacksJobs() {
+        return !tables.containsKey(HostTables.JOB.storedName);
     }
 
     public boolean allow(Access access) {
@@ -93,6 +99,19 @@ public final class Grants {
                            || quote_ident(current_user) || ';' as fix
                 from lacking where {writing} or not writing order by privilege desc
                 """).with("writing", writing).list(tx, Finding.class);
+    }
+
+    /** Without the holds, a dry run or an explanation would call held jobs garbage. */
+    public static List<Finding> onHolds(Session db, OurSchema schema) {
+        if (!schema.tables().contains("hold") || schema.canRead("hold")) {
+            return List.of();
+        }
+        return Sql.of("""
+                select 'grants' as check, role || ' may not read the holds' as problem,
+                       format('grant usage on schema ingest_gc to %1$s; grant select on ingest_gc.hold, ingest_gc.cursor,'
+                              ' ingest_gc.listed, ingest_gc.owner, ingest_gc.noted, ingest_gc.watch to %1$s;', role) as fix
+                from quote_ident(current_user) role
+                """).list(db, Finding.class);
     }
 
     private static String without(String privilege, Need need, Granted table) {

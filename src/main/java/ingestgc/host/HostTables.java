@@ -103,6 +103,7 @@ public final class HostTables {
     }
 
     public static final class DocumentTable extends Declared {
+        public final Field<String> id = text("id");
         public final Field<String> ingestJobId = text("ingestJobId");
         public final Field<String> namespaceId = text("namespaceId");
         public final Field<String> status =

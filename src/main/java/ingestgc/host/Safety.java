@@ -5,7 +5,6 @@ import static java.util.stream.Collectors.joining;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Declared;
-import ingestgc.db.Fault;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import java.util.ArrayList;
@@ -29,6 +28,14 @@ public final class Safety {
         return grants;
     }
 
+    /** Refuses a database that is not Agentset's, before anything is created or changed in it. */
+    public static void requireAgentset(Database db) {
+        if (new Grants(db).lacksJobs()) {
+            throw DatabaseException.unsuitable(db.pool().settings().describe()
+                    + "  lacks Agentset's table ingest_job: point DATABASE_URL at Agentset's database");
+        }
+    }
+
     /** For work that needs less: only that nothing in these tables is hidden. */
     public static void requireVisible(Session db, Declared... tables) {
         refuse(Hazards.hiddenRows(tables).list(db, Finding.class));
@@ -38,12 +45,20 @@ public final class Safety {
         refuseFor(findings.stream().map(Finding::problem).toList());
     }
 
+    /** The same, with the SQL that mends it in the message. */
+    public static void refuseWithFixes(List<Finding> findings) {
+        if (!findings.isEmpty()) {
+            throw DatabaseException.unsuitable(
+                    findings.stream().map(Finding::problem).collect(joining("; "))
+                            + ". As an administrator, run: "
+                            + findings.stream().map(Finding::fix).distinct().collect(joining(" ")));
+        }
+    }
+
     public static void refuseFor(List<String> problems) {
         if (!problems.isEmpty()) {
-            throw new DatabaseException(
-                    Fault.UNSUITABLE,
-                    problems.stream().distinct().collect(joining("; "))
-                            + ". `ingest-gc doctor` prints the SQL that mends this");
+            throw DatabaseException.unsuitable(problems.stream().distinct().collect(joining("; "))
+                    + ". `ingest-gc doctor` prints the SQL that mends this");
         }
     }
 

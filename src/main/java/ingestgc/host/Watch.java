@@ -21,18 +21,24 @@ public record Watch(
         NOT_INSTALLED,
         NOT_GRANTED,
         DISABLED,
+        /** Its tables are unlogged, and this server is a read replica. */
+        UNREADABLE,
         ON
     }
 
     public static Watch read(Session db, boolean writing) {
-        Optional<Boolean> granted = Sql.of("""
-                select bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
-                                and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+
+        WatchState state =
+                Sql.of("""
+                select case when not bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
+                                              and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+                            then 'not-granted'
+                            when bool_or(relpersistence = 'u') and pg_is_in_recovery() then 'unreadable' else 'on' end
                 from pg_namespace s join pg_class c on c.relnamespace = s.oid
                 where s.nspname = 'ingest_gc_watch' and c.relname in ('note', 'installed', 'triggers') having count(*) = 3
-                """).with("writing", writing).first(db, Boolean.class);
-        if (!granted.orElse(false)) {
-            return new Watch(granted.isEmpty() ? WatchState.NOT_INSTALLED : WatchState.NOT_GRANTED, "", null);
+                """).with("writing", writing).first(db, WatchState.class).orElse(WatchState.NOT_INSTALLED);
+        if (state != WatchState.ON) {
+            return new Watch(state, "", null);
         }
         return Sql.of("""
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
@@ -48,12 +54,21 @@ public record Watch(
     }
 
     /** Since when we know of every change. After a gap that is when a run first saw the triggers again. */
-    public Instant since(Database db, boolean ourSchema) {
+    public Instant since(Database db, boolean stored) {
         Sql seen = Sql.of("select since from ingest_gc.watch where fingerprint = {now}")
                 .with("now", fingerprint);
-        return (ourSchema ? seen.first(db, Instant.class) : Optional.<Instant>empty())
+        return (stored ? seen.first(db, Instant.class) : Optional.<Instant>empty())
                 .or(() -> Optional.ofNullable(installedAt))
                 .orElseGet(db::now);
+    }
+
+    /** After a move, nothing says that the triggers saw the changes that brought the data here. */
+    public void restart(Session db) {
+        if (isOn()) {
+            Sql.of("delete from ingest_gc.watch; insert into ingest_gc.watch (fingerprint) values ({now})")
+                    .with("now", fingerprint)
+                    .run(db);
+        }
     }
 
     /** How many notes no run has read yet, if this role can tell. */

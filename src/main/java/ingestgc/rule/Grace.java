@@ -3,6 +3,7 @@ package ingestgc.rule;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -16,7 +17,9 @@ public record Grace(Duration completed, Duration failed, Duration cancelled, Opt
     /** A crawl can look finished and empty for this long while it is still out. */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 
-    /** The only statuses that are ever collected. The others belong to a host workflow. */
+    /** The only statuses that are ever collected. The others belong to a workflow of Agentset's. */
+    public static final List<String> FINISHED = List.of("CANCELLED", "COMPLETED", "FAILED");
+
     public Map<String, Duration> byStatus() {
         return new TreeMap<>(Map.of("COMPLETED", completed, "FAILED", failed, "CANCELLED", cancelled));
     }

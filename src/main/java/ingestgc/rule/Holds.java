@@ -1,34 +1,31 @@
 package ingestgc.rule;
 
-import static ingestgc.host.HostTables.JOB;
-import static ingestgc.host.HostTables.NAMESPACE;
-import static ingestgc.host.HostTables.ORGANIZATION;
+import static java.util.stream.Collectors.toMap;
 
+import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
 import ingestgc.db.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.host.Ids;
-import ingestgc.host.Safety;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
+import java.util.stream.Stream;
 import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
-/** The pause, and the holds on single organizations, namespaces and jobs. */
+/** The pauses, and the holds on single organizations, namespaces and jobs. Each reason is a hold of its own. */
 public record Holds(Database db) {
     private static final String EVERYTHING = "everything";
+    private static final int PAGE = 5_000;
+    private static final Sql COLUMNS = Sql.of("h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until");
 
-    /** The pause has the kind "everything" and an empty id. */
+    /** A pause has the kind "everything" and an empty id. */
     public record Held(
             String kind,
             String id,
@@ -36,94 +33,93 @@ public record Holds(Database db) {
             @Nullable String reason,
             Instant since,
             @Nullable Instant until) {
-        public boolean pauses() {
-            return kind.equals(EVERYTHING);
+        /** Empty if none was given. */
+        public String reasonText() {
+            return Objects.requireNonNullElse(reason, "");
         }
     }
 
     /** What a new hold is told. Without a length, it lasts until it is lifted. */
     public record Terms(String who, String reason, Optional<Duration> length) {}
 
-    public static List<Held> inForce(Session db) {
-        return Sql.of("select * from ingest_gc.hold where {inForce} order by since, kind, id")
-                .with("inForce", Pause.IN_FORCE)
-                .list(db, Held.class);
+    /** What a hold is on. */
+    public record Target(String kind, String id) {
+        public static final Target PAUSE = new Target(EVERYTHING, "");
     }
 
-    public Held pause(Terms terms) {
-        return place(Map.of(EVERYTHING, Set.of("")), terms).get(0);
+    /** The holds in force, without the pauses, read a page at a time. */
+    public Stream<Held> list() {
+        return Chunks.paged(
+                PAGE,
+                last -> Sql.of("""
+                        select {columns} from ingest_gc.hold h
+                        where (kind, id, reason) > ({kind}, {id}, {reason}) and kind <> 'everything' and {inForce}
+                        order by h.kind, h.id, h.reason limit {page}
+                        """)
+                        .with("columns", COLUMNS)
+                        .with("kind", last.map(Held::kind).orElse(""))
+                        .with("id", last.map(Held::id).orElse(""))
+                        .with("reason", last.map(Held::reasonText).orElse(""))
+                        .with("inForce", Pause.IN_FORCE)
+                        .with("page", PAGE)
+                        .list(db, Held.class));
     }
 
-    /** False if there was no pause. */
-    public boolean resume() {
-        boolean was = Pause.isOn(db);
-        Sql.of("delete from ingest_gc.hold where kind = {kind}")
-                .with("kind", EVERYTHING)
-                .run(db);
-        return was;
-    }
-
-    /** An id without a prefix holds whatever has it. If any id is unknown, nothing is held. */
-    public List<Held> hold(List<String> typed, Terms terms) {
-        return place(find(typed, List.of()), terms);
-    }
-
-    /** Returns the holds that it lifted. Their owners need not exist any more. */
-    public List<Held> release(List<String> typed) {
-        List<Held> all = Sql.of("table ingest_gc.hold").list(db, Held.class);
-        Map<String, Set<String>> ids = find(typed, all);
-        List<Held> lifted = all.stream()
-                .filter(held -> ids.getOrDefault(held.kind(), Set.of()).contains(held.id()))
-                .toList();
-        Sql.of("delete from ingest_gc.hold where (kind, id) in (select * from unnest({kinds}, {ids}))")
-                .with("kinds", lifted, SQLDataType.CLOB, Held::kind)
-                .with("ids", lifted, SQLDataType.CLOB, Held::id)
-                .run(db);
-        return lifted;
-    }
-
-    private Map<String, Set<String>> find(List<String> typed, List<Held> held) {
-        Safety.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
-        Map<String, Set<String>> found = new HashMap<>();
-        List<String> unknown = new ArrayList<>(typed);
-        for (Ids kind : Ids.values()) {
-            Set<String> ids = new HashSet<>(kind.existing(db, typed));
-            held.stream()
-                    .filter(one -> one.kind().equals(kind.label()))
-                    .map(Held::id)
-                    .filter(Set.copyOf(kind.spellings(typed))::contains)
-                    .forEach(ids::add);
-            unknown.removeIf(id -> !Collections.disjoint(kind.spellings(id), ids));
-            found.put(kind.label(), ids);
-        }
-        if (!unknown.isEmpty()) {
-            throw new UnknownId("no organization, namespace or job has the id " + String.join(", ", unknown));
-        }
-        return found;
-    }
-
-    /** Placing a hold again replaces its terms. */
-    private List<Held> place(Map<String, Set<String>> ids, Terms terms) {
-        Sql insert = Sql.of("""
-                insert into ingest_gc.hold (kind, id, who, reason, until)
-                select {kind}, unnest({ids}), {who} || ' as ' || current_user, nullif({reason}, ''), now() + nullif({length}, '0')
-                on conflict (kind, id) do update set who = excluded.who, reason = excluded.reason, since = now(), until = excluded.until
-                returning *
+    /** How many holds of each kind are in force, without the pauses. */
+    public static Map<String, Long> countByKind(Session db) {
+        record Count(String kind, long holds) {}
+        return Sql.of("""
+                select kind, (select count(*) from ingest_gc.hold h where h.kind = kinds.kind and {inForce}) as holds
+                from unnest({kinds}) kinds (kind)
                 """)
+                .with("kinds", List.of(Ids.values()), SQLDataType.CLOB, Ids::label)
+                .with("inForce", Pause.IN_FORCE)
+                .list(db, Count.class)
+                .stream()
+                .collect(toMap(Count::kind, Count::holds));
+    }
+
+    /** The holds in force on these targets, the one that ends last first. */
+    public List<Held> on(List<Target> targets) {
+        return naming(Sql.of("""
+                select {columns} from unnest({kinds}, {ids}) target (kind, id), lateral (
+                    select * from ingest_gc.hold h where (h.kind, h.id) = (target.kind, target.id) and {inForce} offset 0) h
+                order by until desc nulls first, since
+                """), targets).with("inForce", Pause.IN_FORCE).list(db.under(Limits.COUNT), Held.class);
+    }
+
+    /** Of two holds with the same reason, the one that ends later stands. Returns those of this reason. */
+    public List<Held> place(List<Target> targets, Terms terms) {
+        List<Held> placed = naming(Sql.of("""
+                insert into ingest_gc.hold as h (kind, id, who, reason, until)
+                select kind, id, {who} || ' as ' || current_user, {reason}, now() + nullif({length}, '0')
+                from unnest({kinds}, {ids}) target (kind, id)
+                on conflict (kind, id, reason) do update set (who, since, until) = (
+                    select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
+                    order by until desc nulls first, since limit 1)
+                returning {columns}
+                """), targets)
                 .with("who", terms.who())
                 .with("reason", terms.reason())
-                .with("length", terms.length().orElse(Duration.ZERO));
-        List<Held> placed = db.transaction(
-                Limits.BRIEF,
-                tx -> ids.entrySet().stream()
-                        .flatMap(kind ->
-                                insert
-                                        .with("kind", kind.getKey())
-                                        .with("ids", kind.getValue())
-                                        .list(tx, Held.class)
-                                        .stream())
-                        .toList());
+                .with("length", terms.length().orElse(Duration.ZERO))
+                .list(db.under(Limits.COUNT), Held.class);
         Pause.awaitThoseUnderWay(db);
         return placed;
+    }
+
+    /** Lifts exactly these, so that a hold with another reason that was placed meanwhile stays. */
+    public void lift(List<Held> holds) {
+        Sql.of(
+                        "delete from ingest_gc.hold where (kind, id, reason) in (select * from unnest({kinds}, {ids}, {reasons}))")
+                .with("kinds", holds, SQLDataType.CLOB, Held::kind)
+                .with("ids", holds, SQLDataType.CLOB, Held::id)
+                .with("reasons", holds, SQLDataType.CLOB, Held::reasonText)
+                .run(db.under(Limits.REPORT));
+    }
+
+    private static Sql naming(Sql sql, List<Target> targets) {
+        return sql.with("columns", COLUMNS)
+                .with("kinds", targets, SQLDataType.CLOB, Target::kind)
+                .with("ids", targets, SQLDataType.CLOB, Target::id);
     }
 }

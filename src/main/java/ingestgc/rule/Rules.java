@@ -11,13 +11,13 @@ import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
-import ingestgc.db.Migrations;
-import ingestgc.db.Pause;
+import ingestgc.db.OnHold;
+import ingestgc.db.OurSchema;
 import ingestgc.db.Sql;
 import ingestgc.host.Candidate;
+import ingestgc.host.Grants;
 import ingestgc.host.HostTables.OwnerTable;
-import ingestgc.host.Ids;
+import ingestgc.host.Safety;
 import ingestgc.host.Watch;
 import ingestgc.rule.Rule.About;
 import java.time.Duration;
@@ -37,24 +37,30 @@ import org.jooq.impl.DSL;
  *
  * @param selection with its ids resolved
  * @param now the database's time when the run began: a run has one cutoff
- * @param ourSchema whether this role can read {@code ingest_gc}, as a run that deletes always can
+ * @param schema which tables of {@code ingest_gc} there are to read
  * @param watchedSince since when lost documents have been noted, if {@code grace-empty} is set
  */
-public record Rules(Selection selection, Instant now, boolean ourSchema, Optional<Instant> watchedSince) {
-    /** The rules as of now, for a selection as it was typed. */
-    public static Rules resolve(Selection typed, Database db, boolean ourSchema) {
+public record Rules(Selection selection, Instant now, OurSchema schema, Optional<Instant> watchedSince) {
+    /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
+    public static Rules resolve(Selection typed, Database db) {
+        OurSchema schema = OurSchema.read(db);
+        Safety.refuseWithFixes(Grants.onHolds(db, schema));
         Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
         Optional<Instant> since = typed.grace().empty().map(grace -> {
             Watch watch = Watch.read(db, false);
             if (!watch.isOn()) {
-                throw new DatabaseException(
-                        Fault.UNSUITABLE,
+                throw DatabaseException.unsuitable(
                         "grace-empty needs the triggers of sql/watch.sql, and their state is "
                                 + watch.state().label());
             }
-            return watch.since(db, Migrations.isReadable(db));
+            return watch.since(db, schema.tables().contains("watch"));
         });
-        return new Rules(selection, db.now(), ourSchema, since);
+        return new Rules(selection, db.now(), schema, since);
+    }
+
+    /** The same rules, once the schema has been created or upgraded. */
+    public Rules in(OurSchema migrated) {
+        return new Rules(selection, now, migrated, watchedSince);
     }
 
     public List<Rule> all() {
@@ -74,12 +80,12 @@ public record Rules(Selection selection, Instant now, boolean ourSchema, Optiona
                         "hold",
                         "there is a hold on it, its namespace or its organization",
                         About.REFERRERS,
-                        notHeld(Ids.JOB, JOB.id)),
+                        notHeld(OnHold.job(JOB.id))),
                 new Rule(
                         "hold",
                         "there is a hold on it, its namespace or its organization",
                         About.OWNERS,
-                        notHeld(Ids.NAMESPACE, NAMESPACE.id).and(notHeld(Ids.ORGANIZATION, ORGANIZATION.id))));
+                        notHeld(OnHold.owner(NAMESPACE.id, ORGANIZATION.id))));
     }
 
     public String wording(String reason) {
@@ -92,8 +98,7 @@ public record Rules(Selection selection, Instant now, boolean ourSchema, Optiona
 
     /** The same rules, for a statement that meets only these jobs. */
     public Rules within(List<Candidate> jobs) {
-        return new Rules(
-                new Selection(selection.grace(), selection.scope().within(jobs)), now, ourSchema, watchedSince);
+        return new Rules(new Selection(selection.grace(), selection.scope().within(jobs)), now, schema, watchedSince);
     }
 
     /** The rules about these things together. "Is true" keeps the planner off the indexes on status. */
@@ -118,8 +123,7 @@ public record Rules(Selection selection, Instant now, boolean ourSchema, Optiona
     }
 
     public Condition finished() {
-        return JOB.status.in(
-                selection.grace().byStatus().keySet().stream().map(DSL::inline).toList());
+        return JOB.status.in(Grace.FINISHED.stream().map(DSL::inline).toList());
     }
 
     /** In any status. "Offset 0" makes that one index probe for each job, whatever the statistics. */
@@ -144,21 +148,15 @@ public record Rules(Selection selection, Instant now, boolean ourSchema, Optiona
                 .map(since -> condition(inline(since.isBefore(cutoff)))
                         .and(quiet.with("notes", Sql.of("ingest_gc_watch.note")).asCondition())
                         .and(
-                                ourSchema
+                                schema.tables().contains("noted")
                                         ? quiet.with("notes", Sql.of("ingest_gc.noted"))
                                                 .asCondition()
                                         : noCondition()))
                 .orElse(trueCondition());
     }
 
-    private Condition notHeld(Ids kind, Field<String> id) {
-        return !ourSchema
-                ? trueCondition()
-                : Sql.of("{id} not in (select id from ingest_gc.hold where kind = {kind} and {inForce})")
-                        .with("id", id)
-                        .with("kind", kind)
-                        .with("inForce", Pause.IN_FORCE)
-                        .asCondition();
+    private Condition notHeld(Sql hold) {
+        return schema.tables().contains("hold") ? hold.asCondition().not() : trueCondition();
     }
 
     /** Written as text, so that no time zone of the JVM or the session touches it. */
@@ -169,7 +167,7 @@ public record Rules(Selection selection, Instant now, boolean ourSchema, Optiona
                 JOB.updatedAt.getDataType(), inline(DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(utc)));
     }
 
-    /** A teardown owns its jobs. */
+    /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */
     public static Condition active(OwnerTable owner) {
         return owner.status.eq(inline("ACTIVE"));
     }

@@ -3,17 +3,20 @@ package ingestgc.rule;
 import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
+import static java.util.stream.Collectors.joining;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
-import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
 import ingestgc.db.Sql;
 import ingestgc.db.Tables.OwnedTable;
 import ingestgc.host.Candidate;
 import ingestgc.host.Ids;
+import ingestgc.time.Durations;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -45,8 +48,11 @@ public record Scope(
     }
 
     /** Notes that these resolved ids were real, so that a customer's deletion does not stop the runs that list it. */
-    public void remember(Database db) {
-        Sql insert = Sql.of("insert into ingest_gc.listed select {kind}, unnest({ids}) on conflict do nothing");
+    public void remember(Database db, Duration history) {
+        Sql insert = Sql.of("""
+                insert into ingest_gc.listed (kind, id) select {kind}, id from unnest({ids}) id group by id
+                on conflict (kind, id) do update set seen_at = now() where listed.seen_at < now() - {stale}
+                """).with("stale", Durations.min(Duration.ofDays(1), history.dividedBy(2)));
         Map.of(
                         Ids.NAMESPACE,
                         List.of(namespaces, excludedNamespaces),
@@ -56,6 +62,40 @@ public record Scope(
                         lists.stream().flatMap(List::stream),
                         10_000,
                         ids -> insert.with("kind", kind).with("ids", ids).run(db)));
+    }
+
+    /** The lists that narrow it, in words. Empty if there are none. */
+    public String describe() {
+        return Stream.of(
+                        describe("namespace ", namespaces),
+                        describe("organization ", organizations),
+                        describe("all but namespace ", excludedNamespaces),
+                        describe("all but organization ", excludedOrganizations))
+                .filter(text -> !text.isEmpty())
+                .collect(joining("; "));
+    }
+
+    private static String describe(String what, List<String> ids) {
+        return ids.isEmpty()
+                ? ""
+                : what
+                        + String.join(", ", ids.subList(0, Math.min(5, ids.size())))
+                        + (ids.size() > 5 ? " and " + (ids.size() - 5) + " more" : "");
+    }
+
+    /** Every stored id that the lists, as they were typed, may mean. */
+    public List<String> spellings() {
+        return Stream.of(
+                        Ids.NAMESPACE.spellings(namespaces),
+                        Ids.NAMESPACE.spellings(excludedNamespaces),
+                        Ids.ORGANIZATION.spellings(organizations),
+                        Ids.ORGANIZATION.spellings(excludedOrganizations))
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    public Scope withoutExclusions() {
+        return new Scope(namespaces, organizations, List.of(), List.of());
     }
 
     /** Over namespace n and organization o. */
@@ -116,7 +156,9 @@ public record Scope(
         List<String> absent = typed.stream()
                 .filter(id -> Collections.disjoint(kind.spellings(id), existing))
                 .toList();
-        Set<String> deleted = absent.isEmpty() || !Migrations.isReadable(db) ? Set.of() : remembered(db, kind, absent);
+        Set<String> deleted = absent.isEmpty() || !OurSchema.read(db).canRead("listed", "owner")
+                ? Set.of()
+                : remembered(db, kind, absent);
         String setting = (excluding ? "exclude-" : "") + kind.label();
         TreeSet<String> ids = new TreeSet<>();
         for (String id : typed) {

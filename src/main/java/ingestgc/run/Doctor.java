@@ -6,7 +6,6 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Home;
 import ingestgc.db.Limits;
 import ingestgc.db.Link;
 import ingestgc.db.Migrations;
@@ -22,10 +21,11 @@ import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
 import ingestgc.rule.UnknownId;
 import ingestgc.sweep.Preview;
+import ingestgc.sweep.Shortfall;
+import ingestgc.sweep.Swept;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.Supplier;
 
 /** Everything that would refuse a run, and what is worth a person's time besides. It writes nothing. */
 public final class Doctor {
@@ -70,7 +70,7 @@ public final class Doctor {
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(Safety.findings(db, grants, true));
         boolean noTables = findings.stream().anyMatch(finding -> finding.check().equals("schema"));
-        findings.addAll(noTables ? List.of() : Clearance.askedFor(db, grants, settings.sweep()));
+        findings.addAll(noTables ? List.of() : Preflight.lackingForSettings(db, grants, settings.sweep(), true));
         if (server.readOnly()) {
             findings.add(new Finding(
                     "connection", "the session is read-only, so only a dry run works", "-- Connect to the primary."));
@@ -81,11 +81,11 @@ public final class Doctor {
         add("tls", link.encrypted() ? "ok" : "warn", link.description());
         report("server version", findings, "ok", server.version());
         SAFETY.forEach(check -> report(check, findings, noTables ? "skipped" : "ok", ""));
-        if (Migrations.mayRead(db).orElse(true)) {
-            attempt("our schema", this::ourSchema);
+        if (Grants.onSchemas(db, true).isEmpty()) {
+            attempt("our schema", () -> add("our schema", "ok", ourSchema()));
         }
         if (exitCode == 0) {
-            settingsAndDocuments(grants, deadline);
+            settingsAndDocuments(deadline);
         }
         if (!noTables) {
             optional(grants, server.role());
@@ -97,7 +97,7 @@ public final class Doctor {
         if (Migrations.pending(db)) {
             return "the first run brings it to version " + Migrations.LATEST;
         } else if (settings.webhooks().enabled()) {
-            Home.require(db);
+            db.identity().requireReal(db);
         }
         if (Pause.isOn(db)) {
             add("pause", "warn", "collecting and sending are paused");
@@ -105,21 +105,13 @@ public final class Doctor {
         return "version " + Migrations.LATEST;
     }
 
-    private void settingsAndDocuments(Grants grants, Deadline deadline) {
-        Supplier<Rules> rules = () -> Rules.resolve(settings.sweep().selection(), db, Migrations.isReadable(db));
-        attempt("settings", () -> rules.get().selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
-        settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
-        if (exitCode == 0 && grants.allow(Access.COUNT_DOCUMENTS)) {
-            attempt(
-                    "documents",
-                    () -> "the next run would delete "
-                            + new Preview(db, rules.get(), settings.sweep(), false)
-                                    .run(deadline, job -> {})
-                                    .swept()
-                                    .tally()
-                                    .eligible()
-                            + " jobs");
-        }
+    private void settingsAndDocuments(Deadline deadline) {
+        attempt("settings", () -> {
+            Rules rules = Rules.resolve(settings.sweep().selection(), db);
+            add("settings", "ok", rules.selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
+            settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
+            attempt("documents", () -> documents(rules, deadline));
+        });
         if (settings.sweep().maxReplicaLag().isPresent()) {
             List<String> replicas = Replicas.names(db);
             add(
@@ -131,14 +123,25 @@ public final class Doctor {
         }
     }
 
+    private void documents(Rules rules, Deadline deadline) {
+        Swept next = new Preview(db, rules, settings.sweep(), false)
+                .run(deadline, job -> {})
+                .swept();
+        String forecast = "the next run would delete " + next.tally().eligible() + " jobs";
+        Shortfall.refusal(next.shortfalls()).ifPresent(why -> {
+            throw DatabaseException.unsuitable(forecast + ", but " + why);
+        });
+        add("documents", "ok", forecast);
+        next.shortfalls().stream()
+                .limit(20)
+                .forEach(one -> add("documents", "warn", "it would skip " + one.describe()));
+    }
+
     private void optional(Grants grants, String role) {
-        if (settings.sweep().undoWindow().value().isZero()) {
+        if (settings.sweep().undoWindow().isZero()) {
             add("undo", "off", "undo-window is 0, so no copies are kept");
-        } else {
-            grant("undo", grants.lacking(Access.UNDO), "warn", Clearance.NO_UNDO);
-        }
-        if (!grants.allow(Access.COUNT_DOCUMENTS)) {
-            grant("documents", grants.lacking(Access.COUNT_DOCUMENTS), "warn", Clearance.UNGUARDED);
+        } else if (grants.allow(Access.UNDO)) {
+            add("undo", "ok", "");
         }
         grant(
                 "names",
@@ -147,7 +150,7 @@ public final class Doctor {
                 "tables lack organizations' names, or history external ids");
         grant(
                 "counters",
-                grants.lacking(Access.READ_COUNTERS, Access.FIX_COUNTERS),
+                grants.lacking(Access.READ_COUNTERS, Access.DOCUMENT_IDS, Access.FIX_COUNTERS),
                 "off",
                 "only `reconcile --counters documents,pages` needs this");
         grant(
@@ -170,6 +173,8 @@ public final class Doctor {
                                 "off",
                                 "sql/watch.sql is not installed, so every run reads the whole table",
                                 "");
+                    case UNREADABLE ->
+                        new Check("watch", "warn", "its tables are unlogged, so only the primary can read them", "");
                     case DISABLED ->
                         new Check("watch", "warn", "a trigger is disabled or missing: run sql/watch.sql again", "");
                     case NOT_GRANTED ->
@@ -207,9 +212,9 @@ public final class Doctor {
     }
 
     /** Calls the very code that would refuse a run, so that both say the same. */
-    private void attempt(String check, Supplier<String> work) {
+    private void attempt(String check, Runnable work) {
         try {
-            add(check, "ok", work.get());
+            work.run();
         } catch (DatabaseException | UnknownId e) {
             add(check, "FAIL", String.valueOf(e.getMessage()));
             exitCode = Math.max(exitCode, Failure.of(e).exitCode());

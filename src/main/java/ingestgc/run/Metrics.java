@@ -2,23 +2,23 @@ package ingestgc.run;
 
 import static java.util.stream.Collectors.toMap;
 
+import ingestgc.archive.Erasure;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Limits;
-import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
+import ingestgc.db.Pause;
 import ingestgc.db.Pool;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Recovery;
 import ingestgc.db.Session;
-import ingestgc.host.Ids;
 import ingestgc.rule.Holds;
-import ingestgc.run.History.StoredRun;
+import ingestgc.run.RunStore.StoredRun;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.webhook.Backlog;
 import ingestgc.webhook.Sent;
 import java.time.Instant;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -40,16 +40,18 @@ public final class Metrics {
     /** The latest run that speaks for the schedule. */
     record LastRun(Report report, Instant at, boolean own) {}
 
+    private record Guards(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
+
     private final Map<String, Long> jobs = new HashMap<>(byOutcome(Tally.NONE));
     private Recoveries recoveries = Recoveries.NONE;
     private @Nullable Recovery watched;
     private Optional<LastRun> lastRun = Optional.empty();
     private Optional<Instant> lastSuccess = Optional.empty();
     private Optional<Backlog> backlog = Optional.empty();
-    private Optional<List<Holds.Held>> holds = Optional.empty();
+    private Optional<Guards> guards = Optional.empty();
 
     public synchronized void add(Report report) {
-        lastRun = report.usual() ? Optional.of(new LastRun(report, Instant.now(), true)) : lastRun;
+        lastRun = report.scheduled() ? Optional.of(new LastRun(report, Instant.now(), true)) : lastRun;
         byOutcome(report.jobs()).forEach((outcome, count) -> jobs.merge(outcome, count, Long::sum));
         add(report.recoveries());
     }
@@ -77,11 +79,11 @@ public final class Metrics {
     public void read(Pool pool) {
         Session db = sql -> pool.transaction(Limits.BRIEF, tx -> tx.execute(sql));
         try {
-            if (Migrations.isReadable(db)) {
+            if (OurSchema.read(db).isReadable()) {
                 know(
-                        History.lastEnded(History.recent(db, 2, true)),
-                        History.lastSuccess(db),
-                        Holds.inForce(db),
+                        RunStore.lastEnded(RunStore.recent(db, 2, true)),
+                        RunStore.lastSuccess(db),
+                        new Guards(Pause.isOn(db), Holds.countByKind(db), Erasure.overdueSeconds(db)),
                         Backlog.count(db));
             }
         } catch (DatabaseException e) {
@@ -90,13 +92,13 @@ public final class Metrics {
     }
 
     private synchronized void know(
-            Optional<StoredRun> run, Optional<Instant> success, List<Holds.Held> held, Optional<Backlog> waiting) {
+            Optional<StoredRun> run, Optional<Instant> success, Guards known, Optional<Backlog> waiting) {
         // Our own last run wins, because one that lost the database could not be stored.
         lastRun = lastRun.filter(LastRun::own)
                 .or(() -> run.map(stored -> new LastRun(
                         stored.report(), Objects.requireNonNullElse(stored.finishedAt(), stored.startedAt()), false)));
         lastSuccess = success;
-        holds = Optional.of(held);
+        guards = Optional.of(known);
         backlog = waiting;
     }
 
@@ -112,19 +114,13 @@ public final class Metrics {
         lastSuccess.ifPresent(at ->
                 metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
         lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));
-        holds.ifPresent(held -> {
-            Map<String, Long> kinds = Stream.of(Ids.values())
-                    .map(Ids::label)
-                    .collect(toMap(
-                            kind -> kind,
-                            kind -> held.stream()
-                                    .filter(one -> one.kind().equals(kind))
-                                    .count()));
+        guards.ifPresent(known -> {
+            metrics.gauge("paused", "1 while collecting and sending are paused.", known.paused() ? 1 : 0);
+            metrics.gauge("holds", "The holds in force.", "kind", known.holds());
             metrics.gauge(
-                    "paused",
-                    "1 while collecting and sending are paused.",
-                    held.stream().filter(Holds.Held::pauses).count());
-            metrics.gauge("holds", "The holds in force.", "kind", kinds);
+                    "overdue_copy_age_seconds",
+                    "How long ago the oldest copy should have been erased.",
+                    known.overdueSeconds());
         });
         backlog.ifPresent(waiting -> {
             Map<String, Long> states = Map.of("pending", waiting.pending(), "parked", waiting.parked());

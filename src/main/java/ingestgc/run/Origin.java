@@ -10,10 +10,9 @@ import java.util.Objects;
  * What sets a run apart from others.
  *
  * @param settings those that differ from their defaults, without any credential
- * @param narrowed the lists that limit it to some owners, or empty
- * @param byFlag whether a flag did that, as one does when a person sweeps
+ * @param scheduled whether it speaks for the health of the schedule, as a sweep that a flag narrows does not
  */
-public record Origin(Map<String, String> settings, String narrowed, boolean byFlag) {
+public record Origin(Map<String, String> settings, boolean scheduled) {
     public static String version() {
         return Objects.requireNonNullElse(Origin.class.getPackage().getImplementationVersion(), "(unpackaged)");
     }

@@ -67,12 +67,14 @@ public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway, Conn
         }
     }
 
+    /** A time in the future was written under a wrong clock, and counts as unknown. */
     private static Optional<Instant> time(String text, String metric) {
         return Pattern.compile("(?m)^" + metric + " ([0-9][0-9.E]*)$")
                 .matcher(text)
                 .results()
                 .findFirst()
-                .map(match -> Instant.ofEpochSecond((long) Double.parseDouble(match.group(1))));
+                .map(match -> Instant.ofEpochSecond((long) Double.parseDouble(match.group(1))))
+                .filter(at -> !at.isAfter(Instant.now()));
     }
 
     /** Names the database. Supabase's pooler tells projects apart only by the end of the user's name. */

@@ -4,11 +4,13 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Recoveries;
 import ingestgc.sweep.ScanKind;
+import ingestgc.sweep.Shortfall;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Backlog;
 import java.time.Duration;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
@@ -20,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  * @param stop absent while the run is in progress
  * @param sweepMillis from the first scan to the last commit
  * @param undo whether it keeps copies
- * @param usual whether it speaks for the schedule's health, as a run by hand in one namespace does not
+ * @param missingDocuments the namespaces that it skipped because documents are missing
+ * @param scheduled whether it speaks for the schedule's health, as a run by hand in one namespace does not
  */
 public record Report(
         boolean dryRun,
@@ -33,7 +36,8 @@ public record Report(
         Recoveries recoveries,
         boolean undo,
         ScanKind scan,
-        @JsonIgnore boolean usual) {
+        List<Shortfall> missingDocuments,
+        @JsonIgnore boolean scheduled) {
 
     /** The first two count this run's work. The others count the whole outbox, unless that was not read. */
     public record Webhooks(
@@ -68,6 +72,7 @@ public record Report(
                 Recoveries.NONE,
                 false,
                 ScanKind.FULL,
+                List.of(),
                 true);
     }
 
@@ -78,6 +83,7 @@ public record Report(
     public String summary() {
         String counts = dryRun
                 ? "would delete " + count(jobs.eligible(), "job") + " and queue " + count(jobs.queued(), "webhook")
+                        + (jobs.skipped() == 0 ? "" : ", and skip " + count(jobs.skipped(), "job"))
                 : "deleted " + count(jobs.deleted(), "job") + ", skipped " + jobs.skipped() + ", failed "
                         + jobs.failed();
         return counts + " (" + Objects.requireNonNull(stop).label() + ", "

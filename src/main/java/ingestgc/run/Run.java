@@ -5,6 +5,7 @@ import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.Migrations;
+import ingestgc.db.OurSchema;
 import ingestgc.db.Pause;
 import ingestgc.db.Pool;
 import ingestgc.host.Candidate;
@@ -16,6 +17,7 @@ import ingestgc.sweep.Preview;
 import ingestgc.sweep.Preview.Loss;
 import ingestgc.sweep.Preview.Previewed;
 import ingestgc.sweep.Progress;
+import ingestgc.sweep.Shortfall;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Sweep;
 import ingestgc.sweep.Swept;
@@ -36,22 +38,31 @@ import org.slf4j.LoggerFactory;
 public final class Run {
     private static final Logger LOG = LoggerFactory.getLogger(Run.class);
 
-    /** The rest of {@code max-duration} is for chores and sending. */
+    /** The rest of {@code max-duration} is for maintenance and sending. */
     private static final double COLLECTING = 0.8;
 
-    private static final double CHORES = 0.25;
+    private static final double MAINTENANCE = 0.25;
 
     public record DryRun(@JsonUnwrapped Report report, Collection<Loss> namespaces) {}
 
     /** What is known of the run so far. */
     private record SoFar(Swept swept, boolean undo, Optional<Failure> failure) {
         SoFar(Swept swept, boolean undo) {
-            this(swept, undo, swept.error().map(Failure::of));
+            this(
+                    swept,
+                    undo,
+                    swept.error()
+                            .map(Failure::of)
+                            .or(() -> Shortfall.refusal(swept.shortfalls())
+                                    .map(why -> new Failure(Failure.UNSUITABLE, why))));
         }
 
         /** The first failure is the one reported, and a different one after it is logged. */
         SoFar failing(Throwable error) {
-            Failure next = Failure.of(error);
+            return failing(Failure.of(error));
+        }
+
+        SoFar failing(Failure next) {
             failure.filter(first -> !first.message().equals(next.message()))
                     .ifPresent(first -> LOG.error("{}", next.message()));
             return new SoFar(swept, undo, failure.or(() -> Optional.of(next)));
@@ -82,61 +93,59 @@ public final class Run {
     }
 
     /**
-     * Collects, does the chores, and sends what is due if it is given a dispatcher. A collection that failed or was
+     * Collects, does the maintenance, and sends what is due if it is given a dispatcher. A collection that failed or was
      * refused stops neither: earlier ones still owe their erasures and their webhooks.
      */
     public Report sweep(Optional<Dispatcher> dispatcher, Progress progress) {
         SoFar run = collect(progress);
-        boolean usual = settings.origin().narrowed().isEmpty();
+
         Optional<Backlog> backlog = Optional.empty();
         Supplier<Long> delivered =
                 () -> dispatcher.map(own -> own.sent().delivered()).orElse(0L);
         try {
-            if (run.swept().error().isEmpty()
-                    || canStillStore(run.swept().error().get())) {
-                usual = History.begin(db, id, settings);
-                History.store(db, report(false, run, 0, backlog, usual));
-                Chores.run(db.pool(), settings.history(), id, deadline.share(CHORES));
+            if (run.swept().error().isEmpty() || storeFailed(run)) {
+                Optional<String> notErased = new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE)).run(id);
+                if (notErased.isPresent()) {
+                    run = run.failing(new Failure(Failure.FAILED, notErased.get()));
+                }
                 run = run.then(() -> dispatcher.ifPresent(
                         own -> own.deliver(db, deadline, settings.webhooks().linger())));
                 backlog = Backlog.count(db);
-                History.store(db, report(false, run, delivered.get(), backlog, usual));
+                RunStore.store(db, report(false, run, delivered.get(), backlog));
             }
         } catch (RuntimeException | Error e) {
             run = run.failing(e);
         }
-        return report(false, run, delivered.get(), backlog, usual);
+        return report(false, run, delivered.get(), backlog);
     }
 
     /** Counts what {@link #sweep} would do. */
     public DryRun preview(Consumer<Candidate> each) {
         try {
-            Clearance cleared = Clearance.obtain(db, settings, false);
-            boolean ourSchema = cleared.rules().ourSchema();
-            if (ourSchema && Pause.isOn(db)) {
+            Preflight cleared = Preflight.check(db, settings, false);
+            OurSchema schema = cleared.rules().schema();
+            if (schema.canRead("hold") && Pause.isOn(db)) {
                 LOG.warn("collection is paused, so this is what a run would do after `ingest-gc resume`");
             }
             Previewed found = new Preview(
                             db,
                             cleared.rules(),
-                            cleared.sweep(),
+                            settings.sweep(),
                             settings.webhooks().enabled())
                     .run(collecting, each);
-            Optional<Backlog> backlog = ourSchema
+            Optional<Backlog> backlog = schema.isReadable()
                     ? Backlog.count(db)
-                    : Optional.of(Backlog.EMPTY)
-                            .filter(none -> Migrations.mayRead(db).isEmpty());
+                    : Optional.of(Backlog.EMPTY).filter(none -> !schema.exists());
             return new DryRun(
                     report(
                             true,
                             new SoFar(warned(found.swept()), cleared.keeping().undo()),
                             0,
-                            backlog,
-                            false),
+                            backlog),
                     found.namespaces());
         } catch (RuntimeException e) {
             return new DryRun(
-                    report(true, new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty(), false),
+                    report(true, new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty()),
                     List.of());
         }
     }
@@ -144,18 +153,18 @@ public final class Run {
     private SoFar collect(Progress progress) {
         SoFar run = null;
         try {
-            Clearance cleared = Clearance.obtain(db, settings, true);
+            Preflight cleared = Preflight.check(db, settings, true);
             boolean paused = Pause.isOn(db);
             try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
                 Swept swept = Swept.nothing(paused ? Stop.PAUSED : Stop.BUSY);
-                boolean usual = History.begin(db, id, settings);
+                RunStore.begin(db, id, settings);
                 if (lease != null) {
-                    swept = new Sweep(db, id, cleared.rules(), cleared.sweep(), cleared.keeping())
+                    swept = new Sweep(db, id, cleared.rules(), settings.sweep(), cleared.keeping())
                             .run(watch(), collecting, progress);
                 }
                 run = new SoFar(warned(swept), cleared.keeping().undo());
                 // Before the lease is freed: an unfinished run without it reads as crashed.
-                History.store(db, report(false, run, 0, Optional.empty(), usual));
+                RunStore.store(db, report(false, run, 0, Optional.empty()));
             }
             return run;
         } catch (RuntimeException | Error e) {
@@ -164,15 +173,21 @@ public final class Run {
     }
 
     /** A refusal is stored wherever our schema is there to write. Where it is not, the refusal has said so. */
-    private boolean canStillStore(Throwable error) {
-        if (error instanceof DatabaseException database && database.fault() == Fault.REFUSED) {
+    private boolean storeFailed(SoFar run) {
+        if (run.swept().error().orElseThrow() instanceof DatabaseException database
+                && database.fault() == Fault.REFUSED) {
             return false;
         }
         try {
-            return Grants.onSchemas(db, true).isEmpty() && Migrations.upgradeIfPresent(db);
+            if (!Grants.onSchemas(db, true).isEmpty() || !Migrations.upgradeIfPresent(db)) {
+                return false;
+            }
         } catch (DatabaseException e) {
             return false;
         }
+        RunStore.begin(db, id, settings);
+        RunStore.store(db, report(false, run, 0, Optional.empty()));
+        return true;
     }
 
     private Watch watch() {
@@ -201,10 +216,11 @@ public final class Run {
                         counter.kind().label(),
                         counter.id(),
                         counter.value()));
+        swept.shortfalls().stream().limit(20).forEach(shortfall -> LOG.warn("skipped {}", shortfall.describe()));
         return swept;
     }
 
-    private Report report(boolean dryRun, SoFar run, long delivered, Optional<Backlog> backlog, boolean usual) {
+    private Report report(boolean dryRun, SoFar run, long delivered, Optional<Backlog> backlog) {
         Swept swept = run.swept();
         return new Report(
                 dryRun,
@@ -217,6 +233,7 @@ public final class Run {
                 db.recovery().counts(),
                 run.undo(),
                 swept.scan(),
-                usual);
+                swept.shortfalls(),
+                settings.origin().scheduled());
     }
 }

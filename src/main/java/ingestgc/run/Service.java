@@ -2,7 +2,6 @@ package ingestgc.run;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Home;
 import ingestgc.db.Pool;
 import ingestgc.rule.UnknownId;
 import ingestgc.sweep.Progress;
@@ -45,7 +44,7 @@ public final class Service {
                 Monitor monitor = new Monitor(listen, () -> scrape(dispatcher), this::trouble)) {
             Database db = database();
             try {
-                Clearance.obtain(db, settings, true);
+                Preflight.check(db, settings, true);
             } catch (UnknownId | DatabaseException refusal) {
                 // A run stores the refusal, and sends what earlier ones owe.
                 runs.get().sweep(Optional.of(dispatcher), new Progress());
@@ -98,7 +97,7 @@ public final class Service {
         try {
             // Healthy again only when the database has answered.
             if (settings.webhooks().enabled()) {
-                Home.require(db);
+                db.identity().requireReal(db);
             }
             deliveryFailed = false;
             dispatcher.serve(db, Deadline.never(cancellation));

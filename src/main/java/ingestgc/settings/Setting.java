@@ -80,7 +80,7 @@ public record Setting<T>(
             "PERCENT",
             "20%",
             Setting::percent,
-            "A large run refuses when more of the counted documents do not exist.");
+            "A namespace is skipped when more of its counted documents do not exist.");
     public static final Setting<Duration> FULL_SCAN_EVERY = duration(
             Topic.COLLECTION,
             "full-scan-every",

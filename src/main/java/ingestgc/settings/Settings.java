@@ -1,7 +1,5 @@
 package ingestgc.settings;
 
-import static java.util.stream.Collectors.joining;
-
 import ingestgc.db.Chosen;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Retention;
@@ -22,7 +20,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The values of the settings: flags over variables over the file over the defaults. All of them are checked. */
@@ -96,9 +93,16 @@ public final class Settings {
         return new Chosen<>(get(setting), texts.containsKey(setting.name()));
     }
 
-    /** The lists that were given as flags. Those of the variables and the file are about collecting, and narrow nothing else. */
-    public Scope flaggedScope() {
-        return scope(setting -> Optional.ofNullable(flags.get(setting.name())).map(setting.parser()));
+    /** All four lists, from every source. */
+    public Scope scope() {
+        return scope(this::find);
+    }
+
+    /** The same, but only a flag's exclusions. Those of a schedule's variables or file must hide nothing from a person. */
+    public Scope scopeWithFlaggedExclusions() {
+        return scope(setting -> setting.addsUp()
+                ? Optional.ofNullable(flags.get(setting.name())).map(setting.parser())
+                : find(setting));
     }
 
     private static Scope scope(Function<Setting<List<String>>, Optional<List<String>>> source) {
@@ -119,8 +123,13 @@ public final class Settings {
         return find(setting).orElseThrow();
     }
 
-    /** The lists of {@code serve} are its schedule's, and those of any other command may be a person's. */
-    public RunSettings run(boolean scheduled) {
+    /** A sweep that is narrowed by a flag is manual. Any other is the schedule. */
+    public static boolean isManual(Map<String, String> flags) {
+        return flags.containsKey(Setting.NAMESPACE.name()) || flags.containsKey(Setting.ORGANIZATION.name());
+    }
+
+    /** {@code serve} is the schedule, whatever its flags. */
+    public RunSettings run(boolean serving) {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
             String text = texts.getOrDefault(setting.name(), setting.fallback());
@@ -128,11 +137,7 @@ public final class Settings {
                 changed.put(setting.name(), setting.label().equals("URL") ? "(set)" : shortened(text));
             }
         }
-        List<String> lists = Stream.of(Setting.NAMESPACE.name(), Setting.ORGANIZATION.name())
-                .filter(name -> !scheduled && changed.containsKey(name))
-                .toList();
-        String narrowed =
-                lists.stream().map(name -> name + "=" + changed.get(name)).collect(joining(" "));
+
         Chosen<Duration> history = chosen(Setting.HISTORY);
         return new RunSettings(
                 get(Setting.MAX_DURATION),
@@ -140,7 +145,7 @@ public final class Settings {
                 new Retention(history.value(), history.given()),
                 sweep(),
                 webhooks(),
-                new Origin(changed, narrowed, lists.stream().anyMatch(flags::containsKey)));
+                new Origin(changed, serving || !isManual(flags)));
     }
 
     public Publisher publisher(ConnectionSettings database) {
@@ -155,14 +160,14 @@ public final class Settings {
                 find(Setting.GRACE_CANCELLED).orElse(usual),
                 find(Setting.GRACE_EMPTY));
         return new SweepSettings(
-                new Selection(grace, scope(this::find)),
+                new Selection(grace, scope()),
                 get(Setting.MAX_JOBS),
                 get(Setting.BATCH_SIZE).intValue(),
                 get(Setting.WORKERS).intValue(),
                 find(Setting.MAX_RATE),
                 find(Setting.MAX_REPLICA_LAG),
-                chosen(Setting.UNDO_WINDOW),
-                chosen(Setting.MAX_MISSING_DOCUMENTS),
+                get(Setting.UNDO_WINDOW),
+                get(Setting.MAX_MISSING_DOCUMENTS),
                 get(Setting.FULL_SCAN_EVERY));
     }
 

@@ -1,5 +1,7 @@
 package ingestgc.sweep;
 
+import static java.util.stream.Collectors.toMap;
+
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
@@ -9,12 +11,15 @@ import ingestgc.rule.Rule;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import java.time.Instant;
-import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 
 /**
  * The jobs that have no documents, by verdict. A kept job counts under each of its reasons.
@@ -27,23 +32,36 @@ public record Census(
         Map<String, Long> kept,
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
-    private record Kind(List<String> reasons, long jobs, Instant oldest) {}
+    /** The namespace is told apart only for the jobs that no rule keeps. */
+    private record Kind(List<String> reasons, String namespace, long jobs, Instant oldest) {
+        Kind plus(Kind other) {
+            return new Kind(reasons, namespace, jobs + other.jobs, Collections.min(List.of(oldest, other.oldest)));
+        }
+    }
 
-    public static Census take(Database db, Rules rules, Deadline deadline) {
+    public static Census take(Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
         Sql count = Sql.of("""
-                select {reasons} as reasons, count(*) as jobs, min(j."updatedAt") at time zone 'UTC' as oldest
-                from (select * from {jobs} j where {empty} offset 0) j, {owners} group by 1
+                select reasons, case reasons when '{}' then namespace else '' end as namespace, count(*) as jobs,
+                       min(updated) at time zone 'UTC' as oldest
+                from (select {reasons} as reasons, n.id as namespace, j."updatedAt" as updated
+                      from (select * from {jobs} j where {empty} offset 0) j, {owners} offset 0) judged group by 1, 2
                 """)
                 .with("reasons", rules.reasons())
                 .with("empty", Rules.empty())
                 .with("owners", HostTables.ownersOf("j.\"namespaceId\""));
-        List<Kind> kinds = new ArrayList<>();
+        Map<List<Object>, Kind> merged = new HashMap<>();
         boolean complete = ScanKind.FULL
                 .windows(db, Windows.START)
                 .forEach(
                         deadline,
-                        window -> kinds.addAll(count.with("jobs", ScanKind.FULL.jobsIn(window))
-                                .list(db.under(Limits.RANGE), Kind.class)));
+                        window -> count.with("jobs", ScanKind.FULL.jobsIn(window))
+                                .list(db.under(Limits.RANGE), Kind.class)
+                                .forEach(kind ->
+                                        merged.merge(List.of(kind.reasons(), kind.namespace()), kind, Kind::plus)));
+        Collection<Kind> kinds = merged.values();
+        Set<String> skipped = missing.judge(
+                kinds.stream().filter(kind -> kind.reasons().isEmpty()).collect(toMap(Kind::namespace, Kind::jobs)),
+                complete);
         Map<String, Long> kept = new LinkedHashMap<>();
         for (Rule rule : rules.all()) {
             kept.put(
@@ -53,9 +71,16 @@ public record Census(
                             .mapToLong(Kind::jobs)
                             .sum());
         }
+        kept.put(
+                MissingDocuments.REASON,
+                kinds.stream()
+                        .filter(kind -> skipped.contains(kind.namespace()))
+                        .mapToLong(Kind::jobs)
+                        .sum());
         kept.values().removeIf(jobs -> jobs == 0);
-        List<Kind> garbage =
-                kinds.stream().filter(kind -> kind.reasons().isEmpty()).toList();
+        List<Kind> garbage = kinds.stream()
+                .filter(kind -> kind.reasons().isEmpty() && !skipped.contains(kind.namespace()))
+                .toList();
         return new Census(
                 kinds.stream().mapToLong(Kind::jobs).sum(),
                 garbage.stream().mapToLong(Kind::jobs).sum(),

@@ -2,7 +2,6 @@ package ingestgc.sweep;
 
 import static ingestgc.host.HostTables.JOB;
 
-import ingestgc.archive.Copies;
 import ingestgc.db.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -12,6 +11,7 @@ import ingestgc.host.Counters;
 import ingestgc.host.Counters.Moved;
 import ingestgc.host.Hazards;
 import ingestgc.host.HostTables;
+import ingestgc.host.JobColumns;
 import ingestgc.host.Safety;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
@@ -58,7 +58,7 @@ record Collector(Rules rules, UUID run, Keeping keeping) implements Change {
                 from gone group by namespace returning namespace_id, organization_id, jobs),
             known as (
                 insert into ingest_gc.owner (namespace_id, organization_id) select namespace_id, organization_id from collected
-                on conflict (namespace_id) do update set gone_since = null, erased = false where owner.gone_since is not null)
+                on conflict (namespace_id) do update set gone_since = null, erased = false)
             insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, queued)
             select {batch}, {run}, 'committed', array(select namespace_id from collected), array(select jobs from collected),
                    (select coalesce(sum(deliveries), 0) from owed)
@@ -89,7 +89,7 @@ record Collector(Rules rules, UUID run, Keeping keeping) implements Change {
                 .with("run", run)
                 .with("paused", Pause.IS_ON)
                 .with("hazards", Hazards.ALL)
-                .with("columns", Copies.COLUMNS);
+                .with("columns", JobColumns.NAMES);
     }
 
     Sql delete(UUID batch, List<Candidate> jobs, Locked locked) {
@@ -106,7 +106,7 @@ record Collector(Rules rules, UUID run, Keeping keeping) implements Change {
                                 Sql.of("(select {ids}::text[])::text[]").with("ids", locked.jobs())))
                 .with("rules", rules.about(About.ROW, About.REFERRERS))
                 .with("externalId", keeping.externalIds() ? JOB.externalId : Sql.of("null::text"))
-                .with("fields", Copies.fields(keeping.undo() ? locked.columns() : List.of()))
+                .with("fields", JobColumns.copy(keeping.undo() ? locked.columns() : List.of()))
                 .with("undo", keeping.undo())
                 .with("undoWindow", keeping.undoWindow())
                 .with("columns", locked.columns())

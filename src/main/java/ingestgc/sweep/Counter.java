@@ -8,6 +8,7 @@ import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.host.HostTables.OwnerTable;
 import ingestgc.host.Ids;
+import ingestgc.rule.Grace;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
@@ -17,17 +18,39 @@ public enum Counter implements Labelled {
     DOCUMENTS,
     PAGES;
 
-    /** Each namespace's true count, and whether its rows are at rest. A job's counter moves with its row, so always. */
-    Sql rows() {
+    /**
+     * Each namespace's true count, and what makes its rows unfit to compare, if anything does. A job's counter moves
+     * with its row, so nothing ever does. A re-ingest clears a document's completedAt but leaves its pages counted.
+     *
+     * @param documentIds whether the role may read them
+     */
+    Sql rows(boolean documentIds) {
         return this == JOBS
                 ? Sql.of(
-                        "select \"namespaceId\" as id, count(*) as actual, true as at_rest from public.ingest_job group by 1")
+                        "select \"namespaceId\" as id, count(*) as actual, null::text as obstacle from public.ingest_job group by 1")
                 : Sql.of("""
-                        select id, sum(amount) as actual, bool_and(status in ('COMPLETED', 'FAILED', 'CANCELLED')) as at_rest
-                        from (select "namespaceId", {amount}, status::text from public.document d
-                              union all select "namespaceId", 0, status::text from public.ingest_job) both_kinds (id, amount, status)
+                        select id, sum(amount) as actual, min(obstacle) as obstacle
+                        from (select "namespaceId", {amount},
+                                     case when status::text <> all({finished}) then {document} || ' is ' || status
+                                          when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
+                              from public.document d
+                              union all
+                              select "namespaceId", 0, case when status::text <> all({finished}) then 'job ' || id || ' is ' || status end
+                              from public.ingest_job) both_kinds (id, amount, obstacle)
                         group by 1
                         """)
+                        .with("finished", Grace.FINISHED)
+                        .with(
+                                "document",
+                                Sql.of(
+                                        documentIds
+                                                ? "'document ' || id || ' of job ' || \"ingestJobId\""
+                                                : "'a document of job ' || \"ingestJobId\""))
+                        .with(
+                                "unclear",
+                                this == PAGES
+                                        ? DOCUMENT.completedAt.isNull().and(DOCUMENT.totalPages.gt(0.0))
+                                        : DSL.falseCondition())
                         .with(
                                 "amount",
                                 this == DOCUMENTS

@@ -1,86 +1,145 @@
 package ingestgc.sweep;
 
+import static java.util.stream.Collectors.toSet;
+
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
 import ingestgc.db.Limits;
 import ingestgc.db.Sql;
-import ingestgc.host.Candidate;
-import ingestgc.sweep.Scan.Page;
-import java.util.ArrayList;
+import ingestgc.rule.Rule.About;
+import ingestgc.rule.Rules;
+import java.math.BigDecimal;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Refuses a large run where jobs only look empty. The host lowers {@code totalDocuments} when it deletes a document; a
- * TRUNCATE or a half-done restore does not.
+ * Keeps the jobs of a namespace in which more than {@code max-missing-documents} of the counted documents do not
+ * exist. Agentset lowers {@code totalDocuments} when it deletes a document; a TRUNCATE or a half-done restore does not.
+ *
+ * <p>The verdict depends on the rows alone, and not on how a scan happened to be cut into pages.
  */
-final class MissingDocuments {
-    /** Fewer jobs are no large run, and fewer missing documents are ordinary drift. */
-    private static final int FEW = 100;
+public final class MissingDocuments {
+    /** What {@code explain} calls a job that is kept by this. */
+    public static final String REASON = "missing-documents";
 
-    private record Count(long counted, long missing) {}
+    public static final String WORDING =
+            "its namespace lacks documents that Agentset counts, so it may only look empty";
+
+    /** Fewer missing documents than this, in all namespaces that lack too many, are ordinary drift. */
+    private static final int FEW_DOCUMENTS = 100;
+
+    /** With fewer garbage jobs than this, and at most a tenth of its jobs, a namespace passes on a sample. */
+    private static final int FEW_JOBS = 100;
+
+    /** It passes if it still has this many documents. Counting them all every hour would cost more than the scan. */
+    private static final int SAMPLE = 1_000;
+
+    /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
+    private static final String SHORT = """
+            select n.id as namespace, n."organizationId" as organization, counted, counted - present as missing, 0 as jobs,
+                   n.status = 'ACTIVE' and not exists (
+                       select from public.ingest_job j where j."namespaceId" = n.id and ({finished}) is not true offset 0) as at_rest
+            from {namespaces} n, greatest(0, n."totalDocuments") counted,
+                 lateral (select least(ceil(counted * (100 - {percent}::numeric) / 100),
+                                       case when garbage < {fewJobs} and 10 * garbage <= greatest(0, "totalIngestJobs") then {sample} end)::int as enough) needed,
+                 lateral (select count(*) as present from (select from public.document where "namespaceId" = n.id limit enough) d) found
+            where present < enough
+            """;
 
     private final Database db;
-    private final SweepSettings settings;
-    private final Set<String> checked = new HashSet<>();
-    private long checkedUntil = System.nanoTime();
-    private long eligible;
-    private boolean large;
+    private final Rules rules;
+    private final double percent;
+    private final Map<String, Shortfall> skipped = new TreeMap<>();
 
-    MissingDocuments(Database db, SweepSettings settings) {
+    /** Documents can go in mid-run too, so these are asked about again, but only for the sample. */
+    private final Set<String> passed = new HashSet<>();
+
+    private @Nullable Boolean manyAreMissing;
+
+    public MissingDocuments(Database db, Rules rules, double percent) {
         this.db = db;
-        this.settings = settings;
+        this.rules = rules;
+        this.percent = percent;
     }
 
-    /** Comes before anything of the page is deleted. */
-    void check(Page page) {
-        eligible += page.jobs().size();
-        if (page.jobs().isEmpty() || settings.maxMissingDocuments().value() >= 100) {
-            return;
+    /**
+     * Judges the namespaces in which a scan has found garbage, and returns those that must be skipped.
+     *
+     * @param garbage how many jobs it found in each
+     * @param whole whether those are all of their garbage jobs
+     */
+    public Set<String> judge(Map<String, Long> garbage, boolean whole) {
+        if (percent < 100) {
+            Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
+                List<Shortfall> found =
+                        findShort(ids, id -> passed.contains(id) ? 0 : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
+                found.stream()
+                        .filter(one -> whole || !passesOnSample(one))
+                        .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
+                        .forEach(one -> skipped.put(one.namespace(), one));
+                passed.addAll(ids);
+            });
         }
-        large = large || isLarge(page);
-        if (!large) {
-            return;
-        }
-        long start = System.nanoTime();
-        if (start - checkedUntil > 0) {
-            checked.clear();
-        }
-        List<Count> counts = new ArrayList<>();
-        Chunks.each(
-                page.jobs().stream().map(Candidate::namespace).filter(checked::add),
-                1_000,
-                ids -> counts.add(count(ids)));
-        // Documents can go in mid-run too, so an answer is trusted only for ten times as long as it took.
-        checkedUntil = Math.max(checkedUntil, start + 10 * (System.nanoTime() - start));
-        long counted = counts.stream().mapToLong(Count::counted).sum();
-        long missing = counts.stream().mapToLong(Count::missing).sum();
-        if (missing >= FEW && 100.0 * missing > settings.maxMissingDocuments().value() * counted) {
-            throw new DatabaseException(
-                    Fault.UNSUITABLE,
-                    ("%s of the %s documents that Agentset counts in the namespaces concerned do not exist (%s%%), so their"
-                                    + " jobs may only look empty, as after a TRUNCATE or during a restore. Runs go on by themselves once the documents are back."
-                                    + " If the counters are what is wrong, see `ingest-gc reconcile --counters documents`, or raise max-missing-documents")
-                            .formatted(missing, counted, 100 * missing / counted));
-        }
+        garbage.forEach((id, jobs) -> skipped.computeIfPresent(id, (same, one) -> one.skipping(jobs)));
+        return garbage.keySet().stream().filter(skipped::containsKey).collect(toSet());
     }
 
-    private boolean isLarge(Page page) {
-        Sql jobs = Sql.of("select count(*) from (select from public.ingest_job limit {most}) some_jobs")
-                .with("most", 10 * eligible);
-        return eligible >= settings.maxJobs()
-                || (eligible >= FEW && (page.dense() || jobs.one(db.under(Limits.REPORT), Long.class) < 10 * eligible));
+    List<Shortfall> shortfalls() {
+        return List.copyOf(skipped.values());
     }
 
-    private Count count(List<String> namespaces) {
-        return Sql.of("""
-                select coalesce(sum(counted), 0) as counted, coalesce(sum(counted - present), 0) as missing
-                from (select id, greatest(0, "totalDocuments") as counted from public.namespace where id = any({ids})) n,
-                     lateral (select count(*) as present
-                              from (select from public.document where "namespaceId" = n.id limit counted) d) documents
-                """).with("ids", namespaces).one(db.under(Limits.REPORT), Count.class);
+    /** For a namespace that was counted in full only because the scan had not yet seen all of its garbage. */
+    private boolean passesOnSample(Shortfall one) {
+        if (one.counted() - one.missing() < SAMPLE) {
+            return false;
+        }
+        long garbage = Sql.of(
+                        "select count(*) from (select from public.ingest_job j where \"namespaceId\" = {id} and {rules} limit {most}) garbage")
+                .with("id", one.namespace())
+                .with("rules", rules.about(About.ROW, About.REFERRERS))
+                .with("most", FEW_JOBS)
+                .one(db.under(Limits.COUNT), Long.class);
+        return findShort(List.of(one.namespace()), id -> garbage).isEmpty();
+    }
+
+    /** Small namespaces fail only together, so this adds up what all those at rest lack, whatever the run's lists. */
+    private boolean manyAreMissing() {
+        if (manyAreMissing == null) {
+            manyAreMissing = Sql.of(
+                            "select coalesce(sum(missing), 0) >= {few} from (select missing from ({short}) short where at_rest limit {few}) first")
+                    .with(
+                            "short",
+                            shortAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
+                    .with("few", FEW_DOCUMENTS)
+                    .one(db.under(Limits.COUNT), Boolean.class);
+        }
+        return manyAreMissing;
+    }
+
+    private List<Shortfall> findShort(List<String> ids, Function<String, Object> garbage) {
+        return shortAmong(Sql.of("""
+                (select n.*, garbage from unnest({ids}, {garbage}) asked (id, garbage),
+                                          lateral (select {columns} from public.namespace where id = asked.id offset 0) n)
+                """).with("ids", ids).with("garbage", ids, SQLDataType.BIGINT, garbage))
+                .list(db.under(Limits.COUNT), Shortfall.class);
+    }
+
+    private Sql shortAmong(Sql namespaces) {
+        return Sql.of(SHORT)
+                .with(
+                        "namespaces",
+                        namespaces.with(
+                                "columns",
+                                Sql.of("id, \"organizationId\", status, \"totalDocuments\", \"totalIngestJobs\"")))
+                .with("finished", rules.finished())
+                .with("percent", BigDecimal.valueOf(percent))
+                .with("fewJobs", FEW_JOBS)
+                .with("sample", SAMPLE);
     }
 }

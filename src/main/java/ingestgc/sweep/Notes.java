@@ -44,7 +44,7 @@ record Notes(Database db, UUID run, Rules rules) {
                 insert into ingest_gc.watch as old (fingerprint, since) values ({fingerprint}, {since}) on conflict (singleton) do update
                 set fingerprint = excluded.fingerprint, since = excluded.since, scanned_at = null, after_job = ''
                 where old.fingerprint <> excluded.fingerprint;
-                select after_job from ingest_gc.watch where (scanned_at > now() - {every}) is not true or after_job <> ''
+                select after_job from ingest_gc.watch where (scanned_at between now() - {every} and clock_timestamp()) is not true or after_job <> ''
                 """)
                 .with("fingerprint", watch.fingerprint())
                 .with("since", watch.since(db, false))

@@ -63,15 +63,14 @@ public record Preview(Database db, Rules rules, SweepSettings settings, boolean 
 
     /** Starts where a real run would. The jobs are handed to {@code each} and not kept. */
     public Previewed run(Deadline deadline, Consumer<Candidate> each) {
-        Scan scan = new Scan(
-                db, rules, ScanKind.FULL, rules.ourSchema() ? new Cursor(db, rules.selection()).read() : Windows.START);
-        MissingDocuments missing = new MissingDocuments(db, settings);
+        String cursor = rules.schema().canRead("cursor") ? new Cursor(db, rules.selection()).read() : Windows.START;
+        Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
         Map<String, Loss> losses = new TreeMap<>();
         long start = System.nanoTime();
         long eligible = 0;
         while (scan.hasNext(settings.maxJobs() - eligible, deadline)) {
             Page page = scan.next(settings.maxJobs() - eligible, deadline);
-            missing.check(page);
+
             Chunks.each(page.jobs().stream(), 10_000, jobs -> count(jobs, losses));
             page.jobs().forEach(each);
             eligible += page.jobs().size();
@@ -79,12 +78,18 @@ public record Preview(Database db, Rules rules, SweepSettings settings, boolean 
         Tally tally = new Tally(
                 eligible,
                 0,
-                0,
+                Shortfall.skippedJobs(scan.shortfalls()),
                 0,
                 losses.values().stream().mapToLong(Loss::webhooks).sum(),
                 List.of());
         return new Previewed(
-                new Swept(scan.stop(deadline), tally, Durations.since(start), ScanKind.FULL, Optional.empty()),
+                new Swept(
+                        scan.stop(deadline),
+                        tally,
+                        Durations.since(start),
+                        ScanKind.FULL,
+                        scan.shortfalls(),
+                        Optional.empty()),
                 losses.values());
     }
 

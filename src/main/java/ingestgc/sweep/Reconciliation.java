@@ -4,6 +4,7 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonInclude;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
@@ -23,10 +24,11 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.jooq.Field;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** Compares the host's counters with their rows, and mends them while the host goes on writing. */
-public record Reconciliation(Database db, Scope scope) {
+public record Reconciliation(Database db, Scope scope, boolean documentIds) {
     /** The host moves the counters of documents a moment after their rows, so a drift must last this long. */
     private static final Duration SETTLING = Duration.ofSeconds(2);
 
@@ -35,6 +37,8 @@ public record Reconciliation(Database db, Scope scope) {
     /**
      * A counter that differs from its rows.
      *
+     * @param obstacle why it is not fixed, or null if it can be
+     * @param atRest false where the rows cannot tell what the counter should be
      * @param difference stays right through the host's later changes and its billing reset, where the count would not
      */
     public record Drift(
@@ -44,6 +48,9 @@ public record Reconciliation(Database db, Scope scope) {
             BigDecimal stored,
             BigDecimal actual,
 
+            @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            String obstacle,
+
             @JsonIgnore Counter what,
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
@@ -52,7 +59,7 @@ public record Reconciliation(Database db, Scope scope) {
         }
 
         private Drift moving() {
-            return new Drift(kind, id, counter, stored, actual, what, difference, false);
+            return new Drift(kind, id, counter, stored, actual, "it was still changing", what, difference, false);
         }
     }
 
@@ -65,13 +72,13 @@ public record Reconciliation(Database db, Scope scope) {
     public Stream<Drift> findLasting(Counter counter, Deadline deadline) {
         return Chunks.paged(PAGE, last -> {
             List<Drift> first = page(counter, last);
-            if (counter == Counter.JOBS || first.stream().noneMatch(Drift::atRest)) {
+            if (counter == Counter.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
                 return first;
             }
             deadline.sleep(SETTLING);
             Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
             return page(counter, last).stream()
-                    .map(drift -> seen.contains(drift.identity()) ? drift : drift.moving())
+                    .map(drift -> !drift.atRest() || seen.contains(drift.identity()) ? drift : drift.moving())
                     .toList();
         });
     }
@@ -81,21 +88,25 @@ public record Reconciliation(Database db, Scope scope) {
         return Sql.of("""
                 with counted as (
                     select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
-                           {selected} as selected, {always} or (n.status = 'ACTIVE' and at_rest is not false) as at_rest
+                           {selected} as selected,
+                           case when n.status <> 'ACTIVE' and not {always} then 'namespace ' || n.id || ' is ' || n.status else obstacle end as obstacle
                     from public.namespace n join public.organization o on o.id = n."organizationId"
                     left join ({rows}) found on found.id = n.id),
                 compared as (
-                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as due, at_rest
+                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as due, obstacle
                     from counted where selected
                     union all
                     select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
-                           {always} or (o.status = 'ACTIVE' and mended is not false)
+                           case when {always} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
-                               bool_and(at_rest and (selected or abs(stored - actual) < 1e-6)) as mended
+                               min(coalesce(obstacle, case when not selected and abs(stored - actual) >= 1e-6
+                                                           then 'namespace ' || id || ' differs too, and the lists leave it out' end)) as obstacle
                         from counted group by 1) own on own.organization = o.id, lateral (select {due} as due) due
                     where {organization} and ({everyNamespace} or selected))
-                select kind, id, counter, {what} as what, at_rest, due - stored as difference,
+                select kind, id, counter, {what} as what, obstacle is null as at_rest, due - stored as difference,
+                       coalesce(obstacle, case when counter = 'deletedPages' and actual < stored
+                                               then 'the customer was promised these pages, so they are never lowered' end) as obstacle,
                        trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
                 from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 and (kind, id) > ({kind}, {id})
                 order by kind, id limit {page}
@@ -103,7 +114,7 @@ public record Reconciliation(Database db, Scope scope) {
                 .with("kind", last.map(drift -> drift.kind().label()).orElse(""))
                 .with("id", last.map(Drift::id).orElse(""))
                 .with("page", PAGE)
-                .with("rows", counter.rows())
+                .with("rows", counter.rows(documentIds))
                 .with("what", counter)
                 .with("always", counter == Counter.JOBS)
                 .with("namespaceCounter", counter.column(Ids.NAMESPACE))

@@ -1,5 +1,8 @@
 package ingestgc.sweep;
 
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
+
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUp;
@@ -18,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -34,12 +38,8 @@ final class Scan {
     /** A window that has more pairs of namespace and status is read again in smaller ones. */
     private static final int GROUPS = 10_000;
 
-    /**
-     * Candidates in the scan's order, and the cursor that follows them.
-     *
-     * @param dense whether more follows, and garbage was more than a tenth of what was read
-     */
-    record Page(List<Candidate> jobs, String end, boolean dense) {}
+    /** Candidates in the scan's order, and the cursor that follows them. */
+    record Page(List<Candidate> jobs, String end) {}
 
     private record Group(
             String organization, String namespace, String status, List<String> jobs, List<Integer> places) {}
@@ -49,9 +49,15 @@ final class Scan {
     private final ScanKind kind;
     private final Windows windows;
     private final Deque<Candidate> found = new ArrayDeque<>();
-    private long read;
+    private final MissingDocuments missing;
 
-    Scan(Database db, Rules rules, ScanKind kind, String cursor) {
+    /** Candidates whose namespaces have not been checked for missing documents since they were read. */
+    private final List<Candidate> unchecked = new ArrayList<>();
+
+    private boolean checkedAny;
+
+    Scan(Database db, Rules rules, ScanKind kind, String cursor, double maxMissingDocuments) {
+        this.missing = new MissingDocuments(db, rules, maxMissingDocuments);
         this.db = db;
         this.rules = rules;
         this.kind = kind;
@@ -77,17 +83,24 @@ final class Scan {
 
     /** With the allowance used, it reads on, only to learn whether work remains. */
     boolean hasNext(long allowance, Deadline deadline) {
-        while (allowance <= 0 && found.isEmpty() && !windows.isFinished() && !deadline.isOver()) {
-            windows.next(this::read);
+        while (allowance <= 0 && found.isEmpty() && !isExhausted() && !deadline.isOver()) {
+            gather(1, deadline, () -> true);
         }
         return allowance > 0 && stop(deadline) == Stop.MAX_JOBS;
     }
 
     /** Why there is no next page. */
     Stop stop(Deadline deadline) {
-        return windows.isFinished() && found.isEmpty()
-                ? Stop.COMPLETE
-                : deadline.isOver() ? Stop.at(deadline) : Stop.MAX_JOBS;
+        return isExhausted() && found.isEmpty() ? Stop.COMPLETE : deadline.isOver() ? Stop.at(deadline) : Stop.MAX_JOBS;
+    }
+
+    private boolean isExhausted() {
+        return windows.isFinished() && unchecked.isEmpty();
+    }
+
+    /** The namespaces whose candidates were left out of the pages. */
+    List<Shortfall> shortfalls() {
+        return missing.shortfalls();
     }
 
     /** A page never holds more than the allowance, so workers cannot overdraw it. */
@@ -97,12 +110,10 @@ final class Scan {
         List<Candidate> jobs = Stream.generate(found::remove)
                 .limit(Math.min(most, found.size()))
                 .toList();
-        boolean dense = !found.isEmpty() || (!windows.isFinished() && 10L * jobs.size() > read);
-        read = 0;
+
         return new Page(
                 jobs,
-                found.isEmpty() ? windows.position() : jobs.get(jobs.size() - 1).id(),
-                dense);
+                found.isEmpty() ? windows.position() : jobs.get(jobs.size() - 1).id());
     }
 
     /** Reads for the next page while the last is being collected. An error is left for {@link #next} to meet again. */
@@ -116,11 +127,19 @@ final class Scan {
 
     private void gather(long jobs, Deadline deadline, BooleanSupplier wanted) {
         Deadline gathering = deadline.share(0.5).within(GATHERING);
-        while (!windows.isFinished()
-                && found.size() < jobs
-                && (read == 0 || !gathering.isOver())
-                && wanted.getAsBoolean()) {
+        while (!windows.isFinished() && found.size() + unchecked.size() < jobs && wanted.getAsBoolean()) {
             windows.next(this::read);
+            if (gathering.isOver()) {
+                break;
+            }
+        }
+        if (!unchecked.isEmpty()) {
+            Set<String> skipped = missing.judge(
+                    unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),
+                    windows.isFinished() && !checkedAny);
+            unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(found::add);
+            unchecked.clear();
+            checkedAny = true;
         }
     }
 
@@ -146,8 +165,7 @@ final class Scan {
                                 group.status().intern()));
             }
         }
-        byPlace.stream().filter(Objects::nonNull).forEach(found::add);
-        read += window.size();
+        byPlace.stream().filter(Objects::nonNull).forEach(unchecked::add);
         return true;
     }
 }

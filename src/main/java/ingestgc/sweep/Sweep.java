@@ -32,14 +32,13 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         } catch (RuntimeException e) {
             error = Optional.of(e);
         }
-        return new Swept(stop, swept.tally(), Durations.since(start), caughtUp.scan(), error);
+        return new Swept(stop, swept.tally(), Durations.since(start), caughtUp.scan(), swept.shortfalls(), error);
     }
 
     private Swept collect(ScanKind kind, Deadline deadline, Progress progress) {
         Cursor cursor = new Cursor(db, rules.selection());
         String reached = cursor.read();
-        Scan scan = new Scan(db, rules, kind, reached);
-        MissingDocuments missing = new MissingDocuments(db, settings);
+        Scan scan = new Scan(db, rules, kind, reached, settings.maxMissingDocuments());
         Attempts attempts = new Attempts(db, run, new Collector(rules, run, keeping));
         Tally tally = Tally.NONE;
         Optional<Throwable> ended = Optional.empty();
@@ -48,7 +47,7 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
             while (ended.isEmpty() && scan.hasNext(settings.maxJobs() - tally.deleted(), deadline)) {
                 long allowance = settings.maxJobs() - tally.deleted();
                 Page page = scan.next(allowance, deadline);
-                missing.check(page);
+
                 Workers.Done done = workers.collect(
                         page.jobs(),
                         busy -> scan.readAhead(allowance - page.jobs().size(), deadline, busy));
@@ -71,7 +70,9 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         } catch (RuntimeException | Error e) {
             ended = Optional.of(e);
         }
-        Swept swept = new Swept(scan.stop(deadline), tally, Durations.since(start), kind, Optional.empty());
+        tally = Tally.sum(List.of(tally, Tally.of(0, Shortfall.skippedJobs(scan.shortfalls()), 0, 0)));
+        Swept swept = new Swept(
+                scan.stop(deadline), tally, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
         return ended.map(swept::endedBy).orElse(swept);
     }
 }

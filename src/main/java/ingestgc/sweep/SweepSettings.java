@@ -1,6 +1,5 @@
 package ingestgc.sweep;
 
-import ingestgc.db.Chosen;
 import ingestgc.rule.Selection;
 import java.time.Duration;
 import java.util.Optional;
@@ -13,21 +12,6 @@ public record SweepSettings(
         int workers,
         Optional<Double> maxRate,
         Optional<Duration> maxReplicaLag,
-        Chosen<Duration> undoWindow,
-        Chosen<Double> maxMissingDocuments,
-        Duration fullScanEvery) {
-
-    /** For a role that cannot count documents. */
-    public SweepSettings unguarded() {
-        return new SweepSettings(
-                selection,
-                maxJobs,
-                batchSize,
-                workers,
-                maxRate,
-                maxReplicaLag,
-                undoWindow,
-                new Chosen<>(100.0, false),
-                fullScanEvery);
-    }
-}
+        Duration undoWindow,
+        double maxMissingDocuments,
+        Duration fullScanEvery) {}

@@ -9,11 +9,11 @@ import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
 import ingestgc.rule.Rules;
-import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections.Rejection;
 import ingestgc.webhook.Fate;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -47,25 +47,27 @@ public sealed interface Verdict {
             Instant collectedAt,
             UUID runId,
             @Nullable Instant restorableUntil,
+            boolean held,
             List<Fate> webhooks)
             implements Verdict {}
 
     /** No such job. The history was not read if there is none, or if this role may not. */
     record Unknown(String verdict, @JsonIgnore boolean historyRead) implements Verdict {}
 
-    static Verdict on(String typed, Database db, Rules rules) {
+    static Verdict on(String typed, Database db, Rules rules, MissingDocuments missing) {
         List<String> spellings = Ids.JOB.spellings(typed);
+        boolean history = rules.schema().isReadable();
         return spellings.stream()
-                .flatMap(id -> present(db, id, rules).stream())
+                .flatMap(id -> present(db, id, rules, missing).stream())
                 .findFirst()
                 .or(() -> spellings.stream()
-                        .filter(id -> rules.ourSchema())
-                        .flatMap(id -> collected(db, id).stream())
+                        .filter(id -> history)
+                        .flatMap(id -> collected(db, id, rules.now()).stream())
                         .findFirst())
-                .orElse(new Unknown("unknown", rules.ourSchema()));
+                .orElse(new Unknown("unknown", history));
     }
 
-    private static Optional<Verdict> present(Database db, String id, Rules rules) {
+    private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
         record Found(String status, String namespace, List<String> reasons, Instant updated) {}
         return Sql.of("""
                 select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
@@ -75,6 +77,11 @@ public sealed interface Verdict {
                 .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
                 .with("job", HostTables.jobsAmong(List.of(id)))
                 .first(db, Found.class)
+                .map(job -> job.reasons().isEmpty()
+                                && !missing.judge(Map.of(job.namespace(), 1L), false)
+                                        .isEmpty()
+                        ? new Found(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
+                        : job)
                 .map(job -> new Present(
                         job.reasons().isEmpty() ? "collectable" : "kept",
                         job.reasons().stream().distinct().toList(),
@@ -83,13 +90,14 @@ public sealed interface Verdict {
                         job.namespace(),
                         Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()))
                                 .map(job.updated()::plus),
-                        rules.ourSchema() ? Rejections.of(db, id) : Optional.empty()));
+                        rules.schema().canRead("rejected") ? Rejections.of(db, id) : Optional.empty()));
     }
 
-    private static Optional<Verdict> collected(Database db, String id) {
-        return new Archive(List.of(id), Optional.empty(), Optional.empty(), Optional.empty(), Scope.ALL)
+    /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */
+    private static Optional<Verdict> collected(Database db, String id, Instant now) {
+        return Archive.of(List.of(id))
                 .entries(db)
-                .reduce((earlier, later) -> later)
+                .reduce((earlier, later) -> later.collectedAt().isAfter(now) ? earlier : later)
                 .map(job -> new Collected(
                         "collected",
                         id,
@@ -97,6 +105,7 @@ public sealed interface Verdict {
                         job.collectedAt(),
                         job.runId(),
                         job.restorableUntil(),
+                        job.held(),
                         Fate.of(db.under(Limits.REPORT), id)));
     }
 }

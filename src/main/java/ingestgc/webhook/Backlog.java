@@ -16,7 +16,7 @@ public record Backlog(long pending, long parked, @JsonIgnore long oldestPendingS
     public static Optional<Backlog> count(Session db) {
         try {
             return Sql.of("""
-                    select sum(pending) as pending, extract(epoch from now() - min(oldest))::bigint as oldest_pending_seconds,
+                    select sum(pending) as pending, greatest(0, extract(epoch from now() - min(oldest)))::bigint as oldest_pending_seconds,
                            (select count(*) from ingest_gc.delivery where state = 'parked') as parked
                     from (select count(*), min(created_at) from ingest_gc.delivery where state = 'pending'
                           union all

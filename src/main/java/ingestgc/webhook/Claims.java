@@ -29,14 +29,22 @@ final class Claims {
     private Claims() {}
 
     static Granted take(
-            Database db, Map<Endpoint, Integer> slots, Collection<Claim> inFlight, WebhookSettings settings) {
+            Database db,
+            Map<Endpoint, Integer> slots,
+            Sql chosen,
+            Collection<Claim> inFlight,
+            WebhookSettings settings) {
         UUID token = UUID.randomUUID();
         // After a lost COMMIT the same deliveries are claimed again, and those that carry our token are ours already.
         List<Due> picked = new ArrayList<>();
         List<Claim> claims = db.transaction(Limits.BRIEF, tx -> {
             boolean first = picked.isEmpty();
             if (first) {
-                picked.addAll(fitting(Pause.JOIN.then(pick(slots, settings)).list(tx, Due.class), inFlight));
+                picked.addAll(fitting(
+                        Pause.JOIN
+                                .then(pick(slots, settings).with("chosen", chosen))
+                                .list(tx, Due.class),
+                        inFlight));
             }
             Sql raise = raise(picked, token, settings);
             return picked.isEmpty() ? List.of() : (first ? raise : Pause.JOIN.then(raise)).list(tx, Claim.class);
@@ -80,11 +88,11 @@ final class Claims {
                             else coalesce(due.reason, 'its attempts are used up') end as obstacle
                 from lane left join probe using (id), lateral (
                     select * from (
-                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and newest is not true
+                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and {chosen} and newest is not true
                         order by due_at limit lane.slots for update skip locked) oldest_first
                     union all
                     select * from (
-                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and newest
+                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and {chosen} and newest
                         order by due_at desc limit 1 for update skip locked) newest_first) due,
                 lateral (select (select octet_length(body) from ingest_gc.event where id = due.event_id) + coalesce(
                     (select octet_length(url) + octet_length(secret) from public."Webhook" where id = lane.id), 0) as bytes

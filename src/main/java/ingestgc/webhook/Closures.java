@@ -46,11 +46,11 @@ record Closures(Database db, Journal journal, Deadline deadline) {
                 Endpoints.PAGE,
                 last -> deadline.isOver()
                         ? List.of()
-                        : Endpoints.having(deliveries, last.orElse("")).list(db, String.class));
+                        : Endpoints.having(Sql.of(deliveries), last.orElse("")).list(db, String.class));
         Chunks.each(
                 ids,
                 Endpoints.PAGE,
-                page -> Endpoints.of(db, page).stream()
+                page -> Endpoints.of(db, page, Sql.of("true")).stream()
                         .filter(endpoint ->
                                 state == DeliveryState.PARKED ? endpoint.deleted() : endpoint.closed() != null)
                         .forEach(this::close));

@@ -4,8 +4,9 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 
 import ingestgc.db.Database;
-import ingestgc.db.Home;
 import ingestgc.db.Pause;
+import ingestgc.db.Sql;
+import ingestgc.db.Steps;
 import ingestgc.host.Safety;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
@@ -15,6 +16,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.jooq.Condition;
 
 /**
  * Claim, commit, send, settle. One thread talks to the database, and each turn settles whatever ended during the last,
@@ -38,9 +40,18 @@ public final class Dispatcher implements AutoCloseable {
     /** Outlives a failed call, so that an outage does not lose a success. */
     private final List<Attempt> unsettled = new ArrayList<>();
 
+    /** The deliveries that it may send, as a condition on {@code ingest_gc.delivery}. */
+    private Sql chosen = Sql.of("true");
+
     public Dispatcher(WebhookSettings settings) {
         this.settings = settings;
         this.inFlight = new InFlight(settings);
+    }
+
+    /** From now on it sends only the events e that meet this condition. */
+    public void limitTo(Condition events) {
+        chosen = Sql.of("exists (select from ingest_gc.event e where e.id = event_id and {events} offset 0)")
+                .with("events", events);
     }
 
     public Sent sent() {
@@ -70,7 +81,7 @@ public final class Dispatcher implements AutoCloseable {
 
     private void sendUntilIdle(Database db, Deadline claiming, Duration linger) {
         boolean serving = linger.equals(Durations.LONGEST);
-        Rota rota = new Rota(db);
+        Rota rota = new Rota(db, chosen);
         Closures closures = new Closures(db, journal, claiming);
         Deadline poll = claiming.within(Duration.ZERO);
         Deadline upkeep = poll;
@@ -113,9 +124,10 @@ public final class Dispatcher implements AutoCloseable {
 
     /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
     private void upkeep(Database db, Closures closures, boolean thorough) {
-        Home.require(db);
+        db.identity().requireReal(db);
         Safety.requireVisible(db, ORGANIZATION, WEBHOOK);
         if (!Pause.isOn(db)) {
+            Steps.ofAtMost(5_000).drain(db, Outbox.endImpossibleWaits(settings), closures.deadline());
             closures.revive();
             closures.review(DeliveryState.PARKED);
             if (thorough) {
@@ -131,7 +143,7 @@ public final class Dispatcher implements AutoCloseable {
         List<String> turns = rota.next(slots.free(), slots::hasRoom);
         List<Endpoint> due = new ArrayList<>();
         boolean moved = false;
-        for (Endpoint endpoint : turns.isEmpty() ? List.<Endpoint>of() : Endpoints.of(db, turns)) {
+        for (Endpoint endpoint : turns.isEmpty() ? List.<Endpoint>of() : Endpoints.of(db, turns, chosen)) {
             if (endpoint.closed() != null) {
                 closures.close(endpoint);
                 moved = true;
@@ -147,7 +159,7 @@ public final class Dispatcher implements AutoCloseable {
         if (dealt.isEmpty() || inFlight.hasOverdue()) {
             return moved;
         }
-        Claims.Granted granted = Claims.take(db, dealt, inFlight.claims(), settings);
+        Claims.Granted granted = Claims.take(db, dealt, chosen, inFlight.claims(), settings);
         granted.claims().forEach(inFlight::start);
         granted.parked().forEach(parked -> journal.add(parked.endpoint(), DeliveryState.PARKED, parked.obstacle(), 1));
         return moved || !granted.parked().isEmpty();

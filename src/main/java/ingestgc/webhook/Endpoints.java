@@ -44,7 +44,7 @@ final class Endpoints {
     private Endpoints() {}
 
     /** The next page of the endpoints that have such deliveries. It skips through an index, one probe for each. */
-    static Sql having(String deliveries, String after) {
+    static Sql having(Sql deliveries, String after) {
         return Sql.of("""
                 with recursive waiting (id) as (
                     (select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > {after} order by 1 limit 1)
@@ -53,18 +53,15 @@ final class Endpoints {
                         select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > waiting.id
                         order by 1 limit 1) next)
                 select id from waiting limit {page}
-                """)
-                .with("deliveries", Sql.of(deliveries))
-                .with("after", after)
-                .with("page", PAGE);
+                """).with("deliveries", deliveries).with("after", after).with("page", PAGE);
     }
 
     /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
-    static List<Endpoint> of(Session db, Collection<String> ids) {
+    static List<Endpoint> of(Session db, Collection<String> ids, Sql chosen) {
         return Sql.of("""
                 select looked_at.id, e.failures, w.enabled is null as deleted,
                        (e.paused_until > now()) is not true and exists (
-                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id offset 0) as due,
+                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id and {chosen} offset 0) as due,
                        case when w.enabled is null then {deleted}
                             when w."disabledAt" is not null then 'the endpoint is disabled'
                             when not w.enabled then 'the organization has webhooks disabled'
@@ -75,7 +72,11 @@ final class Endpoints {
                     select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
                     from public."Webhook" where id = looked_at.id offset 0) w on true
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
-                """).with("ids", ids).with("deleted", Closures.DELETED).list(db, Endpoint.class);
+                """)
+                .with("ids", ids)
+                .with("chosen", chosen)
+                .with("deleted", Closures.DELETED)
+                .list(db, Endpoint.class);
     }
 
     /** Lifts any pause, and forgets the failures. */

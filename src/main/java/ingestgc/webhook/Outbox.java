@@ -2,8 +2,10 @@ package ingestgc.webhook;
 
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
+import ingestgc.db.OnHold;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
+import ingestgc.time.Durations;
 import java.time.Instant;
 import org.jooq.Condition;
 
@@ -47,18 +49,43 @@ public final class Outbox {
                                 Sql.of("reason = {why}").with("why", reason)));
     }
 
-    /** Drops finished deliveries whose time is up, with their attempts and the events that have no others. */
+    /**
+     * A step of {@link Steps#walk} that drops finished deliveries whose time is up, with their attempts and the events
+     * that have no others. Only one may run at a time, or each would leave an event to the other.
+     */
     public static Sql prune(Retention history) {
         return Sql.of("""
-                with old as (
-                    delete from ingest_gc.delivery
-                    where id = any(array(select id from ingest_gc.delivery where {ended} limit {most})) returning id, event_id),
+                with due as materialized (
+                    select id, at, (select {held} from ingest_gc.event e where e.id = event_id) is true as kept
+                    from (select id, event_id, {dueBy} as at from ingest_gc.delivery where {ended} and {dueBy} >= {from}
+                          order by {dueBy} offset {skip} limit {most}) oldest),
+                old as (
+                    delete from ingest_gc.delivery where id = any(array(select id from due where not kept)) and finished_at is not null
+                    returning id, event_id),
                 attempts as (delete from ingest_gc.attempt where delivery_id = any(array(select id from old))),
                 events as (
                     delete from ingest_gc.event e where id = any(array(select event_id from old)) and not exists (
                         select from ingest_gc.delivery where event_id = e.id and id not in (select id from old) offset 0))
-                select 1 from old
-                """).with("ended", history.ended("finished_at"));
+                select at, kept from due
+                """)
+                .with("ended", history.ended("finished_at"))
+                .with("dueBy", history.dueBy("finished_at"))
+                .with("held", OnHold.EVENT);
+    }
+
+    /** Ends the waits that are longer than any that we set. Only a clock that was ahead can have left them. */
+    static Sql endImpossibleWaits(WebhookSettings settings) {
+        return Sql.of("""
+                update ingest_gc.endpoint set paused_until = now(), failing_since = least(failing_since, now())
+                where paused_until > now() + {longest};
+                update ingest_gc.delivery set due_at = now(), created_at = least(created_at, now()) where id = any(array(
+                    select id from ingest_gc.delivery where state = 'pending' and not ready and due_at > now() + {longest}
+                    limit {most} for update skip locked))
+                """)
+                .with(
+                        "longest",
+                        Durations.max(settings.backoff().cap(), settings.claim())
+                                .plusMinutes(1));
     }
 
     /** Gives an endpoint's delivered webhooks a new allowance of attempts, if their bodies are still there. */

@@ -5,6 +5,7 @@ import static ingestgc.db.Tables.EVENT;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Limits;
+import ingestgc.db.OnHold;
 import ingestgc.db.Sql;
 import ingestgc.db.Tables.OwnedTable;
 import java.time.Instant;
@@ -98,14 +99,18 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                 lifted);
     }
 
-    /** They are never sent. A body goes too, unless another delivery may still be sent, replayed or owed again. */
+    /** They are never sent. A body goes too, unless it is on hold, or another delivery may still be sent, replayed or owed again. */
     public long forget(Choice choice) {
-        return move(choice, DeliveryState.FORGOTTEN, Sql.of("reason = reason"), Sql.of("""
+        return move(
+                choice,
+                DeliveryState.FORGOTTEN,
+                Sql.of("reason = reason"),
+                Sql.of("""
                 update ingest_gc.event e set body = null
-                where id = any(array(select event_id from ingest_gc.delivery where id = any({ids}))) and not exists (
+                where id = any(array(select event_id from ingest_gc.delivery where id = any({ids}))) and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
-                """));
+                """).with("held", OnHold.EVENT));
     }
 
     private long move(Choice choice, DeliveryState next, Sql assignments, Sql afterwards) {

@@ -44,14 +44,16 @@ final class Rota {
             String last) {}
 
     private final Database db;
+    private final Sql chosen;
     private final Set<String> ids = new LinkedHashSet<>();
     private final Steps filling = Steps.ofAtMost(2_000);
     private final Steps readying = Steps.ofAtMost(5_000);
     private String after = "";
     private boolean busyThisRound;
 
-    Rota(Database db) {
+    Rota(Database db, Sql chosen) {
         this.db = db;
+        this.chosen = chosen;
     }
 
     boolean isEmpty() {
@@ -72,17 +74,18 @@ final class Rota {
     Outlook refill() {
         Look look = Sql.of("""
                 with page as ({page}),
-                retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready order by 1 limit 1),
+                retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {chosen} order by 1 limit 1),
                 probe (at) as (
                     select paused_until from ingest_gc.endpoint e where paused_until > now()
-                    and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id offset 0) order by 1 limit 1)
+                    and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id and {chosen} offset 0) order by 1 limit 1)
                 select {paused} as paused, exists (table ingest_gc.owed) as owed, (table retry) <= now() as fell_due,
                        ceil(extract(epoch from least((table retry), (table probe)) - now()) * 1000)::bigint as next_millis,
                        array(select id from page
                              where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
                        coalesce((table page offset {size} - 1), '') as last
                 """)
-                .with("page", Endpoints.having("ready", after))
+                .with("page", Endpoints.having(Sql.of("ready and {chosen}").with("chosen", chosen), after))
+                .with("chosen", chosen)
                 .with("size", Endpoints.PAGE)
                 .with("paused", Pause.IS_ON)
                 .one(db, Look.class);

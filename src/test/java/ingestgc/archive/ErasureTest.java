@@ -3,22 +3,20 @@ package ingestgc.archive;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class ErasureTest extends Scenario {
     private void daysPass(int days) {
-        db.sql("""
-                update ingest_gc.owner set gone_since = gone_since - '%1$s days'::interval;
-                update ingest_gc.collected set at = at - '%1$s days'::interval, kept_until = kept_until - '%1$s days'::interval,
-                    restorable_until = restorable_until - '%1$s days'::interval;
-                update ingest_gc.run set started_at = started_at - '%1$s days'::interval, kept_until = kept_until - '%1$s days'::interval;
-                update ingest_gc.delivery set finished_at = finished_at - '%1$s days'::interval, kept_until = kept_until - '%1$s days'::interval
-                """.formatted(days));
+        moveClock(days + " days");
     }
 
     /** Which of our tables hold this text. */
@@ -97,10 +95,11 @@ class ErasureTest extends Scenario {
         sweep().ok();
         db.namespace("n1", "o1");
         daysPass(2);
-
         sweep().ok();
 
-        cli("restore j1").ok();
+        assertThat(holding("x-j1")).containsExactly("collected", "copy");
+        assertThat(cli("restore --json j1").ok().at("restored")).isEqualTo("1");
+        assertSurvivors("j1");
     }
 
     @Test
@@ -134,5 +133,159 @@ class ErasureTest extends Scenario {
         assertThat(result.outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
         assertThat(result.err()).contains("pruning holds failed");
         assertThat(deliveries()).containsExactly("delivered 1");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"o1, j1 j2", "n1, j1 j2", "job_j1, j1"})
+    void aHoldPreservesTheCopiesAndHistoryThatItCovers(String id, String preserved) {
+        db.namespace("n2", "o2").job("other", "n2");
+        List.of("j1", "j2").forEach(job -> db.job(job, "n1"));
+        db.endpoint("w1", "o1", receiver.url("/"));
+        sweep().ok();
+        cli("hold " + id).ok();
+
+        daysPass(40);
+        sweep().ok();
+
+        assertThat(db.sql("select job_id from ingest_gc.copy order by 1")).containsExactly(preserved.split(" ", -1));
+        assertThat(db.sql("select job_id from ingest_gc.event order by 1")).containsExactly(preserved.split(" ", -1));
+        assertThat(cli("history --json").json().findValuesAsString("id")).containsExactly("j1", "j2");
+        assertThat(cli("explain j1").out()).contains("for as long as it is on hold");
+        assertThat(cli("restore --json --dry-run j1").ok().at("restored")).isEqualTo("1");
+        cli("release " + id).ok();
+        sweep().ok();
+        assertThat(holding("j1")).isEmpty();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"o1", "n1", "j1"})
+    void aHoldOutlastsTheDeletionOfItsOwnerAndCanBePlacedAfterIt(String id) {
+        db.job("j1", "n1");
+        sweep().ok();
+        db.sql("delete from organization");
+        sweep().ok();
+        cli("hold " + id).ok();
+
+        daysPass(2);
+        sweep().ok();
+
+        assertThat(holding("x-j1")).containsExactly("collected", "copy");
+        cli("release " + id).ok();
+        sweep().ok();
+        assertThat(holding("x-j1")).isEmpty();
+    }
+
+    @Test
+    void manyHeldRecordsKeepNoOthersFromBeingErased() {
+        db.namespace("n2", "o2").jobs("held", 2_100, "n2");
+        db.endpoint("w2", "o2", receiver.url("/"));
+        sweep("--batch-size 15").ok();
+        db.jobs("free", 5, "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        sweep().ok();
+        cli("hold o2").ok();
+        db.sql(
+                "update ingest_gc.delivery set kept_until = now(); update ingest_gc.collected set restorable_until = now()");
+
+        daysPass(40);
+        sweep().ok();
+
+        assertThat(holding("free0")).isEmpty();
+        assertThat(List.of(db.count("ingest_gc.copy"), db.count("ingest_gc.delivery")))
+                .containsOnly(2_100L);
+    }
+
+    private HostDb stallPruning() {
+        db.sql("""
+            create function stall() returns trigger language plpgsql as $$ begin
+                while not pg_try_advisory_xact_lock_shared(1) loop perform pg_sleep(0.002); end loop; return null; end $$;
+            create trigger stall after delete on ingest_gc.delivery execute function stall()""");
+        return host("select pg_advisory_xact_lock(1)");
+    }
+
+    @Test
+    void aPauseStopsPruningAtItsNextStep() {
+        cli("migrate").ok();
+        db.sql("""
+            insert into ingest_gc.delivery (event_id, endpoint_id, state, finished_at, kept_until)
+            select n, 'w1', 'delivered', '2020-01-01', '2020-02-01' from generate_series(1, 9000) n""");
+        HostDb gate = stallPruning();
+        Running sweep = start("sweep --json");
+        awaitStalledDelete();
+
+        Running pause = start("pause");
+        awaitBlockedSession();
+        gate.sql("commit");
+        pause.result().ok();
+
+        assertThat(db.count("ingest_gc.delivery")).isEqualTo(7_000);
+        sweep.result().ok();
+        assertThat(db.count("ingest_gc.delivery")).isEqualTo(7_000);
+    }
+
+    @Test
+    void twoRunsThatPruneAtOnceLeaveNoBody() {
+        db.job("j1", "n1");
+        List.of("w1", "w2").forEach(id -> db.endpoint(id, "o1", receiver.url("/")));
+        sweep().ok();
+        db.sql(
+                "update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01' where endpoint_id = 'w1'");
+        HostDb gate = stallPruning();
+        Running first = start("sweep --json");
+        awaitStalledDelete();
+        db.sql(
+                "update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01' where endpoint_id = 'w2'");
+
+        Running second = start("sweep --json --webhooks off");
+        until(() -> second.future().isDone()
+                || db.count(
+                                "pg_stat_activity where datname = current_database() and wait_event_type in ('Lock', 'Timeout')")
+                        > 1);
+        assertThat(second.future()).as("it leaves the task to the first").isDone();
+        gate.sql("commit");
+        first.result().ok();
+
+        sweep().ok();
+        assertThat(db.count("ingest_gc.event")).isZero();
+    }
+
+    @Test
+    void nothingOfADeletedCustomerOrARemovedWatchIsKeptForEver() {
+        db.namespace("n2", "o2").job("j2", "n2");
+        db.job("young", "n1", "COMPLETED", "0");
+        db.sql(read("sql/watch.sql"));
+        sweep("--organization o2").ok();
+        assertThat(holding("o2")).contains("listed", "owner");
+        assertThat(holding("young")).containsExactly("noted");
+        db.sql("delete from organization;" + read("sql/unwatch.sql"));
+
+        daysPass(40);
+        sweep().ok();
+
+        assertThat(holding("o2")).isEmpty();
+        assertThat(holding("young")).isEmpty();
+    }
+
+    @Test
+    void aFailedErasureFailsTheRunAndShowsInTheMetrics(@TempDir Path folder) {
+        environment.put("INGEST_GC_METRICS_FILE", folder.resolve("m").toString());
+        db.job("j1", "n1");
+        sweep().ok();
+        daysPass(8);
+        db.sql("""
+            create function broken() returns trigger language plpgsql as $$ begin raise 'broken'; end $$;
+            create trigger broken before delete on ingest_gc.copy execute function broken()""");
+
+        Result failed = sweep();
+
+        assertThat(failed.exit()).isOne();
+        assertThat(failed.at("error")).contains("erasing expired copies failed");
+        assertThat(folder.resolve("m"))
+                .content()
+                .contains("last_run_failed 1.0")
+                .containsPattern("overdue_copy_age_seconds 864\\d\\d");
+        db.sql("drop trigger broken on ingest_gc.copy");
+        sweep().ok();
+        assertThat(folder.resolve("m")).content().contains("overdue_copy_age_seconds 0.0");
     }
 }

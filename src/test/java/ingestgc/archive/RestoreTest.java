@@ -116,8 +116,11 @@ class RestoreTest extends Scenario {
         Result unreadable = cli("restore j1");
         db.sql("alter table ingest_job alter \"tenantId\" type text, alter name type varchar(4)");
 
-        assertThat(unreadable.out()).contains("j1  rejected", "22P02").doesNotContain("hunter2");
+        assertThat(unreadable.out())
+                .contains("j1  rejected", "22P02", "--set tenantId=VALUE")
+                .doesNotContain("hunter2");
         assertThat(failures(cli("restore --json j1"))).isEqualTo("exit 1, 0 restored, [j1 rejected]");
+        assertThat(cli("restore j1").out()).contains("--set name=VALUE");
     }
 
     @ParameterizedTest
@@ -145,7 +148,10 @@ class RestoreTest extends Scenario {
 
         assertThat(cli("restore --run " + UUID.randomUUID()).exit()).isEqualTo(2);
         assertThat(cli("restore --since 1h --organization typo").exit()).isEqualTo(2);
-        cli("restore j1 j2 --organization org_o2").ok();
+        assertThat(failures(cli("restore --json j1 j2 --organization org_o2")))
+                .isEqualTo("exit 1, 1 restored, [j1 filtered-out]");
+        assertThat(failures(cli("restore --json job_j1 --run " + sweep().at("runId"))))
+                .isEqualTo("exit 1, 0 restored, [j1 filtered-out]");
 
         assertSurvivors("j2");
     }
@@ -207,6 +213,8 @@ class RestoreTest extends Scenario {
         Running sweep = start("sweep --json --batch-size 5");
         List<Running> restores = List.of(start("restore --json --run " + run), start("restore --json --run " + run));
 
+        assertThat(restores)
+                .allMatch(one -> one.result().number("restored") + one.result().number("alreadyBack") == 2_500);
         assertThat(restores.stream()
                         .mapToLong(one -> one.result().ok().number("restored"))
                         .sum())
@@ -241,5 +249,26 @@ class RestoreTest extends Scenario {
         environment.put("DATABASE_URL", db.url());
         cli("restore j1").ok();
         assertSurvivors("j1");
+    }
+
+    @Test
+    void aJobThatWasCollectedTwiceCountsOnce() {
+        db.jobs("j", 1_200, "n1");
+        sweep().ok();
+        cli("restore --since 1h").ok();
+        age();
+        db.sql("update ingest_job set \"externalId\" = 'second-' || id");
+        sweep().ok();
+        db.job("newer", "n1", "QUEUED", "0");
+        db.sql("update ingest_job set \"externalId\" = 'x-j00001'");
+
+        assertThat(cli("restore --json --dry-run --since 1h").ok().at("restored", "alreadyBack"))
+                .isEqualTo("1200 0");
+        assertThat(cli("restore --json --since 1h").ok().at("restored", "alreadyBack"))
+                .isEqualTo("1200 0");
+        assertThat(cli("restore --json --since 1h").ok().at("restored", "alreadyBack"))
+                .isEqualTo("0 1200");
+        assertThat(cli("restore --json j00001 job_j00001 newer job_newer").ok().at("alreadyBack"))
+                .isEqualTo("2");
     }
 }

@@ -41,7 +41,7 @@ class UsageTest extends Scenario {
             replay --endpoint w1 | --since
             hold | ID
             pause --for 5 | expected a duration
-            deliver --organization o1 | deliver cannot be narrowed by --organization
+            resume --all --reason x | either --reason or --all
             pause --namespace n1 | pause cannot be narrowed by --namespace
             migrate --exclude-namespace n1 | cannot be narrowed
             sweep --max-missing-documents 0.2 | with its sign

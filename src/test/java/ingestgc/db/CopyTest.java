@@ -6,9 +6,13 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.settings.DatabaseUrl;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -52,18 +56,98 @@ class CopyTest extends Scenario {
         assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
     }
 
-    @Test
-    void anotherClusterIsACopyButAPromotedStandbyIsNot() {
-        Postgres primary = ownServer("-c fsync=off");
-        aPendingWebhook();
+    private HostDb promotedStandby(Postgres primary) {
         db.close();
         HostDb standby = own(new HostDb(own(primary.standby()), db.name));
         standby.sql("select pg_promote()");
-        environment.put("DATABASE_URL", standby.url());
+        return standby;
+    }
+
+    @Test
+    void aPhysicalSnapshotIsACopyUntilItsAddressIsAdopted() {
+        Postgres primary = ownServer("-c fsync=off");
+        aPendingWebhook();
+        environment.put("DATABASE_URL", promotedStandby(primary).url());
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 0 skipped, 0 failed");
+        for (String command : List.of(
+                "pause",
+                "resume",
+                "hold o1",
+                "release o1",
+                "retry --all",
+                "migrate",
+                "reconcile --fix",
+                "sweep --webhooks off --grace 99d")) {
+            assertThat(cli(command).ok().err())
+                    .as(command)
+                    .contains("WARN the database " + db.name + " at 127.0.0.1:", "may be a copy");
+        }
+        assertThat(receiver.requests()).hasSize(1);
+
+        cli("migrate --adopt").ok();
+        assertThat(sweep().ok().at("deleted", "webhooks/delivered")).isEqualTo("1 2");
+    }
+
+    @Test
+    void aFailoverBehindTheSameAddressNeedsNoStepButAnotherClusterThereIsACopy() {
+        Postgres primary = ownServer("-c fsync=off");
+        Proxy address = proxy();
+        aPendingWebhook();
+        HostDb standby = promotedStandby(primary);
+
+        address.lead(standby.server);
 
         assertThat(sweep().ok().at("deleted", "webhooks/delivered")).isEqualTo("1 2");
         standby.sql("update ingest_gc.home set cluster = '1'");
         assertThat(sweep().exit()).isEqualTo(3);
+    }
+
+    @Test
+    void aPoolerOnTheSameHostNeedsNoStep() {
+        aPendingWebhook();
+
+        proxy();
+
+        assertThat(sweep().ok().err())
+                .contains("working on the database " + db.name)
+                .doesNotContain("copy");
+    }
+
+    /** The addresses are only compared. Nothing connects to them. */
+    @ParameterizedTest
+    @CsvSource({
+        "gc@db.example:5432, other@DB.example.:6432, false",
+        "gc@db.example, gc@staging.example, true",
+        "gc@ep-one.eu.neon.example, gc@ep-one-pooler.eu.neon.example, false",
+        "gc@ep-one.eu.neon.example, gc@ep-two-pooler.eu.neon.example, true",
+        "gc.abc@pooler.example:6543, postgres.abc@pooler.example:5432, false",
+        "gc.abc@pooler.example:6543, gc.xyz@pooler.example:6543, true",
+        "gc@localhost, gc@[::1]:6432, false",
+        "'gc@a.example,b.example', gc@b.example, false",
+        "gc@a.example, 'gc@b.example,a.example', true"
+    })
+    void anAddressIsItsHostAndItsProject(String adopted, String used, boolean copy) {
+        Function<String, DatabaseIdentity> at = address ->
+                new DatabaseIdentity(DatabaseUrl.parse(Map.of("DATABASE_URL", "postgresql://" + address + "/app")));
+        cli("migrate").ok();
+        at.apply(adopted).adopt(database());
+
+        assertThat(at.apply(used).isCopy(database())).isEqualTo(copy);
+    }
+
+    @Test
+    void anotherNeonEndpointIsACopyAndAdoptingItKeepsTheFirst() {
+        String endpoint = "alter database " + db.name + " set neon.endpoint_id = ";
+        db.sql(endpoint + "one");
+        sweep().ok();
+
+        db.sql(endpoint + "two");
+        assertThat(sweep().exit()).isEqualTo(3);
+        cli("migrate --adopt").ok();
+
+        db.sql(endpoint + "one");
+        sweep().ok();
     }
 
     @ParameterizedTest

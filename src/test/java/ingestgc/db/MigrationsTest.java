@@ -1,13 +1,16 @@
 package ingestgc.db;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Programs;
+import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.util.List;
+import java.util.Map;
 import okio.ByteString;
 import org.junit.jupiter.api.Test;
 
@@ -19,7 +22,7 @@ class MigrationsTest extends Scenario {
                                 .sha256()
                                 .hex()
                                 .substring(0, 16)))
-                .containsExactly("27f58b7845675a70", "1b19ca1ffa842450", "3756949eeb9de4c9");
+                .containsExactly("27f58b7845675a70", "1b19ca1ffa842450", "3756949eeb9de4c9", "65822e11b1b9af93");
     }
 
     @Test
@@ -27,9 +30,9 @@ class MigrationsTest extends Scenario {
         String hostObjects = "pg_class where relnamespace = 'public'::regnamespace";
         long before = db.count(hostObjects);
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("3 3");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("4 4");
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("3 0");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("4 0");
         assertThat(db.count(hostObjects)).isEqualTo(before);
         assertThat(db.count("pg_constraint where contype = 'f' and connamespace = 'ingest_gc'::regnamespace"))
                 .isZero();
@@ -48,7 +51,7 @@ class MigrationsTest extends Scenario {
                         .mapToLong(run -> run.result().ok().number("deleted"))
                         .sum())
                 .isEqualTo(10);
-        assertThat(db.sql("select version from ingest_gc.migration order by 1")).containsExactly("1", "2", "3");
+        assertThat(db.sql("select version from ingest_gc.migration order by 1")).containsExactly("1", "2", "3", "4");
         assertSurvivors();
     }
 
@@ -113,7 +116,7 @@ class MigrationsTest extends Scenario {
         List<String> bodies = db.sql("select body from ingest_gc.event");
         assertThat(cli("explain m1").exit()).isEqualTo(3);
 
-        assertThat(cli("migrate --json").at("applied")).isEqualTo("1");
+        assertThat(cli("migrate --json").at("applied")).isEqualTo("2");
 
         assertThat(deliveries())
                 .containsExactly(
@@ -128,7 +131,8 @@ class MigrationsTest extends Scenario {
         assertThat(cli("history --json")
                         .at("jobs/1/id", "jobs/1/organization", "jobs/1/status", "jobs/1/restorableUntil"))
                 .isEqualTo("m2 o1 null null");
-        assertThat(cli("explain m1 --json").at("verdict")).isEqualTo("collected");
+        assertThat(cli("explain m1 --json --max-missing-documents 100%").at("verdict"))
+                .isEqualTo("collected");
         skipAhead();
         cli("retry --all").ok();
         cli("replay --endpoint w200 --since 2020-01-01").ok();
@@ -137,9 +141,9 @@ class MigrationsTest extends Scenario {
                 .hasSize(6)
                 .allMatch(request -> request.attempt() == 2 && bodies.contains(request.body()));
 
-        assertThat(sweep("--undo-window 1d").exit()).isEqualTo(3);
-        assertThat(sweep("--max-missing-documents 5%").exit()).isEqualTo(3);
-        assertThat(cli("doctor").ok().out()).contains("no copies are kept", "grant select on public.\"ingest_job\"");
+        assertThat(sweep().exit()).isEqualTo(3);
+        assertThat(cli("doctor").out()).contains("to keep copies", "grant select on public.\"ingest_job\"");
+        turnOffTheGuardsThatFormatTwoLacked();
         assertThat(sweep("--max-jobs 1").ok().at("undo", "deleted", "webhooks/delivered"))
                 .isEqualTo("false 1 3");
         assertSurvivors("a");
@@ -149,6 +153,7 @@ class MigrationsTest extends Scenario {
     void aLongHistoryOfFormatTwoIsKeptFromRunsThatAreGivenNone() {
         formatTwo();
         db.sql("update ingest_gc.batch set at = at - interval '200 days'");
+        turnOffTheGuardsThatFormatTwoLacked();
 
         sweep().ok();
 
@@ -161,6 +166,7 @@ class MigrationsTest extends Scenario {
         String scheduled = environment.put("DATABASE_URL", db.url());
         cli("migrate").ok();
         environment.put("DATABASE_URL", scheduled);
+        turnOffTheGuardsThatFormatTwoLacked();
 
         sweep().ok();
     }
@@ -173,5 +179,64 @@ class MigrationsTest extends Scenario {
                 create event trigger check_limit on ddl_command_start execute function check_limit()""");
 
         sweep().ok();
+    }
+
+    private void turnOffTheGuardsThatFormatTwoLacked() {
+        environment.putAll(Map.of("INGEST_GC_UNDO_WINDOW", "0", "INGEST_GC_MAX_MISSING_DOCUMENTS", "100%"));
+    }
+
+    /** Loads what that release wrote, as if it had written it in this database. */
+    private void formatThree() {
+        db.sql("create schema ingest_gc;"
+                + Migrations.FILES.stream().limit(3).map(Migrations::read).collect(joining())
+                + "delete from ingest_gc.lease;" + Programs.resource("format-3-data.sql") + """
+            update ingest_gc.home set cluster = null, database = (select oid from pg_database where datname = current_database());
+            update ingest_gc.hold set until = now() + interval '1 day' where until is not null;
+            update ingest_gc.collected set relation = 'ingest_job'::regclass""");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        db.job("m3", "n1");
+    }
+
+    @Test
+    void whatFormatThreeStoredSurvivesWithItsGrants() {
+        formatThree();
+        db.sql("insert into ingest_gc.event (id, job_id, body) values ('orphan', 'm0', 'private')");
+        String reader = role(
+                "grant select on all tables in schema public, ingest_gc to ROLE; grant usage on schema ingest_gc to ROLE");
+        assertThat(sweep("--dry-run").ok().number("eligible"))
+                .as("the holds count before the upgrade too")
+                .isZero();
+        environment.put("DATABASE_URL", db.url());
+
+        assertThat(cli("migrate --json").ok().at("applied")).isEqualTo(Integer.toString(Migrations.LATEST - 3));
+
+        environment.put("DATABASE_URL", db.url(reader));
+        assertThat(cli("status --json")
+                        .at(
+                                "paused/reason",
+                                "holds/0/reason",
+                                "holds/1/id",
+                                "holds/1/reason",
+                                "runs/0/deleted",
+                                "webhooks/parked"))
+                .isEqualTo("migration legal n1 null 2 2");
+        environment.put("DATABASE_URL", db.url());
+        List.of("resume", "release n1", "restore m1", "retry --all", "sweep")
+                .forEach(command -> cli(command).ok());
+        assertSurvivors("m1", "m3");
+        assertThat(db.sql("select name, config, \"tenantId\" from ingest_job where id = 'm1'"))
+                .containsExactly("Handbuch für 1 null t1");
+        assertThat(receiver.requests()).map(Receiver.Request::job).containsExactly("m2");
+        assertThat(db.count("ingest_gc.event where id = 'orphan'")).isZero();
+    }
+
+    @Test
+    void aCopyOfFormatThreeIsStillACopyAfterItsUpgrade() {
+        formatThree();
+        db.sql("update ingest_gc.home set database = 1");
+
+        assertThat(cli("migrate").ok().err()).contains("may be a copy");
+
+        assertThat(cli("deliver").exit()).isEqualTo(3);
     }
 }

@@ -80,17 +80,25 @@ public final class Proxy implements AutoCloseable {
     private volatile Duration delay = Duration.ZERO;
     private volatile boolean silent;
 
+    private volatile Postgres target;
+
     public Proxy(Postgres server) {
+        target = server;
         background(() -> {
             while (true) {
                 Socket client = listener.accept();
                 try {
-                    new Link(client, new Socket(server.host, server.port)).start();
+                    new Link(client, new Socket(target.host, target.port)).start();
                 } catch (IOException serverIsDown) {
                     client.close();
                 }
             }
         });
+    }
+
+    /** New connections go to this server, as after a failover. */
+    public void lead(Postgres server) {
+        target = server;
     }
 
     public int port() {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Receiver;
+import ingestgc.lab.Result;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -147,5 +148,82 @@ class HoldsTest extends Scenario {
     void aGraceUnderTwoHoursIsWarnedOf() {
         assertThat(sweep("--dry-run --grace-failed 119m").err()).contains("under two hours");
         assertThat(sweep("--grace 2h").err()).doesNotContain("WARN");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"hold o1 o2, release o1 o2", "pause, resume"})
+    void holdsStackAndNoCommandShortensOne(String place, String lift) {
+        cli(place + " --reason legal").ok();
+        cli(place + " --reason legal --for 1s").ok();
+        cli(place + " --reason audit --for 2h").ok();
+        cli(place + " --for 1s").ok();
+        moveClock("1 hour");
+
+        assertThat(sweep().number("deleted")).isZero();
+        Result unclear = cli(lift);
+        assertThat(unclear.exit()).isEqualTo(2);
+        assertThat(unclear.err()).contains("legal", "audit", "--all");
+        assertThat(cli(lift + " --reason typo").exit()).isEqualTo(2);
+        assertThat(cli(lift + " --reason audit").ok().out()).contains("Still", "legal");
+        assertThat(sweep().number("deleted")).isZero();
+
+        cli(place + " --reason another").ok();
+        cli(lift + " --all").ok();
+        assertThat(sweep().number("deleted")).isEqualTo(3);
+    }
+
+    @Test
+    void ofSeveralPausesStatusShowsTheOneThatEndsLast(@TempDir Path folder) {
+        List.of("a --for 1h", "b --for 9h", "c --for 2h")
+                .forEach(terms -> cli("pause --reason " + terms).ok());
+
+        sweep("--metrics-file " + folder.resolve("m")).ok();
+
+        assertThat(cli("status --json").at("paused/reason", "pauses/2/reason")).isEqualTo("b a");
+        assertThat(folder.resolve("m")).content().contains("ingest_gc_paused 1.0");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "pause",
+                "resume",
+                "hold o1",
+                "release o1",
+                "migrate",
+                "migrate --adopt",
+                "deliver",
+                "retry --all",
+                "forget --all",
+                "replay --endpoint w1 --since 1d",
+                "restore j1",
+                "reconcile --fix",
+                "sweep"
+            })
+    void noCommandWritesToADatabaseThatIsNotAgentsets(String command) {
+        db.sql("drop schema public cascade; create schema public");
+
+        Result result = cli(command);
+
+        assertThat(result.exit()).isEqualTo(3);
+        assertThat(result.err()).contains("ingest_job");
+        assertThat(db.count("pg_namespace where nspname = 'ingest_gc'")).isZero();
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"sweep --dry-run", "explain", "explain j1"})
+    void aRoleThatCannotReadTheHoldsIsGivenTheGrantAndThenSeesThem(String command) {
+        String administrator = environment.get("DATABASE_URL");
+        role("grant select on all tables in schema public to ROLE");
+        cli(command).ok();
+        String reader = environment.put("DATABASE_URL", administrator);
+        cli("hold o1 o2").ok();
+        environment.put("DATABASE_URL", reader);
+
+        Result refused = cli(command);
+
+        assertThat(refused.exit()).isEqualTo(3);
+        db.sql(refused.err().substring(refused.err().indexOf("run:") + 4));
+        assertThat(cli(command).ok().out()).containsAnyOf("would delete 0 jobs", "Collectable: 0", "is kept.\n  hold");
     }
 }

@@ -6,6 +6,8 @@ import ingestgc.Scenario;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -80,26 +82,38 @@ class HealthTest extends Scenario {
     }
 
     @Test
-    void aSweepOfOneNamespaceByHandIsNoSuccessButAScheduleOfOneIs() {
-        cli("migrate").ok();
-        assertThat(sweep("--exclude-namespace typo").exit()).isEqualTo(2);
-        for (int run = 0; run < 5; run++) {
+    void aSweepThatAFlagNarrowsIsManualAndAnyOtherIsTheSchedule() {
+        for (int hour = 0; hour < 4; hour++) {
             sweep("--namespace n1").ok();
+            moveClock("1 hour");
         }
+        assertThat(lastSuccess()).isEqualTo("null");
+        assertThat(sweep("--exclude-namespace typo").exit()).isEqualTo(2);
+
         environment.put("INGEST_GC_ORGANIZATION", "o1");
         sweep().ok();
-        environment.remove("INGEST_GC_ORGANIZATION");
-        for (int hour = 0; hour < 3; hour++) {
-            assertThat(lastSuccess()).isEqualTo("null");
-            db.sql("update ingest_gc.run set started_at = started_at - interval '1 hour'");
-            sweep("--namespace n1").ok();
-        }
-        assertThat(lastSuccess()).isNotEqualTo("null");
 
-        db.sql("delete from ingest_gc.run");
-        environment.put("INGEST_GC_NAMESPACE", "n1");
-        sweep().ok();
         assertThat(lastSuccess()).isNotEqualTo("null");
+    }
+
+    @Test
+    void aRunUnderAClockThatWasAheadHidesNoLaterFailureAndDelaysNoWebhook() throws IOException {
+        Path file = folder.resolve("gc.prom");
+        environment.put("INGEST_GC_METRICS_FILE", file.toString());
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        moveClock("-30 days");
+        Files.writeString(file, Files.readString(file).replaceAll("(?m)(?<=timestamp_seconds )[0-9].*$", "9E9"));
+
+        Result failed = sweep("--exclude-namespace typo");
+        cli("deliver").ok();
+
+        assertThat(cli("status --json").at("lastRun/runId", "lastSuccessAt")).isEqualTo(failed.at("runId") + " null");
+        assertThat(file).content().contains("last_run_failed 1.0").doesNotContain(Metrics.LAST_SUCCESS);
+        assertThat(deliveries()).containsExactly("delivered 2");
+        moveClock("30 days");
+        assertThat(lastSuccess()).isEqualTo("null");
     }
 
     @Test

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import ingestgc.Scenario;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Limits;
+import ingestgc.db.OurSchema;
 import ingestgc.db.Retention;
 import ingestgc.host.Candidate;
 import ingestgc.host.Counters;
@@ -40,7 +41,7 @@ class CollectorTest extends Scenario {
         return new Rules(
                 new Settings(Map.of(), Map.of(), null).run(false).sweep().selection(),
                 Instant.now(),
-                true,
+                new OurSchema(0, List.of("hold"), List.of(), true),
                 Optional.empty());
     }
 

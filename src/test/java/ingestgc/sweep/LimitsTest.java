@@ -53,7 +53,7 @@ class LimitsTest extends Scenario {
         assertThat(result.outcome()).isEqualTo("exit 1, complete: 3 deleted, 60 skipped, 30 failed");
         assertThat(result.number("eligible")).isEqualTo(93);
         assertThat(result.err())
-                .contains("jobs of namespace broken: ERROR: on legal hold")
+                .contains("jobs of namespace broken: SQLSTATE P0001")
                 .doesNotContain("\tat ");
         assertThat(db.drift()).isEmpty();
     }

@@ -3,13 +3,15 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Proxy.Loss;
+import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Result;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MissingDocumentsTest extends Scenario {
     @BeforeEach
@@ -52,13 +54,19 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @Test
-    void theUsualHourCountsNoDocuments() {
-        db.namespace("n2", "o1").jobs("k", 2_000, "n2");
-        fill("n2");
-        db.jobs("garbage", 150, "n1");
-        proxy().loseCommit("as missing", Loss.BEFORE, 1);
+    void aNamespaceWithLittleGarbagePassesOnASampleHoweverTheScanIsCut() {
+        db.jobs("k", 3_000, "n1");
+        db.sql("delete from document; truncate backup");
+        fill("n1");
+        db.sql("update namespace set \"totalDocuments\" = 9000");
+        db.jobs("garbage", 99, "n1");
+        assertThat(cli("explain --json garbage00001").at("verdict")).isEqualTo("collectable");
+        assertThat(sweep("--dry-run").ok().number("eligible")).isEqualTo(99);
 
-        assertThat(sweep().ok().at("deleted", "recoveries/succeeded")).isEqualTo("150 0");
+        db.job("hundredth", "n1");
+
+        assertThat(cli("explain --json garbage00001").at("reasons")).isEqualTo("[\"missing-documents\"]");
+        assertThat(sweep("--max-jobs 1").outcome()).isEqualTo("exit 3, error: 0 deleted, 100 skipped, 0 failed");
     }
 
     @Test
@@ -66,6 +74,100 @@ class MissingDocumentsTest extends Scenario {
         db.jobs("k", 60_000, "n1");
         db.sql("truncate document");
 
-        assertThat(sweep("--max-jobs 9999999").outcome()).isEqualTo("exit 3, error: 0 deleted, 0 skipped, 0 failed");
+        assertThat(sweep("--max-jobs 9999999").outcome())
+                .isEqualTo("exit 3, error: 0 deleted, 60400 skipped, 0 failed");
+    }
+
+    @Test
+    void eachNamespaceIsJudgedAloneAndEveryCommandAgrees() {
+        db.namespace("healthy", "o2").jobs("k", 5_000, "healthy");
+        fill("healthy");
+        db.job("garbage", "healthy");
+        db.sql("delete from document where \"namespaceId\" = 'n1'");
+
+        Result preview = cli("sweep --dry-run");
+        assertThat(preview.exit()).isEqualTo(3);
+        assertThat(preview.out())
+                .contains("healthy", "SKIPPED NAMESPACE", "would delete 1 job and queue 0 webhooks, and skip 400 jobs");
+        assertThat(cli("explain --json j00001").at("verdict", "reasons")).isEqualTo("kept [\"missing-documents\"]");
+        assertThat(cli("explain --json").at("collectable", "kept")).isEqualTo("1 {\"missing-documents\":400}");
+        assertThat(cli("doctor").out()).contains("would delete 1 jobs", "400 jobs of namespace n1");
+
+        Result result = sweep();
+
+        assertThat(result.outcome()).isEqualTo("exit 3, error: 1 deleted, 400 skipped, 0 failed");
+        assertThat(result.at("missingDocuments")).isEqualTo("""
+            [{"namespace":"n1","organization":"o1","counted":400,"missing":400,"atRest":true,"jobs":400}]""");
+        assertThat(db.count("ingest_job")).isEqualTo(5_400);
+    }
+
+    @Test
+    void aFewLargeJobsThatLostTheirDocumentsAreKeptToo() {
+        db.sql(
+                "update document set \"ingestJobId\" = 'j00001'; delete from ingest_job where id > 'j00001'; delete from document");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 1 skipped, 0 failed");
+    }
+
+    @Test
+    void aNamespaceInWhichAgentsetIsDeletingAJobIsSkippedWithoutFailing() {
+        db.namespace("n2", "o1").jobs("k", 200, "n2");
+        db.sql(
+                "update document set \"ingestJobId\" = 'j00001'; update ingest_job set status = 'DELETING' where id = 'j00001';"
+                        + "delete from document where id < 'j00160'");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 200 deleted, 399 skipped, 0 failed");
+        assertThat(cli("doctor").ok().out()).contains("while it is still working there");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"--max-jobs 9999999", "--max-jobs 1", "--organization o7"})
+    void thousandsOfTinyTenantsLoseNoJobToATruncate(String flags) {
+        db.sql("delete from organization");
+        db.workload(4_000, 3_000, 0);
+        db.sql("truncate document");
+
+        assertThat(sweep(flags).exit()).isEqualTo(3);
+
+        assertThat(db.count("ingest_job")).isEqualTo(4_000);
+    }
+
+    @Test
+    void documentsThatGoInMidRunAreNoticedBeforeTheNextPage() {
+        db.jobs("a", 25_000, "n1");
+        db.sql(
+                "update document set \"ingestJobId\" = 'j00400'; delete from ingest_job where id between 'j' and 'j00399'");
+        AtomicInteger windows = new AtomicInteger();
+        Hold second = proxy().hold("array_agg(place)", () -> windows.incrementAndGet() == 2);
+        Running sweep = start("sweep --json");
+
+        second.await(() -> db.sql("delete from document"));
+
+        assertThat(sweep.result().exit()).isEqualTo(3);
+        assertThat(db.survivors()).contains("j00400");
+    }
+
+    @Test
+    void reconcilingAnOlderDatabaseLetsItsJobsGo() {
+        db.sql("delete from document");
+        assertThat(sweep("--dry-run").exit()).isEqualTo(3);
+
+        cli("reconcile --fix --counters documents").ok();
+
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 400 deleted, 0 skipped, 0 failed");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+        revoke select ("totalDocuments") on namespace from ROLE | --max-missing-documents 100%
+        revoke select on ingest_job from ROLE; grant select (id, "namespaceId", status, name, error, "createdAt", "updatedAt") on ingest_job to ROLE | --undo-window 0
+        """)
+    void aRoleThatCannotApplyAGuardIsRefusedUnlessTheGuardIsOff(String revoke, String off) {
+        db.job("garbage", "n1");
+        db.sql(revoke.replace("ROLE", scheduledRole("sql/role.sql")));
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 0 skipped, 0 failed");
+        assertThat(cli("doctor").exit()).isEqualTo(3);
+        assertThat(sweep(off).ok().number("deleted")).isOne();
     }
 }

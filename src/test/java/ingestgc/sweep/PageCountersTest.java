@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
+import ingestgc.lab.Result;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -66,15 +67,32 @@ class PageCountersTest extends Scenario {
     }
 
     @Test
-    void floatNoiseAndUnfinishedPagesAreNoDriftAndDeletedPagesStopAtZero() {
-        db.sql("""
-                update document set "completedAt" = null where id = 'j00001';
-                update namespace set "totalPages" = 2.5000000001 where id = 'n1'; update organization set "totalPages" = 1""");
+    void floatNoiseIsNoDriftAndDeletedPagesAreReportedButNeverLowered() {
+        db.sql(
+                "update namespace set \"totalPages\" = 5.0000000001 where id = 'n1'; update organization set \"totalPages\" = 9");
 
-        assertThat(cli("reconcile --json --fix --counters pages").at("fixed", "drifted/0/counter"))
-                .isEqualTo("1 deletedPages");
-        assertThat(counters()).isEqualTo("3 2.5000000001 3 1 0");
-        assertThat(cli("reconcile --json --counters pages").at("drifted")).isEqualTo("[]");
+        Result result = cli("reconcile --json --fix --counters pages").ok();
+
+        assertThat(result.at("fixed", "drifted/0/counter", "drifted/0/actual", "drifted/0/obstacle"))
+                .startsWith("0 deletedPages 4")
+                .contains("promised");
+        assertThat(counters()).isEqualTo("3 5.0000000001 3 9 10");
+        assertThat(cli("reconcile --counters pages").out()).contains("Counters that differ: 1. Left alone: 1.");
+    }
+
+    @Test
+    void afterAFailedReingestPagesAreNotFixedAndTheDocumentIsNamed() {
+        db.sql("""
+            update document set status = 'FAILED', "completedAt" = null, "totalPages" = 600 where id = 'j00001';
+            update namespace set "totalPages" = 602.5 where id = 'n1';
+            update organization set "totalPages" = 602.5, "deletedPages" = 0""");
+
+        Result result = cli("reconcile --fix --counters pages").ok();
+
+        assertThat(result.out())
+                .contains(
+                        "document j00001 of job j00001 has pages", "Counters that differ: 2. Fixed: 0. Left alone: 2.");
+        assertThat(counters()).isEqualTo("3 602.5 3 602.5 0");
     }
 
     @Test

@@ -30,8 +30,7 @@ class PreviewTest extends Scenario {
     }
 
     @Test
-    void itWorksForAReadOnlyRoleThatCannotSeeOurSchema() {
-        cli("migrate").ok();
+    void itWorksForAReadOnlyRoleBeforeTheFirstRun() {
         role(
                 "grant select on all tables in schema public to ROLE; alter role ROLE set default_transaction_read_only = on");
 

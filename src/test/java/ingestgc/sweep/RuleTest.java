@@ -265,7 +265,9 @@ class RuleTest extends Scenario {
         Rules rules = CollectorTest.defaultRule();
         Database database = database();
         assertThat(db.survivors())
-                .allSatisfy(job -> assertThat(Verdict.on(job, database, rules).verdict())
+                .allSatisfy(job -> assertThat(
+                                Verdict.on(job, database, rules, new MissingDocuments(database, rules, 20))
+                                        .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));
         assertThat(cli("explain --json " + garbage.get(0)).at("verdict")).isEqualTo("collectable");
         assertThat(cli("explain --json " + kept.get(0)).at("verdict")).isEqualTo("kept");

@@ -197,7 +197,7 @@ class WatchTest extends Scenario {
         host.sql("commit");
 
         change.join();
-        assertThat(db.count("pg_trigger where tgname like 'ingest_gc%'")).isEqualTo(script.contains("un") ? 0 : 5);
+        assertThat(db.count("pg_trigger where tgname like 'ingest_gc%'")).isEqualTo(script.contains("un") ? 0 : 7);
     }
 
     @Test
@@ -269,5 +269,16 @@ class WatchTest extends Scenario {
         assertThat(db.count("pg_publication_tables where schemaname <> 'public'"))
                 .isZero();
         assertThat(cli("status --json").at("watch/state")).isEqualTo("on");
+    }
+
+    @Test
+    void aFullScanThatIsDatedInTheFutureDoesNotCount() {
+        install();
+        sweep().ok();
+
+        moveClock("-30 days");
+
+        assertThat(swept("")).isEqualTo("full 0");
+        assertThat(swept("")).isEqualTo("changes 0");
     }
 }

@@ -24,7 +24,7 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** The stored runs. */
-public final class History {
+public final class RunStore {
     /**
      * A run that had work and deleted none of it is no success. Nor is a busy one, which would hide a holder that is
      * stuck, or a paused one, so that a forgotten pause raises the alarm.
@@ -32,6 +32,7 @@ public final class History {
     static final Sql LAST_SUCCESS = Sql.of("""
             from ingest_gc.run where usual and failed = 0 and stop in ('complete', 'max-jobs', 'max-duration')
                                  and (deleted > 0 or (skipped = 0 and stop = 'complete'))
+                                 and greatest(started_at, finished_at) <= clock_timestamp()
             order by started_at desc limit 1""");
 
     public enum RunState implements Labelled {
@@ -86,6 +87,7 @@ public final class History {
                     Recoveries.NONE,
                     undo,
                     scan,
+                    List.of(),
                     usual);
             Map<String, String> given = new TreeMap<>();
             settings.stream().map(setting -> setting.split("=", 2)).forEach(pair -> given.put(pair[0], pair[1]));
@@ -94,25 +96,19 @@ public final class History {
         }
     }
 
-    private History() {}
+    private RunStore() {}
 
     /**
-     * Safe to repeat. It answers whether the run is a usual one. A narrowed one is taken for a run by hand,
-     * unless the last usual run was narrowed alike, or every run over three different hours was: then it is the schedule.
+     * Safe to repeat. A run that is dated in the future ran under a wrong clock. It stops counting for the schedule, so
+     * that it does not pass for the latest when that time comes.
      */
-    static boolean begin(Database db, UUID run, RunSettings settings) {
+    static void begin(Database db, UUID run, RunSettings settings) {
         Origin origin = settings.origin();
-        return Sql.of("""
-                insert into ingest_gc.run (id, kept_until, settings, version, machine, narrowed, usual)
-                select {run}, {keptUntil}, jsonb_object({names}, {values}), {version}, {machine}, {narrowed},
-                       {narrowed} = ''
-                       or coalesce((select narrowed = {narrowed} from ingest_gc.run where usual and version is not null
-                                    order by started_at desc limit 1), not {byFlag})
-                       or count(distinct date_trunc('hour', started_at)) >= 2
-                from ingest_gc.run where started_at < date_trunc('hour', now()) and started_at > coalesce(
-                    (select max(started_at) from ingest_gc.run where narrowed <> {narrowed}), '-infinity')
-                on conflict do nothing;
-                select usual from ingest_gc.run where id = {run}
+        Sql.of("""
+                update ingest_gc.run set usual = false where usual and started_at > (select clock_timestamp());
+                insert into ingest_gc.run (id, kept_until, settings, version, machine, usual)
+                values ({run}, {keptUntil}, jsonb_object({names}, {values}), {version}, {machine}, {scheduled})
+                on conflict do nothing
                 """)
                 .with("run", run)
                 .with("keptUntil", settings.history().until())
@@ -120,9 +116,8 @@ public final class History {
                 .with("values", origin.settings().values())
                 .with("version", Origin.version())
                 .with("machine", Origin.machine())
-                .with("narrowed", origin.narrowed())
-                .with("byFlag", origin.byFlag())
-                .one(db, Boolean.class);
+                .with("scheduled", origin.scheduled())
+                .run(db);
     }
 
     static void store(Database db, Report report) {
@@ -145,8 +140,8 @@ public final class History {
                 .run(db);
     }
 
-    /** The latest first. An unfinished run's counts come from its batches, so they are true after a crash too. */
-    public static List<StoredRun> recent(Session db, int count, boolean onlyUsual) {
+    /** The latest first, but those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
+    public static List<StoredRun> recent(Session db, int count, boolean onlyScheduled) {
         return Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, pending, parked,
                        undo, scan, usual, version, machine,
@@ -156,14 +151,15 @@ public final class History {
                        deleted + coalesce(batch_deleted, 0) as deleted, queued + coalesce(batch_queued, 0) as queued
                 from (select *, case when finished_at is not null then 'finished'
                                      when id = (select holder from ingest_gc.lease where expires_at > now()) then 'running'
-                                     else 'crashed' end as state
-                      from ingest_gc.run where usual or not {onlyUsual}
-                      order by coalesce(finished_at, started_at) desc limit {count}) run,
+                                     else 'crashed' end as state,
+                             greatest(started_at, finished_at) > clock_timestamp() as future
+                      from ingest_gc.run where usual or not {onlyScheduled}
+                      order by future, coalesce(finished_at, started_at) desc limit {count}) run,
                      lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted, sum(queued) as batch_queued
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
-                order by coalesce(finished_at, started_at) desc
-                """).with("count", count).with("onlyUsual", onlyUsual).list(db, Row.class).stream()
+                order by future, coalesce(finished_at, started_at) desc
+                """).with("count", count).with("onlyScheduled", onlyScheduled).list(db, Row.class).stream()
                 .map(Row::run)
                 .toList();
     }

@@ -1,0 +1,138 @@
+package ingestgc.archive;
+
+import static ingestgc.host.HostTables.JOB;
+import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.Sql;
+import ingestgc.host.JobColumns;
+import ingestgc.host.JobColumns.Column;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.jooq.impl.DSL;
+
+/**
+ * Where each value of a copy goes in today's {@code ingest_job}. A value follows its own column, by the column's number,
+ * through any renaming. A dump renumbers the columns, so in another table only their names are left to go by.
+ */
+final class ColumnMapping {
+    /** The columns as they were when a copy was made, and whether the table still has the same oid. */
+    record Layout(List<String> columns, boolean sameOid) {}
+
+    /** We never run where these were renamed, so if their numbers differ, the same oid is a coincidence. */
+    private static final List<String> FIXED = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
+
+    private final List<String> copied;
+    private final boolean byNumber;
+    private final JobColumns today;
+
+    /** For each column that an INSERT names, its text, over {@code fields}. The others get their defaults. */
+    private final Map<Column, Sql> texts = new LinkedHashMap<>();
+
+    /** The places in the copy whose column is gone. */
+    private final Set<Integer> dropped = new TreeSet<>();
+
+    /** {@code given} has the values of {@code --set}. */
+    ColumnMapping(Layout layout, JobColumns today, Map<String, String> given) {
+        List<String> names = today.names();
+        this.copied = layout.columns();
+        this.today = today;
+        this.byNumber =
+                layout.sameOid() && FIXED.stream().allMatch(name -> copied.indexOf(name) == names.indexOf(name));
+        IntStream.range(0, copied.size())
+                .filter(place -> !copied.get(place).isEmpty())
+                .forEach(dropped::add);
+        for (int number = 0; number < names.size(); number++) {
+            Column column = today.all().get(number);
+            int place = byNumber ? number : copied.indexOf(column.name());
+            boolean inCopy = !column.name().isEmpty() && dropped.remove(place);
+            if (given.containsKey(column.name())) {
+                texts.put(column, Sql.of(inline(given.get(column.name()))));
+            } else if (column.name().equals(JOB.updatedAt.getName())) {
+                texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
+            } else if (inCopy && column.isWritable()) {
+                texts.put(column, field(place));
+            }
+        }
+    }
+
+    private static Sql field(int place) {
+        return Sql.of("fields[{place}]").with("place", inline(place + 1));
+    }
+
+    Set<Column> written() {
+        return texts.keySet();
+    }
+
+    Sql names() {
+        return Sql.of(DSL.list(
+                written().stream().map(column -> DSL.name(column.name())).toList()));
+    }
+
+    Sql values() {
+        return Sql.list(written().stream().map(this::value).toList());
+    }
+
+    private Sql value(Column column) {
+        return Sql.of("{text}::{type}")
+                .with("text", Objects.requireNonNull(texts.get(column)))
+                .with("type", DSL.raw(column.type()));
+    }
+
+    /** An expression that fails if the column's type does not take its value. Unlike a cast, it also checks the length. */
+    Sql conversion(Column column) {
+        return Sql.of(
+                        "num_nulls({value}, (select v from jsonb_to_record(jsonb_build_object('v', {text}::text)) t (v {type})))")
+                .with("value", value(column))
+                .with("text", Objects.requireNonNull(texts.get(column)))
+                .with("type", DSL.raw(column.declaredType()));
+    }
+
+    /** The names of the columns that are gone, and in which this copy has a value. */
+    Sql lostColumns() {
+        return Sql.of("array_remove(array[{names}]::text[], null)")
+                .with(
+                        "names",
+                        Sql.list(dropped.stream()
+                                .map(place -> Sql.of("case when {field} is not null then {name} end")
+                                        .with("field", field(place))
+                                        .with("name", inline(copied.get(place))))
+                                .toList()));
+    }
+
+    /** Whether the restored job certainly has all that its copy has. If not, the copy stays until it expires. */
+    Sql isComplete() {
+        Predicate<String> live = name -> !name.isEmpty();
+        boolean certain = byNumber
+                || copied.stream()
+                        .filter(live)
+                        .toList()
+                        .equals(today.names().stream().filter(live).toList());
+        return certain ? Sql.of("cardinality({lost}) = 0").with("lost", lostColumns()) : Sql.of("false");
+    }
+
+    /** The first column for which this copy has no value that the server would take, as far as that can be foreseen. */
+    Sql unfitColumn() {
+        List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));
+        for (Column column : today.all()) {
+            Sql text = texts.get(column);
+            if (text == null ? column.isWritable() && column.required() : column.notNull() || column.enumerated()) {
+                cases.add(Sql.of(
+                                column.enumerated()
+                                        ? "case when coalesce({text}::text <> all(enum_range(null::{type})::text[]), {notNull}) then {name} end"
+                                        : "case when {text}::text is null then {name} end")
+                        .with("text", Objects.requireNonNullElse(text, Sql.of("null")))
+                        .with("type", DSL.raw(column.type()))
+                        .with("notNull", inline(column.notNull()))
+                        .with("name", inline(column.name())));
+            }
+        }
+        return Sql.of("coalesce({cases})").with("cases", Sql.list(cases));
+    }
+}

@@ -1,0 +1,98 @@
+package ingestgc.archive;
+
+import static ingestgc.host.HostTables.JOB;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
+
+import ingestgc.archive.ColumnMapping.Layout;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
+import ingestgc.host.JobColumns;
+import ingestgc.host.JobColumns.Column;
+import ingestgc.rule.UnknownId;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
+
+/** Compares copies with today's columns, so that a report can name a column without showing its value. */
+record CopyCheck(Database db, ColumnMapping mapping) {
+    private static final String COPIES = """
+            from unnest({jobs}, {batches}) wanted (id, batch), lateral (
+                select fields from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy""";
+
+    /**
+     * @param lost the columns that are gone, and in which the copy has a value
+     * @param unfit a column for which it has no value that the server would take
+     */
+    record Fit(String id, List<String> lost, @Nullable String unfit) {}
+
+    /** Refuses a {@code --set} that cannot work, before any job is restored. */
+    static void requireSettable(Database db, Map<String, String> given) {
+        JobColumns today = JobColumns.read(db);
+        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, given);
+        for (String name : given.keySet()) {
+            Column column = today.all().stream()
+                    .filter(one -> one.isWritable() && one.name().equals(name))
+                    .findFirst()
+                    .orElseThrow(() -> new UnknownId(
+                            "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
+                                    + today.all().stream()
+                                            .filter(Column::isWritable)
+                                            .map(Column::name)
+                                            .collect(joining(", "))));
+            if (name.equals(JOB.id.getName()) || name.equals(JOB.namespaceId.getName())) {
+                throw new UnknownId("--set: a job comes back with its own " + name);
+            } else if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
+                throw new UnknownId("--set: the column \"" + name + "\" has the type " + column.declaredType()
+                        + ", which does not take that value");
+            }
+        }
+    }
+
+    static String advice(String column) {
+        return "the copy has no value that the column \"" + column + "\" takes; give one with --set " + column
+                + "=VALUE";
+    }
+
+    Map<String, Fit> foresee(List<Restorable> jobs) {
+        return of("select wanted.id, {lost} as lost, {unfit} as unfit ", jobs)
+                .with("lost", mapping.lostColumns())
+                .with("unfit", mapping.unfitColumn())
+                .list(db.under(Limits.COUNT), Fit.class)
+                .stream()
+                .collect(toMap(Fit::id, fit -> fit));
+    }
+
+    /** The server does not say which value it could not convert, so this tries them one at a time. */
+    Optional<String> unconvertible(Restorable job) {
+        return mapping.written().stream()
+                .filter(column -> !column.declaredType().equals("text"))
+                .filter(column ->
+                        fails(db, of("select {value} ", List.of(job)).with("value", mapping.conversion(column))))
+                .map(Column::name)
+                .findFirst();
+    }
+
+    private static Sql of(String select, List<Restorable> jobs) {
+        return Sql.of(select + COPIES)
+                .with("jobs", jobs, SQLDataType.CLOB, Restorable::id)
+                .with("batches", jobs, SQLDataType.UUID, Restorable::batchId);
+    }
+
+    private static boolean fails(Database db, Sql conversion) {
+        try {
+            conversion.run(db.under(Limits.COUNT));
+            return false;
+        } catch (DatabaseException e) {
+            if (e.fault() != Fault.REJECTED) {
+                throw e;
+            }
+            return true;
+        }
+    }
+}

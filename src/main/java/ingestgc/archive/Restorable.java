@@ -1,0 +1,82 @@
+package ingestgc.archive;
+
+import ingestgc.archive.ColumnMapping.Layout;
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.host.Candidate;
+import ingestgc.host.HostTables;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+import org.jooq.impl.DSL;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A collected job with its latest copy, and what stands in the way of restoring it.
+ *
+ * @param batchId the deletion that made the copy
+ * @param externalId empty if it has none
+ */
+record Restorable(
+        String id,
+        String namespace,
+        String organization,
+        String externalId,
+        UUID batchId,
+        List<String> columns,
+        boolean sameOid,
+        @Nullable Obstacle obstacle) {
+    /** One deletion of a job. All but the id are empty for a job that the history does not have. */
+    record Wanted(String id, String namespace, String externalId, String batch) {}
+
+    /**
+     * Asking for the external ids in order makes theirs the best index, whatever the statistics. A copy that is dated
+     * in the future was made under a wrong clock, and so is not taken for the latest.
+     */
+    static List<Restorable> lookUp(Database db, List<Wanted> jobs, Optional<String> givenExternalId) {
+        return Sql.of("""
+                select wanted.id, job.namespace, organization, job.external_id, latest.batch_id, columns,
+                       relation = 'public.ingest_job'::regclass as same_oid,
+                       case when exists (select from public.ingest_job j where {job} offset 0) then 'already-back'
+                            when job.namespace <> '' and organization is null then 'namespace-gone'
+                            when latest.batch_id is null then 'no-copy'
+                            when (select job.external_id <> '' from public.ingest_job
+                                  where "namespaceId" = job.namespace and "externalId" between job.external_id and job.external_id
+                                  order by "externalId" limit 1)
+                            then 'external-id-taken' end as obstacle
+                from unnest({ids}, {namespaces}, {externalIds}, {batches}) wanted (id, namespace, external_id, batch)
+                left join lateral (
+                    select c.batch_id, c.namespace_id, columns, relation,
+                           case when c.batch_id::text <> batch then coalesce(external_ids[array_position(job_ids, wanted.id)], '') end as external_id
+                    from ingest_gc.copy, lateral (select * from ingest_gc.collected
+                                                  where (batch_id, namespace_id) = (copy.batch_id, copy.namespace_id) offset 0) c
+                    where job_id = wanted.id and {usable} order by at > now(), at desc limit 1) latest on true
+                cross join lateral (select coalesce(latest.namespace_id, wanted.namespace) as namespace,
+                                           coalesce({givenExternalId}, latest.external_id, wanted.external_id) as external_id) job
+                left join lateral (select o.id as organization from {owners} where {active}) owners on true
+                """)
+                .with("job", HostTables.jobsAmong(Sql.of("array[wanted.id]")))
+                .with("ids", jobs, SQLDataType.CLOB, Wanted::id)
+                .with("namespaces", jobs, SQLDataType.CLOB, Wanted::namespace)
+                .with("externalIds", jobs, SQLDataType.CLOB, Wanted::externalId)
+                .with("batches", jobs, SQLDataType.CLOB, Wanted::batch)
+                .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
+                .with("usable", Archive.copyIsUsable(Sql.of("wanted.id")))
+                .with("owners", HostTables.ownersOf("job.namespace"))
+                .with("active", Restorer.ownersAreActive())
+                .list(db, Restorable.class);
+    }
+
+    Wanted wanted() {
+        return new Wanted(id, namespace, externalId, batchId.toString());
+    }
+
+    Layout layout() {
+        return new Layout(columns, sameOid);
+    }
+
+    Candidate candidate() {
+        return new Candidate(id, namespace, organization, "");
+    }
+}

@@ -1,0 +1,95 @@
+package ingestgc.rule;
+
+import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.host.HostTables.JOB;
+import static ingestgc.host.HostTables.NAMESPACE;
+import static ingestgc.host.HostTables.ORGANIZATION;
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.db.Database;
+import ingestgc.db.Limits;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
+import ingestgc.host.Ids;
+import ingestgc.host.Safety;
+import ingestgc.rule.Holds.Target;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+
+/** Finds what the ids that an operator typed refer to: in Agentset's tables, in our history, or among the holds. */
+public record HoldTargets(Database db, Scope scope) {
+    /** Each thing that has one of the ids, with its owners where those are still known. */
+    private static final String FIND = """
+            with live (kind, id, namespace_id, organization_id) as (
+                select 'organization', id, null, id from public.organization where id = any({organizations})
+                union all
+                select 'namespace', id, id, "organizationId" from public.namespace where id = any({namespaces})
+                union all
+                select 'job', j.id, n.id, o.id from public.ingest_job j, {owners} where j.id = any({jobs})),
+            known as (
+                table live
+                union
+                select 'organization', organization_id, null, organization_id from ingest_gc.owner
+                where organization_id = any({organizations})
+                union
+                select 'namespace', namespace_id, namespace_id, organization_id from ingest_gc.owner
+                where namespace_id = any({namespaces})
+                union
+                select 'job', job, namespace_id, organization_id from ingest_gc.collected, unnest(job_ids) job
+                where {searchHistory} and job in (select unnest({jobs})))
+            select kind, id, {inScope} as in_scope from known owner
+            union all
+            select kind, id, {unlimited} from ingest_gc.hold
+            where (kind = 'organization' and id = any({organizations})) or (kind = 'namespace' and id = any({namespaces}))
+               or (kind = 'job' and id = any({jobs}))
+            """;
+
+    private record Found(String kind, String id, boolean inScope) {}
+
+    /** An id without a prefix means whatever has it. If any id is unknown, or outside the scope, it throws. */
+    public List<Target> find(List<String> typed) {
+        Safety.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
+        List<Found> found = search(typed, false);
+        // No index leads to a collected job, so the history is read only for an id that nothing else has.
+        if (!unmatched(typed, found).isEmpty()) {
+            found = search(typed, true);
+        }
+        List<String> unknown = unmatched(typed, found);
+        if (!unknown.isEmpty()) {
+            throw new UnknownId("no organization, namespace or job has the id " + String.join(", ", unknown));
+        }
+        List<Found> allowed = found.stream().filter(Found::inScope).toList();
+        List<String> outside = unmatched(typed, allowed);
+        if (!outside.isEmpty()) {
+            throw new UnknownId("this command is limited to " + scope.describe() + ", which leaves out "
+                    + String.join(", ", outside));
+        }
+        return allowed.stream()
+                .map(one -> new Target(one.kind(), one.id()))
+                .distinct()
+                .toList();
+    }
+
+    private List<Found> search(List<String> typed, boolean history) {
+        return Sql.of(FIND)
+                .with("organizations", Ids.ORGANIZATION.spellings(typed))
+                .with("namespaces", Ids.NAMESPACE.spellings(typed))
+                .with("jobs", Ids.JOB.spellings(typed))
+                .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                .with("searchHistory", history)
+                .with("inScope", scope.rowsOf(KNOWN_OWNER))
+                .with("unlimited", scope.equals(Scope.ALL))
+                .list(db.under(Limits.REPORT), Found.class);
+    }
+
+    private static List<String> unmatched(List<String> typed, List<Found> found) {
+        Set<Target> targets =
+                found.stream().map(one -> new Target(one.kind(), one.id())).collect(toSet());
+        return typed.stream()
+                .filter(id -> Stream.of(Ids.values())
+                        .noneMatch(kind -> kind.spellings(id).stream()
+                                .anyMatch(spelling -> targets.contains(new Target(kind.label(), spelling)))))
+                .toList();
+    }
+}

@@ -1,0 +1,143 @@
+package ingestgc.lab;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/** What must exist after any sequence of commands, according to the manual. Times are hours on the server's clock. */
+public final class Model {
+    public static final long FOREVER = Long.MAX_VALUE;
+    public static final String PAUSE = "";
+    private static final long GRACE = 24;
+    private static final long UNDO_WINDOW = 7 * 24;
+
+    /** Values are by the identity of a column, which outlasts its name. */
+    public static final class Job {
+        public final String namespace;
+        public final Map<Integer, String> values = new TreeMap<>();
+        public String status = "COMPLETED";
+        public long updated;
+        public boolean documents;
+
+        public Job(String namespace, long updated) {
+            this.namespace = namespace;
+            this.updated = updated;
+        }
+    }
+
+    public record Copy(String id, Job job, long made) {}
+
+    public record Hold(String target, String reason) {}
+
+    public final Map<String, String> organizations = new TreeMap<>();
+    public final Map<String, Job> jobs = new TreeMap<>();
+    public final Map<Integer, String> columns = new TreeMap<>();
+    public final List<Copy> copies = new ArrayList<>();
+    public final Map<Hold, Long> holds = new HashMap<>();
+
+    /** The jobs of each event that is parked, due, or was received. */
+    public final List<String> parked = new ArrayList<>();
+
+    public final List<String> due = new ArrayList<>();
+    public final List<String> received = new ArrayList<>();
+
+    /** The deleted namespaces, and when a run first saw that. */
+    public final Map<String, OptionalLong> gone = new HashMap<>();
+
+    public long now;
+
+    public void hold(String target, String reason, long until) {
+        holds.merge(new Hold(target, reason), until, Math::max);
+    }
+
+    public List<String> reasons(String target) {
+        return holds.keySet().stream()
+                .filter(hold -> hold.target().equals(target) && holds.get(hold) > now)
+                .map(Hold::reason)
+                .toList();
+    }
+
+    /** Returns the exit code. The choice is "--all", a reason, or empty. */
+    public int release(String target, String choice) {
+        List<String> reasons = reasons(target);
+        List<String> lifted = choice.isEmpty() || choice.equals("--all")
+                ? reasons
+                : reasons.stream().filter(choice::equals).toList();
+        if (choice.isEmpty() ? reasons.size() > 1 : lifted.isEmpty() && !reasons.isEmpty()) {
+            return 2;
+        }
+        lifted.forEach(reason -> holds.remove(new Hold(target, reason)));
+        return 0;
+    }
+
+    private boolean isHeld(String id, Job job) {
+        return Stream.of(id, job.namespace, organizations.get(job.namespace))
+                .anyMatch(target -> !reasons(target).isEmpty());
+    }
+
+    public boolean isPaused() {
+        return !reasons(PAUSE).isEmpty();
+    }
+
+    /** Only the organization o1 has an endpoint. */
+    public void sweep(Predicate<String> namespaces, boolean reachable) {
+        if (!isPaused()) {
+            for (String id : List.copyOf(jobs.keySet())) {
+                Job job = jobs.get(id);
+                if (Set.of("COMPLETED", "FAILED").contains(job.status)
+                        && !job.documents
+                        && job.updated + GRACE < now
+                        && namespaces.test(job.namespace)
+                        && !isHeld(id, job)) {
+                    copies.add(new Copy(id, jobs.remove(id), now));
+                    due.addAll(organizations.get(job.namespace).equals("o1") ? List.of(id) : List.of());
+                }
+            }
+            gone.replaceAll((namespace, since) -> OptionalLong.of(since.orElse(now)));
+            copies.removeIf(copy -> gone.getOrDefault(copy.job().namespace, OptionalLong.of(now))
+                                            .getAsLong()
+                                    + 24
+                            < now
+                    && !isHeld(copy.id(), copy.job()));
+            holds.values().removeIf(until -> until < now);
+            (reachable ? received : parked).addAll(due);
+            due.clear();
+        }
+        copies.removeIf(copy -> !isUsable(copy));
+    }
+
+    private boolean isUsable(Copy copy) {
+        return copy.made() + UNDO_WINDOW > now || isHeld(copy.id(), copy.job());
+    }
+
+    /** Returns the exit code. */
+    public int restore(String id) {
+        if (jobs.containsKey(id)) {
+            return 0;
+        }
+        Optional<Copy> latest = copies.stream()
+                .filter(copy -> copy.id().equals(id) && isUsable(copy) && !gone.containsKey(copy.job().namespace))
+                .sorted(Comparator.comparing((Copy copy) -> copy.made() <= now).thenComparing(Copy::made))
+                .reduce((earlier, later) -> later);
+        latest.ifPresent(copy -> {
+            Job job = new Job(copy.job().namespace, now);
+            job.status = copy.job().status;
+            job.values.putAll(copy.job().values);
+            if (!job.values.keySet().retainAll(columns.keySet())) {
+                copies.remove(copy);
+            }
+            jobs.put(id, job);
+            parked.removeIf(id::equals);
+            due.removeIf(id::equals);
+        });
+        return latest.isPresent() ? 0 : 1;
+    }
+}
