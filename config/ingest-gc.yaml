@@ -33,7 +33,7 @@ workers: 4
 # How long runs, collected ids and finished webhooks are remembered. Given here, it also shortens what is stored.
 #history: 30d
 
-# How long a job can be restored, and the share of missing documents at which a large run refuses.
+# How long a job can be restored, and the share of missing documents at which a namespace is skipped.
 # A role that lacks the grants for one of these exits 3, unless it is turned off with 0 or 100%.
 #undo-window: 7d
 #max-missing-documents: 20%

@@ -1,4 +1,4 @@
--- Stacked holds, and the addresses of the real database.
+-- Stacked holds, the addresses of the real database, and compressed copies.
 --
 -- A logical subscriber is migrated before its publisher, and meanwhile receives rows of the old shape. So no column is
 -- dropped here and no key is changed.
@@ -41,3 +41,20 @@ alter table ingest_gc.listed add seen_at timestamptz not null default now();
 
 -- Two runs that pruned at the same time could each leave an event to the other.
 delete from ingest_gc.event e where not exists (select from ingest_gc.delivery where event_id = e.id);
+
+-- The job's row as it was when it was last noted, so that a run need not look up the jobs that it will keep anyway.
+alter table ingest_gc.noted add namespace_id text, add status text, add updated_at timestamp;
+
+-- For `restore` and `explain`.
+create index on ingest_gc.owed (job_id collate "C");
+
+-- A copy is compressed as its job was. Where the server has lz4, that is much the quicker method.
+alter table ingest_gc.copy alter fields set storage extended;
+alter table ingest_gc.owed alter name set storage extended, alter error set storage extended;
+do $$
+begin
+    if exists (select from pg_settings where name = 'default_toast_compression' and 'lz4' = any(enumvals)) then
+        execute 'alter table ingest_gc.copy alter fields set compression lz4';
+        execute 'alter table ingest_gc.owed alter name set compression lz4, alter error set compression lz4';
+    end if;
+end $$;

@@ -12,7 +12,6 @@ import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
 import ingestgc.lab.Soak;
 import ingestgc.webhook.OutboxTest;
-import java.io.IOException;
 import java.io.OutputStream;
 import java.net.URI;
 import java.nio.file.Files;
@@ -117,19 +116,19 @@ class ProcessIT extends Scenario {
     }
 
     @Test
-    void aFrozenProcessFreesTheHostsRowsAndRecoversWhenThawed() {
+    void aBatchCommitsAndFreesTheHostsRowsWhileTheProcessIsFrozen() {
         db.job("j1", "n1");
-        Hold delete = proxy().hold(Proxy.DELETE);
+        HostDb gate = stallDeletes();
         Jar jar = launch("sweep --json");
-        delete.await();
+        awaitStalledDelete();
         jar.signal("STOP");
-        delete.release();
 
-        db.sql("update organization set name = 'free';" + HostDb.insertDocument("j1"));
+        gate.sql("commit");
+
+        until(() -> db.count("ingest_job") == 0);
+        db.sql("select from namespace, organization for update nowait");
         jar.signal("CONT");
-
-        assertThat(jar.await(60).outcome()).isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
-        assertThat(db.count("document")).isOne();
+        assertThat(jar.await(60).outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
     }
 
     @Test
@@ -218,22 +217,6 @@ class ProcessIT extends Scenario {
         assertThat(deliveries())
                 .map(text -> text.replaceFirst(":.*", ""))
                 .containsExactly("delivered 1", "pending 1 TLS failed", "pending 1 TLS failed");
-    }
-
-    @Test
-    void noClassIsLoadedWhileTheHostsRowsAreLocked(@TempDir Path folder) throws IOException {
-        db.jobs("j", 3, "n1");
-        db.endpoint("w1", "o1", receiver.url("/"));
-        Proxy proxy = proxy();
-        Path classes = folder.resolve("classes");
-        Hold lock = proxy.hold("j00002");
-        Hold commit =
-                proxy.hold("COMMIT\0", () -> db.count("(select from namespace for update skip locked) free") == 0);
-        own(new Jar(environment.get("DATABASE_URL"), List.of("-Xlog:class+load:file=" + classes), "sweep"));
-        List<String> before = lock.await(() -> Files.readAllLines(classes));
-        List<String> after = commit.await(() -> Files.readAllLines(classes));
-
-        assertThat(after.subList(before.size(), after.size())).noneMatch(line -> line.contains("ingest-gc.jar"));
     }
 
     @Test

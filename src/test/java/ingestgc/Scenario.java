@@ -7,10 +7,10 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.cli.Cli;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Transaction;
+import ingestgc.db.TransactionProfile;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
@@ -180,7 +180,7 @@ public abstract class Scenario {
     }
 
     /** Runs our own statements, bound by our own code. */
-    protected <T> T transaction(Limits limits, Function<Transaction, T> work) {
+    protected <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
         return database().transaction(limits, work);
     }
 

@@ -4,11 +4,11 @@ import static ingestgc.db.Tables.COLLECTED;
 import static org.jooq.impl.DSL.noCondition;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.OnHold;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.rule.Scope;
 import ingestgc.rule.UnknownId;
 import java.time.Instant;
@@ -71,7 +71,7 @@ public record Archive(
                 : Sql.of("select 1 + coalesce(sum(jobs), 0) / {most} from ingest_gc.collected c where {chosen}")
                         .with("most", REMEMBERED)
                         .with("chosen", rows())
-                        .one(db.under(Limits.REPORT), Integer.class);
+                        .one(db.under(TransactionProfile.REPORT), Integer.class);
         return IntStream.range(0, passes).boxed().flatMap(pass -> {
             Set<String> seen = new HashSet<>();
             Sql share = Sql.of("abs(hashtext(job.id) % {passes}) = {pass}")
@@ -87,7 +87,7 @@ public record Archive(
     }
 
     private Stream<Removal> entries(Database db, Sql wanted, int page) {
-        return Chunks.paged(
+        return KeysetPager.rows(
                 1,
                 last -> Sql.of("""
                 select job.id, namespace_id as namespace, organization_id as organization, job.status, job.external_id,
@@ -110,14 +110,14 @@ public record Archive(
                         .with("usable", copyIsUsable(Sql.of("job.id")))
                         .with("every", jobs.isEmpty())
                         .with("jobs", jobs)
-                        .list(db.under(Limits.REPORT), Removal.class));
+                        .list(db.under(TransactionProfile.REPORT), Removal.class));
     }
 
     /** A mistyped id must not read as a run that deleted nothing. */
     public void requireKnownRun(Database db) {
         Sql known = Sql.of(
                 "select 1 where exists (select from ingest_gc.run where id = {run}) or exists (select from ingest_gc.collected where run_id = {run})");
-        run.filter(id -> known.with("run", id).run(db.under(Limits.REPORT)) == 0)
+        run.filter(id -> known.with("run", id).run(db.under(TransactionProfile.REPORT)) == 0)
                 .ifPresent(id -> {
                     throw new UnknownId(
                             "no run in the history has the id " + id + "; `ingest-gc status` lists the latest");

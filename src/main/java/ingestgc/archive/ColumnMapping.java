@@ -53,7 +53,7 @@ final class ColumnMapping {
             int place = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(place);
             if (given.containsKey(column.name())) {
-                texts.put(column, Sql.of(inline(given.get(column.name()))));
+                texts.put(column, Sql.of(DSL.val(given.get(column.name()))));
             } else if (column.name().equals(JOB.updatedAt.getName())) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
             } else if (inCopy && column.isWritable()) {

@@ -8,8 +8,8 @@ import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
-import ingestgc.db.Limits;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.JobColumns;
 import ingestgc.host.JobColumns.Column;
 import ingestgc.rule.UnknownId;
@@ -63,7 +63,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
         return of("select wanted.id, {lost} as lost, {unfit} as unfit ", jobs)
                 .with("lost", mapping.lostColumns())
                 .with("unfit", mapping.unfitColumn())
-                .list(db.under(Limits.COUNT), Fit.class)
+                .list(db.under(TransactionProfile.COUNT), Fit.class)
                 .stream()
                 .collect(toMap(Fit::id, fit -> fit));
     }
@@ -86,7 +86,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
 
     private static boolean fails(Database db, Sql conversion) {
         try {
-            conversion.run(db.under(Limits.COUNT));
+            conversion.run(db.under(TransactionProfile.COUNT));
             return false;
         } catch (DatabaseException e) {
             if (e.fault() != Fault.REJECTED) {

@@ -3,6 +3,7 @@ package ingestgc.archive;
 import static ingestgc.db.Tables.KNOWN_OWNER;
 
 import ingestgc.db.Chunks;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.OnHold;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -16,10 +17,7 @@ import org.jooq.Condition;
 public record Erasure(Session db, Deadline deadline) {
     /** A step is of whole batches, which take no longer to erase than they took to write. */
     public void expiredCopies() {
-        Steps.ofAtMost(100)
-                .walk(
-                        db,
-                        Sql.of("""
+        Sql step = Sql.of("""
                 with expired as materialized (
                     select batch_id, namespace_id, job_ids, restorable_until as at, {ownerHeld} as owner_held, {held} as kept
                     from (select * from ingest_gc.collected where restorable_until between {from} and now()
@@ -38,10 +36,10 @@ public record Erasure(Session db, Deadline deadline) {
                         where not kept)))
                 select at, kept from expired
                 """)
-                                .with("ownerHeld", OnHold.COLLECTED_OWNER)
-                                .with("held", OnHold.COLLECTED)
-                                .with("jobHeld", OnHold.job(Sql.of("job_id collate \"default\""))),
-                        deadline);
+                .with("ownerHeld", OnHold.COLLECTED_OWNER)
+                .with("held", OnHold.COLLECTED)
+                .with("jobHeld", OnHold.job(Sql.of("job_id collate \"default\"")));
+        KeysetPager.removeInOrder(db, step, Steps.ofAtMost(100), deadline);
     }
 
     /** For how many seconds the oldest copy that no hold covers has outlived its window. */

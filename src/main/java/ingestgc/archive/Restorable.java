@@ -3,8 +3,8 @@ package ingestgc.archive;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.host.Candidate;
 import ingestgc.host.HostTables;
+import ingestgc.sweep.Candidate;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -64,7 +64,7 @@ record Restorable(
                 .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
                 .with("usable", Archive.copyIsUsable(Sql.of("wanted.id")))
                 .with("owners", HostTables.ownersOf("job.namespace"))
-                .with("active", Restorer.ownersAreActive())
+                .with("active", RestoreTransaction.ownersAreActive())
                 .list(db, Restorable.class);
     }
 

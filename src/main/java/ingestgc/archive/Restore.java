@@ -2,7 +2,6 @@ package ingestgc.archive;
 
 import static ingestgc.host.HostTables.JOB;
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
@@ -12,21 +11,12 @@ import ingestgc.archive.CopyCheck.Fit;
 import ingestgc.archive.Restorable.Wanted;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
-import ingestgc.db.GaveUp;
-import ingestgc.host.Attempts;
-import ingestgc.host.Batcher;
-import ingestgc.host.Candidate;
 import ingestgc.host.Ids;
 import ingestgc.host.JobColumns;
-import ingestgc.host.Turns;
-import ingestgc.host.Turns.Turn;
+import ingestgc.sweep.BatchRunner;
 import ingestgc.time.Deadline;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -43,9 +33,6 @@ import org.jspecify.annotations.Nullable;
 /** Brings the chosen jobs back, each from its latest copy. It needs no lease, and is harmless to repeat. */
 public final class Restore {
     private static final int PAGE = 1_000;
-
-    /** How often, a second apart, it comes back to the jobs whose rows the host had locked. */
-    private static final int ROUNDS = 5;
 
     /** A dry run remembers so many external ids, to see two copies that want the same one. */
     private static final int REMEMBERED = 300_000;
@@ -181,7 +168,8 @@ public final class Restore {
     /** Returns the jobs that are back. Any of them that another restore brought back meanwhile counts as already back. */
     private List<Restorable> insert(Layout layout, List<Restorable> jobs, CopyCheck check) {
         long before = restored;
-        Map<String, String> details = tryInRounds(layout, jobs, check);
+        Map<String, String> details = new Inserter(jobs, check, count -> restored += count)
+                .run(new BatchRunner(db, run, new RestoreTransaction(layout, request.given(), jobs)), deadline);
         if (restored - before == jobs.size()) {
             return jobs;
         }
@@ -198,49 +186,6 @@ public final class Restore {
         }
         alreadyBack += Math.max(0, back.size() - (restored - before));
         return back;
-    }
-
-    /** Returns why each job that it could not insert failed last. */
-    private Map<String, String> tryInRounds(Layout layout, List<Restorable> all, CopyCheck check) {
-        Map<String, Restorable> byId = all.stream().collect(toMap(Restorable::id, job -> job));
-        Attempts attempts = new Attempts(db, run, new Restorer(run, layout, request.given(), byId));
-        Map<String, String> details = new HashMap<>();
-        List<Candidate> jobs = all.stream().map(Restorable::candidate).toList();
-        for (int round = 0; round < ROUNDS && !jobs.isEmpty(); round++) {
-            if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
-                throw new GaveUp("stopped before all were restored; the same command goes on from there");
-            }
-            Batcher batcher = new Batcher(attempts::attempt, PAGE, Set.of(), Integer.MAX_VALUE);
-            List<Candidate> again = new ArrayList<>();
-            Turns turns = new Turns(jobs);
-            for (Optional<Turn> turn = turns.next(PAGE); turn.isPresent(); turn = turns.next(batcher.nextSize())) {
-                Batcher.Result result = batcher.run(turn.get().jobs());
-                turns.end(turn.get(), true);
-                restored += result.committed.stream()
-                        .mapToInt(batch -> batch.moved().total())
-                        .sum();
-                result.busy.forEach(job -> details.put(job.id(), "Agentset kept its namespace or organization locked"));
-                again.addAll(result.busy);
-                for (Batcher.Failed failure : result.failed) {
-                    failure.jobs()
-                            .forEach(job -> details.put(
-                                    job.id(),
-                                    describe(failure.error(), Objects.requireNonNull(byId.get(job.id())), check)));
-                    again.addAll(failure.error().fault() == Fault.TIMEOUT ? failure.jobs() : List.of());
-                }
-                result.error.ifPresent(error -> {
-                    throw error instanceof RuntimeException known ? known : new IllegalStateException(error);
-                });
-            }
-            jobs = again;
-        }
-        return details;
-    }
-
-    private static String describe(DatabaseException error, Restorable job, CopyCheck check) {
-        Optional<String> column = error.isAboutAValue() ? check.unconvertible(job) : Optional.empty();
-        return column.map(name -> CopyCheck.advice(name) + " (" + error.getMessage() + ")")
-                .orElse(String.valueOf(error.getMessage()));
     }
 
     private List<Restorable> lookUp(List<Wanted> jobs) {

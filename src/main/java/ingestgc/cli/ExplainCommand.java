@@ -1,14 +1,14 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
+import ingestgc.inspect.Census;
+import ingestgc.inspect.Verdict;
+import ingestgc.inspect.Verdict.Present;
+import ingestgc.inspect.Verdict.Unknown;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.sweep.Census;
 import ingestgc.sweep.MissingDocuments;
-import ingestgc.sweep.Verdict;
-import ingestgc.sweep.Verdict.Present;
-import ingestgc.sweep.Verdict.Unknown;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.List;

@@ -1,8 +1,8 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Migrations;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.Safety;
 import ingestgc.host.Watch;
 import picocli.CommandLine.Command;
@@ -20,7 +20,7 @@ final class MigrateCommand extends DatabaseCommand {
         call.warnIfNarrowed();
         int applied = Migrations.LATEST - Migrations.apply(db, adopt);
         if (adopt) {
-            db.transaction(Limits.MIGRATION, tx -> {
+            db.transaction(TransactionProfile.MIGRATION, tx -> {
                 boolean moved = db.identity().adopt(tx);
                 if (moved) {
                     Watch.read(tx, false).restart(tx);

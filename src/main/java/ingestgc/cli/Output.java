@@ -72,7 +72,7 @@ final class Output {
         return new Output(this, organizations);
     }
 
-    /** Notes the lists that narrow the command, in words. */
+    /** Records the lists that narrow the command, in words. */
     void limitedTo(String lists) {
         limit = lists;
     }

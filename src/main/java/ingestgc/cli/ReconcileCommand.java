@@ -6,12 +6,12 @@ import ingestgc.host.Access;
 import ingestgc.host.Grants;
 import ingestgc.host.Ids;
 import ingestgc.host.Safety;
+import ingestgc.reconcile.CounterKind;
+import ingestgc.reconcile.Reconciliation;
+import ingestgc.reconcile.Reconciliation.Drift;
 import ingestgc.run.Failure;
 import ingestgc.run.Lease;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.sweep.Counter;
-import ingestgc.sweep.Reconciliation;
-import ingestgc.sweep.Reconciliation.Drift;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -39,7 +39,7 @@ final class ReconcileCommand extends DatabaseCommand {
             paramLabel = "LIST",
             split = ",",
             description = "Any of jobs (the default), documents and pages.")
-    private Set<Counter> counters = EnumSet.of(Counter.JOBS);
+    private Set<CounterKind> counters = EnumSet.of(CounterKind.JOBS);
 
     ReconcileCommand() {
         super(Topic.LISTS);
@@ -55,7 +55,7 @@ final class ReconcileCommand extends DatabaseCommand {
         Deadline deadline = call.deadline();
         Database db = call.run().database(call.pool(), deadline);
         Grants grants = Safety.require(db, fix);
-        if (!counters.equals(Set.of(Counter.JOBS))) {
+        if (!counters.equals(Set.of(CounterKind.JOBS))) {
             Safety.refuse(
                     fix
                             ? grants.lacking(Access.READ_COUNTERS, Access.FIX_COUNTERS)
@@ -84,7 +84,7 @@ final class ReconcileCommand extends DatabaseCommand {
     }
 
     /** Each drift is mended as it is written, so the counts follow the list. */
-    private int show(Invocation call, Function<Counter, Stream<Drift>> find, Predicate<Drift> mend) {
+    private int show(Invocation call, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> mend) {
         record Reconciled(Json.Streamed drifted, List<Drift> notAtRest, AtomicLong fixed) {}
         List<Drift> notAtRest = new ArrayList<>();
         AtomicLong listed = new AtomicLong();

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.OurSchema;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
 import ingestgc.host.Watch;
 import ingestgc.host.Watch.WatchState;
@@ -74,8 +74,9 @@ final class StatusCommand extends DatabaseCommand {
         Database db = call.database();
         boolean present = OurSchema.read(db).requireCurrentIfPresent();
         Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
-        List<StoredRun> runs =
-                present ? RunStore.recent(db.under(Limits.REPORT), all ? MOST_RUNS : RUNS, false) : List.of();
+        List<StoredRun> runs = present
+                ? RunStore.recent(db.under(TransactionProfile.REPORT), all ? MOST_RUNS : RUNS, false)
+                : List.of();
         Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
         Holds holds = new Holds(db);
         List<Held> pauses = present ? holds.on(List.of(Target.PAUSE)) : List.of();

@@ -2,9 +2,7 @@ package ingestgc.db;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.stream.Stream;
 
 /** Cuts a long sequence into lists, so that no statement and no result grows with it. */
@@ -23,14 +21,5 @@ public final class Chunks {
         if (!chunk.isEmpty()) {
             work.accept(chunk);
         }
-    }
-
-    /** The rows of every page. Each is read when it is needed, given the last row before it; a short one is the last. */
-    public static <T> Stream<T> paged(int full, Function<Optional<T>, List<T>> after) {
-        return Stream.iterate(
-                        after.apply(Optional.empty()),
-                        page -> !page.isEmpty(),
-                        page -> page.size() < full ? List.of() : after.apply(Optional.of(page.get(page.size() - 1))))
-                .flatMap(List::stream);
     }
 }

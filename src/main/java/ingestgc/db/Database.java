@@ -7,16 +7,16 @@ import org.jooq.ResultOrRows;
 /** The database as one run or command sees it: the pool, under that run's recovery budget. */
 public record Database(Pool pool, Recovery recovery) implements Session {
     /** Runs work that is safe to repeat, riding out outages. */
-    public <T> T transaction(Limits limits, Function<Transaction, T> work) {
+    public <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
         return recovery.call(() -> pool.transaction(limits, work));
     }
 
     @Override
     public ResultOrRows execute(Sql sql) {
-        return under(Limits.BRIEF).execute(sql);
+        return under(TransactionProfile.BRIEF).execute(sql);
     }
 
-    public Session under(Limits limits) {
+    public Session under(TransactionProfile limits) {
         return sql -> transaction(limits, tx -> tx.execute(sql));
     }
 

@@ -54,7 +54,9 @@ public final class DatabaseException extends RuntimeException {
             return describe(inner, fault);
         }
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        if (server != null && mayQuoteARow(server, fault)) {
+        if (server != null && fault == Fault.ABORTED) {
+            return String.valueOf(server.getMessage());
+        } else if (server != null && mayQuoteARow(server, fault)) {
             return Stream.of(
                             Optional.of("SQLSTATE " + server.getSQLState()),
                             Optional.ofNullable(server.getConstraint()).map(name -> "constraint \"" + name + '"'),

@@ -20,7 +20,9 @@ public enum Fault {
     /** A table, column or grant is missing, or row-level security applies. */
     UNSUITABLE,
     /** The server rejected this statement; others may work. */
-    REJECTED;
+    REJECTED,
+    /** A check in a transaction of our own rolled it back, by raising SQLSTATE GC000. The message says which. */
+    ABORTED;
 
     public static Fault of(SQLException error) {
         if (error instanceof SQLTransientConnectionException) {
@@ -34,7 +36,7 @@ public enum Fault {
         }
         // A trigger can raise any code, and means its own row by it.
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        return server != null && wasRaised(server) && fault != TIMEOUT ? REJECTED : fault;
+        return server != null && wasRaised(server) && fault != TIMEOUT && fault != ABORTED ? REJECTED : fault;
     }
 
     /** Whether a RAISE statement made the error. */
@@ -49,6 +51,7 @@ public enum Fault {
         return switch (state) {
             case "55P03", "40P01", "40001" -> CONTENTION;
             case "57014" -> TIMEOUT;
+            case "GC000" -> ABORTED;
             case "08004", "28000", "28P01", "3D000", "57P04" -> REFUSED;
             case "42501", "42P01", "42703", "3F000" -> UNSUITABLE;
             case "25006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05" -> OUTAGE;

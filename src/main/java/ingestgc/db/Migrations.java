@@ -73,7 +73,7 @@ public final class Migrations {
      * @param adopting whether this database is becoming the real one, so that it needs the schema's first rows
      */
     public static int apply(Database db, boolean adopting) {
-        int found = db.transaction(Limits.MIGRATION, tx -> {
+        int found = db.transaction(TransactionProfile.MIGRATION, tx -> {
             LOCK.run(tx);
             // "If not exists" would ask for CREATE on the database even when an administrator made the schema.
             if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {

@@ -33,7 +33,7 @@ public final class Pool implements AutoCloseable {
         return settings;
     }
 
-    public <T> T transaction(Limits limits, Function<Transaction, T> work) {
+    public <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
         Sql prologue = readOnly ? Sql.of("set transaction read only").then(limits.prologue()) : limits.prologue();
         try (Connection connection = connect()) {
             try {

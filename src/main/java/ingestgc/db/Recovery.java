@@ -4,6 +4,7 @@ import ingestgc.time.Backoff;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -31,6 +32,7 @@ public final class Recovery {
     private Recoveries counts = Recoveries.NONE;
     private Recoveries worst = SUCCEEDED;
     private int recovering;
+    private final LongAdder nanosInTimeouts = new LongAdder();
 
     public Recovery(Duration budget, Deadline deadline) {
         this.budget = budget;
@@ -48,12 +50,20 @@ public final class Recovery {
         try {
             return step.get();
         } catch (DatabaseException e) {
+            if (e.fault() == Fault.TIMEOUT) {
+                nanosInTimeouts.add(System.nanoTime() - start);
+            }
             if (!isTransient(e)) {
                 throw e;
             }
             // The wait for a connection is part of the outage.
             return recover(step, e, e.wasConnected() ? budget : budget.minus(Durations.since(start)));
         }
+    }
+
+    /** The time that went into steps which then timed out. */
+    public Duration timeInTimeouts() {
+        return Duration.ofNanos(nanosInTimeouts.sum());
     }
 
     public Duration timeLeft() {

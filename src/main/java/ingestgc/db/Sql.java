@@ -20,6 +20,7 @@ import org.jooq.Field;
 import org.jooq.QueryPart;
 import org.jooq.ResultOrRows;
 import org.jooq.SQL;
+import org.jooq.SQLDialect;
 import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
@@ -52,7 +53,7 @@ public final class Sql {
 
     /** This statement and then another, in one round trip. */
     public Sql then(Sql next) {
-        return of("{first};{next}").with("first", this).with("next", next);
+        return of("{first};\n{next}").with("first", this).with("next", next);
     }
 
     /** Names a value, a jOOQ expression, or more SQL. A collection is of text. */
@@ -91,6 +92,12 @@ public final class Sql {
 
     public Condition asCondition() {
         return DSL.condition(render());
+    }
+
+    /** The text with its values written out, for people to read. */
+    @Override
+    public String toString() {
+        return DSL.using(SQLDialect.POSTGRES).renderInlined(render());
     }
 
     SQL render() {

@@ -18,7 +18,7 @@ import org.jooq.impl.DefaultConfiguration;
 import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
 
-/** An open transaction. BEGIN and its {@link Limits} travel with the first statement. */
+/** An open transaction. BEGIN and its {@link TransactionProfile} travel with the first statement. */
 public final class Transaction implements Session {
     private static final Configuration JOOQ = new DefaultConfiguration()
             .set(SQLDialect.POSTGRES)
@@ -47,11 +47,23 @@ public final class Transaction implements Session {
 
     @Override
     public ResultOrRows execute(Sql sql) {
+        List<ResultOrRows> results = send(sql);
+        return results.get(results.size() - 1);
+    }
+
+    /** For a message that ends in COMMIT: a session that answers with the result of the statement before that. */
+    public Session endingInCommit() {
+        return sql -> {
+            List<ResultOrRows> results = send(sql);
+            return results.get(results.size() - 2);
+        };
+    }
+
+    private List<ResultOrRows> send(Sql sql) {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            List<ResultOrRows> results = jooq.fetchMany(all.render()).resultsOrRows();
-            return results.get(results.size() - 1);
+            return jooq.fetchMany(all.render()).resultsOrRows();
         } catch (DataAccessException e) {
             SQLException cause = e.getCause(SQLException.class);
             throw cause == null ? e : new DatabaseException(cause);

@@ -6,10 +6,12 @@ import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 import static ingestgc.host.HostTables.WEBHOOK_SCOPE;
+import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Declared;
 import ingestgc.db.Sql;
 import java.util.stream.Stream;
+import org.jooq.impl.DSL;
 
 /** The states of the host's schema in which deleting a job is unsafe. Each batch asks again, under its table locks. */
 public final class Hazards {
@@ -22,7 +24,7 @@ public final class Hazards {
                                     '-- Or, as a superuser: alter role %I bypassrls;', restricted, chr(10), current_user)
                         else format('drop policy if exists %1$I on public.%2$I;%4$screate policy %1$I on public.%2$I to %3$I using (true);',
                                     'ingest_gc_' || current_user, name, current_user, chr(10)) end as fix
-            from unnest({tables}) name, to_regclass('public.' || quote_ident(name)) tab, lateral (
+            from unnest(array[{tables}]) name, to_regclass('public.' || quote_ident(name)) tab, lateral (
                 select min(polname::text) filter (where not polpermissive) as restricted,
                        bool_or(polname ^@ 'ingest_gc' and polcmd = '*' and pg_get_expr(polqual, tab) = 'true') as open
                 from pg_policy where polrelid = tab
@@ -94,6 +96,10 @@ public final class Hazards {
 
     static Sql hiddenRows(Declared... tables) {
         return Sql.of(HIDDEN_ROWS)
-                .with("tables", Stream.of(tables).map(table -> table.storedName).toList());
+                .with(
+                        "tables",
+                        DSL.list(Stream.of(tables)
+                                .map(table -> inline(table.storedName))
+                                .toList()));
     }
 }

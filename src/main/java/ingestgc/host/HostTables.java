@@ -20,9 +20,8 @@ public final class HostTables {
     private HostTables() {}
 
     /**
-     * Picks jobs j by an array of ids. Where the table was last analysed while all dead, every index that has the id
-     * among its columns seems to find one row in one page, and the primary key can lose by its depth or its correlation.
-     * {@link Limits} makes both free, so they tie. The join, which drops nothing, then gives the key's order a use.
+     * Picks jobs j by an array of ids. After ANALYZE on a table of dead rows, all indexes that contain the id cost the
+     * same under our {@link TransactionProfile}. This no-op join makes the planner choose the primary key, for its order.
      */
     public static Sql jobsAmong(Object ids) {
         return Sql.of(
@@ -32,23 +31,12 @@ public final class HostTables {
 
     /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
     public static Sql ownersOf(String namespace) {
-        return owners(namespace, "offset 0");
-    }
-
-    /** The same, locked, unless somebody else holds either. */
-    static Sql freeOwnersOf(String namespace) {
-        return owners(namespace, "for no key update skip locked");
-    }
-
-    private static Sql owners(String namespace, String ending) {
         return Sql.of("""
-                lateral (select {n} from public.namespace where id = {namespace} {ending}) n,
-                lateral (select {o} from public.organization where id = n."organizationId" {ending}) o
-                """)
+                lateral (select {n} from public.namespace where id = {namespace} offset 0) n,
+                lateral (select {o} from public.organization where id = n."organizationId" offset 0) o""")
                 .with("n", Access.readable(NAMESPACE))
                 .with("o", Access.readable(ORGANIZATION))
-                .with("namespace", Sql.of(namespace))
-                .with("ending", Sql.of(ending));
+                .with("namespace", Sql.of(namespace));
     }
 
     /** What a namespace and an organization have in common. */

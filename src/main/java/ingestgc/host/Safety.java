@@ -42,7 +42,9 @@ public final class Safety {
     }
 
     public static void refuse(List<Finding> findings) {
-        refuseFor(findings.stream().map(Finding::problem).toList());
+        if (!findings.isEmpty()) {
+            throw refusal(findings.stream().map(Finding::problem).distinct().collect(joining("; ")));
+        }
     }
 
     /** The same, with the SQL that mends it in the message. */
@@ -55,11 +57,8 @@ public final class Safety {
         }
     }
 
-    public static void refuseFor(List<String> problems) {
-        if (!problems.isEmpty()) {
-            throw DatabaseException.unsuitable(problems.stream().distinct().collect(joining("; "))
-                    + ". `ingest-gc doctor` prints the SQL that mends this");
-        }
+    public static DatabaseException refusal(String problems) {
+        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` prints the SQL that mends this");
     }
 
     public static List<Finding> findings(Database db, Grants grants, boolean writing) {

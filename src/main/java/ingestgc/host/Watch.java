@@ -2,9 +2,9 @@ package ingestgc.host;
 
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
-import ingestgc.db.Limits;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import java.time.Instant;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -76,6 +76,6 @@ public record Watch(
         return fingerprint.isEmpty()
                 ? Optional.empty()
                 : Sql.of("select count(*) from ingest_gc_watch.note where job_id <> ''")
-                        .first(db.under(Limits.REPORT), Long.class);
+                        .first(db.under(TransactionProfile.REPORT), Long.class);
     }
 }

@@ -7,8 +7,8 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.toSet;
 
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
 import ingestgc.host.Safety;
@@ -80,7 +80,7 @@ public record HoldTargets(Database db, Scope scope) {
                 .with("searchHistory", history)
                 .with("inScope", scope.rowsOf(KNOWN_OWNER))
                 .with("unlimited", scope.equals(Scope.ALL))
-                .list(db.under(Limits.REPORT), Found.class);
+                .list(db.under(TransactionProfile.REPORT), Found.class);
     }
 
     private static List<String> unmatched(List<String> typed, List<Found> found) {

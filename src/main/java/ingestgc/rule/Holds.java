@@ -2,12 +2,12 @@ package ingestgc.rule;
 
 import static java.util.stream.Collectors.toMap;
 
-import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
 import java.time.Duration;
 import java.time.Instant;
@@ -49,7 +49,7 @@ public record Holds(Database db) {
 
     /** The holds in force, without the pauses, read a page at a time. */
     public Stream<Held> list() {
-        return Chunks.paged(
+        return KeysetPager.rows(
                 PAGE,
                 last -> Sql.of("""
                         select {columns} from ingest_gc.hold h
@@ -85,7 +85,9 @@ public record Holds(Database db) {
                 select {columns} from unnest({kinds}, {ids}) target (kind, id), lateral (
                     select * from ingest_gc.hold h where (h.kind, h.id) = (target.kind, target.id) and {inForce} offset 0) h
                 order by until desc nulls first, since
-                """), targets).with("inForce", Pause.IN_FORCE).list(db.under(Limits.COUNT), Held.class);
+                """), targets)
+                .with("inForce", Pause.IN_FORCE)
+                .list(db.under(TransactionProfile.COUNT), Held.class);
     }
 
     /** Of two holds with the same reason, the one that ends later stands. Returns those of this reason. */
@@ -102,7 +104,7 @@ public record Holds(Database db) {
                 .with("who", terms.who())
                 .with("reason", terms.reason())
                 .with("length", terms.length().orElse(Duration.ZERO))
-                .list(db.under(Limits.COUNT), Held.class);
+                .list(db.under(TransactionProfile.COUNT), Held.class);
         Pause.awaitThoseUnderWay(db);
         return placed;
     }
@@ -114,7 +116,7 @@ public record Holds(Database db) {
                 .with("kinds", holds, SQLDataType.CLOB, Held::kind)
                 .with("ids", holds, SQLDataType.CLOB, Held::id)
                 .with("reasons", holds, SQLDataType.CLOB, Held::reasonText)
-                .run(db.under(Limits.REPORT));
+                .run(db.under(TransactionProfile.REPORT));
     }
 
     private static Sql naming(Sql sql, List<Target> targets) {

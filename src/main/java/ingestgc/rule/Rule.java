@@ -13,8 +13,13 @@ public record Rule(String reason, String wording, About about, Condition conditi
     public enum About {
         /** The job's own row, which a lock on it keeps as it is. */
         ROW,
-        /** What refers to the job. Only a statement that starts after the job is locked sees all of that. */
-        REFERRERS,
-        OWNERS
+        /** The job's documents. Only a statement that starts after the job is locked sees them all. */
+        DOCUMENTS,
+        /** What our own tables say of the job. */
+        RECORDS,
+        /** The state of its namespace and organization. */
+        OWNERS,
+        /** The ids of those two, and nothing else. What a scan found true of them stays true. */
+        OWNER_IDS
     }
 }

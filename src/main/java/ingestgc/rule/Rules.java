@@ -14,7 +14,6 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.OnHold;
 import ingestgc.db.OurSchema;
 import ingestgc.db.Sql;
-import ingestgc.host.Candidate;
 import ingestgc.host.Grants;
 import ingestgc.host.HostTables.OwnerTable;
 import ingestgc.host.Safety;
@@ -66,20 +65,20 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
     public List<Rule> all() {
         return List.of(
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.ROW, finished()),
-                new Rule("documents", "it has documents", About.REFERRERS, empty()),
+                new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
                 new Rule("grace", "it was updated too recently", About.ROW, old()),
-                new Rule("grace-empty", "it may have lost a document too recently", About.REFERRERS, longEmpty()),
+                new Rule("grace-empty", "it may have lost a document too recently", About.RECORDS, longEmpty()),
                 new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE)),
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION)),
                 new Rule(
                         "excluded",
                         "the namespace and organization settings leave it out",
-                        About.OWNERS,
+                        About.OWNER_IDS,
                         selection.scope().owners()),
                 new Rule(
                         "hold",
                         "there is a hold on it, its namespace or its organization",
-                        About.REFERRERS,
+                        About.RECORDS,
                         notHeld(OnHold.job(JOB.id))),
                 new Rule(
                         "hold",
@@ -96,9 +95,14 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
                 .wording();
     }
 
-    /** The same rules, for a statement that meets only these jobs. */
-    public Rules within(List<Candidate> jobs) {
-        return new Rules(new Selection(selection.grace(), selection.scope().within(jobs)), now, schema, watchedSince);
+    /** All rules about the job j. */
+    public Condition aboutJob() {
+        return about(About.ROW, About.DOCUMENTS, About.RECORDS);
+    }
+
+    /** All rules about its namespace n and organization o. */
+    public Condition aboutOwners() {
+        return about(About.OWNERS, About.OWNER_IDS);
     }
 
     /** The rules about these things together. "Is true" keeps the planner off the indexes on status. */

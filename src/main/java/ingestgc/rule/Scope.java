@@ -9,11 +9,10 @@ import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.OurSchema;
 import ingestgc.db.Sql;
 import ingestgc.db.Tables.OwnedTable;
-import ingestgc.host.Candidate;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
 import ingestgc.time.Durations;
 import java.time.Duration;
@@ -47,7 +46,7 @@ public record Scope(
                 stored(db, Ids.ORGANIZATION, excludedOrganizations, true));
     }
 
-    /** Notes that these resolved ids were real, so that a customer's deletion does not stop the runs that list it. */
+    /** Records that these resolved ids were real, so that a customer's deletion does not stop the runs that list it. */
     public void remember(Database db, Duration history) {
         Sql insert = Sql.of("""
                 insert into ingest_gc.listed (kind, id) select {kind}, id from unnest({ids}) id group by id
@@ -112,32 +111,6 @@ public record Scope(
                 .and(listed(table.organizationId, organizations, excludedOrganizations));
     }
 
-    /** What a resolved scope says of these jobs' owners, so that long lists need not travel with every batch. */
-    Scope within(List<Candidate> jobs) {
-        if (equals(ALL)) {
-            return this;
-        }
-        List<String> ownNamespaces =
-                jobs.stream().map(Candidate::namespace).distinct().toList();
-        List<String> ownOrganizations =
-                jobs.stream().map(Candidate::organization).distinct().toList();
-        return new Scope(
-                allowed(ownNamespaces, namespaces, excludedNamespaces),
-                allowed(ownOrganizations, organizations, excludedOrganizations),
-                List.of(),
-                List.of());
-    }
-
-    /** The empty id matches nothing, and keeps the list from being empty, which would allow everything. */
-    private static List<String> allowed(List<String> ids, List<String> only, List<String> except) {
-        return Stream.concat(
-                        Stream.of(""),
-                        ids.stream()
-                                .filter(id -> (only.isEmpty() || Collections.binarySearch(only, id) >= 0)
-                                        && Collections.binarySearch(except, id) < 0))
-                .toList();
-    }
-
     private static Condition listed(Field<String> id, List<String> only, List<String> except) {
         return (only.isEmpty() ? trueCondition() : among(id, only))
                 .and(except.isEmpty() ? noCondition() : among(id, except).not());
@@ -190,6 +163,6 @@ public record Scope(
                 .with("kind", kind)
                 .with("owner", kind == Ids.NAMESPACE ? KNOWN_OWNER.namespaceId : KNOWN_OWNER.organizationId)
                 .with("ids", kind.spellings(typed))
-                .list(db.under(Limits.REPORT), String.class));
+                .list(db.under(TransactionProfile.REPORT), String.class));
     }
 }

@@ -6,11 +6,11 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Limits;
 import ingestgc.db.Link;
 import ingestgc.db.Migrations;
 import ingestgc.db.Pause;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.Access;
 import ingestgc.host.Finding;
 import ingestgc.host.Grants;
@@ -22,7 +22,7 @@ import ingestgc.rule.Scope;
 import ingestgc.rule.UnknownId;
 import ingestgc.sweep.Preview;
 import ingestgc.sweep.Shortfall;
-import ingestgc.sweep.Swept;
+import ingestgc.sweep.SweepResult;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;
 import java.util.List;
@@ -57,7 +57,8 @@ public final class Doctor {
     public Diagnosis examine(ConnectionSettings connection, Deadline deadline) {
         Server server;
         try {
-            server = db.pool().transaction(Limits.BRIEF, tx -> Sql.of("""
+            server = db.pool()
+                    .transaction(TransactionProfile.BRIEF, tx -> Sql.of("""
                     select current_setting('server_version') as version, quote_ident(current_user) as role, current_database()::text as database,
                            pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
                     """).one(tx, Server.class));
@@ -124,7 +125,7 @@ public final class Doctor {
     }
 
     private void documents(Rules rules, Deadline deadline) {
-        Swept next = new Preview(db, rules, settings.sweep(), false)
+        SweepResult next = new Preview(db, rules, settings.sweep(), false)
                 .run(deadline, job -> {})
                 .swept();
         String forecast = "the next run would delete " + next.tally().eligible() + " jobs";

@@ -4,8 +4,8 @@ import static ingestgc.db.Tables.LEASE;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Limits;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -73,7 +73,7 @@ public final class Lease implements AutoCloseable {
                 .with("us", holder);
         while (released.sleep(RENEWAL)) {
             try {
-                db.pool().transaction(Limits.BRIEF, tx -> renew.run(tx));
+                db.pool().transaction(TransactionProfile.BRIEF, tx -> renew.run(tx));
             } catch (DatabaseException e) {
                 LOG.debug("the lease was not renewed: {}", e.getMessage());
             }

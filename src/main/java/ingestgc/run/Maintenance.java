@@ -7,7 +7,7 @@ import ingestgc.archive.Erasure;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUp;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.OnHold;
 import ingestgc.db.Pause;
 import ingestgc.db.Pool;
@@ -16,7 +16,7 @@ import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.Steps;
-import ingestgc.db.Windows;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
 import ingestgc.host.Safety;
 import ingestgc.rule.Scope;
@@ -142,7 +142,7 @@ final class Maintenance {
                     and not exists (select from ingest_gc.collected c where c.namespace_id = owner.namespace_id offset 0)
                     and not exists (select from ingest_gc.event e
                                     where e.namespace_id = owner.namespace_id and body is not null offset 0)
-                    and (namespace_id in (select distinct namespace_id from ingest_gc.owed)) is not true
+                    and (namespace_id in (select unnest(array(select distinct namespace_id from ingest_gc.owed)))) is not true
                     for update skip locked))
                 """).with("owners", owners);
     }
@@ -156,7 +156,7 @@ final class Maintenance {
 
     /** The walk is one probe for each namespace. Only the erasing is cut off, so no part of the table is starved. */
     private void eachOwner(Consumer<Condition> work) {
-        new Windows(db, KNOWN_OWNER, KNOWN_OWNER.namespaceId, Windows.START)
+        new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.namespaceId, KeysetPager.START)
                 .forEach(deadline.untilCancelled(), window -> work.accept(window.holds(KNOWN_OWNER.namespaceId)));
     }
 
@@ -164,7 +164,7 @@ final class Maintenance {
         task(
                 "pruning " + what,
                 Kind.PRUNING,
-                (steps, time) -> Steps.ofAtMost(ROWS).walk(steps, step, time));
+                (steps, time) -> KeysetPager.removeInOrder(steps, step, Steps.ofAtMost(ROWS), time));
     }
 
     private void prune(String what, String table, Sql which) {
@@ -202,7 +202,7 @@ final class Maintenance {
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRY ? Sql.of("false") : Pause.IS_ON);
-        return db.transaction(Limits.BRIEF, tx -> {
+        return db.transaction(TransactionProfile.BRIEF, tx -> {
             if (!Pause.JOIN.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new Yield();
             }

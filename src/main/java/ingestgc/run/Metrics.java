@@ -4,13 +4,13 @@ import static java.util.stream.Collectors.toMap;
 
 import ingestgc.archive.Erasure;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Limits;
 import ingestgc.db.OurSchema;
 import ingestgc.db.Pause;
 import ingestgc.db.Pool;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Recovery;
 import ingestgc.db.Session;
+import ingestgc.db.TransactionProfile;
 import ingestgc.rule.Holds;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.sweep.Stop;
@@ -77,7 +77,7 @@ public final class Metrics {
 
     /** Tries once. If the database is away, the gauges keep what was last known. */
     public void read(Pool pool) {
-        Session db = sql -> pool.transaction(Limits.BRIEF, tx -> tx.execute(sql));
+        Session db = sql -> pool.transaction(TransactionProfile.BRIEF, tx -> tx.execute(sql));
         try {
             if (OurSchema.read(db).isReadable()) {
                 know(

@@ -9,7 +9,7 @@ import ingestgc.host.Grants;
 import ingestgc.host.Replicas;
 import ingestgc.host.Safety;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.Keeping;
+import ingestgc.sweep.RecordSettings;
 import ingestgc.sweep.SweepSettings;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,7 +18,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The checks before a run, and what they found that it may do. A dry run and {@code explain} pass the same ones. */
-public record Preflight(Rules rules, Keeping keeping) {
+public record Preflight(Rules rules, RecordSettings records) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
     /** Every refusal but that of a copy comes before the first write. Without {@code writing} there is none. */
@@ -41,7 +41,7 @@ public record Preflight(Rules rules, Keeping keeping) {
         sweep.selection().grace().warning().ifPresent(LOG::warn);
         return new Preflight(
                 rules,
-                new Keeping(
+                new RecordSettings(
                         settings.history(),
                         sweep.undoWindow(),
                         grants.allow(Access.EXTERNAL_IDS),

@@ -8,11 +8,11 @@ import ingestgc.db.Migrations;
 import ingestgc.db.OurSchema;
 import ingestgc.db.Pause;
 import ingestgc.db.Pool;
-import ingestgc.host.Candidate;
 import ingestgc.host.Grants;
 import ingestgc.host.Watch;
 import ingestgc.host.Watch.WatchState;
 import ingestgc.run.Report.Webhooks;
+import ingestgc.sweep.Candidate;
 import ingestgc.sweep.Preview;
 import ingestgc.sweep.Preview.Loss;
 import ingestgc.sweep.Preview.Previewed;
@@ -20,7 +20,7 @@ import ingestgc.sweep.Progress;
 import ingestgc.sweep.Shortfall;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Sweep;
-import ingestgc.sweep.Swept;
+import ingestgc.sweep.SweepResult;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Backlog;
@@ -46,8 +46,8 @@ public final class Run {
     public record DryRun(@JsonUnwrapped Report report, Collection<Loss> namespaces) {}
 
     /** What is known of the run so far. */
-    private record SoFar(Swept swept, boolean undo, Optional<Failure> failure) {
-        SoFar(Swept swept, boolean undo) {
+    private record SoFar(SweepResult swept, boolean undo, Optional<Failure> failure) {
+        SoFar(SweepResult swept, boolean undo) {
             this(
                     swept,
                     undo,
@@ -139,13 +139,13 @@ public final class Run {
             return new DryRun(
                     report(
                             true,
-                            new SoFar(warned(found.swept()), cleared.keeping().undo()),
+                            new SoFar(warned(found.swept()), cleared.records().undo()),
                             0,
                             backlog),
                     found.namespaces());
         } catch (RuntimeException e) {
             return new DryRun(
-                    report(true, new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty()),
+                    report(true, new SoFar(SweepResult.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty()),
                     List.of());
         }
     }
@@ -156,19 +156,19 @@ public final class Run {
             Preflight cleared = Preflight.check(db, settings, true);
             boolean paused = Pause.isOn(db);
             try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
-                Swept swept = Swept.nothing(paused ? Stop.PAUSED : Stop.BUSY);
+                SweepResult swept = SweepResult.nothing(paused ? Stop.PAUSED : Stop.BUSY);
                 RunStore.begin(db, id, settings);
                 if (lease != null) {
-                    swept = new Sweep(db, id, cleared.rules(), settings.sweep(), cleared.keeping())
+                    swept = new Sweep(db, id, cleared.rules(), settings.sweep(), cleared.records())
                             .run(watch(), collecting, progress);
                 }
-                run = new SoFar(warned(swept), cleared.keeping().undo());
+                run = new SoFar(warned(swept), cleared.records().undo());
                 // Before the lease is freed: an unfinished run without it reads as crashed.
                 RunStore.store(db, report(false, run, 0, Optional.empty()));
             }
             return run;
         } catch (RuntimeException | Error e) {
-            return run == null ? new SoFar(Swept.nothing(Stop.ERROR).endedBy(e), false) : run.failing(e);
+            return run == null ? new SoFar(SweepResult.nothing(Stop.ERROR).endedBy(e), false) : run.failing(e);
         }
     }
 
@@ -200,7 +200,7 @@ public final class Run {
         return watch;
     }
 
-    private static Swept warned(Swept swept) {
+    private static SweepResult warned(SweepResult swept) {
         switch (swept.stop()) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");
@@ -221,7 +221,7 @@ public final class Run {
     }
 
     private Report report(boolean dryRun, SoFar run, long delivered, Optional<Backlog> backlog) {
-        Swept swept = run.swept();
+        SweepResult swept = run.swept();
         return new Report(
                 dryRun,
                 deadline.isCancelled() ? Stop.INTERRUPTED : run.failure().isPresent() ? Stop.ERROR : swept.stop(),

@@ -4,6 +4,8 @@ import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Pool;
 import ingestgc.rule.UnknownId;
+import ingestgc.schedule.Schedule;
+import ingestgc.schedule.SweepTrigger;
 import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -11,6 +13,7 @@ import ingestgc.webhook.Dispatcher;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.InstantSource;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -56,8 +59,9 @@ public final class Service {
                     "listening on {}; the first sweep is at {}",
                     monitor.address(),
                     schedule.next(Instant.now()).orElse(null));
-            Ticker ticker = new Ticker(schedule, () -> sweep(runs.get(), reports));
-            together(() -> ticker.run(cancellation), () -> {
+            SweepTrigger trigger =
+                    new SweepTrigger(schedule, () -> sweep(runs.get(), reports), InstantSource.system(), cancellation);
+            together(trigger::run, () -> {
                 do {
                     deliver(dispatcher);
                 } while (cancellation.sleep(AFTER_FAILURE));

@@ -1,6 +1,6 @@
 package ingestgc.settings;
 
-import ingestgc.run.Schedule;
+import ingestgc.schedule.Schedule;
 import ingestgc.time.Durations;
 import ingestgc.webhook.AddressPolicy;
 import java.math.BigInteger;

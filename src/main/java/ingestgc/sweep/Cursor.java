@@ -1,8 +1,8 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
-import ingestgc.db.Windows;
 import ingestgc.rule.Selection;
 import java.util.UUID;
 
@@ -12,7 +12,7 @@ record Cursor(Database db, Selection selection) {
         return Sql.of("select after_job from ingest_gc.cursor where selection = {key}")
                 .with("key", key())
                 .first(db, String.class)
-                .orElse(Windows.START);
+                .orElse(KeysetPager.START);
     }
 
     /** Only the lease's holder can move it. */

@@ -4,9 +4,8 @@ import static java.util.stream.Collectors.toSet;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Sql;
-import ingestgc.rule.Rule.About;
+import ingestgc.db.TransactionProfile;
 import ingestgc.rule.Rules;
 import java.math.BigDecimal;
 import java.util.HashSet;
@@ -102,9 +101,9 @@ public final class MissingDocuments {
         long garbage = Sql.of(
                         "select count(*) from (select from public.ingest_job j where \"namespaceId\" = {id} and {rules} limit {most}) garbage")
                 .with("id", one.namespace())
-                .with("rules", rules.about(About.ROW, About.REFERRERS))
+                .with("rules", rules.aboutJob())
                 .with("most", FEW_JOBS)
-                .one(db.under(Limits.COUNT), Long.class);
+                .one(db.under(TransactionProfile.COUNT), Long.class);
         return findShort(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
@@ -117,7 +116,7 @@ public final class MissingDocuments {
                             "short",
                             shortAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
                     .with("few", FEW_DOCUMENTS)
-                    .one(db.under(Limits.COUNT), Boolean.class);
+                    .one(db.under(TransactionProfile.COUNT), Boolean.class);
         }
         return manyAreMissing;
     }
@@ -127,7 +126,7 @@ public final class MissingDocuments {
                 (select n.*, garbage from unnest({ids}, {garbage}) asked (id, garbage),
                                           lateral (select {columns} from public.namespace where id = asked.id offset 0) n)
                 """).with("ids", ids).with("garbage", ids, SQLDataType.BIGINT, garbage))
-                .list(db.under(Limits.COUNT), Shortfall.class);
+                .list(db.under(TransactionProfile.COUNT), Shortfall.class);
     }
 
     private Sql shortAmong(Sql namespaces) {

@@ -4,10 +4,8 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Windows;
-import ingestgc.host.Candidate;
+import ingestgc.db.KeysetPager;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.Scan.Page;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Routes;
@@ -59,17 +57,17 @@ public record Preview(Database db, Rules rules, SweepSettings settings, boolean 
         }
     }
 
-    public record Previewed(Swept swept, Collection<Loss> namespaces) {}
+    public record Previewed(SweepResult swept, Collection<Loss> namespaces) {}
 
     /** Starts where a real run would. The jobs are handed to {@code each} and not kept. */
     public Previewed run(Deadline deadline, Consumer<Candidate> each) {
-        String cursor = rules.schema().canRead("cursor") ? new Cursor(db, rules.selection()).read() : Windows.START;
+        String cursor = rules.schema().canRead("cursor") ? new Cursor(db, rules.selection()).read() : KeysetPager.START;
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
         Map<String, Loss> losses = new TreeMap<>();
         long start = System.nanoTime();
         long eligible = 0;
         while (scan.hasNext(settings.maxJobs() - eligible, deadline)) {
-            Page page = scan.next(settings.maxJobs() - eligible, deadline);
+            Scan.Found page = scan.next(settings.maxJobs() - eligible, deadline);
 
             Chunks.each(page.jobs().stream(), 10_000, jobs -> count(jobs, losses));
             page.jobs().forEach(each);
@@ -83,7 +81,7 @@ public record Preview(Database db, Rules rules, SweepSettings settings, boolean 
                 losses.values().stream().mapToLong(Loss::webhooks).sum(),
                 List.of());
         return new Previewed(
-                new Swept(
+                new SweepResult(
                         scan.stop(deadline),
                         tally,
                         Durations.since(start),

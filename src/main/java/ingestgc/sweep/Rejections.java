@@ -2,12 +2,11 @@ package ingestgc.sweep;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Limits;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.host.Batcher;
-import ingestgc.host.Candidate;
+import ingestgc.db.TransactionProfile;
 import java.time.Instant;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.jooq.impl.SQLDataType;
@@ -24,22 +23,22 @@ public final class Rejections {
                 Sql.of("select job_id from ingest_gc.rejected limit 50000").list(db, String.class));
     }
 
-    static Optional<Rejection> of(Session db, String job) {
+    public static Optional<Rejection> of(Session db, String job) {
         return Sql.of("select at, error from ingest_gc.rejected where job_id = {job}")
                 .with("job", job)
                 .first(db, Rejection.class);
     }
 
     /** Tries once, since the log and the report have the failure anyway. */
-    static void note(Database db, Batcher.Failed failed) {
+    static void note(Database db, List<Candidate> jobs, DatabaseException error) {
         Sql note = Sql.of("""
                 insert into ingest_gc.rejected (job_id, error) select unnest({jobs}), left({error}, 500)
                 on conflict (job_id) do update set error = excluded.error, at = now()
                 """)
-                .with("jobs", failed.jobs(), SQLDataType.CLOB, Candidate::id)
-                .with("error", String.valueOf(failed.error().getMessage()));
+                .with("jobs", jobs, SQLDataType.CLOB, Candidate::id)
+                .with("error", String.valueOf(error.getMessage()));
         try {
-            db.pool().transaction(Limits.BRIEF, note::run);
+            db.pool().transaction(TransactionProfile.BRIEF, note::run);
         } catch (DatabaseException e) {
             LoggerFactory.getLogger(Rejections.class).warn("that failure was not stored: {}", e.getMessage());
         }

@@ -6,13 +6,11 @@ import static java.util.stream.Collectors.groupingBy;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUp;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
-import ingestgc.db.Windows;
-import ingestgc.db.Windows.Window;
-import ingestgc.host.Candidate;
+import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
-import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -39,7 +37,7 @@ final class Scan {
     private static final int GROUPS = 10_000;
 
     /** Candidates in the scan's order, and the cursor that follows them. */
-    record Page(List<Candidate> jobs, String end) {}
+    record Found(List<Candidate> jobs, String end) {}
 
     private record Group(
             String organization, String namespace, String status, List<String> jobs, List<Integer> places) {}
@@ -47,7 +45,7 @@ final class Scan {
     private final Database db;
     private final Rules rules;
     private final ScanKind kind;
-    private final Windows windows;
+    private final KeysetPager windows;
     private final Deque<Candidate> found = new ArrayDeque<>();
     private final MissingDocuments missing;
 
@@ -74,10 +72,10 @@ final class Scan {
                       group by 1, 2) garbage, {owners}
                 where {ownerRules} limit {groups} + 1
                 """)
-                .with("jobs", kind.jobsIn(window))
-                .with("jobRules", rules.about(About.ROW, About.REFERRERS))
+                .with("jobs", kind.jobsIn(window, rules))
+                .with("jobRules", rules.aboutJob())
                 .with("owners", HostTables.ownersOf("garbage.\"namespaceId\""))
-                .with("ownerRules", rules.about(About.OWNERS))
+                .with("ownerRules", rules.aboutOwners())
                 .with("groups", GROUPS);
     }
 
@@ -104,14 +102,14 @@ final class Scan {
     }
 
     /** A page never holds more than the allowance, so workers cannot overdraw it. */
-    Page next(long allowance, Deadline deadline) {
+    Found next(long allowance, Deadline deadline) {
         long most = Math.min(PAGE, allowance);
         gather(most, deadline, () -> true);
         List<Candidate> jobs = Stream.generate(found::remove)
                 .limit(Math.min(most, found.size()))
                 .toList();
 
-        return new Page(
+        return new Found(
                 jobs,
                 found.isEmpty() ? windows.position() : jobs.get(jobs.size() - 1).id());
     }
@@ -144,7 +142,7 @@ final class Scan {
     }
 
     private boolean read(Window window) {
-        List<Group> groups = select(rules, kind, window).list(db.under(Limits.RANGE), Group.class);
+        List<Group> groups = select(rules, kind, window).list(db.under(TransactionProfile.RANGE), Group.class);
         if (groups.size() > GROUPS) {
             windows.keepWithin(GROUPS);
             return false;

@@ -5,12 +5,14 @@ import static ingestgc.host.HostTables.DOCUMENT;
 import static ingestgc.host.HostTables.JOB;
 
 import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
-import ingestgc.db.Windows;
-import ingestgc.db.Windows.Window;
 import ingestgc.host.Access;
 import ingestgc.host.HostTables;
+import ingestgc.rule.Rule.About;
+import ingestgc.rule.Rules;
 
 /** Which jobs a scan puts to the rules. */
 public enum ScanKind implements Labelled {
@@ -30,23 +32,46 @@ public enum ScanKind implements Labelled {
              order by j.id offset 0)
             """;
 
+    /**
+     * The rules are first put to the job's row as it was noted, so a job that is young, held or excluded costs no look-up.
+     * A note of format 3 has no such row. The array has the server hash the namespaces however many it expects.
+     */
     private static final String OF_NOTES = """
-            (select j.* from ingest_gc.noted, lateral (select {columns} from public.ingest_job j where {job} offset 0) j
-             where {notes} offset 0)
+            (select j.* from (
+                select id from (select job_id as id, namespace_id, status, updated_at as "updatedAt"
+                                from ingest_gc.noted where {notes}) j
+                where status is null or case when namespace_id in (select unnest(array(
+                    select n.id from (select distinct namespace_id from ingest_gc.noted where {notes}) listed, {owners}
+                    where {ownerRules}))) then {jobRules} end
+                offset 0) noted,
+             lateral (select {columns} from public.ingest_job j where {job} offset 0) j offset 0)
             """;
 
-    Windows windows(Database db, String cursor) {
-        return this == FULL ? new Windows(db, JOB, JOB.id, cursor) : new Windows(db, NOTED, NOTED.jobId, cursor);
+    public KeysetPager windows(Database db, String cursor) {
+        return this == FULL
+                ? new KeysetPager(db, JOB, JOB.id, cursor)
+                : new KeysetPager(db, NOTED, NOTED.jobId, cursor);
     }
 
     /** A subquery that has at least every job of the window which has no documents. */
-    Sql jobsIn(Window window) {
-        return Sql.of(this == FULL ? MAYBE_EMPTY : OF_NOTES)
+    public static Sql maybeEmpty(Window window) {
+        return Sql.of(MAYBE_EMPTY)
                 .with("columns", Access.readable(JOB))
                 .with("jobs", window.holds(JOB.id))
                 .with("documents", window.holds(DOCUMENT.ingestJobId))
-                .with("most", window.size() + window.size() / 4)
-                .with("job", HostTables.jobsAmong(Sql.of("array[noted.job_id]")))
-                .with("notes", window.holds(NOTED.jobId));
+                .with("most", window.size() + window.size() / 4);
+    }
+
+    /** A subquery that has at least all garbage of the window. */
+    Sql jobsIn(Window window, Rules rules) {
+        return this == FULL
+                ? maybeEmpty(window)
+                : Sql.of(OF_NOTES)
+                        .with("columns", Access.readable(JOB))
+                        .with("job", HostTables.jobsAmong(Sql.of("array[noted.id]")))
+                        .with("notes", window.holds(NOTED.jobId))
+                        .with("owners", HostTables.ownersOf("listed.namespace_id"))
+                        .with("ownerRules", rules.aboutOwners())
+                        .with("jobRules", rules.about(About.ROW, About.RECORDS));
     }
 }

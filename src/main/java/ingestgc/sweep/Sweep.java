@@ -1,67 +1,72 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
+import ingestgc.db.GaveUp;
 import ingestgc.db.Pause;
-import ingestgc.host.Attempts;
 import ingestgc.host.Watch;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.Notes.CaughtUp;
-import ingestgc.sweep.Scan.Page;
+import ingestgc.sweep.ChangeQueue.CaughtUp;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.Consumer;
 
 /** Collects the scan's pages, and moves the cursor past what is dealt with. The caller holds the lease. */
-public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, Keeping keeping) {
-    public Swept run(Watch watch, Deadline deadline, Progress progress) {
-        if (!watch.isOn()) {
-            return collect(ScanKind.FULL, deadline, progress);
+public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, RecordSettings records) {
+    public SweepResult run(Watch watch, Deadline deadline, Progress progress) {
+        SweepResult result = watch.isOn()
+                ? collectChanges(watch, deadline, progress)
+                : collect(ScanKind.FULL, deadline, progress, jobs -> {});
+        Duration lost = db.recovery().timeInTimeouts();
+        if (result.stop() == Stop.MAX_DURATION && lost.multipliedBy(2).compareTo(result.time()) > 0) {
+            return result.endedBy(new GaveUp(
+                    "max-duration ended a run that spent over half of its time on statements that timed out"));
         }
-        long start = System.nanoTime();
-        Notes notes = new Notes(db, run, rules);
-        CaughtUp caughtUp = notes.catchUp(watch, settings.fullScanEvery(), deadline.share(0.5));
-        Swept swept = collect(ScanKind.CHANGES, deadline, progress);
-        Stop stop = swept.stop() == Stop.COMPLETE && !caughtUp.wholly() ? Stop.at(deadline) : swept.stop();
-        Optional<Throwable> error = swept.error();
-        try {
-            if (error.isEmpty() && !deadline.isCancelled()) {
-                notes.forget(deadline);
-            }
-        } catch (RuntimeException e) {
-            error = Optional.of(e);
-        }
-        return new Swept(stop, swept.tally(), Durations.since(start), caughtUp.scan(), swept.shortfalls(), error);
+        return result;
     }
 
-    private Swept collect(ScanKind kind, Deadline deadline, Progress progress) {
+    private SweepResult collectChanges(Watch watch, Deadline deadline, Progress progress) {
+        long start = System.nanoTime();
+        ChangeQueue changes = new ChangeQueue(db, run, rules);
+        CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.share(0.5));
+        SweepResult result = collect(ScanKind.CHANGES, deadline, progress, changes::forget);
+        Stop stop = result.stop() == Stop.COMPLETE && !caughtUp.wholly() ? Stop.at(deadline) : result.stop();
+        return new SweepResult(
+                stop, result.tally(), Durations.since(start), caughtUp.scan(), result.shortfalls(), result.error());
+    }
+
+    private SweepResult collect(
+            ScanKind kind, Deadline deadline, Progress progress, Consumer<List<Candidate>> afterPage) {
         Cursor cursor = new Cursor(db, rules.selection());
         String reached = cursor.read();
         Scan scan = new Scan(db, rules, kind, reached, settings.maxMissingDocuments());
-        Attempts attempts = new Attempts(db, run, new Collector(rules, run, keeping));
-        Tally tally = Tally.NONE;
+        BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, records));
+        Workers workers = new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress);
         Optional<Throwable> ended = Optional.empty();
         long start = System.nanoTime();
-        try (Workers workers = new Workers(attempts, new Pace(db, settings, deadline), settings.workers(), progress)) {
-            while (ended.isEmpty() && scan.hasNext(settings.maxJobs() - tally.deleted(), deadline)) {
-                long allowance = settings.maxJobs() - tally.deleted();
-                Page page = scan.next(allowance, deadline);
-
-                Workers.Done done = workers.collect(
-                        page.jobs(),
-                        busy -> scan.readAhead(allowance - page.jobs().size(), deadline, busy));
-                tally = Tally.sum(List.of(tally, done.tally()));
-                ended = done.ended();
+        try (workers) {
+            while (ended.isEmpty() && scan.hasNext(allowance(workers), deadline)) {
+                long allowance = allowance(workers);
+                Scan.Found found = scan.next(allowance, deadline);
+                progress.found().add(found.jobs().size());
+                Page page = new Page(found.jobs());
+                ended = workers.collect(
+                        page, busy -> scan.readAhead(allowance - found.jobs().size(), deadline, busy));
+                if (ended.filter(cause -> !(cause instanceof Halt)).isPresent()) {
+                    break;
+                }
                 String next = ended.isEmpty()
-                        ? page.end()
-                        : done.finished() == 0
-                                ? reached
-                                : page.jobs().get(done.finished() - 1).id();
-                if (!next.equals(reached)
-                        && ended.filter(cause -> !(cause instanceof Halt)).isEmpty()) {
+                        ? found.end()
+                        : page.finishedUpTo().map(Candidate::id).orElse(reached);
+                if (!next.equals(reached)) {
                     cursor.move(next, run);
                     reached = next;
+                }
+                if (!deadline.isCancelled()) {
+                    afterPage.accept(found.jobs());
                 }
                 if (ended.isEmpty() && scan.stop(deadline) != Stop.COMPLETE && Pause.isOn(db)) {
                     throw new Halt(Stop.PAUSED);
@@ -70,9 +75,13 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         } catch (RuntimeException | Error e) {
             ended = Optional.of(e);
         }
-        tally = Tally.sum(List.of(tally, Tally.of(0, Shortfall.skippedJobs(scan.shortfalls()), 0, 0)));
-        Swept swept = new Swept(
+        Tally tally = Tally.sum(List.of(workers.tally(), Tally.of(0, Shortfall.skippedJobs(scan.shortfalls()), 0, 0)));
+        SweepResult result = new SweepResult(
                 scan.stop(deadline), tally, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
-        return ended.map(swept::endedBy).orElse(swept);
+        return ended.map(result::endedBy).orElse(result);
+    }
+
+    private long allowance(Workers workers) {
+        return settings.maxJobs() - workers.tally().deleted();
     }
 }

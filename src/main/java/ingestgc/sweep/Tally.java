@@ -2,7 +2,6 @@ package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
-import ingestgc.host.Counters.Negative;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -21,7 +20,7 @@ public record Tally(
         long skipped,
         long failed,
         @JsonIgnore long queued,
-        @JsonProperty("negativeCounters") List<Negative> negatives) {
+        @JsonProperty("negativeCounters") List<NegativeCounter> negatives) {
     public static final Tally NONE = of(0, 0, 0, 0);
 
     /** For a real run, where every eligible job ends as one of the three. */
@@ -31,7 +30,7 @@ public record Tally(
 
     /** Of two values of one counter, the lower is the later. */
     static Tally sum(Collection<Tally> parts) {
-        Map<String, Negative> lowest = new TreeMap<>();
+        Map<String, NegativeCounter> lowest = new TreeMap<>();
         parts.stream()
                 .flatMap(part -> part.negatives.stream())
                 .forEach(counter -> lowest.merge(

@@ -4,19 +4,16 @@ import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
-import ingestgc.host.Attempts;
-import ingestgc.host.Attempts.Committed;
-import ingestgc.host.Batcher;
-import ingestgc.host.Candidate;
-import ingestgc.host.Counters.Moved;
-import ingestgc.host.Turns;
-import ingestgc.host.Turns.Turn;
+import ingestgc.db.DatabaseException;
+import ingestgc.sweep.BatchOutcome.Committed;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.BooleanSupplier;
@@ -25,122 +22,121 @@ import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Collects a page in several transactions at once, and logs what became of the jobs that stayed. */
-final class Workers implements AutoCloseable {
+/** Collects each page in several transactions at once. It counts what became of the jobs, and logs those that stayed. */
+final class Workers implements WorkQueue.Listener, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Workers.class);
 
     /** A namespace that rejects everything gets this many single attempts in a run. */
-    private static final int STRIKES = 16;
-
-    /** The page's first {@code finished} jobs were all deleted, skipped or failed. It is all of them unless it ended. */
-    record Done(Tally tally, int finished, Optional<Throwable> ended) {}
-
-    private record Part(Tally tally, Optional<Throwable> ended) {}
+    private static final int ALLOWANCE = 16;
 
     private final Database db;
-    private final Attempts attempts;
     private final int count;
     private final Progress progress;
-    private final Batcher batcher;
+    private final WorkQueue queue;
     private final ExecutorService threads;
+    private final List<Tally> tallies = new ArrayList<>();
 
-    Workers(Attempts attempts, Pace pace, int count, Progress progress) {
-        this.attempts = attempts;
-        this.db = attempts.db();
+    Workers(Database db, BatchRunner runner, Throttle throttle, int count, Progress progress) {
+        this.db = db;
         this.count = count;
         this.progress = progress;
-        this.batcher = new Batcher(
-                (jobs, approach) -> pace.paced(jobs.size(), () -> attempts.attempt(jobs, approach)),
-                pace.largestBatch(),
+        this.queue = new WorkQueue(
+                batch -> throttle.paced(batch.jobs().size(), () -> runner.run(batch)),
+                this,
+                throttle.largestBatch(),
                 Rejections.recent(db),
-                STRIKES);
+                ALLOWANCE);
         this.threads = Executors.newFixedThreadPool(count);
     }
 
-    /** The caller's thread does something else meanwhile, and is told whether the workers are still at it. */
-    Done collect(List<Candidate> page, Consumer<BooleanSupplier> meanwhile) {
-        if (progress.found().sum() == 0 && !page.isEmpty()) {
-            attempts.rehearse();
-        }
-        Turns turns = new Turns(page);
-        progress.found().add(page.size());
-        List<CompletableFuture<List<Part>>> workers = Stream.generate(
-                        () -> CompletableFuture.supplyAsync(() -> work(turns), threads))
+    /**
+     * Returns what ended the work early, if anything did; an error comes before a {@link Halt}. The caller's thread does
+     * something else meanwhile, and is told whether the workers are still at it.
+     */
+    Optional<Throwable> collect(Page page, Consumer<BooleanSupplier> meanwhile) {
+        Queue<Throwable> endings = new ConcurrentLinkedQueue<>();
+        CompletableFuture<Void> all = CompletableFuture.allOf(Stream.generate(() -> CompletableFuture.runAsync(
+                        () -> {
+                            try {
+                                queue.work(page);
+                            } catch (RuntimeException | Error e) {
+                                endings.add(e);
+                            }
+                        },
+                        threads))
                 .limit(count)
-                .toList();
-        CompletableFuture<Void> all = CompletableFuture.allOf(workers.toArray(CompletableFuture<?>[]::new));
+                .toArray(CompletableFuture<?>[]::new));
         try {
             meanwhile.accept(() -> !all.isDone());
         } finally {
             all.join();
         }
-        List<Part> parts =
-                workers.stream().flatMap(worker -> worker.join().stream()).toList();
-        return new Done(
-                Tally.sum(parts.stream().map(Part::tally).toList()),
-                turns.finished(),
-                parts.stream()
-                        .flatMap(part -> part.ended().stream())
-                        .min(Comparator.comparing(Halt.class::isInstance)));
+        return endings.stream().min(Comparator.comparing(Halt.class::isInstance));
     }
 
-    private List<Part> work(Turns turns) {
-        List<Part> parts = new ArrayList<>();
-        while (true) {
-            Optional<Turn> turn = turns.next(batcher.nextSize());
-            if (turn.isEmpty()) {
-                return parts;
-            }
-            Batcher.Result result = batcher.run(turn.get().jobs());
-            turns.end(turn.get(), result.error.isEmpty());
-            parts.add(new Part(account(result), result.error));
-            progress.done().add(turn.get().jobs().size());
-        }
+    synchronized Tally tally() {
+        Tally sum = Tally.sum(tallies);
+        tallies.clear();
+        tallies.add(sum);
+        return sum;
     }
 
-    private Tally account(Batcher.Result result) {
-        List<Tally> tallies = new ArrayList<>();
-        for (Committed batch : result.committed) {
-            Moved moved = batch.moved();
-            tallies.add(new Tally(moved.total(), moved.total(), 0, 0, moved.queued(), moved.negatives()));
-            byNamespace(batch.asked())
-                    .forEach((namespace, asked) -> tallies.add(skipped(
+    private synchronized void add(Tally more) {
+        tallies.add(more);
+        progress.done().add(more.eligible());
+    }
+
+    @Override
+    public void committed(List<Candidate> asked, Committed result) {
+        add(new Tally(result.total(), result.total(), 0, 0, result.queued(), result.negatives()));
+        if (result.total() < asked.size()) {
+            byNamespace(asked)
+                    .forEach((namespace, jobs) -> skipped(
                             namespace,
-                            asked - moved.jobs().getOrDefault(namespace, 0),
-                            "the host changed or holds them, or they are on hold")));
+                            jobs - result.jobs().getOrDefault(namespace, 0),
+                            "Agentset changed or locked them, or they are on hold"));
         }
-        byNamespace(result.busy)
-                .forEach((namespace, jobs) ->
-                        tallies.add(skipped(namespace, jobs, "the host holds the namespace or its organization")));
-        for (Batcher.Failed failed : result.failed) {
-            tallies.add(failed(failed.jobs(), String.valueOf(failed.error().getMessage())));
-            Rejections.note(db, failed);
+    }
+
+    @Override
+    public void skipped(List<Candidate> jobs) {
+        byNamespace(jobs)
+                .forEach((namespace, own) ->
+                        skipped(namespace, own, "Agentset keeps the namespace or its organization locked"));
+    }
+
+    private void skipped(String namespace, long jobs, String why) {
+        if (jobs > 0) {
+            LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
+            add(Tally.of(0, jobs, 0, 0));
         }
-        result.error
-                .filter(error -> !(error instanceof Halt || error instanceof LeaseLost))
-                .ifPresent(error -> tallies.add(failed(result.unconfirmed, "no commit was confirmed")));
-        return Tally.sum(tallies);
+    }
+
+    @Override
+    public void failed(List<Candidate> jobs, DatabaseException error) {
+        countFailed(jobs, String.valueOf(error.getMessage()));
+        Rejections.note(db, jobs, error);
+    }
+
+    @Override
+    public void unconfirmed(List<Candidate> jobs, Throwable error) {
+        if (!(error instanceof Halt || error instanceof LeaseLost)) {
+            countFailed(jobs, "no commit was confirmed");
+        }
+    }
+
+    private void countFailed(List<Candidate> jobs, String why) {
+        byNamespace(jobs)
+                .forEach((namespace, own) -> LOG.error(
+                        "failed to collect {} of namespace {}: {}",
+                        jobs.size() == 1 ? "job " + jobs.get(0).id() : own + " jobs",
+                        namespace,
+                        why));
+        add(Tally.of(0, 0, jobs.size(), 0));
     }
 
     private static Map<String, Long> byNamespace(List<Candidate> jobs) {
         return jobs.stream().collect(groupingBy(Candidate::namespace, counting()));
-    }
-
-    private static Tally skipped(String namespace, long jobs, String why) {
-        if (jobs > 0) {
-            LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
-        }
-        return Tally.of(0, jobs, 0, 0);
-    }
-
-    private static Tally failed(List<Candidate> jobs, String why) {
-        byNamespace(jobs)
-                .forEach((namespace, count) -> LOG.error(
-                        "failed to collect {} of namespace {}: {}",
-                        jobs.size() == 1 ? "job " + jobs.get(0).id() : count + " jobs",
-                        namespace,
-                        why));
-        return Tally.of(0, 0, jobs.size(), 0);
     }
 
     @Override

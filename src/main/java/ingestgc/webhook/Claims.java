@@ -1,9 +1,9 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Pause;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.webhook.Endpoints.Endpoint;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -37,7 +37,7 @@ final class Claims {
         UUID token = UUID.randomUUID();
         // After a lost COMMIT the same deliveries are claimed again, and those that carry our token are ours already.
         List<Due> picked = new ArrayList<>();
-        List<Claim> claims = db.transaction(Limits.BRIEF, tx -> {
+        List<Claim> claims = db.transaction(TransactionProfile.BRIEF, tx -> {
             boolean first = picked.isEmpty();
             if (first) {
                 picked.addAll(fitting(

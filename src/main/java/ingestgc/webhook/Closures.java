@@ -2,6 +2,7 @@ package ingestgc.webhook;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.Steps;
 import ingestgc.time.Deadline;
@@ -42,7 +43,7 @@ record Closures(Database db, Journal journal, Deadline deadline) {
     /** Looks at every endpoint that has deliveries in this state, due or not. */
     void review(DeliveryState state) {
         String deliveries = state == DeliveryState.PARKED ? "state = 'parked'" : "state = 'pending'";
-        Stream<String> ids = Chunks.paged(
+        Stream<String> ids = KeysetPager.rows(
                 Endpoints.PAGE,
                 last -> deadline.isOver()
                         ? List.of()

@@ -11,7 +11,7 @@ public record Fate(String id, String endpoint, DeliveryState state, int attempts
                 (select d.id::text, d.endpoint_id as endpoint, d.state, d.attempts, coalesce(d.reason, '') as reason
                  from ingest_gc.event e join ingest_gc.delivery d on d.event_id = e.id where e.job_id = {job} order by d.id)
                 union all
-                select '', unnest(endpoints), 'pending', 0, '' from ingest_gc.owed where job_id = {job}
+                select '', unnest(endpoints), 'pending', 0, '' from ingest_gc.owed where job_id collate "C" = {job}
                 """).with("job", job).list(db, Fate.class);
     }
 }

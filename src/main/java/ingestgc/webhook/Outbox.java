@@ -1,10 +1,10 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.OnHold;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.time.Durations;
 import java.time.Instant;
 import org.jooq.Condition;
@@ -50,7 +50,7 @@ public final class Outbox {
     }
 
     /**
-     * A step of {@link Steps#walk} that drops finished deliveries whose time is up, with their attempts and the events
+     * A step of {@link KeysetPager#removeInOrder} that drops finished deliveries whose time is up, with their attempts and the events
      * that have no others. Only one may run at a time, or each would leave an event to the other.
      */
     public static Sql prune(Retention history) {
@@ -96,6 +96,6 @@ public final class Outbox {
                 """).with("endpoint", endpoint).with("since", since).with("events", events);
         return DeliveryState.PENDING
                 .enter(chosen, Sql.of("forgiven = attempts, due_at = now(), created_at = now()"))
-                .run(db.under(Limits.REPORT));
+                .run(db.under(TransactionProfile.REPORT));
     }
 }

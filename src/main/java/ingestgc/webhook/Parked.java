@@ -4,10 +4,11 @@ import static ingestgc.db.Tables.EVENT;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager;
 import ingestgc.db.OnHold;
 import ingestgc.db.Sql;
 import ingestgc.db.Tables.OwnedTable;
+import ingestgc.db.TransactionProfile;
 import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
@@ -58,12 +59,12 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                             select unnest(endpoints), namespace_id, organization_id, 'pending', null from ingest_gc.owed) e
                       where {scope} group by endpoint_id) waiting
                 order by parked desc, pending desc, id
-                """).with("scope", scope.apply(EVENT)).list(db.under(Limits.REPORT), Summary.class);
+                """).with("scope", scope.apply(EVENT)).list(db.under(TransactionProfile.REPORT), Summary.class);
     }
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
     public Stream<Delivery> list(Choice choice) {
-        return Chunks.paged(
+        return KeysetPager.rows(
                 PAGE,
                 last -> Sql.of("""
                 select d.id::text, endpoint_id as endpoint, attempts, coalesce(reason, '') as reason, job_id as job
@@ -74,7 +75,7 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                         .with("scope", scope.apply(EVENT))
                         .with("after", last.map(Delivery::id).orElse("0"))
                         .with("most", PAGE)
-                        .list(db.under(Limits.REPORT), Delivery.class));
+                        .list(db.under(TransactionProfile.REPORT), Delivery.class));
     }
 
     /** Gives them a new allowance of attempts, due now. If their endpoint was paused, all that it is owed falls due. */
@@ -93,7 +94,7 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                 """)
                 .with("chosen", choice.sql())
                 .with("scope", scope.apply(EVENT))
-                .one(db.under(Limits.REPORT), Long.class);
+                .one(db.under(TransactionProfile.REPORT), Long.class);
         return new Retried(
                 move(choice, DeliveryState.PENDING, Sql.of("forgiven = attempts, due_at = now()"), Sql.of("select 1")),
                 lifted);
@@ -120,7 +121,7 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
             UnaryOperator<Sql> bound = sql -> sql.with("ids", page, SQLDataType.BIGINT, Delivery::id);
             next.enter(bound.apply(parked), assignments)
                     .then(bound.apply(afterwards))
-                    .run(db.under(Limits.REPORT));
+                    .run(db.under(TransactionProfile.REPORT));
             moved.add(page.size());
         });
         return moved.sum();

@@ -31,6 +31,7 @@ import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
 import okio.BufferedSink;
+import org.jooq.JSON;
 import org.jspecify.annotations.Nullable;
 
 /** Makes one attempt: one POST, and one more for each 301, 307 or 308. OkHttp may send nothing of its own accord. */

@@ -1,8 +1,8 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Limits;
 import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Outcome.Delivered;
 import ingestgc.webhook.Outcome.Failed;
@@ -49,7 +49,7 @@ record Settlement(Attempt attempt, String outcome, int status, DeliveryState sta
      * attempt is settled once, so repeating this after a lost COMMIT counts nothing against an endpoint twice.
      */
     static void store(Database db, List<Settlement> all, WebhookSettings settings) {
-        db.transaction(Limits.BRIEF, tx -> {
+        db.transaction(TransactionProfile.BRIEF, tx -> {
             List<Attempt> fresh = Sql.of("""
                     with settled as (
                         update ingest_gc.attempt a

@@ -179,7 +179,7 @@ class RestoreTest extends Scenario {
     void aPauseInMidRunLetsItCancelWhatWasNeverSent() {
         db.jobs("j", 3, "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
-        Hold second = proxy().hold(Proxy.LOCK, () -> db.count("ingest_job") == 2);
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         second.await(() -> cli("pause").ok());
         assertThat(sweep.result().at("stop", "deleted", "webhooks/pending")).isEqualTo("paused 1 1");

@@ -46,7 +46,29 @@ class OutageTest extends Scenario {
 
         assertRiddenOut(sweep("--batch-size 4"));
 
-        assertThat(db.count("ingest_gc.batch where outcome = 'aborted'")).isEqualTo(loss == Loss.BEFORE ? 1 : 0);
+        assertThat(db.count("ingest_gc.batch where outcome = 'aborted'"))
+                .isEqualTo(loss == Loss.BEFORE || loss == Loss.LATE ? 1 : 0);
+    }
+
+    /** The batch has written its record, and is stalled at its counters, when the connection is cut. */
+    @Test
+    void aCommitThatLandsWhileItIsBeingResolvedIsCountedOnce() {
+        tenJobs();
+        db.sql("""
+            create function stall() returns trigger language plpgsql as $$ begin
+                while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return new; end $$;
+            create trigger stall before update on organization for each row execute function stall()""");
+        HostDb gate = host("select pg_advisory_xact_lock(1)");
+        Proxy proxy = proxy();
+        Running sweep = start("sweep --json");
+        awaitStalledDelete();
+
+        proxy.cut();
+        awaitBlockedSession();
+        gate.sql("commit");
+
+        assertRiddenOut(sweep.result());
+        assertThat(db.count("ingest_gc.batch where outcome = 'aborted'")).isZero();
     }
 
     @ParameterizedTest

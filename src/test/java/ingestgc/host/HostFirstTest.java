@@ -59,10 +59,24 @@ class HostFirstTest extends Scenario {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"ingest_job", "document", "namespace", "organization", "\"Webhook\""})
+    @ValueSource(
+            strings = {
+                "ingest_job",
+                "document",
+                "namespace",
+                "organization",
+                "\"Webhook\"",
+                "ingest_gc.copy in share mode",
+                "ingest_gc.collected in share mode",
+                "ingest_gc.owed",
+                "ingest_gc.owner",
+                "ingest_gc.batch in share mode",
+                "ingest_gc.hold",
+                "ingest_gc.lease"
+            })
     void aTableThatIsLockedInMidRunIsRiddenOut(String table) {
         db.jobs("j", 3, "n1");
-        Hold second = proxy().hold(Proxy.LOCK, () -> db.count("ingest_gc.collected") == 1);
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_gc.collected") == 1);
         Running sweep = start("sweep --json --batch-size 1");
         HostDb host = second.await(() -> host("lock table " + table));
         until(() -> log().contains("trying again"));
@@ -83,7 +97,7 @@ class HostFirstTest extends Scenario {
             })
     void nothingGoesAfterTheSchemaBecameUnsafe(String change) {
         db.jobs("j", 3, "n1");
-        Hold second = proxy().hold(Proxy.LOCK, () -> db.count("ingest_job") == 2);
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         second.await(() -> db.sql(change));
 
@@ -180,5 +194,48 @@ class HostFirstTest extends Scenario {
         }
 
         assertThat(db.survivors()).doesNotContain("m");
+    }
+
+    @Test
+    void aLockedRowOfOursIsRiddenOutWithoutLockingAJob() {
+        db.job("j1", "n1");
+        sweep().ok();
+        db.job("j2", "n1");
+        HostDb other = host("select from ingest_gc.owner for update");
+        Running sweep = start("sweep --json");
+        awaitBlockedSession();
+
+        db.sql("select from ingest_job for update nowait");
+        until(() -> log().contains("trying again"));
+        other.sql("commit");
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+        assertThat(db.count("ingest_gc.rejected")).isZero();
+    }
+
+    @Test
+    void aRunThatSpendsItsTimeOnTimeoutsFails() {
+        db.jobs("j", 50, "n1");
+        db.sql("create sequence attempts");
+        beforeEachDelete("perform nextval('attempts'), pg_sleep(0.3); raise query_canceled");
+        Running sweep = start("sweep --json");
+        until(() -> attempts() >= 4);
+
+        Result result = sweep.after(Duration.ofMinutes(24));
+
+        assertThat(result.exit()).isOne();
+        assertThat(result.at("error")).contains("timed out");
+    }
+
+    @Test
+    void aCompressiblePayloadsCopyIsCompressedToo() {
+        db.jobs("j", 20, "n1");
+        db.sql("update ingest_job set payload = to_jsonb(repeat('The quick brown fox. ', 20000))");
+        long jobs = db.number("select sum(pg_column_size(payload)) from ingest_job");
+
+        sweep().ok();
+
+        assertThat(db.number("select sum(pg_column_size(fields)) from ingest_gc.copy"))
+                .isLessThan(2 * jobs);
     }
 }

@@ -17,6 +17,11 @@ import java.util.function.Consumer;
 final class BacklogBenchmark {
     private static final String SWEEP = "Backlog: `sweepMillis`";
 
+    private static final String FLOOR = "Backlog: the floor, ms";
+    private static final String WHOLE = "Backlog: the whole process, ms";
+    private static final String BARE = "Backlog, `undo-window 0`: the whole process, ms";
+    private static final String LARGE = "Backlog: the cron's algorithm with pages of 50,000, ms";
+
     private final Bench bench;
     private final Figures figures;
     private HostDb template;
@@ -27,45 +32,49 @@ final class BacklogBenchmark {
     }
 
     void backlog() {
-        String floor = "Backlog: the floor, ms";
+
         String copying = "Backlog: the floor that keeps copies, ms";
-        String whole = "Backlog: the whole process, ms";
-        String bare = "Backlog, `undo-window 0`: the whole process, ms";
+
         String bareSweep = "Backlog, `undo-window 0`: `sweepMillis`";
         String hooked = "Backlog, an endpoint in each organization: `sweepMillis`";
-        String baseline = "Backlog: the cron's algorithm, ms";
-        String large = "Backlog: the same with pages of 50,000, ms";
+
         try (Receiver receiver = new Receiver()) {
             for (int run = 0; run < Bench.RUNS; run++) {
-                time(floor, db -> db.sql(Rivals.FLOOR));
+                time(FLOOR, db -> db.sql(Rivals.FLOOR));
                 time(copying, db -> db.sql(Rivals.FLOOR_WITH_COPIES));
-                timeSweep(whole, SWEEP, "");
-                timeSweep(bare, bareSweep, "--undo-window=0");
-                time(large, db -> Bench.rival(db, "50000"));
+                timeSweep(WHOLE, SWEEP, "");
+                timeSweep(BARE, bareSweep, "--undo-window=0");
+                time(LARGE, db -> Bench.rival(db, "50000"));
                 Bench.collect(template(), db -> {
                     Bench.endpointInEachOrganization(db, receiver.url("/"));
                     figures.add(hooked, Bench.sweepOnly(db, db.url()));
                 });
-                if (run < Bench.SLOW_RUNS) {
-                    time(baseline, db -> Bench.rival(db, "100"));
-                }
             }
         }
-        figures.atMost("Backlog: `sweepMillis` ÷ the floor that keeps copies", figures.ratio(SWEEP, copying), 2.5);
-        figures.atMost("Backlog, `undo-window 0`: `sweepMillis` ÷ the floor", figures.ratio(bareSweep, floor), 3.5);
+        figures.atMost("Backlog: `sweepMillis` ÷ the floor that keeps copies", figures.ratio(SWEEP, copying), 1.6);
+        figures.atMost("Backlog, `undo-window 0`: `sweepMillis` ÷ the floor", figures.ratio(bareSweep, FLOOR), 3.5);
+
+        figures.atMost("Backlog: `sweepMillis` with endpoints ÷ without", figures.ratio(hooked, SWEEP), 1.3);
+    }
+
+    /** It compares with the figures of {@link #backlog}, which must have run. */
+    void cron() {
+        String baseline = "Backlog: the cron's algorithm, ms";
+        for (int run = 0; run < Math.min(2, Bench.RUNS); run++) {
+            time(baseline, db -> Bench.rival(db, "100"));
+        }
         figures.atLeast(
                 "Backlog, `undo-window 0`: the cron's algorithm ÷ the whole process",
-                figures.ratio(baseline, bare),
+                figures.ratio(baseline, BARE),
                 15);
-        figures.atMost("Backlog: `sweepMillis` with endpoints ÷ without", figures.ratio(hooked, SWEEP), 1.3);
         String chart = figures.chart(
                 "Collecting half of 200,000 jobs, start to exit (medians; shorter is better)",
                 List.of(
                         Map.entry("The cron's algorithm (unsafe)", baseline),
-                        Map.entry("The same, large pages (unsafe)", large),
-                        Map.entry("ingest-gc", whole),
-                        Map.entry("ingest-gc without undo", bare),
-                        Map.entry("One statement (unsafe)", floor)));
+                        Map.entry("The same, large pages (unsafe)", LARGE),
+                        Map.entry("ingest-gc", WHOLE),
+                        Map.entry("ingest-gc without undo", BARE),
+                        Map.entry("One statement (unsafe)", FLOOR)));
         Programs.unchecked(() -> Files.writeString(Path.of("docs/performance.svg"), chart));
     }
 
@@ -97,7 +106,7 @@ final class BacklogBenchmark {
                 }
             });
         }
-        figures.atMost("2 ms delay: round trips of a transaction", figures.worst(trips), 4);
+        figures.atMost("2 ms delay: round trips of a transaction", figures.worst(trips), 1);
         figures.atMost(
                 "2 ms delay: time ÷ the time without",
                 figures.ratio("2 ms delay: `sweepMillis`", "No delay: `sweepMillis`"),
@@ -109,19 +118,14 @@ final class BacklogBenchmark {
         for (int run = 0; run < Bench.RUNS; run++) {
             Bench.collect(template(), db -> {
                 beside(db, "alone", () -> Programs.pause(3_000));
-                try (Proxy proxy = new Proxy(bench.server());
-                        Receiver receiver = new Receiver();
+                try (Receiver receiver = new Receiver();
                         HostDb watcher = new HostDb(db.server, db.name)) {
                     Bench.endpointInEachOrganization(db, receiver.url("/"));
                     figures.add(
                             longest,
                             Bench.longestHold(
                                     db,
-                                    proxy,
-                                    () -> beside(
-                                            db,
-                                            "beside ingest-gc",
-                                            () -> Bench.sweepOnly(watcher, db.url(proxy.port())))));
+                                    () -> beside(db, "beside ingest-gc", () -> Bench.sweepOnly(watcher, db.url()))));
                 }
             });
             Bench.collect(template(), db -> beside(db, "beside large pages", () -> Bench.rival(db, "50000")));
@@ -131,7 +135,7 @@ final class BacklogBenchmark {
     }
 
     /** The host creates running jobs where the garbage is, 5 ms apart, while the work goes on. An error is fatal. */
-    private void beside(HostDb db, String label, Runnable work) {
+    void beside(HostDb db, String label, Runnable work) {
         List<String> namespaces = db.sql("select id from namespace order by substr(slug, 2)::int");
         Random random = new Random(1);
         List<Double> took = new ArrayList<>();
@@ -190,10 +194,19 @@ final class BacklogBenchmark {
                 6);
     }
 
-    private HostDb template() {
+    HostDb template() {
         if (template == null) {
             template = bench.workload(200_000, 1_000, 500);
         }
         return template;
+    }
+
+    /** The usual backlog's `sweepMillis` for each job, for the cases that are compared with it. */
+    double millisPerJob() {
+        String name = "Backlog, beside the other shapes: `sweepMillis` for 1,000 jobs";
+        for (int run = 0; run < Bench.SLOW_RUNS; run++) {
+            Bench.collect(template(), db -> figures.add(name, 1_000 * Bench.sweepPerJob(db)));
+        }
+        return figures.median(name) / 1_000;
     }
 }

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.File;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -15,8 +14,8 @@ record Bench(Postgres server, Figures figures) {
     /** Those of {@code ops/}. Every JVM that is timed gets them, the rivals' too. */
     static final List<String> FLAGS = List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
 
-    static final int RUNS = 5;
-    static final int SLOW_RUNS = 3;
+    static final int RUNS = Integer.getInteger("runs", 5);
+    static final int SLOW_RUNS = Math.min(3, RUNS);
 
     HostDb workload(int jobs, int namespaces, int emptyPerMille) {
         return HostDb.create(server).workload(jobs, namespaces, emptyPerMille);
@@ -81,9 +80,7 @@ record Bench(Postgres server, Figures figures) {
 
     /** The buffers that the work reads from the matching tables and their indexes. */
     static double buffers(HostDb db, String tables, Runnable work) {
-        db.sql(
-                        "select format('alter table %s set (autovacuum_enabled = off)', relid::regclass) from pg_stat_user_tables")
-                .forEach(db::sql);
+        stopAutovacuum(db);
         settle(db);
         db.sql("select pg_stat_reset()");
         work.run();
@@ -103,24 +100,19 @@ record Bench(Postgres server, Figures figures) {
     }
 
     /**
-     * The longest that a sweep through the proxy held a counter row. Usually that is at most the time from the end
-     * of a batch's DELETE, which precedes its counters, to its commit. The proxy times the batches that queued for a counter.
+     * The longest that a sweep held a counter row. That is at most the time from the end of a batch's DELETE to its commit,
+     * or, if the batch queued for a counter, from its start.
      */
-    static double longestHold(HostDb db, Proxy proxy, Runnable sweep) {
+    static double longestHold(HostDb db, Runnable sweep) {
         run(db.url(), "migrate");
         db.sql("""
-                create table deletes (written timestamptz default clock_timestamp());
+                create table deletes (written timestamptz default
+                    case current_setting('ingest_gc.queue_for') when '{}' then clock_timestamp() else now() end);
                 create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default values; return null; end $$;
                 create trigger note_end after delete on ingest_job execute function note_end()""");
         sweep.run();
-        long usual = db.number(
+        return (double) db.number(
                 "select ceil(extract(epoch from max(pg_xact_commit_timestamp(xmin) - written)) * 1000) from deletes");
-        return (double) Math.max(
-                usual,
-                proxy.patientHolds().stream()
-                        .mapToLong(Duration::toMillis)
-                        .max()
-                        .orElse(0));
     }
 
     static void endpointInEachOrganization(HostDb db, String url) {
@@ -139,5 +131,26 @@ record Bench(Postgres server, Figures figures) {
     private static Path location(Class<?> type) {
         return Programs.unchecked(() ->
                 Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI()));
+    }
+
+    /** The processor time, in milliseconds, of the server's sessions that began and ended with the work. */
+    static double serverCpu(HostDb db, Runnable work) {
+        stopAutovacuum(db);
+        settle(db);
+        long before = db.server.cpuMillisOfEndedSessions();
+        work.run();
+        settle(db);
+        return (double) (db.server.cpuMillisOfEndedSessions() - before);
+    }
+
+    private static void stopAutovacuum(HostDb db) {
+        db.sql(
+                        "select format('alter table %s set (autovacuum_enabled = off)', relid::regclass) from pg_stat_user_tables")
+                .forEach(db::sql);
+    }
+
+    static double sweepPerJob(HostDb db) {
+        Result result = run(db.url(), "sweep --json");
+        return (double) result.number("sweepMillis") / result.number("deleted");
     }
 }

@@ -17,10 +17,18 @@ public final class Benchmark {
         WebhookBenchmark webhooks = new WebhookBenchmark(bench.server(), bench.figures());
         Map<String, Runnable> cases = new LinkedHashMap<>();
         cases.put("backlog", backlog::backlog);
+        cases.put("cron", backlog::cron);
         cases.put("traffic", backlog::traffic);
         cases.put("delay", backlog::delay);
         cases.put("tenfold", backlog::tenfold);
         cases.put("shapes", new ShapeBenchmark(bench)::shapes);
+        cases.put("waits", new WaitBenchmark(bench, backlog, bench.figures())::waits);
+        SlowShapeBenchmark slow = new SlowShapeBenchmark(bench, backlog, bench.figures());
+        cases.put("skew", slow::skew);
+        cases.put("statistics", slow::deadStatistics);
+        cases.put("restore", slow::restore);
+        cases.put("held", slow::heldUnderWatch);
+        cases.put("copies", slow::copySize);
         cases.put("hour", scan::hour);
         cases.put("watch", scan::watch);
         cases.put("documents", scan::documents);

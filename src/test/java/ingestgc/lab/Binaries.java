@@ -33,7 +33,7 @@ final class Binaries {
         }
     }
 
-    private static Path unpack() throws IOException {
+    static Path unpack() throws IOException {
         String system = System.getProperty("os.name").startsWith("Mac") ? "darwin" : "linux";
         String processor = System.getProperty("os.arch").equals("aarch64") ? "arm_64" : "x86_64";
         Folder home = new Folder();

@@ -185,13 +185,18 @@ public final class HostDb implements AutoCloseable {
     }
 
     public HostDb workload(int jobs, int namespaces, int emptyPerMille) {
+        load(jobs, namespaces, emptyPerMille);
+        sql("vacuum analyze");
+        return this;
+    }
+
+    /** The same without taking statistics. */
+    void load(int jobs, int namespaces, int emptyPerMille) {
         sql(Programs.resource("workload.sql")
                 .replace(":jobs", "" + jobs)
                 .replace(":namespaces", "" + namespaces)
                 .replace(":empty_per_mille", "" + emptyPerMille)
                 .replace("vacuum analyze;", ""));
-        sql("vacuum analyze");
-        return this;
     }
 
     public List<String> survivors() {

@@ -18,6 +18,7 @@ public final class Postgres implements AutoCloseable {
     public final int port;
     private final Folder home;
     private final String options;
+    private Path programs = Binaries.FOLDER;
 
     private Postgres(String host, int port, Folder home, String options) {
         this.host = host;
@@ -42,7 +43,12 @@ public final class Postgres implements AutoCloseable {
 
     /** A server of one's own, to stop, crash or copy. */
     public static Postgres start(String options) {
+        return start(options, Binaries.FOLDER);
+    }
+
+    static Postgres start(String options, Path programs) {
         Postgres server = fresh(options);
+        server.programs = programs;
         Path password = unchecked(() -> Files.writeString(server.home.resolve("password"), PASSWORD));
         server.tool(
                 "initdb", "--no-sync", "-Upostgres", "-Ascram-sha-256", "--pwfile=" + password, "-EUTF8", "--locale=C");
@@ -88,11 +94,22 @@ public final class Postgres implements AutoCloseable {
                 home.resolve("data/" + name).toString()));
     }
 
+    String log() {
+        return unchecked(() -> Files.readString(home.resolve("log")));
+    }
+
+    /** Linux adds a process's time to its parent's fields 16 and 17 when it ends, in hundredths of a second. */
+    long cpuMillisOfEndedSessions() {
+        return unchecked(() -> {
+            String pid = Files.readAllLines(home.resolve("data/postmaster.pid")).get(0);
+            String[] fields = Files.readString(Path.of("/proc", pid, "stat")).split(" ", -1);
+            return 10 * (Long.parseLong(fields[15]) + Long.parseLong(fields[16]));
+        });
+    }
+
     private void tool(String name, String... arguments) {
         List<String> command = Programs.unprivileged(
-                Binaries.FOLDER.resolve(name).toString(),
-                "-D",
-                home.resolve("data").toString());
+                programs.resolve(name).toString(), "-D", home.resolve("data").toString());
         command.addAll(List.of(arguments));
         Programs.run(command);
     }

@@ -25,10 +25,8 @@ import java.util.function.BooleanSupplier;
 
 /** A TCP proxy in front of PostgreSQL. It can delay, hold a statement, lose a COMMIT, go silent, and count trips. */
 public final class Proxy implements AutoCloseable {
-    /** Only the statement that deletes jobs has these words. */
+    /** Only the message that deletes jobs has these words. */
     public static final String DELETE = "delete from public.ingest_job j";
-    /** Only the statement that locks jobs has these. */
-    public static final String LOCK = "for update skip locked)::text as jobs";
 
     public enum Loss {
         /** The server never sees the COMMIT. */
@@ -75,7 +73,7 @@ public final class Proxy implements AutoCloseable {
     private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
     private final List<Rule> rules = new CopyOnWriteArrayList<>();
     private final List<Trace> traces = Collections.synchronizedList(new ArrayList<>());
-    private final List<Duration> patientHolds = new CopyOnWriteArrayList<>();
+
     private final AtomicInteger lost = new AtomicInteger();
     private volatile Duration delay = Duration.ZERO;
     private volatile boolean silent;
@@ -148,11 +146,6 @@ public final class Proxy implements AutoCloseable {
         sockets.forEach(Proxy::shut);
     }
 
-    /** For each transaction that queued for a counter, the time from getting it to the answer to COMMIT or ROLLBACK. */
-    public List<Duration> patientHolds() {
-        return patientHolds;
-    }
-
     public List<Trace> traces() {
         return List.copyOf(traces);
     }
@@ -164,7 +157,7 @@ public final class Proxy implements AutoCloseable {
     }
 
     private static boolean isCommit(String message) {
-        return message.contains("COMMIT\0");
+        return message.contains("COMMIT\0") || message.contains("commit\0");
     }
 
     private final class Link {
@@ -178,9 +171,6 @@ public final class Proxy implements AutoCloseable {
         private volatile boolean deleted;
         private final AtomicInteger trips = new AtomicInteger();
         private volatile long began;
-        private volatile long firstAnswer;
-        private volatile boolean patient;
-        private volatile boolean ending;
 
         Link(Socket client, Socket server) {
             this.client = client;
@@ -219,15 +209,12 @@ public final class Proxy implements AutoCloseable {
                 trips.set(0);
                 deleted = false;
                 began = System.nanoTime();
-                patient = message.contains("for no key update\0");
             }
-            ending = isCommit(message) || message.contains("ROLLBACK\0");
+
             transaction.append(message);
             committing = isCommit(message);
             asked = true;
-            if (transaction.indexOf("savepoint rehearsal") >= 0) {
-                return true;
-            }
+
             deleted = deleted || message.contains(DELETE);
             for (Rule rule : rules) {
                 if (rule.matches().test(message, transaction.toString())
@@ -271,11 +258,7 @@ public final class Proxy implements AutoCloseable {
             }
             if (asked) {
                 asked = false;
-                if (trips.incrementAndGet() == 1) {
-                    firstAnswer = System.nanoTime();
-                } else if (patient && ending) {
-                    patientHolds.add(Duration.ofNanos(System.nanoTime() - firstAnswer));
-                }
+                trips.incrementAndGet();
                 if (committing) {
                     traces.add(new Trace(deleted, trips.get(), Duration.ofNanos(System.nanoTime() - began)));
                 }

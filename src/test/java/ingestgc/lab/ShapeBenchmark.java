@@ -41,15 +41,10 @@ record ShapeBenchmark(Bench bench) {
             shape.getValue().accept(db);
             Bench.endpointInEachOrganization(db, "not a URL");
             db.sql("checkpoint");
-            try (Proxy proxy = new Proxy(bench.server())) {
-                double hold = Bench.longestHold(
-                        db,
-                        proxy,
-                        () -> bench.figures()
-                                .add(shape.getKey() + ": `sweepMillis`", Bench.sweepOnly(db, db.url(proxy.port()))));
-                bench.figures().add(shape.getKey() + ": longest hold, ms", hold);
-                worst = Math.max(worst, hold);
-            }
+            double hold = Bench.longestHold(
+                    db, () -> bench.figures().add(shape.getKey() + ": `sweepMillis`", Bench.sweepOnly(db, db.url())));
+            bench.figures().add(shape.getKey() + ": longest hold, ms", hold);
+            worst = Math.max(worst, hold);
             assertThat(db.survivors()).isEmpty();
             assertThat(db.drift()).isEmpty();
             db.drop();

@@ -7,7 +7,6 @@ import static java.util.stream.Collectors.mapping;
 import static java.util.stream.Collectors.toSet;
 
 import ingestgc.cli.Cli;
-import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.time.Cancellation;
@@ -22,8 +21,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.awaitility.Awaitility;
 
 /** Two collectors against host-like traffic, with one fault after another. Arguments: the seed, and how many faults. */
@@ -105,6 +102,7 @@ public final class Soak {
                 create index on collected (id);
                 create table restored (id text, equal boolean);
                 create table held (namespace text);
+                create table slow ();
                 create function content(ingest_job) returns text language sql as $$
                     select md5((to_jsonb($1) - 'updatedAt' - 'extra')::text) $$;
                 create function note() returns trigger language plpgsql as $$ begin
@@ -114,8 +112,8 @@ public final class Soak {
                     elsif old.id ~ '[-0]13$' then
                         raise 'on legal hold';
                     end if;
-                    insert into collected
-                    select old.id, o."webhookEnabled", old.status = 'COMPLETED' and n.status = 'ACTIVE' and o.status = 'ACTIVE'
+                    perform pg_sleep(0.3) from slow;
+                    insert into collected select old.id, o."webhookEnabled", old.status = 'COMPLETED' and n.status = 'ACTIVE' and o.status = 'ACTIVE'
                            and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace), content(old)
                     from namespace n join organization o on o.id = n."organizationId" where n.id = old."namespaceId";
                     return old;
@@ -221,14 +219,18 @@ public final class Soak {
     private void migrate() {
         List<String> tables = new ArrayList<>(List.of("document", "ingest_job", "namespace", "organization"));
         Collections.shuffle(tables, random);
-        Hold delete = proxy.hold(Proxy.DELETE);
-        delete.await();
-        CompletableFuture<Void> released = CompletableFuture.runAsync(
-                delete::release, CompletableFuture.delayedExecutor(200, TimeUnit.MILLISECONDS));
+        db.sql("insert into slow default values");
+        Awaitility.await()
+                .pollInSameThread()
+                .pollInterval(Duration.ofMillis(10))
+                .atMost(Duration.ofMinutes(1))
+                .until(() ->
+                        db.count("pg_stat_activity where application_name = 'ingest-gc' and wait_event = 'PgSleep'")
+                                > 0);
+        db.sql("delete from slow");
         traffic.migrate(db, """
                 create index one on %s (status); select pg_sleep(0.1); create index other on %s (status); drop index one, other;
                 alter table ingest_job drop if exists extra, add extra text default 'x'""".formatted(tables.get(0), tables.get(1)));
-        released.join();
     }
 
     /** In this process, since a new one would take longer than the fault. */

@@ -72,7 +72,7 @@ class LeaseTest extends Scenario {
     @Test
     void aHolderThatLostTheLeaseStopsAtItsNextBatchAndLeavesTheLeaseAlone() {
         db.jobs("j", 3, "n1");
-        Hold secondBatch = proxy().hold(Proxy.LOCK, () -> db.count("ingest_job") == 2);
+        Hold secondBatch = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         secondBatch.await();
 

@@ -10,6 +10,7 @@ import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.schedule.Schedule;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;

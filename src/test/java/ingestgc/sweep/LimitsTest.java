@@ -6,7 +6,7 @@ import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Result;
-import ingestgc.time.Stride;
+import ingestgc.time.AdaptiveBatchSize;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -143,7 +143,7 @@ class LimitsTest extends Scenario {
     @ParameterizedTest
     @CsvSource({"100000, 300, 50000", "20000, 1, 80000", "80000, 1, 100000", "10000, 2000, 10000", "1, 2000, 2"})
     void aStepFollowsTheClockButASlowNetworkCannotShrinkItToNothing(int size, int millis, int next) {
-        Stride stride = new Stride(10_000, size, 100_000, Duration.ofMillis(150));
+        AdaptiveBatchSize stride = new AdaptiveBatchSize(10_000, size, 100_000, Duration.ofMillis(150));
         stride.took(size, Duration.ofMillis(millis));
 
         assertThat(stride.size()).isEqualTo(next);

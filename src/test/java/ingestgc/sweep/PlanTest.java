@@ -3,11 +3,13 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.db.Limits;
+import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
-import ingestgc.db.Windows.Window;
+import ingestgc.db.TransactionProfile;
+import ingestgc.host.JobColumns;
 import ingestgc.lab.HostDb;
 import ingestgc.rule.Rules;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
@@ -19,7 +21,7 @@ import tools.jackson.databind.json.JsonMapper;
 
 /** Runs our statements on 20,000 jobs, and checks how much of the two large tables their plans really read. */
 class PlanTest extends Scenario {
-    private final Rules rule = CollectorTest.defaultRule();
+    private final Rules rule = DeleteTransactionTest.defaultRules(Instant.now());
 
     @ParameterizedTest
     @ValueSource(
@@ -35,28 +37,25 @@ class PlanTest extends Scenario {
         load(statistics);
         List<String> jobs = db.sql(
                 "select id from ingest_job where \"namespaceId\" = 'n1' and id > 'j10000' order by id limit 100");
-        Collector collector = CollectorTest.defaultCollector();
+        DeleteTransaction transaction = DeleteTransactionTest.defaultTransaction(Instant.now());
+        JobColumns columns = JobColumns.read(database());
+        Sql input = DeleteTransactionTest.asIfLocked(jobs, columns);
         Window window = new Window("j10000", "j10100", 100);
         db.sql("insert into ingest_gc.noted select id from ingest_job");
-        JsonNode scan = plan(Limits.RANGE, Scan.select(rule, ScanKind.FULL, window));
-        JsonNode noted = plan(Limits.RANGE, Scan.select(rule, ScanKind.CHANGES, window));
-        JsonNode lock = plan(Limits.BATCH, collector.lock(CollectorTest.candidates(jobs)));
-        JsonNode delete = plan(
-                Limits.BATCH,
-                collector.delete(UUID.randomUUID(), CollectorTest.candidates(jobs), CollectorTest.asIfLocked(jobs)));
+        JsonNode scan = plan(TransactionProfile.RANGE, input, Scan.select(rule, ScanKind.FULL, window));
+        JsonNode noted = plan(TransactionProfile.RANGE, input, Scan.select(rule, ScanKind.CHANGES, window));
+        JsonNode lock = plan(TransactionProfile.BATCH, input, transaction.lockJobs());
+        JsonNode delete = plan(TransactionProfile.BATCH, input, transaction.delete(UUID.randomUUID(), columns));
 
-        // Since 17 the server finds a whole array of ids in one pass over any index that has them, and may prefer that.
-        String byId = statistics.endsWith("dead") && db.number("show server_version_num") >= 170_000
-                ? "ingest_job_"
-                : "ingest_job_pkey";
         for (JsonNode plan : List.of(scan, noted, lock, delete)) {
             List<JsonNode> reads = descend(plan.at("/0/Plan")).stream()
                     .filter(node -> node.path("Node Type").asString("").endsWith("Scan"))
                     .filter(node -> node.path("Relation Name").asString("").matches("ingest_job|document"))
                     .toList();
             assertThat(reads).isNotEmpty().allSatisfy(read -> {
-                String leading =
-                        read.get("Relation Name").asString().equals("document") ? "document_ingestJobId_" : byId;
+                String leading = read.get("Relation Name").asString().equals("document")
+                        ? "document_ingestJobId_"
+                        : "ingest_job_pkey";
                 assertThat(read.path("Index Name").asString(""))
                         .as(plan.toPrettyString())
                         .startsWith(leading);
@@ -93,8 +92,8 @@ class PlanTest extends Scenario {
         }
     }
 
-    private JsonNode plan(Limits limits, Sql sql) {
-        Sql explain = Sql.of("explain (analyze, format json) {sql}").with("sql", sql);
+    private JsonNode plan(TransactionProfile limits, Sql input, Sql sql) {
+        Sql explain = input.then(Sql.of("explain (analyze, format json) {sql}").with("sql", sql));
         return JsonMapper.shared()
                 .readTree(transaction(limits, tx -> explain.one(tx, JSON.class)).data());
     }

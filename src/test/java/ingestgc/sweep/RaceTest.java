@@ -68,7 +68,7 @@ class RaceTest extends Scenario {
     @ParameterizedTest
     @EnumSource
     void aChangeCommittedBetweenTheScanAndTheLockIsRespected(Change change) {
-        Hold lock = proxy.hold(Proxy.LOCK);
+        Hold lock = proxy.hold(Proxy.DELETE);
         Running sweep = start("sweep --json");
         lock.await();
 
@@ -117,14 +117,14 @@ class RaceTest extends Scenario {
     @EnumSource(names = {"DOCUMENT", "STATUS", "FRESH", "HOST_DELETE"})
     void aChangeThatComesAfterOurLocksWaitsAndFindsTheJobGone(Change change) {
         HostDb host = host("select 1");
-        Hold delete = proxy.hold(Proxy.DELETE);
+        HostDb gate = stallDeletes();
         Running sweep = start("sweep --json");
-        delete.await();
+        awaitStalledDelete();
 
         CompletableFuture<SQLException> refusal =
                 beside(() -> catchThrowableOfType(SQLException.class, () -> host.query(change.sql + "; commit")));
         awaitBlockedSession();
-        delete.release();
+        gate.sql("commit");
 
         assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 2 deleted, 0 skipped, 0 failed");
         // The document was never committed, and the host is told so. It never loses a deadlock.
@@ -135,17 +135,17 @@ class RaceTest extends Scenario {
 
     @Test
     void aHostThatHoldsAJobAndThenWantsTheCountersIsNotDeadlocked() {
-        HostDb host = host("delete from ingest_job where id = 'j1'");
-        Hold delete = proxy.hold(Proxy.DELETE);
+        HostDb gate = stallDeletes();
+        HostDb host = host("select from ingest_job where id = 'j1' for update");
         Running sweep = start("sweep --json");
-        delete.await();
+        awaitStalledDelete();
 
         host.sql("""
                 update namespace set "totalIngestJobs" = "totalIngestJobs" - 1;
                 update organization set "totalIngestJobs" = "totalIngestJobs" - 1""");
-        delete.release();
+        gate.sql("commit");
         awaitBlockedSession();
-        host.sql("commit");
+        host.sql("delete from ingest_job where id = 'j1'; commit");
 
         assertTheHostWon(Change.HOST_DELETE, sweep.result());
     }
@@ -165,12 +165,12 @@ class RaceTest extends Scenario {
     @Test
     void aHostThatHoldsTheCountersAndThenWantsOneOfOurJobsGetsIt() {
         HostDb host = host("update organization set name = 'held'");
-        Hold delete = proxy.hold(Proxy.DELETE);
+        HostDb gate = stallDeletes();
         Running sweep = start("sweep --json");
-        delete.await();
+        awaitStalledDelete();
         CompletableFuture<List<String>> change = beside(() -> host.sql(Change.STATUS.sql + "; commit"));
         awaitBlockedSession();
-        delete.release();
+        gate.sql("commit");
         change.join();
 
         assertTheHostWon(Change.STATUS, sweep.result());
@@ -200,7 +200,7 @@ class RaceTest extends Scenario {
     @Test
     void aJobThatMovedToAnotherNamespaceIsNotCountedAgainstTheOldOne() {
         db.namespace("n2", "o1");
-        Hold lock = proxy.hold(Proxy.LOCK);
+        Hold lock = proxy.hold(Proxy.DELETE);
         Running sweep = start("sweep --json");
         lock.await();
 
@@ -214,7 +214,7 @@ class RaceTest extends Scenario {
     @Test
     void rowLevelSecurityThatArrivesDuringTheRunHidesNoDocument() {
         role("grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE");
-        Hold lock = proxy.hold(Proxy.LOCK);
+        Hold lock = proxy.hold(Proxy.DELETE);
         environment.put(
                 "DATABASE_URL", environment.get("DATABASE_URL").replace(":" + db.server.port, ":" + proxy.port()));
         Running sweep = start("sweep --json");
@@ -266,15 +266,71 @@ class RaceTest extends Scenario {
     }
 
     @Test
-    void aDeletingTransactionTakesThreeRoundTripsWithOrWithoutEndpoints() {
+    void aDeletingTransactionTakesOneRoundTripWithOrWithoutEndpoints() {
         db.namespace("n2", "o2").jobs("more", 2_500, "n2");
 
         sweep().ok();
 
         assertThat(proxy.traces().stream().filter(Proxy.Trace::deleted))
                 .hasSize(3)
-                .allMatch(trace -> trace.roundTrips() == 3);
+                .allMatch(trace -> trace.roundTrips() == 1);
         assertThat(db.sql("select jobs from ingest_gc.collected order by 1"))
                 .containsExactly("2", "502", "998", "1000");
+    }
+
+    /** The comparison of the grace stalls the lock statement, so the document commits after its snapshot and before its lock. */
+    @Test
+    void aDocumentThatCommitsWhileTheJobsAreBeingLockedIsNotLost() {
+        HostDb gate = host("select pg_advisory_xact_lock(1)");
+        db.sql("""
+            create function public.stalled(timestamp, timestamp) returns boolean language plpgsql as $$ begin
+                while current_setting('ingest_gc.batch', true) <> '' and not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop;
+                return $1 operator(pg_catalog.<) $2; end $$;
+            create operator public.< (function = public.stalled, leftarg = timestamp, rightarg = timestamp);
+            alter database %s set search_path = public, pg_catalog""".formatted(db.name));
+        Running sweep = start("sweep --json");
+        awaitStalledDelete();
+
+        db.sql(HostDb.insertDocument("j1"));
+        gate.sql("commit");
+
+        assertTheHostWon(Change.DOCUMENT, sweep.result());
+    }
+
+    @Test
+    void aNamespaceThatMovedToAnExcludedOrganizationIsLeftAlone() {
+        db.namespace("n2", "o2");
+        Hold batch = proxy.hold(Proxy.DELETE);
+        Running sweep = start("sweep --json --exclude-organization o2");
+
+        batch.await(() -> db.sql("update namespace set \"organizationId\" = 'o2'"));
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 0 deleted, 2 skipped, 0 failed");
+    }
+
+    @Test
+    void columnsThatChangeBetweenTwoBatchesAreCopiedAsTheyAreThen() {
+        Hold second = proxy.hold(Proxy.DELETE, () -> db.count("ingest_job") == 1);
+        Running sweep = start("sweep --json --batch-size 1");
+
+        second.await(() ->
+                db.sql("alter table ingest_job drop config, add fresh text; update ingest_job set fresh = 'kept'"));
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 2 deleted, 0 skipped, 0 failed");
+        cli("restore j1 j2").ok();
+        assertThat(db.sql("select fresh from ingest_job order by id")).containsExactly("null", "kept");
+    }
+
+    @Test
+    void oneOrganizationsInterleavedNamespacesGoInFullBatches() {
+        db.sql("delete from organization");
+        db.workload(6_000, 300, 1_000);
+        db.sql(
+                "update namespace set \"organizationId\" = 'o0'; update organization set \"totalIngestJobs\" = case id when 'o0' then 6000 else 0 end");
+
+        sweep().ok();
+
+        assertSurvivors();
+        assertThat(db.count("ingest_gc.batch")).isLessThanOrEqualTo(8);
     }
 }

@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.db.Database;
+import ingestgc.inspect.Verdict;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
 import ingestgc.rule.Rules;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -262,7 +264,7 @@ class RuleTest extends Scenario {
         assertThat(sweep("--dry-run --list").json().get("jobs").findValuesAsString("id"))
                 .containsExactlyInAnyOrderElementsOf(garbage);
         cli("migrate").ok();
-        Rules rules = CollectorTest.defaultRule();
+        Rules rules = DeleteTransactionTest.defaultRules(Instant.now());
         Database database = database();
         assertThat(db.survivors())
                 .allSatisfy(job -> assertThat(

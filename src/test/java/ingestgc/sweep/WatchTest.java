@@ -281,4 +281,30 @@ class WatchTest extends Scenario {
         assertThat(swept("")).isEqualTo("full 0");
         assertThat(swept("")).isEqualTo("changes 0");
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"hold o1", "sweep --exclude-namespace n1", "sweep --grace 99d"})
+    void jobsThatAreKeptAndHaveNotChangedAreNotLookedUp(String keeping) {
+        db.jobs("j", 2_000, "n1");
+        install();
+        cli(keeping).ok();
+        String command = keeping.startsWith("sweep") ? keeping : "sweep";
+        cli(command).ok();
+        long before = jobsFetched();
+
+        cli(command).ok();
+
+        assertThat(before).isGreaterThanOrEqualTo(2_000);
+        assertThat(jobsFetched() - before).isLessThan(100);
+        cli("release o1").ok();
+        assertThat(swept("")).isEqualTo("changes 2000");
+    }
+
+    /** A session reports its counts when it ends. */
+    private long jobsFetched() {
+        db.close();
+        until(() -> db.count("pg_stat_activity where datname = current_database() and backend_type = 'client backend'")
+                == 1);
+        return db.number("select seq_tup_read + idx_tup_fetch from pg_stat_user_tables where relname = 'ingest_job'");
+    }
 }

@@ -1,0 +1,79 @@
+package ingestgc.archive;
+
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
+import ingestgc.db.GaveUp;
+import ingestgc.sweep.BatchOutcome.Committed;
+import ingestgc.sweep.BatchRunner;
+import ingestgc.sweep.Candidate;
+import ingestgc.sweep.Page;
+import ingestgc.sweep.WorkQueue;
+import ingestgc.time.Deadline;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.IntConsumer;
+
+/** Inserts some jobs from copies of one layout, in as many transactions as that takes. */
+final class Inserter implements WorkQueue.Listener {
+    /** How often, a second apart, it comes back to the jobs whose rows Agentset had locked. */
+    private static final int ROUNDS = 5;
+
+    private final Map<String, Restorable> jobs = new LinkedHashMap<>();
+    private final CopyCheck check;
+    private final IntConsumer inserted;
+    private final Map<String, String> failures = new HashMap<>();
+    private final List<Candidate> again = new ArrayList<>();
+
+    /** {@code inserted} hears of each commit, so that a count is true even if an exception follows. */
+    Inserter(List<Restorable> jobs, CopyCheck check, IntConsumer inserted) {
+        jobs.forEach(job -> this.jobs.put(job.id(), job));
+        this.check = check;
+        this.inserted = inserted;
+    }
+
+    /** Returns why each job that it could not insert failed last. */
+    Map<String, String> run(BatchRunner runner, Deadline deadline) {
+        jobs.values().forEach(job -> again.add(job.candidate()));
+        for (int round = 0; round < ROUNDS && !again.isEmpty(); round++) {
+            if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
+                throw new GaveUp("stopped before all were restored; the same command goes on from there");
+            }
+            Page page = new Page(List.copyOf(again));
+            again.clear();
+            new WorkQueue(runner::run, this, jobs.size(), Set.of(), Integer.MAX_VALUE).work(page);
+        }
+        return failures;
+    }
+
+    @Override
+    public void committed(List<Candidate> asked, Committed result) {
+        inserted.accept(result.total());
+    }
+
+    @Override
+    public void skipped(List<Candidate> busy) {
+        busy.forEach(job -> failures.put(job.id(), "Agentset kept its namespace or organization locked"));
+        again.addAll(busy);
+    }
+
+    @Override
+    public void failed(List<Candidate> failed, DatabaseException error) {
+        for (Candidate job : failed) {
+            Optional<String> column = error.isAboutAValue()
+                    ? check.unconvertible(Objects.requireNonNull(jobs.get(job.id())))
+                    : Optional.empty();
+            failures.put(
+                    job.id(),
+                    column.map(name -> CopyCheck.advice(name) + " (" + error.getMessage() + ")")
+                            .orElse(String.valueOf(error.getMessage())));
+        }
+        again.addAll(error.fault() == Fault.TIMEOUT ? failed : List.of());
+    }
+}

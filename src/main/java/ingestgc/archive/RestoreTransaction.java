@@ -1,0 +1,95 @@
+package ingestgc.archive;
+
+import static ingestgc.host.HostTables.NAMESPACE;
+import static ingestgc.host.HostTables.ORGANIZATION;
+
+import ingestgc.archive.ColumnMapping.Layout;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
+import ingestgc.host.JobColumns;
+import ingestgc.rule.Rules;
+import ingestgc.sweep.BatchRunner;
+import ingestgc.sweep.DeleteTransaction;
+import ingestgc.webhook.Outbox;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import org.jooq.Condition;
+import org.jooq.impl.SQLDataType;
+
+/**
+ * The transaction that puts jobs back. It is the {@link DeleteTransaction} with an INSERT in the middle: insert, use up the
+ * copies, withdraw the webhooks and increment.
+ *
+ * @param layout of all the copies that it uses
+ * @param given the values of {@code --set}
+ * @param copies says which of its copies each job comes back from
+ */
+record RestoreTransaction(Layout layout, Map<String, String> given, List<Restorable> copies)
+        implements BatchRunner.Change {
+    private static final String INPUT = """
+            select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
+                             set_config('ingest_gc.copied_in', {batches}::text, true))""";
+
+    /** Our own rows first, so that another restore, or a sender that is busy with these events, is ridden out. */
+    private static final String OUR_ROWS = """
+            perform from ingest_gc.copy where job_id = any({jobs}) for update;
+                perform from ingest_gc.owed where job_id collate "C" = any({jobs}) for update;
+                perform from ingest_gc.delivery where event_id = any(array(
+                    select id from ingest_gc.event where job_id = any({jobs}) for update)) for update""";
+
+    /** It does not wait for a transaction of Agentset's that is taking the same external id. */
+    private static final String INSERT = """
+            set local lock_timeout = 1;
+            with source as materialized (
+                select copy.ctid as place, wanted.id, {complete} as complete
+                from unnest((select current_setting('ingest_gc.copied_jobs')::text[]),
+                            (select current_setting('ingest_gc.copied_in')::uuid[])) wanted (id, batch), lateral (
+                    select ctid, * from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy
+                where (wanted.id in (select unnest({jobs}))) is true
+                  and (copy.namespace_id in (select n.id from {asked}, {owners} where {active})) is true),
+            back as (
+                insert into public.ingest_job ({columns}) overriding system value
+                select {values} from ingest_gc.copy where ctid = any(array(select place from source))
+                on conflict do nothing returning id, "namespaceId"),
+            used as (
+                delete from ingest_gc.copy
+                where ctid = any(array(select place from source where complete and (id in (select id from back)) is true))),
+            unowed as (delete from ingest_gc.owed where job_id collate "C" = any(array(select id from back))),
+            counted as (select "namespaceId" as id, count(*)::int as jobs from back group by 1)
+            insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs)
+            select {batch}, {run}, 'committed', array(select id from counted), array(select jobs from counted);
+            set local lock_timeout = 200;
+            {withdraw}""";
+
+    static Condition ownersAreActive() {
+        return Rules.active(NAMESPACE).and(Rules.active(ORGANIZATION));
+    }
+
+    @Override
+    public Sql statements(UUID run, JobColumns columns) {
+        ColumnMapping mapping = new ColumnMapping(layout, columns, given);
+        Sql present = Sql.of("job_id = any(array(select j.id from public.ingest_job j where {chosen}))")
+                .with("chosen", HostTables.jobsAmong(DeleteTransaction.JOBS));
+        Sql insert = Sql.of(INSERT)
+                .with("columns", mapping.names())
+                .with("values", mapping.values())
+                .with("complete", mapping.isComplete())
+                .with("jobs", DeleteTransaction.JOBS)
+                .with("asked", DeleteTransaction.ASKED)
+                .with("owners", HostTables.ownersOf("asked.id"))
+                .with("active", ownersAreActive())
+                .with("batch", DeleteTransaction.BATCH)
+                .with("run", run)
+                .with(
+                        "withdraw",
+                        Outbox.withdraw(present, "the job was restored").with("most", Integer.MAX_VALUE));
+        return Sql.of(INPUT)
+                .with("ids", copies, SQLDataType.CLOB, Restorable::id)
+                .with("batches", copies, SQLDataType.UUID, Restorable::batchId)
+                .then(DeleteTransaction.lockTables(Sql.of(OUR_ROWS).with("jobs", DeleteTransaction.JOBS)))
+                .then(DeleteTransaction.queue())
+                .then(insert)
+                .then(DeleteTransaction.moveCountersAndCommit("+", ownersAreActive()));
+    }
+}

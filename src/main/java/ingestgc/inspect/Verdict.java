@@ -1,0 +1,113 @@
+package ingestgc.inspect;
+
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.archive.Archive;
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import ingestgc.host.HostTables;
+import ingestgc.host.Ids;
+import ingestgc.rule.Rules;
+import ingestgc.sweep.MissingDocuments;
+import ingestgc.sweep.Rejections;
+import ingestgc.sweep.Rejections.Rejection;
+import ingestgc.webhook.Fate;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** What the sweep's own rules say of one job, or what its history does. */
+public sealed interface Verdict {
+    @JsonProperty
+    String verdict();
+
+    /** The reasons of the rules that keep it. */
+    @JsonProperty
+    default List<String> reasons() {
+        return List.of();
+    }
+
+    /** The job exists. Its grace has no end while its status is not a finished one. */
+    record Present(
+            String verdict,
+            List<String> reasons,
+            String id,
+            String status,
+            String namespaceId,
+            Optional<Instant> graceEndsAt,
+            Optional<Rejection> rejected)
+            implements Verdict {}
+
+    record Collected(
+            String verdict,
+            String id,
+            String namespaceId,
+            Instant collectedAt,
+            UUID runId,
+            @Nullable Instant restorableUntil,
+            boolean held,
+            List<Fate> webhooks)
+            implements Verdict {}
+
+    /** No such job. The history was not read if there is none, or if this role may not. */
+    record Unknown(String verdict, @JsonIgnore boolean historyRead) implements Verdict {}
+
+    static Verdict on(String typed, Database db, Rules rules, MissingDocuments missing) {
+        List<String> spellings = Ids.JOB.spellings(typed);
+        boolean history = rules.schema().isReadable();
+        return spellings.stream()
+                .flatMap(id -> present(db, id, rules, missing).stream())
+                .findFirst()
+                .or(() -> spellings.stream()
+                        .filter(id -> history)
+                        .flatMap(id -> collected(db, id, rules.now()).stream())
+                        .findFirst())
+                .orElse(new Unknown("unknown", history));
+    }
+
+    private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
+        record Found(String status, String namespace, List<String> reasons, Instant updated) {}
+        return Sql.of("""
+                select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
+                from public.ingest_job j, {owners} where {job}
+                """)
+                .with("reasons", rules.reasons())
+                .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                .with("job", HostTables.jobsAmong(List.of(id)))
+                .first(db, Found.class)
+                .map(job -> job.reasons().isEmpty()
+                                && !missing.judge(Map.of(job.namespace(), 1L), false)
+                                        .isEmpty()
+                        ? new Found(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
+                        : job)
+                .map(job -> new Present(
+                        job.reasons().isEmpty() ? "collectable" : "kept",
+                        job.reasons().stream().distinct().toList(),
+                        id,
+                        job.status(),
+                        job.namespace(),
+                        Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()))
+                                .map(job.updated()::plus),
+                        rules.schema().canRead("rejected") ? Rejections.of(db, id) : Optional.empty()));
+    }
+
+    /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */
+    private static Optional<Verdict> collected(Database db, String id, Instant now) {
+        return Archive.of(List.of(id))
+                .entries(db)
+                .reduce((earlier, later) -> later.collectedAt().isAfter(now) ? earlier : later)
+                .map(job -> new Collected(
+                        "collected",
+                        id,
+                        job.namespace(),
+                        job.collectedAt(),
+                        job.runId(),
+                        job.restorableUntil(),
+                        job.held(),
+                        Fate.of(db.under(TransactionProfile.REPORT), id)));
+    }
+}

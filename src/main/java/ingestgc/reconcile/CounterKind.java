@@ -1,0 +1,70 @@
+package ingestgc.reconcile;
+
+import static ingestgc.host.HostTables.DOCUMENT;
+import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.Labelled;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
+import ingestgc.host.HostTables.OwnerTable;
+import ingestgc.host.Ids;
+import ingestgc.rule.Grace;
+import org.jooq.Field;
+import org.jooq.impl.DSL;
+
+/** What {@code reconcile} can compare with the host's rows. */
+public enum CounterKind implements Labelled {
+    JOBS,
+    DOCUMENTS,
+    PAGES;
+
+    /**
+     * Each namespace's true count, and what makes its rows unfit to compare, if anything does. A job's counter moves
+     * with its row, so nothing ever does. A re-ingest clears a document's completedAt but leaves its pages counted.
+     *
+     * @param documentIds whether the role may read them
+     */
+    Sql rows(boolean documentIds) {
+        return this == JOBS
+                ? Sql.of(
+                        "select \"namespaceId\" as id, count(*) as actual, null::text as obstacle from public.ingest_job group by 1")
+                : Sql.of("""
+                        select id, sum(amount) as actual, min(obstacle) as obstacle
+                        from (select "namespaceId", {amount},
+                                     case when status::text <> all({finished}) then {document} || ' is ' || status
+                                          when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
+                              from public.document d
+                              union all
+                              select "namespaceId", 0, case when status::text <> all({finished}) then 'job ' || id || ' is ' || status end
+                              from public.ingest_job) both_kinds (id, amount, obstacle)
+                        group by 1
+                        """)
+                        .with("finished", Grace.FINISHED)
+                        .with(
+                                "document",
+                                Sql.of(
+                                        documentIds
+                                                ? "'document ' || id || ' of job ' || \"ingestJobId\""
+                                                : "'a document of job ' || \"ingestJobId\""))
+                        .with(
+                                "unclear",
+                                this == PAGES
+                                        ? DOCUMENT.completedAt.isNull().and(DOCUMENT.totalPages.gt(0.0))
+                                        : DSL.falseCondition())
+                        .with(
+                                "amount",
+                                this == DOCUMENTS
+                                        ? inline(1)
+                                        : DSL.when(DOCUMENT.completedAt.isNotNull(), DOCUMENT.totalPages));
+    }
+
+    /** An organization's pages are its quota, which is never written. Its excess goes to the pages that it deleted. */
+    Field<? extends Number> column(Ids kind) {
+        OwnerTable owner = kind == Ids.NAMESPACE ? HostTables.NAMESPACE : HostTables.ORGANIZATION;
+        return switch (this) {
+            case JOBS -> owner.totalIngestJobs;
+            case DOCUMENTS -> owner.totalDocuments;
+            case PAGES -> kind == Ids.NAMESPACE ? owner.totalPages : HostTables.ORGANIZATION.deletedPages;
+        };
+    }
+}

@@ -1,0 +1,182 @@
+package ingestgc.reconcile;
+
+import static ingestgc.host.HostTables.ORGANIZATION;
+import static java.util.stream.Collectors.toSet;
+
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonInclude;
+import ingestgc.db.CommitResolver;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import ingestgc.host.Ids;
+import ingestgc.rule.Scope;
+import ingestgc.sweep.LeaseLost;
+import ingestgc.time.Deadline;
+import java.math.BigDecimal;
+import java.math.RoundingMode;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.jooq.Field;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/** Compares the host's counters with their rows, and mends them while the host goes on writing. */
+public record Reconciliation(Database db, Scope scope, boolean documentIds) {
+    /** The host moves the counters of documents a moment after their rows, so a drift must last this long. */
+    private static final Duration SETTLING = Duration.ofSeconds(2);
+
+    private static final int PAGE = 20_000;
+
+    /**
+     * A counter that differs from its rows.
+     *
+     * @param obstacle why it is not fixed, or null if it can be
+     * @param atRest false where the rows cannot tell what the counter should be
+     * @param difference stays right through the host's later changes and its billing reset, where the count would not
+     */
+    public record Drift(
+            Ids kind,
+            String id,
+            String counter,
+            BigDecimal stored,
+            BigDecimal actual,
+
+            @JsonInclude(JsonInclude.Include.NON_NULL) @Nullable
+            String obstacle,
+
+            @JsonIgnore CounterKind what,
+            @JsonIgnore BigDecimal difference,
+            @JsonIgnore boolean atRest) {
+        private List<Object> identity() {
+            return List.of(kind, id, what, difference.setScale(5, RoundingMode.HALF_UP), atRest);
+        }
+
+        private Drift moving() {
+            return new Drift(kind, id, counter, stored, actual, "it was still changing", what, difference, false);
+        }
+    }
+
+    /** Reads a page at a time, and locks nothing. */
+    public Stream<Drift> find(CounterKind counter) {
+        return KeysetPager.rows(PAGE, last -> page(counter, last));
+    }
+
+    /** The same, but a difference that changed between two looks counts as not at rest. */
+    public Stream<Drift> findLasting(CounterKind counter, Deadline deadline) {
+        return KeysetPager.rows(PAGE, last -> {
+            List<Drift> first = page(counter, last);
+            if (counter == CounterKind.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
+                return first;
+            }
+            deadline.sleep(SETTLING);
+            Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
+            return page(counter, last).stream()
+                    .map(drift -> !drift.atRest() || seen.contains(drift.identity()) ? drift : drift.moving())
+                    .toList();
+        });
+    }
+
+    /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
+    private List<Drift> page(CounterKind counter, Optional<Drift> last) {
+        return Sql.of("""
+                with counted as (
+                    select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
+                           {selected} as selected,
+                           case when n.status <> 'ACTIVE' and not {always} then 'namespace ' || n.id || ' is ' || n.status else obstacle end as obstacle
+                    from public.namespace n join public.organization o on o.id = n."organizationId"
+                    left join ({rows}) found on found.id = n.id),
+                compared as (
+                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as due, obstacle
+                    from counted where selected
+                    union all
+                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
+                           case when {always} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
+                    from public.organization o left join (
+                        select organization, sum(actual) as total, bool_or(selected) as selected,
+                               min(coalesce(obstacle, case when not selected and abs(stored - actual) >= 1e-6
+                                                           then 'namespace ' || id || ' differs too, and the lists leave it out' end)) as obstacle
+                        from counted group by 1) own on own.organization = o.id, lateral (select {due} as due) due
+                    where {organization} and ({everyNamespace} or selected))
+                select kind, id, counter, {what} as what, obstacle is null as at_rest, due - stored as difference,
+                       coalesce(obstacle, case when counter = 'deletedPages' and actual < stored
+                                               then 'the customer was promised these pages, so they are never lowered' end) as obstacle,
+                       trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
+                from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 and (kind, id) > ({kind}, {id})
+                order by kind, id limit {page}
+                """)
+                .with("kind", last.map(drift -> drift.kind().label()).orElse(""))
+                .with("id", last.map(Drift::id).orElse(""))
+                .with("page", PAGE)
+                .with("rows", counter.rows(documentIds))
+                .with("what", counter)
+                .with("always", counter == CounterKind.JOBS)
+                .with("namespaceCounter", counter.column(Ids.NAMESPACE))
+                .with("namespaceName", counter.column(Ids.NAMESPACE).getName())
+                .with("organizationCounter", counter.column(Ids.ORGANIZATION))
+                .with("organizationName", counter.column(Ids.ORGANIZATION).getName())
+                .with(
+                        "due",
+                        Sql.of(
+                                counter == CounterKind.PAGES
+                                        ? "o.\"totalPages\"::numeric - coalesce(total, 0)"
+                                        : "coalesce(total, 0)"))
+                .with("selected", scope.owners())
+                .with("organization", scope.organization())
+                .with("everyNamespace", scope.namespaces().isEmpty())
+                .list(db.under(TransactionProfile.REPORT), Drift.class);
+    }
+
+    /**
+     * Adds the difference, and holds no other row of the host's while it waits for this one. The caller has held the
+     * lease since before it looked, which keeps a second fix from adding it again. False if the server
+     * rejected it, which stops no other.
+     */
+    public boolean fix(Drift drift, UUID holder) {
+        Field<?> column = drift.what().column(drift.kind());
+        Sql add = Sql.of("update {table} set {column} = greatest({column} + {difference}, {least}) where id = {id}")
+                .with("table", drift.kind().table())
+                .with("column", column.getUnqualifiedName())
+                .with("difference", drift.difference())
+                .with("least", Sql.of(column.equals(ORGANIZATION.deletedPages) ? "0" : "null"))
+                .with("id", drift.id());
+        Sql record = Sql.of("""
+                insert into ingest_gc.batch (id, run_id, outcome)
+                select {id}, holder, 'committed' from ingest_gc.lease where holder = {holder} for share
+                """).with("holder", holder);
+        try {
+            return CommitResolver.once(
+                    db,
+                    holder,
+                    id -> db.pool().transaction(TransactionProfile.BATCH, tx -> {
+                        if (Sql.of("set constraints all immediate")
+                                        .then(record.with("id", id))
+                                        .run(tx)
+                                == 0) {
+                            throw new LeaseLost();
+                        }
+                        return add.run(tx) >= 0;
+                    }),
+                    landed -> true);
+        } catch (DatabaseException e) {
+            if (e.fault() != Fault.REJECTED && e.fault() != Fault.TIMEOUT) {
+                throw e;
+            }
+            LoggerFactory.getLogger(Reconciliation.class)
+                    .error(
+                            "{} of {} {} was not fixed: {}",
+                            drift.counter(),
+                            drift.kind().label(),
+                            drift.id(),
+                            e.getMessage());
+            return false;
+        }
+    }
+}

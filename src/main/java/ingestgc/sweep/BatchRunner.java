@@ -1,0 +1,153 @@
+package ingestgc.sweep;
+
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.db.CommitResolver;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Fault;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import ingestgc.host.Ids;
+import ingestgc.host.JobColumns;
+import ingestgc.host.Safety;
+import ingestgc.sweep.Batch.Owner;
+import ingestgc.sweep.BatchOutcome.Committed;
+import ingestgc.sweep.BatchOutcome.Failed;
+import ingestgc.sweep.BatchOutcome.OwnersBusy;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Sends a batch as one message, exactly once through a lost COMMIT, and says how it ended. Threads may share it. */
+public final class BatchRunner {
+    /** While a batch has queued for an owner it holds that row, so each of its statements gets only this long. */
+    private static final Duration WHILE_QUEUED = Duration.ofMillis(200);
+
+    /** A statement may outlast the run by this much. */
+    private static final Duration OVERRUN = Duration.ofSeconds(2);
+
+    /** A change to Agentset's jobs: deleting them, or putting them back. */
+    public interface Change {
+        /** The transaction from its table locks to its COMMIT, for a table with these columns. */
+        Sql statements(UUID run, JobColumns columns);
+    }
+
+    private record Prepared(JobColumns columns, Sql statements) {}
+
+    private record Answer(
+            List<String> namespaceIds, List<Integer> jobs, long queued, long nanos, List<String> negatives) {}
+
+    private final Database db;
+    private final UUID run;
+    private final Change change;
+    private @Nullable Prepared prepared;
+
+    public BatchRunner(Database db, UUID run, Change change) {
+        this.db = db;
+        this.run = run;
+        this.change = change;
+    }
+
+    /** A locked table, ours or Agentset's, is ridden out like an outage. */
+    public BatchOutcome run(Batch batch) {
+        try {
+            return CommitResolver.once(
+                    db,
+                    run,
+                    id -> send(id, batch),
+                    landed ->
+                            committed(new Answer(landed.namespaceIds(), landed.jobs(), landed.queued(), 0, List.of())));
+        } catch (DatabaseException e) {
+            if (e.fault() != Fault.TIMEOUT && e.fault() != Fault.REJECTED) {
+                throw e;
+            }
+            return new Failed(e);
+        }
+    }
+
+    private BatchOutcome send(UUID id, Batch batch) {
+        Prepared message = prepare();
+        Duration timeout = Durations.min(
+                batch.queueFor().isPresent() ? WHILE_QUEUED : batch.timeout(),
+                db.recovery().timeLeft().plus(OVERRUN));
+        Sql sql = DeleteTransaction.input(id, batch, message.columns()).then(message.statements());
+        try {
+            return committed(db.pool()
+                    .transaction(
+                            TransactionProfile.BATCH.withStatementTimeout(timeout),
+                            tx -> sql.one(tx.endingInCommit(), Answer.class)));
+        } catch (DatabaseException e) {
+            if (e.fault() == Fault.ABORTED) {
+                return aborted(String.valueOf(e.getMessage()).split(" ", 2), id, batch);
+            }
+            // With the tables locked, only something that one of these jobs sets off can still have waited.
+            throw e.fault() == Fault.CONTENTION
+                    ? new DatabaseException(Fault.TIMEOUT, String.valueOf(e.getMessage()))
+                    : e;
+        }
+    }
+
+    /** The message of a failed check is its name, and then any detail. */
+    private BatchOutcome aborted(String[] message, UUID id, Batch batch) {
+        return switch (message[0]) {
+            case "busy" ->
+                new OwnersBusy(
+                        message.length == 1 ? Set.of(batch.queueFor().orElseThrow()) : owners(message[1], batch));
+            case "columns-changed" -> {
+                forgetColumns();
+                yield send(id, batch);
+            }
+            case "locked" ->
+                throw new DatabaseException(Fault.CONTENTION, "a table or one of our rows is locked: " + message[1]);
+            case "lease-lost" -> throw new LeaseLost();
+            case "paused" -> throw new Halt(Stop.PAUSED);
+            case "unsafe" -> throw Safety.refusal(message[1]);
+            default -> throw new DatabaseException(Fault.REJECTED, "SQLSTATE GC000, raised by a trigger");
+        };
+    }
+
+    /** "n2 o5" is the second namespace of the batch, and the organization of the fifth. */
+    private static Set<Owner> owners(String places, Batch batch) {
+        List<Candidate> namespaces = batch.oneOfEachNamespace();
+        return Stream.of(places.split(" ", -1))
+                .map(place -> {
+                    Candidate job = namespaces.get(Integer.parseInt(place.substring(1)) - 1);
+                    return place.startsWith("n") ? job.namespaceOwner() : job.organizationOwner();
+                })
+                .collect(toSet());
+    }
+
+    private static Committed committed(Answer answer) {
+        Map<String, Integer> jobs = new HashMap<>();
+        for (int i = 0; i < answer.jobs().size(); i++) {
+            jobs.put(answer.namespaceIds().get(i), answer.jobs().get(i));
+        }
+        List<NegativeCounter> negatives = answer.negatives().stream()
+                .map(text -> text.split(" ", 3))
+                .map(parts -> new NegativeCounter(
+                        Ids.valueOf(parts[0].toUpperCase(Locale.ROOT)), parts[2], Long.parseLong(parts[1])))
+                .toList();
+        return new Committed(jobs, answer.queued(), negatives, Duration.ofNanos(answer.nanos()));
+    }
+
+    /** The statements are written once, and again only when the columns have changed. */
+    private synchronized Prepared prepare() {
+        if (prepared == null) {
+            JobColumns columns = db.pool().transaction(TransactionProfile.BRIEF, JobColumns::read);
+            prepared = new Prepared(columns, change.statements(run, columns));
+        }
+        return prepared;
+    }
+
+    private synchronized void forgetColumns() {
+        prepared = null;
+    }
+}

@@ -1,0 +1,95 @@
+package ingestgc.reconcile;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
+import ingestgc.lab.Proxy.Hold;
+import ingestgc.lab.Proxy.Loss;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+class ReconciliationTest extends Scenario {
+    private static final String FIX = "update \"public\".\"namespace\"";
+
+    @BeforeEach
+    void drift() {
+        db.namespace("n2", "o2").jobs("j", 5, "n1");
+        db.sql("update namespace set \"totalIngestJobs\" = 7, \"totalDocuments\" = 9 where id = 'n1';"
+                + "update organization set \"totalIngestJobs\" = -1 where id = 'o2'");
+    }
+
+    @Test
+    void withoutFixItListsAndWritesNothing() {
+        assertThat(cli("reconcile --json").ok().at("drifted")).isEqualTo("""
+                [{"kind":"namespace","id":"n1","counter":"totalIngestJobs","stored":7,"actual":5},\
+                {"kind":"organization","id":"o2","counter":"totalIngestJobs","stored":-1,"actual":0}]""");
+        assertThat(db.drift()).hasSize(2);
+        assertThat(db.count("pg_namespace where nspname = 'ingest_gc'")).isZero();
+    }
+
+    @Test
+    void aFixKeepsToTheSelectionAndTouchesNothingElse() {
+        assertThat(cli("reconcile --fix --namespace n1").ok().out()).contains("Fixed: 1");
+
+        assertThat(db.drift()).containsExactly("o2 -1 0");
+        assertThat(db.sql("select \"totalDocuments\", \"updatedAt\" from namespace where id = 'n1'"))
+                .containsExactly("9 2024-01-01 00:00:00");
+    }
+
+    @Test
+    void aFixIsExactWhileTheHostCreatesAndDeletesJobs() {
+        Hold fix = proxy().hold(FIX);
+        Running reconcile = start("reconcile --fix");
+        fix.await();
+
+        db.jobs("new", 3, "n1");
+        HostDb host = host(HostDb.deleteJob("j00001"));
+        fix.release();
+        awaitBlockedSession();
+        host.sql("commit");
+
+        reconcile.result().ok();
+        assertThat(db.drift()).isEmpty();
+    }
+
+    @Test
+    void aSecondFixWaitsForTheFirstAndFindsNothingLeft() {
+        Hold snapshot = proxy().hold("with counted as");
+        Running first = start("reconcile --fix --json");
+        snapshot.await();
+        Running second = start("reconcile --fix --json");
+        until(() -> log().contains("another run holds the lease"));
+
+        snapshot.release();
+
+        assertThat(first.result().at("fixed") + " " + second.result().at("fixed"))
+                .isEqualTo("2 0");
+        assertThat(db.drift()).isEmpty();
+    }
+
+    @Test
+    void aFixThatLostTheLeaseAddsNothing() {
+        Hold snapshot = proxy().hold("with counted as");
+        Running reconcile = start("reconcile --fix --json");
+        snapshot.await();
+
+        db.sql("update ingest_gc.lease set holder = gen_random_uuid()");
+        snapshot.release();
+
+        assertThat(reconcile.result().exit()).isOne();
+        assertThat(db.drift()).hasSize(2);
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void aLostCommitAddsTheDifferenceOnce(Loss loss) {
+        proxy().loseCommit(FIX, loss, 1);
+
+        assertThat(cli("reconcile --fix").ok().err()).contains("trying again");
+
+        assertThat(db.drift()).isEmpty();
+    }
+}
