@@ -12,6 +12,8 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <args/>
+    <earlier/>
+    <runs>5</runs>
     <postgres.platform>linux-amd64</postgres.platform>
   </properties>
 
@@ -342,7 +344,7 @@
             <configuration>
               <executable>${java.home}/bin/java</executable>
               <classpathScope>test</classpathScope>
-              <commandlineArgs>-classpath %classpath ingestgc.lab.${lab} ${args}</commandlineArgs>
+              <commandlineArgs>-Dearlier=${earlier} -Druns=${runs} -classpath %classpath ingestgc.lab.${lab} ${args}</commandlineArgs>
             </configuration>
           </plugin>
         </plugins>

@@ -2,6 +2,7 @@ package ingestgc;
 
 import static ingestgc.lab.Programs.unchecked;
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -88,6 +89,7 @@ public abstract class Scenario {
         receiver = own(new Receiver());
         environment.put("INGEST_GC_WEBHOOK_ALLOW", "127.0.0.1/32");
         environment.put("INGEST_GC_WEBHOOK_LINGER", "0");
+        environment.put("TRIGGER_API_URL", receiver.url(""));
     }
 
     @AfterEach
@@ -104,7 +106,7 @@ public abstract class Scenario {
         return server;
     }
 
-    private void use(HostDb host) {
+    protected void use(HostDb host) {
         db = host.namespace("n1", "o1");
         environment.put("DATABASE_URL", db.url());
     }
@@ -197,6 +199,16 @@ public abstract class Scenario {
     protected void assertSurvivors(String... jobs) {
         assertThat(db.survivors()).containsExactlyInAnyOrder(jobs);
         assertThat(db.drift()).isEmpty();
+    }
+
+    /** Every row of our schema, as text. */
+    protected String ourRows() {
+        return db
+                .sql(
+                        "select format('select t::text from ingest_gc.%I t', tablename) from pg_tables where schemaname = 'ingest_gc'")
+                .stream()
+                .flatMap(query -> db.sql(query).stream())
+                .collect(joining("\n"));
     }
 
     /** Each delivery as "state attempts reason". */

@@ -90,7 +90,7 @@ public record Archive(
         return KeysetPager.rows(
                 1,
                 last -> Sql.of("""
-                select job.id, namespace_id as namespace, organization_id as organization, job.status, job.external_id,
+                select job.id, namespace_id as namespace, organization_id as organization, job.status, {externalId} as external_id,
                        run_id, at as collected_at, batch_id, {held} as held,
                        (select restorable_until from ingest_gc.copy
                         where job_id = job.id and batch_id = c.batch_id and {usable}) as restorable_until
@@ -106,6 +106,7 @@ public record Archive(
                         .with("after", last.map(Archive::after).orElse(Sql.of("true")))
                         .with("page", page)
                         .with("wanted", wanted)
+                        .with("externalId", Sql.customerText("job.external_id"))
                         .with("held", isHeld(Sql.of("job.id")))
                         .with("usable", copyIsUsable(Sql.of("job.id")))
                         .with("every", jobs.isEmpty())

@@ -1,11 +1,13 @@
 package ingestgc.archive;
 
+import ingestgc.archive.Archive.Removal;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.sweep.Candidate;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import org.jooq.impl.DSL;
@@ -16,19 +18,29 @@ import org.jspecify.annotations.Nullable;
  * A collected job with its latest copy, and what stands in the way of restoring it.
  *
  * @param batchId the deletion that made the copy
- * @param externalId empty if it has none
+ * @param externalKey a hash of its namespace and its external id, or null if it has none
  */
 record Restorable(
         String id,
         String namespace,
         String organization,
-        String externalId,
+        @Nullable UUID externalKey,
         UUID batchId,
         List<String> columns,
         boolean sameOid,
         @Nullable Obstacle obstacle) {
-    /** One deletion of a job. All but the id are empty for a job that the history does not have. */
-    record Wanted(String id, String namespace, String externalId, String batch) {}
+    /** One deletion of a job. Passing its external id in spares a search of the batch's; without a batch, that is made. */
+    record Wanted(String id, String namespace, String externalId, String batch) {
+        static Wanted of(Removal job) {
+            String externalId = Objects.requireNonNullElse(job.externalId(), "");
+            boolean decoded = !externalId.contains("\uFFFD");
+            return new Wanted(
+                    job.id(),
+                    job.namespace(),
+                    externalId,
+                    decoded ? job.batchId().toString() : "");
+        }
+    }
 
     /**
      * Asking for the external ids in order makes theirs the best index, whatever the statistics. A copy that is dated
@@ -36,7 +48,8 @@ record Restorable(
      */
     static List<Restorable> lookUp(Database db, List<Wanted> jobs, Optional<String> givenExternalId) {
         return Sql.of("""
-                select wanted.id, job.namespace, organization, job.external_id, latest.batch_id, columns,
+                select wanted.id, job.namespace, organization, latest.batch_id, columns,
+                       md5(job.namespace || ' ' || nullif(job.external_id, ''))::uuid as external_key,
                        relation = 'public.ingest_job'::regclass as same_oid,
                        case when exists (select from public.ingest_job j where {job} offset 0) then 'already-back'
                             when job.namespace <> '' and organization is null then 'namespace-gone'
@@ -69,7 +82,7 @@ record Restorable(
     }
 
     Wanted wanted() {
-        return new Wanted(id, namespace, externalId, batchId.toString());
+        return new Wanted(id, namespace, "", "");
     }
 
     Layout layout() {

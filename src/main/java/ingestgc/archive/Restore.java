@@ -1,7 +1,6 @@
 package ingestgc.archive;
 
 import static ingestgc.host.HostTables.JOB;
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
@@ -15,6 +14,7 @@ import ingestgc.host.Ids;
 import ingestgc.host.JobColumns;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.time.Deadline;
+import ingestgc.webhook.Outbox;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -83,6 +83,9 @@ public final class Restore {
                 restore(page);
             });
             reportUnfound(found);
+            if (!request.dryRun() && restored > 0) {
+                Outbox.awaitPrefetchedClaims(db);
+            }
         } catch (RuntimeException e) {
             error = Optional.of(e);
         }
@@ -120,13 +123,7 @@ public final class Restore {
 
     private void restore(List<Removal> page) {
         Map<Layout, List<Restorable>> ready = new LinkedHashMap<>();
-        for (Restorable job : lookUp(page.stream()
-                .map(job -> new Wanted(
-                        job.id(),
-                        job.namespace(),
-                        Objects.requireNonNullElse(job.externalId(), ""),
-                        job.batchId().toString()))
-                .toList())) {
+        for (Restorable job : lookUp(page.stream().map(Wanted::of).toList())) {
             if (job.obstacle() == null) {
                 ready.computeIfAbsent(job.layout(), layout -> new ArrayList<>()).add(job);
             } else {
@@ -160,9 +157,7 @@ public final class Restore {
     }
 
     private boolean claimsExternalId(Restorable job) {
-        return job.externalId().isEmpty()
-                || externalIds.size() >= REMEMBERED
-                || externalIds.add(UUID.nameUUIDFromBytes((job.namespace() + "\0" + job.externalId()).getBytes(UTF_8)));
+        return job.externalKey() == null || externalIds.size() >= REMEMBERED || externalIds.add(job.externalKey());
     }
 
     /** Returns the jobs that are back. Any of them that another restore brought back meanwhile counts as already back. */

@@ -57,6 +57,11 @@ abstract class DatabaseCommand {
         return true;
     }
 
+    /** Whether it needs the settings for sending to be complete. */
+    boolean sends() {
+        return writes() && topics.contains(Topic.WEBHOOKS);
+    }
+
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
@@ -95,13 +100,15 @@ abstract class DatabaseCommand {
             }
         }
         Settings settings;
+        RunSettings run;
         try {
             settings = new Settings(flags, environment, config);
+            run = settings.run(topics.contains(Topic.SERVICE), sends());
         } catch (BadUsage e) {
             refused(e, flags, environment);
             throw e;
         }
-        RunSettings run = settings.run(topics.contains(Topic.SERVICE));
+
         if (!writes() && !settings.chosen(Setting.RECOVERY_BUDGET).given()) {
             run = new RunSettings(
                     run.maxDuration(), PERSONS_PATIENCE, run.history(), run.sweep(), run.webhooks(), run.origin());

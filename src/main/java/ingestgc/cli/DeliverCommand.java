@@ -6,12 +6,13 @@ import ingestgc.db.Database;
 import ingestgc.db.Pause;
 import ingestgc.db.Recoveries;
 import ingestgc.rule.Scope;
+import ingestgc.run.Failure;
 import ingestgc.run.Report.Webhooks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Backlog;
+import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
-import ingestgc.webhook.Sent;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -40,24 +41,31 @@ final class DeliverCommand extends DatabaseCommand {
                 backlog = Backlog.count(db);
                 paused = Pause.isOn(db);
             }
-            show(call, dispatcher.sent(), Webhooks.of(0, 0, backlog), paused);
-            return 0;
+            Optional<Failure> failure = dispatcher.failure().map(why -> new Failure(Failure.FAILED, why));
+            show(call, dispatcher.sent(), Webhooks.of(0, dispatcher.sent(), backlog), paused, failure);
+            return failure.map(Cli::fail).orElse(0);
         } finally {
             Recoveries recoveries = db.recovery().counts();
-            call.publish(dispatcher.sent(), recoveries.exhausted() == 0, metrics -> metrics.add(recoveries));
+            call.publish(dispatcher, recoveries.exhausted() == 0, metrics -> metrics.add(recoveries));
         }
     }
 
-    private static void show(Invocation call, Sent sent, Webhooks left, boolean paused) {
+    private static void show(
+            Invocation call, DeliveryCounts sent, Webhooks left, boolean paused, Optional<Failure> failure) {
         record Counts(
                 long delivered,
+                long handedOver,
                 long cancelled,
                 @Nullable Long pending,
                 @Nullable Long parked) {}
-        record Result(Counts webhooks, boolean paused) {}
+        record Result(Counts webhooks, boolean paused, Optional<Failure> error) {}
         String idle = !call.run().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
         call.show(
-                new Result(new Counts(sent.delivered(), sent.cancelled(), left.pending(), left.parked()), paused),
+                new Result(
+                        new Counts(
+                                sent.delivered(), sent.handedOver(), sent.cancelled(), left.pending(), left.parked()),
+                        paused,
+                        failure),
                 out -> out.line("Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"
                         + left.waiting() + idle));
     }

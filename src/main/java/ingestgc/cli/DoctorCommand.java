@@ -21,6 +21,11 @@ final class DoctorCommand extends DatabaseCommand {
     }
 
     @Override
+    boolean sends() {
+        return true;
+    }
+
+    @Override
     int run(Invocation call) {
         call.out().limitedTo(call.settings().scope().describe());
         Diagnosis diagnosis = new Doctor(call.database(), call.run()).examine(call.connection(), call.deadline());

@@ -11,6 +11,7 @@ import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Durations;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -102,9 +103,29 @@ final class ExplainCommand extends DatabaseCommand {
                                 + (job.held() ? " and for as long as it is on hold." : "."));
         out.line(job.webhooks().isEmpty() ? "It has no webhooks." : "");
         out.table(
-                List.of("DELIVERY", "ENDPOINT", "STATE", "ATTEMPTS", "REASON"),
+                List.of(
+                        "DELIVERY",
+                        "ENDPOINT",
+                        "STATE",
+                        "ATTEMPTS",
+                        "REASON",
+                        "EVENT",
+                        "HTTP",
+                        "LAST ATTEMPT",
+                        "NEXT ATTEMPT",
+                        "TASK RUN"),
                 job.webhooks().stream(),
-                fate -> List.of(fate.id(), fate.endpoint(), fate.state(), fate.attempts(), fate.reason()));
+                one -> Arrays.asList(
+                        one.id(),
+                        one.endpoint(),
+                        one.state(),
+                        one.attempts(),
+                        one.reason(),
+                        one.eventId(),
+                        one.httpStatus(),
+                        one.lastAttemptAt(),
+                        one.nextAttemptAt(),
+                        one.taskRun()));
     }
 
     private static String wording(Rules rules, String reason) {

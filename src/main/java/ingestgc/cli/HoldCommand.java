@@ -11,6 +11,7 @@ import ingestgc.rule.Holds.Terms;
 import ingestgc.run.Origin;
 import ingestgc.settings.BadUsage;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.webhook.Outbox;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -126,6 +127,7 @@ abstract class HoldCommand extends DatabaseCommand {
         void apply(Invocation call, Holds holds) {
             call.warnIfNarrowed();
             Held pause = holds.place(List.of(Target.PAUSE), terms()).get(0);
+            Outbox.awaitPrefetchedClaims(holds.db());
             call.show(Map.of("paused", pause), out -> out.line("Paused " + describe(pause)));
         }
     }

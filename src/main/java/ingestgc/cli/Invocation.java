@@ -19,7 +19,7 @@ import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Sent;
+import ingestgc.webhook.Dispatcher;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -95,7 +95,8 @@ record Invocation(
     private Map<String, String> names(Set<String> organizations) {
         record Named(String id, String name) {}
         try {
-            return Sql.of("select id, left(name, 40) as name from public.organization where id = any({ids})")
+            return Sql.of("select id, {name} as name from public.organization where id = any({ids})")
+                    .with("name", Sql.customerText("left(name, 40)"))
                     .with("ids", organizations)
                     .list(database(), Named.class)
                     .stream()
@@ -106,7 +107,7 @@ record Invocation(
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
-    void publish(Sent sent, boolean reachable, Consumer<Metrics> own) {
+    void publish(Dispatcher dispatcher, boolean reachable, Consumer<Metrics> own) {
         out.writer.flush();
         Publisher publisher = settings.publisher(connection);
         if (publisher.isWanted()) {
@@ -115,7 +116,8 @@ record Invocation(
             if (reachable) {
                 metrics.read(pool);
             }
-            publisher.publish(metrics, sent);
+            metrics.handover(dispatcher.failure().isPresent());
+            publisher.publish(metrics, dispatcher.sent());
         }
     }
 }

@@ -19,10 +19,10 @@ import ingestgc.run.RunStore.StoredRun;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Backlog;
-import ingestgc.webhook.Parked;
-import ingestgc.webhook.Parked.Choice;
-import ingestgc.webhook.Parked.Delivery;
-import ingestgc.webhook.Parked.Summary;
+import ingestgc.webhook.WaitingDeliveries;
+import ingestgc.webhook.WaitingDeliveries.Choice;
+import ingestgc.webhook.WaitingDeliveries.Delivery;
+import ingestgc.webhook.WaitingDeliveries.Summary;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Arrays;
@@ -73,7 +73,7 @@ final class StatusCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.database();
         boolean present = OurSchema.read(db).requireCurrentIfPresent();
-        Parked parked = new Parked(db, call.narrowing(db)::rowsOf);
+        WaitingDeliveries parked = new WaitingDeliveries(db, call.narrowing(db)::rowsOf);
         List<StoredRun> runs = present
                 ? RunStore.recent(db.under(TransactionProfile.REPORT), all ? MOST_RUNS : RUNS, false)
                 : List.of();
@@ -97,7 +97,7 @@ final class StatusCommand extends DatabaseCommand {
                         waiting.stream().mapToLong(Summary::parked).sum(),
                         0),
                 waiting,
-                present ? parked.list(new Choice(List.of(), endpoints)) : Stream.of());
+                present ? parked.parked(new Choice(List.of(), endpoints)) : Stream.of());
         call.show(status, out -> {
             showRuns(out, status);
             showWaiting(out, status, all ? Long.MAX_VALUE : ROWS);
@@ -159,7 +159,14 @@ final class StatusCommand extends DatabaseCommand {
                         held.until(),
                         held.reason()));
         out.table(
-                List.of("ENDPOINT", "ORGANIZATION", "PENDING", "PARKED", "PAUSED UNTIL", "COMMONEST REASON"),
+                List.of(
+                        "ENDPOINT",
+                        "ORGANIZATION",
+                        "PENDING",
+                        "PARKED",
+                        "PAUSED UNTIL",
+                        "NEXT ATTEMPT",
+                        "COMMONEST REASON"),
                 status.endpoints().stream().limit(limit),
                 endpoint -> Arrays.asList(
                         endpoint.id(),
@@ -167,6 +174,7 @@ final class StatusCommand extends DatabaseCommand {
                         endpoint.pending(),
                         endpoint.parked(),
                         endpoint.pausedUntil(),
+                        endpoint.nextAttemptAt(),
                         endpoint.reason()));
         long parked = out.table(
                 List.of("PARKED", "ENDPOINT", "JOB", "ATTEMPTS", "REASON"),

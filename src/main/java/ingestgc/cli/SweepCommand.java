@@ -16,8 +16,8 @@ import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.Progress;
+import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
-import ingestgc.webhook.Sent;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -62,7 +62,7 @@ final class SweepCommand extends DatabaseCommand {
         try {
             new Settings(only(flags, where, Setting::name), only(environment, where, Setting::variable), null)
                     .publisher(DatabaseUrl.parse(environment))
-                    .publish(metrics, Sent.NOTHING);
+                    .publish(metrics, DeliveryCounts.NOTHING);
         } catch (BadUsage alsoBad) {
             // The first is the one to report.
         }
@@ -88,7 +88,7 @@ final class SweepCommand extends DatabaseCommand {
                 report = run.sweep(Optional.of(dispatcher), progress);
             }
             int code = show(call, report);
-            call.publish(dispatcher.sent(), report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
+            call.publish(dispatcher, report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
             return code;
         }
     }

@@ -15,7 +15,8 @@ import org.slf4j.LoggerFactory;
 /** Creates and upgrades our schema, {@code ingest_gc}, from the files in {@code sql/}. */
 public final class Migrations {
     /** A file's place in this list is its version. A released file never changes. */
-    static final List<String> FILES = List.of("001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql");
+    static final List<String> FILES =
+            List.of("001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql", "005-handover.sql");
 
     public static final int LATEST = FILES.size();
 

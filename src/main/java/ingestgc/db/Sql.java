@@ -46,6 +46,15 @@ public final class Sql {
         return of("{part}").with("part", part);
     }
 
+    /**
+     * Reads text that a customer wrote. A SQL_ASCII database can hold bytes that are not UTF-8, and the server fails a
+     * whole statement rather than send one as text. So it travels as bytes, and such a byte is read as U+FFFD.
+     */
+    public static Sql customerText(String expression) {
+        return of("convert_to(" + expression
+                + ", case getdatabaseencoding() when 'SQL_ASCII' then name 'SQL_ASCII' else 'UTF8' end)");
+    }
+
     /** The parts, with commas between them. */
     public static Sql list(List<Sql> parts) {
         return of(DSL.list(parts.stream().map(Sql::render).toList()));

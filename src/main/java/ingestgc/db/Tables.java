@@ -40,6 +40,7 @@ public final class Tables {
         public final Field<Long> sweepMillis = column("sweep_millis", SQLDataType.BIGINT);
         public final Field<Long> queued = column("queued", SQLDataType.BIGINT);
         public final Field<Long> delivered = column("delivered", SQLDataType.BIGINT);
+        public final Field<Long> handedOver = column("handed_over", SQLDataType.BIGINT);
         public final Field<Long> pending = column("pending", SQLDataType.BIGINT);
         public final Field<Long> parked = column("parked", SQLDataType.BIGINT);
 

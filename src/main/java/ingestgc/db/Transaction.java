@@ -1,5 +1,6 @@
 package ingestgc.db;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.jooq.impl.DSL.select;
 
 import java.sql.Connection;
@@ -70,13 +71,15 @@ public final class Transaction implements Session {
         }
     }
 
-    /** Reads a {@link Labelled} enum from its label. */
+    /** Reads a {@link Labelled} enum from its label, and {@link Sql#customerText} from its bytes. */
     private static final class Labels implements ConverterProvider {
         private final ConverterProvider usual = new DefaultConverterProvider();
 
         @Override
         public <T, U> @Nullable Converter<T, U> provide(Class<T> from, Class<U> to) {
-            if (!Labelled.class.isAssignableFrom(to)) {
+            if (from == byte[].class && to == String.class) {
+                return Converter.fromNullable(from, to, bytes -> to.cast(new String((byte[]) bytes, UTF_8)));
+            } else if (!Labelled.class.isAssignableFrom(to)) {
                 return usual.provide(from, to);
             }
             return Converter.fromNullable(

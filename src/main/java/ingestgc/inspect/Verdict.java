@@ -12,7 +12,7 @@ import ingestgc.rule.Rules;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.Rejections.Rejection;
-import ingestgc.webhook.Fate;
+import ingestgc.webhook.DeliveryStatus;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -50,7 +50,7 @@ public sealed interface Verdict {
             UUID runId,
             @Nullable Instant restorableUntil,
             boolean held,
-            List<Fate> webhooks)
+            List<DeliveryStatus> webhooks)
             implements Verdict {}
 
     /** No such job. The history was not read if there is none, or if this role may not. */
@@ -108,6 +108,6 @@ public sealed interface Verdict {
                         job.runId(),
                         job.restorableUntil(),
                         job.held(),
-                        Fate.of(db.under(TransactionProfile.REPORT), id)));
+                        DeliveryStatus.of(db.under(TransactionProfile.REPORT), id)));
     }
 }

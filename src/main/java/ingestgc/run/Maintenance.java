@@ -103,11 +103,9 @@ final class Maintenance {
                 Sql.of("after_job = '' and moved_at < now() - {age}").with("age", history.length()));
         prune("holds", "hold", Sql.of("until < now()"));
         prune("listed ids", "listed", unlisted());
-        prune(
-                "endpoints",
-                "endpoint",
-                Sql.of(
-                        "not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = old.id offset 0)"));
+        prune("endpoints", "endpoint", Sql.of("""
+ (concurrency is null or (paused_until > now()) is not true)
+ and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = old.id offset 0)"""));
         prune(
                 "rejections",
                 "rejected",

@@ -16,7 +16,7 @@ import ingestgc.run.RunStore.StoredRun;
 import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.webhook.Backlog;
-import ingestgc.webhook.Sent;
+import ingestgc.webhook.DeliveryCounts;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
@@ -43,6 +43,7 @@ public final class Metrics {
     private record Guards(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
 
     private final Map<String, Long> jobs = new HashMap<>(byOutcome(Tally.NONE));
+    private boolean handoverFailing;
     private Recoveries recoveries = Recoveries.NONE;
     private @Nullable Recovery watched;
     private Optional<LastRun> lastRun = Optional.empty();
@@ -58,6 +59,10 @@ public final class Metrics {
 
     public synchronized void add(Recoveries more) {
         recoveries = recoveries.plus(more);
+    }
+
+    public synchronized void handover(boolean failing) {
+        handoverFailing = failing;
     }
 
     /** Counts a recovery that is still in use, in place of the one watched before. */
@@ -102,7 +107,7 @@ public final class Metrics {
         backlog = waiting;
     }
 
-    synchronized String text(Sent sent, boolean withLastRun) {
+    synchronized String text(DeliveryCounts sent, boolean withLastRun) {
         Recoveries all = allRecoveries();
         Exposition metrics = new Exposition();
         metrics.counter("jobs", "Eligible jobs that this process took up.", jobs);
@@ -111,6 +116,7 @@ public final class Metrics {
                 "Database outages that this process met.",
                 Map.of("succeeded", all.succeeded(), "failed", all.failed(), "exhausted", all.exhausted()));
         metrics.counter("webhook_deliveries", "What this process did with webhook deliveries.", sent.byOutcome());
+        metrics.gauge("handover_failing", "1 if the latest hand-over to Agentset failed.", handoverFailing ? 1 : 0);
         lastSuccess.ifPresent(at ->
                 metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
         lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));

@@ -6,7 +6,7 @@ import static java.util.stream.Collectors.joining;
 
 import ingestgc.db.ConnectionSettings;
 import ingestgc.run.Metrics.LastRun;
-import ingestgc.webhook.Sent;
+import ingestgc.webhook.DeliveryCounts;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,13 +35,13 @@ public record Publisher(Optional<Path> file, Optional<HttpUrl> pushgateway, Conn
     }
 
     /** Logs what it could not publish. It never throws, so it cannot hide the run. */
-    public void publish(Metrics metrics, Sent sent) {
+    public void publish(Metrics metrics, DeliveryCounts sent) {
         file.ifPresent(path -> write(path, metrics, sent));
         pushgateway.ifPresent(url -> push(
                 url, metrics.text(sent, metrics.lastRun().filter(LastRun::own).isPresent())));
     }
 
-    private static void write(Path file, Metrics metrics, Sent sent) {
+    private static void write(Path file, Metrics metrics, DeliveryCounts sent) {
         // The node exporter reads only *.prom, so it never sees a file that is half written.
         Path draft = file.resolveSibling("." + UUID.randomUUID() + ".tmp");
         try {

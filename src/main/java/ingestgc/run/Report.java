@@ -9,6 +9,7 @@ import ingestgc.sweep.Stop;
 import ingestgc.sweep.Tally;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Backlog;
+import ingestgc.webhook.DeliveryCounts;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -39,23 +40,26 @@ public record Report(
         List<Shortfall> missingDocuments,
         @JsonIgnore boolean scheduled) {
 
-    /** The first two count this run's work. The others count the whole outbox, unless that was not read. */
+    /** The first three count this run's work. The others count the whole outbox, unless that was not read. */
     public record Webhooks(
             long queued,
             long delivered,
+            long handedOver,
             @Nullable Long pending,
             @Nullable Long parked) {
-        public static Webhooks of(long queued, long delivered, Optional<Backlog> backlog) {
+        public static Webhooks of(long queued, DeliveryCounts sent, Optional<Backlog> backlog) {
             return new Webhooks(
                     queued,
-                    delivered,
+                    sent.delivered(),
+                    sent.handedOver(),
                     backlog.map(Backlog::pending).orElse(null),
                     backlog.map(Backlog::parked).orElse(null));
         }
 
         /** The end of a sentence, or nothing. */
         public String waiting() {
-            return pending == null ? "" : ", " + pending + " pending, " + parked + " parked";
+            return (handedOver == 0 ? "" : ", " + handedOver + " handed over")
+                    + (pending == null ? "" : ", " + pending + " pending, " + parked + " parked");
         }
     }
 
@@ -66,7 +70,7 @@ public record Report(
                 Stop.ERROR,
                 Tally.NONE,
                 0,
-                Webhooks.of(0, 0, Optional.empty()),
+                Webhooks.of(0, DeliveryCounts.NOTHING, Optional.empty()),
                 new UUID(0, 0),
                 Optional.of(refusal),
                 Recoveries.NONE,

@@ -24,6 +24,7 @@ import ingestgc.sweep.SweepResult;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Backlog;
+import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import java.util.Collection;
 import java.util.List;
@@ -100,8 +101,8 @@ public final class Run {
         SoFar run = collect(progress);
 
         Optional<Backlog> backlog = Optional.empty();
-        Supplier<Long> delivered =
-                () -> dispatcher.map(own -> own.sent().delivered()).orElse(0L);
+        Supplier<DeliveryCounts> delivered =
+                () -> dispatcher.map(Dispatcher::sent).orElse(DeliveryCounts.NOTHING);
         try {
             if (run.swept().error().isEmpty() || storeFailed(run)) {
                 Optional<String> notErased = new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE)).run(id);
@@ -110,6 +111,10 @@ public final class Run {
                 }
                 run = run.then(() -> dispatcher.ifPresent(
                         own -> own.deliver(db, deadline, settings.webhooks().linger())));
+                Optional<String> notHandedOver = dispatcher.flatMap(Dispatcher::failure);
+                if (notHandedOver.isPresent()) {
+                    run = run.failing(new Failure(Failure.FAILED, notHandedOver.get()));
+                }
                 backlog = Backlog.count(db);
                 RunStore.store(db, report(false, run, delivered.get(), backlog));
             }
@@ -140,12 +145,16 @@ public final class Run {
                     report(
                             true,
                             new SoFar(warned(found.swept()), cleared.records().undo()),
-                            0,
+                            DeliveryCounts.NOTHING,
                             backlog),
                     found.namespaces());
         } catch (RuntimeException e) {
             return new DryRun(
-                    report(true, new SoFar(SweepResult.nothing(Stop.ERROR).endedBy(e), false), 0, Optional.empty()),
+                    report(
+                            true,
+                            new SoFar(SweepResult.nothing(Stop.ERROR).endedBy(e), false),
+                            DeliveryCounts.NOTHING,
+                            Optional.empty()),
                     List.of());
         }
     }
@@ -164,7 +173,7 @@ public final class Run {
                 }
                 run = new SoFar(warned(swept), cleared.records().undo());
                 // Before the lease is freed: an unfinished run without it reads as crashed.
-                RunStore.store(db, report(false, run, 0, Optional.empty()));
+                RunStore.store(db, report(false, run, DeliveryCounts.NOTHING, Optional.empty()));
             }
             return run;
         } catch (RuntimeException | Error e) {
@@ -186,7 +195,7 @@ public final class Run {
             return false;
         }
         RunStore.begin(db, id, settings);
-        RunStore.store(db, report(false, run, 0, Optional.empty()));
+        RunStore.store(db, report(false, run, DeliveryCounts.NOTHING, Optional.empty()));
         return true;
     }
 
@@ -220,7 +229,7 @@ public final class Run {
         return swept;
     }
 
-    private Report report(boolean dryRun, SoFar run, long delivered, Optional<Backlog> backlog) {
+    private Report report(boolean dryRun, SoFar run, DeliveryCounts delivered, Optional<Backlog> backlog) {
         SweepResult swept = run.swept();
         return new Report(
                 dryRun,

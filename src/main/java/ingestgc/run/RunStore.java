@@ -65,6 +65,7 @@ public final class RunStore {
             long sweepMillis,
             long queued,
             long delivered,
+            long handedOver,
             @Nullable Long pending,
             @Nullable Long parked,
             boolean undo,
@@ -81,7 +82,7 @@ public final class RunStore {
                     stop,
                     Tally.of(deleted, skipped, failed, queued),
                     sweepMillis,
-                    new Webhooks(queued, delivered, pending, parked),
+                    new Webhooks(queued, delivered, handedOver, pending, parked),
                     id,
                     failure,
                     Recoveries.NONE,
@@ -132,6 +133,7 @@ public final class RunStore {
                         .set(RUN.sweepMillis, report.sweepMillis())
                         .set(RUN.queued, report.webhooks().queued())
                         .set(RUN.delivered, report.webhooks().delivered())
+                        .set(RUN.handedOver, report.webhooks().handedOver())
                         .set(RUN.pending, report.webhooks().pending())
                         .set(RUN.parked, report.webhooks().parked())
                         .set(RUN.undo, report.undo())
@@ -143,7 +145,7 @@ public final class RunStore {
     /** The latest first, but those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
     public static List<StoredRun> recent(Session db, int count, boolean onlyScheduled) {
         return Sql.of("""
-                select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, pending, parked,
+                select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
                        undo, scan, usual, version, machine,
                        array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,

@@ -44,7 +44,8 @@ public final class Service {
     /** Returns after cancellation, when the run in progress has reported. */
     public void serve(Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, Consumer<Report> reports) {
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks());
-                Monitor monitor = new Monitor(listen, () -> scrape(dispatcher), this::trouble)) {
+                Monitor monitor = new Monitor(
+                        listen, () -> scrape(dispatcher), () -> trouble().or(dispatcher::failure))) {
             Database db = database();
             try {
                 Preflight.check(db, settings, true);
@@ -117,6 +118,7 @@ public final class Service {
 
     private String scrape(Dispatcher dispatcher) {
         metrics.read(pool);
+        metrics.handover(dispatcher.failure().isPresent());
         return metrics.text(dispatcher.sent(), true);
     }
 

@@ -87,13 +87,20 @@ public record Setting<T>(
             "24h",
             "With sql/watch.sql, how often a run still reads the whole table.");
 
-    public static final Setting<Boolean> WEBHOOKS = declare(
+    public static final Setting<String> WEBHOOKS = declare(
             Topic.WEBHOOKS,
             "webhooks",
-            "on|off",
+            "on|off|agentset",
             "on",
-            Setting::onOrOff,
-            "With off, nothing is queued and nothing is sent.");
+            Setting::webhookMode,
+            "With off, nothing is queued or sent. With agentset, its own task sends them.");
+    public static final Setting<Double> HANDOVER_RATE = declare(
+            Topic.WEBHOOKS,
+            "handover-rate",
+            "N",
+            "5",
+            Setting::rate,
+            "With `webhooks: agentset`, most hand-overs a second.");
     public static final Setting<Duration> WEBHOOK_TIMEOUT =
             duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
     public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(
@@ -208,9 +215,9 @@ public record Setting<T>(
         return Double.parseDouble(text.replace("%", ""));
     }
 
-    private static boolean onOrOff(String text) {
-        check(text.matches("(?i)on|off|true|false"), "expected on or off");
-        return text.matches("(?i)on|true");
+    private static String webhookMode(String text) {
+        check(text.matches("(?i)on|off|true|false|agentset"), "expected on, off or agentset");
+        return text.toLowerCase(Locale.ROOT).replace("true", "on").replace("false", "off");
     }
 
     private static Duration durationOrZero(String text) {

@@ -11,6 +11,7 @@ import ingestgc.run.Publisher;
 import ingestgc.run.RunSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
+import ingestgc.webhook.TaskApi;
 import ingestgc.webhook.WebhookSettings;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -20,6 +21,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Function;
+import okhttp3.HttpUrl;
 import org.jspecify.annotations.Nullable;
 
 /** The values of the settings: flags over variables over the file over the defaults. All of them are checked. */
@@ -32,9 +34,11 @@ public final class Settings {
 
     private final Map<String, String> texts = new HashMap<>();
     private final Map<String, String> flags;
+    private final Map<String, String> environment;
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
         this.flags = flags;
+        this.environment = environment;
         Optional<Path> named = Optional.ofNullable(config)
                 .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(unquote(path))));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
@@ -128,8 +132,8 @@ public final class Settings {
         return flags.containsKey(Setting.NAMESPACE.name()) || flags.containsKey(Setting.ORGANIZATION.name());
     }
 
-    /** {@code serve} is the schedule, whatever its flags. */
-    public RunSettings run(boolean serving) {
+    /** {@code serve} is the schedule, whatever its flags. Only a command that sends needs the key for hand-overs. */
+    public RunSettings run(boolean serving, boolean sending) {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
             String text = texts.getOrDefault(setting.name(), setting.fallback());
@@ -144,7 +148,7 @@ public final class Settings {
                 get(Setting.RECOVERY_BUDGET),
                 new Retention(history.value(), history.given()),
                 sweep(),
-                webhooks(),
+                webhooks(sending),
                 new Origin(changed, serving || !isManual(flags)));
     }
 
@@ -171,9 +175,27 @@ public final class Settings {
                 get(Setting.FULL_SCAN_EVERY));
     }
 
-    private WebhookSettings webhooks() {
+    /** The variables have the names that Agentset uses. No message quotes either of them. */
+    private TaskApi taskApi() {
+        String key = unquote(environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
+        String address = unquote(environment.getOrDefault("TRIGGER_API_URL", ""));
+        HttpUrl url = HttpUrl.parse(address.isEmpty() ? TaskApi.DEFAULT_URL : address);
+        if (key.isEmpty()) {
+            throw new BadUsage(
+                    "`webhooks: agentset` needs the variable TRIGGER_SECRET_KEY, with the key that Agentset uses");
+        } else if (!key.matches("\\p{Graph}+")) {
+            throw new BadUsage("bad TRIGGER_SECRET_KEY: it has a space, or a character outside ASCII");
+        } else if (url == null) {
+            throw new BadUsage("bad TRIGGER_API_URL: expected an http or https URL");
+        }
+        return new TaskApi(url, key, get(Setting.HANDOVER_RATE));
+    }
+
+    private WebhookSettings webhooks(boolean sending) {
+        String mode = get(Setting.WEBHOOKS);
         return new WebhookSettings(
-                get(Setting.WEBHOOKS),
+                !mode.equals("off"),
+                sending && mode.equals("agentset") ? Optional.of(taskApi()) : Optional.empty(),
                 get(Setting.WEBHOOK_TIMEOUT),
                 get(Setting.WEBHOOK_MAX_ATTEMPTS).intValue(),
                 get(Setting.WEBHOOK_BACKOFF),

@@ -13,7 +13,7 @@ import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
-import ingestgc.webhook.Routes;
+import ingestgc.webhook.Subscriptions;
 import java.util.List;
 import java.util.UUID;
 import org.jooq.Condition;
@@ -240,7 +240,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 .with("asked", ASKED)
                 .with("owners", HostTables.ownersOf("asked.id"))
                 .with("ownerRules", rules.about(About.OWNERS))
-                .with("endpoints", records.webhooks() ? Routes.ENDPOINTS : List.of())
+                .with("endpoints", records.webhooks() ? Subscriptions.ENDPOINTS : List.of())
                 .with("locked", HostTables.jobsAmong(array("locked")))
                 .with("jobRules", rules.aboutJob())
                 .with("externalId", records.externalIds() ? JOB.externalId : Sql.of("null::text"))

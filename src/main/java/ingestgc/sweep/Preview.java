@@ -8,7 +8,7 @@ import ingestgc.db.KeysetPager;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Routes;
+import ingestgc.webhook.Subscriptions;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -97,7 +97,7 @@ public record Preview(Database db, Rules rules, SweepSettings settings, boolean 
                 .distinct()
                 .filter(id -> !losses.containsKey(id))
                 .toList();
-        Map<String, Integer> fanOut = webhooks && !unseen.isEmpty() ? Routes.fanOut(db, unseen) : Map.of();
+        Map<String, Integer> fanOut = webhooks && !unseen.isEmpty() ? Subscriptions.fanOut(db, unseen) : Map.of();
         for (Candidate job : jobs) {
             losses.compute(
                     job.namespace(),

@@ -103,10 +103,11 @@ final class Scan {
 
     /** A page never holds more than the allowance, so workers cannot overdraw it. */
     Found next(long allowance, Deadline deadline) {
-        long most = Math.min(PAGE, allowance);
+        // Nothing is collected while the first page is read, so that one is shorter.
+        long most = Math.min(checkedAny ? PAGE : PAGE / 2, allowance);
         gather(most, deadline, () -> true);
         List<Candidate> jobs = Stream.generate(found::remove)
-                .limit(Math.min(most, found.size()))
+                .limit(Math.min(Math.min(PAGE, allowance), found.size()))
                 .toList();
 
         return new Found(

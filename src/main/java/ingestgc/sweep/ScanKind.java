@@ -40,9 +40,9 @@ public enum ScanKind implements Labelled {
             (select j.* from (
                 select id from (select job_id as id, namespace_id, status, updated_at as "updatedAt"
                                 from ingest_gc.noted where {notes}) j
-                where status is null or case when namespace_id in (select unnest(array(
+                where status is null or case when {jobRules} then namespace_id in (select unnest(array(
                     select n.id from (select distinct namespace_id from ingest_gc.noted where {notes}) listed, {owners}
-                    where {ownerRules}))) then {jobRules} end
+                    where {ownerRules}))) end
                 offset 0) noted,
              lateral (select {columns} from public.ingest_job j where {job} offset 0) j offset 0)
             """;

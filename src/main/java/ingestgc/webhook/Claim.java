@@ -1,14 +1,31 @@
 package ingestgc.webhook;
 
+import java.util.UUID;
+
 /**
- * The right to make one attempt, with the URL and secret that the host held when it was granted.
+ * The right to make one attempt, with the URL and secret that Agentset had when it was granted.
  *
- * @param attempt its number, which never repeats for this delivery
+ * @param token the fencing token: a failure is stored only while the delivery still has it
+ * @param attempt its number, which no receiver sees twice for one delivery
  * @param used how many attempts of the current allowance are spent, this one included
- * @param probe whether it tests a paused endpoint
+ * @param probe whether it tests an endpoint whose circuit breaker is open
+ * @param obstacle if not empty, the delivery was parked for this reason, and not claimed
  */
 record Claim(
-        long delivery, String endpoint, int attempt, int used, boolean probe, String url, String secret, String body) {
+        long delivery,
+        UUID token,
+        String endpoint,
+        String event,
+        int generation,
+        int attempt,
+        int used,
+        boolean probe,
+        String url,
+        String secret,
+        String body,
+        int bytes,
+        String obstacle) {
+
     @Override
     public String toString() {
         return "attempt " + attempt + " of delivery " + delivery + " to endpoint " + endpoint;

@@ -4,142 +4,138 @@ import ingestgc.db.Database;
 import ingestgc.db.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.webhook.Endpoints.Endpoint;
-import java.util.ArrayList;
-import java.util.Collection;
+import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntPredicate;
 import org.jooq.impl.SQLDataType;
 
 /** Takes ready deliveries for sending. The attempt number is raised and committed before anything is sent. */
 final class Claims {
-    /** Bodies up to this size take a bounded amount of memory however many are in flight. */
+    /** Small and large bodies each have their own share of memory, so large ones that hang do not block small ones. */
     private static final int SMALL = 16 << 10;
 
-    /** The larger ones share this much, and go over it by at most one of them. */
+    private static final int ROOM_FOR_SMALL = 8 << 20;
     private static final int ROOM_FOR_LARGE = 4 << 20;
 
-    /** The claims granted, and the deliveries that were parked instead. */
-    record Granted(List<Claim> claims, List<Due> parked) {}
-
-    /** With an obstacle, it is parked for that reason. */
-    record Due(long id, String endpoint, int attempts, boolean probe, long bytes, String obstacle) {}
+    /**
+     * Of all processes, the one that moves an open circuit breaker's end sends its probe. Probes take the oldest and the
+     * newest delivery by turns, so that bodies which a receiver refuses, at either end of its queue, cannot keep it open.
+     */
+    private static final String TAKE = """
+            with lane as materialized (
+                select lane.*, w.* from unnest({endpoints}, {counts}, {probing}) lane (id, count, probing), lateral (
+                    select {url} as url, {secret} as secret from public."Webhook" w
+                    where w.id = lane.id and "disabledAt" is null
+                      and (select "webhookEnabled" from public.organization where id = w."organizationId") offset 0) w
+                where not {paused}),
+            probe as (
+                update ingest_gc.endpoint set paused_until = now() + {claim}
+                where id = any(array(select id from lane where probing)) and (paused_until <= now()) is true
+                returning id, failures % 2 = 0 as newest),
+            due as materialized (
+                select due.id, place, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as used, generation,
+                       lane.id as endpoint, probing, url, secret, body, turn, bytes,
+                       case when body is null then 'its body was erased'
+                            when bytes > {largest} then 'the body is larger than 5 MB'
+                            when attempts - forgiven < {allowed} then ''
+                            when claim is not null then 'the last attempt never reported back'
+                            else coalesce(reason, 'its attempts are used up') end as obstacle
+                from lane left join probe using (id), lateral (
+                    select *, row_number() over () as turn from (
+                        select *, ctid as place from ingest_gc.delivery
+                        where ready and endpoint_id = lane.id and {chosen} and newest is not true
+                        order by due_at limit lane.count for update skip locked) oldest_first
+                    union all
+                    select *, 1 from (
+                        select *, ctid as place from ingest_gc.delivery
+                        where ready and endpoint_id = lane.id and {chosen} and newest
+                        order by due_at desc limit 1 for update skip locked) newest_first) due,
+                    lateral (select (select body from ingest_gc.event where id = due.event_id) offset 0) event,
+                    greatest(1024, octet_length(body) + octet_length(url) + octet_length(secret)) bytes
+                where not probing or probe.id is not null),
+            fitting as materialized (
+                select * from due where id in (select unnest(array(
+                    select id from (select id, bytes, sum(bytes) over (partition by bytes > {small} order by turn, id) as total
+                                    from due where obstacle = '') sized
+                    where total - bytes < case when bytes > {small} then {roomForLarge} else {roomForSmall} end))) is true),
+            parked as ({park}),
+            claimed as (
+                update ingest_gc.delivery set attempts = attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
+                where ctid = any(array(select place from fitting)) returning id, attempts),
+            attempts as (insert into ingest_gc.attempt (delivery_id, number) table claimed on conflict do nothing)
+            select id as delivery, {token} as token, endpoint, event_id as event, generation, attempt, used, probing as probe,
+                   url, secret, {body} as body, bytes, obstacle
+            from fitting where (id in (select unnest(array(select id from claimed)))) is true
+            union all
+            select id, {token}, endpoint, event_id, 0, 0, 0, false, '', '', '', 0, obstacle from due where obstacle <> ''
+            """;
 
     private Claims() {}
 
-    static Granted take(
-            Database db,
-            Map<Endpoint, Integer> slots,
-            Sql chosen,
-            Collection<Claim> inFlight,
-            WebhookSettings settings) {
-        UUID token = UUID.randomUUID();
-        // After a lost COMMIT the same deliveries are claimed again, and those that carry our token are ours already.
-        List<Due> picked = new ArrayList<>();
-        List<Claim> claims = db.transaction(TransactionProfile.BRIEF, tx -> {
-            boolean first = picked.isEmpty();
-            if (first) {
-                picked.addAll(fitting(
-                        Pause.JOIN
-                                .then(pick(slots, settings).with("chosen", chosen))
-                                .list(tx, Due.class),
-                        inFlight));
-            }
-            Sql raise = raise(picked, token, settings);
-            return picked.isEmpty() ? List.of() : (first ? raise : Pause.JOIN.then(raise)).list(tx, Claim.class);
-        });
-        return new Granted(
-                claims, picked.stream().filter(due -> !due.obstacle().isEmpty()).toList());
-    }
-
-    private static List<Due> fitting(List<Due> due, Collection<Claim> inFlight) {
-        long large = inFlight.stream()
-                .mapToLong(claim -> claim.body().length() + claim.url().length())
-                .filter(size -> size > SMALL)
-                .sum();
-        List<Due> fitting = new ArrayList<>();
-        for (Due one : due) {
-            boolean free = one.bytes() <= SMALL || !one.obstacle().isEmpty();
-            if (free || large < ROOM_FOR_LARGE) {
-                fitting.add(one);
-                large += free ? 0 : one.bytes();
-            }
-        }
-        return fitting;
-    }
-
     /**
-     * Whoever moves a pause's end sends the probe. Probes take the oldest and the newest delivery by turns, so that
-     * bodies which a receiver refuses, at either end of its queue, cannot keep it paused.
+     * Claims up to so many deliveries of each endpoint, as far as memory allows.
+     *
+     * @param held the claims that are in memory already
      */
-    private static Sql pick(Map<Endpoint, Integer> slots, WebhookSettings settings) {
-        return Sql.of("""
-                with lane as (select * from unnest({ids}, {slots}, {probing}) lane (id, slots, paused) where not {paused}),
-                probe as (
-                    update ingest_gc.endpoint set paused_until = now() + {claim}
-                    where id = any(array(select id from lane where paused)) and (paused_until <= now()) is true
-                    returning id, failures % 2 = 0 as newest)
-                select due.id, lane.id as endpoint, due.attempts, lane.paused as probe, bytes,
-                       case when bytes is null then 'its body was erased'
-                            when bytes > {largest} then 'the body is larger than 5 MB'
-                            when due.attempts - due.forgiven < {allowed} then ''
-                            when due.claim is not null then 'the last attempt never reported back'
-                            else coalesce(due.reason, 'its attempts are used up') end as obstacle
-                from lane left join probe using (id), lateral (
-                    select * from (
-                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and {chosen} and newest is not true
-                        order by due_at limit lane.slots for update skip locked) oldest_first
-                    union all
-                    select * from (
-                        select * from ingest_gc.delivery where ready and endpoint_id = lane.id and {chosen} and newest
-                        order by due_at desc limit 1 for update skip locked) newest_first) due,
-                lateral (select (select octet_length(body) from ingest_gc.event where id = due.event_id) + coalesce(
-                    (select octet_length(url) + octet_length(secret) from public."Webhook" where id = lane.id), 0) as bytes
-                    offset 0) size
-                where not lane.paused or probe.id is not null
-                """)
-                .with("ids", slots.keySet(), SQLDataType.CLOB, Endpoint::id)
-                .with("slots", slots.entrySet(), SQLDataType.INTEGER, Map.Entry::getValue)
-                .with("probing", slots.keySet(), SQLDataType.BOOLEAN, Endpoint::paused)
+    static List<Claim> take(
+            Database db, Map<Endpoint, Integer> counts, Sql chosen, List<Claim> held, WebhookSettings settings) {
+        UUID token = UUID.randomUUID();
+        Sql take = Sql.of(TAKE)
+                .with("endpoints", counts.keySet(), SQLDataType.CLOB, Endpoint::id)
+                .with("counts", counts.entrySet(), SQLDataType.INTEGER, Map.Entry::getValue)
+                .with("probing", counts.keySet(), SQLDataType.BOOLEAN, Endpoint::breakerIsOpen)
+                .with("url", Sql.customerText("url"))
+                .with("secret", Sql.customerText("secret"))
+                .with("body", Sql.customerText("body"))
                 .with("paused", Pause.IS_ON)
+                .with("chosen", chosen)
+                .with("token", token)
                 .with("claim", settings.claim())
                 .with("largest", Body.LARGEST)
-                .with("allowed", settings.maxAttempts());
-    }
-
-    private static Sql raise(List<Due> due, UUID token, WebhookSettings settings) {
-        return Sql.of("""
-                with due as (select * from unnest({ids}, {attempts}, {probes}, {obstacles}) due (id, attempts, probe, obstacle)),
-                parked as ({park}),
-                claimed as (
-                    update ingest_gc.delivery d
-                    set attempts = due.attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
-                    from due
-                    where due.obstacle = '' and d.id = due.id and d.state is not distinct from 'pending' and not {paused}
-                      and (d.attempts = due.attempts or d.claim = {token})
-                      and (select w."disabledAt" is null and (select "webhookEnabled" from public.organization where id = w."organizationId")
-                           from public."Webhook" w where w.id = d.endpoint_id)
-                    returning d.id as delivery, d.event_id, d.endpoint_id as endpoint, d.attempts as attempt,
-                              d.attempts - d.forgiven as used, due.probe),
-                attempts as (
-                    insert into ingest_gc.attempt (delivery_id, number)
-                    select delivery, attempt from claimed on conflict do nothing)
-                select claimed.*, w.*, (select body from ingest_gc.event where id = claimed.event_id)
-                from claimed, lateral (select url, secret from public."Webhook" where id = claimed.endpoint offset 0) w
-                """)
-                .with("ids", due, SQLDataType.BIGINT, Due::id)
-                .with("attempts", due, SQLDataType.INTEGER, Due::attempts)
-                .with("probes", due, SQLDataType.BOOLEAN, Due::probe)
-                .with("obstacles", due, SQLDataType.CLOB, Due::obstacle)
+                .with("allowed", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
+                .with("small", SMALL)
+                .with("roomForSmall", ROOM_FOR_SMALL - bytes(held, size -> size <= SMALL))
+                .with("roomForLarge", ROOM_FOR_LARGE - bytes(held, size -> size > SMALL))
                 .with(
                         "park",
                         DeliveryState.PARKED.enter(
-                                Sql.of(
-                                        "d.id = any(array(select id from due where obstacle <> '')) and attempts = (select attempts from due where id = d.id)"),
-                                Sql.of("reason = (select obstacle from due where id = d.id)")))
-                .with("paused", Pause.IS_ON)
-                .with("token", token)
-                .with("claim", settings.claim());
+                                Sql.of("d.id = any(array(select id from due where obstacle <> ''))"),
+                                Sql.of("reason = (select obstacle from due where id = d.id)")));
+        // A try whose COMMIT was lost may have made claims. The next waits for it to end, and then undoes them.
+        Sql fence = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
+                .with("token", token);
+        Sql undo = undo(Sql.of("""
+                select id, claim as token, '' as reason from ingest_gc.delivery
+                where state = 'pending' and endpoint_id = any({endpoints}) and claim = {token}""")
+                .with("endpoints", counts.keySet(), SQLDataType.CLOB, Endpoint::id)
+                .with("token", token));
+        AtomicInteger tries = new AtomicInteger();
+        return db.transaction(
+                TransactionProfile.BRIEF,
+                tx -> Pause.JOIN
+                        .then(tries.getAndIncrement() == 0 ? fence : fence.then(undo))
+                        .then(take)
+                        .list(tx, Claim.class));
+    }
+
+    /** Undoes claims under which no endpoint was tried. The query gives each one's id, token and any reason. */
+    static Sql undo(Sql claims) {
+        return Sql.of("""
+                with undone as (
+                    update ingest_gc.delivery d
+                    set attempts = attempts - 1, claim = null, ready = true, due_at = now(),
+                        reason = coalesce(nullif(c.reason, ''), d.reason)
+                    from ({claims} offset 0) c where d.id = c.id and d.claim = c.token
+                    returning d.id, d.attempts + 1 as number)
+                delete from ingest_gc.attempt where ctid = any(array(
+                    select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))
+                """).with("claims", claims);
+    }
+
+    private static int bytes(List<Claim> claims, IntPredicate size) {
+        return claims.stream().mapToInt(Claim::bytes).filter(size).sum();
     }
 }

@@ -16,6 +16,8 @@ public enum DeliveryState implements Labelled {
     /** Waits for a person. */
     PARKED,
     DELIVERED,
+    /** Agentset's own task has accepted it, and sends it from here on. */
+    HANDED_OVER,
     /** Its endpoint or its namespace was deleted, or its job was restored. */
     CANCELLED,
     /** A person dropped it. */
@@ -24,10 +26,10 @@ public enum DeliveryState implements Labelled {
     private Set<DeliveryState> predecessors() {
         return switch (this) {
             // By a retry, a replay, or the return of its endpoint.
-            case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, CANCELLED);
+            case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, HANDED_OVER, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
             // A success counts however late it comes.
-            case DELIVERED -> EnumSet.allOf(DeliveryState.class);
+            case DELIVERED, HANDED_OVER -> EnumSet.allOf(DeliveryState.class);
             case CANCELLED -> EnumSet.of(PENDING, PARKED, CANCELLED);
             case FORGOTTEN -> EnumSet.of(PARKED);
         };
@@ -38,7 +40,7 @@ public enum DeliveryState implements Labelled {
     }
 
     /** Whether delivery d may enter this state. "Is true" keeps the planner off the indexes of all waiting ones. */
-    Condition mayEnter() {
+    private Condition mayEnter() {
         return condition(
                 "(d.state in ({0})) is true",
                 DSL.list(predecessors().stream()

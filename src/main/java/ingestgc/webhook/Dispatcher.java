@@ -10,23 +10,24 @@ import ingestgc.db.Steps;
 import ingestgc.host.Safety;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Endpoints.Endpoint;
-import ingestgc.webhook.Rota.Outlook;
+import ingestgc.time.Interval;
+import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Consumer;
 import org.jooq.Condition;
 
 /**
- * Claim, commit, send, settle. One thread talks to the database, and each turn settles whatever ended during the last,
- * so batches grow with the load. No transaction is open during a send.
+ * Sends the outbox: claim, commit, send, settle. One thread talks to the database, and each step settles whatever ended
+ * during the last, so batches grow with the load. No transaction is open during a send.
  */
 public final class Dispatcher implements AutoCloseable {
-    private static final Duration POLL = Duration.ofMillis(500);
-
-    /** How long sends in flight may go on after a signal. */
-    private static final Duration GRACE = Duration.ofSeconds(2);
+    /** How long requests that are out may go on after a signal. */
+    private static final Duration LAST_ANSWERS = Duration.ofSeconds(2);
 
     private static final Duration UPKEEP = Duration.ofSeconds(10);
 
@@ -35,13 +36,16 @@ public final class Dispatcher implements AutoCloseable {
 
     private final WebhookSettings settings;
     private final InFlight inFlight;
-    private final Journal journal = new Journal();
+    private final DeliveryLog log = new DeliveryLog();
 
-    /** Outlives a failed call, so that an outage does not lose a success. */
+    /** It outlives a failed call, so that an outage does not lose a success. */
     private final List<Attempt> unsettled = new ArrayList<>();
 
     /** The deliveries that it may send, as a condition on {@code ingest_gc.delivery}. */
     private Sql chosen = Sql.of("true");
+
+    /** What one call of {@link #deliver} or {@link #serve} works with. */
+    private record Context(Database db, EndpointQueue queue, ClosedEndpoints closed, Interval upkeep) {}
 
     public Dispatcher(WebhookSettings settings) {
         this.settings = settings;
@@ -54,127 +58,161 @@ public final class Dispatcher implements AutoCloseable {
                 .with("events", events);
     }
 
-    public Sent sent() {
-        return journal.sent();
+    public DeliveryCounts sent() {
+        return log.counts();
+    }
+
+    /** Why the latest hand-over failed, if it did. Unlike an endpoint's failure, that is ours. */
+    public Optional<String> failure() {
+        return log.handoverFailure();
     }
 
     /** Sends until nothing is due within {@code linger}, or the deadline is over. */
     public void deliver(Database db, Deadline deadline, Duration linger) {
         // The last claims need time to be sent and settled.
-        Duration grace = Durations.min(GRACE, deadline.remaining().dividedBy(4));
-        Deadline claiming = deadline.within(deadline.remaining().minus(grace));
-        try {
-            if (settings.enabled()) {
-                sendUntilIdle(db, claiming, linger);
-                unsettled.addAll(inFlight.finishWithin(deadline.isCancelled() ? GRACE : grace));
-                settle(db);
+        Duration reserve = Durations.min(LAST_ANSWERS, deadline.remaining().dividedBy(4));
+        Deadline claiming = deadline.within(deadline.remaining().minus(reserve));
+        dispatch(db, claiming, reserve, context -> {
+            while (!claiming.isOver()) {
+                if (step(context).compareTo(Durations.min(linger, claiming.remaining())) > 0) {
+                    upkeep(context, true);
+                    return;
+                }
+                inFlight.awaitDemand(timeToNextStep(context));
             }
-        } finally {
-            journal.log();
-        }
+        });
     }
 
     /** Sends whatever falls due, until cancelled. */
     public void serve(Database db, Deadline never) {
-        deliver(db, never, Durations.LONGEST);
-    }
-
-    private void sendUntilIdle(Database db, Deadline claiming, Duration linger) {
-        boolean serving = linger.equals(Durations.LONGEST);
-        Rota rota = new Rota(db, chosen);
-        Closures closures = new Closures(db, journal, claiming);
-        Deadline poll = claiming.within(Duration.ZERO);
-        Deadline upkeep = poll;
-        Deadline review = serving ? poll : claiming;
-        boolean sending = false;
-        while (!claiming.isOver()) {
-            sending |= !unsettled.isEmpty();
-            settle(db);
-            if (upkeep.isOver()) {
-                upkeep(db, closures, review.isOver());
-                upkeep = claiming.within(UPKEEP);
-                review = review.isOver() ? claiming.within(REVIEW) : review;
-            }
-            boolean quiet = rota.isEmpty() && inFlight.claims().isEmpty();
-            boolean urgent = false;
-            if (quiet || poll.isOver()) {
-                long start = System.nanoTime();
-                Outlook outlook = rota.refill();
-                if (!serving
-                        && quiet
-                        && outlook.idle()
-                        && outlook.next().compareTo(Durations.min(linger, claiming.remaining())) > 0) {
-                    upkeep(db, closures, true);
-                    return;
+        Interval review = new Interval(REVIEW, never);
+        dispatch(db, never, LAST_ANSWERS, context -> {
+            while (!never.isOver()) {
+                if (review.isDue()) {
+                    upkeep(context, true);
                 }
-                urgent = outlook.urgent();
-                // However much there is to make ready, sends that are getting somewhere have three quarters of the
-                // time.
-                poll = claiming.within(
-                        urgent
-                                ? Durations.since(start).multipliedBy(sending ? 3 : 0)
-                                : Durations.min(POLL, outlook.next()));
-                sending = false;
+                step(context);
+                inFlight.awaitDemand(timeToNextStep(context));
             }
-            boolean moved = takeTurns(db, rota, closures);
-            unsettled.addAll(inFlight.await(
-                    moved || (urgent && inFlight.claims().isEmpty()) ? Duration.ZERO : poll.remaining()));
-        }
+        });
     }
 
-    /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
-    private void upkeep(Database db, Closures closures, boolean thorough) {
-        db.identity().requireReal(db);
-        Safety.requireVisible(db, ORGANIZATION, WEBHOOK);
-        if (!Pause.isOn(db)) {
-            Steps.ofAtMost(5_000).drain(db, Outbox.endImpossibleWaits(settings), closures.deadline());
-            closures.revive();
-            closures.review(DeliveryState.PARKED);
-            if (thorough) {
-                closures.review(DeliveryState.PENDING);
-            }
-        }
-        journal.log();
-    }
-
-    /** Starts what is due. True if something was set aside instead, in which case more may be due at once. */
-    private boolean takeTurns(Database db, Rota rota, Closures closures) {
-        Slots slots = new Slots(inFlight.claims());
-        List<String> turns = rota.next(slots.free(), slots::hasRoom);
-        List<Endpoint> due = new ArrayList<>();
-        boolean moved = false;
-        for (Endpoint endpoint : turns.isEmpty() ? List.<Endpoint>of() : Endpoints.of(db, turns, chosen)) {
-            if (endpoint.closed() != null) {
-                closures.close(endpoint);
-                moved = true;
-            } else if (endpoint.due() || slots.isSendingTo(endpoint.id())) {
-                rota.add(endpoint.id());
-                due.addAll(endpoint.due() ? List.of(endpoint) : List.of());
-            } else {
-                moved = true;
-            }
-        }
-        Map<Endpoint, Integer> dealt = slots.deal(due);
-        // After an outage, our own claims have lapsed while their outcomes wait: those are settled first.
-        if (dealt.isEmpty() || inFlight.hasOverdue()) {
-            return moved;
-        }
-        Claims.Granted granted = Claims.take(db, dealt, chosen, inFlight.claims(), settings);
-        granted.claims().forEach(inFlight::start);
-        granted.parked().forEach(parked -> journal.add(parked.endpoint(), DeliveryState.PARKED, parked.obstacle(), 1));
-        return moved || !granted.parked().isEmpty();
-    }
-
-    private void settle(Database db) {
-        if (unsettled.isEmpty()) {
+    private void dispatch(Database db, Deadline claiming, Duration reserve, Consumer<Context> loop) {
+        if (!settings.enabled()) {
             return;
         }
+        try {
+            loop.accept(new Context(
+                    db,
+                    new EndpointQueue(db, chosen, claiming),
+                    new ClosedEndpoints(db, log, claiming),
+                    new Interval(UPKEEP, claiming)));
+            inFlight.finishWithin(claiming.isCancelled() ? LAST_ANSWERS : reserve);
+            settle(db);
+        } finally {
+            log.flush();
+        }
+    }
+
+    /** Settles what has ended, and starts what is due. Returns for how long there will be nothing to do. */
+    private Duration step(Context context) {
+        boolean progress = settle(context.db());
+        if (context.upkeep().isDue()) {
+            upkeep(context, false);
+        }
+        boolean quiet = inFlight.isEmpty();
+        Duration idle = context.queue().refill(quiet, progress);
+        if (context.queue().isEmpty()) {
+            return idle;
+        }
+        RateLimiter limiter = inFlight.sender().limiter();
+        Duration blocked = quiet && failure().isPresent() ? limiter.delay() : Duration.ZERO;
+        claim(context, limiter);
+        return blocked;
+    }
+
+    private Duration timeToNextStep(Context context) {
+        Duration refill = context.queue().timeToRefill(inFlight.isEmpty());
+        Duration limit = context.queue().isEmpty()
+                ? Duration.ZERO
+                : inFlight.sender().limiter().delay();
+        return limit.isZero() ? refill : Durations.min(limit, EndpointQueue.POLL);
+    }
+
+    private boolean settle(Database db) {
+        unsettled.addAll(inFlight.takeEnded());
         List<Settlement> settlements = unsettled.stream()
                 .map(attempt -> Settlement.of(attempt, settings))
                 .toList();
-        Settlement.store(db, settlements, settings);
-        unsettled.clear();
-        settlements.forEach(one -> journal.add(one.attempt().claim().endpoint(), one.state(), one.reason(), 1));
+        if (!settlements.isEmpty()) {
+            Settlement.store(db, settlements, settings);
+            unsettled.clear();
+            log.add(settlements);
+        }
+        return !settlements.isEmpty();
+    }
+
+    /** Gives the next endpoints their turns. */
+    private void claim(Context context, RateLimiter limiter) {
+        Slots slots = inFlight.slots();
+        int allowance = limiter.available();
+        List<String> turns =
+                context.queue().next(Math.min(allowance, slots.free()), id -> inFlight.wantsMore(id, slots));
+        List<Endpoint> due = new ArrayList<>();
+        for (Endpoint endpoint :
+                turns.isEmpty() ? List.<Endpoint>of() : EndpointHealth.of(context.db(), turns, chosen)) {
+            if (endpoint.closed() != null) {
+                context.closed().close(endpoint);
+            } else if (endpoint.due()) {
+                due.add(endpoint);
+            }
+            context.queue()
+                    .afterTurn(
+                            endpoint.id(),
+                            endpoint.closed() == null && (endpoint.due() || slots.busy(endpoint.id()) > 0));
+        }
+        Map<Endpoint, Integer> counts = new LinkedHashMap<>();
+        for (Map.Entry<Endpoint, Integer> dealt : slots.deal(due).entrySet()) {
+            int wanted = inFlight.resize(dealt.getKey().id(), dealt.getValue());
+            int count = Math.min(dealt.getKey().breakerIsOpen() ? Math.min(1, wanted) : wanted, allowance);
+            allowance -= count;
+            counts.put(dealt.getKey(), count);
+        }
+        counts.values().removeIf(count -> count == 0);
+        if (counts.isEmpty() || inFlight.hasOverdue()) {
+            return;
+        }
+        List<Claim> granted = new ArrayList<>();
+        for (Claim claim : Claims.take(context.db(), counts, chosen, inFlight.claims(), settings)) {
+            if (claim.obstacle().isEmpty()) {
+                granted.add(claim);
+            } else {
+                log.add(claim.endpoint(), DeliveryState.PARKED, claim.obstacle(), 1);
+                context.queue().hurry();
+            }
+        }
+        limiter.take(granted.size());
+        inFlight.start(granted);
+    }
+
+    /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
+    private void upkeep(Context context, boolean everyEndpoint) {
+        Database db = context.db();
+        db.identity().requireReal(db);
+        Safety.requireVisible(db, ORGANIZATION, WEBHOOK);
+        if (!Pause.isOn(db)) {
+            Steps.ofAtMost(5_000)
+                    .drain(
+                            db,
+                            Outbox.endImpossibleWaits(settings),
+                            context.closed().deadline());
+            context.closed().revive();
+            context.closed().review(DeliveryState.PARKED);
+            if (everyEndpoint) {
+                context.closed().review(DeliveryState.PENDING);
+            }
+        }
+        log.flush();
     }
 
     @Override

@@ -5,6 +5,7 @@ import ingestgc.db.OnHold;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.time.Cancellation;
 import ingestgc.time.Durations;
 import java.time.Instant;
 import org.jooq.Condition;
@@ -91,11 +92,24 @@ public final class Outbox {
     /** Gives an endpoint's delivered webhooks a new allowance of attempts, if their bodies are still there. */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Sql chosen = Sql.of("""
-                endpoint_id = {endpoint} and state = 'delivered' and finished_at >= {since}
+                endpoint_id = {endpoint} and state in ('delivered', 'handed-over') and finished_at >= {since}
                 and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events})
                 """).with("endpoint", endpoint).with("since", since).with("events", events);
         return DeliveryState.PENDING
-                .enter(chosen, Sql.of("forgiven = attempts, due_at = now(), created_at = now()"))
+                .enter(
+                        chosen,
+                        Sql.of(
+                                "forgiven = attempts, generation = generation + 1, task_run = null, due_at = now(), created_at = now()"))
                 .run(db.under(TransactionProfile.REPORT));
+    }
+
+    /**
+     * Returns when no process can start a request any more under a claim that is committed by now. A command calls it
+     * after it has paused or cancelled deliveries. The wait has a margin for the claim's answer to reach its process.
+     */
+    public static void awaitPrefetchedClaims(Database db) {
+        if (Sql.of("select delivery_id from ingest_gc.attempt limit 1").run(db) > 0) {
+            boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
+        }
     }
 }

@@ -6,19 +6,36 @@ import java.time.Duration;
 sealed interface Outcome {
     record Delivered(int status) implements Outcome {}
 
-    /** May heal by waiting, though not before {@code retryAfter}. */
+    /** Agentset's task API accepted it, and started this run. */
+    record HandedOver(String run) implements Outcome {}
+
+    /** A later attempt may succeed, though not before {@code retryAfter}. */
     record Failed(int status, String reason, Duration retryAfter) implements Outcome {
         Failed(String reason) {
             this(0, reason, Duration.ZERO);
         }
     }
 
-    /** Cannot heal by waiting. */
+    /** The endpoint asked us to slow down, which applies to all its deliveries. */
+    record Throttled(int status, Duration retryAfter) implements Outcome {}
+
+    /** No later attempt can succeed unless somebody changes something. */
     record Rejected(int status, String reason) implements Outcome {}
 
-    /** A reused connection turned out dead before any response. That says nothing about the endpoint. */
+    /** A reused connection turned out to be dead before any response. That says nothing about the endpoint. */
     record Stale() implements Outcome {}
 
     /** We stopped before the receiver answered. That says nothing about the endpoint. */
     record Abandoned() implements Outcome {}
+
+    /**
+     * The endpoint was never tried, so the claim is undone.
+     *
+     * @param reason why Agentset's task API did not take it, or empty if no request was made at all
+     */
+    record Deferred(String reason) implements Outcome {}
+
+    default boolean isSuccess() {
+        return this instanceof Delivered || this instanceof HandedOver;
+    }
 }

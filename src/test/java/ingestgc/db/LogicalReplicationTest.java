@@ -23,7 +23,7 @@ class LogicalReplicationTest extends Scenario {
         subscriber = own(HostDb.create(own(Postgres.start("-c fsync=off -c wal_retrieve_retry_interval=50"))));
     }
 
-    private void use(HostDb host) {
+    private void connectTo(HostDb host) {
         db = host;
         environment.put("DATABASE_URL", host.url());
     }
@@ -51,7 +51,7 @@ class LogicalReplicationTest extends Scenario {
     private void cutOver() {
         awaitCaughtUp();
         subscriber.sql("drop subscription move");
-        use(subscriber);
+        connectTo(subscriber);
     }
 
     @Test
@@ -60,11 +60,11 @@ class LogicalReplicationTest extends Scenario {
         production.endpoint("w1", "o1", receiver.url("/"));
         subscribe("all tables");
 
-        use(subscriber);
+        connectTo(subscriber);
         assertThat(sweep().err()).contains("subscribes to another");
         cli("migrate").ok();
         cli("migrate").ok();
-        use(production);
+        connectTo(production);
         cli("migrate").ok();
         sweep("--max-jobs 2").ok();
         refresh();
@@ -86,12 +86,12 @@ class LogicalReplicationTest extends Scenario {
         production.sql(formatThree + Programs.resource("format-3-data.sql"));
         subscribe("all tables");
 
-        use(subscriber);
+        connectTo(subscriber);
         cli("migrate").ok();
         production.sql(
                 "delete from ingest_gc.hold where kind = 'everything'; insert into ingest_gc.hold values ('job', 'm4', 'operator')");
         awaitCaughtUp();
-        use(production);
+        connectTo(production);
         cli("migrate").ok();
         refresh();
 
@@ -118,7 +118,7 @@ class LogicalReplicationTest extends Scenario {
     void aSubscriberThatNeverGotOurRowsIsGivenThemWhenItIsAdopted() {
         production.job("j1", "n1");
         subscribe("table organization, namespace, ingest_job, document");
-        use(subscriber);
+        connectTo(subscriber);
         cli("migrate").ok();
         cutOver();
 
@@ -133,7 +133,7 @@ class LogicalReplicationTest extends Scenario {
         production.sql("create publication everything for all tables;" + read("sql/watch.sql"));
         cli("migrate").ok();
         production.close();
-        use(own(new HostDb(own(production.server.standby()), production.name)));
+        connectTo(own(new HostDb(own(production.server.standby()), production.name)));
 
         assertThat(cli("status --json").ok().at("watch/state")).isEqualTo("unreadable");
         assertThat(cli("doctor --webhooks off").out())

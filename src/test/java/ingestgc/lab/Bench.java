@@ -34,7 +34,12 @@ record Bench(Postgres server, Figures figures) {
     }
 
     static Jar start(String url, String line) {
+        return start(Jar.BUILT, url, line);
+    }
+
+    static Jar start(Path jar, String url, String line) {
         return new Jar(
+                jar,
                 url,
                 FLAGS,
                 (line + " --max-jobs=9999999 --webhook-allow=127.0.0.1 --webhook-linger=0").split(" +", -1));
@@ -90,13 +95,18 @@ record Bench(Postgres server, Figures figures) {
                 from pg_statio_user_tables where relname ~ ?""", tables);
     }
 
+    static long commits(HostDb db) {
+        settle(db);
+        return db.number("select xact_commit from pg_stat_database where datname = current_database()");
+    }
+
     /** A session reports its counts when it ends. */
     private static void settle(HostDb db) {
         db.close();
         do {
             Programs.pause(200);
-        } while (db.count("pg_stat_activity where datname = current_database() and backend_type = 'client backend'")
-                > 1);
+        } while (db.count("pg_stat_activity where datname = current_database() and application_name = 'ingest-gc'")
+                > 0);
     }
 
     /**

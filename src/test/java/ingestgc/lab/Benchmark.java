@@ -33,7 +33,10 @@ public final class Benchmark {
         cases.put("watch", scan::watch);
         cases.put("documents", scan::documents);
         cases.put("namespaces", scan::namespaces);
-        cases.put("webhooks", webhooks::throughput);
+        DeliveryBenchmark delivery = new DeliveryBenchmark(bench.server(), bench.figures());
+        cases.put("webhooks", delivery::throughput);
+        cases.put("snapshot", delivery::oldSnapshot);
+        cases.put("limit", delivery::rateLimit);
         cases.put("hang", webhooks::hang);
         cases.put("retries", webhooks::retries);
         cases.put("endpoints", webhooks::endpoints);

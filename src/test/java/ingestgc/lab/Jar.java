@@ -14,21 +14,26 @@ public final class Jar implements AutoCloseable {
     public static final String JAVA =
             Path.of(System.getProperty("java.home"), "bin", "java").toString();
 
+    static final Path BUILT = Path.of("target/ingest-gc.jar");
+
     private final Folder folder = new Folder();
     private final Process process;
 
     public Jar(String url, List<String> jvmOptions, String... arguments) {
+        this(BUILT, url, jvmOptions, arguments);
+    }
+
+    Jar(Path jar, String url, List<String> jvmOptions, String... arguments) {
         // A build in a shell's background ignores SIGINT, and its children would inherit that.
         boolean linux = System.getProperty("os.name").equals("Linux");
         List<String> command = new ArrayList<>(linux ? List.of("env", "--default-signal=INT", JAVA) : List.of(JAVA));
         command.addAll(jvmOptions);
-        command.addAll(
-                List.of("-jar", Path.of("target/ingest-gc.jar").toAbsolutePath().toString()));
+        command.addAll(List.of("-jar", jar.toAbsolutePath().toString()));
         command.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(command)
                 .redirectOutput(folder.resolve("out").toFile())
                 .redirectError(folder.resolve("err").toFile());
-        builder.environment().keySet().removeIf(name -> name.startsWith("INGEST_GC_"));
+        builder.environment().keySet().removeIf(name -> name.matches("(INGEST_GC_|TRIGGER_|PG).*"));
         builder.environment().put("DATABASE_URL", url);
         process = unchecked(builder::start);
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));

@@ -3,32 +3,13 @@ package ingestgc.lab;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.lab.Receiver.Answer;
+import java.nio.file.Path;
 import java.util.List;
 
 /** The benchmark's cases for {@code deliver}, to endpoints on loopback. */
 record WebhookBenchmark(Postgres server, Figures figures) {
     private static final int ENDPOINTS = 50;
-    private static final int RUNS = 3;
-
-    void throughput() {
-        String name = "100,000 webhooks: a second, from start to exit";
-        for (int run = 0; run < RUNS; run++) {
-            try (Receiver receiver = new Receiver()) {
-                HostDb db = queue(receiver, 2_000, Receiver.status(200), false);
-                figures.add(
-                        name,
-                        100_000
-                                * 1000
-                                / Bench.millis(() -> {
-                                    Jar jar = deliver(db);
-                                    figures.add("100,000 webhooks: peak resident MB", jar.peakMemory());
-                                    jar.await(600).ok();
-                                }));
-                check(db, receiver, 100_000);
-            }
-        }
-        figures.atLeast("100,000 webhooks: settled a second", figures.median(name), 2_000);
-    }
+    private static final int RUNS = Math.min(2, Bench.RUNS);
 
     void hang() {
         Answer slow = (request, exchange) -> {
@@ -73,7 +54,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 }
                 template.namespace("n", "o").jobs("j", 5_000, "n");
                 template.endpoint("w", "o", receiver.url("/"));
-                owe(template);
+                owe(template, Jar.BUILT);
                 for (int run = 0; run < RUNS; run++) {
                     HostDb db = template.copy();
                     Bench.run(db.url(), "migrate --adopt");
@@ -115,7 +96,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
             try (Receiver receiver = new Receiver()) {
                 HostDb db = ShapeBenchmark.tenants(HostDb.create(server), count, 1);
                 Bench.endpointInEachOrganization(db, receiver.url("/"));
-                owe(db);
+                owe(db, Jar.BUILT);
                 figures.add(
                         name.formatted(count),
                         Bench.buffers(db, "", () -> deliver(db).await(600).ok()));
@@ -126,28 +107,33 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 "Ten times the endpoints: buffers", figures.ratio(name.formatted(20_000), name.formatted(2_000)), 12);
     }
 
-    private HostDb queue(Receiver receiver, int each, Answer answer, boolean hanging) {
+    static HostDb tenants(Postgres server, Receiver receiver, int endpoints, int each, Answer answer) {
         HostDb db = HostDb.create(server);
-        for (int n = 0; n < ENDPOINTS; n++) {
+        for (int n = 0; n < endpoints; n++) {
             db.namespace("n" + n, "o" + n).jobs("j" + n + "-", each, "n" + n);
             db.endpoint("w" + n, "o" + n, receiver.on("/" + n, answer));
         }
+        return db;
+    }
+
+    private HostDb queue(Receiver receiver, int each, Answer answer, boolean hanging) {
+        HostDb db = tenants(server, receiver, ENDPOINTS, each, answer);
         if (hanging) {
             db.namespace("h", "h").jobs("h", 50_000, "h");
             db.endpoint("h", "h", receiver.on("/hang", Receiver.HANG));
         }
-        owe(db);
+        owe(db, Jar.BUILT);
         return db;
     }
 
     /** A real sweep collects, but what it owes is kept from it, so that {@code deliver} has all the work. */
-    private static void owe(HostDb db) {
-        Bench.run(db.url(), "migrate");
+    static void owe(HostDb db, Path jar) {
+        Bench.start(jar, db.url(), "migrate").await(600).ok();
         db.sql("""
                 create table kept_back as table ingest_gc.owed;
                 create function keep_back() returns trigger language plpgsql as $$ begin insert into kept_back select new.*; return null; end $$;
                 create trigger keep_back before insert on ingest_gc.owed for each row execute function keep_back()""");
-        Bench.run(db.url(), "sweep");
+        Bench.start(jar, db.url(), "sweep").await(600).ok();
         db.sql(
                 "drop function keep_back cascade; insert into ingest_gc.owed overriding system value table kept_back; drop table kept_back");
         db.sql("checkpoint");
@@ -157,7 +143,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
         return Bench.start(db.url(), "deliver");
     }
 
-    private static void check(HostDb db, Receiver receiver, int events) {
+    static void check(HostDb db, Receiver receiver, int events) {
         assertThat(db.count("ingest_gc.delivery where state = 'delivered'")).isEqualTo(events);
         assertThat(receiver.requests().stream()
                         .filter(request -> !request.path().equals("/hang") && request.isSignedWith(HostDb.SECRET))

@@ -113,7 +113,7 @@ class ServiceTest extends Scenario {
         Cancellation signal = new Cancellation();
         Service service = new Service(
                 own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
-                new Settings(Map.of(), Map.of(), null).run(false),
+                new Settings(Map.of(), Map.of(), null).run(false, false),
                 signal);
         own(signal::cancel);
         Supplier<Run> broken = () -> {

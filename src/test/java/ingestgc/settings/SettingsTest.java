@@ -75,7 +75,7 @@ class SettingsTest {
     @ParameterizedTest
     @ValueSource(strings = {"# nothing\n", "---\n", "\uFEFF# nothing"})
     void aFileThatSetsNothingGivesTheDefaults(String yaml) throws IOException {
-        assertThat(read(yaml).run(false)).isEqualTo(new Settings(Map.of(), Map.of(), null).run(false));
+        assertThat(read(yaml).run(false, false)).isEqualTo(new Settings(Map.of(), Map.of(), null).run(false, false));
     }
 
     @ParameterizedTest

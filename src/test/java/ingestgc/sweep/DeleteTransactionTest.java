@@ -33,7 +33,7 @@ public class DeleteTransactionTest extends Scenario {
 
     public static Rules defaultRules(Instant now) {
         return new Rules(
-                new Settings(Map.of(), Map.of(), null).run(false).sweep().selection(),
+                new Settings(Map.of(), Map.of(), null).run(false, false).sweep().selection(),
                 now,
                 new OurSchema(0, List.of("hold"), List.of(), true),
                 Optional.empty());

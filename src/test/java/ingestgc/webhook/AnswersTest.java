@@ -8,6 +8,8 @@ import ingestgc.lab.Result;
 import ingestgc.run.Service;
 import java.security.Provider;
 import java.security.Security;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -111,5 +113,25 @@ class AnswersTest extends Scenario {
 
         assertThat(result.outcome()).isEqualTo("exit 1, error: 1 deleted, 0 skipped, 0 failed");
         assertThat(result.at("error")).contains("OutOfMemoryError");
+    }
+
+    @Test
+    void retryAlsoTakesPendingDeliveriesWhoseNextAttemptIsShown() {
+        db.jobs("j", 2, "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500)));
+        sweep("--webhook-backoff 14h").ok();
+        receiver.on("/", Receiver.status(200));
+        Result explained = cli("explain --json j00001");
+
+        assertThat(explained.at("webhooks/0/httpStatus", "webhooks/0/eventId")).startsWith("500 evt_");
+        assertThat(List.of(
+                        explained.at("webhooks/0/nextAttemptAt"),
+                        cli("status --json").at("endpoints/0/nextAttemptAt")))
+                .allMatch(at -> Instant.parse(at).isAfter(Instant.now().plus(Duration.ofHours(13))));
+        assertThat(cli("retry --json " + explained.at("webhooks/0/id")).at("retried"))
+                .isEqualTo("1");
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
+        assertThat(cli("retry --json --all --organization o1").at("retried")).isEqualTo("1");
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
     }
 }

@@ -79,7 +79,7 @@ class DeliveryTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"429, 600, 600", "503, 1, 12", "503, 999999999999, 86400"})
+    @CsvSource({"429, 600, 600", "503, 5, 5", "500, 1, 12", "500, 600, 600", "503, 999999999999, 86400"})
     void retryAfterIsHonouredWithinTheCap(int status, String header, long seconds) {
         oneJobFor(status(status, "Retry-After", header));
 

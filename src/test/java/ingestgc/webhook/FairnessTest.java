@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
-import ingestgc.webhook.Endpoints.Endpoint;
-import java.util.ArrayList;
+import ingestgc.webhook.EndpointHealth.Endpoint;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -120,15 +120,16 @@ class FairnessTest extends Scenario {
     @Test
     void manyHangingEndpointsLeaveASlotForANewcomer() {
         List<Endpoint> endpoints = IntStream.range(0, 101)
-                .mapToObj(n -> new Endpoint("w" + n, true, 0, false, null))
+                .mapToObj(n -> new Endpoint("w" + n, true, 0, 8, false, null))
                 .toList();
-        Map<Endpoint, Integer> first = new Slots(List.of()).deal(endpoints.subList(0, 100));
-        List<Claim> hanging = new ArrayList<>();
-        first.forEach((endpoint, slots) -> IntStream.range(0, slots)
-                .forEach(n -> hanging.add(new Claim(n, endpoint.id(), 1, 1, false, "", "", ""))));
+        Map<Endpoint, Integer> first = new Slots(Map.of()).deal(endpoints.subList(0, 100));
+        Map<String, Integer> hanging = new HashMap<>();
+        first.forEach((endpoint, slots) -> hanging.put(endpoint.id(), slots));
 
-        assertThat(hanging).hasSize(256);
+        assertThat(new Slots(hanging).free()).isEqualTo(256);
         assertThat(first.values()).containsOnly(2, 3);
-        assertThat(new Slots(hanging).deal(endpoints)).isEqualTo(Map.of(endpoints.get(100), 1));
+        assertThat(new Slots(hanging).deal(endpoints))
+                .containsAllEntriesOf(first)
+                .containsEntry(endpoints.get(100), 1);
     }
 }

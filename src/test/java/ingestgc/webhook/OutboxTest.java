@@ -117,7 +117,7 @@ public class OutboxTest extends Scenario {
 
         assertThat(sweep("--dry-run").at("webhooks/queued")).isEqualTo("3");
         assertThat(sweep().at("deleted", "webhooks"))
-                .isEqualTo("3 {\"queued\":3,\"delivered\":3,\"pending\":0,\"parked\":0}");
+                .isEqualTo("3 {\"queued\":3,\"delivered\":3,\"handedOver\":0,\"pending\":0,\"parked\":0}");
 
         assertThat(receiver.requests().stream().map(request -> request.path() + " " + request.job()))
                 .containsExactlyInAnyOrder("/all j1", "/all j2", "/scoped j2");
@@ -135,7 +135,9 @@ public class OutboxTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 0 deleted, 0 skipped, 1 failed");
 
         assertSurvivors("j1");
-        assertThat(db.count("ingest_gc.event") + db.count("ingest_gc.delivery") + db.count("ingest_gc.batch"))
+        assertThat(db.count("ingest_gc.event")
+                        + db.count("ingest_gc.delivery")
+                        + db.count("ingest_gc.batch where outcome = 'committed'"))
                 .isZero();
         assertThat(receiver.requests()).isEmpty();
     }

@@ -10,6 +10,7 @@ import ingestgc.webhook.Outcome.Delivered;
 import ingestgc.webhook.Outcome.Failed;
 import ingestgc.webhook.Outcome.Rejected;
 import ingestgc.webhook.Outcome.Stale;
+import ingestgc.webhook.Outcome.Throttled;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -20,6 +21,8 @@ import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import okhttp3.Dns;
@@ -36,21 +39,23 @@ class SenderTest {
     private final Receiver receiver = new Receiver();
 
     @AutoClose
-    private final Sender sender = sender("127.0.0.1/32");
+    private final DirectSender sender = sender("127.0.0.1/32");
 
-    private static Sender sender(String... allowed) {
+    private static DirectSender sender(String... allowed) {
         return sender(name -> List.of(LOOPBACK), allowed);
     }
 
-    private static Sender sender(Dns resolver, String... allowed) {
+    private static DirectSender sender(Dns resolver, String... allowed) {
         AddressPolicy policy =
                 new AddressPolicy(Stream.of(allowed).map(AddressPolicy::range).toList());
-        return new Sender(
-                new WebhookSettings(true, Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy), resolver);
+        return new DirectSender(
+                new WebhookSettings(
+                        true, Optional.empty(), Duration.ofSeconds(2), 1, Duration.ZERO, Duration.ZERO, policy),
+                resolver);
     }
 
     private static Claim claim(String url) {
-        return new Claim(1, "w1", 3, 3, false, url, "secret", "{\"é\":1}");
+        return new Claim(1, new UUID(0, 0), "w1", "evt_1", 0, 3, 3, false, url, "secret", "{\"é\":1}", 0, "");
     }
 
     private Outcome send(Receiver.Answer... script) {
@@ -58,7 +63,7 @@ class SenderTest {
     }
 
     @ParameterizedTest
-    @ValueSource(ints = {300, 304, 400, 401, 404, 407, 408, 421, 429, 500, 503})
+    @ValueSource(ints = {300, 304, 400, 401, 404, 407, 408, 421, 500})
     void anyOtherStatusIsOneRequestAndAFailure(int status) {
         Outcome outcome = send(status(status, "Location", "/elsewhere", "Retry-After", "0"));
 
@@ -113,7 +118,7 @@ class SenderTest {
             })
     void loopbackInAnySpellingIsReachedOnlyWhenAllowed(String host) {
         Claim claim = claim(receiver.url("/").replace("127.0.0.1", host));
-        try (Sender strict = sender()) {
+        try (DirectSender strict = sender()) {
             assertThat(strict.send(claim))
                     .isInstanceOfSatisfying(
                             Rejected.class,
@@ -145,11 +150,11 @@ class SenderTest {
         String date = DateTimeFormatter.RFC_1123_DATE_TIME.format(
                 ZonedDateTime.now(ZoneOffset.UTC).plusHours(2));
 
-        assertThat(((Failed) send(status(429, "Retry-After", "120"))).retryAfter())
+        assertThat(((Throttled) send(status(429, "Retry-After", "120"))).retryAfter())
                 .hasSeconds(120);
-        assertThat(((Failed) send(status(503, "Retry-After", date))).retryAfter())
+        assertThat(((Throttled) send(status(503, "Retry-After", date))).retryAfter())
                 .isBetween(Duration.ofMinutes(110), Duration.ofHours(2));
-        assertThat(((Failed) send(status(503, "Retry-After", "9".repeat(30)))).retryAfter())
+        assertThat(((Throttled) send(status(503, "Retry-After", "9".repeat(30)))).retryAfter())
                 .isGreaterThan(Duration.ofDays(1));
         assertThat(((Failed) send(status(503, "Retry-After", "soon"))).retryAfter())
                 .isZero();
@@ -173,7 +178,7 @@ class SenderTest {
     @Test
     void aStalledLookupEndsAtTheTimeout() {
         CompletableFuture<List<InetAddress>> answer = new CompletableFuture<>();
-        try (Sender stalled = sender(name -> answer.join(), "127.0.0.1/32")) {
+        try (DirectSender stalled = sender(name -> answer.join(), "127.0.0.1/32")) {
             assertThat(stalled.send(claim(receiver.url("/").replace("127.0.0.1", "stalled.example"))))
                     .isEqualTo(new Failed("timeout: no answer within 2s"));
         } finally {
@@ -186,7 +191,7 @@ class SenderTest {
         Dns none = name -> {
             throw new UnknownHostException(name);
         };
-        try (Sender lost = sender(none)) {
+        try (DirectSender lost = sender(none)) {
             assertThat(lost.send(claim("http://lost.example"))).isEqualTo(new Failed("the host name did not resolve"));
         }
     }

@@ -14,6 +14,8 @@ import java.nio.file.Path;
 import java.security.KeyStore;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -61,7 +63,7 @@ class ServerNameTest {
                 .directory(folder.toFile())
                 .redirectErrorStream(true)
                 .start();
-        try (Sender sender = trustingSender()) {
+        try (DirectSender sender = trustingSender()) {
             String port = server.inputReader(UTF_8)
                     .lines()
                     .filter(line -> line.startsWith("ACCEPT"))
@@ -71,7 +73,20 @@ class ServerNameTest {
             // It sends its standard input to the client.
             server.getOutputStream().write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n".getBytes(UTF_8));
             server.getOutputStream().flush();
-            return sender.send(new Claim(1, "w1", 1, 1, false, "https://" + host + ":" + port, "secret", "{}"));
+            return sender.send(new Claim(
+                    1,
+                    new UUID(0, 0),
+                    "w1",
+                    "evt_1",
+                    0,
+                    1,
+                    1,
+                    false,
+                    "https://" + host + ":" + port,
+                    "secret",
+                    "{}",
+                    0,
+                    ""));
         } finally {
             server.destroyForcibly().waitFor();
         }
@@ -85,7 +100,7 @@ class ServerNameTest {
         Files.writeString(folder.resolve(file), held.certificatePem() + held.privateKeyPkcs8Pem());
     }
 
-    private Sender trustingSender() throws Exception {
+    private DirectSender trustingSender() throws Exception {
         KeyStore trusted = KeyStore.getInstance("JKS");
         trusted.load(null, null);
         trusted.setCertificateEntry("authority", authority.certificate());
@@ -95,8 +110,9 @@ class ServerNameTest {
         AddressPolicy loopback = new AddressPolicy(List.of(AddressPolicy.range("127.0.0.1")));
         String usual = System.setProperty(TRUST_STORE, folder.resolve("trusted").toString());
         try {
-            return new Sender(
-                    new WebhookSettings(true, Duration.ofSeconds(30), 1, Duration.ZERO, Duration.ZERO, loopback),
+            return new DirectSender(
+                    new WebhookSettings(
+                            true, Optional.empty(), Duration.ofSeconds(30), 1, Duration.ZERO, Duration.ZERO, loopback),
                     name -> List.of(InetAddress.getLoopbackAddress()));
         } finally {
             System.getProperties().compute(TRUST_STORE, (key, ours) -> usual);

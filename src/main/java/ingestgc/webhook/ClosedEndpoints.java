@@ -6,14 +6,14 @@ import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.Steps;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Endpoints.Endpoint;
+import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.IntConsumer;
 import java.util.stream.Stream;
 
 /** Sets aside the deliveries of endpoints that get nothing more, and takes them up again if a deleted one returns. */
-record Closures(Database db, Journal journal, Deadline deadline) {
+record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
     static final String DELETED = "the endpoint was deleted";
 
     /** A day, because a restore empties the host's tables for a while, and an hour for the next run to see its end. */
@@ -34,9 +34,9 @@ record Closures(Database db, Journal journal, Deadline deadline) {
                 waiting,
                 next,
                 Sql.of("reason = {why}").with("why", reason),
-                count -> journal.add(endpoint.id(), next, reason, count))) {
+                count -> log.add(endpoint.id(), next, reason, count))) {
             // Later events start with a clean record.
-            Endpoints.resume(List.of(endpoint.id())).run(db);
+            EndpointHealth.resume(List.of(endpoint.id())).run(db);
         }
     }
 
@@ -44,14 +44,15 @@ record Closures(Database db, Journal journal, Deadline deadline) {
     void review(DeliveryState state) {
         String deliveries = state == DeliveryState.PARKED ? "state = 'parked'" : "state = 'pending'";
         Stream<String> ids = KeysetPager.rows(
-                Endpoints.PAGE,
+                EndpointHealth.PAGE,
                 last -> deadline.isOver()
                         ? List.of()
-                        : Endpoints.having(Sql.of(deliveries), last.orElse("")).list(db, String.class));
+                        : EndpointHealth.having(Sql.of(deliveries), last.orElse(""))
+                                .list(db, String.class));
         Chunks.each(
                 ids,
-                Endpoints.PAGE,
-                page -> Endpoints.of(db, page, Sql.of("true")).stream()
+                EndpointHealth.PAGE,
+                page -> EndpointHealth.of(db, page, Sql.of("true")).stream()
                         .filter(endpoint ->
                                 state == DeliveryState.PARKED ? endpoint.deleted() : endpoint.closed() != null)
                         .forEach(this::close));

@@ -19,9 +19,14 @@ import org.jooq.Condition;
 import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator sees of waiting deliveries, and does about the parked ones. */
-public record Parked(Database db, Function<OwnedTable, Condition> scope) {
+/** What an operator sees of waiting deliveries, and does about them. */
+public record WaitingDeliveries(Database db, Function<OwnedTable, Condition> scope) {
     private static final int PAGE = 5_000;
+    private static final Sql PARKED = Sql.of("state = 'parked'");
+
+    /** Those that are parked, and those that are pending but neither being sent nor ready to be. */
+    private static final Sql RETRIABLE =
+            Sql.of("(state = 'parked' or (state = 'pending' and claim is null and not ready))");
 
     public record Delivery(String id, int attempts, String reason, String endpoint, String job) {}
 
@@ -32,6 +37,7 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
             long pending,
             long parked,
             @Nullable Instant pausedUntil,
+            @Nullable Instant nextAttemptAt,
             String reason) {}
 
     /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
@@ -49,28 +55,40 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
     /** The worst endpoints first. */
     public List<Summary> byEndpoint() {
         return Sql.of("""
-                select waiting.*, (select paused_until from ingest_gc.endpoint e where e.id = waiting.id)
+                select waiting.*, paused_until, case when pending > 0 then greatest(due_at, paused_until, now()) end as next_attempt_at
                 from (select endpoint_id as id, max(organization_id) as organization,
                              count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
+                             min(due_at) filter (where state = 'pending') as due_at,
                              coalesce(mode() within group (order by reason), '') as reason
-                      from (select endpoint_id, namespace_id, organization_id, state, reason
+                      from (select endpoint_id, namespace_id, organization_id, state, reason, due_at
                             from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id where state in ('pending', 'parked')
                             union all
-                            select unnest(endpoints), namespace_id, organization_id, 'pending', null from ingest_gc.owed) e
+                            select unnest(endpoints), namespace_id, organization_id, 'pending', null, now() from ingest_gc.owed) e
                       where {scope} group by endpoint_id) waiting
+                     left join ingest_gc.endpoint using (id)
                 order by parked desc, pending desc, id
                 """).with("scope", scope.apply(EVENT)).list(db.under(TransactionProfile.REPORT), Summary.class);
     }
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
-    public Stream<Delivery> list(Choice choice) {
+    public Stream<Delivery> parked(Choice choice) {
+        return list(choice, PARKED);
+    }
+
+    /** The same for those that are parked or pending. */
+    public Stream<Delivery> waiting(Choice choice) {
+        return list(choice, Sql.of("state in ('pending', 'parked')"));
+    }
+
+    private Stream<Delivery> list(Choice choice, Sql states) {
         return KeysetPager.rows(
                 PAGE,
                 last -> Sql.of("""
                 select d.id::text, endpoint_id as endpoint, attempts, coalesce(reason, '') as reason, job_id as job
                 from ingest_gc.delivery d join ingest_gc.event e on e.id = event_id
-                where state = 'parked' and {chosen} and {scope} and d.id > {after}::bigint order by d.id limit {most}
+                where {states} and {chosen} and {scope} and d.id > {after}::bigint order by d.id limit {most}
                 """)
+                        .with("states", states)
                         .with("chosen", choice.sql())
                         .with("scope", scope.apply(EVENT))
                         .with("after", last.map(Delivery::id).orElse("0"))
@@ -78,25 +96,27 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                         .list(db.under(TransactionProfile.REPORT), Delivery.class));
     }
 
-    /** Gives them a new allowance of attempts, due now. If their endpoint was paused, all that it is owed falls due. */
+    /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
     public Retried retry(Choice choice) {
         long lifted = Sql.of("""
                 with lifted as (
                     delete from ingest_gc.endpoint where id in (
                         select endpoint_id from ingest_gc.delivery d join ingest_gc.event e on e.id = event_id
                         where state in ('pending', 'parked') and {chosen} and {scope})
-                    returning id, paused_until),
-                hastened as (
-                    update ingest_gc.delivery set due_at = now()
-                    where state = 'pending' and claim is null and due_at > now()
-                      and endpoint_id in (select id from lifted where paused_until is not null))
+                    returning paused_until)
                 select count(paused_until) from lifted
                 """)
                 .with("chosen", choice.sql())
                 .with("scope", scope.apply(EVENT))
                 .one(db.under(TransactionProfile.REPORT), Long.class);
         return new Retried(
-                move(choice, DeliveryState.PENDING, Sql.of("forgiven = attempts, due_at = now()"), Sql.of("select 1")),
+                move(
+                        choice,
+                        RETRIABLE,
+                        DeliveryState.PENDING,
+                        Sql.of(
+                                "forgiven = attempts, due_at = now(), generation = generation + (state = 'parked')::int"),
+                        Sql.of("select 1")),
                 lifted);
     }
 
@@ -104,6 +124,7 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
     public long forget(Choice choice) {
         return move(
                 choice,
+                PARKED,
                 DeliveryState.FORGOTTEN,
                 Sql.of("reason = reason"),
                 Sql.of("""
@@ -114,12 +135,12 @@ public record Parked(Database db, Function<OwnedTable, Condition> scope) {
                 """).with("held", OnHold.EVENT));
     }
 
-    private long move(Choice choice, DeliveryState next, Sql assignments, Sql afterwards) {
-        Sql parked = Sql.of("id = any({ids}) and state is not distinct from 'parked'");
+    private long move(Choice choice, Sql states, DeliveryState next, Sql assignments, Sql afterwards) {
+        Sql unchanged = Sql.of("id = any({ids}) and ({states}) is true").with("states", states);
         LongAdder moved = new LongAdder();
-        Chunks.each(list(choice), PAGE, page -> {
+        Chunks.each(list(choice, states), PAGE, page -> {
             UnaryOperator<Sql> bound = sql -> sql.with("ids", page, SQLDataType.BIGINT, Delivery::id);
-            next.enter(bound.apply(parked), assignments)
+            next.enter(bound.apply(unchanged), assignments)
                     .then(bound.apply(afterwards))
                     .run(db.under(TransactionProfile.REPORT));
             moved.add(page.size());

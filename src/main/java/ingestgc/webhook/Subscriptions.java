@@ -9,7 +9,7 @@ import java.util.Collection;
 import java.util.Map;
 
 /** Which endpoints hear of a namespace's jobs. */
-public final class Routes {
+public final class Subscriptions {
     /**
      * The ids of the endpoints of namespace n in organization o. Containment is simply false for {@code triggers} of
      * any other shape, so one malformed row stops no one.
@@ -22,7 +22,7 @@ public final class Routes {
                                   where x."webhookId" = w.id), true))
             """);
 
-    private Routes() {}
+    private Subscriptions() {}
 
     /** How many deliveries each job of these namespaces would cause. */
     public static Map<String, Integer> fanOut(Session tx, Collection<String> namespaces) {

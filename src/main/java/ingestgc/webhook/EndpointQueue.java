@@ -4,6 +4,7 @@ import ingestgc.db.Database;
 import ingestgc.db.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.Steps;
+import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.LinkedHashSet;
@@ -16,24 +17,17 @@ import org.jspecify.annotations.Nullable;
  * The endpoints that have something to send, in the order of their turns. It finds them through the deliveries that
  * are ready, so those that await a retry cost nothing.
  */
-final class Rota {
-    /** With this many in the rota, it looks for more only at the usual interval. */
-    private static final int AMPLE = Endpoints.PAGE;
+final class EndpointQueue {
+    static final Duration POLL = Duration.ofMillis(500);
+
+    /** With this many in the queue, it looks for more only at the usual interval. */
+    private static final int AMPLE = EndpointHealth.PAGE;
 
     private static final Sql MAKE_READY = Sql.of("""
             update ingest_gc.delivery set ready = true where id = any(array(
                 select id from ingest_gc.delivery where state = 'pending' and not ready and due_at <= now()
                 order by due_at limit {most} for update skip locked))
             """);
-
-    /**
-     * What one look at the outbox showed.
-     *
-     * @param urgent whether to look again at once
-     * @param idle whether it has gone round all endpoints and found nothing to do
-     * @param next the time until a retry falls due or a pause ends
-     */
-    record Outlook(boolean urgent, boolean idle, Duration next) {}
 
     private record Look(
             boolean paused,
@@ -51,7 +45,18 @@ final class Rota {
     private String after = "";
     private boolean busyThisRound;
 
-    Rota(Database db, Sql chosen) {
+    private final Deadline deadline;
+    private Deadline nextLook;
+
+    /** Whether any attempt was settled since the last look. */
+    private boolean progress;
+
+    /** Whether another turn should follow without a wait. */
+    private boolean hurried;
+
+    EndpointQueue(Database db, Sql chosen, Deadline deadline) {
+        this.deadline = deadline;
+        this.nextLook = deadline.within(Duration.ZERO);
         this.db = db;
         this.chosen = chosen;
     }
@@ -67,11 +72,42 @@ final class Rota {
         return next;
     }
 
-    void add(String id) {
-        ids.add(id);
+    /** Puts the endpoint back at the end, or else leaves its place to the next one. */
+    void afterTurn(String id, boolean hasMore) {
+        if (hasMore) {
+            ids.add(id);
+        } else {
+            hurry();
+        }
     }
 
-    Outlook refill() {
+    void hurry() {
+        hurried = true;
+    }
+
+    Duration timeToRefill(boolean nothingInFlight) {
+        return hurried && (nothingInFlight || !ids.isEmpty()) ? Duration.ZERO : nextLook.remaining();
+    }
+
+    /**
+     * Looks for more endpoints, if it is time to or if there is nothing else to do. Returns for how long nothing will fall
+     * due, which is zero unless a whole round over all endpoints has found nothing.
+     */
+    Duration refill(boolean nothingInFlight, boolean settledSome) {
+        boolean quiet = nothingInFlight && ids.isEmpty();
+        hurried = false;
+        progress |= settledSome;
+        if (!quiet && !nextLook.isOver()) {
+            return Duration.ZERO;
+        }
+        Duration idle = look();
+        progress = false;
+        return quiet ? idle : Duration.ZERO;
+    }
+
+    /** Makes the events that are owed, makes due retries ready, and adds the next page of endpoints. */
+    private Duration look() {
+        long start = System.nanoTime();
         Look look = Sql.of("""
                 with page as ({page}),
                 retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {chosen} order by 1 limit 1),
@@ -84,14 +120,15 @@ final class Rota {
                              where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
                        coalesce((table page offset {size} - 1), '') as last
                 """)
-                .with("page", Endpoints.having(Sql.of("ready and {chosen}").with("chosen", chosen), after))
+                .with("page", EndpointHealth.having(Sql.of("ready and {chosen}").with("chosen", chosen), after))
                 .with("chosen", chosen)
-                .with("size", Endpoints.PAGE)
+                .with("size", EndpointHealth.PAGE)
                 .with("paused", Pause.IS_ON)
                 .one(db, Look.class);
         if (look.paused()) {
             ids.clear();
-            return new Outlook(false, true, Durations.LONGEST);
+            nextLook = deadline.within(POLL);
+            return Durations.LONGEST;
         }
         int grown = (look.owed()
                         ? filling.next(most -> Outbox.FILL.with("most", most).run(db))
@@ -107,6 +144,11 @@ final class Rota {
         Duration next =
                 look.nextMillis() == null || look.fellDue() ? Durations.LONGEST : Duration.ofMillis(look.nextMillis());
         boolean roundUnfinished = !after.isEmpty() || (!idle && ids.isEmpty() && !look.owed() && !look.fellDue());
-        return new Outlook((grown > 0 || roundUnfinished) && ids.size() < AMPLE, idle, next);
+        boolean urgent = (grown > 0 || roundUnfinished) && ids.size() < AMPLE;
+        hurried = urgent && ids.isEmpty();
+        // However much there is to make ready, sends that are getting somewhere have three quarters of the time.
+        nextLook = deadline.within(
+                urgent ? Durations.since(start).multipliedBy(progress ? 3 : 0) : Durations.min(POLL, next));
+        return idle ? next : Duration.ZERO;
     }
 }

@@ -1,0 +1,239 @@
+package ingestgc.webhook;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import ingestgc.time.Durations;
+import ingestgc.webhook.Outcome.Delivered;
+import ingestgc.webhook.Outcome.Failed;
+import ingestgc.webhook.Outcome.Rejected;
+import ingestgc.webhook.Outcome.Stale;
+import java.io.IOException;
+import java.io.InterruptedIOException;
+import java.net.ConnectException;
+import java.net.Proxy;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import javax.net.ssl.SSLException;
+import okhttp3.ConnectionPool;
+import okhttp3.Credentials;
+import okhttp3.Dns;
+import okhttp3.Headers;
+import okhttp3.HttpUrl;
+import okhttp3.MediaType;
+import okhttp3.OkHttpClient;
+import okhttp3.Protocol;
+import okhttp3.Request;
+import okhttp3.RequestBody;
+import okhttp3.Response;
+import okio.BufferedSink;
+import org.jooq.JSON;
+import org.jspecify.annotations.Nullable;
+
+/** Makes one attempt: one POST, and one more for each 301, 307 or 308. OkHttp may send nothing of its own accord. */
+final class DirectSender implements Sender {
+    private static final MediaType JSON = MediaType.get("application/json");
+    private static final Set<Integer> MOVED = Set.of(301, 307, 308);
+    private static final int MAX_REDIRECTS = 5;
+
+    private record Parsed(String text, @Nullable HttpUrl url) {}
+
+    /** A thread sends many requests in a row to one endpoint, and parsing its URL is a fifth of the work of each. */
+    private static final ThreadLocal<Parsed> LAST_URL = ThreadLocal.withInitial(() -> new Parsed("", null));
+
+    private final Duration timeout;
+    private final OkHttpClient pooled;
+    private final OkHttpClient unpooled;
+    /**
+     * Endpoints that close connections unannounced. They get a new one for every request from then on, so the attempt
+     * that follows a stale one cannot be stale. An address would not do as the key: redirects can name ever new ones.
+     */
+    private final Set<String> hangingUp = ConcurrentHashMap.newKeySet();
+
+    DirectSender(WebhookSettings settings, Dns resolver) {
+        timeout = settings.timeout();
+        GuardedNetwork network = new GuardedNetwork(settings.addresses(), new TimedDns(resolver));
+        TlsSockets tls = new TlsSockets();
+        pooled = new OkHttpClient.Builder()
+                .dns(network)
+                .socketFactory(network)
+                .sslSocketFactory(tls, tls.trust())
+                // Through a proxy, the address that we judge would be the proxy's.
+                .proxy(Proxy.NO_PROXY)
+                .protocols(List.of(Protocol.HTTP_1_1))
+                .retryOnConnectionFailure(false)
+                .followRedirects(false)
+                // One deadline covers the whole attempt.
+                .connectTimeout(Duration.ZERO)
+                .readTimeout(Duration.ZERO)
+                .writeTimeout(Duration.ZERO)
+
+                // Our idle connections expire before most receivers close theirs.
+                .connectionPool(new ConnectionPool(Slots.TOTAL, 1, TimeUnit.SECONDS))
+                .build();
+        unpooled = pooled.newBuilder()
+                .connectionPool(new ConnectionPool(0, 1, TimeUnit.SECONDS))
+                .addInterceptor(chain -> chain.proceed(chain.request()
+                        .newBuilder()
+                        .header("Connection", "close")
+                        .build()))
+                .build();
+    }
+
+    @Override
+    public Outcome send(Claim claim) {
+        long deadline = System.nanoTime() + timeout.toNanos();
+        TimedDns.giveUpAt(deadline);
+        HttpUrl url = parse(claim.url());
+        if (url == null) {
+            return new Rejected(0, "invalid URL: it must be an http or https address");
+        }
+        for (int redirects = 0; ; redirects++) {
+            OkHttpClient http = hangingUp.contains(claim.endpoint()) ? unpooled : pooled;
+            Exchange exchange = new Exchange(http.newCall(request(url, claim)));
+            Response response;
+            try {
+                response = exchange.head(deadline);
+            } catch (IOException e) {
+                return unanswered(claim, exchange, e, System.nanoTime() - deadline >= 0);
+            }
+            if (response.protocol() == Protocol.HTTP_1_0) {
+                hangingUp.add(claim.endpoint());
+            }
+            if (!MOVED.contains(response.code())) {
+                return judge(response);
+            }
+            String location = response.header("Location");
+            url = location == null ? null : canonical(url.resolve(location));
+            if (url == null || redirects == MAX_REDIRECTS) {
+                String why = url == null ? " without a usable Location" : " after too many redirects";
+                return new Failed(response.code(), "HTTP " + response.code() + why, Duration.ZERO);
+            }
+        }
+    }
+
+    private static @Nullable HttpUrl parse(String text) {
+        Parsed last = LAST_URL.get();
+        if (!last.text().equals(text)) {
+            last = new Parsed(text, canonical(HttpUrl.parse(text)));
+            LAST_URL.set(last);
+        }
+        return last.url();
+    }
+
+    private static @Nullable HttpUrl canonical(@Nullable HttpUrl url) {
+        try {
+            return url == null
+                    ? null
+                    : url.newBuilder().host(AddressPolicy.canonical(url.host())).build();
+        } catch (NumberFormatException e) {
+            return null;
+        }
+    }
+
+    private static Request request(HttpUrl url, Claim claim) {
+        byte[] body = claim.body().getBytes(UTF_8);
+        Request.Builder request = new Request.Builder()
+                .url(url)
+                .header("User-Agent", "Agentset-Webhook/1.0")
+                .header("Agentset-Signature", Signature.of(body, claim.secret()))
+                .header("Ingest-Gc-Attempt", Integer.toString(claim.attempt()))
+                .header("Accept-Encoding", "identity");
+        if (!url.username().isEmpty() || !url.password().isEmpty()) {
+            request.header("Authorization", Credentials.basic(url.username(), url.password(), UTF_8));
+        }
+        return request.post(new OneShotBody(body)).build();
+    }
+
+    private static Outcome judge(Response response) {
+        int status = response.code();
+        // A 303 says that the POST was handled, and where its result can be seen.
+        if (response.isSuccessful() || status == 303) {
+            return new Delivered(status);
+        }
+        Optional<Duration> retryAfter = retryAfter(response.headers());
+        if (status == 429 || (status == 503 && retryAfter.isPresent())) {
+            return new Outcome.Throttled(status, retryAfter.orElse(Duration.ZERO));
+        }
+        return switch (status) {
+            case 302 ->
+                new Rejected(status, "HTTP 302, which may or may not mean that it was handled: answer 2xx, 307 or 308");
+            case 410 -> new Rejected(status, "HTTP 410");
+            default -> new Failed(status, "HTTP " + status, retryAfter.orElse(Duration.ZERO));
+        };
+    }
+
+    private static Optional<Duration> retryAfter(Headers headers) {
+        String value = headers.get("Retry-After");
+        if (value != null && value.matches("\\d+(\\.\\d+)?")) {
+            return Optional.of(Durations.times(Duration.ofSeconds(1), Double.parseDouble(value)));
+        }
+        return Optional.ofNullable(headers.getInstant("Retry-After"))
+                .map(date -> Duration.between(Instant.now(), date));
+    }
+
+    private Outcome unanswered(Claim claim, Exchange exchange, IOException error, boolean late) {
+        if (error instanceof GuardedNetwork.Forbidden) {
+            return new Rejected(0, String.valueOf(error.getMessage()));
+        } else if (late || error instanceof InterruptedIOException) {
+            return new Failed("timeout: no answer within " + Durations.format(timeout));
+        } else if (exchange.foundConnectionDead()) {
+            hangingUp.add(claim.endpoint());
+            return new Stale();
+        }
+        return new Failed(describe(error));
+    }
+
+    /** An exception's own message can quote the URL, which can hold a token. */
+    private static String describe(IOException error) {
+        if (error instanceof UnknownHostException) {
+            return "the host name did not resolve";
+        } else if (error instanceof ConnectException) {
+            return "connection refused or unreachable";
+        } else if (error instanceof SSLException) {
+            return "TLS failed: the handshake broke, or the certificate is not trusted for this host";
+        }
+        return "the connection ended without a valid response";
+    }
+
+    /** Cuts off the attempts in flight. The two clients share one dispatcher. */
+    @Override
+    public void close() {
+        pooled.dispatcher().cancelAll();
+        pooled.connectionPool().evictAll();
+    }
+
+    /** Being one-shot is what keeps OkHttp from sending a body again after a 408, 421 or 503. */
+    private static final class OneShotBody extends RequestBody {
+        private final byte[] bytes;
+
+        OneShotBody(byte[] bytes) {
+            this.bytes = bytes;
+        }
+
+        @Override
+        public MediaType contentType() {
+            return JSON;
+        }
+
+        @Override
+        public long contentLength() {
+            return bytes.length;
+        }
+
+        @Override
+        public boolean isOneShot() {
+            return true;
+        }
+
+        @Override
+        public void writeTo(BufferedSink sink) throws IOException {
+            sink.write(bytes);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+package ingestgc.webhook;
+
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import ingestgc.time.Durations;
+import ingestgc.webhook.Outcome.Failed;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
+
+/** Which endpoints may be sent to, and how fast: their circuit breakers, and the limits of those that throttle us. */
+final class EndpointHealth {
+    /** Two full rounds of sends. A few bad bodies do not reach it, and a dead endpoint does after two timeouts. */
+    static final int FAILURES_TO_OPEN = 2 * Slots.PER_ENDPOINT;
+
+    /** Short enough that every hourly run probes. */
+    private static final Duration LONGEST_OPEN = Duration.ofMinutes(30);
+
+    /** A throttled endpoint gets one more request at a time for every twenty that it accepts. */
+    private static final double INCREASE_PER_SUCCESS = 0.05;
+
+    /** So many endpoints are looked at in one statement. */
+    static final int PAGE = 1_000;
+
+    /**
+     * @param due whether it has a delivery that may be sent now
+     * @param closed why its deliveries must leave their state, if they must
+     */
+    record Endpoint(
+            String id,
+            boolean due,
+            int failures,
+            int concurrency,
+            boolean deleted,
+            @Nullable String closed) {
+        boolean breakerIsOpen() {
+            return failures >= FAILURES_TO_OPEN;
+        }
+
+        /** A failing endpoint gets no more requests than it takes to open its breaker, and after that only its probe. */
+        int mostAtOnce() {
+            return Math.max(1, Math.min(concurrency, FAILURES_TO_OPEN - failures));
+        }
+    }
+
+    private EndpointHealth() {}
+
+    /** The next page of the endpoints that have such deliveries. It skips through an index, one probe for each. */
+    static Sql having(Sql deliveries, String after) {
+        return Sql.of("""
+                with recursive waiting (id) as (
+                    (select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > {after} order by 1 limit 1)
+                    union all
+                    select next.* from waiting, lateral (
+                        select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > waiting.id
+                        order by 1 limit 1) next)
+                select id from waiting limit {page}
+                """).with("deliveries", deliveries).with("after", after).with("page", PAGE);
+    }
+
+    /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
+    static List<Endpoint> of(Session db, Collection<String> ids, Sql chosen) {
+        return Sql.of("""
+                select looked_at.id, e.failures, floor(coalesce(e.concurrency, {full}))::int as concurrency,
+                       w.enabled is null as deleted,
+                       (e.paused_until > now()) is not true and exists (
+                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id and {chosen} offset 0) as due,
+                       case when w.enabled is null then {deleted}
+                            when w."disabledAt" is not null then 'the endpoint is disabled'
+                            when not w.enabled then 'the organization has webhooks disabled'
+                            when e.given_up then e.reason || ' (the endpoint failed for the whole retry schedule)'
+                       end as closed
+                from unnest({ids}) looked_at (id)
+                left join lateral (
+                    select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
+                    from public."Webhook" where id = looked_at.id offset 0) w on true
+                left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
+                """)
+                .with("ids", ids)
+                .with("chosen", chosen)
+                .with("full", Slots.PER_ENDPOINT)
+                .with("deleted", ClosedEndpoints.DELETED)
+                .list(db, Endpoint.class);
+    }
+
+    /** Closes their circuit breakers, and forgets their failures and limits. */
+    static Sql resume(Collection<String> endpoints) {
+        return Sql.of("delete from ingest_gc.endpoint where id = any({ids})").with("ids", endpoints);
+    }
+
+    /**
+     * Counts each endpoint's failures in a row. A success or a rejection shows that the endpoint answers, and starts the
+     * count again. A breaker stays open for as long as the endpoint has been failing, so the time doubles at each probe.
+     *
+     * <p>An endpoint that throttles us gets nothing for the time that it asks. Each such wait halves its concurrency, and
+     * each success raises that a little.
+     */
+    static Sql update(List<Settlement> settlements, WebhookSettings settings) {
+        Map<String, Answers> byEndpoint = new TreeMap<>();
+        settlements.forEach(one -> byEndpoint.merge(one.claim().endpoint(), Answers.of(one, settings), Answers::plus));
+        Collection<Answers> all = byEndpoint.values();
+        return Sql.of("""
+            insert into ingest_gc.endpoint (id) select id from unnest({ids}, {failures}) s (id, failures) where failures > 0
+            on conflict do nothing;
+            update ingest_gc.endpoint e
+            set failures = case when answers > 0 then 0 else e.failures + s.failures end,
+                failing_since = case when answers > 0 or e.failures = 0 then now() else failing_since end,
+                reason = coalesce(nullif(s.reason, ''), e.reason),
+                given_up = answers = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
+                concurrency = case when wait = '0' then concurrency + answers * {increase}
+                                   when paused_until > now() and concurrency is not null then concurrency
+                                   else greatest(1, coalesce(concurrency, {full}) / 2) end,
+                paused_until = greatest(now() + nullif(wait, '0'), case
+                    when answers > 0 and (probe or concurrency is null) then null
+                    when answers = 0 and s.failures > 0 and e.failures + s.failures >= {limit} and (probe or e.failures < {limit})
+                        then now() + greatest(shortest, least(now() - failing_since, {longest}))
+                    else paused_until end)
+            from unnest({ids}, {answers}, {failures}, {probes}, {waits}, {shortest}, {reasons})
+                 s (id, answers, failures, probe, wait, shortest, reason)
+            where e.id = s.id;
+            delete from ingest_gc.endpoint
+            where id = any({ids}) and failures = 0 and coalesce(concurrency, {full}) >= {full} and (paused_until > now()) is not true
+            """)
+                .with("ids", byEndpoint.keySet())
+                .with("answers", all, SQLDataType.INTEGER, Answers::answers)
+                .with("failures", all, SQLDataType.INTEGER, Answers::failures)
+                .with("probes", all, SQLDataType.BOOLEAN, Answers::probe)
+                .with("waits", all, SQLDataType.INTERVAL, Answers::throttledFor)
+                .with("shortest", all, SQLDataType.INTERVAL, Answers::shortestOpen)
+                .with("reasons", all, SQLDataType.CLOB, Answers::reason)
+                .with("schedule", Durations.min(settings.backoff().span(settings.maxAttempts()), Durations.LONGEST))
+                .with("increase", INCREASE_PER_SUCCESS)
+                .with("full", Slots.PER_ENDPOINT)
+                .with("limit", FAILURES_TO_OPEN)
+                .with("longest", LONGEST_OPEN);
+    }
+
+    /** What some attempts say of one endpoint. */
+    private record Answers(
+            int answers, int failures, boolean probe, Duration throttledFor, Duration shortestOpen, String reason) {
+        static Answers of(Settlement one, WebhookSettings settings) {
+            Outcome outcome = one.attempt().outcome();
+            boolean throttled = outcome instanceof Outcome.Throttled;
+            boolean failure = throttled || outcome instanceof Failed;
+            Duration asked = outcome instanceof Failed failed ? settings.capped(failed.retryAfter()) : Duration.ZERO;
+            return new Answers(
+                    outcome.isSuccess() || outcome instanceof Outcome.Rejected ? 1 : 0,
+                    failure ? 1 : 0,
+                    one.claim().probe(),
+                    throttled ? one.retryIn() : Duration.ZERO,
+                    failure ? Durations.max(settings.backoff().longestAfter(1), asked) : Duration.ZERO,
+                    failure ? one.reason() : "");
+        }
+
+        Answers plus(Answers next) {
+            return new Answers(
+                    answers + next.answers,
+                    failures + next.failures,
+                    probe || next.probe,
+                    Durations.max(throttledFor, next.throttledFor),
+                    Durations.max(shortestOpen, next.shortestOpen),
+                    next.reason.isEmpty() ? reason : next.reason);
+        }
+    }
+}

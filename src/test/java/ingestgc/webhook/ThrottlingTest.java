@@ -1,0 +1,84 @@
+package ingestgc.webhook;
+
+import static ingestgc.lab.Receiver.status;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.RateLimit;
+import ingestgc.lab.Result;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Endpoints that ask us to slow down. */
+class ThrottlingTest extends Scenario {
+    @Test
+    void aRateLimitedEndpointGetsEverythingInOneRunWithoutUsingAnAttempt() {
+        db.jobs("j", 45, "n1");
+        db.endpoint("w1", "o1", receiver.on("/", new RateLimit(10)));
+
+        Result result = sweep("--webhook-max-attempts 1 --webhook-linger 5s").ok();
+
+        assertThat(result.at("webhooks/delivered", "webhooks/parked")).isEqualTo("45 0");
+        assertThat(receiver.requests().size() - 45).as("refusals").isBetween(1, 44);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {429, 503})
+    void theWaitAppliesToTheWholeEndpointInEveryProcess(int answer) {
+        db.jobs("j", 300, "n1");
+        db.endpoint("w1", "o1", receiver.on("/", status(answer, "Retry-After", "60")));
+        db.endpoint("w2", "o1", receiver.url("/other"));
+
+        assertThat(sweep().ok().at("webhooks/delivered")).isEqualTo("300");
+        cli("deliver").ok();
+
+        assertThat(receiver.requests("/")).hasSizeLessThanOrEqualTo(8);
+        assertThat(
+                        db.sql(
+                                "select concurrency, round(extract(epoch from paused_until - now()) / 30) from ingest_gc.endpoint"))
+                .containsExactly("4 2");
+    }
+
+    @Test
+    void theConcurrencyStaysLowAfterTheWaitAndRisesWithEachSuccess() {
+        db.jobs("j", 15, "n1");
+        db.endpoint("w1", "o1", receiver.on("/", status(429, "Retry-After", "60")));
+        sweep().ok();
+        db.sql("update ingest_gc.endpoint set concurrency = 1");
+        AtomicInteger atOnce = new AtomicInteger();
+        receiver.on("/", (request, exchange) -> {
+            boolean alone = atOnce.incrementAndGet() == 1;
+            Thread.sleep(10);
+            atOnce.decrementAndGet();
+            exchange.sendResponseHeaders(alone ? 200 : 410, -1);
+        });
+        skipAhead();
+
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("15");
+        assertThat(db.sql("select concurrency::numeric(3, 2) from ingest_gc.endpoint"))
+                .containsExactly("1.75");
+
+        receiver.on("/", status(200));
+        db.sql("update ingest_gc.delivery set state = 'pending' where id = 1");
+        db.jobs("k", 130, "n1");
+        sweep().ok();
+        assertThat(db.count("ingest_gc.endpoint")).isZero();
+    }
+
+    @Test
+    void anEndpointThatAcceptsNothingUsesUpAttemptsInTheEnd() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", status(429)));
+        sweep().ok();
+        db.sql("update ingest_gc.endpoint set failures = 15");
+
+        for (int run = 0; run < 3; run++) {
+            skipAhead();
+            cli("deliver --webhook-max-attempts 2").ok();
+        }
+
+        assertThat(deliveries()).containsExactly("parked 4 HTTP 429");
+    }
+}
