@@ -41,8 +41,10 @@ workers: 4
 # With sql/watch.sql, how often a run still reads the whole table.
 full-scan-every: 24h
 
-# Set it to off on any copy of production.
+# Set it to off on any copy of production. With agentset, Agentset's own task sends them, at most handover-rate a second;
+# that needs the variable TRIGGER_SECRET_KEY.
 webhooks: on
+handover-rate: 5
 
 # Agentset's own schedule: 10 attempts, each wait 12 times the last, up to 24h.
 webhook-timeout: 20s

@@ -1,8 +1,9 @@
 # From the project's root, after `mvn package`:
 #   docker build -f ops/Dockerfile -t ingest-gc:3.0.0 .
 FROM eclipse-temurin:17-jre
-COPY target/ingest-gc.jar /app/ingest-gc.jar
+ADD target/ingest-gc-3.0.0.tar.gz /opt/
+# The first start makes the class-data cache, which a container with a read-only file system could not.
+RUN mv /opt/ingest-gc-3.0.0 /opt/ingest-gc && ln -s /opt/ingest-gc/bin/ingest-gc /usr/local/bin/ && ingest-gc --version
 USER 65532:65532
-# Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself.
-ENTRYPOINT ["java", "-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-jar", "/app/ingest-gc.jar"]
+ENTRYPOINT ["ingest-gc"]
 CMD ["--help"]

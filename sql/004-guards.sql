@@ -16,8 +16,11 @@ create table ingest_gc.hold (
     reason text default '',
     since  timestamptz not null default now(),
     until  timestamptz,
-    primary key (kind, id, reason)
+    -- If not zero, it keeps only the jobs that were updated less than this long ago, and preserves no records.
+    min_age interval default '0',
+    primary key (kind, id, reason, min_age)
 );
+create index on ingest_gc.hold (kind) where min_age > '0';
 insert into ingest_gc.hold select kind, id, who, coalesce(reason, ''), since, until from ingest_gc.old_hold;
 
 do $$

@@ -5,7 +5,25 @@
 do $$
 declare
     existing record;
+    lacking  text;
 begin
+    -- Only the owner of Agentset's tables, or a role that it gave the right to, can grant privileges on them.
+    select string_agg(fix, ' ') into lacking from (
+        select distinct format('grant %I to %I;', tableowner, current_user) from pg_tables
+        where schemaname = 'public' and not pg_has_role(tableowner, 'usage')
+          and tablename in ('organization', 'namespace', 'ingest_job', 'document', 'Webhook', 'NamespaceWebhook')
+          and not (select bool_and(has_table_privilege(format('public.%I', tablename), privilege || ' with grant option'))
+                   from unnest(array['select', 'update', 'delete']) privilege)
+        union all
+        select format('alter role %I createrole;', rolname) from pg_roles
+        where rolname = current_user and not (rolsuper or rolcreaterole) and to_regrole('ingest_gc') is null
+        union all
+        select format('grant create on database %I to %I;', current_database(), current_user)
+        where not has_database_privilege(current_database(), 'create')) fixes (fix);
+    if lacking is not null then
+        raise insufficient_privilege using message = 'Nothing was changed. A role with more privileges must first run: ' || lacking;
+    end if;
+
     if to_regrole('ingest_gc') is null then
         create role ingest_gc login;
     end if;
@@ -19,27 +37,27 @@ begin
     for existing in select tablename from pg_tables where schemaname = 'ingest_gc' loop
         execute format('alter table ingest_gc.%I owner to ingest_gc', existing.tablename);
     end loop;
+
+    grant usage on schema public to ingest_gc;
+    grant select (id, status, "totalIngestJobs", "webhookEnabled"), update ("totalIngestJobs")
+        on public.organization to ingest_gc;
+    grant select (id, "organizationId", status, "totalIngestJobs"), update ("totalIngestJobs", "updatedAt")
+        on public.namespace to ingest_gc;
+    -- No job is ever updated, but locking one with FOR UPDATE asks for UPDATE on some column.
+    grant select (id, "namespaceId", status, name, error, "createdAt", "updatedAt"), update ("updatedAt"), delete
+        on public.ingest_job to ingest_gc;
+    grant select ("ingestJobId") on public.document to ingest_gc;
+    grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
+    grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
+
+    -- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`, leave it out.
+    grant select on public.ingest_job to ingest_gc;
+    -- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
+    grant select ("totalDocuments") on public.namespace to ingest_gc;
+    grant select ("namespaceId") on public.document to ingest_gc;
+    -- Optional: show external ids in `history`, and organizations' names in tables.
+    grant select ("externalId") on public.ingest_job to ingest_gc;
+    grant select (name) on public.organization to ingest_gc;
 end $$;
-
-grant usage on schema public to ingest_gc;
-grant select (id, status, "totalIngestJobs", "webhookEnabled"), update ("totalIngestJobs")
-    on public.organization to ingest_gc;
-grant select (id, "organizationId", status, "totalIngestJobs"), update ("totalIngestJobs", "updatedAt")
-    on public.namespace to ingest_gc;
--- No job is ever updated, but locking one with FOR UPDATE asks for UPDATE on some column.
-grant select (id, "namespaceId", status, name, error, "createdAt", "updatedAt"), update ("updatedAt"), delete
-    on public.ingest_job to ingest_gc;
-grant select ("ingestJobId") on public.document to ingest_gc;
-grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
-grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
-
--- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`, leave it out.
-grant select on public.ingest_job to ingest_gc;
--- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
-grant select ("totalDocuments") on public.namespace to ingest_gc;
-grant select ("namespaceId") on public.document to ingest_gc;
--- Optional: show external ids in `history`, and organizations' names in tables.
-grant select ("externalId") on public.ingest_job to ingest_gc;
-grant select (name) on public.organization to ingest_gc;
 
 -- `doctor` prints the grants for `restore`, for `reconcile --counters` and for max-replica-lag.

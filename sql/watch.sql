@@ -10,7 +10,18 @@ declare
     tables    text[] := array['public.ingest_job', 'public.document'];
     collector name;
     change    record;
+    lacking   text;
 begin
+    select string_agg(fix, ' ') into lacking from (
+        select distinct format('grant %I to %I;', tableowner, current_user) from pg_tables
+        where schemaname = 'public' and tablename in ('ingest_job', 'document') and not pg_has_role(tableowner, 'usage')
+        union all
+        select format('grant create on database %I to %I;', current_database(), current_user)
+        where not has_database_privilege(current_database(), 'create')) fixes (fix);
+    if lacking is not null then
+        raise insufficient_privilege using message = 'Nothing was changed. A role with more privileges must first run: ' || lacking;
+    end if;
+
     -- Wait briefly for one table and not at all for the other, so that Agentset neither queues long nor deadlocks.
     set local lock_timeout = '100ms';
     for attempt in 1..200 loop
@@ -118,4 +129,8 @@ begin
                        'grant select on all tables in schema ingest_gc_watch to %1$I;'
                        'grant delete on ingest_gc_watch.note to %1$I', collector);
     end loop;
+    if to_regrole('ingest_gc_reader') is not null then
+        grant usage on schema ingest_gc_watch to ingest_gc_reader;
+        grant select on all tables in schema ingest_gc_watch to ingest_gc_reader;
+    end if;
 end $install$;

@@ -2,6 +2,7 @@ package ingestgc;
 
 import ingestgc.cli.Cli;
 import ingestgc.db.Transaction;
+import ingestgc.output.Terminal;
 import ingestgc.run.Failure;
 import ingestgc.time.Cancellation;
 import java.time.Duration;
@@ -48,11 +49,11 @@ public final class Main {
         }));
         int code = Failure.FAILED;
         try {
-            code = Cli.run(List.of(args), System.getenv(), System.out, stop);
+            code = Cli.run(List.of(args), System.getenv(), System.out, Terminal.ofStandardOutput(), stop);
         } catch (Error e) {
             log.error("unexpected error", e);
         }
-        if (System.out.checkError()) {
+        if (System.out.checkError() && !Terminal.isPipe("/dev/stdout")) {
             log.error("the result could not be written to standard output");
             code = Math.max(code, Failure.FAILED);
         }

@@ -17,6 +17,7 @@ class ArchitectureTest {
         String[] layers = Stream.of(
                         "",
                         ".cli",
+                        ".output",
                         ".settings",
                         ".run",
                         ".schedule",
@@ -27,7 +28,9 @@ class ArchitectureTest {
                         ".rule",
                         ".webhook",
                         ".host",
+                        ".audit",
                         ".db",
+                        ".input",
                         ".time")
                 .map(name -> "ingestgc" + name)
                 .toArray(String[]::new);

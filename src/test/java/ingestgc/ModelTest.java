@@ -62,6 +62,7 @@ class ModelTest extends Scenario {
                 this::restore,
                 this::restore,
                 this::retry,
+                this::erase,
                 this::loseOrRecoverDocuments,
                 this::deleteNamespace);
         for (int step = 0; step < STEPS; step++) {
@@ -213,11 +214,13 @@ class ModelTest extends Scenario {
         String target = pick(targets());
         String reason = pick(List.of("legal", "audit"));
         int hours = pick(List.of(0, 10, 100));
+        int minAge = target.isEmpty() ? 0 : pick(List.of(0, 0, 50, 200));
         run(
                 (target.isEmpty() ? "pause" : "hold " + target) + " --reason " + reason
+                        + (minAge == 0 ? "" : " --min-age " + minAge + "h")
                         + (hours == 0 ? "" : " --for " + hours + "h"),
                 0);
-        model.hold(target, reason, hours == 0 ? Model.FOREVER : model.now + hours);
+        model.hold(target, reason, minAge, hours == 0 ? Model.FOREVER : model.now + hours);
     }
 
     private void release() {
@@ -238,7 +241,24 @@ class ModelTest extends Scenario {
         String id = model.copies.isEmpty() || random.nextInt(6) == 0
                 ? "j" + random.nextInt(names)
                 : pick(model.copies).id();
-        run("restore " + id, model.restore(id));
+        boolean hold = random.nextInt(4) == 0
+                && model.copies.stream()
+                        .anyMatch(copy ->
+                                copy.id().equals(id) && !copy.job().namespace.equals("doomed"));
+        int exit = model.restore(id);
+        run("restore " + id + (hold ? " --hold" : ""), exit);
+        if (hold && exit == 0) {
+            model.hold(id, "restored", 0, Model.FOREVER);
+        }
+    }
+
+    /** The model has no history, so it cannot say whether a hold preserved any, or what the exit code is. */
+    private void erase() {
+        String namespace = pick(List.of("n1", "n2", "n3"));
+        story.add("erase " + namespace);
+        Result result = cli("erase --json " + namespace);
+        assertThat(result.exit()).as("%s%n%s", story, result).isEqualTo(Math.min(1, result.number("preserved")));
+        model.erase(namespace);
     }
 
     private void retry() {

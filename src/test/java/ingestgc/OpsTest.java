@@ -110,7 +110,7 @@ class OpsTest extends Scenario {
         all("(?m)(?<=^Environment=).*", unit).forEach(line -> export(line.replace(FOLDER, folder.toString())));
 
         // A flag would win over the operator's EnvironmentFile, which Environment does not.
-        assertThat(all("(?<=ingest-gc.jar ).*", unit)).containsExactly("sweep");
+        assertThat(all("(?<=bin/ingest-gc ).*", unit)).containsExactly("sweep");
         cli("sweep").ok();
 
         assertThat(folder.resolve(FILE)).content().contains(SUCCESS);
@@ -124,11 +124,12 @@ class OpsTest extends Scenario {
         String line = all("(?m)(?<=^0 \\* \\* \\* \\* ).*", "ops/crontab")
                 .get(0)
                 .replace(SETTINGS, settings.toString())
+                .replace("/opt/ingest-gc/bin/ingest-gc", "launcher")
                 .replace(FOLDER, folder.toString());
-        // In place of Java, a function logs the umask, the last argument and the variables that it would get.
-        String java = "java() { umask; shift $(($# - 1)); echo $1; env | grep ^INGEST_GC_; }; ";
-        Programs.run(
-                List.of("env", "-i", "PATH=/usr/bin:/bin", "HOME=" + folder, "sh", "-c", java + "umask 077; " + line));
+        // In place of the launcher, a function logs the umask, the last argument and the variables that it would get.
+        String launcher = "launcher() { umask; shift $(($# - 1)); echo $1; env | grep ^INGEST_GC_; }; ";
+        Programs.run(List.of(
+                "env", "-i", "PATH=/usr/bin:/bin", "HOME=" + folder, "sh", "-c", launcher + "umask 077; " + line));
         List<String> given = Files.readAllLines(folder.resolve("ingest-gc.log"));
         given.stream().skip(2).forEach(this::export);
 

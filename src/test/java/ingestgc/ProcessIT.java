@@ -1,6 +1,7 @@
 package ingestgc;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Jar;
@@ -19,6 +20,7 @@ import java.nio.file.Path;
 import java.security.KeyStore;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import java.util.function.Function;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
@@ -232,5 +234,23 @@ class ProcessIT extends Scenario {
     @Test
     void aShortSoakBreaksNoPromise() {
         assertThat(Soak.run(1, 12)).isEmpty();
+    }
+
+    @Test
+    void aReaderThatStopsIsAQuietEndButAFullDiskIsAnError() {
+        assumeTrue(Files.exists(Path.of("/dev/full")));
+        db.jobs("j", 3_000, "n1");
+        sweep().ok();
+        String history = "\"$0\" -jar target/ingest-gc.jar history";
+        Function<String, Result> shell =
+                line -> new Jar(List.of("bash", "-o", "pipefail", "-c", line, Jar.JAVA), environment).await(60);
+
+        Result cutShort = shell.apply(history + " | head -2");
+        Result full = shell.apply(history + " > /dev/full");
+
+        assertThat(cutShort.ok().out()).hasLineCount(2);
+        assertThat(cutShort.err()).isEmpty();
+        assertThat(full.exit()).isOne();
+        assertThat(full.err()).contains("could not be written");
     }
 }

@@ -19,6 +19,7 @@ import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.SteppedClock;
+import ingestgc.output.Terminal;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -32,11 +33,13 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -48,6 +51,7 @@ public abstract class Scenario {
     private static HostDb template;
 
     protected final Map<String, String> environment = new HashMap<>();
+    protected Optional<Terminal> terminal = Optional.empty();
     protected HostDb db;
     protected Receiver receiver;
 
@@ -156,12 +160,16 @@ public abstract class Scenario {
     }
 
     protected Running start(String line) {
+        return start(line.isEmpty() ? List.of() : List.of(line.split(" ", -1)));
+    }
+
+    protected Running start(List<String> arguments) {
         SteppedClock signal = new SteppedClock();
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         Map<String, String> variables = Map.copyOf(environment);
         int logged = log().length();
         CompletableFuture<Result> future = beside(() -> {
-            int exit = Cli.run(line.isEmpty() ? List.of() : List.of(line.split(" ", -1)), variables, out, signal);
+            int exit = Cli.run(arguments, variables, out, terminal, signal);
             return new Result(exit, out.toString(UTF_8), log().substring(logged));
         });
         Running running = new Running(future, signal, out);
@@ -171,6 +179,12 @@ public abstract class Scenario {
 
     protected Result cli(String line) {
         return start(line).result();
+    }
+
+    protected Result cli(String first, String... rest) {
+        return start(Stream.concat(Stream.of(first.split(" ", -1)), Stream.of(rest))
+                        .toList())
+                .result();
     }
 
     protected Result sweep(String flags) {

@@ -7,10 +7,11 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.OnHold;
+import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.input.BadUsage;
 import ingestgc.rule.Scope;
-import ingestgc.rule.UnknownId;
 import java.time.Instant;
 import java.util.HashSet;
 import java.util.List;
@@ -27,6 +28,8 @@ public record Archive(
         List<String> jobs, Optional<UUID> run, Optional<Instant> since, Optional<Instant> until, Scope scope) {
     /** A page ends with the batch in which it reaches this many jobs. */
     private static final int PAGE = 5_000;
+
+    private static final int TOTALS = 50_000;
 
     /** So many ids are remembered at a time, to tell whether a job was collected more than once. */
     private static final int REMEMBERED = 200_000;
@@ -46,7 +49,11 @@ public record Archive(
             Instant collectedAt,
             @Nullable Instant restorableUntil,
             boolean held,
+            @Nullable Instant restoredAt,
             @JsonIgnore UUID batchId) {}
+
+    /** How many of an organization's jobs were collected, and how many of those came back. */
+    public record Total(@Nullable String id, long collected, long restored) {}
 
     /** Every deletion of these jobs. */
     public static Archive of(List<String> jobs) {
@@ -92,6 +99,8 @@ public record Archive(
                 last -> Sql.of("""
                 select job.id, namespace_id as namespace, organization_id as organization, job.status, {externalId} as external_id,
                        run_id, at as collected_at, batch_id, {held} as held,
+                               (select at from ingest_gc.restored
+                                where exists (table ingest_gc.restored) and job_id = job.id and batch_id = c.batch_id) as restored_at,
                        (select restorable_until from ingest_gc.copy
                         where job_id = job.id and batch_id = c.batch_id and {usable}) as restorable_until
                 from (select *, sum(jobs) over (order by at, batch_id, namespace_id) - jobs as before
@@ -114,13 +123,36 @@ public record Archive(
                         .list(db.under(TransactionProfile.REPORT), Removal.class));
     }
 
+    public Stream<Total> totals(Database db) {
+        return KeysetPager.rows(
+                TOTALS,
+                last -> Sql.of("""
+ select organization_id as id, sum(jobs) as collected,
+        sum((select count(*) from ingest_gc.restored r
+             where (r.batch_id, r.namespace_id) = (c.batch_id, c.namespace_id))) as restored
+ from ingest_gc.collected c where {chosen} and ({first} or organization_id > {after})
+ group by 1 order by 1 nulls first limit {page}
+ """)
+                        .with("chosen", rows())
+                        .with("first", last.isEmpty())
+                        .with("after", last.map(Total::id).orElse(""))
+                        .with("page", TOTALS)
+                        .list(db.under(TransactionProfile.REPORT), Total.class));
+    }
+
+    public static Optional<Instant> lastRestored(Session db, List<String> jobs) {
+        return Sql.of("select max(at) from ingest_gc.restored where job_id = any({jobs})")
+                .with("jobs", jobs)
+                .first(db, Instant.class);
+    }
+
     /** A mistyped id must not read as a run that deleted nothing. */
     public void requireKnownRun(Database db) {
         Sql known = Sql.of(
                 "select 1 where exists (select from ingest_gc.run where id = {run}) or exists (select from ingest_gc.collected where run_id = {run})");
         run.filter(id -> known.with("run", id).run(db.under(TransactionProfile.REPORT)) == 0)
                 .ifPresent(id -> {
-                    throw new UnknownId(
+                    throw new BadUsage(
                             "no run in the history has the id " + id + "; `ingest-gc status` lists the latest");
                 });
     }

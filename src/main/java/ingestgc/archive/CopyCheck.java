@@ -12,7 +12,7 @@ import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.JobColumns;
 import ingestgc.host.JobColumns.Column;
-import ingestgc.rule.UnknownId;
+import ingestgc.input.BadUsage;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -39,16 +39,16 @@ record CopyCheck(Database db, ColumnMapping mapping) {
             Column column = today.all().stream()
                     .filter(one -> one.isWritable() && one.name().equals(name))
                     .findFirst()
-                    .orElseThrow(() -> new UnknownId(
-                            "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
+                    .orElseThrow(() ->
+                            new BadUsage("--set: ingest_job has no column \"" + name + "\" that can be written; it has "
                                     + today.all().stream()
                                             .filter(Column::isWritable)
                                             .map(Column::name)
                                             .collect(joining(", "))));
             if (name.equals(JOB.id.getName()) || name.equals(JOB.namespaceId.getName())) {
-                throw new UnknownId("--set: a job comes back with its own " + name);
+                throw new BadUsage("--set: a job comes back with its own " + name);
             } else if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
-                throw new UnknownId("--set: the column \"" + name + "\" has the type " + column.declaredType()
+                throw new BadUsage("--set: the column \"" + name + "\" has the type " + column.declaredType()
                         + ", which does not take that value");
             }
         }

@@ -12,6 +12,9 @@ import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.host.Ids;
 import ingestgc.host.JobColumns;
+import ingestgc.rule.Holds;
+import ingestgc.rule.Holds.Target;
+import ingestgc.rule.Holds.Terms;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
@@ -19,6 +22,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -32,13 +36,17 @@ import org.jspecify.annotations.Nullable;
 
 /** Brings the chosen jobs back, each from its latest copy. It needs no lease, and is harmless to repeat. */
 public final class Restore {
+    public static final String HOLD_REASON = "restored";
+    static final Terms HOLD = new Terms(HOLD_REASON, Optional.empty(), Optional.empty());
+
     private static final int PAGE = 1_000;
 
     /** A dry run remembers so many external ids, to see two copies that want the same one. */
     private static final int REMEMBERED = 300_000;
 
     /** The values of {@code --set} are by column name. */
-    public record Request(Archive chosen, List<String> named, Map<String, String> given, boolean dryRun) {}
+    public record Request(
+            Archive chosen, List<String> named, Map<String, String> given, boolean hold, boolean dryRun) {}
 
     public record NotRestored(
             String id, Obstacle reason, @Nullable String detail) {}
@@ -59,6 +67,7 @@ public final class Restore {
     private final Set<UUID> externalIds = new HashSet<>();
     private final Map<String, Long> lostValues = new TreeMap<>();
     private Consumer<NotRestored> failures = job -> {};
+    private final Set<Target> toHold = new LinkedHashSet<>();
     private long restored;
     private long alreadyBack;
     private long failed;
@@ -81,8 +90,10 @@ public final class Restore {
             Chunks.each(request.chosen().distinctJobs(db), PAGE, page -> {
                 page.stream().filter(job -> !request.named().isEmpty()).forEach(job -> found.add(job.id()));
                 restore(page);
+                holdThoseAlreadyBack();
             });
             reportUnfound(found);
+            holdThoseAlreadyBack();
             if (!request.dryRun() && restored > 0) {
                 Outbox.awaitPrefetchedClaims(db);
             }
@@ -90,6 +101,13 @@ public final class Restore {
             error = Optional.of(e);
         }
         return new Restored(request.dryRun(), restored, alreadyBack, lostValues, failed, error);
+    }
+
+    private void holdThoseAlreadyBack() {
+        if (request.hold() && !request.dryRun() && !toHold.isEmpty()) {
+            new Holds(db).place(List.copyOf(toHold), HOLD);
+        }
+        toHold.clear();
     }
 
     /** A named job that the choice does not have is back already, left out by a filter, or was never collected. */
@@ -164,7 +182,9 @@ public final class Restore {
     private List<Restorable> insert(Layout layout, List<Restorable> jobs, CopyCheck check) {
         long before = restored;
         Map<String, String> details = new Inserter(jobs, check, count -> restored += count)
-                .run(new BatchRunner(db, run, new RestoreTransaction(layout, request.given(), jobs)), deadline);
+                .run(
+                        new BatchRunner(db, run, new RestoreTransaction(layout, request.given(), request.hold(), jobs)),
+                        deadline);
         if (restored - before == jobs.size()) {
             return jobs;
         }
@@ -179,6 +199,7 @@ public final class Restore {
                         job.obstacle() == null ? details.get(job.id()) : null);
             }
         }
+        back.forEach(job -> toHold.add(new Target(Ids.JOB.label(), job.id())));
         alreadyBack += Math.max(0, back.size() - (restored - before));
         return back;
     }
@@ -190,6 +211,7 @@ public final class Restore {
     private void count(String job, Obstacle obstacle, @Nullable String detail) {
         if (obstacle == Obstacle.ALREADY_BACK) {
             alreadyBack++;
+            toHold.add(new Target(Ids.JOB.label(), job));
         } else {
             failed++;
             failures.accept(new NotRestored(job, obstacle, detail));

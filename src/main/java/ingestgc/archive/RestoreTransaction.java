@@ -7,6 +7,7 @@ import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
+import ingestgc.rule.Holds;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.sweep.DeleteTransaction;
@@ -23,9 +24,10 @@ import org.jooq.impl.SQLDataType;
  *
  * @param layout of all the copies that it uses
  * @param given the values of {@code --set}
+ * @param hold whether it also places a hold on each job
  * @param copies says which of its copies each job comes back from
  */
-record RestoreTransaction(Layout layout, Map<String, String> given, List<Restorable> copies)
+record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold, List<Restorable> copies)
         implements BatchRunner.Change {
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
@@ -33,6 +35,8 @@ record RestoreTransaction(Layout layout, Map<String, String> given, List<Restora
 
     /** Our own rows first, so that another restore, or a sender that is busy with these events, is ridden out. */
     private static final String OUR_ROWS = """
+            delete from ingest_gc.restored where false;
+            delete from ingest_gc.hold where false;
             perform from ingest_gc.copy where job_id = any({jobs}) for update;
                 perform from ingest_gc.owed where job_id collate "C" = any({jobs}) for update;
                 perform from ingest_gc.delivery where event_id = any(array(
@@ -42,7 +46,7 @@ record RestoreTransaction(Layout layout, Map<String, String> given, List<Restora
     private static final String INSERT = """
             set local lock_timeout = 1;
             with source as materialized (
-                select copy.ctid as place, wanted.id, {complete} as complete
+                select copy.ctid as place, wanted.id, wanted.batch, copy.namespace_id, {complete} as complete
                 from unnest((select current_setting('ingest_gc.copied_jobs')::text[]),
                             (select current_setting('ingest_gc.copied_in')::uuid[])) wanted (id, batch), lateral (
                     select ctid, * from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy
@@ -56,6 +60,11 @@ record RestoreTransaction(Layout layout, Map<String, String> given, List<Restora
                 delete from ingest_gc.copy
                 where ctid = any(array(select place from source where complete and (id in (select id from back)) is true))),
             unowed as (delete from ingest_gc.owed where job_id collate "C" = any(array(select id from back))),
+            traced as (
+                insert into ingest_gc.restored (job_id, batch_id, namespace_id)
+                select id, batch, namespace_id from source where (id in (select id from back)) is true
+                on conflict (job_id, batch_id) do update set at = now()),
+            held as ({hold}),
             counted as (select "namespaceId" as id, count(*)::int as jobs from back group by 1)
             insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs)
             select {batch}, {run}, 'committed', array(select id from counted), array(select jobs from counted);
@@ -81,6 +90,12 @@ record RestoreTransaction(Layout layout, Map<String, String> given, List<Restora
                 .with("active", ownersAreActive())
                 .with("batch", DeleteTransaction.BATCH)
                 .with("run", run)
+                .with(
+                        "hold",
+                        Holds.insert(
+                                Sql.of("select 'job', id from back where {hold}")
+                                        .with("hold", hold),
+                                Restore.HOLD))
                 .with(
                         "withdraw",
                         Outbox.withdraw(present, "the job was restored").with("most", Integer.MAX_VALUE));

@@ -2,17 +2,21 @@ package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ingestgc.input.BadUsage;
+import ingestgc.input.Moment;
+import ingestgc.input.Pasted;
+import ingestgc.output.Terminal;
 import ingestgc.run.Failure;
 import ingestgc.run.Origin;
-import ingestgc.settings.BadUsage;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Durations;
-import ingestgc.time.Moment;
 import java.io.OutputStream;
+import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Function;
 import org.slf4j.LoggerFactory;
@@ -32,33 +36,38 @@ import picocli.CommandLine.UnmatchedArgumentException;
         scope = ScopeType.INHERIT,
         sortOptions = false,
         abbreviateSynopsis = true,
-        usageHelpWidth = 100,
+        exitCodeListHeading =
+                "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)"
+                        + " or a key (max-jobs) in the --config file, strongest first.%n%nExit codes:%n",
+        exitCodeList = {"0:done", "1:something failed", "2:bad usage", "3:unsafe or unsuitable database"},
+        footerHeading = "%nExamples:%n",
         footer = {
-            "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)",
-            "or a key (max-jobs) in the --config file, strongest first.",
-            "%nExamples:",
-            "  ingest-gc doctor                          check the database and the grants",
-            "  ingest-gc sweep --dry-run --list          see what would go",
-            "  ingest-gc sweep --namespace ns_abc123     collect one namespace",
-            "  ingest-gc explain job_abc123              learn why a job stayed, or when it went",
-            "  ingest-gc restore --since 2h              put back what went in the last two hours",
-            "  ingest-gc serve --config ingest-gc.yaml   sweep every hour",
-            "%nExit codes: 0 done, 1 something failed, 2 bad usage, 3 unsafe or unsuitable database."
+            "  ingest-gc doctor                        check the database and the grants",
+            "  ingest-gc sweep --dry-run --list        see what would go",
+            "  ingest-gc sweep --namespace ns_abc123   collect one namespace",
+            "  ingest-gc explain job_abc123            learn why a job stayed or went",
+            "  ingest-gc restore --since 2h            put back the last two hours' jobs",
+            "  ingest-gc serve --config gc.yaml        sweep every hour"
         })
 public final class Cli {
+    private static final int WIDEST_HELP = 100;
+
     private Cli() {}
 
     /** Returns the exit code. */
-    public static int run(List<String> args, Map<String, String> environment, OutputStream stdout, Cancellation stop) {
-        Output out = new Output(stdout);
+    public static int run(
+            List<String> args,
+            Map<String, String> environment,
+            OutputStream stdout,
+            Optional<Terminal> terminal,
+            Cancellation stop) {
+        PrintWriter out = new PrintWriter(stdout, false, UTF_8);
         try {
-            return dispatch(args, environment, out, stop);
-        } catch (BadUsage e) {
-            return fail(new Failure(Failure.USAGE, String.valueOf(e.getMessage())));
+            return dispatch(args, new ProcessContext(environment, out, terminal, stop));
         } catch (RuntimeException e) {
             return fail(Failure.of(e));
         } finally {
-            out.writer.flush();
+            out.flush();
         }
     }
 
@@ -67,8 +76,8 @@ public final class Cli {
         return failure.exitCode();
     }
 
-    private static int dispatch(List<String> args, Map<String, String> environment, Output out, Cancellation stop) {
-        ParseResult parsed = parse(args, out);
+    private static int dispatch(List<String> args, ProcessContext process) {
+        ParseResult parsed = parse(args, process);
         if (CommandLine.printHelpIfRequested(parsed)) {
             return 0;
         }
@@ -78,13 +87,13 @@ public final class Cli {
             return Failure.USAGE;
         }
         if (parsed.subcommand().commandSpec().userObject() instanceof DatabaseCommand command) {
-            return command.execute(parsed.subcommand(), environment, out, stop);
+            return command.execute(parsed.subcommand(), process);
         }
-        out.writer.print(AutoComplete.bash("ingest-gc", parsed.commandSpec().commandLine()));
+        process.out().print(AutoComplete.bash("ingest-gc", parsed.commandSpec().commandLine()));
         return 0;
     }
 
-    private static ParseResult parse(List<String> args, Output out) {
+    private static ParseResult parse(List<String> args, ProcessContext process) {
         CommandLine line = new CommandLine(new Cli());
         line.getCommandSpec().version("ingest-gc " + Origin.version());
         // Describing a command is slow, and only help, completion and a mistyped name need them all.
@@ -102,7 +111,9 @@ public final class Cli {
                 .registerConverter(UUID.class, typed(Cli::runId))
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
-                .setOut(out.writer);
+                .setUsageHelpWidth(Math.min(
+                        WIDEST_HELP, process.terminal().map(Terminal::columns).orElse(WIDEST_HELP)))
+                .setOut(process.out());
         try {
             return line.parseArgs(args.toArray(String[]::new));
         } catch (UnmatchedArgumentException e) {
@@ -122,11 +133,12 @@ public final class Cli {
         };
     }
 
-    private static UUID runId(String text) {
-        if (!text.strip().matches("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}")) {
+    private static UUID runId(String typed) {
+        String text = Pasted.clean(typed);
+        if (!text.matches("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}")) {
             throw new IllegalArgumentException("expected a run's whole id, as `status` shows it");
         }
-        return UUID.fromString(text.strip());
+        return UUID.fromString(text);
     }
 
     private static List<DatabaseCommand> commands() {
@@ -141,6 +153,7 @@ public final class Cli {
                 new ExplainCommand(),
                 new HistoryCommand(),
                 new RestoreCommand(),
+                new EraseCommand(),
                 new HoldCommand.PauseAll(),
                 new HoldCommand.Resume(),
                 new HoldCommand.HoldSome(),
@@ -163,6 +176,9 @@ public final class Cli {
         return BadUsage.unknown("unknown " + what + typed, typed, known);
     }
 
-    @Command(name = "completion", description = "Print a completion script for bash or zsh.")
+    @Command(
+            name = "completion",
+            description = "Print a completion script for bash or zsh.",
+            footer = "  source <(ingest-gc completion)")
     private static final class Completion {}
 }

@@ -1,24 +1,33 @@
 package ingestgc.cli;
 
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.audit.AuditTrail;
 import ingestgc.db.ConnectionSettings;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.GaveUp;
+import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Transaction;
+import ingestgc.host.HostTables;
+import ingestgc.input.BadUsage;
+import ingestgc.output.JsonWriter;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.SafeText;
+import ingestgc.output.TextWriter;
 import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
-import ingestgc.settings.BadUsage;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
-import ingestgc.sweep.Tally;
-import ingestgc.time.Cancellation;
+import ingestgc.time.Deadline;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -26,22 +35,22 @@ import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParseResult;
 
-/** What the commands share: the settings, the connection, and the choice of a table or JSON. */
+/** What the commands share: the settings, the connection, the format of the result, and the audit trail. */
 abstract class DatabaseCommand {
     /** Beside the workers: the lease, the dispatcher and a scrape. */
     private static final int OTHER_CONNECTIONS = 3;
 
     /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
-    private static final Duration LAST_WORDS = Duration.ofSeconds(5);
+    private static final Duration CUT_OFF = Duration.ofSeconds(5);
 
-    /** A person who asks a question would rather hear that the database is away. */
-    private static final Duration PERSONS_PATIENCE = Duration.ofSeconds(3);
+    /** A command that only reads has a person waiting for it, so it soon reports that the database is down. */
+    private static final Duration READ_ONLY_RECOVERY = Duration.ofSeconds(3);
 
     @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
     private @Nullable Path config;
 
     @Option(names = "--json", description = "Print the result as one JSON object.")
-    private boolean json;
+    boolean json;
 
     private final List<Topic> topics;
 
@@ -60,6 +69,16 @@ abstract class DatabaseCommand {
     /** Whether it needs the settings for sending to be complete. */
     boolean sends() {
         return writes() && topics.contains(Topic.WEBHOOKS);
+    }
+
+    /** Whether it is recorded in the audit trail. A run has a record of its own. */
+    boolean isAudited() {
+        return writes() && !topics.contains(Topic.WEBHOOKS);
+    }
+
+    /** The names function is for text, which shows each organization's name beside its id. */
+    ResultWriter writer(ProcessContext process, Function<Set<String>, Map<String, String>> names) {
+        return json ? new JsonWriter(process.out()) : new TextWriter(process.out(), process.terminal(), names);
     }
 
     /** Refuses arguments that make no sense together. */
@@ -87,7 +106,7 @@ abstract class DatabaseCommand {
         }
     }
 
-    final int execute(ParseResult arguments, Map<String, String> environment, Output out, Cancellation cancellation) {
+    private Map<String, String> flags(ParseResult arguments) {
         Map<String, String> flags = new LinkedHashMap<>();
         for (Setting<?> setting : Setting.ALL) {
             if (arguments.hasMatchedOption(setting.flag())) {
@@ -99,38 +118,68 @@ abstract class DatabaseCommand {
                         String.join(",", arguments.matchedOption(setting.flag()).originalStringValues()));
             }
         }
+        return flags;
+    }
+
+    final int execute(ParseResult arguments, ProcessContext process) {
+        Map<String, String> flags = flags(arguments);
         Settings settings;
         RunSettings run;
         try {
-            settings = new Settings(flags, environment, config);
+            settings = new Settings(flags, process.environment(), config);
             run = settings.run(topics.contains(Topic.SERVICE), sends());
         } catch (BadUsage e) {
-            refused(e, flags, environment);
+            refused(e, flags, process.environment());
             throw e;
         }
-
-        if (!writes() && !settings.chosen(Setting.RECOVERY_BUDGET).given()) {
-            run = new RunSettings(
-                    run.maxDuration(), PERSONS_PATIENCE, run.history(), run.sweep(), run.webhooks(), run.origin());
+        if (!writes() && !settings.isGiven(Setting.RECOVERY_BUDGET)) {
+            run = run.withRecoveryBudget(READ_ONLY_RECOVERY);
         }
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
-        ConnectionSettings connection = DatabaseUrl.parse(environment);
-
-        int size = settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS;
-        try (Pool pool = new Pool(connection, size, !writes())) {
-            cancellation.afterwards(LAST_WORDS, pool::close);
-            if (json) {
-                // Jackson is slow to load, and Main's thread is still busy with jOOQ.
-                Json.line(Tally.NONE);
-            }
+        ConnectionSettings connection = DatabaseUrl.parse(process.environment());
+        try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
+            process.cancellation().afterwards(CUT_OFF, pool::close);
             Transaction.load();
-            return run(new Invocation(settings, run, connection, pool, cancellation, out, json));
-        } catch (DatabaseException | GaveUp e) {
-            if (json && !out.hasWritten()) {
-                Json.print(out.writer, Map.of("error", Failure.of(e)));
-            }
-            throw e;
+            Deadline deadline = new Deadline(run.maxDuration(), process.cancellation());
+            Database db = run.database(pool, deadline);
+            AuditTrail.Entry audit = new AuditTrail.Entry(
+                    name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());
+            ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
+            return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit));
         }
+    }
+
+    private int runAndEnd(Invocation call) {
+        try {
+            int code = run(call);
+            call.audit()
+                    .finish(call.db(), (call.out().summary() + (code == 0 ? "" : " Exit code " + code + ".")).strip());
+            return code;
+        } catch (RuntimeException e) {
+            Failure failure = Failure.of(e);
+            if (failure.exitCode() != Failure.USAGE) {
+                call.out().fields(Map.of("error", failure));
+            }
+            call.audit().finish(call.db(), "Failed: " + SafeText.message(failure.message()));
+            return Cli.fail(failure);
+        } finally {
+            call.out().end();
+        }
+    }
+
+    /** A value of {@code --set} may be a customer's text, which {@code erase} could not find there. */
+    private static String auditedArguments(ParseResult arguments) {
+        List<String> given = arguments.hasMatchedOption("--set")
+                ? arguments.matchedOption("--set").originalStringValues()
+                : List.of();
+        return arguments.originalArgs().stream()
+                .skip(1)
+                .map(argument -> given.contains(argument.replaceFirst("^--set=", ""))
+                        ? argument.replaceFirst("(?s)^((--set=)?[^=]*=).*", "$1***")
+                        : argument)
+                .map(SafeText::message)
+                .map(argument -> argument.contains(" ") || argument.isEmpty() ? "'" + argument + "'" : argument)
+                .collect(joining(" "));
     }
 }

@@ -1,18 +1,18 @@
 package ingestgc.cli;
 
-import ingestgc.db.Database;
-import ingestgc.db.OurSchema;
+import ingestgc.input.BadUsage;
+import ingestgc.input.Pasted;
+import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
-import ingestgc.settings.BadUsage;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.webhook.WaitingDeliveries;
 import ingestgc.webhook.WaitingDeliveries.Choice;
 import ingestgc.webhook.WaitingDeliveries.Retried;
-import ingestgc.webhook.WaitingDeliveries.Summary;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -20,32 +20,33 @@ import picocli.CommandLine.Parameters;
 /** {@code retry} and {@code forget}, which choose their deliveries alike. */
 abstract class DeliveryCommand extends DatabaseCommand {
     @Parameters(paramLabel = "ID", description = "A delivery, as status or explain lists it.")
-    private List<Long> ids = List.of();
+    private List<String> ids = List.of();
 
-    @Option(names = "--endpoint", paramLabel = "ID", split = ",", description = "All of this endpoint.")
+    @Option(names = "--endpoint", paramLabel = "ID", description = "All of this endpoint.")
     private List<String> endpoints = List.of();
 
     @Option(names = "--all", description = "All of every endpoint.")
     private boolean all;
 
-    private DeliveryCommand() {
+    private final boolean takesPending;
+
+    private DeliveryCommand(boolean takesPending) {
         super(Topic.LISTS);
+        this.takesPending = takesPending;
     }
 
-    /** There is nothing to work on before the first run. */
-    abstract void apply(Invocation call, Optional<WaitingDeliveries> parked, Choice choice);
+    /** There are no deliveries to work on before the first run. */
+    abstract void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice);
 
-    Scope lists(Settings settings) {
-        return settings.scopeWithFlaggedExclusions();
-    }
-
-    /** Whether it also works on deliveries that are pending. */
-    boolean takesPending() {
-        return this instanceof Retry;
-    }
+    abstract Scope lists(Settings settings);
 
     @Override
     void validate() {
+        ids = Pasted.ids(ids);
+        endpoints = Pasted.ids(endpoints);
+        ids.stream().filter(id -> !id.matches("\\d{1,18}")).findFirst().ifPresent(id -> {
+            throw new BadUsage("unknown argument " + id + "; a delivery's id is a number");
+        });
         if (all != (ids.isEmpty() && endpoints.isEmpty())) {
             throw new BadUsage("give either delivery ids or --endpoint, or else --all");
         }
@@ -53,48 +54,65 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.database();
-        boolean present =
-                writes() ? call.prepareToWrite(db, false) : OurSchema.read(db).requireCurrentIfPresent();
-        WaitingDeliveries parked = new WaitingDeliveries(db, call.narrow(db, lists(call.settings()))::rowsOf);
+        boolean present = call.prepare(writes());
+        WaitingDeliveries deliveries = new WaitingDeliveries(call.db(), call.narrow(lists(call.settings()))::rowsOf);
+        List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
-        List<Object> unknown = new ArrayList<>(ids);
+        Set<Object> unknown = new LinkedHashSet<>(numbers);
         unknown.addAll(endpoints);
-        if (present && !ids.isEmpty()) {
-            Choice named = new Choice(ids, List.of());
-            unknown.removeAll((takesPending() ? parked.waiting(named) : parked.parked(named))
-                    .map(delivery -> Long.valueOf(delivery.id()))
-                    .toList());
+        if (present && !numbers.isEmpty()) {
+            Choice named = new Choice(numbers, List.of());
+            (takesPending ? deliveries.waiting(named) : deliveries.parked(named))
+                    .forEach(one -> unknown.remove(Long.valueOf(one.id())));
         }
         if (present && !endpoints.isEmpty()) {
-            unknown.removeAll(parked.byEndpoint().stream().map(Summary::id).toList());
+            deliveries.byEndpoint().forEach(endpoint -> unknown.remove(endpoint.id()));
         }
         if (!unknown.isEmpty()) {
-            throw new BadUsage("nothing is " + (takesPending() ? "pending or " : "") + "parked under " + unknown
+            throw new BadUsage("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
                     + "; `ingest-gc status` lists what is");
         }
-        apply(call, Optional.of(parked).filter(any -> present), new Choice(ids, endpoints));
+        apply(call.out(), Optional.of(deliveries).filter(any -> present), new Choice(numbers, endpoints));
         return 0;
     }
 
-    @Command(name = "retry", description = "Give parked and pending webhooks a new allowance of attempts, due now.")
+    @Command(
+            name = "retry",
+            description = "Give parked and pending webhooks a new allowance of attempts, due now.",
+            footer = {"  ingest-gc retry --endpoint wh_abc123", "  ingest-gc retry --all --organization org_abc123"})
     static final class Retry extends DeliveryCommand {
+        Retry() {
+            super(true);
+        }
+
         @Override
-        void apply(Invocation call, Optional<WaitingDeliveries> parked, Choice choice) {
-            Retried done = parked.map(all -> all.retry(choice)).orElse(new Retried(0, 0));
-            call.show(
+        Scope lists(Settings settings) {
+            return settings.scopeWithFlaggedExclusions();
+        }
+
+        @Override
+        void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice) {
+            Retried done = deliveries.map(all -> all.retry(choice)).orElse(new Retried(0, 0));
+            out.summary(
                     done,
-                    out -> out.line("Deliveries retried: " + done.retried()
+                    "Deliveries retried: " + done.retried()
                             + (done.pausesLifted() == 0
                                     ? ""
-                                    : ". Endpoints whose pause was lifted: " + done.pausesLifted())));
+                                    : ". Endpoints that no longer wait: " + done.pausesLifted()));
         }
     }
 
-    @Command(name = "forget", description = "Drop parked webhooks.")
+    @Command(
+            name = "forget",
+            description = "Drop parked webhooks.",
+            footer = {"  ingest-gc forget --endpoint wh_abc123 --dry-run", "  ingest-gc forget 17 18"})
     static final class Forget extends DeliveryCommand {
         @Option(names = "--dry-run", description = "Count what would be dropped. Writes nothing.")
         private boolean dryRun;
+
+        Forget() {
+            super(false);
+        }
 
         @Override
         boolean writes() {
@@ -108,14 +126,14 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        void apply(Invocation call, Optional<WaitingDeliveries> parked, Choice choice) {
+        void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice) {
             record Forgotten(long forgotten, boolean dryRun) {}
-            long count = parked.map(all -> dryRun ? all.parked(choice).count() : all.forget(choice))
+            long count = deliveries
+                    .map(all -> dryRun ? all.parked(choice).count() : all.forget(choice))
                     .orElse(0L);
-            call.show(
+            out.summary(
                     new Forgotten(count, dryRun),
-                    out -> out.line(
-                            (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count));
+                    (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count);
         }
     }
 }

@@ -1,5 +1,7 @@
 package ingestgc.cli;
 
+import ingestgc.output.ResultWriter;
+import ingestgc.output.Table;
 import ingestgc.run.Doctor;
 import ingestgc.run.Doctor.Check;
 import ingestgc.run.Doctor.Diagnosis;
@@ -9,8 +11,14 @@ import picocli.CommandLine.Command;
 
 @Command(
         name = "doctor",
-        description = "Check the database and the settings, and print the SQL that mends each finding.")
+        description = "Check the database and the settings, and print the SQL that fixes each finding.",
+        footer = {"  ingest-gc doctor", "  ingest-gc doctor --config ingest-gc.yaml --json"})
 final class DoctorCommand extends DatabaseCommand {
+    private static final Table<Check> CHECKS = Table.<Check>named("")
+            .column("CHECK", Check::check)
+            .column("RESULT", Check::result)
+            .column("DETAIL", Check::detail);
+
     DoctorCommand() {
         super(Topic.LISTS, Topic.SELECTION);
     }
@@ -27,31 +35,28 @@ final class DoctorCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        call.out().limitedTo(call.settings().scope().describe());
-        Diagnosis diagnosis = new Doctor(call.database(), call.run()).examine(call.connection(), call.deadline());
-        call.show(diagnosis, out -> {
-            out.table(
-                    List.of("CHECK", "RESULT", "DETAIL"),
-                    diagnosis.checks().stream(),
-                    check -> List.of(check.check(), check.result(), check.detail()));
-            for (Check check : diagnosis.checks()) {
-                if (!check.fails() && !check.fix().isEmpty()) {
-                    out.line("-- Optional, for " + check.check());
-                    check.fix().lines().forEach(out::line);
-                }
+        ResultWriter out = call.out();
+        out.limitedTo(call.settings().scope().describe());
+        Diagnosis diagnosis = new Doctor(call.db(), call.run()).examine(call.deadline());
+        out.rows(CHECKS, diagnosis.checks().stream());
+        for (Check check : diagnosis.checks()) {
+            if (!check.fails() && !check.fix().isEmpty()) {
+                out.verbatim("-- Optional, for " + check.check());
+                check.fix().lines().forEach(out::verbatim);
             }
-            List<String> fixes = diagnosis.checks().stream()
-                    .filter(Check::fails)
-                    .map(Check::fix)
-                    .filter(fix -> !fix.isEmpty())
-                    .distinct()
-                    .toList();
-            out.line(
-                    diagnosis.ok()
-                            ? "Ready to sweep."
-                            : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
-            fixes.stream().flatMap(String::lines).forEach(out::line);
-        });
+        }
+        List<String> fixes = diagnosis.checks().stream()
+                .filter(Check::fails)
+                .map(Check::fix)
+                .filter(fix -> !fix.isEmpty())
+                .distinct()
+                .toList();
+        out.summary(
+                diagnosis,
+                diagnosis.ok()
+                        ? "Ready to sweep."
+                        : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
+        fixes.stream().flatMap(String::lines).forEach(out::verbatim);
         return diagnosis.exitCode();
     }
 }

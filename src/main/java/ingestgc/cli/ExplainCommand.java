@@ -1,28 +1,57 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
+import ingestgc.input.BadUsage;
+import ingestgc.input.Pasted;
 import ingestgc.inspect.Census;
+import ingestgc.inspect.JobLookup;
 import ingestgc.inspect.Verdict;
 import ingestgc.inspect.Verdict.Present;
-import ingestgc.inspect.Verdict.Unknown;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.SafeText;
+import ingestgc.output.Table;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Durations;
+import ingestgc.webhook.DeliveryStatus;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 @Command(
         name = "explain",
-        description = "Say why a job is kept or when it went, or count the jobs that have no documents.")
+        description = "Say why a job is kept or when it went, or count the jobs that have no documents.",
+        footer = {
+            "  ingest-gc explain job_abc123",
+            "  ingest-gc explain evt_4kQ9zXw2LmN7pR1sT6uV8yA3b",
+            "  ingest-gc explain --external-id invoice-17 --organization org_abc123",
+            "  ingest-gc explain"
+        })
 final class ExplainCommand extends DatabaseCommand {
-    @Parameters(paramLabel = "JOB", arity = "0..1", description = "The job's id, with or without job_.")
-    private @Nullable String job;
+    private static final Table<DeliveryStatus> WEBHOOKS = Table.<DeliveryStatus>named("")
+            .column("DELIVERY", DeliveryStatus::id)
+            .column("ENDPOINT", DeliveryStatus::endpoint)
+            .column("STATE", DeliveryStatus::state)
+            .column("ATTEMPTS", DeliveryStatus::attempts)
+            .column("REASON", DeliveryStatus::reason)
+            .column("EVENT", DeliveryStatus::eventId)
+            .column("HTTP", DeliveryStatus::httpStatus)
+            .column("QUEUED", DeliveryStatus::queuedAt)
+            .column("LAST ATTEMPT", DeliveryStatus::lastAttemptAt)
+            .column("NEXT ATTEMPT", DeliveryStatus::nextAttemptAt)
+            .column("TASK RUN", DeliveryStatus::taskRun);
+
+    @Parameters(paramLabel = "ID", arity = "0..1", description = "A job's id, with or without job_, or an event's.")
+    private @Nullable String id;
+
+    @Option(names = "--external-id", paramLabel = "TEXT", description = "Explain the job that has this external id.")
+    private @Nullable String externalId;
 
     ExplainCommand() {
         super(Topic.LISTS, Topic.SELECTION);
@@ -34,98 +63,97 @@ final class ExplainCommand extends DatabaseCommand {
     }
 
     @Override
+    void validate() {
+        if (id != null && externalId != null) {
+            throw new BadUsage("give either an id or --external-id");
+        } else if (id != null && Pasted.ids(List.of(id)).size() > 1) {
+            throw new BadUsage("give one id at a time");
+        }
+    }
+
+    @Override
     int run(Invocation call) {
-        Database db = call.database();
-        call.out().limitedTo(call.settings().scope().describe());
+        Database db = call.db();
+        ResultWriter out = call.out();
+        out.limitedTo(call.settings().scope().describe());
         Rules rules = Preflight.check(db, call.run(), false).rules();
         MissingDocuments missing =
                 new MissingDocuments(db, rules, call.run().sweep().maxMissingDocuments());
-        if (job == null) {
-            Census census = Census.take(db, rules, missing, call.deadline());
-            call.show(census, out -> show(out, census, rules));
+        if (id == null && externalId == null) {
+            show(out, Census.take(db, rules, missing, call.deadline()), rules);
             return 0;
         }
-        Verdict verdict = Verdict.on(job.strip(), db, rules, missing);
-        if (verdict instanceof Unknown) {
-            // The answer may be in a schema that is not of this version.
-            rules.schema().requireCurrentIfPresent();
+        JobLookup lookup = new JobLookup(db, rules);
+        String asked = externalId != null ? externalId : Pasted.clean(Objects.requireNonNull(id));
+        List<String> spellings = externalId != null ? lookup.byExternalId(asked) : lookup.byId(asked);
+        Verdict verdict = Verdict.on(spellings, db, rules, missing);
+        out.fields(verdict);
+        if (verdict instanceof Present present) {
+            show(out, present, rules);
+        } else if (verdict instanceof Verdict.Collected collected) {
+            show(out, collected);
+        } else {
+            out.line("Job " + asked + " is unknown: there is no such job, and no run in the history collected it.");
         }
-        call.show(verdict, out -> {
-            if (verdict instanceof Present present) {
-                show(out, present, rules);
-            } else if (verdict instanceof Verdict.Collected collected) {
-                show(out, collected);
-            } else if (verdict instanceof Unknown unknown) {
-                out.line("Job " + job + " is unknown: there is no such job, and "
-                        + (unknown.historyRead()
-                                ? "no run in the history collected it."
-                                : "no history that this role can read."));
-            }
-        });
+        if (rules.schema().isReadable()) {
+            show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);
+        } else if (rules.schema().exists()) {
+            out.line("This role cannot read the history, so any earlier deletion of it is not shown.");
+        }
         return 0;
     }
 
-    private static void show(Output out, Census census, Rules rules) {
-        out.line("Jobs without documents: " + census.empty()
-                + (census.complete() ? "" : ", before max-duration ended the count"));
+    private static void show(ResultWriter out, Census census, Rules rules) {
+        out.summary(
+                census,
+                "Jobs without documents: " + census.empty()
+                        + (census.complete() ? "" : ", before max-duration ended the count"));
         out.line("Collectable: " + census.collectable()
                 + census.oldestCollectableUpdatedAt()
                         .map(at -> ", the oldest last updated " + Durations.format(Duration.between(at, rules.now()))
                                 + " ago")
                         .orElse(""));
         out.line(census.kept().isEmpty() ? "None is kept." : "");
-        out.table(
-                List.of("KEPT FOR", "JOBS", "BECAUSE"),
-                census.kept().entrySet().stream(),
-                kept -> List.of(kept.getKey(), kept.getValue(), wording(rules, kept.getKey())));
+        out.rows(
+                Table.<String>named("")
+                        .column("KEPT FOR", reason -> reason)
+                        .column("JOBS", census.kept()::get)
+                        .column("BECAUSE", reason -> wording(rules, reason)),
+                census.kept().keySet().stream());
     }
 
-    private static void show(Output out, Present job, Rules rules) {
+    private static void show(ResultWriter out, Present job, Rules rules) {
         out.line(
                 "Job %s (%s, namespace %s) is %s.".formatted(job.id(), job.status(), job.namespaceId(), job.verdict()));
         job.reasons().forEach(reason -> out.line("  " + reason + ": " + wording(rules, reason)));
         job.graceEndsAt()
                 .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
-                        + Output.time(end) + "."));
+                        + SafeText.time(end) + "."));
         job.rejected()
-                .ifPresent(last ->
-                        out.line("The server would not delete it at " + Output.time(last.at()) + ": " + last.error()));
+                .ifPresent(last -> out.line(
+                        "The server would not delete it at " + SafeText.time(last.at()) + ": " + last.error()));
     }
 
-    private static void show(Output out, Verdict.Collected job) {
+    private static void show(ResultWriter out, Verdict.Collected job) {
         out.line("Job %s (namespace %s) was collected at %s by run %s."
-                .formatted(job.id(), job.namespaceId(), Output.time(job.collectedAt()), job.runId()));
+                .formatted(job.id(), job.namespaceId(), SafeText.time(job.collectedAt()), job.runId()));
         out.line(
                 job.restorableUntil() == null
                         ? "No copy of it is kept."
                         : "`ingest-gc restore " + job.id() + "` puts it back, until "
-                                + Output.time(job.restorableUntil())
+                                + SafeText.time(job.restorableUntil())
                                 + (job.held() ? " and for as long as it is on hold." : "."));
-        out.line(job.webhooks().isEmpty() ? "It has no webhooks." : "");
-        out.table(
-                List.of(
-                        "DELIVERY",
-                        "ENDPOINT",
-                        "STATE",
-                        "ATTEMPTS",
-                        "REASON",
-                        "EVENT",
-                        "HTTP",
-                        "LAST ATTEMPT",
-                        "NEXT ATTEMPT",
-                        "TASK RUN"),
-                job.webhooks().stream(),
-                one -> Arrays.asList(
-                        one.id(),
-                        one.endpoint(),
-                        one.state(),
-                        one.attempts(),
-                        one.reason(),
-                        one.eventId(),
-                        one.httpStatus(),
-                        one.lastAttemptAt(),
-                        one.nextAttemptAt(),
-                        one.taskRun()));
+    }
+
+    private static void show(ResultWriter out, JobLookup.Trace trace, Verdict verdict) {
+        out.fields(trace);
+        trace.restoredAt()
+                .ifPresent(
+                        at -> out.line("It was restored at " + SafeText.time(at) + ", after a run had collected it."));
+        if (!trace.webhooks().isEmpty() || verdict instanceof Verdict.Collected) {
+            out.line(trace.webhooks().isEmpty() ? "It has no webhooks." : "");
+        }
+        out.rows(WEBHOOKS, trace.webhooks().stream());
     }
 
     private static String wording(Rules rules, String reason) {

@@ -2,34 +2,57 @@ package ingestgc.cli;
 
 import ingestgc.archive.Archive;
 import ingestgc.archive.Archive.Removal;
-import ingestgc.cli.Output.Organization;
-import ingestgc.db.Database;
-import ingestgc.db.OurSchema;
-import ingestgc.settings.BadUsage;
+import ingestgc.input.BadUsage;
+import ingestgc.output.CsvWriter;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.Table;
+import ingestgc.output.Table.Organization;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.time.Moment;
-import java.time.Instant;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-@Command(name = "history", description = "List the jobs that were collected, the oldest first.")
+@Command(
+        name = "history",
+        description = "List the jobs that were collected, the oldest first.",
+        footer = {
+            "  ingest-gc history --since 1d --organization org_abc123",
+            "  ingest-gc history --since 2026-01-01 --until 2026-02-01 --summary",
+            "  ingest-gc history --csv > collected.csv"
+        })
 final class HistoryCommand extends DatabaseCommand {
+    private static final Table<Removal> JOBS = Table.<Removal>named("jobs")
+            .column("JOB", "id", Removal::id)
+            .column("NAMESPACE", Removal::namespace)
+            .column("ORGANIZATION", job -> new Organization(job.organization()))
+            .column("STATUS", Removal::status)
+            .column("EXTERNAL ID", "externalId", Removal::externalId)
+            .column("RUN", "runId", Removal::runId)
+            .column("COLLECTED", "collectedAt", Removal::collectedAt)
+            .column("RESTORABLE UNTIL", "restorableUntil", Removal::restorableUntil)
+            .column("RESTORED", "restoredAt", Removal::restoredAt);
+
+    private static final Table<Archive.Total> TOTALS = Table.<Archive.Total>named("organizations")
+            .column("ORGANIZATION", "id", total -> new Organization(total.id()))
+            .column("COLLECTED", Archive.Total::collected)
+            .column("RESTORED", Archive.Total::restored);
+
     @Option(names = "--run", paramLabel = "ID", description = "Only this run's.")
     private @Nullable UUID run;
 
-    @Option(names = "--since", paramLabel = "TIME", description = "From then on: 3d, a date or a time.")
-    private @Nullable Moment since;
+    @Mixin
+    private Period period = new Period();
 
-    @Option(names = "--until", paramLabel = "TIME", description = "Before then.")
-    private @Nullable Moment until;
+    @Option(names = "--summary", description = "Count what was collected and restored, by organization.")
+    private boolean summary;
 
     @Option(names = "--csv", description = "Print CSV.")
     private boolean csv;
@@ -44,69 +67,32 @@ final class HistoryCommand extends DatabaseCommand {
     }
 
     @Override
-    int run(Invocation call) {
-        if (csv && call.json()) {
+    void validate() {
+        if (csv && json) {
             throw new BadUsage("give either --csv or --json");
         }
-        Database db = call.database();
-        // It stops when its reader does, as `head` will.
-        Stream<Removal> jobs = OurSchema.read(db).requireCurrentIfPresent()
-                ? chosen(call, db).entries(db).takeWhile(job -> !System.out.checkError())
-                : Stream.of();
-        if (csv) {
-            call.out()
-                    .csv(List.of(
-                            "id",
-                            "namespace",
-                            "organization",
-                            "status",
-                            "externalId",
-                            "runId",
-                            "collectedAt",
-                            "restorableUntil"));
-            jobs.forEachOrdered(job -> call.out().csv(row(job)));
-            if (!call.out().limit().isEmpty()) {
-                LoggerFactory.getLogger(HistoryCommand.class)
-                        .info("limited to {}", call.out().limit());
-            }
-            return 0;
+    }
+
+    @Override
+    ResultWriter writer(ProcessContext process, Function<Set<String>, Map<String, String>> names) {
+        return csv ? new CsvWriter(process.out(), process.terminal().isPresent()) : super.writer(process, names);
+    }
+
+    @Override
+    int run(Invocation call) {
+        boolean present = call.prepare(false);
+        Period.Resolved times = Period.resolve(call, period.since, period.until);
+        Archive chosen = new Archive(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+        if (present) {
+            chosen.requireKnownRun(call.db());
         }
-        call.show(Map.of("jobs", jobs), out -> {
-            List<String> header = List.of(
-                    "JOB",
-                    "NAMESPACE",
-                    "ORGANIZATION",
-                    "STATUS",
-                    "EXTERNAL ID",
-                    "RUN",
-                    "COLLECTED",
-                    "RESTORABLE UNTIL");
-            out.line("Jobs collected: " + out.table(header, jobs, HistoryCommand::row));
-        });
+        ResultWriter out = call.out();
+        if (summary) {
+            out.line("Organizations: " + out.rows(TOTALS, present ? chosen.totals(call.db()) : Stream.of()));
+        } else {
+            out.line("Jobs collected: " + out.rows(JOBS, present ? chosen.entries(call.db()) : Stream.of()));
+        }
+        Period.repeat(out, times);
         return 0;
-    }
-
-    private Archive chosen(Invocation call, Database db) {
-        Instant now = db.now();
-        Archive chosen = new Archive(
-                List.of(),
-                Optional.ofNullable(run),
-                Optional.ofNullable(since).map(time -> time.at(now)),
-                Optional.ofNullable(until).map(time -> time.at(now)),
-                call.narrowing(db));
-        chosen.requireKnownRun(db);
-        return chosen;
-    }
-
-    private static List<?> row(Removal job) {
-        return Arrays.asList(
-                job.id(),
-                job.namespace(),
-                new Organization(job.organization()),
-                job.status(),
-                job.externalId(),
-                job.runId(),
-                job.collectedAt(),
-                job.restorableUntil());
     }
 }

@@ -2,15 +2,17 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.db.Database;
-import ingestgc.rule.HoldTargets;
+import ingestgc.input.BadUsage;
+import ingestgc.input.Pasted;
+import ingestgc.output.SafeText;
+import ingestgc.output.Table;
 import ingestgc.rule.Holds;
 import ingestgc.rule.Holds.Held;
 import ingestgc.rule.Holds.Target;
 import ingestgc.rule.Holds.Terms;
-import ingestgc.run.Origin;
-import ingestgc.settings.BadUsage;
+import ingestgc.rule.TargetResolver;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.time.Durations;
 import ingestgc.webhook.Outbox;
 import java.time.Duration;
 import java.util.List;
@@ -34,15 +36,17 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Override
     final int run(Invocation call) {
-        Database db = call.database();
-        call.prepareToWrite(db, true);
-        apply(call, new Holds(db));
+        call.prepareToWrite(true);
+        apply(call, new Holds(call.db()));
         return 0;
     }
 
     static String describe(Held held) {
-        return "by " + held.who() + " since " + Output.time(held.since())
-                + (held.until() == null ? "" : " until " + Output.time(held.until()))
+        return "by " + held.who() + " since " + SafeText.time(held.since())
+                + (held.until() == null ? "" : " until " + SafeText.time(held.until()))
+                + held.minAge()
+                        .map(age -> ", for jobs younger than " + Durations.format(age))
+                        .orElse("")
                 + (held.reason() == null ? "" : ": " + held.reason());
     }
 
@@ -50,9 +54,8 @@ abstract class HoldCommand extends DatabaseCommand {
         return (held.id().isEmpty() ? "paused " : held.kind() + " " + held.id() + " ") + describe(held);
     }
 
-    private static List<Target> targets(Invocation call, Holds holds, List<String> ids) {
-        return new HoldTargets(holds.db(), call.narrowing(holds.db()))
-                .find(ids.stream().map(String::strip).toList());
+    private static List<Target> targets(Invocation call, List<String> ids) {
+        return new TargetResolver(call.db(), call.narrow()).find(Pasted.ids(ids));
     }
 
     private abstract static class Placing extends HoldCommand {
@@ -75,11 +78,8 @@ abstract class HoldCommand extends DatabaseCommand {
             }
         }
 
-        Terms terms() {
-            return new Terms(
-                    System.getProperty("user.name") + "@" + Origin.machine(),
-                    reason.strip(),
-                    Optional.ofNullable(length));
+        Terms terms(Optional<Duration> minAge) {
+            return new Terms(reason.strip(), Optional.ofNullable(length), minAge);
         }
     }
 
@@ -121,18 +121,25 @@ abstract class HoldCommand extends DatabaseCommand {
         }
     }
 
-    @Command(name = "pause", description = "Stop all collecting and sending, in every process.")
+    @Command(
+            name = "pause",
+            description = "Stop all collecting and sending, in every process.",
+            footer = "  ingest-gc pause --reason 'schema migration' --for 2h")
     static final class PauseAll extends Placing {
         @Override
         void apply(Invocation call, Holds holds) {
             call.warnIfNarrowed();
-            Held pause = holds.place(List.of(Target.PAUSE), terms()).get(0);
-            Outbox.awaitPrefetchedClaims(holds.db());
-            call.show(Map.of("paused", pause), out -> out.line("Paused " + describe(pause)));
+            Held pause =
+                    holds.place(List.of(Target.PAUSE), terms(Optional.empty())).get(0);
+            Outbox.awaitPrefetchedClaims(call.db());
+            call.out().summary(Map.of("paused", pause), "Paused " + describe(pause));
         }
     }
 
-    @Command(name = "resume", description = "Let collecting and sending go on.")
+    @Command(
+            name = "resume",
+            description = "Let collecting and sending go on.",
+            footer = {"  ingest-gc resume", "  ingest-gc resume --reason 'schema migration'"})
     static final class Resume extends Lifting {
         @Override
         void apply(Invocation call, Holds holds) {
@@ -140,38 +147,63 @@ abstract class HoldCommand extends DatabaseCommand {
             call.warnIfNarrowed();
             int lifted = lift(holds, List.of(Target.PAUSE));
             List<Held> left = holds.on(List.of(Target.PAUSE));
-            call.show(
-                    new Resumed(
-                            lifted > 0 && left.isEmpty(), lifted, left.stream().findFirst()),
-                    out -> {
-                        out.line(
-                                lifted == 0
-                                        ? "There was no pause."
-                                        : left.isEmpty() ? "Resumed." : "That pause is lifted.");
-                        left.forEach(held -> out.line("Still " + subject(held)));
-                    });
+            call.out()
+                    .summary(
+                            new Resumed(
+                                    lifted > 0 && left.isEmpty(),
+                                    lifted,
+                                    left.stream().findFirst()),
+                            lifted == 0
+                                    ? "There was no pause."
+                                    : left.isEmpty() ? "Resumed." : "That pause is lifted.");
+            left.forEach(held -> call.out().line("Still " + subject(held)));
         }
     }
 
-    @Command(name = "hold", description = "Keep organizations, namespaces or jobs from being collected or erased.")
+    @Command(
+            name = "hold",
+            description = "Keep organizations, namespaces or jobs from being collected or erased.",
+            footer = {
+                "  ingest-gc hold org_abc123 --reason 'legal hold'",
+                "  ingest-gc hold org_abc123 --min-age 90d --reason contract",
+                "  ingest-gc hold job_def456 ns_ghi789 --for 7d"
+            })
     static final class HoldSome extends Placing {
-        @Parameters(paramLabel = "ID", arity = "1..*", split = ",", description = "With or without its prefix.")
+        @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
         private List<String> ids = List.of();
+
+        @Option(
+                names = "--min-age",
+                paramLabel = "DURATION",
+                description = "Keep only the jobs that were updated less than this long ago, and no copies.")
+        private @Nullable Duration minAge;
 
         HoldSome() {
             super(Topic.LISTS);
         }
 
         @Override
+        void validate() {
+            super.validate();
+            if (minAge != null && minAge.toMillis() == 0) {
+                throw new BadUsage("--min-age must be at least 1ms");
+            }
+        }
+
+        @Override
         void apply(Invocation call, Holds holds) {
-            List<Held> placed = holds.place(targets(call, holds, ids), terms());
-            call.show(Map.of("holds", placed), out -> placed.forEach(held -> out.line("Held " + subject(held))));
+            List<Held> placed = holds.place(targets(call, ids), terms(Optional.ofNullable(minAge)));
+            call.out().rows(Table.ofLines("holds", held -> "Held " + subject(held)), placed.stream());
+            call.out().summary(Map.of(), "Holds placed: " + placed.size());
         }
     }
 
-    @Command(name = "release", description = "Lift holds.")
+    @Command(
+            name = "release",
+            description = "Lift holds.",
+            footer = {"  ingest-gc release org_abc123 --reason 'legal hold'", "  ingest-gc release job_def456 --all"})
     static final class Release extends Lifting {
-        @Parameters(paramLabel = "ID", arity = "1..*", split = ",", description = "With or without its prefix.")
+        @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
         private List<String> ids = List.of();
 
         Release() {
@@ -180,13 +212,10 @@ abstract class HoldCommand extends DatabaseCommand {
 
         @Override
         void apply(Invocation call, Holds holds) {
-            record Released(int released, List<Held> holds) {}
-            List<Target> targets = targets(call, holds, ids);
-            Released done = new Released(lift(holds, targets), holds.on(targets));
-            call.show(done, out -> {
-                out.line("Holds lifted: " + done.released());
-                done.holds().forEach(held -> out.line("Still held: " + subject(held)));
-            });
+            List<Target> targets = targets(call, ids);
+            int lifted = lift(holds, targets);
+            call.out().summary(Map.of("released", lifted), "Holds lifted: " + lifted);
+            call.out().rows(Table.ofLines("holds", held -> "Still held: " + subject(held)), holds.on(targets).stream());
         }
     }
 }

@@ -2,16 +2,13 @@ package ingestgc.cli;
 
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
-import static java.util.stream.Collectors.toMap;
 
-import ingestgc.db.ConnectionSettings;
+import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.GaveUp;
 import ingestgc.db.Migrations;
-import ingestgc.db.Pool;
-import ingestgc.db.Sql;
+import ingestgc.db.OurSchema;
 import ingestgc.host.Safety;
+import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
 import ingestgc.run.Metrics;
 import ingestgc.run.Publisher;
@@ -20,8 +17,6 @@ import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Dispatcher;
-import java.util.Map;
-import java.util.Set;
 import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
@@ -29,18 +24,13 @@ import org.slf4j.LoggerFactory;
 record Invocation(
         Settings settings,
         RunSettings run,
-        ConnectionSettings connection,
-        Pool pool,
+        Database db,
+        Deadline deadline,
         Cancellation cancellation,
-        Output out,
-        boolean json) {
-
-    Deadline deadline() {
-        return new Deadline(run().maxDuration(), cancellation);
-    }
-
+        ResultWriter out,
+        AuditTrail.Entry audit) {
     /** Resolves the lists that limit the command. Its result will say that they did. */
-    Scope narrow(Database db, Scope typed) {
+    Scope narrow(Scope typed) {
         if (!typed.equals(Scope.ALL)) {
             Safety.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
@@ -49,8 +39,8 @@ record Invocation(
     }
 
     /** The same for the lists that most commands obey. */
-    Scope narrowing(Database db) {
-        return narrow(db, settings.scopeWithFlaggedExclusions());
+    Scope narrow() {
+        return narrow(settings.scopeWithFlaggedExclusions());
     }
 
     /** For a command that nothing can narrow: says so if the variables or the file have a list. */
@@ -63,60 +53,37 @@ record Invocation(
     }
 
     /**
-     * Refuses a database that is not Agentset's, upgrades our schema, and logs which database this is.
+     * Refuses a database that is not Agentset's, upgrades our schema, logs which database this is, and starts the
+     * command's entry in the audit trail.
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
-    boolean prepareToWrite(Database db, boolean create) {
+    boolean prepareToWrite(boolean create) {
         Safety.requireAgentset(db);
-        if (create) {
-            Migrations.ensure(db);
-        }
-        boolean present = create || Migrations.upgradeIfPresent(db);
+        boolean present = Migrations.upgrade(db, create);
         db.identity().announce(db);
+        if (present) {
+            audit.begin(db);
+        }
         return present;
     }
 
-    Database database() {
-        return run().database(pool, deadline());
-    }
-
-    /** Prints the result as JSON, or else has it shown to a person. */
-    void show(Object result, Consumer<Output> forPeople) {
-        if (json) {
-            Json.print(out.writer, result, out.limit());
-        } else {
-            forPeople.accept(out.naming(this::names));
-            out.sayLimit();
-        }
-    }
-
-    /** A role that may not read organizations' names gets tables without them. */
-    private Map<String, String> names(Set<String> organizations) {
-        record Named(String id, String name) {}
-        try {
-            return Sql.of("select id, {name} as name from public.organization where id = any({ids})")
-                    .with("name", Sql.customerText("left(name, 40)"))
-                    .with("ids", organizations)
-                    .list(database(), Named.class)
-                    .stream()
-                    .collect(toMap(Named::id, Named::name));
-        } catch (DatabaseException | GaveUp e) {
-            return Map.of();
-        }
+    /** For a command that has nothing to do before the first run: false then. */
+    boolean prepare(boolean writing) {
+        return writing ? prepareToWrite(false) : OurSchema.read(db).requireReadableIfPresent();
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
     void publish(Dispatcher dispatcher, boolean reachable, Consumer<Metrics> own) {
-        out.writer.flush();
-        Publisher publisher = settings.publisher(connection);
+        out.end();
+        Publisher publisher = settings.publisher(db.pool().settings());
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);
-            if (reachable) {
-                metrics.read(pool);
-            }
             metrics.handover(dispatcher.failure().isPresent());
+            if (reachable) {
+                metrics.read(db.pool());
+            }
             publisher.publish(metrics, dispatcher.sent());
         }
     }

@@ -10,6 +10,8 @@ import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.classic.spi.ThrowableProxyUtil;
 import ch.qos.logback.core.AppenderBase;
 import ch.qos.logback.core.spi.ContextAwareBase;
+import ingestgc.output.JsonWriter;
+import ingestgc.output.SafeText;
 import java.util.Locale;
 import java.util.UUID;
 import java.util.logging.LogManager;
@@ -49,18 +51,19 @@ public final class Logging extends ContextAwareBase implements Configurator {
     }
 
     private static String text(ILoggingEvent event) {
-        return ProgressBar.erase() + Output.time(event.getInstant()) + " " + event.getLevel() + " "
-                + Output.printable(event.getFormattedMessage()) + "\n"
+        return ProgressBar.erase() + SafeText.time(event.getInstant()) + " " + event.getLevel() + " "
+                + SafeText.message(event.getFormattedMessage()) + "\n"
                 + ThrowableProxyUtil.asString(event.getThrowableProxy());
     }
 
     private static String json(ILoggingEvent event) {
         String trace = ThrowableProxyUtil.asString(event.getThrowableProxy());
         record Line(String time, String level, UUID runId, String message) {}
-        return Json.line(new Line(
-                event.getInstant().toString(),
-                event.getLevel().toString().toLowerCase(Locale.ROOT),
-                run,
-                Output.printable(event.getFormattedMessage()) + (trace.isEmpty() ? "" : "\n" + trace)));
+        return JsonWriter.json(new Line(
+                        event.getInstant().toString(),
+                        event.getLevel().toString().toLowerCase(Locale.ROOT),
+                        run,
+                        SafeText.message(event.getFormattedMessage()) + (trace.isEmpty() ? "" : "\n" + trace)))
+                + "\n";
     }
 }

@@ -8,17 +8,26 @@ import ingestgc.host.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "migrate", description = "Create or upgrade the ingest_gc schema.")
+@Command(
+        name = "migrate",
+        description = "Create or upgrade the ingest_gc schema.",
+        footer = {"  ingest-gc migrate", "  ingest-gc migrate --adopt"})
 final class MigrateCommand extends DatabaseCommand {
     @Option(names = "--adopt", description = "Declare that this database, at this address, is the real one.")
     private boolean adopt;
 
     @Override
+    boolean isAudited() {
+        return adopt;
+    }
+
+    @Override
     int run(Invocation call) {
-        Database db = call.database();
+        Database db = call.db();
         Safety.requireAgentset(db);
         call.warnIfNarrowed();
         int applied = Migrations.LATEST - Migrations.apply(db, adopt);
+        call.audit().begin(db);
         if (adopt) {
             db.transaction(TransactionProfile.MIGRATION, tx -> {
                 boolean moved = db.identity().adopt(tx);
@@ -30,10 +39,11 @@ final class MigrateCommand extends DatabaseCommand {
         }
         db.identity().announce(db);
         record Migrated(int version, int applied, boolean adopted) {}
-        call.show(
-                new Migrated(Migrations.LATEST, applied, adopt),
-                out -> out.line("The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: "
-                        + applied + "." + (adopt ? " This database now counts as the real one." : "")));
+        call.out()
+                .summary(
+                        new Migrated(Migrations.LATEST, applied, adopt),
+                        "The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: " + applied
+                                + "." + (adopt ? " This database now counts as the real one." : ""));
         return 0;
     }
 }

@@ -1,9 +1,8 @@
 package ingestgc.cli;
 
+import ingestgc.output.Terminal;
 import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
-import java.io.IOException;
-import java.nio.file.Path;
 import java.time.Duration;
 
 /** Shows on a terminal how many of the jobs found so far are dealt with. The total grows as the scan goes on. */
@@ -15,7 +14,7 @@ final class ProgressBar implements AutoCloseable {
     private final Cancellation closed = new Cancellation();
 
     ProgressBar(Progress progress, boolean wanted) {
-        if (wanted && isTerminal()) {
+        if (wanted && Terminal.isTerminal("/dev/stderr")) {
             Thread painter = new Thread(() -> {
                 while (closed.sleep(Duration.ofMillis(100))) {
                     paint(progress.done().sum(), progress.found().sum());
@@ -23,15 +22,6 @@ final class ProgressBar implements AutoCloseable {
             });
             painter.setDaemon(true);
             painter.start();
-        }
-    }
-
-    /** {@link System#console} speaks for standard input and output, and the bar is on standard error. */
-    private static boolean isTerminal() {
-        try {
-            return Path.of("/dev/stderr").toRealPath().toString().matches("/dev/(pts/|tty).*");
-        } catch (IOException e) {
-            return false;
         }
     }
 

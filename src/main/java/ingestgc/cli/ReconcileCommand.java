@@ -1,11 +1,14 @@
 package ingestgc.cli;
 
-import ingestgc.cli.Output.Organization;
 import ingestgc.db.Database;
 import ingestgc.host.Access;
 import ingestgc.host.Grants;
 import ingestgc.host.Ids;
 import ingestgc.host.Safety;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
+import ingestgc.output.Table;
+import ingestgc.output.Table.Organization;
 import ingestgc.reconcile.CounterKind;
 import ingestgc.reconcile.Reconciliation;
 import ingestgc.reconcile.Reconciliation.Drift;
@@ -15,21 +18,37 @@ import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;
 import java.util.EnumSet;
+import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "reconcile", description = "Compare Agentset's counters with their rows.")
+@Command(
+        name = "reconcile",
+        description = "Compare Agentset's counters with their rows.",
+        footer = {"  ingest-gc reconcile", "  ingest-gc reconcile --fix --counters documents --organization org_abc123"
+        })
 final class ReconcileCommand extends DatabaseCommand {
     private static final int MOST_NOT_AT_REST = 20_000;
+
+    private static Table<Drift> table(String name) {
+        return Table.<Drift>named(name)
+                .column("KIND", Drift::kind)
+                .column("ID", drift -> drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id())
+                .column("STORED", Drift::stored)
+                .column("ACTUAL", Drift::actual)
+                .column("COUNTER", Drift::counter)
+                .column(
+                        "LEFT ALONE BECAUSE",
+                        drift -> drift.atRest() ? drift.obstacle() : "not at rest: " + drift.obstacle());
+    }
 
     @Option(names = "--fix", description = "Correct the counters that differ. Waits for a sweep in progress.")
     private boolean fix;
@@ -53,7 +72,7 @@ final class ReconcileCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Deadline deadline = call.deadline();
-        Database db = call.run().database(call.pool(), deadline);
+        Database db = call.db();
         Grants grants = Safety.require(db, fix);
         if (!counters.equals(Set.of(CounterKind.JOBS))) {
             Safety.refuse(
@@ -62,11 +81,11 @@ final class ReconcileCommand extends DatabaseCommand {
                             : grants.lacking(Access.READ_COUNTERS));
         }
         Reconciliation reconciliation =
-                new Reconciliation(db, call.narrow(db, call.settings().scope()), grants.allow(Access.DOCUMENT_IDS));
+                new Reconciliation(db, call.narrow(call.settings().scope()), grants.allow(Access.DOCUMENT_IDS));
         if (!fix) {
-            return show(call, reconciliation::find, drift -> false);
+            return compare(call.out(), reconciliation::find, drift -> false);
         }
-        call.prepareToWrite(db, true);
+        call.prepareToWrite(true);
         UUID holder = UUID.randomUUID();
         Optional<Lease> lease = Optional.empty();
         while (lease.isEmpty() && !deadline.isOver()) {
@@ -76,69 +95,48 @@ final class ReconcileCommand extends DatabaseCommand {
             return Cli.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
         }
         try (Lease held = lease.get()) {
-            return show(
-                    call,
+            return compare(
+                    call.out(),
                     counter -> reconciliation.findLasting(counter, deadline),
                     drift -> !deadline.isOver() && reconciliation.fix(drift, holder));
         }
     }
 
-    /** Each drift is mended as it is written, so the counts follow the list. */
-    private int show(Invocation call, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> mend) {
-        record Reconciled(Json.Streamed drifted, List<Drift> notAtRest, AtomicLong fixed) {}
+    private int compare(ResultWriter out, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> fixOne) {
         List<Drift> notAtRest = new ArrayList<>();
-        AtomicLong listed = new AtomicLong();
-        AtomicLong fixable = new AtomicLong();
-        AtomicLong fixed = new AtomicLong();
-        List<Failure> failures = new ArrayList<>();
-        Consumer<Consumer<Stream<Drift>>> walk = writer -> {
-            try {
-                writer.accept(counters.stream().sorted().flatMap(find).peek(drift -> {
-                    listed.incrementAndGet();
+        long differing = 0;
+        long fixable = 0;
+        long fixed = 0;
+        Optional<Failure> failure = Optional.empty();
+        try (Rows<Drift> drifted = out.open(table("drifted"))) {
+            for (CounterKind counter : EnumSet.copyOf(counters)) {
+                for (Iterator<Drift> found = find.apply(counter).iterator(); found.hasNext(); differing++) {
+                    Drift drift = found.next();
                     if (drift.obstacle() == null) {
-                        fixable.incrementAndGet();
-                        fixed.addAndGet(mend.test(drift) ? 1 : 0);
-                    } else if (!drift.atRest() && notAtRest.size() < MOST_NOT_AT_REST) {
+                        fixable++;
+                        fixed += fixOne.test(drift) ? 1 : 0;
+                    }
+                    if (drift.atRest()) {
+                        drifted.accept(drift);
+                    } else if (notAtRest.size() < MOST_NOT_AT_REST) {
                         notAtRest.add(drift);
                     }
-                }));
-            } catch (RuntimeException e) {
-                failures.add(Failure.of(e));
+                }
             }
-        };
-        call.show(
-                new Reconciled(
-                        item -> walk.accept(all -> all.filter(Drift::atRest).forEachOrdered(item)), notAtRest, fixed),
-                out -> {
-                    walk.accept(all -> out.table(
-                            List.of("KIND", "ID", "STORED", "ACTUAL", "COUNTER", "LEFT ALONE BECAUSE"),
-                            all,
-                            ReconcileCommand::row));
-                    out.line(
-                            listed.get() + failures.size() == 0
-                                    ? "Every counter equals its rows."
-                                    : "Counters that differ: " + listed + "."
-                                            + (fix
-                                                    ? " Fixed: " + fixed + "."
-                                                    : fixable.get() > 0 ? " --fix corrects " + fixable + "." : "")
-                                            + (listed.get() > fixable.get()
-                                                    ? " Left alone: " + (listed.get() - fixable.get()) + "."
-                                                    : ""));
-                });
-        if (fix && fixed.get() < fixable.get()) {
-            failures.add(new Failure(Failure.FAILED, "not all were fixed"));
+        } catch (RuntimeException e) {
+            failure = Optional.of(Failure.of(e));
         }
-        return failures.stream().findFirst().map(Cli::fail).orElse(0);
-    }
-
-    private static List<?> row(Drift drift) {
-        Object id = drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id();
-        return List.of(
-                drift.kind(),
-                id,
-                drift.stored(),
-                drift.actual(),
-                drift.counter(),
-                drift.obstacle() == null ? "" : (drift.atRest() ? "" : "not at rest: ") + drift.obstacle());
+        out.rows(table("notAtRest"), notAtRest.stream());
+        String remedy = fix ? " Fixed: " + fixed + "." : fixable > 0 ? " --fix corrects " + fixable + "." : "";
+        out.summary(
+                Map.of("fixed", fixed),
+                differing == 0 && failure.isEmpty()
+                        ? "Every counter equals its rows."
+                        : "Counters that differ: " + differing + "." + remedy
+                                + (differing > fixable ? " Left alone: " + (differing - fixable) + "." : ""));
+        if (failure.isEmpty() && fix && fixed < fixable) {
+            failure = Optional.of(new Failure(Failure.FAILED, "not all were fixed"));
+        }
+        return failure.map(Cli::fail).orElse(0);
     }
 }

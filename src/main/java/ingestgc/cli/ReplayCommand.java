@@ -7,15 +7,20 @@ import static org.jooq.impl.DSL.selectOne;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.Safety;
-import ingestgc.rule.UnknownId;
+import ingestgc.input.BadUsage;
+import ingestgc.input.Moment;
+import ingestgc.input.Pasted;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.time.Moment;
 import ingestgc.webhook.Outbox;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "replay", description = "Send an endpoint's delivered webhooks again, with the same ids and bytes.")
+@Command(
+        name = "replay",
+        description = "Send an endpoint's delivered webhooks again, with the same ids and bytes.",
+        footer = "  ingest-gc replay --endpoint wh_abc123 --since 3d")
 final class ReplayCommand extends DatabaseCommand {
     @Option(names = "--endpoint", paramLabel = "ID", required = true, description = "The endpoint.")
     private String endpoint = "";
@@ -25,7 +30,7 @@ final class ReplayCommand extends DatabaseCommand {
             paramLabel = "TIME",
             required = true,
             description = "Those delivered since then: 3d, a date or a time.")
-    private Moment since = new Moment(now -> now);
+    private @Nullable Moment since;
 
     ReplayCommand() {
         super(Topic.LISTS);
@@ -33,20 +38,23 @@ final class ReplayCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.database();
-        boolean present = call.prepareToWrite(db, false);
+        Database db = call.db();
+        String id = Pasted.clean(endpoint);
+        boolean present = call.prepare(true);
         Safety.requireVisible(db, WEBHOOK);
-        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.id.eq(endpoint))).run(db) == 0) {
-            throw new UnknownId("no endpoint has the id " + endpoint);
+        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.id.eq(id))).run(db) == 0) {
+            throw new BadUsage("no endpoint has the id " + id);
         }
+        Period.Resolved times = Period.resolve(call, since, null);
         int replayed = present
                 ? Outbox.replay(
-                        db, endpoint, since.at(db.now()), call.narrowing(db).rowsOf(EVENT))
+                        db, id, times.since().orElseThrow(), call.narrow().rowsOf(EVENT))
                 : 0;
-        call.show(
-                Map.of("replayed", replayed),
-                out -> out.line(
-                        "Deliveries due again: " + replayed + ". `deliver`, `serve` or the next `sweep` sends them."));
+        call.out()
+                .summary(
+                        Map.of("replayed", replayed),
+                        "Deliveries due again: " + replayed + ". `deliver`, `serve` or the next `sweep` sends them.");
+        Period.repeat(call.out(), times);
         return 0;
     }
 }

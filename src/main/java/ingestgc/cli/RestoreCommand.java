@@ -1,50 +1,70 @@
 package ingestgc.cli;
 
-import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.archive.Archive;
 import ingestgc.archive.Restore;
+import ingestgc.archive.Restore.NotRestored;
 import ingestgc.archive.Restore.Restored;
 import ingestgc.db.Database;
-import ingestgc.db.OurSchema;
 import ingestgc.host.Access;
-import ingestgc.host.Grants;
 import ingestgc.host.Ids;
 import ingestgc.host.Safety;
+import ingestgc.input.BadUsage;
+import ingestgc.input.Pasted;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
+import ingestgc.output.SafeText;
+import ingestgc.output.Table;
+import ingestgc.rule.Grace;
 import ingestgc.run.Failure;
-import ingestgc.settings.BadUsage;
+import ingestgc.run.RunStore;
+import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.time.Deadline;
-import ingestgc.time.Moment;
+import ingestgc.settings.Settings;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "restore", description = "Put collected jobs back. The role needs INSERT on ingest_job.")
+@Command(
+        name = "restore",
+        description = "Put collected jobs back. The role needs INSERT on ingest_job.",
+        footer = {
+            "  ingest-gc restore job_abc123 --hold",
+            "  ingest-gc restore --since 3d --until 1d --organization org_abc123 --dry-run",
+            "  ingest-gc restore --since '2026-01-02 03:00 UTC' --set region=eu"
+        })
 final class RestoreCommand extends DatabaseCommand {
-    @Parameters(paramLabel = "JOB", split = ",", description = "A job's id, with or without job_.")
+    private static final Table<NotRestored> NOT_RESTORED = Table.ofLines(
+            "notRestored",
+            job -> "Not restored: " + job.id() + "  " + job.reason().label()
+                    + (job.detail() == null ? "" : ": " + job.detail()));
+
+    @Parameters(paramLabel = "JOB", description = "A job's id, with or without job_.")
     private List<String> jobs = List.of();
 
     @Option(names = "--run", paramLabel = "ID", description = "What this run collected.")
     private @Nullable UUID run;
 
-    @Option(
-            names = "--since",
-            paramLabel = "TIME",
-            description = "What was collected since then: 3d, a date or a time.")
-    private @Nullable Moment since;
+    @Mixin
+    private Period period = new Period();
 
     @Option(
             names = "--set",
             paramLabel = "COLUMN=VALUE",
             description = "Give that column this value in every restored job.")
     private Map<String, String> given = Map.of();
+
+    @Option(names = "--hold", description = "Also hold the jobs, with the reason \"" + Restore.HOLD_REASON + "\".")
+    private boolean hold;
 
     @Option(names = "--dry-run", description = "Say what would come back. Writes nothing.")
     private boolean dryRun;
@@ -60,51 +80,60 @@ final class RestoreCommand extends DatabaseCommand {
 
     @Override
     void validate() {
-        if (jobs.isEmpty() && run == null && since == null) {
+        jobs = Pasted.ids(jobs);
+        if (jobs.isEmpty() && run == null && period.since == null) {
             throw new BadUsage("give job ids, --run or --since");
         }
     }
 
     @Override
     int run(Invocation call) {
-        Deadline deadline = call.deadline();
-        Database db = call.run().database(call.pool(), deadline);
-        Grants grants = Safety.require(db, !dryRun);
-        Safety.refuse(grants.lacking(dryRun ? Access.EXTERNAL_IDS : Access.RESTORE));
-        if (dryRun ? !OurSchema.read(db).requireCurrentIfPresent() : !call.prepareToWrite(db, false)) {
+        Database db = call.db();
+        Safety.refuse(Safety.require(db, !dryRun).lacking(dryRun ? Access.EXTERNAL_IDS : Access.RESTORE));
+        if (!call.prepare(!dryRun)) {
             return Cli.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
         }
-        List<String> named = jobs.stream().map(String::strip).toList();
+        Period.Resolved times = Period.resolve(call, period.since, period.until);
         Archive chosen = new Archive(
-                Ids.JOB.spellings(named),
-                Optional.ofNullable(run),
-                Optional.ofNullable(since).map(time -> time.at(db.now())),
-                Optional.empty(),
-                call.narrowing(db));
-        Restore restore = new Restore(db, new Restore.Request(chosen, named, given, dryRun), deadline);
-        Restored done = call.json() ? asJson(call.out(), restore) : asText(call.out(), restore);
+                Ids.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+        Restore restore = new Restore(db, new Restore.Request(chosen, jobs, given, hold, dryRun), call.deadline());
+        Instant collectableAt = db.now().plus(scheduledGrace(call).shortest());
+
+        ResultWriter out = call.out();
+        Restored done;
+        try (Rows<NotRestored> failures = out.open(NOT_RESTORED)) {
+            done = restore.run(failures);
+        }
+        out.summary(
+                done,
+                (dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already back: "
+                        + done.alreadyBack() + ". Not restored: " + done.failed() + ".");
+        done.lostValues()
+                .forEach((column, count) ->
+                        out.line("The column \"" + column + "\" is gone. Jobs without their value of it: " + count
+                                + ". Their copies stay until they expire."));
+        out.fields(Map.of("collectableAt", Optional.of(collectableAt).filter(time -> !hold && done.restored() > 0)));
+        if (done.restored() > 0) {
+            out.line(
+                    hold
+                            ? "A hold keeps them until you release it."
+                            : "Unless a hold keeps them, they can be collected again from "
+                                    + SafeText.time(collectableAt) + ". --hold prevents that.");
+        }
+        Period.repeat(out, times);
         return done.error().map(Failure::of).map(Cli::fail).orElse(done.failed() > 0 ? Failure.FAILED : 0);
     }
 
-    private Restored asText(Output out, Restore restore) {
-        Restored done = restore.run(job -> out.line("Not restored: " + job.id() + "  "
-                + job.reason().label() + (job.detail() == null ? "" : ": " + job.detail())));
-        out.line((dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already back: "
-                + done.alreadyBack() + ". Not restored: " + done.failed() + ".");
-        done.lostValues()
-                .forEach((column, jobs) ->
-                        out.line("The column \"" + column + "\" is gone. Jobs without their value of it: " + jobs
-                                + ". Their copies stay until they expire."));
-        out.sayLimit();
-        return done;
-    }
-
-    /** The failures are written while the work goes on, so the counts follow them. */
-    private static Restored asJson(Output out, Restore restore) {
-        record Listed(
-                Json.Streamed notRestored, @JsonUnwrapped AtomicReference<Restored> rest) {}
-        AtomicReference<Restored> done = new AtomicReference<>();
-        Json.print(out.writer, new Listed(item -> done.set(restore.run(item::accept)), done), out.limit());
-        return Objects.requireNonNull(done.get());
+    /** An administrator seldom has the schedule's settings, so the latest scheduled run's count unless a grace is given. */
+    private static Grace scheduledGrace(Invocation call) {
+        List<Setting<Duration>> graces = List.of(Setting.GRACE, Setting.GRACE_FAILED, Setting.GRACE_CANCELLED);
+        if (graces.stream().anyMatch(call.settings()::isGiven)) {
+            return call.settings().grace();
+        }
+        Map<String, String> stored = new HashMap<>();
+        RunStore.recent(call.db(), 1, true)
+                .forEach(last -> stored.putAll(Objects.requireNonNullElse(last.settings(), Map.of())));
+        stored.keySet().retainAll(graces.stream().map(Setting::name).toList());
+        return new Settings(stored, Map.of(), null).grace();
     }
 }

@@ -6,7 +6,13 @@ import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import picocli.CommandLine.Command;
 
-@Command(name = "serve", description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.")
+@Command(
+        name = "serve",
+        description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.",
+        footer = {
+            "  ingest-gc serve --config ingest-gc.yaml",
+            "  ingest-gc serve --schedule '*/15 * * * *' --listen 0.0.0.0:9464"
+        })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
         super(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
@@ -15,11 +21,11 @@ final class ServeCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         call.out().limitedTo(call.settings().scope().describe());
-        new Service(call.pool(), call.run(), call.cancellation())
+        new Service(call.db().pool(), call.run(), call.cancellation())
                 .serve(
                         call.settings().get(Setting.SCHEDULE),
                         call.settings().get(Setting.LISTEN),
-                        () -> new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation()),
+                        () -> new Run(Logging.nextRun(), call.db().pool(), call.run(), call.cancellation()),
                         report -> SweepCommand.show(call, report));
         return 0;
     }

@@ -2,13 +2,17 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.cli.Output.Organization;
+import ingestgc.audit.AuditTrail;
+import ingestgc.audit.AuditTrail.Action;
 import ingestgc.db.Database;
-import ingestgc.db.OurSchema;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
 import ingestgc.host.Watch;
 import ingestgc.host.Watch.WatchState;
+import ingestgc.input.Pasted;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.Table;
+import ingestgc.output.Table.Organization;
 import ingestgc.rule.Holds;
 import ingestgc.rule.Holds.Held;
 import ingestgc.rule.Holds.Target;
@@ -25,40 +29,96 @@ import ingestgc.webhook.WaitingDeliveries.Delivery;
 import ingestgc.webhook.WaitingDeliveries.Summary;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "status", description = "Show the last runs, the holds, and the webhooks that are pending or parked.")
+@Command(
+        name = "status",
+        description = "Show the last runs, the holds, the waiting webhooks and what operators did.",
+        footer = {"  ingest-gc status", "  ingest-gc status --organization org_abc123 --all"})
 final class StatusCommand extends DatabaseCommand {
-    private static final int RUNS = 10;
-    private static final int MOST_RUNS = 10_000;
+    private static final int LATEST = 10;
+    private static final int MOST_LATEST = 10_000;
     private static final int ROWS = 20;
 
-    @Option(names = "--endpoint", paramLabel = "ID", split = ",", description = "List this endpoint's parked webhooks.")
+    private static final Table<StoredRun> RUNS = Table.<StoredRun>named("runs")
+            .column("RUN", run -> run.report().runId())
+            .column("STARTED", StoredRun::startedAt)
+            .column(
+                    "SWEPT",
+                    run -> run.state() == RunState.FINISHED
+                            ? Duration.ofMillis(run.report().sweepMillis())
+                            : "")
+            .column(
+                    "STOP",
+                    run -> run.state() == RunState.FINISHED ? run.report().stop() : run.state())
+            .column("DELETED", run -> run.report().jobs().deleted())
+            .column("SKIPPED", run -> run.report().jobs().skipped())
+            .column("FAILED", run -> run.report().jobs().failed())
+            .column("ON", run -> run.version() == null ? "" : run.machine() + " " + run.version())
+            .column(
+                    "SETTINGS",
+                    run -> run.settings() == null
+                            ? ""
+                            : run.settings().entrySet().stream()
+                                    .map(Object::toString)
+                                    .collect(joining(" ")))
+            .column("ERROR", run -> run.report().error().map(Failure::message).orElse(""));
+
+    private static final Table<Held> HOLDS = Table.<Held>named("holds")
+            .column("HOLD ON", Held::kind)
+            .column(
+                    "ID",
+                    held -> held.kind().equals(Ids.ORGANIZATION.label()) ? new Organization(held.id()) : held.id())
+            .column("BY", Held::who)
+            .column("SINCE", Held::since)
+            .column("UNTIL", Held::until)
+            .column("REASON", Held::reason)
+            .column("MIN AGE", held -> held.minAge().orElse(null));
+
+    private static final Table<Summary> ENDPOINTS = Table.<Summary>named("endpoints")
+            .column("ENDPOINT", Summary::id)
+            .column("ORGANIZATION", endpoint -> new Organization(endpoint.organization()))
+            .column("PENDING", Summary::pending)
+            .column("PARKED", Summary::parked)
+            .column("PAUSED UNTIL", Summary::pausedUntil)
+            .column("COMMONEST REASON", Summary::reason)
+            .column("NEXT ATTEMPT", Summary::nextAttemptAt);
+
+    private static final Table<Delivery> PARKED = Table.<Delivery>named("parked")
+            .column("PARKED", Delivery::id)
+            .column("ENDPOINT", Delivery::endpoint)
+            .column("JOB", Delivery::job)
+            .column("ATTEMPTS", Delivery::attempts)
+            .column("REASON", Delivery::reason);
+
+    private static final Table<Action> ACTIONS = Table.<Action>named("actions")
+            .column("ACTION", action -> (action.command() + " " + action.arguments()).strip())
+            .column("AT", Action::at)
+            .column("BY", Action::who)
+            .column("RESULT", action -> Objects.requireNonNullElse(action.result(), "It has not finished."));
+
+    @Option(names = "--endpoint", paramLabel = "ID", description = "List this endpoint's parked webhooks.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "List every run, hold, endpoint and parked webhook.")
+    @Option(names = "--all", description = "List every run, hold, endpoint, parked webhook and action.")
     private boolean all;
 
     private record Watching(WatchState state, Optional<Long> notes) {}
 
-    private record Status(
+    private record Health(
             Optional<StoredRun> lastRun,
             Optional<StoredRun> running,
             Optional<Instant> lastSuccessAt,
             Optional<Long> lastSuccessAgeSeconds,
             Optional<Held> paused,
             List<Held> pauses,
-            Stream<Held> holds,
-            Watching watch,
-            List<StoredRun> runs,
-            Backlog webhooks,
-            List<Summary> endpoints,
-            Stream<Delivery> parked) {}
+            Watching watch) {}
 
     StatusCommand() {
         super(Topic.LISTS);
@@ -71,117 +131,62 @@ final class StatusCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.database();
-        boolean present = OurSchema.read(db).requireCurrentIfPresent();
-        WaitingDeliveries parked = new WaitingDeliveries(db, call.narrowing(db)::rowsOf);
-        List<StoredRun> runs = present
-                ? RunStore.recent(db.under(TransactionProfile.REPORT), all ? MOST_RUNS : RUNS, false)
-                : List.of();
-        Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
-        Holds holds = new Holds(db);
-        List<Held> pauses = present ? holds.on(List.of(Target.PAUSE)) : List.of();
-        List<Summary> waiting = present ? parked.byEndpoint() : List.of();
-        Watch watch = Watch.read(db, false);
-        Status status = new Status(
-                RunStore.lastEnded(runs),
-                runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
-                success,
-                success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds())),
-                pauses.stream().findFirst(),
-                pauses,
-                present ? holds.list() : Stream.of(),
-                new Watching(watch.state(), watch.notes(db)),
-                runs,
-                new Backlog(
-                        waiting.stream().mapToLong(Summary::pending).sum(),
-                        waiting.stream().mapToLong(Summary::parked).sum(),
-                        0),
-                waiting,
-                present ? parked.parked(new Choice(List.of(), endpoints)) : Stream.of());
-        call.show(status, out -> {
-            showRuns(out, status);
-            showWaiting(out, status, all ? Long.MAX_VALUE : ROWS);
-        });
+        Database db = call.db();
+        ResultWriter out = call.out();
+        boolean present = call.prepare(false);
+        Choice choice = new Choice(List.of(), Pasted.ids(endpoints));
+        WaitingDeliveries deliveries = new WaitingDeliveries(db, call.narrow()::rowsOf);
+        int latest = all ? MOST_LATEST : LATEST;
+        long limit = all || json ? Long.MAX_VALUE : ROWS;
+
+        showHealth(out, db, present, latest);
+        List<Summary> waiting = present ? deliveries.byEndpoint() : List.of();
+        Backlog backlog = new Backlog(
+                waiting.stream().mapToLong(Summary::pending).sum(),
+                waiting.stream().mapToLong(Summary::parked).sum(),
+                0);
+        out.summary(
+                Map.of("webhooks", backlog),
+                "Webhooks: " + backlog.pending() + " pending, " + backlog.parked() + " parked");
+        out.line("");
+        long holds = out.rows(HOLDS, present ? new Holds(db).list().limit(limit) : Stream.of());
+        out.rows(ENDPOINTS, waiting.stream().limit(limit));
+        long parked = out.rows(PARKED, present ? deliveries.parked(choice).limit(limit) : Stream.of());
+        out.rows(
+                ACTIONS,
+                present ? AuditTrail.latest(db.under(TransactionProfile.REPORT), latest).stream() : Stream.of());
+        if (parked == limit || holds == limit || waiting.size() > limit) {
+            out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
+        }
         return 0;
     }
 
-    private static void showRuns(Output out, Status status) {
-        out.table(
-                List.of("RUN", "STARTED", "SWEPT", "STOP", "DELETED", "SKIPPED", "FAILED", "ON", "SETTINGS", "ERROR"),
-                status.runs().stream(),
-                run -> Arrays.asList(
-                        run.report().runId(),
-                        run.startedAt(),
-                        run.state() == RunState.FINISHED
-                                ? Durations.format(
-                                        Duration.ofMillis(run.report().sweepMillis()))
-                                : "",
-                        run.state() == RunState.FINISHED ? run.report().stop() : run.state(),
-                        run.report().jobs().deleted(),
-                        run.report().jobs().skipped(),
-                        run.report().jobs().failed(),
-                        run.version() == null ? "" : run.machine() + " " + run.version(),
-                        run.settings() == null
-                                ? ""
-                                : run.settings().entrySet().stream()
-                                        .map(Object::toString)
-                                        .collect(joining(" ")),
-                        run.report().error().map(Failure::message).orElse("")));
-        out.line("Last success: "
-                + status.lastSuccessAgeSeconds()
-                        .map(age -> Durations.format(Duration.ofSeconds(age)) + " ago")
-                        .orElse("never"));
-        status.pauses().forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
-        if (status.watch().state() != WatchState.NOT_INSTALLED) {
-            out.line("Watch: " + status.watch().state().label()
-                    + status.watch()
-                            .notes()
-                            .map(notes -> ", " + notes + " notes waiting")
-                            .orElse(""));
-        }
-    }
+    private static void showHealth(ResultWriter out, Database db, boolean present, int latest) {
+        List<StoredRun> runs =
+                present ? RunStore.recent(db.under(TransactionProfile.REPORT), latest, false) : List.of();
+        Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
+        Optional<Long> age =
+                success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds()));
+        List<Held> pauses = present ? new Holds(db).on(List.of(Target.PAUSE)) : List.of();
+        Watch watch = Watch.read(db, false);
+        Optional<Long> notes = watch.notes(db);
 
-    private static void showWaiting(Output out, Status status, long limit) {
-        out.line("Webhooks: " + status.webhooks().pending() + " pending, "
-                + status.webhooks().parked() + " parked");
-        List<Held> holds = status.holds().limit(limit).toList();
-        if (!status.endpoints().isEmpty() || !holds.isEmpty()) {
-            out.line("");
-        }
-        out.table(
-                List.of("HOLD ON", "ID", "BY", "SINCE", "UNTIL", "REASON"),
-                holds.stream(),
-                held -> Arrays.asList(
-                        held.kind(),
-                        held.kind().equals(Ids.ORGANIZATION.label()) ? new Organization(held.id()) : held.id(),
-                        held.who(),
-                        held.since(),
-                        held.until(),
-                        held.reason()));
-        out.table(
-                List.of(
-                        "ENDPOINT",
-                        "ORGANIZATION",
-                        "PENDING",
-                        "PARKED",
-                        "PAUSED UNTIL",
-                        "NEXT ATTEMPT",
-                        "COMMONEST REASON"),
-                status.endpoints().stream().limit(limit),
-                endpoint -> Arrays.asList(
-                        endpoint.id(),
-                        new Organization(endpoint.organization()),
-                        endpoint.pending(),
-                        endpoint.parked(),
-                        endpoint.pausedUntil(),
-                        endpoint.nextAttemptAt(),
-                        endpoint.reason()));
-        long parked = out.table(
-                List.of("PARKED", "ENDPOINT", "JOB", "ATTEMPTS", "REASON"),
-                status.parked().limit(limit),
-                one -> List.of(one.id(), one.endpoint(), one.job(), one.attempts(), one.reason()));
-        if (parked == limit || status.endpoints().size() > limit || holds.size() == limit) {
-            out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
+        out.fields(new Health(
+                RunStore.lastEnded(runs),
+                runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
+                success,
+                age,
+                pauses.stream().findFirst(),
+                pauses,
+                new Watching(watch.state(), notes)));
+        out.rows(RUNS, runs.stream());
+        out.line("Last success: "
+                + age.map(seconds -> Durations.format(Duration.ofSeconds(seconds)) + " ago")
+                        .orElse("never"));
+        pauses.forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
+        if (watch.state() != WatchState.NOT_INSTALLED) {
+            out.line("Watch: " + watch.state().label()
+                    + notes.map(count -> ", " + count + " notes waiting").orElse(""));
         }
     }
 }

@@ -2,34 +2,63 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.toMap;
 
-import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import ingestgc.cli.Output.Organization;
+import ingestgc.input.BadUsage;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
+import ingestgc.output.Table;
+import ingestgc.output.Table.Organization;
 import ingestgc.run.Failure;
 import ingestgc.run.Metrics;
 import ingestgc.run.Report;
 import ingestgc.run.Report.Webhooks;
 import ingestgc.run.Run;
 import ingestgc.run.Run.DryRun;
-import ingestgc.settings.BadUsage;
 import ingestgc.settings.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
+import ingestgc.sweep.Candidate;
+import ingestgc.sweep.Preview.Loss;
 import ingestgc.sweep.Progress;
+import ingestgc.sweep.Shortfall;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "sweep", description = "Collect once, deliver the webhooks, and exit.")
+@Command(
+        name = "sweep",
+        description = "Collect once, deliver the webhooks, and exit.",
+        footer = {
+            "  ingest-gc sweep --dry-run --list",
+            "  ingest-gc sweep --namespace ns_abc123",
+            "  ingest-gc sweep --max-rate 500 --max-jobs 1000000"
+        })
 final class SweepCommand extends DatabaseCommand {
+    private static final Table<Candidate> JOBS =
+            Table.ofLines("jobs", job -> job.id() + "  " + job.namespace() + "  " + job.status());
+
+    private static final Table<Loss> NAMESPACES = Table.<Loss>named("namespaces")
+            .column("NAMESPACE", Loss::id)
+            .column("ORGANIZATION", loss -> new Organization(loss.organization()))
+            .column("COMPLETED", Loss::completed)
+            .column("FAILED", Loss::failed)
+            .column("CANCELLED", Loss::cancelled)
+            .column("WEBHOOKS", Loss::webhooks);
+
+    private static final Table<Shortfall> SKIPPED = Table.<Shortfall>named("")
+            .column("SKIPPED NAMESPACE", Shortfall::namespace)
+            .column("ORGANIZATION", one -> new Organization(one.organization()))
+            .column("JOBS", Shortfall::jobs)
+            .column("DOCUMENTS COUNTED", Shortfall::counted)
+            .column("MISSING", Shortfall::missing)
+            .column("AT REST", one -> one.atRest() ? "yes" : "no");
+
     @Option(names = "--dry-run", description = "Count what would be deleted and sent. Writes nothing.")
     private boolean dryRun;
 
@@ -76,9 +105,9 @@ final class SweepCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         call.out().limitedTo(call.settings().scope().describe());
-        Run run = new Run(Logging.nextRun(), call.pool(), call.run(), call.cancellation());
+        Run run = new Run(Logging.nextRun(), call.db().pool(), call.run(), call.cancellation());
         if (dryRun) {
-            return log(call.json() ? previewAsJson(call.out(), run) : previewAsTable(call, run));
+            return preview(call.out(), run);
         }
         Progress progress = new Progress();
         try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
@@ -95,85 +124,44 @@ final class SweepCommand extends DatabaseCommand {
 
     /** Logs and prints the report of a real run, and returns its exit code. */
     static int show(Invocation call, Report report) {
-        int code = log(report);
-        call.show(report, out -> {
-            Webhooks sent = report.webhooks();
-            showSkipped(out, report);
-            if (code <= Failure.FAILED || report.jobs().eligible() + sent.delivered() > 0) {
-                out.line("Sweep: " + report.summary()
-                        + (report.undo() || report.jobs().deleted() == 0 ? "" : ". No copies were kept."));
-                out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered" + sent.waiting());
-                report.jobs()
-                        .negatives()
-                        .forEach(counter -> out.line("Negative counter: %s %s is at %s"
-                                .formatted(counter.kind().label(), counter.id(), counter.value())));
-            }
-        });
-        call.out().writer.flush();
-        return code;
-    }
-
-    private static void showSkipped(Output out, Report report) {
-        out.table(
-                List.of("SKIPPED NAMESPACE", "ORGANIZATION", "JOBS", "DOCUMENTS COUNTED", "MISSING", "AT REST"),
-                report.missingDocuments().stream(),
-                one -> List.of(
-                        one.namespace(),
-                        new Organization(one.organization()),
-                        one.jobs(),
-                        one.counted(),
-                        one.missing(),
-                        one.atRest() ? "yes" : "no"));
-    }
-
-    private static int log(Report report) {
+        ResultWriter out = call.out();
         report.error().ifPresent(Cli::fail);
-        if (!report.dryRun() && report.exitCode() <= Failure.FAILED) {
+        boolean refused = report.exitCode() > Failure.FAILED;
+        if (!refused) {
             LoggerFactory.getLogger(SweepCommand.class).info("run {} {}", report.runId(), report.summary());
         }
+        out.fields(report);
+        out.rows(SKIPPED, report.missingDocuments().stream());
+        Webhooks sent = report.webhooks();
+        if (!refused || report.jobs().eligible() + sent.delivered() + sent.handedOver() > 0) {
+            out.line("Sweep: " + report.summary()
+                    + (report.undo() || report.jobs().deleted() == 0 ? "" : ". No copies were kept."));
+            out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered" + sent.waiting());
+            report.jobs()
+                    .negatives()
+                    .forEach(counter -> out.line("Negative counter: %s %s is at %s"
+                            .formatted(counter.kind().label(), counter.id(), counter.value())));
+        }
+        out.end();
         return report.exitCode();
     }
 
-    private Report previewAsTable(Invocation call, Run run) {
-        Output out = call.out();
-        DryRun preview = run.preview(job -> {
-            if (list) {
-                out.line(job.id() + "  " + job.namespace() + "  " + job.status());
-            }
-        });
+    private int preview(ResultWriter out, Run run) {
+        DryRun preview;
+        try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
+            preview = run.preview(jobs);
+        }
         Report report = preview.report();
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }
-        call.show(preview, named -> {
-            named.table(
-                    List.of("NAMESPACE", "ORGANIZATION", "COMPLETED", "FAILED", "CANCELLED", "WEBHOOKS"),
-                    preview.namespaces().stream(),
-                    loss -> List.of(
-                            loss.id(),
-                            new Organization(loss.organization()),
-                            loss.completed(),
-                            loss.failed(),
-                            loss.cancelled(),
-                            loss.webhooks()));
-            showSkipped(named, report);
-            if (report.error().isEmpty() || !report.missingDocuments().isEmpty()) {
-                named.line("Dry run: " + report.summary() + ". Nothing was changed.");
-            }
-        });
-        return report;
-    }
-
-    /** The jobs are written while the run goes on, so its report follows them. */
-    private Report previewAsJson(Output out, Run run) {
-        record Listed(Json.Streamed jobs, @JsonUnwrapped AtomicReference<DryRun> rest) {}
-        AtomicReference<DryRun> preview = new AtomicReference<>();
-        if (list) {
-            Json.print(out.writer, new Listed(item -> preview.set(run.preview(item::accept)), preview), out.limit());
-        } else {
-            preview.set(run.preview(job -> {}));
-            Json.print(out.writer, Objects.requireNonNull(preview.get()), out.limit());
+        out.fields(report);
+        out.rows(NAMESPACES, preview.namespaces().stream());
+        out.rows(SKIPPED, report.missingDocuments().stream());
+        if (report.error().isEmpty() || !report.missingDocuments().isEmpty()) {
+            out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }
-        return Objects.requireNonNull(preview.get()).report();
+        report.error().ifPresent(Cli::fail);
+        return report.exitCode();
     }
 }

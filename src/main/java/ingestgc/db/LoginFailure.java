@@ -18,13 +18,14 @@ import org.postgresql.util.PSQLException;
  * right. Poolers use one SQLSTATE for both, so here, and only here, the words of a message count.
  */
 final class LoginFailure {
-    /** What Supavisor and PgBouncer say to a client that they will never let in. */
+    /** What Supavisor, Neon and PgBouncer say to a client that they will never let in. */
     private static final Pattern NEVER = Pattern.compile("(?i)(tenant|user)\\b.* not found|no tenant identifier"
             + "|invalid format for user|wrong password|authentication failed|not in tenant allow_list"
-            + "|SSL (connection is )?required|unsupported startup parameter");
-    /** PgBouncer names the setting that ran out while it tried to reach the database. */
+            + "|SSL (connection is )?required|unsupported startup parameter|not allowed to connect to this endpoint");
+    /** PgBouncer names the setting that ran out while it tried to reach the database, or repeats what a full or restarting one said. */
     private static final Pattern UNREACHABLE =
-            Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout");
+            Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout"
+                    + "|too many (clients|connections)|remaining connection slots|the database system is");
 
     private static final String WAYS_OUT = "In DATABASE_URL, name the server's authority with sslrootcert=FILE"
             + " and use a host name that its certificate lists; or use sslmode=no-verify (without uselibpqcompat)"

@@ -15,8 +15,8 @@ import org.slf4j.LoggerFactory;
 /** Creates and upgrades our schema, {@code ingest_gc}, from the files in {@code sql/}. */
 public final class Migrations {
     /** A file's place in this list is its version. A released file never changes. */
-    static final List<String> FILES =
-            List.of("001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql", "005-handover.sql");
+    static final List<String> FILES = List.of(
+            "001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql", "005-handover.sql", "006-audit.sql");
 
     public static final int LATEST = FILES.size();
 
@@ -43,18 +43,11 @@ public final class Migrations {
 
     private Migrations() {}
 
-    /** Creates or upgrades the schema on the way to other work. */
-    public static void ensure(Database db) {
-        if (pending(db)) {
+    /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
+    public static boolean upgrade(Database db, boolean create) {
+        boolean present = create || OurSchema.read(db).exists();
+        if (present && pending(db)) {
             apply(db, false);
-        }
-    }
-
-    /** The same for commands that have nothing to do before the first run: false then. */
-    public static boolean upgradeIfPresent(Database db) {
-        boolean present = OurSchema.read(db).exists();
-        if (present) {
-            ensure(db);
         }
         return present;
     }

@@ -9,8 +9,10 @@ public final class OnHold {
      * hashed only while the holds fit in {@code work_mem}, and beyond that would read them all for each row.
      */
     private static final String COVERS = """
-            ((select exists (select from ingest_gc.hold h where h.kind = {kind}))
-             and exists (select from ingest_gc.hold h where h.kind = {kind} and h.id = {id} and {inForce} offset 0))""";
+            ((select exists (select from ingest_gc.hold h where h.kind = {kind} and {any}))
+             and exists (select from ingest_gc.hold h where h.kind = {kind} and h.id = {id} and {which} and {inForce} offset 0))""";
+
+    public static final Sql WITHOUT_MIN_AGE = Sql.of("h.min_age = '0'");
 
     /** Over {@code ingest_gc.collected c}: a hold on its namespace or organization. */
     public static final Sql COLLECTED_OWNER = owner(Sql.of("c.namespace_id"), Sql.of("c.organization_id"));
@@ -26,15 +28,42 @@ public final class OnHold {
     private OnHold() {}
 
     public static Sql job(Object id) {
-        return covers("job", id);
+        return covers("job", id, WITHOUT_MIN_AGE);
     }
 
     public static Sql owner(Object namespace, Object organization) {
-        return either(covers("namespace", namespace), covers("organization", organization));
+        return owner(namespace, organization, WITHOUT_MIN_AGE);
     }
 
-    private static Sql covers(String kind, Object id) {
-        return Sql.of(COVERS).with("kind", inline(kind)).with("id", id).with("inForce", Pause.IN_FORCE);
+    /** The same two for the holds that meet a condition on h. */
+    public static Sql job(Object id, Sql which) {
+        return covers("job", id, which);
+    }
+
+    public static Sql owner(Object namespace, Object organization, Sql which) {
+        return either(covers("namespace", namespace, which), covers("organization", organization, which));
+    }
+
+    /** Over job j: a hold with a minimum age that the job has not reached. */
+    public static Sql tooYoung() {
+        Sql organization = Sql.of("(select \"organizationId\" from public.namespace where id = j.\"namespaceId\")");
+        Sql any = Sql.of("h.min_age > '0'");
+        Sql applies = Sql.of("h.min_age > '0' and j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age");
+        return either(
+                covers("job", Sql.of("j.id"), applies).with("any", any),
+                either(
+                        covers("namespace", Sql.of("j.\"namespaceId\""), applies)
+                                .with("any", any),
+                        covers("organization", organization, applies).with("any", any)));
+    }
+
+    private static Sql covers(String kind, Object id, Sql which) {
+        return Sql.of(COVERS)
+                .with("kind", inline(kind))
+                .with("id", id)
+                .with("any", which)
+                .with("which", which)
+                .with("inForce", Pause.IN_FORCE);
     }
 
     private static Sql either(Sql one, Sql other) {

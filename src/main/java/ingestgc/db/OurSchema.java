@@ -17,7 +17,7 @@ public record OurSchema(int version, List<String> tables, List<String> readable,
                             filter (where relname = 'migration'), 0) as version,
                    coalesce(array_agg(relname::text), '{}') as tables,
                    coalesce(array_agg(relname::text) filter (
-                       where has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')), '{}') as readable,
+                       where has_schema_privilege(s.oid, 'usage') and has_any_column_privilege(c.oid, 'select')), '{}') as readable,
                    true as seeded
             from pg_namespace s join pg_class c on c.relnamespace = s.oid
             where s.nspname = 'ingest_gc' and c.relkind = 'r'
@@ -72,9 +72,12 @@ public record OurSchema(int version, List<String> tables, List<String> readable,
         return isCurrent() && readable.containsAll(tables);
     }
 
-    /** For commands that only read: false before the first run, and a refusal for any version but this jar's. */
-    public boolean requireCurrentIfPresent() {
-        if (exists() && !isCurrent()) {
+    /** For commands that only read: false before the first run, and a refusal unless {@link #isReadable}. */
+    public boolean requireReadableIfPresent() {
+        if (exists() && !readable.containsAll(tables)) {
+            throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
+                    + " as an administrator, run sql/reader.sql, and then `grant ingest_gc_reader to` this role");
+        } else if (exists() && !isCurrent()) {
             throw DatabaseException.unsuitable("the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
         }
         return exists();

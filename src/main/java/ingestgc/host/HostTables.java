@@ -1,8 +1,15 @@
 package ingestgc.host;
 
+import static java.util.stream.Collectors.toMap;
+
+import ingestgc.db.DatabaseException;
 import ingestgc.db.Declared;
+import ingestgc.db.GaveUp;
+import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import java.time.LocalDateTime;
+import java.util.Map;
+import java.util.Set;
 import org.jooq.Field;
 import org.jooq.JSONB;
 import org.jooq.impl.DefaultDataType;
@@ -37,6 +44,21 @@ public final class HostTables {
                 .with("n", Access.readable(NAMESPACE))
                 .with("o", Access.readable(ORGANIZATION))
                 .with("namespace", Sql.of(namespace));
+    }
+
+    /** A role that may not read them gets none, and its tables show only the ids. */
+    public static Map<String, String> organizationNames(Session db, Set<String> ids) {
+        record Named(String id, String name) {}
+        try {
+            return Sql.of("select id, {name} as name from public.organization where id = any({ids})")
+                    .with("name", Sql.customerText("left(name, 40)"))
+                    .with("ids", ids)
+                    .list(db, Named.class)
+                    .stream()
+                    .collect(toMap(Named::id, Named::name));
+        } catch (DatabaseException | GaveUp e) {
+            return Map.of();
+        }
     }
 
     /** What a namespace and an organization have in common. */

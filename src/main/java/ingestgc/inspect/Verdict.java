@@ -1,18 +1,14 @@
 package ingestgc.inspect;
 
-import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.archive.Archive;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
-import ingestgc.host.Ids;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.Rejections.Rejection;
-import ingestgc.webhook.DeliveryStatus;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -49,24 +45,21 @@ public sealed interface Verdict {
             Instant collectedAt,
             UUID runId,
             @Nullable Instant restorableUntil,
-            boolean held,
-            List<DeliveryStatus> webhooks)
+            boolean held)
             implements Verdict {}
 
-    /** No such job. The history was not read if there is none, or if this role may not. */
-    record Unknown(String verdict, @JsonIgnore boolean historyRead) implements Verdict {}
+    record Unknown(String verdict) implements Verdict {}
 
-    static Verdict on(String typed, Database db, Rules rules, MissingDocuments missing) {
-        List<String> spellings = Ids.JOB.spellings(typed);
-        boolean history = rules.schema().isReadable();
-        return spellings.stream()
+    /** On the first of these ids that a job has. If none has, a role that cannot read the history is refused. */
+    static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing) {
+        return ids.stream()
                 .flatMap(id -> present(db, id, rules, missing).stream())
                 .findFirst()
-                .or(() -> spellings.stream()
-                        .filter(id -> history)
+                .or(() -> ids.stream()
+                        .filter(id -> rules.schema().requireReadableIfPresent())
                         .flatMap(id -> collected(db, id, rules.now()).stream())
                         .findFirst())
-                .orElse(new Unknown("unknown", history));
+                .orElse(new Unknown("unknown"));
     }
 
     private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
@@ -107,7 +100,6 @@ public sealed interface Verdict {
                         job.collectedAt(),
                         job.runId(),
                         job.restorableUntil(),
-                        job.held(),
-                        DeliveryStatus.of(db.under(TransactionProfile.REPORT), id)));
+                        job.held()));
     }
 }

@@ -24,8 +24,12 @@ public record Grace(Duration completed, Duration failed, Duration cancelled, Opt
         return new TreeMap<>(Map.of("COMPLETED", completed, "FAILED", failed, "CANCELLED", cancelled));
     }
 
+    public Duration shortest() {
+        return Collections.min(byStatus().values());
+    }
+
     public Optional<String> warning() {
-        return Optional.of(Collections.min(byStatus().values()))
+        return Optional.of(shortest())
                 .filter(shortest -> shortest.compareTo(LONGEST_CRAWL) < 0)
                 .map(shortest -> "a grace of " + Durations.format(shortest)
                         + " is under two hours, for which a crawl that is still out can look finished and empty");

@@ -2,8 +2,11 @@ package ingestgc.rule;
 
 import static java.util.stream.Collectors.toMap;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
+import ingestgc.db.Operator;
 import ingestgc.db.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -11,6 +14,7 @@ import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -23,7 +27,9 @@ import org.jspecify.annotations.Nullable;
 public record Holds(Database db) {
     private static final String EVERYTHING = "everything";
     private static final int PAGE = 5_000;
-    private static final Sql COLUMNS = Sql.of("h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until");
+    private static final Sql COLUMNS = Sql.of("""
+ h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until,
+ (extract(epoch from h.min_age) * 1000)::bigint as min_age_millis""");
 
     /** A pause has the kind "everything" and an empty id. */
     public record Held(
@@ -32,7 +38,14 @@ public record Holds(Database db) {
             String who,
             @Nullable String reason,
             Instant since,
-            @Nullable Instant until) {
+            @Nullable Instant until,
+            @JsonIgnore long minAgeMillis) {
+        /** If it has one, it keeps only the jobs that are younger. */
+        @JsonProperty
+        public Optional<Duration> minAge() {
+            return Optional.of(Duration.ofMillis(minAgeMillis)).filter(age -> !age.isZero());
+        }
+
         /** Empty if none was given. */
         public String reasonText() {
             return Objects.requireNonNullElse(reason, "");
@@ -40,7 +53,7 @@ public record Holds(Database db) {
     }
 
     /** What a new hold is told. Without a length, it lasts until it is lifted. */
-    public record Terms(String who, String reason, Optional<Duration> length) {}
+    public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
 
     /** What a hold is on. */
     public record Target(String kind, String id) {
@@ -53,12 +66,14 @@ public record Holds(Database db) {
                 PAGE,
                 last -> Sql.of("""
                         select {columns} from ingest_gc.hold h
-                        where (kind, id, reason) > ({kind}, {id}, {reason}) and kind <> 'everything' and {inForce}
-                        order by h.kind, h.id, h.reason limit {page}
+                        where (kind, id, reason, min_age) > ({kind}, {id}, {reason}, {minAge})
+                          and kind <> 'everything' and {inForce}
+                        order by h.kind, h.id, h.reason, h.min_age limit {page}
                         """)
                         .with("columns", COLUMNS)
                         .with("kind", last.map(Held::kind).orElse(""))
                         .with("id", last.map(Held::id).orElse(""))
+                        .with("minAge", last.flatMap(Held::minAge).orElse(Duration.ZERO))
                         .with("reason", last.map(Held::reasonText).orElse(""))
                         .with("inForce", Pause.IN_FORCE)
                         .with("page", PAGE)
@@ -90,23 +105,30 @@ public record Holds(Database db) {
                 .list(db.under(TransactionProfile.COUNT), Held.class);
     }
 
-    /** Of two holds with the same reason, the one that ends later stands. Returns those of this reason. */
+    /** Returns the holds that now have these terms, once no transaction is under way that could have missed them. */
     public List<Held> place(List<Target> targets, Terms terms) {
-        List<Held> placed = naming(Sql.of("""
-                insert into ingest_gc.hold as h (kind, id, who, reason, until)
-                select kind, id, {who} || ' as ' || current_user, {reason}, now() + nullif({length}, '0')
-                from unnest({kinds}, {ids}) target (kind, id)
-                on conflict (kind, id, reason) do update set (who, since, until) = (
-                    select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
-                    order by until desc nulls first, since limit 1)
-                returning {columns}
-                """), targets)
-                .with("who", terms.who())
-                .with("reason", terms.reason())
-                .with("length", terms.length().orElse(Duration.ZERO))
+        List<Held> placed = insert(naming(Sql.of("select * from unnest({kinds}, {ids})"), targets), terms)
                 .list(db.under(TransactionProfile.COUNT), Held.class);
         Pause.awaitThoseUnderWay(db);
         return placed;
+    }
+
+    /** Holds the kinds and ids that a query selects. Of two with the same reason and minimum age, the one that ends later stands. */
+    public static Sql insert(Sql targets, Terms terms) {
+        return Sql.of("""
+ insert into ingest_gc.hold as h (kind, id, who, reason, until, min_age)
+ select kind, id, {who}, {reason}, now() + nullif({length}, '0'), {minAge} from ({targets}) target (kind, id)
+ on conflict (kind, id, reason, min_age) do update set (who, since, until) = (
+     select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
+     order by until desc nulls first, since limit 1)
+ returning {columns}
+ """)
+                .with("targets", targets)
+                .with("columns", COLUMNS)
+                .with("who", Operator.NAME)
+                .with("reason", terms.reason())
+                .with("length", terms.length().orElse(Duration.ZERO))
+                .with("minAge", terms.minAge().orElse(Duration.ZERO).truncatedTo(ChronoUnit.MILLIS));
     }
 
     /** Lifts exactly these, so that a hold with another reason that was placed meanwhile stays. */

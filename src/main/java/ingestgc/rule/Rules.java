@@ -63,6 +63,10 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
     }
 
     public List<Rule> all() {
+        // A dry run also works before an upgrade, when no hold has a minimum age.
+        Sql whole = schema.isCurrent() ? OnHold.WITHOUT_MIN_AGE : Sql.of("true");
+        Sql tooYoung = schema.isCurrent() ? OnHold.tooYoung() : Sql.of("false");
+        String held = "there is a hold on it, its namespace or its organization";
         return List.of(
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.ROW, finished()),
                 new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
@@ -75,16 +79,9 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
                         "the namespace and organization settings leave it out",
                         About.OWNER_IDS,
                         selection.scope().owners()),
-                new Rule(
-                        "hold",
-                        "there is a hold on it, its namespace or its organization",
-                        About.RECORDS,
-                        notHeld(OnHold.job(JOB.id))),
-                new Rule(
-                        "hold",
-                        "there is a hold on it, its namespace or its organization",
-                        About.OWNERS,
-                        notHeld(OnHold.owner(NAMESPACE.id, ORGANIZATION.id))));
+                new Rule("hold", held, About.RECORDS, notHeld(OnHold.job(JOB.id, whole))),
+                new Rule("hold", held, About.RECORDS, notHeld(tooYoung)),
+                new Rule("hold", held, About.OWNERS, notHeld(OnHold.owner(NAMESPACE.id, ORGANIZATION.id, whole))));
     }
 
     public String wording(String reason) {

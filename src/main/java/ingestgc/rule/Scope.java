@@ -14,6 +14,7 @@ import ingestgc.db.Sql;
 import ingestgc.db.Tables.OwnedTable;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.Ids;
+import ingestgc.input.BadUsage;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.Collections;
@@ -129,7 +130,7 @@ public record Scope(
         List<String> absent = typed.stream()
                 .filter(id -> Collections.disjoint(kind.spellings(id), existing))
                 .toList();
-        Set<String> deleted = absent.isEmpty() || !OurSchema.read(db).canRead("listed", "owner")
+        Set<String> deleted = absent.isEmpty() || !OurSchema.read(db).tables().contains("listed")
                 ? Set.of()
                 : remembered(db, kind, absent);
         String setting = (excluding ? "exclude-" : "") + kind.label();
@@ -139,7 +140,7 @@ public record Scope(
                     .filter(one -> existing.contains(one) || deleted.contains(one))
                     .toList();
             if (matches.isEmpty()) {
-                throw new UnknownId(setting + ": no " + kind.label() + " has the id " + id);
+                throw new BadUsage(setting + ": no " + kind.label() + " has the id " + id);
             }
             // Where both spellings exist, err on the side of keeping.
             ids.addAll(excluding ? matches : matches.subList(0, 1));

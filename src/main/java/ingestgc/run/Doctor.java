@@ -3,7 +3,6 @@ package ingestgc.run;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Link;
@@ -17,9 +16,9 @@ import ingestgc.host.Grants;
 import ingestgc.host.Replicas;
 import ingestgc.host.Safety;
 import ingestgc.host.Watch;
+import ingestgc.input.BadUsage;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
-import ingestgc.rule.UnknownId;
 import ingestgc.sweep.Preview;
 import ingestgc.sweep.Shortfall;
 import ingestgc.sweep.SweepResult;
@@ -54,7 +53,7 @@ public final class Doctor {
         this.settings = settings;
     }
 
-    public Diagnosis examine(ConnectionSettings connection, Deadline deadline) {
+    public Diagnosis examine(Deadline deadline) {
         Server server;
         try {
             server = db.pool()
@@ -78,7 +77,7 @@ public final class Doctor {
         }
         report("connection", findings, "ok", server.database() + " as " + server.role());
         // Only a warning, since a link on loopback or a private network may do without.
-        Link link = Link.of(connection);
+        Link link = Link.of(db.pool().settings());
         add("tls", link.encrypted() ? "ok" : "warn", link.description());
         report("server version", findings, "ok", server.version());
         SAFETY.forEach(check -> report(check, findings, noTables ? "skipped" : "ok", ""));
@@ -216,7 +215,7 @@ public final class Doctor {
     private void attempt(String check, Runnable work) {
         try {
             work.run();
-        } catch (DatabaseException | UnknownId e) {
+        } catch (DatabaseException | BadUsage e) {
             add(check, "FAIL", String.valueOf(e.getMessage()));
             exitCode = Math.max(exitCode, Failure.of(e).exitCode());
         }

@@ -3,7 +3,7 @@ package ingestgc.run;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Fault;
 import ingestgc.db.GaveUp;
-import ingestgc.rule.UnknownId;
+import ingestgc.input.BadUsage;
 import ingestgc.sweep.LeaseLost;
 import java.io.UncheckedIOException;
 import org.slf4j.LoggerFactory;
@@ -27,7 +27,7 @@ public record Failure(int exitCode, String message, boolean fatal) {
         String message = String.valueOf(error.getMessage());
         if (error instanceof DatabaseException database) {
             return new Failure(database.fault() == Fault.UNSUITABLE ? UNSUITABLE : FAILED, message);
-        } else if (error instanceof UnknownId) {
+        } else if (error instanceof BadUsage) {
             return new Failure(USAGE, message);
         } else if (error instanceof GaveUp || error instanceof LeaseLost || error instanceof UncheckedIOException) {
             return new Failure(FAILED, message);

@@ -17,9 +17,9 @@ import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.Steps;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.HostTables;
 import ingestgc.host.Safety;
 import ingestgc.rule.Scope;
+import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Outbox;
@@ -106,11 +106,7 @@ final class Maintenance {
         prune("endpoints", "endpoint", Sql.of("""
  (concurrency is null or (paused_until > now()) is not true)
  and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = old.id offset 0)"""));
-        prune(
-                "rejections",
-                "rejected",
-                Sql.of("not exists (select from public.ingest_job j where {job} offset 0)")
-                        .with("job", HostTables.jobsAmong(Sql.of("array[old.job_id]"))));
+        drain("rejections", Rejections.forgetDeletedJobs());
         prune(
                 "the notes of a watch that was removed",
                 "noted",
@@ -121,10 +117,14 @@ final class Maintenance {
     private Sql collectedJobs() {
         return Sql.of("""
                 with due as materialized (
-                    select place, due_at as at, restorable_until is not null or {held} as kept
+                    select place, batch_id, namespace_id, due_at as at, restorable_until is not null or {held} as kept
                     from (select *, ctid as place, {dueBy} as due_at from ingest_gc.collected where {ended} and {dueBy} >= {from}
                           order by {dueBy} offset {skip} limit {most}) c),
-                pruned as (delete from ingest_gc.collected where ctid = any(array(select place from due where not kept)))
+                pruned as (delete from ingest_gc.collected where ctid = any(array(select place from due where not kept))),
+                restores as (
+                    delete from ingest_gc.restored where ctid = any(array(select found.* from due, lateral (
+                        select ctid from ingest_gc.restored
+                        where (batch_id, namespace_id) = (due.batch_id, due.namespace_id) offset 0) found where not kept)))
                 select at, kept from due
                 """)
                 .with("held", OnHold.COLLECTED)
@@ -170,6 +170,10 @@ final class Maintenance {
                         "delete from {table} where ctid = any(array(select ctid from {table} old where {which} limit {most}))")
                 .with("table", DSL.name("ingest_gc", table))
                 .with("which", which);
+        drain(what, step);
+    }
+
+    private void drain(String what, Sql step) {
         task(
                 "pruning " + what,
                 Kind.PRUNING,

@@ -1,8 +1,5 @@
 package ingestgc.run;
 
-import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Map;
 import java.util.Objects;
 
@@ -15,14 +12,5 @@ import java.util.Objects;
 public record Origin(Map<String, String> settings, boolean scheduled) {
     public static String version() {
         return Objects.requireNonNullElse(Origin.class.getPackage().getImplementationVersion(), "(unpackaged)");
-    }
-
-    /** Asking Java would ask DNS, which can stall. */
-    public static String machine() {
-        try {
-            return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();
-        } catch (IOException notLinux) {
-            return Objects.requireNonNullElse(System.getenv("HOSTNAME"), "unknown");
-        }
     }
 }

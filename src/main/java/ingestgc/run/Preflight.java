@@ -29,7 +29,7 @@ public record Preflight(Rules rules, RecordSettings records) {
         Rules rules = Rules.resolve(sweep.selection(), db);
         if (writing) {
             if (!rules.schema().isCurrent()) {
-                Migrations.ensure(db);
+                Migrations.upgrade(db, true);
                 rules = rules.in(OurSchema.read(db));
             }
             if (settings.webhooks().enabled()) {

@@ -188,7 +188,7 @@ public final class Run {
             return false;
         }
         try {
-            if (!Grants.onSchemas(db, true).isEmpty() || !Migrations.upgradeIfPresent(db)) {
+            if (!Grants.onSchemas(db, true).isEmpty() || !Migrations.upgrade(db, false)) {
                 return false;
             }
         } catch (DatabaseException e) {

@@ -21,4 +21,8 @@ public record RunSettings(
     public Database database(Pool pool, Deadline deadline) {
         return new Database(pool, new Recovery(recoveryBudget, deadline));
     }
+
+    public RunSettings withRecoveryBudget(Duration budget) {
+        return new RunSettings(maxDuration, budget, history, sweep, webhooks, origin);
+    }
 }

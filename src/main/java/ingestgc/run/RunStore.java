@@ -7,6 +7,7 @@ import static org.jooq.impl.DSL.update;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
+import ingestgc.db.Operator;
 import ingestgc.db.Recoveries;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -116,7 +117,7 @@ public final class RunStore {
                 .with("names", origin.settings().keySet())
                 .with("values", origin.settings().values())
                 .with("version", Origin.version())
-                .with("machine", Origin.machine())
+                .with("machine", Operator.machine())
                 .with("scheduled", origin.scheduled())
                 .run(db);
     }

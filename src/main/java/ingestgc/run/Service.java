@@ -3,7 +3,7 @@ package ingestgc.run;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Pool;
-import ingestgc.rule.UnknownId;
+import ingestgc.input.BadUsage;
 import ingestgc.schedule.Schedule;
 import ingestgc.schedule.SweepTrigger;
 import ingestgc.sweep.Progress;
@@ -49,7 +49,7 @@ public final class Service {
             Database db = database();
             try {
                 Preflight.check(db, settings, true);
-            } catch (UnknownId | DatabaseException refusal) {
+            } catch (BadUsage | DatabaseException refusal) {
                 // A run stores the refusal, and sends what earlier ones owe.
                 runs.get().sweep(Optional.of(dispatcher), new Progress());
                 throw refusal;

@@ -2,6 +2,7 @@ package ingestgc.settings;
 
 import static java.util.stream.Collectors.joining;
 
+import ingestgc.input.BadUsage;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;

@@ -3,6 +3,7 @@ package ingestgc.settings;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import ingestgc.db.ConnectionSettings;
+import ingestgc.input.BadUsage;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
 import java.util.HashMap;
@@ -11,6 +12,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.StringJoiner;
+import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
@@ -22,9 +25,12 @@ public final class DatabaseUrl {
             + "(?:(?<user>[^:/?#]*)(?::(?<password>[^/?#]*))?@)?(?<hosts>[^/?#@]*)"
             + "(?:/(?<database>[^?#@]*))?(?:\\?(?<query>.*))?");
     private static final Pattern HOST = Pattern.compile("(?:\\[[\\p{XDigit}:.]+]|[\\w.-]+)(?::(\\d{1,5}))?");
-    /** A path in place of the URL, of the host or in a parameter; or no host, which libpq takes for its socket. */
+    /** A path in place of the URL, of the host or in a parameter. */
     private static final Pattern SOCKET =
-            Pattern.compile("(?i)^(/|socket:|[\\w:]+://([^/?#]*@)?(%2F[^@/?]*|:\\d+)?([/?][^@]*)?$)|[?&]host=(/|%2F)");
+            Pattern.compile("(?i)^(/|socket:|[\\w:]+://([^/?#]*@)?%2F[^@/?]*([/?][^@]*)?$)|[?&]host=(/|%2F)");
+
+    private static final String NOT_TCP =
+            "it names a Unix socket or no host, and ingest-gc connects only over TCP; give a host and port, such as localhost:5432";
 
     private static final String ENCODE = "percent-encode any / ? # @ or % in the password";
 
@@ -59,26 +65,29 @@ public final class DatabaseUrl {
 
     private DatabaseUrl() {}
 
-    /** Reads {@code DATABASE_URL}, and {@code PGSSLMODE} where the URL says nothing about TLS. */
+    /** What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them. */
     public static ConnectionSettings parse(Map<String, String> environment) {
         String text = Settings.unquote(environment.getOrDefault("DATABASE_URL", ""));
         if (text.isEmpty()) {
             throw bad("it is not set; give it Agentset's own, such as postgresql://localhost:5432/app");
         }
         if (SOCKET.matcher(text).find()) {
-            throw bad("it names a Unix socket or no host, and ingest-gc connects only over TCP;"
-                    + " give a host and port, such as localhost:5432");
+            throw bad(NOT_TCP);
         }
         Matcher url = URL.matcher(text);
         if (!url.matches()) {
             throw bad("expected a postgresql:// URL with a user, password, host and database; " + ENCODE);
         }
-        checkHosts(url.group("hosts"));
+        boolean jdbc = url.group("jdbc") != null;
+        UnaryOperator<String> variable = name -> jdbc ? "" : environment.getOrDefault(name, "");
+        String hosts = hosts(
+                url.group("hosts"),
+                Settings.unquote(variable.apply("PGHOST")),
+                Settings.unquote(variable.apply("PGPORT")));
         Map<String, String> driver = new HashMap<>();
         for (String part : List.of("user", "password")) {
             Optional.ofNullable(url.group(part)).ifPresent(value -> driver.put(part, decode(value, false)));
         }
-        boolean jdbc = url.group("jdbc") != null;
         for (String parameter :
                 Objects.requireNonNullElse(url.group("query"), "").split("&", -1)) {
             // An @ anywhere else suggests a password that was cut short, and its pieces must not be shown.
@@ -91,21 +100,46 @@ public final class DatabaseUrl {
                 add(driver, pair[0], pair.length == 1 ? "true" : decode(pair[1], true));
             }
         }
+        Map.of("user", "PGUSER", "password", "PGPASSWORD", "options", "PGOPTIONS")
+                .forEach((parameter, name) -> {
+                    if (driver.getOrDefault(parameter, "").isEmpty()
+                            && !variable.apply(name).isEmpty()) {
+                        // A password may really have quotes around it.
+                        add(
+                                driver,
+                                parameter,
+                                parameter.equals("password")
+                                        ? variable.apply(name)
+                                        : Settings.unquote(variable.apply(name)));
+                    }
+                });
         Tls.translate(driver, jdbc, Settings.unquote(environment.getOrDefault("PGSSLMODE", "")));
         String database = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
         return new ConnectionSettings(
-                "jdbc:postgresql://" + url.group("hosts") + "/" + URLEncoder.encode(database, UTF_8),
+                "jdbc:postgresql://" + hosts + "/"
+                        + URLEncoder.encode(
+                                database.isEmpty() ? Settings.unquote(variable.apply("PGDATABASE")) : database, UTF_8),
                 Map.copyOf(driver));
     }
 
-    private static void checkHosts(String hosts) {
+    private static String hosts(String inUrl, String pgHost, String pgPort) {
+        boolean hasNoHost = inUrl.matches("(:\\d+)?");
+        if (hasNoHost && !pgHost.matches("[^/].*")) {
+            throw bad(NOT_TCP);
+        }
+        String hosts = hasNoHost ? pgHost.replaceFirst("^[^\\[]*:.*", "[$0]") + inUrl : inUrl;
+        StringJoiner withPorts = new StringJoiner(",");
         for (String host : hosts.split(",", -1)) {
-            Matcher parts = HOST.matcher(host);
+            String address = host.matches(".*:\\d+") || pgPort.isEmpty() ? host : host + ":" + pgPort;
+            Matcher parts = HOST.matcher(address);
             int port = !parts.matches() ? 0 : Integer.parseInt(Objects.requireNonNullElse(parts.group(1), "5432"));
             if (port < 1 || port > 65_535) {
-                throw bad("the host or port is missing or malformed; " + ENCODE);
+                throw bad("the host or port is missing or malformed; "
+                        + (address.equals(inUrl) ? ENCODE : "see also PGHOST and PGPORT"));
             }
+            withPorts.add(address);
         }
+        return withPorts.toString();
     }
 
     private static void add(Map<String, String> driver, String name, String value) {

@@ -1,5 +1,6 @@
 package ingestgc.settings;
 
+import ingestgc.input.Pasted;
 import ingestgc.schedule.Schedule;
 import ingestgc.time.Durations;
 import ingestgc.webhook.AddressPolicy;
@@ -13,7 +14,6 @@ import java.util.Locale;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import okhttp3.HttpUrl;
 
 /**
@@ -200,14 +200,7 @@ public record Setting<T>(
     }
 
     private static Setting<List<String>> ids(String name, String help) {
-        return declare(Topic.LISTS, name, "ID,...", "", Setting::items, help);
-    }
-
-    /** An empty item is refused, since it is what "$A,$B" becomes when a variable is unset. */
-    private static List<String> items(String text) {
-        List<String> items = Stream.of(text.split(",", -1)).map(String::strip).toList();
-        check(!items.contains(""), "the list has an empty item");
-        return items;
+        return declare(Topic.LISTS, name, "ID,...", "", Pasted::items, help);
     }
 
     private static double percent(String text) {
@@ -232,7 +225,8 @@ public record Setting<T>(
     }
 
     private static AddressPolicy ranges(String text) {
-        return new AddressPolicy(items(text).stream().map(AddressPolicy::range).toList());
+        return new AddressPolicy(
+                Pasted.items(text).stream().map(AddressPolicy::range).toList());
     }
 
     private static InetSocketAddress address(String text) {

@@ -1,8 +1,8 @@
 package ingestgc.settings;
 
-import ingestgc.db.Chosen;
 import ingestgc.db.ConnectionSettings;
 import ingestgc.db.Retention;
+import ingestgc.input.BadUsage;
 import ingestgc.rule.Grace;
 import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
@@ -93,8 +93,9 @@ public final class Settings {
         return text.length() <= 200 ? text : text.substring(0, 200) + "... (" + text.length() + " characters)";
     }
 
-    public <T> Chosen<T> chosen(Setting<T> setting) {
-        return new Chosen<>(get(setting), texts.containsKey(setting.name()));
+    /** Whether a flag, a variable or the file has it. */
+    public boolean isGiven(Setting<?> setting) {
+        return texts.containsKey(setting.name());
     }
 
     /** All four lists, from every source. */
@@ -142,11 +143,10 @@ public final class Settings {
             }
         }
 
-        Chosen<Duration> history = chosen(Setting.HISTORY);
         return new RunSettings(
                 get(Setting.MAX_DURATION),
                 get(Setting.RECOVERY_BUDGET),
-                new Retention(history.value(), history.given()),
+                new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY)),
                 sweep(),
                 webhooks(sending),
                 new Origin(changed, serving || !isManual(flags)));
@@ -156,15 +156,18 @@ public final class Settings {
         return new Publisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY), database);
     }
 
-    private SweepSettings sweep() {
-        Duration usual = get(Setting.GRACE);
-        Grace grace = new Grace(
-                usual,
-                find(Setting.GRACE_FAILED).orElse(usual),
-                find(Setting.GRACE_CANCELLED).orElse(usual),
+    public Grace grace() {
+        Duration all = get(Setting.GRACE);
+        return new Grace(
+                all,
+                find(Setting.GRACE_FAILED).orElse(all),
+                find(Setting.GRACE_CANCELLED).orElse(all),
                 find(Setting.GRACE_EMPTY));
+    }
+
+    private SweepSettings sweep() {
         return new SweepSettings(
-                new Selection(grace, scope()),
+                new Selection(grace(), scope()),
                 get(Setting.MAX_JOBS),
                 get(Setting.BATCH_SIZE).intValue(),
                 get(Setting.WORKERS).intValue(),

@@ -3,6 +3,7 @@ package ingestgc.settings;
 import static ingestgc.settings.DatabaseUrl.bad;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import ingestgc.input.BadUsage;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;

@@ -39,14 +39,21 @@ public final class MissingDocuments {
     /** It passes if it still has this many documents. Counting them all every hour would cost more than the scan. */
     private static final int SAMPLE = 1_000;
 
-    /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
+    /** A table can be truncated in mid-run, so on each later page a namespace that passed must still have this many. */
+private static final int RECHECK = 10;
+
+/** In place of a namespace's number of garbage jobs: it has passed in this run. */
+private static final int PASSED = -1;
+
+/** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
     private static final String SHORT = """
             select n.id as namespace, n."organizationId" as organization, counted, counted - present as missing, 0 as jobs,
                    n.status = 'ACTIVE' and not exists (
                        select from public.ingest_job j where j."namespaceId" = n.id and ({finished}) is not true offset 0) as at_rest
             from {namespaces} n, greatest(0, n."totalDocuments") counted,
                  lateral (select least(ceil(counted * (100 - {percent}::numeric) / 100),
-                                       case when garbage < {fewJobs} and 10 * garbage <= greatest(0, "totalIngestJobs") then {sample} end)::int as enough) needed,
+                                       case when garbage = {passed} then {recheck}
+                                            when garbage < {fewJobs} and 10 * garbage <= greatest(0, "totalIngestJobs") then {sample} end)::int as enough) needed,
                  lateral (select count(*) as present from (select from public.document where "namespaceId" = n.id limit enough) d) found
             where present < enough
             """;
@@ -56,7 +63,7 @@ public final class MissingDocuments {
     private final double percent;
     private final Map<String, Shortfall> skipped = new TreeMap<>();
 
-    /** Documents can go in mid-run too, so these are asked about again, but only for the sample. */
+    
     private final Set<String> passed = new HashSet<>();
 
     private @Nullable Boolean manyAreMissing;
@@ -77,7 +84,7 @@ public final class MissingDocuments {
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
                 List<Shortfall> found =
-                        findShort(ids, id -> passed.contains(id) ? 0 : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
+                        findShort(ids, id -> passed.contains(id) ? PASSED : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
                 found.stream()
                         .filter(one -> whole || !passesOnSample(one))
                         .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
@@ -139,6 +146,6 @@ public final class MissingDocuments {
                 .with("finished", rules.finished())
                 .with("percent", BigDecimal.valueOf(percent))
                 .with("fewJobs", FEW_JOBS)
-                .with("sample", SAMPLE);
+                .with("sample", SAMPLE).with("passed", PASSED).with("recheck", RECHECK);
     }
 }

@@ -5,6 +5,7 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.host.HostTables;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
@@ -42,5 +43,13 @@ public final class Rejections {
         } catch (DatabaseException e) {
             LoggerFactory.getLogger(Rejections.class).warn("that failure was not stored: {}", e.getMessage());
         }
+    }
+
+    /** A step that drops at most {@code most} rejections of jobs that no longer exist. */
+    public static Sql forgetDeletedJobs() {
+        return Sql.of("""
+ delete from ingest_gc.rejected where ctid = any(array(
+     select ctid from ingest_gc.rejected where not exists (select from public.ingest_job j where {job} offset 0) limit {most}))
+ """).with("job", HostTables.jobsAmong(Sql.of("array[rejected.job_id]")));
     }
 }

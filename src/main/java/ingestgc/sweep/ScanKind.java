@@ -38,9 +38,9 @@ public enum ScanKind implements Labelled {
      */
     private static final String OF_NOTES = """
             (select j.* from (
-                select id from (select job_id as id, namespace_id, status, updated_at as "updatedAt"
+                select id from (select job_id as id, namespace_id as "namespaceId", status, updated_at as "updatedAt"
                                 from ingest_gc.noted where {notes}) j
-                where status is null or case when {jobRules} then namespace_id in (select unnest(array(
+                where status is null or case when {jobRules} then "namespaceId" in (select unnest(array(
                     select n.id from (select distinct namespace_id from ingest_gc.noted where {notes}) listed, {owners}
                     where {ownerRules}))) end
                 offset 0) noted,

@@ -114,7 +114,7 @@ final class EndpointQueue {
                 probe (at) as (
                     select paused_until from ingest_gc.endpoint e where paused_until > now()
                     and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id and {chosen} offset 0) order by 1 limit 1)
-                select {paused} as paused, exists (table ingest_gc.owed) as owed, (table retry) <= now() as fell_due,
+                select {paused} as paused, exists (select from ingest_gc.owed) as owed, (table retry) <= now() as fell_due,
                        ceil(extract(epoch from least((table retry), (table probe)) - now()) * 1000)::bigint as next_millis,
                        array(select id from page
                              where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,

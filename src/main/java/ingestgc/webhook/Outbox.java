@@ -3,11 +3,13 @@ package ingestgc.webhook;
 import ingestgc.db.Database;
 import ingestgc.db.OnHold;
 import ingestgc.db.Retention;
+import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Durations;
 import java.time.Instant;
+import java.util.Optional;
 import org.jooq.Condition;
 
 /** How events enter the outbox, and how they leave it. Each statement is one of the {@link Steps} of that. */
@@ -111,5 +113,11 @@ public final class Outbox {
         if (Sql.of("select delivery_id from ingest_gc.attempt limit 1").run(db) > 0) {
             boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
         }
+    }
+
+    public static Optional<String> jobOf(Session db, String event) {
+        return Sql.of("select job_id from ingest_gc.event where id = {id}")
+                .with("id", event)
+                .first(db, String.class);
     }
 }

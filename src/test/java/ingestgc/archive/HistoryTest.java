@@ -3,7 +3,9 @@ package ingestgc.archive;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.output.Terminal;
 import java.util.List;
+import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -26,7 +28,7 @@ class HistoryTest extends Scenario {
         assertThat(cli("history --json --run " + first).at("jobs/0").replaceFirst("(?<=Until\":\")[^\"]+", ""))
                 .isEqualTo("""
                 {"id":"early","namespace":"n1","organization":"o1","status":"FAILED","externalId":"x-early","runId":"%s",\
-                "collectedAt":"2026-03-01T12:00:00Z","restorableUntil":"","held":false}""".formatted(first));
+                "collectedAt":"2026-03-01T12:00:00Z","restorableUntil":"","held":false,"restoredAt":null}""".formatted(first));
         assertThat(listed("")).containsExactly("early", "late");
         assertThat(listed("--since 1h"))
                 .isEqualTo(listed("--organization org_o2"))
@@ -55,7 +57,8 @@ class HistoryTest extends Scenario {
             -2 | "'-2"
             00123 | "'00123"
             https://blog.example/@alice?to=b@c | "https://blog.example/@alice?to=b@c"
-            https://u:hunter2@h/p | "https://***@h/p"
+            https://u:hunter2@h/p | "https://u:hunter2@h/p"
+            Müller password=abc | "Müller password=abc"
             a;=1,b | "a;=1,b"
             """)
     void aCustomersTextStaysTextInASpreadsheet(String externalId, String field) {
@@ -66,5 +69,21 @@ class HistoryTest extends Scenario {
         assertThat(cli("history --csv").out())
                 .hasLineCount(2)
                 .contains("\"j1\",\"n1\",\"o1\",\"COMPLETED\"," + field + ",");
+    }
+
+    @Test
+    void csvHasAByteOrderMarkAndWholeValuesExceptInATerminal() {
+        db.jobs("j", 2, "n1");
+        db.sql(
+                "update ingest_job set \"externalId\" = case id when 'j00001' then ? else ? end",
+                "two\nlines\u001b",
+                "=1+\n2");
+        sweep().ok();
+
+        assertThat(cli("history --csv").out())
+                .startsWith("\ufeff\"id\",")
+                .contains("\"two\nlines\u001b\"", "\"'=1+\n2\"");
+        terminal = Optional.of(new Terminal(80));
+        assertThat(cli("history --csv").out()).hasLineCount(3).doesNotContain("\u001b");
     }
 }

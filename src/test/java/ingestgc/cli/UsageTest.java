@@ -45,7 +45,7 @@ class UsageTest extends Scenario {
             pause --namespace n1 | pause cannot be narrowed by --namespace
             migrate --exclude-namespace n1 | cannot be narrowed
             sweep --max-missing-documents 0.2 | with its sign
-            sweep --webhooks maybe | expected on or off
+            sweep --webhooks maybe | expected on, off or agentset
             sweep --config= | --config is empty
             reconcile --counters bytes | --counters
             retry | or else --all

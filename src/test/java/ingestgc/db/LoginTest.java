@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import ingestgc.Scenario;
 import ingestgc.lab.FakePooler;
 import ingestgc.lab.FakePooler.Greeting;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.PgBouncer;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Result;
@@ -20,6 +21,8 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -43,7 +46,8 @@ class LoginTest extends Scenario {
         "XX000, Unable to check out connection from the pool due to timeout, true",
         "XX000, (EAUTHQUERY) authentication query failed: connection to database not available, false",
         "08006, connection failure during authentication, true",
-        "08P01, query_wait_timeout, true"
+        "08P01, query_wait_timeout, true",
+        "08P01, remaining connection slots are reserved, true"
     })
     void aPoolerThatCannotServeYetIsWaitedFor(String state, String message, boolean afterPassword) {
         db.job("j1", "n1");
@@ -66,6 +70,7 @@ class LoginTest extends Scenario {
         "XX000, (EADDRNOTALLOWED) address not in tenant allow_list",
         "XX000, SSL connection is required",
         "XX000, Wrong password",
+        "XX000, This IP address 192.0.2.1 is not allowed to connect to this endpoint",
         "28P01, password authentication failed",
         "08P01, SSL required"
     })
@@ -142,5 +147,56 @@ class LoginTest extends Scenario {
 
         assertThat(sweep().exit()).isEqualTo(2);
         assertSurvivors("j1");
+    }
+
+    @Test
+    void aPgBouncerWhoseServerIsFullIsWaitedFor() {
+        ownServer("-c fsync=off -c max_connections=4 -c superuser_reserved_connections=0");
+        db.job("j1", "n1");
+        List<HostDb> crowd = Stream.generate(() -> own(db.begin())).limit(3).toList();
+        PgBouncer pooler = own(new PgBouncer(installed("pgbouncer"), db, "server_login_retry = 1"));
+        environment.put("DATABASE_URL", db.url(pooler.port));
+
+        Running sweep = start("sweep --json --workers 1");
+        until(() -> log().contains("trying again") || sweep.future().isDone());
+        crowd.forEach(HostDb::close);
+
+        assertThat(sweep.result().outcome()).as(log()).isEqualTo(ONE_DELETED);
+        assertThat(log()).contains("too many clients");
+    }
+
+    @Test
+    void theVariablesFillInWhatTheUrlLeavesOutAndNothingElse() {
+        db.jobs("j", 2, "n1");
+        environment.putAll(Map.of(
+                "DATABASE_URL",
+                "postgresql://",
+                "PGHOST",
+                "127.0.0.1",
+                "PGPORT",
+                "" + db.server.port,
+                "PGDATABASE",
+                db.name,
+                "PGUSER",
+                "postgres",
+                "PGPASSWORD",
+                Postgres.PASSWORD));
+        assertThat(sweep("--max-jobs 1").ok().at("deleted")).isEqualTo("1");
+
+        environment.put("PGOPTIONS", "-c search_path=staging");
+        assertThat(sweep().exit()).isEqualTo(2);
+
+        environment.putAll(Map.of(
+                "DATABASE_URL",
+                db.url() + "?options=-c+jit%3Doff",
+                "PGPORT",
+                "1",
+                "PGDATABASE",
+                "other",
+                "PGUSER",
+                "other",
+                "PGPASSWORD",
+                "wrong"));
+        assertThat(sweep().outcome()).isEqualTo(ONE_DELETED);
     }
 }

@@ -30,9 +30,9 @@ class MigrationsTest extends Scenario {
         String hostObjects = "pg_class where relnamespace = 'public'::regnamespace";
         long before = db.count(hostObjects);
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("4 4");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("6 6");
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("4 0");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("6 0");
         assertThat(db.count(hostObjects)).isEqualTo(before);
         assertThat(db.count("pg_constraint where contype = 'f' and connamespace = 'ingest_gc'::regnamespace"))
                 .isZero();
@@ -51,7 +51,8 @@ class MigrationsTest extends Scenario {
                         .mapToLong(run -> run.result().ok().number("deleted"))
                         .sum())
                 .isEqualTo(10);
-        assertThat(db.sql("select version from ingest_gc.migration order by 1")).containsExactly("1", "2", "3", "4");
+        assertThat(db.sql("select version from ingest_gc.migration order by 1"))
+                .containsExactly("1", "2", "3", "4", "5", "6");
         assertSurvivors();
     }
 
@@ -116,7 +117,7 @@ class MigrationsTest extends Scenario {
         List<String> bodies = db.sql("select body from ingest_gc.event");
         assertThat(cli("explain m1").exit()).isEqualTo(3);
 
-        assertThat(cli("migrate --json").at("applied")).isEqualTo("2");
+        assertThat(cli("migrate --json").at("applied")).isEqualTo("4");
 
         assertThat(deliveries())
                 .containsExactly(

@@ -191,7 +191,7 @@ final class BacklogBenchmark {
         figures.atMost(
                 "Nothing to do: the whole process ÷ bare JDBC",
                 figures.ratio("Nothing to do: the whole process, ms", "Nothing to do: bare JDBC, ms"),
-                6);
+                2.5);
     }
 
     HostDb template() {

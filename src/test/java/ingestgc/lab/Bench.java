@@ -6,13 +6,15 @@ import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.postgresql.Driver;
 
 /** What the benchmark's cases share: the server, the figures, and ways to run and watch the jar. */
 record Bench(Postgres server, Figures figures) {
-    /** Those of {@code ops/}. Every JVM that is timed gets them, the rivals' too. */
-    static final List<String> FLAGS = List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC");
+    /** The launcher's, which the rivals get too. */
+    static final List<String> FLAGS =
+            List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData");
 
     static final int RUNS = Integer.getInteger("runs", 5);
     static final int SLOW_RUNS = Math.min(3, RUNS);
@@ -34,14 +36,17 @@ record Bench(Postgres server, Figures figures) {
     }
 
     static Jar start(String url, String line) {
-        return start(Jar.BUILT, url, line);
+        return start(ours(), url, line);
     }
 
-    static Jar start(Path jar, String url, String line) {
+    static List<String> ours() {
+        return List.of(Installation.launcher().toString());
+    }
+
+    static Jar start(List<String> program, String url, String line) {
         return new Jar(
-                jar,
-                url,
-                FLAGS,
+                program,
+                Map.of("DATABASE_URL", url),
                 (line + " --max-jobs=9999999 --webhook-allow=127.0.0.1 --webhook-linger=0").split(" +", -1));
     }
 

@@ -20,11 +20,11 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
     }
 
     private void compare(String shape, int endpoints, int each, double factor) {
-        Optional<Path> earlier = Optional.of(System.getProperty("earlier", ""))
+        Optional<List<String>> earlier = Optional.of(System.getProperty("earlier", ""))
                 .filter(jar -> !jar.isEmpty())
-                .map(Path::of);
+                .map(jar -> Jar.java(Path.of(jar), Bench.FLAGS));
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-            measure(shape, OURS, Jar.BUILT, endpoints, each);
+            measure(shape, OURS, Bench.ours(), endpoints, each);
             earlier.ifPresent(jar -> measure(shape, EARLIER, jar, endpoints, each));
         }
         earlier.ifPresent(jar -> figures.atLeast(
@@ -33,7 +33,7 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                 factor));
     }
 
-    private void measure(String shape, String name, Path jar, int endpoints, int each) {
+    private void measure(String shape, String name, List<String> jar, int endpoints, int each) {
         try (Receiver receiver = new Receiver()) {
             HostDb db = WebhookBenchmark.tenants(server, receiver, endpoints, each, Receiver.status(200));
             WebhookBenchmark.owe(db, jar);
@@ -64,7 +64,7 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
             try (Receiver receiver = new Receiver()) {
                 HostDb db = WebhookBenchmark.tenants(server, receiver, 1, 99_999, Receiver.status(200));
                 db.job("last", "n0");
-                WebhookBenchmark.owe(db, Jar.BUILT);
+                WebhookBenchmark.owe(db, Bench.ours());
                 try (HostDb reader = db.begin()) {
                     reader.sql(
                             kind.equals("with")
@@ -72,7 +72,7 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                                     : "commit");
                     Bench.run(db.url(), "deliver");
                     db.jobs("k", 10_000, "n0");
-                    WebhookBenchmark.owe(db, Jar.BUILT);
+                    WebhookBenchmark.owe(db, Bench.ours());
                     figures.add(name.formatted(kind), Bench.buffers(db, "", () -> Bench.run(db.url(), "deliver")));
                 }
                 WebhookBenchmark.check(db, receiver, 110_000);

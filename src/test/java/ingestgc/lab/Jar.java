@@ -7,34 +7,44 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** The built jar as a process of its own. */
 public final class Jar implements AutoCloseable {
     public static final String JAVA =
             Path.of(System.getProperty("java.home"), "bin", "java").toString();
 
-    static final Path BUILT = Path.of("target/ingest-gc.jar");
-
     private final Folder folder = new Folder();
     private final Process process;
 
     public Jar(String url, List<String> jvmOptions, String... arguments) {
-        this(BUILT, url, jvmOptions, arguments);
+        this(java(Path.of("target/ingest-gc.jar"), jvmOptions), Map.of("DATABASE_URL", url), arguments);
     }
 
-    Jar(Path jar, String url, List<String> jvmOptions, String... arguments) {
+    /** The command that runs a jar. */
+    static List<String> java(Path jar, List<String> options) {
+        return Stream.of(
+                        List.of(JAVA),
+                        options,
+                        List.of("-jar", jar.toAbsolutePath().toString()))
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    public Jar(List<String> program, Map<String, String> variables, String... arguments) {
         // A build in a shell's background ignores SIGINT, and its children would inherit that.
         boolean linux = System.getProperty("os.name").equals("Linux");
-        List<String> command = new ArrayList<>(linux ? List.of("env", "--default-signal=INT", JAVA) : List.of(JAVA));
-        command.addAll(jvmOptions);
-        command.addAll(List.of("-jar", jar.toAbsolutePath().toString()));
+        List<String> command = new ArrayList<>(linux ? List.of("env", "--default-signal=INT") : List.of());
+        command.addAll(program);
         command.addAll(List.of(arguments));
         ProcessBuilder builder = new ProcessBuilder(command)
                 .redirectOutput(folder.resolve("out").toFile())
                 .redirectError(folder.resolve("err").toFile());
         builder.environment().keySet().removeIf(name -> name.matches("(INGEST_GC_|TRIGGER_|PG).*"));
-        builder.environment().put("DATABASE_URL", url);
+        builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
+        builder.environment().putAll(variables);
         process = unchecked(builder::start);
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));
     }

@@ -35,7 +35,8 @@ public final class Model {
 
     public record Copy(String id, Job job, long made) {}
 
-    public record Hold(String target, String reason) {}
+    /** The minimum age is 0 for a plain hold. */
+    public record Hold(String target, String reason, int minAge) {}
 
     public final Map<String, String> organizations = new TreeMap<>();
     public final Map<String, Job> jobs = new TreeMap<>();
@@ -52,16 +53,20 @@ public final class Model {
     /** The deleted namespaces, and when a run first saw that. */
     public final Map<String, OptionalLong> gone = new HashMap<>();
 
+    /** The namespace of each job that was ever collected. */
+    private final Map<String, String> namespaces = new HashMap<>();
+
     public long now;
 
-    public void hold(String target, String reason, long until) {
-        holds.merge(new Hold(target, reason), until, Math::max);
+    public void hold(String target, String reason, int minAge, long until) {
+        holds.merge(new Hold(target, reason, minAge), until, Math::max);
     }
 
     public List<String> reasons(String target) {
         return holds.keySet().stream()
                 .filter(hold -> hold.target().equals(target) && holds.get(hold) > now)
                 .map(Hold::reason)
+                .distinct()
                 .toList();
     }
 
@@ -74,13 +79,24 @@ public final class Model {
         if (choice.isEmpty() ? reasons.size() > 1 : lifted.isEmpty() && !reasons.isEmpty()) {
             return 2;
         }
-        lifted.forEach(reason -> holds.remove(new Hold(target, reason)));
+        holds.keySet().removeIf(hold -> hold.target().equals(target) && lifted.contains(hold.reason()));
         return 0;
     }
 
+    private Stream<Hold> covering(String id, Job job) {
+        List<String> targets = List.of(id, job.namespace, organizations.get(job.namespace));
+        return holds.keySet().stream().filter(hold -> targets.contains(hold.target()) && holds.get(hold) > now);
+    }
+
     private boolean isHeld(String id, Job job) {
-        return Stream.of(id, job.namespace, organizations.get(job.namespace))
-                .anyMatch(target -> !reasons(target).isEmpty());
+        return covering(id, job).anyMatch(hold -> hold.minAge() == 0);
+    }
+
+    public void erase(String namespace) {
+        Predicate<String> erased = id -> namespace.equals(namespaces.get(id)) && !isHeld(id, new Job(namespace, now));
+        copies.removeIf(copy -> erased.test(copy.id()));
+        parked.removeIf(erased);
+        due.removeIf(erased);
     }
 
     public boolean isPaused() {
@@ -96,7 +112,9 @@ public final class Model {
                         && !job.documents
                         && job.updated + GRACE < now
                         && namespaces.test(job.namespace)
-                        && !isHeld(id, job)) {
+                        && covering(id, job)
+                                .noneMatch(hold -> hold.minAge() == 0 || job.updated + hold.minAge() > now)) {
+                    this.namespaces.put(id, job.namespace);
                     copies.add(new Copy(id, jobs.remove(id), now));
                     due.addAll(organizations.get(job.namespace).equals("o1") ? List.of(id) : List.of());
                 }

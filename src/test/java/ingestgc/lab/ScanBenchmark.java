@@ -43,6 +43,10 @@ record ScanBenchmark(Bench bench, Figures figures) {
                             "Usual hour: the cron's algorithm, ms", Bench.millis(() -> Bench.rival(db, "100"))));
         }
         table.drop();
+        figures.atLeast(
+                "Usual hour: the cron's algorithm ÷ the whole process",
+                figures.ratio("Usual hour: the cron's algorithm, ms", "Usual hour: the whole process, ms"),
+                1.3);
         figures.atMost("Usual hour: the scan ÷ one anti-join", figures.ratio(scan, join), 2);
         figures.atMost("Usual hour: longest statement in any run, ms", figures.worst(longest), 250);
     }

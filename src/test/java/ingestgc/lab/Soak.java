@@ -19,6 +19,7 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Random;
 import java.util.Set;
 import org.awaitility.Awaitility;
@@ -147,8 +148,8 @@ public final class Soak {
             for (int i = 0; i < collectors.length; i++) {
                 if (collectors[i] == null || !collectors[i].isAlive()) {
                     collectors[i] = new Jar(
-                            db.url(proxy.port()),
-                            Bench.FLAGS,
+                            Bench.ours(),
+                            Map.of("DATABASE_URL", db.url(proxy.port())),
                             "serve",
                             "--schedule=* * * * * ?",
                             "--listen=127.0.0.1:0",
@@ -237,7 +238,11 @@ public final class Soak {
     private void command(String line) {
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         int exit = Cli.run(
-                List.of(line.split(" ", -1)), Map.of("DATABASE_URL", db.url(proxy.port())), out, new Cancellation());
+                List.of(line.split(" ", -1)),
+                Map.of("DATABASE_URL", db.url(proxy.port())),
+                out,
+                Optional.empty(),
+                new Cancellation());
         new Result(exit, out.toString(UTF_8), line).ok();
     }
 

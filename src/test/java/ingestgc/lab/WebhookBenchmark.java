@@ -3,7 +3,6 @@ package ingestgc.lab;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.lab.Receiver.Answer;
-import java.nio.file.Path;
 import java.util.List;
 
 /** The benchmark's cases for {@code deliver}, to endpoints on loopback. */
@@ -54,7 +53,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 }
                 template.namespace("n", "o").jobs("j", 5_000, "n");
                 template.endpoint("w", "o", receiver.url("/"));
-                owe(template, Jar.BUILT);
+                owe(template, Bench.ours());
                 for (int run = 0; run < RUNS; run++) {
                     HostDb db = template.copy();
                     Bench.run(db.url(), "migrate --adopt");
@@ -96,7 +95,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
             try (Receiver receiver = new Receiver()) {
                 HostDb db = ShapeBenchmark.tenants(HostDb.create(server), count, 1);
                 Bench.endpointInEachOrganization(db, receiver.url("/"));
-                owe(db, Jar.BUILT);
+                owe(db, Bench.ours());
                 figures.add(
                         name.formatted(count),
                         Bench.buffers(db, "", () -> deliver(db).await(600).ok()));
@@ -122,12 +121,12 @@ record WebhookBenchmark(Postgres server, Figures figures) {
             db.namespace("h", "h").jobs("h", 50_000, "h");
             db.endpoint("h", "h", receiver.on("/hang", Receiver.HANG));
         }
-        owe(db, Jar.BUILT);
+        owe(db, Bench.ours());
         return db;
     }
 
     /** A real sweep collects, but what it owes is kept from it, so that {@code deliver} has all the work. */
-    static void owe(HostDb db, Path jar) {
+    static void owe(HostDb db, List<String> jar) {
         Bench.start(jar, db.url(), "migrate").await(600).ok();
         db.sql("""
                 create table kept_back as table ingest_gc.owed;

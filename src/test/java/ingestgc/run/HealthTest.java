@@ -3,6 +3,7 @@ package ingestgc.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.db.Operator;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
@@ -123,7 +124,7 @@ class HealthTest extends Scenario {
                 .ok();
 
         assertThat(cli("status --json").at("lastRun/settings", "lastRun/machine"))
-                .contains("\"grace\":\"3h\"", Origin.machine())
+                .contains("\"grace\":\"3h\"", Operator.machine())
                 .doesNotContain("max-jobs", "hunter2", "t0ken");
         assertThat(cli("status").out()).contains("grace=3h");
     }

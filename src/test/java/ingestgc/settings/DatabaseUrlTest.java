@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.db.ConnectionSettings;
+import ingestgc.input.BadUsage;
 import java.net.URLEncoder;
 import java.time.Duration;
 import java.util.Map;

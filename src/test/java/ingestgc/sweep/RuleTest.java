@@ -268,7 +268,7 @@ class RuleTest extends Scenario {
         Database database = database();
         assertThat(db.survivors())
                 .allSatisfy(job -> assertThat(
-                                Verdict.on(job, database, rules, new MissingDocuments(database, rules, 20))
+                                Verdict.on(List.of(job), database, rules, new MissingDocuments(database, rules, 20))
                                         .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));
         assertThat(cli("explain --json " + garbage.get(0)).at("verdict")).isEqualTo("collectable");

@@ -53,7 +53,7 @@ class AnswersTest extends Scenario {
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500)));
         sweep().ok();
 
-        assertThat(cli("retry --endpoint w1").out()).contains("pause was lifted: 1");
+        assertThat(cli("retry --endpoint w1").out()).contains("Endpoints that no longer wait: 1");
     }
 
     @Test

@@ -1,4 +1,4 @@
-package ingestgc.settings;
+package ingestgc.input;
 
 import java.util.Collection;
 import java.util.Comparator;
@@ -6,7 +6,7 @@ import java.util.Locale;
 import java.util.Optional;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
-/** A wrong argument, setting or URL: exit code 2. */
+/** A wrong argument, setting, URL or id: exit code 2. */
 public final class BadUsage extends RuntimeException {
     public BadUsage(String message) {
         super(message);
@@ -20,7 +20,7 @@ public final class BadUsage extends RuntimeException {
                         .orElse(""));
     }
 
-    static Optional<String> nearest(String typed, Collection<String> known) {
+    public static Optional<String> nearest(String typed, Collection<String> known) {
         return known.stream()
                 .filter(name -> distance(typed, name) <= (name.length() < 12 ? 2 : 3))
                 .min(Comparator.comparingInt(name -> distance(typed, name)));

@@ -12,13 +12,14 @@ import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
 import ingestgc.host.Ids;
 import ingestgc.host.Safety;
+import ingestgc.input.BadUsage;
 import ingestgc.rule.Holds.Target;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 
 /** Finds what the ids that an operator typed refer to: in Agentset's tables, in our history, or among the holds. */
-public record HoldTargets(Database db, Scope scope) {
+public record TargetResolver(Database db, Scope scope) {
     /** Each thing that has one of the ids, with its owners where those are still known. */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
@@ -37,7 +38,12 @@ public record HoldTargets(Database db, Scope scope) {
                 where namespace_id = any({namespaces})
                 union
                 select 'job', job, namespace_id, organization_id from ingest_gc.collected, unnest(job_ids) job
-                where {searchHistory} and job in (select unnest({jobs})))
+                where {searchHistory} and job in (select unnest({jobs}))
+                union
+                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.event
+                where job_id = any({jobs})
+                union
+                select 'job', job_id, namespace_id, organization_id from ingest_gc.owed where job_id collate "C" = any({jobs}))
             select kind, id, {inScope} as in_scope from known owner
             union all
             select kind, id, {unlimited} from ingest_gc.hold
@@ -57,12 +63,12 @@ public record HoldTargets(Database db, Scope scope) {
         }
         List<String> unknown = unmatched(typed, found);
         if (!unknown.isEmpty()) {
-            throw new UnknownId("no organization, namespace or job has the id " + String.join(", ", unknown));
+            throw new BadUsage("no organization, namespace or job has the id " + String.join(", ", unknown));
         }
         List<Found> allowed = found.stream().filter(Found::inScope).toList();
         List<String> outside = unmatched(typed, allowed);
         if (!outside.isEmpty()) {
-            throw new UnknownId("this command is limited to " + scope.describe() + ", which leaves out "
+            throw new BadUsage("this command is limited to " + scope.describe() + ", which leaves out "
                     + String.join(", ", outside));
         }
         return allowed.stream()

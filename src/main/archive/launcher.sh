@@ -1,0 +1,72 @@
+#!/bin/sh
+# Runs ingest-gc with the JVM flags that suit it. JAVA_HOME chooses the Java, and JAVA_OPTS adds flags.
+
+self=$0
+while [ -L "$self" ]; do
+    link=$(readlink "$self")
+    case $link in
+        /*) self=$link ;;
+        *) self=$(dirname "$self")/$link ;;
+    esac
+done
+case $self in
+    */*) ;;
+    *) self=./$self ;;
+esac
+home=$(CDPATH='' cd -P "${self%/*}/.." && pwd) || exit 1
+jar=$home/ingest-gc.jar
+if ! java=$(command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java"); then
+    echo "ingest-gc: found no Java; install Java 17 or later, or set JAVA_HOME" >&2
+    exit 2
+fi
+
+# Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself.
+flags='-Xmx128m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData'
+
+# A class-data cache halves the start-up time. It is code that the JVM runs, so nobody but this user and root may be able
+# to write it, its folder, or any folder above that. A sticky folder such as /tmp may be above it.
+is_private() {
+    path=$(CDPATH='' cd -P "$1" 2>/dev/null && pwd) || return 1
+    set -- "$path"
+    [ ! -e "$path/classes.jsa" ] || set -- "$@" "$path/classes.jsa"
+    while path=${path%/*}; [ -n "$path" ]; do set -- "$@" "$path/."; done
+    exposed=$(find "$@" /. -prune \( -type l -o ! -user "$(id -u)" ! -user 0 \
+        -o \( -perm -020 -o -perm -002 \) ! \( -name . -perm -1000 \) \) -print 2>&1) && [ -z "$exposed" ]
+}
+
+# Two empty files have the times of the jar and the Java for which the cache was made.
+has_time_of() {
+    [ -e "$1" ] && ! [ "$1" -nt "$2" ] && ! [ "$1" -ot "$2" ]
+}
+
+is_current() {
+    has_time_of "$1/jar" "$jar" && has_time_of "$1/java" "$java" && is_private "$1"
+}
+
+# If this Java cannot make a cache, the two files still keep it from being tried at every start.
+make_cache() {
+    (umask 022 && mkdir -p "$1" && [ -w "$1" ] && is_private "$1" || exit 1
+    rm -f "$1/classes.jsa"
+    "$java" $flags -Xshare:dump -XX:SharedClassListFile="$home/classes.list" -XX:SharedArchiveFile="$1/$$.tmp" -cp "$jar" &&
+        mv -f "$1/$$.tmp" "$1/classes.jsa"
+    rm -f "$1/$$.tmp"
+    touch -r "$jar" "$1/jar" && touch -r "$java" "$1/java") >/dev/null 2>&1 </dev/null
+}
+
+own=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/ingest-gc
+cache=
+for step in is_current make_cache; do
+    for folder in "$home/cache" "$own"; do
+        if [ -z "$cache" ] && "$step" "$folder"; then
+            cache=$folder/classes.jsa
+        fi
+    done
+done
+
+set -f
+set -- $JAVA_OPTS -jar "$jar" "$@"
+if [ -n "$cache" ] && [ -r "$cache" ]; then
+    set -- -XX:SharedArchiveFile="$cache" -Xshare:auto "$@"
+fi
+# The JVM writes its own warnings to standard output, where they would spoil a result.
+exec "$java" $flags -Xlog:disable "$@"

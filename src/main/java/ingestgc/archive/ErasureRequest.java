@@ -1,0 +1,130 @@
+package ingestgc.archive;
+
+import static ingestgc.db.Tables.KNOWN_OWNER;
+
+import ingestgc.db.Chunks;
+import ingestgc.db.Database;
+import ingestgc.db.GaveUp;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.OnHold;
+import ingestgc.db.Pause;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import ingestgc.host.Ids;
+import ingestgc.rule.Holds.Target;
+import ingestgc.rule.Scope;
+import ingestgc.sweep.Rejections;
+import ingestgc.time.Deadline;
+import ingestgc.webhook.Outbox;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.LongAdder;
+import org.jooq.impl.SQLDataType;
+
+/** Erases at once what we store of some jobs, namespaces or organizations. Only ids, statuses and times remain. */
+public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
+    private static final int PAGE = 50_000;
+    private static final int STEP = 1_000;
+
+    /** The next jobs of which there is anything to erase, each with the batches that collected it. */
+    private static final String FIND = """
+            select job, coalesce(max(namespace_id), '') as namespace, coalesce(max(organization_id), '') as organization,
+                   coalesce(array_agg(batch_id) filter (where batch_id is not null), '{}')::text as batches
+            from (select job collate "C", namespace_id, organization_id, batch_id
+                  from ingest_gc.collected c, unnest(job_ids, external_ids) jobs (job, external_id)
+                  where (namespace_id = any({namespaces}) or organization_id = any({organizations}) or job_ids && {jobs})
+                    and (external_id is not null or exists (select from ingest_gc.copy where job_id = job offset 0))
+                  union all
+                  select job_id, namespace_id collate "default", organization_id, null from ingest_gc.event where body is not null
+                  union all
+                  select job_id, namespace_id, organization_id, null from ingest_gc.owed
+                  union all
+                  select job_id, n.id, n."organizationId", null from ingest_gc.rejected
+                         join public.ingest_job j on j.id = job_id join public.namespace n on n.id = j."namespaceId"
+                  ) owner (job, namespace_id, organization_id, batch_id)
+            where (namespace_id = any({namespaces}) or organization_id = any({organizations}) or job = any({jobs}))
+              and {scope} and job > {after}
+            group by job order by job limit {page}
+            """;
+
+    private static final String UNHELD = """
+            select * from unnest({jobs}, {namespaces}, {organizations}, {batches}) stored (job, namespace, organization, batches)
+            where not ({jobHeld} or {ownerHeld})""";
+
+    private static final String ERASE = """
+            delete from ingest_gc.copy where job_id = any({jobs});
+            delete from ingest_gc.owed where job_id collate "C" = any({jobs});
+            delete from ingest_gc.rejected where job_id = any({jobs});
+            update ingest_gc.collected
+            set external_ids = array(select case when job not in (select unnest({jobs})) then external_id end
+                                     from unnest(job_ids, external_ids) with ordinality jobs (job, external_id, place) order by place)
+            where external_ids is not null and (batch_id, namespace_id) in (
+                select unnest(batches::uuid[]), namespace from unnest({namespaces}, {batches}) stored (namespace, batches))
+            """;
+
+    /** Both count jobs. */
+    public record Erased(boolean dryRun, long jobs, long preserved) {}
+
+    private record Stored(String job, String namespace, String organization, String batches) {}
+
+    public Erased run(boolean dryRun, Deadline deadline) {
+        LongAdder found = new LongAdder();
+        LongAdder erased = new LongAdder();
+        Chunks.each(KeysetPager.rows(PAGE, this::page), STEP, jobs -> {
+            if (deadline.isOver()) {
+                throw new GaveUp("stopped after erasing " + erased + " jobs; the same command goes on from there");
+            }
+            found.add(jobs.size());
+            erased.add(db.transaction(TransactionProfile.COUNT, tx -> step(tx, jobs, dryRun)));
+        });
+        if (!dryRun) {
+            // Nothing says whose these were.
+            Rejections.forgetDeletedJobs().with("most", Integer.MAX_VALUE).run(db.under(TransactionProfile.COUNT));
+            Outbox.awaitPrefetchedClaims(db);
+        }
+        return new Erased(dryRun, erased.sum(), found.sum() - erased.sum());
+    }
+
+    private List<Stored> page(Optional<Stored> last) {
+        return Sql.of(FIND)
+                .with("jobs", ids(Ids.JOB))
+                .with("namespaces", ids(Ids.NAMESPACE))
+                .with("organizations", ids(Ids.ORGANIZATION))
+                .with("scope", scope.rowsOf(KNOWN_OWNER))
+                .with("after", last.map(Stored::job).orElse(""))
+                .with("page", PAGE)
+                .list(db.under(TransactionProfile.REPORT), Stored.class);
+    }
+
+    private List<String> ids(Ids kind) {
+        return targets.stream()
+                .filter(target -> target.kind().equals(kind.label()))
+                .map(Target::id)
+                .toList();
+    }
+
+    /** {@code hold} waits for a step that is under way. Events come last, since a dispatcher may be making one just now. */
+    private static int step(Session tx, List<Stored> jobs, boolean dryRun) {
+        List<Stored> unheld = Pause.JOIN
+                .then(naming(UNHELD, jobs)
+                        .with("jobHeld", OnHold.job(Sql.of("job")))
+                        .with("ownerHeld", OnHold.owner(Sql.of("namespace"), Sql.of("organization"))))
+                .list(tx, Stored.class);
+        if (!dryRun) {
+            naming(ERASE, unheld)
+                    .then(Outbox.withdraw(naming("job_id = any({jobs})", unheld), "it was erased")
+                            .with("most", Integer.MAX_VALUE))
+                    .run(tx);
+        }
+        return unheld.size();
+    }
+
+    private static Sql naming(String sql, List<Stored> jobs) {
+        return Sql.of(sql)
+                .with("jobs", jobs, SQLDataType.CLOB, Stored::job)
+                .with("namespaces", jobs, SQLDataType.CLOB, Stored::namespace)
+                .with("organizations", jobs, SQLDataType.CLOB, Stored::organization)
+                .with("batches", jobs, SQLDataType.CLOB, Stored::batches);
+    }
+}

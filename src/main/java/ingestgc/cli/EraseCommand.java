@@ -1,0 +1,57 @@
+package ingestgc.cli;
+
+import ingestgc.archive.ErasureRequest;
+import ingestgc.input.Pasted;
+import ingestgc.rule.Scope;
+import ingestgc.rule.TargetResolver;
+import ingestgc.run.Failure;
+import ingestgc.settings.Setting.Topic;
+import java.util.List;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "erase",
+        description = "Erase what we store of jobs, namespaces or organizations, and cancel their unsent webhooks.",
+        footer = {"  ingest-gc erase org_abc123 --dry-run", "  ingest-gc erase job_abc123 ns_def456"})
+final class EraseCommand extends DatabaseCommand {
+    @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
+    private List<String> ids = List.of();
+
+    @Option(names = "--dry-run", description = "Count what would be erased. Writes nothing.")
+    private boolean dryRun;
+
+    EraseCommand() {
+        super(Topic.LISTS);
+    }
+
+    @Override
+    boolean writes() {
+        return !dryRun;
+    }
+
+    @Override
+    void validate() {
+        ids = Pasted.ids(ids);
+    }
+
+    @Override
+    int run(Invocation call) {
+        ErasureRequest.Erased done = new ErasureRequest.Erased(dryRun, 0, 0);
+        if (call.prepare(!dryRun)) {
+            Scope scope = call.narrow();
+            done = new ErasureRequest(call.db(), new TargetResolver(call.db(), scope).find(ids), scope)
+                    .run(dryRun, call.deadline());
+        }
+        call.out()
+                .summary(
+                        done,
+                        (dryRun ? "Jobs whose records would be erased: " : "Jobs whose records were erased: ")
+                                + done.jobs() + ". Preserved by a hold: " + done.preserved() + ".");
+        return done.preserved() == 0
+                ? 0
+                : Cli.fail(new Failure(
+                        Failure.FAILED, "a hold preserves some of these records; `ingest-gc status` lists the holds"));
+    }
+}

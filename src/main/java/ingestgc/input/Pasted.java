@@ -1,0 +1,33 @@
+package ingestgc.input;
+
+import java.util.List;
+
+/** Text that was copied from a ticket, a web page or a file, and so may have characters that nobody can see. */
+public final class Pasted {
+    private Pasted() {}
+
+    /** Drops zero-width characters and byte-order marks, and makes each run of white space one plain space. */
+    public static String clean(String text) {
+        return text.replaceAll("\\p{Cf}", "").replaceAll("[\\h\\v]+", " ").strip();
+    }
+
+    /** Splits a list at commas and white space. An empty item is refused, since "$A,$B" has one when a variable is unset. */
+    public static List<String> items(String list) {
+        List<String> items = List.of(clean(list).split(" ?, ?| ", -1));
+        if (items.contains("")) {
+            throw new IllegalArgumentException("the list has an empty item");
+        }
+        return items;
+    }
+
+    /** The same for arguments, each of which may be a list. */
+    public static List<String> ids(List<String> arguments) {
+        try {
+            return arguments.stream()
+                    .flatMap(argument -> items(argument).stream())
+                    .toList();
+        } catch (IllegalArgumentException e) {
+            throw new BadUsage("an id is empty");
+        }
+    }
+}

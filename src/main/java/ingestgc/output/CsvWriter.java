@@ -1,0 +1,61 @@
+package ingestgc.output;
+
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.output.ResultWriter.Rows;
+import java.io.PrintWriter;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A list for a spreadsheet. Its sentences go to the log. */
+public final class CsvWriter extends ResultWriter {
+    private static final Logger LOG = LoggerFactory.getLogger(CsvWriter.class);
+
+    /** Without it, Excel does not read the file as UTF-8. */
+    private static final String BYTE_ORDER_MARK = "\uFEFF";
+
+    /** What a spreadsheet would run as a formula, or turn into a number or a date. */
+    private static final Pattern NOT_TEXT =
+            Pattern.compile("(?s)[\\h\\v]*[=+@＝＋＠－-].*|[\\t\\r].*|[\\d.,:/ -]+([eE][+-]?\\d+)?");
+
+    private final boolean toTerminal;
+
+    public CsvWriter(PrintWriter out, boolean toTerminal) {
+        super(out);
+        this.toTerminal = toTerminal;
+    }
+
+    @Override
+    public <T> Rows<T> open(Table<T> table) {
+        out.print(toTerminal ? "" : BYTE_ORDER_MARK);
+        write(table.columns().stream().map(Table.Column::csvHeader).toList());
+        return item -> write(table.row(item));
+    }
+
+    private void write(List<?> row) {
+        out.print(row.stream().map(this::field).collect(joining(",", "", "\r\n")));
+    }
+
+    /** Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else. */
+    private String field(Object value) {
+        String text = toTerminal ? SafeText.cell(Table.text(value)) : Table.text(value);
+        if (text.isEmpty() || value instanceof Number) {
+            return text;
+        }
+        return (NOT_TEXT.matcher(text).matches() ? "\"'" : "\"") + text.replace("\"", "\"\"") + '"';
+    }
+
+    @Override
+    public void line(String text) {
+        LOG.info("{}", text);
+    }
+
+    @Override
+    void end(String limitedTo) {
+        if (!limitedTo.isEmpty()) {
+            line("Limited to " + limitedTo + ".");
+        }
+    }
+}

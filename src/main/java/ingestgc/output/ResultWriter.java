@@ -1,0 +1,73 @@
+package ingestgc.output;
+
+import java.io.PrintWriter;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+
+/**
+ * Writes a command's result while the command makes it, so that no list is ever held whole. The command hands over its
+ * rows, fields and sentences, and each format writes the parts that it has a place for.
+ */
+public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWriter {
+    /** A list that is being written. */
+    public interface Rows<T> extends Consumer<T>, AutoCloseable {
+        @Override
+        default void close() {}
+    }
+
+    final PrintWriter out;
+    private String limit = "";
+    private String summary = "";
+
+    ResultWriter(PrintWriter out) {
+        this.out = out;
+    }
+
+    public abstract <T> Rows<T> open(Table<T> table);
+
+    /** Writes the items and returns their number. It stops early if the reader has gone, as {@code head} does. */
+    public final <T> long rows(Table<T> table, Stream<T> items) {
+        LongAdder written = new LongAdder();
+        try (Rows<T> rows = open(table)) {
+            items.takeWhile(item -> !System.out.checkError()).forEachOrdered(item -> {
+                rows.accept(item);
+                written.increment();
+            });
+        }
+        return written.sum();
+    }
+
+    /** For JSON: the fields of a record or a map. */
+    public void fields(Object value) {}
+
+    /** For text: a line, which is wrapped to fit a terminal. */
+    public void line(String text) {}
+
+    /** For text: a line that must stay one, such as SQL that is to be pasted. */
+    public void verbatim(String text) {}
+
+    /** What the command did, in both forms. The sentence also goes into the audit trail. */
+    public final void summary(Object fields, String sentence) {
+        summary = sentence;
+        fields(fields);
+        line(sentence);
+    }
+
+    public final String summary() {
+        return summary + (limit.isEmpty() ? "" : " Limited to " + limit + ".");
+    }
+
+    /** Has each result say that these lists narrowed the command. */
+    public final void limitedTo(String lists) {
+        limit = lists;
+    }
+
+    /** Ends one result. Only {@code serve} has several. */
+    public final void end() {
+        end(limit);
+        out.flush();
+    }
+
+    abstract void end(String limitedTo);
+}

@@ -1,0 +1,100 @@
+package ingestgc;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.lab.Installation;
+import ingestgc.lab.Jar;
+import ingestgc.lab.Result;
+import java.io.IOException;
+import java.nio.file.FileSystem;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The archive as an operator installs it. */
+class ArchiveIT extends Scenario {
+    @TempDir
+    Path folder;
+
+    private Path home;
+
+    @BeforeEach
+    void install() throws IOException {
+        home = Installation.unpackInto(Files.createDirectory(folder.resolve("a folder")));
+        Files.createSymbolicLink(
+                folder.resolve("link"),
+                Path.of("a folder").resolve(home.getFileName()).resolve("bin/ingest-gc"));
+        environment.put("XDG_CACHE_HOME", "/dev/null");
+        environment.put("JAVA_OPTS", "-Xlog:class+load:file=" + folder.resolve("classes"));
+    }
+
+    /** Sweeps one job, and returns the share of our own classes that came from the cache. */
+    private double sweepThroughTheLink() {
+        db.job("j" + System.nanoTime(), "n1");
+        Result result = new Jar(List.of(folder.resolve("link").toString()), environment, "sweep", "--json")
+                .await(60)
+                .ok();
+
+        assertThat(result.out()).hasLineCount(1);
+        assertThat(result.outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+        assertThat(result.err().lines()).allMatch(line -> line.contains("Z INFO "));
+        return read(folder.resolve("classes").toString())
+                .lines()
+                .filter(line -> line.contains("] ingestgc."))
+                .mapToInt(line -> line.contains("shared objects file") ? 1 : 0)
+                .average()
+                .orElseThrow();
+    }
+
+    @Test
+    void theLauncherUsesACacheOnlyWhileItIsCurrentAndPrivateAndNeverMentionsIt() throws IOException {
+        Path cache = home.resolve("cache/classes.jsa");
+        assertThat(sweepThroughTheLink())
+                .as("if this has fallen, run mvn -q -Dlab=ClassList")
+                .isGreaterThan(0.8);
+
+        for (Path exposed : List.of(cache, cache.getParent(), home.getParent())) {
+            Set<PosixFilePermission> before = Files.getPosixFilePermissions(exposed);
+            Files.setPosixFilePermissions(exposed, PosixFilePermissions.fromString("rwxrwxr-x"));
+            assertThat(sweepThroughTheLink()).as("%s", exposed).isZero();
+            Files.setPosixFilePermissions(exposed, before);
+        }
+
+        Files.delete(cache);
+        Files.writeString(cache, "spoilt");
+        assertThat(sweepThroughTheLink()).isZero();
+
+        Files.setLastModifiedTime(home.resolve("ingest-gc.jar"), FileTime.fromMillis(1_000_000));
+        assertThat(sweepThroughTheLink()).as("a replaced jar gets a new cache").isGreaterThan(0.8);
+    }
+
+    @Test
+    void itHasWhatTheManualNamesAndTheLicences() throws IOException {
+        assertThat(Stream.of(
+                        "sql/reader.sql",
+                        "config/ingest-gc.yaml",
+                        "ops/systemd/ingest-gc.service",
+                        "docs/runbook.md",
+                        "README.md"))
+                .allMatch(file -> Files.exists(home.resolve(file)));
+        assertThat(home.resolve("completion/ingest-gc")).content().contains("complete -F", "--min-age");
+        assertThat(read("ops/Dockerfile")).contains("target/" + home.getFileName() + ".tar.gz");
+        try (FileSystem jar = FileSystems.newFileSystem(home.resolve("ingest-gc.jar"))) {
+            for (Path root : List.of(home, jar.getPath("META-INF/ingest-gc"))) {
+                assertThat(Files.readString(root.resolve("LICENSE"))).isEqualTo(read("LICENSE"));
+                assertThat(Files.readString(root.resolve("THIRD-PARTY.txt")))
+                        .contains("logback-core", "eclipse.org/legal", "Public Suffix List", "org.jooq:jooq")
+                        .doesNotContain("junit");
+            }
+        }
+    }
+}

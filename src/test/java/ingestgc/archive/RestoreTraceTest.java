@@ -1,0 +1,66 @@
+package ingestgc.archive;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.Result;
+import java.time.Duration;
+import java.time.Instant;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import tools.jackson.databind.JsonNode;
+
+/** What a restore says, and what it leaves in the history. */
+class RestoreTraceTest extends Scenario {
+    @BeforeEach
+    void collect() {
+        db.jobs("j", 3, "n1");
+        db.namespace("n2", "o2").job("k", "n2");
+        sweep("--grace 3d").ok();
+    }
+
+    @Test
+    void historyAndExplainShowThatAJobCameBack() {
+        Instant again = Instant.parse(cli("restore --json j00001").at("collectableAt"));
+
+        assertThat(Duration.between(Instant.now(), again).toHours())
+                .as("by the schedule's grace")
+                .isEqualTo(71);
+        assertThat(cli("history --json --namespace n1").json().findValues("restoredAt"))
+                .map(JsonNode::isNull)
+                .containsExactly(false, true, true);
+        assertThat(cli("explain j00001").out()).contains("is kept", "It was restored at");
+        assertThat(cli("history --json --summary").at("organizations"))
+                .isEqualTo(
+                        "[{\"id\":\"o1\",\"collected\":3,\"restored\":1},{\"id\":\"o2\",\"collected\":1,\"restored\":0}]");
+
+        moveClock("31 days");
+        sweep("--grace 90d").ok();
+        assertThat(db.count("ingest_gc.restored")).isZero();
+    }
+
+    @Test
+    void aHoldIsPlacedInTheSameTransactionAndAlsoOnJobsThatAreAlreadyBack() {
+        cli("restore j00001").ok();
+
+        assertThat(cli("restore --json --hold j00001 j00002").at("restored", "alreadyBack", "collectableAt"))
+                .isEqualTo("1 1 null");
+
+        assertThat(db.sql("select id from ingest_gc.hold h join ingest_job j using (id) where h.xmin = j.xmin"))
+                .containsExactly("j00002");
+        cli("restore j00003").ok();
+        moveClock("2 days");
+        sweep().ok();
+        assertSurvivors("j00001", "j00002");
+    }
+
+    @Test
+    void untilBoundsSinceAndBothAreRepeatedInUtc() {
+        db.sql("update ingest_gc.collected set at = '2026-01-02 03:00Z' where namespace_id = 'n2'");
+
+        Result result = cli("restore --json --since 20260102T020000Z --until", "2026-01-02 05:00:01 +0200");
+
+        assertThat(result.at("restored", "since", "until")).isEqualTo("1 2026-01-02T02:00:00Z 2026-01-02T03:00:01Z");
+        assertSurvivors("k");
+    }
+}
