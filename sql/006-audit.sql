@@ -19,3 +19,16 @@ create table ingest_gc.restored (
     primary key (job_id, batch_id)
 );
 create index on ingest_gc.restored (batch_id, namespace_id);
+
+-- A role that could read the history can read these too, so that its `status` and `history` go on working.
+do $$
+declare
+    reader text;
+begin
+    for reader in
+        select case grantee when 0 then 'public' else grantee::regrole::text end from pg_class, aclexplode(relacl)
+        where oid = 'ingest_gc.collected'::regclass and grantee <> relowner and privilege_type = 'SELECT'
+    loop
+        execute format('grant select on ingest_gc.action, ingest_gc.restored to %s', reader);
+    end loop;
+end $$;

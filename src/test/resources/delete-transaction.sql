@@ -118,13 +118,16 @@ with owners as materialized (
  as endpoints
     from unnest((select current_setting('ingest_gc.namespaces')::text[])::text[], (select current_setting('ingest_gc.organizations')::text[])::text[]) asked (id, organization), lateral (select "id", "organizationId", "status", "totalIngestJobs" from public.namespace where id = asked.id offset 0) n,
 lateral (select "id", "status", "totalIngestJobs", "webhookEnabled" from public.organization where id = n."organizationId" offset 0) o
-    where o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace'))
- and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization'))
- and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and (until is null or until > clock_timestamp()) offset 0)))))) is true)),
+    where o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)))))) is true)),
 gone as (
     delete from public.ingest_job j
-    where j.id = any((select current_setting('ingest_gc.locked')::text[])::text[]) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id) and ((("j"."status" in ('CANCELLED', 'COMPLETED', 'FAILED') and (not exists (select from public.document d where d."ingestJobId" = j.id offset 0)) and "j"."updatedAt" < case "j"."status" when 'FAILED' then timestamp '2026-01-01T03:00:00' when 'CANCELLED' then timestamp '2026-01-01T03:00:00' else timestamp '2026-01-01T03:00:00' end and true and not (((select exists (select from ingest_gc.hold h where h.kind = 'job'))
- and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = "j"."id" and (until is null or until > clock_timestamp()) offset 0))))) is true) and (j."namespaceId" in (select id from owners)) is true
+    where j.id = any((select current_setting('ingest_gc.locked')::text[])::text[]) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id) and ((("j"."status" in ('CANCELLED', 'COMPLETED', 'FAILED') and (not exists (select from public.document d where d."ingestJobId" = j.id offset 0)) and "j"."updatedAt" < case "j"."status" when 'FAILED' then timestamp '2026-01-01T03:00:00' when 'CANCELLED' then timestamp '2026-01-01T03:00:00' else timestamp '2026-01-01T03:00:00' end and true and not (((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = "j"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0))) and not ((((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = j.id and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0)) or (((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = j."namespaceId" and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = (select "organizationId" from public.namespace where id = j."namespaceId") and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0))))))) is true) and (j."namespaceId" in (select id from owners)) is true
     returning j.id, j."namespaceId" as namespace, j.status::text, "j"."externalId" as external_id,
               j.name, j.error, j."createdAt", array["j"."id"::text, "j"."namespaceId"::text, "j"."tenantId"::text, "j"."externalId"::text, "j"."status"::text, "j"."name"::text, "j"."error"::text, "j"."payload"::text, "j"."config"::text, "j"."workflowRunsIds"::text, "j"."queuedAt"::text, "j"."preProcessingAt"::text, "j"."processingAt"::text, "j"."completedAt"::text, "j"."failedAt"::text, "j"."createdAt"::text, "j"."updatedAt"::text]::text[] as fields),
 copies as (
@@ -152,9 +155,9 @@ do $$ declare busy text; begin
           where id = any((select namespace_ids from ingest_gc.batch where id = (select current_setting('ingest_gc.batch')::uuid))::text[]) offset 0) asked
     left join lateral (select "id", "organizationId", "status", "totalIngestJobs" from public.namespace where id = asked.id for no key update skip locked) n on true
     left join lateral (select "id", "status", "totalIngestJobs", "webhookEnabled" from public.organization where id = n."organizationId" for no key update skip locked) o on true
-    where (o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace'))
- and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization'))
- and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and (until is null or until > clock_timestamp()) offset 0)))))) is true)) is not true;
+    where (o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)))))) is true)) is not true;
     if busy is not null then
         raise sqlstate 'GC000' using message = 'busy ' || busy;
     end if;

@@ -29,10 +29,10 @@ class ArchiveIT extends Scenario {
 
     @BeforeEach
     void install() throws IOException {
-        home = Installation.unpackInto(Files.createDirectory(folder.resolve("a folder")));
+        home = Installation.unpackInto(Files.createDirectory(folder.resolve("opt")));
         Files.createSymbolicLink(
                 folder.resolve("link"),
-                Path.of("a folder").resolve(home.getFileName()).resolve("bin/ingest-gc"));
+                Path.of("opt").resolve(home.getFileName()).resolve("bin/ingest-gc"));
         environment.put("XDG_CACHE_HOME", "/dev/null");
         environment.put("JAVA_OPTS", "-Xlog:class+load:file=" + folder.resolve("classes"));
     }
@@ -75,6 +75,23 @@ class ArchiveIT extends Scenario {
 
         Files.setLastModifiedTime(home.resolve("ingest-gc.jar"), FileTime.fromMillis(1_000_000));
         assertThat(sweepThroughTheLink()).as("a replaced jar gets a new cache").isGreaterThan(0.8);
+    }
+
+    @Test
+    void itWorksFromAFolderWithASpaceAndWithoutAnyCache() throws IOException {
+        Path moved = Files.move(home, folder.resolve("a folder"));
+        Files.writeString(moved.resolve("cache"), "not a folder");
+
+        Result result = new Jar(
+                        List.of(moved.resolve("bin/ingest-gc").toString()),
+                        environment,
+                        "hold",
+                        "o1",
+                        "--reason",
+                        "two  words *")
+                .await(60);
+
+        assertThat(result.ok().out()).contains(": two  words *\n");
     }
 
     @Test

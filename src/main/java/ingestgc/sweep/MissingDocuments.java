@@ -40,12 +40,12 @@ public final class MissingDocuments {
     private static final int SAMPLE = 1_000;
 
     /** A table can be truncated in mid-run, so on each later page a namespace that passed must still have this many. */
-private static final int RECHECK = 10;
+    private static final int RECHECK = 10;
 
-/** In place of a namespace's number of garbage jobs: it has passed in this run. */
-private static final int PASSED = -1;
+    /** In place of a namespace's number of garbage jobs: it has passed in this run. */
+    private static final int PASSED = -1;
 
-/** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
+    /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
     private static final String SHORT = """
             select n.id as namespace, n."organizationId" as organization, counted, counted - present as missing, 0 as jobs,
                    n.status = 'ACTIVE' and not exists (
@@ -63,7 +63,6 @@ private static final int PASSED = -1;
     private final double percent;
     private final Map<String, Shortfall> skipped = new TreeMap<>();
 
-    
     private final Set<String> passed = new HashSet<>();
 
     private @Nullable Boolean manyAreMissing;
@@ -83,8 +82,8 @@ private static final int PASSED = -1;
     public Set<String> judge(Map<String, Long> garbage, boolean whole) {
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
-                List<Shortfall> found =
-                        findShort(ids, id -> passed.contains(id) ? PASSED : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
+                List<Shortfall> found = findShort(
+                        ids, id -> passed.contains(id) ? PASSED : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
                 found.stream()
                         .filter(one -> whole || !passesOnSample(one))
                         .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
@@ -146,6 +145,8 @@ private static final int PASSED = -1;
                 .with("finished", rules.finished())
                 .with("percent", BigDecimal.valueOf(percent))
                 .with("fewJobs", FEW_JOBS)
-                .with("sample", SAMPLE).with("passed", PASSED).with("recheck", RECHECK);
+                .with("sample", SAMPLE)
+                .with("passed", PASSED)
+                .with("recheck", RECHECK);
     }
 }

@@ -38,7 +38,7 @@ class AuditTrailTest extends Scenario {
                 .isEqualTo(recorded);
         Result status = cli("status --json");
         assertThat(status.at("actions/2/command", "actions/2/arguments", "actions/2/result"))
-                .isEqualTo("erase o1 Jobs whose records were erased: 1. Preserved by a hold: 0.");
+                .isEqualTo("erase o1 Jobs whose records were erased: 2. Preserved by a hold: 0.");
         assertThat(status.at("actions/0/who"))
                 .startsWith(System.getProperty("user.name") + "@")
                 .endsWith(" as postgres");

@@ -22,7 +22,13 @@ class MigrationsTest extends Scenario {
                                 .sha256()
                                 .hex()
                                 .substring(0, 16)))
-                .containsExactly("27f58b7845675a70", "1b19ca1ffa842450", "3756949eeb9de4c9", "65822e11b1b9af93");
+                .containsExactly(
+                        "27f58b7845675a70",
+                        "1b19ca1ffa842450",
+                        "3756949eeb9de4c9",
+                        "80edb061645df6b6",
+                        "e05bd84648483956",
+                        "dc83b7273edec7e8");
     }
 
     @Test

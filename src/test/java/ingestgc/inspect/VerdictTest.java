@@ -50,7 +50,7 @@ class VerdictTest extends Scenario {
 
     @Test
     void aJobThatNeverWasIsUnknown() {
-        assertThat(cli("explain nope").ok().out()).contains("unknown", "no history");
+        assertThat(cli("explain nope").ok().out()).contains("unknown", "no run in the history");
         sweep().ok();
         assertThat(cli("explain nope --json").ok().at("verdict", "reasons")).isEqualTo("unknown []");
     }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
+import ingestgc.db.Migrations;
 import ingestgc.db.OurSchema;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
@@ -35,7 +36,7 @@ public class DeleteTransactionTest extends Scenario {
         return new Rules(
                 new Settings(Map.of(), Map.of(), null).run(false, false).sweep().selection(),
                 now,
-                new OurSchema(0, List.of("hold"), List.of(), true),
+                new OurSchema(Migrations.LATEST, List.of("hold"), List.of(), true),
                 Optional.empty());
     }
 
