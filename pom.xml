@@ -13,6 +13,8 @@
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <args/>
     <earlier/>
+    <!-- A fork ends before the optimising compiler would pay for itself. -->
+    <test.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m</test.flags>
     <runs>5</runs>
     <postgres.platform>linux-amd64</postgres.platform>
     <postgres.version>18.7.0</postgres.version>
@@ -170,6 +172,12 @@
       <scope>test</scope>
     </dependency>
     <dependency>
+      <groupId>org.jooq</groupId>
+      <artifactId>jooq-codegen</artifactId>
+      <version>3.19.40</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.tukaani</groupId>
       <artifactId>xz</artifactId>
       <version>1.12</version>
@@ -227,8 +235,12 @@
           <execution>
             <id>default-compile</id>
             <configuration>
+              <compileSourceRoots>
+                <root>${project.build.sourceDirectory}</root>
+                <root>${project.basedir}/src/generated/java</root>
+              </compileSourceRoots>
               <compilerArgs combine.children="append">
-                <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked</arg>
+                <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:OnlyNullMarked -XepExcludedPaths:.*/src/generated/.*</arg>
               </compilerArgs>
             </configuration>
           </execution>
@@ -268,7 +280,8 @@
         <version>3.6.1</version>
         <configuration>
           <!-- Each fork starts its own PostgreSQL. Much of a test's time is spent waiting for it. -->
-          <forkCount>2</forkCount>
+          <forkCount>4</forkCount>
+          <argLine>${test.flags}</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>
@@ -402,6 +415,8 @@
         <version>3.6.1</version>
         <configuration>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <forkCount>3</forkCount>
+          <argLine>${test.flags}</argLine>
           <classesDirectory>${project.build.outputDirectory}</classesDirectory>
         </configuration>
         <executions>
@@ -417,7 +432,7 @@
   </build>
 
   <profiles>
-    <!-- mvn -q -Dlab=Demo, Benchmark or Soak: builds the jar and runs that program against it. -->
+    <!-- mvn -q -Dlab=Demo, Benchmark, Soak, ClassList or GenerateTables: builds the jar and runs that program against it. -->
     <profile>
       <id>lab</id>
       <activation>
@@ -462,12 +477,12 @@
                 <param>ingestgc.webhook.Claims</param>
                 <param>ingestgc.webhook.Settlement</param>
                 <param>ingestgc.db.Recovery</param>
-                <param>ingestgc.db.Fault</param>
+                <param>ingestgc.db.ErrorKind</param>
               </targetClasses>
               <targetTests>
                 <param>ingestgc.sweep.*Test</param>
                 <param>ingestgc.archive.*Test</param>
-                <param>ingestgc.host.*Test</param>
+                <param>ingestgc.hold.*Test</param>
                 <param>ingestgc.rule.*Test</param>
                 <param>ingestgc.webhook.*Test</param>
                 <param>ingestgc.db.RecoveryTest</param>

@@ -27,7 +27,7 @@ workers: 4
 # Needs the role pg_read_all_stats.
 #max-replica-lag: 10s
 
-# How long one outage is ridden out before the run fails. Given here, it also makes `status` wait that long.
+# How long one outage is retried before the run fails. Given here, it also makes `status` wait that long.
 #recovery-budget: 5m
 
 # How long runs, collected ids and finished webhooks are remembered. Given here, it also shortens what is stored.

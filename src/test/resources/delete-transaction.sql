@@ -135,14 +135,14 @@ copies as (
     select id, (select current_setting('ingest_gc.batch')::uuid), namespace, fields from gone where true),
 owed as (
     insert into ingest_gc.owed (job_id, namespace_id, organization_id, name, error, created_at, endpoints, kept_until)
-    select gone.id, namespace, organization, name, error, "createdAt", endpoints, now() + (select 'PT720H'::interval)
+    select gone.id, namespace, organization, name, error, "createdAt", endpoints, (now() + 'PT720H'::interval)
     from owners join gone on namespace = owners.id where cardinality(endpoints) > 0
     returning cardinality(endpoints) as deliveries),
 collected as (
     insert into ingest_gc.collected (batch_id, namespace_id, organization_id, run_id, jobs, job_ids, statuses,
                                      external_ids, kept_until, restorable_until, columns, relation)
     select (select current_setting('ingest_gc.batch')::uuid), namespace, (select organization from owners where id = namespace), cast('00000000-0000-0000-0000-000000000001' as uuid), count(*),
-           array_agg(id), array_agg(status), array_agg(external_id), now() + (select 'PT720H'::interval),
+           array_agg(id), array_agg(status), array_agg(external_id), (now() + 'PT720H'::interval),
            case when true then now() + (select 'PT168H'::interval) end,
            case when true then (select current_setting('ingest_gc.columns')::text[])::text[] end, 'public.ingest_job'::regclass
     from gone group by namespace returning namespace_id, jobs)

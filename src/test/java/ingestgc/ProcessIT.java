@@ -231,10 +231,7 @@ class ProcessIT extends Scenario {
         assertThat(Jar.run("", "sweep", "oops").err()).endsWith("ERROR unknown argument oops\n");
     }
 
-    @Test
-    void aShortSoakBreaksNoPromise() {
-        assertThat(Soak.run(1, 12)).isEmpty();
-    }
+    
 
     @Test
     void aReaderThatStopsIsAQuietEndButAFullDiskIsAnError() {

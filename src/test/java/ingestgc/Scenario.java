@@ -20,7 +20,7 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.SteppedClock;
 import ingestgc.output.Terminal;
-import ingestgc.settings.DatabaseUrl;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
@@ -196,8 +196,8 @@ public abstract class Scenario {
     }
 
     /** Runs our own statements, bound by our own code. */
-    protected <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
-        return database().transaction(limits, work);
+    protected <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
+        return database().transaction(profile, work);
     }
 
     protected Database database() {

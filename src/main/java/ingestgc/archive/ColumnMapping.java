@@ -25,7 +25,10 @@ final class ColumnMapping {
     /** The columns as they were when a copy was made, and whether the table still has the same oid. */
     record Layout(List<String> columns, boolean sameOid) {}
 
-    /** We never run where these were renamed, so if their numbers differ, the same oid is a coincidence. */
+    /**
+     * We refuse a database in which these columns were renamed. So if their numbers differ, this is another table that
+     * happens to have the same oid.
+     */
     private static final List<String> FIXED = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
     private final List<String> copied;
@@ -54,7 +57,7 @@ final class ColumnMapping {
             boolean inCopy = !column.name().isEmpty() && dropped.remove(place);
             if (given.containsKey(column.name())) {
                 texts.put(column, Sql.of(DSL.val(given.get(column.name()))));
-            } else if (column.name().equals(JOB.updatedAt.getName())) {
+            } else if (column.name().equals(JOB.UPDATED_AT.getName())) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
             } else if (inCopy && column.isWritable()) {
                 texts.put(column, field(place));

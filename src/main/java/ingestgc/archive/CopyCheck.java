@@ -7,12 +7,12 @@ import static java.util.stream.Collectors.toMap;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
+import ingestgc.db.ErrorKind;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.JobColumns;
 import ingestgc.host.JobColumns.Column;
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -40,15 +40,15 @@ record CopyCheck(Database db, ColumnMapping mapping) {
                     .filter(one -> one.isWritable() && one.name().equals(name))
                     .findFirst()
                     .orElseThrow(() ->
-                            new BadUsage("--set: ingest_job has no column \"" + name + "\" that can be written; it has "
+                            new UsageException("--set: ingest_job has no column \"" + name + "\" that can be written; it has "
                                     + today.all().stream()
                                             .filter(Column::isWritable)
                                             .map(Column::name)
                                             .collect(joining(", "))));
-            if (name.equals(JOB.id.getName()) || name.equals(JOB.namespaceId.getName())) {
-                throw new BadUsage("--set: a job comes back with its own " + name);
+            if (name.equals(JOB.ID.getName()) || name.equals(JOB.NAMESPACE_ID.getName())) {
+                throw new UsageException("--set: a job comes back with its own " + name);
             } else if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
-                throw new BadUsage("--set: the column \"" + name + "\" has the type " + column.declaredType()
+                throw new UsageException("--set: the column \"" + name + "\" has the type " + column.declaredType()
                         + ", which does not take that value");
             }
         }
@@ -89,7 +89,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
             conversion.run(db.under(TransactionProfile.COUNT));
             return false;
         } catch (DatabaseException e) {
-            if (e.fault() != Fault.REJECTED) {
+            if (e.kind() != ErrorKind.REJECTED) {
                 throw e;
             }
             return true;

@@ -4,15 +4,15 @@ import static ingestgc.db.Tables.KNOWN_OWNER;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.GaveUp;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.OnHold;
-import ingestgc.db.Pause;
+import ingestgc.hold.HoldConditions;
+import ingestgc.hold.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
-import ingestgc.rule.Holds.Target;
+import ingestgc.host.IdKind;
+import ingestgc.hold.Holds.Target;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
@@ -73,7 +73,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         LongAdder erased = new LongAdder();
         Chunks.each(KeysetPager.rows(PAGE, this::page), STEP, jobs -> {
             if (deadline.isOver()) {
-                throw new GaveUp("stopped after erasing " + erased + " jobs; the same command goes on from there");
+                throw new GaveUpException("stopped after erasing " + erased + " jobs; the same command goes on from there");
             }
             found.add(jobs.size());
             erased.add(db.transaction(TransactionProfile.COUNT, tx -> step(tx, jobs, dryRun)));
@@ -88,16 +88,16 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
     private List<Stored> page(Optional<Stored> last) {
         return Sql.of(FIND)
-                .with("jobs", ids(Ids.JOB))
-                .with("namespaces", ids(Ids.NAMESPACE))
-                .with("organizations", ids(Ids.ORGANIZATION))
+                .with("jobs", ids(IdKind.JOB))
+                .with("namespaces", ids(IdKind.NAMESPACE))
+                .with("organizations", ids(IdKind.ORGANIZATION))
                 .with("scope", scope.rowsOf(KNOWN_OWNER))
                 .with("after", last.map(Stored::job).orElse(""))
                 .with("page", PAGE)
                 .list(db.under(TransactionProfile.REPORT), Stored.class);
     }
 
-    private List<String> ids(Ids kind) {
+    private List<String> ids(IdKind kind) {
         return targets.stream()
                 .filter(target -> target.kind().equals(kind.label()))
                 .map(Target::id)
@@ -108,8 +108,8 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
     private static int step(Session tx, List<Stored> jobs, boolean dryRun) {
         List<Stored> unheld = Pause.JOIN
                 .then(naming(UNHELD, jobs)
-                        .with("jobHeld", OnHold.job(Sql.of("job")))
-                        .with("ownerHeld", OnHold.owner(Sql.of("namespace"), Sql.of("organization"))))
+                        .with("jobHeld", HoldConditions.job(Sql.of("job")))
+                        .with("ownerHeld", HoldConditions.owner(Sql.of("namespace"), Sql.of("organization"))))
                 .list(tx, Stored.class);
         if (!dryRun) {
             naming(ERASE, unheld)

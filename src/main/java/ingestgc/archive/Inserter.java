@@ -1,12 +1,12 @@
 package ingestgc.archive;
 
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
-import ingestgc.db.GaveUp;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.GaveUpException;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.sweep.Candidate;
-import ingestgc.sweep.Page;
+import ingestgc.sweep.CandidatePage;
 import ingestgc.sweep.WorkQueue;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -31,7 +31,7 @@ final class Inserter implements WorkQueue.Listener {
     private final Map<String, String> failures = new HashMap<>();
     private final List<Candidate> again = new ArrayList<>();
 
-    /** {@code inserted} hears of each commit, so that a count is true even if an exception follows. */
+    /** {@code inserted} is told of each commit, so that the count is true even if an exception follows. */
     Inserter(List<Restorable> jobs, CopyCheck check, IntConsumer inserted) {
         jobs.forEach(job -> this.jobs.put(job.id(), job));
         this.check = check;
@@ -43,9 +43,9 @@ final class Inserter implements WorkQueue.Listener {
         jobs.values().forEach(job -> again.add(job.candidate()));
         for (int round = 0; round < ROUNDS && !again.isEmpty(); round++) {
             if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
-                throw new GaveUp("stopped before all were restored; the same command goes on from there");
+                throw new GaveUpException("stopped before all were restored; the same command goes on from there");
             }
-            Page page = new Page(List.copyOf(again));
+            CandidatePage page = new CandidatePage(List.copyOf(again));
             again.clear();
             new WorkQueue(runner::run, this, jobs.size(), Set.of(), Integer.MAX_VALUE).work(page);
         }
@@ -74,6 +74,6 @@ final class Inserter implements WorkQueue.Listener {
                     column.map(name -> CopyCheck.advice(name) + " (" + error.getMessage() + ")")
                             .orElse(String.valueOf(error.getMessage())));
         }
-        again.addAll(error.fault() == Fault.TIMEOUT ? failed : List.of());
+        again.addAll(error.kind() == ErrorKind.TIMEOUT ? failed : List.of());
     }
 }

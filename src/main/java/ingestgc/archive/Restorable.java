@@ -1,6 +1,6 @@
 package ingestgc.archive;
 
-import ingestgc.archive.Archive.Removal;
+import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
@@ -28,10 +28,13 @@ record Restorable(
         UUID batchId,
         List<String> columns,
         boolean sameOid,
-        @Nullable Obstacle obstacle) {
-    /** One deletion of a job. Passing its external id in spares a search of the batch's; without a batch, that is made. */
+        @Nullable NotRestoredReason obstacle) {
+    /**
+     * One deletion of a job. Passing its external id saves a search of the batch's array. If the batch is empty, the
+     * server makes that search.
+     */
     record Wanted(String id, String namespace, String externalId, String batch) {
-        static Wanted of(Removal job) {
+        static Wanted of(CollectedJob job) {
             String externalId = Objects.requireNonNullElse(job.externalId(), "");
             boolean decoded = !externalId.contains("\uFFFD");
             return new Wanted(
@@ -43,15 +46,15 @@ record Restorable(
     }
 
     /**
-     * Asking for the external ids in order makes theirs the best index, whatever the statistics. A copy that is dated
-     * in the future was made under a wrong clock, and so is not taken for the latest.
+     * Looks the jobs up. A copy that is dated in the future was made under a wrong clock, and so is not taken for the
+     * latest. The ORDER BY on the external id makes the planner use that index, whatever the statistics.
      */
     static List<Restorable> lookUp(Database db, List<Wanted> jobs, Optional<String> givenExternalId) {
         return Sql.of("""
                 select wanted.id, job.namespace, organization, latest.batch_id, columns,
                        md5(job.namespace || ' ' || nullif(job.external_id, ''))::uuid as external_key,
                        relation = 'public.ingest_job'::regclass as same_oid,
-                       case when exists (select from public.ingest_job j where {job} offset 0) then 'already-back'
+                       case when {exists} then 'already-back'
                             when job.namespace <> '' and organization is null then 'namespace-gone'
                             when latest.batch_id is null then 'no-copy'
                             when (select job.external_id <> '' from public.ingest_job
@@ -69,13 +72,13 @@ record Restorable(
                                            coalesce({givenExternalId}, latest.external_id, wanted.external_id) as external_id) job
                 left join lateral (select o.id as organization from {owners} where {active}) owners on true
                 """)
-                .with("job", HostTables.jobsAmong(Sql.of("array[wanted.id]")))
+                .with("exists", HostTables.jobExists("wanted.id"))
                 .with("ids", jobs, SQLDataType.CLOB, Wanted::id)
                 .with("namespaces", jobs, SQLDataType.CLOB, Wanted::namespace)
                 .with("externalIds", jobs, SQLDataType.CLOB, Wanted::externalId)
                 .with("batches", jobs, SQLDataType.CLOB, Wanted::batch)
                 .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
-                .with("usable", Archive.copyIsUsable(Sql.of("wanted.id")))
+                .with("usable", History.copyIsUsable(Sql.of("wanted.id")))
                 .with("owners", HostTables.ownersOf("job.namespace"))
                 .with("active", RestoreTransaction.ownersAreActive())
                 .list(db, Restorable.class);

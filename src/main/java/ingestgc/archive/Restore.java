@@ -4,17 +4,17 @@ import static ingestgc.host.HostTables.JOB;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import ingestgc.archive.Archive.Removal;
+import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.archive.CopyCheck.Fit;
 import ingestgc.archive.Restorable.Wanted;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
-import ingestgc.rule.Holds;
-import ingestgc.rule.Holds.Target;
-import ingestgc.rule.Holds.Terms;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Holds.Target;
+import ingestgc.hold.Holds.Terms;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
@@ -46,10 +46,10 @@ public final class Restore {
 
     /** The values of {@code --set} are by column name. */
     public record Request(
-            Archive chosen, List<String> named, Map<String, String> given, boolean hold, boolean dryRun) {}
+            History chosen, List<String> named, Map<String, String> given, boolean hold, boolean dryRun) {}
 
     public record NotRestored(
-            String id, Obstacle reason, @Nullable String detail) {}
+            String id, NotRestoredReason reason, @Nullable String detail) {}
 
     /** The counts. {@code lostValues} says, for each column that is gone, how many jobs came back without their value of it */
     public record Restored(
@@ -110,20 +110,23 @@ public final class Restore {
         toHold.clear();
     }
 
-    /** A named job that the choice does not have is back already, left out by a filter, or was never collected. */
+    /**
+     * Reports the named jobs that the history did not yield. Each is back already, is left out by a filter, or was
+     * never collected.
+     */
     private void reportUnfound(Set<String> found) {
         List<String> rest = request.named().stream()
-                .filter(id -> Collections.disjoint(Ids.JOB.spellings(id), found))
+                .filter(id -> Collections.disjoint(IdKind.JOB.spellings(id), found))
                 .toList();
         if (rest.isEmpty()) {
             return;
         }
-        Set<String> present = Ids.JOB.existing(db, rest);
+        Set<String> present = IdKind.JOB.existing(db, rest);
         Set<String> collected =
-                Archive.of(Ids.JOB.spellings(rest)).entries(db).map(Removal::id).collect(toSet());
+                History.of(IdKind.JOB.spellings(rest)).entries(db).map(CollectedJob::id).collect(toSet());
         Set<String> counted = new HashSet<>();
         for (String typed : rest) {
-            List<String> spellings = Ids.JOB.spellings(typed);
+            List<String> spellings = IdKind.JOB.spellings(typed);
             String id = spellings.stream()
                     .filter(one -> present.contains(one) || collected.contains(one))
                     .findFirst()
@@ -132,14 +135,14 @@ public final class Restore {
                 count(
                         id,
                         present.contains(id)
-                                ? Obstacle.ALREADY_BACK
-                                : collected.contains(id) ? Obstacle.FILTERED_OUT : Obstacle.NO_COPY,
+                                ? NotRestoredReason.ALREADY_BACK
+                                : collected.contains(id) ? NotRestoredReason.FILTERED_OUT : NotRestoredReason.NO_COPY,
                         null);
             }
         }
     }
 
-    private void restore(List<Removal> page) {
+    private void restore(List<CollectedJob> page) {
         Map<Layout, List<Restorable>> ready = new LinkedHashMap<>();
         for (Restorable job : lookUp(page.stream().map(Wanted::of).toList())) {
             if (job.obstacle() == null) {
@@ -159,9 +162,9 @@ public final class Restore {
             String unfit =
                     Optional.ofNullable(fits.get(job.id())).map(Fit::unfit).orElse("");
             if (!unfit.isEmpty()) {
-                count(job.id(), Obstacle.REJECTED, CopyCheck.advice(unfit));
+                count(job.id(), NotRestoredReason.REJECTED, CopyCheck.advice(unfit));
             } else if (request.dryRun() && !claimsExternalId(job)) {
-                count(job.id(), Obstacle.EXTERNAL_ID_TAKEN, null);
+                count(job.id(), NotRestoredReason.EXTERNAL_ID_TAKEN, null);
             } else {
                 fitting.add(job);
             }
@@ -190,28 +193,28 @@ public final class Restore {
         }
         List<Restorable> back = new ArrayList<>();
         for (Restorable job : lookUp(jobs.stream().map(Restorable::wanted).toList())) {
-            if (job.obstacle() == Obstacle.ALREADY_BACK) {
+            if (job.obstacle() == NotRestoredReason.ALREADY_BACK) {
                 back.add(job);
             } else {
                 count(
                         job.id(),
-                        Objects.requireNonNullElse(job.obstacle(), Obstacle.REJECTED),
+                        Objects.requireNonNullElse(job.obstacle(), NotRestoredReason.REJECTED),
                         job.obstacle() == null ? details.get(job.id()) : null);
             }
         }
-        back.forEach(job -> toHold.add(new Target(Ids.JOB.label(), job.id())));
+        back.forEach(job -> toHold.add(new Target(IdKind.JOB.label(), job.id())));
         alreadyBack += Math.max(0, back.size() - (restored - before));
         return back;
     }
 
     private List<Restorable> lookUp(List<Wanted> jobs) {
-        return Restorable.lookUp(db, jobs, Optional.ofNullable(request.given().get(JOB.externalId.getName())));
+        return Restorable.lookUp(db, jobs, Optional.ofNullable(request.given().get(JOB.EXTERNAL_ID.getName())));
     }
 
-    private void count(String job, Obstacle obstacle, @Nullable String detail) {
-        if (obstacle == Obstacle.ALREADY_BACK) {
+    private void count(String job, NotRestoredReason obstacle, @Nullable String detail) {
+        if (obstacle == NotRestoredReason.ALREADY_BACK) {
             alreadyBack++;
-            toHold.add(new Target(Ids.JOB.label(), job));
+            toHold.add(new Target(IdKind.JOB.label(), job));
         } else {
             failed++;
             failures.accept(new NotRestored(job, obstacle, detail));

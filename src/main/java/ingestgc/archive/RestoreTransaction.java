@@ -7,7 +7,7 @@ import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
-import ingestgc.rule.Holds;
+import ingestgc.hold.Holds;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.sweep.DeleteTransaction;
@@ -33,7 +33,10 @@ record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold
             select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
                              set_config('ingest_gc.copied_in', {batches}::text, true))""";
 
-    /** Our own rows first, so that another restore, or a sender that is busy with these events, is ridden out. */
+    /**
+     * Locks our own rows first, since another restore or a dispatcher may have them, and we wait for nothing once we
+     * hold a row of Agentset's.
+     */
     private static final String OUR_ROWS = """
             delete from ingest_gc.restored where false;
             delete from ingest_gc.hold where false;
@@ -72,7 +75,7 @@ record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold
             {withdraw}""";
 
     static Condition ownersAreActive() {
-        return Rules.active(NAMESPACE).and(Rules.active(ORGANIZATION));
+        return Rules.active(NAMESPACE.STATUS).and(Rules.active(ORGANIZATION.STATUS));
     }
 
     @Override

@@ -1,4 +1,4 @@
-/** What was collected: its history, its way back, and its end. */
+/** What was collected: the history, the copies, and how they are restored and erased. */
 @NullMarked
 package ingestgc.archive;
 

@@ -1,8 +1,11 @@
 package ingestgc.audit;
 
+import static ingestgc.db.Tables.ACTION;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.update;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.GaveUp;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Operator;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -37,13 +40,7 @@ public final class AuditTrail {
         }
 
         public void begin(Database db) {
-            arguments.ifPresent(text -> Sql.of("""
-                    insert into ingest_gc.action (id, command, arguments, who) values ({id}, {command}, {arguments}, {who})
-                    on conflict do nothing""")
-                    .with("id", id)
-                    .with("command", command)
-                    .with("arguments", text)
-                    .with("who", Operator.NAME)
+            arguments.ifPresent(text -> Sql.of(insertInto(ACTION).set(ACTION.ID, id).set(ACTION.COMMAND, command).set(ACTION.ARGUMENTS, text).set(ACTION.WHO, Operator.NAME).onConflictDoNothing())
                     .run(db));
             begun = arguments.isPresent();
         }
@@ -52,12 +49,10 @@ public final class AuditTrail {
         public void finish(Database db, String result) {
             try {
                 if (begun) {
-                    Sql.of("update ingest_gc.action set result = {result} where id = {id}")
-                            .with("result", result)
-                            .with("id", id)
+                    Sql.of(update(ACTION).set(ACTION.RESULT, result).where(ACTION.ID.eq(id)))
                             .run(db);
                 }
-            } catch (DatabaseException | GaveUp e) {
+            } catch (DatabaseException | GaveUpException e) {
                 LoggerFactory.getLogger(AuditTrail.class)
                         .warn("the audit trail lacks this command's result: {}", e.getMessage());
             }

@@ -2,12 +2,12 @@ package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
 import ingestgc.input.Pasted;
 import ingestgc.output.Terminal;
 import ingestgc.run.Failure;
-import ingestgc.run.Origin;
+import ingestgc.run.RunOrigin;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Durations;
 import java.io.OutputStream;
@@ -95,7 +95,7 @@ public final class Cli {
 
     private static ParseResult parse(List<String> args, ProcessContext process) {
         CommandLine line = new CommandLine(new Cli());
-        line.getCommandSpec().version("ingest-gc " + Origin.version());
+        line.getCommandSpec().version("ingest-gc " + RunOrigin.version());
         // Describing a command is slow, and only help, completion and a mistyped name need them all.
         List<DatabaseCommand> named = commands().stream()
                 .filter(command -> args.indexOf(command.name()) == 0)
@@ -119,7 +119,7 @@ public final class Cli {
         } catch (UnmatchedArgumentException e) {
             throw unmatched(e);
         } catch (ParameterException e) {
-            throw new BadUsage(e.getMessage() + "; see --help");
+            throw new UsageException(e.getMessage() + "; see --help");
         }
     }
 
@@ -163,17 +163,17 @@ public final class Cli {
                 new MigrateCommand());
     }
 
-    private static BadUsage unmatched(UnmatchedArgumentException error) {
+    private static UsageException unmatched(UnmatchedArgumentException error) {
         CommandLine line = error.getCommandLine();
         String typed = error.getUnmatched().stream().findFirst().orElse("").replaceFirst("(?s)^(-[^=]*)=.*", "$1");
         if (line.getParent() == null && typed.startsWith("-")) {
-            return new BadUsage("unknown option " + typed + "; flags follow the command, see --help");
+            return new UsageException("unknown option " + typed + "; flags follow the command, see --help");
         }
         Collection<String> known = line.getParent() == null
                 ? line.getSubcommands().keySet()
                 : line.getCommandSpec().optionsMap().keySet();
         String what = line.getParent() == null ? "command " : typed.startsWith("-") ? "option " : "argument ";
-        return BadUsage.unknown("unknown " + what + typed, typed, known);
+        return UsageException.unknown("unknown " + what + typed, typed, known);
     }
 
     @Command(

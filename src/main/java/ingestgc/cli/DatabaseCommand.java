@@ -3,19 +3,19 @@ package ingestgc.cli;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.audit.AuditTrail;
-import ingestgc.db.ConnectionSettings;
+import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Transaction;
 import ingestgc.host.HostTables;
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.output.JsonWriter;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import ingestgc.output.TextWriter;
 import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
-import ingestgc.settings.DatabaseUrl;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -37,7 +37,7 @@ import picocli.CommandLine.ParseResult;
 
 /** What the commands share: the settings, the connection, the format of the result, and the audit trail. */
 abstract class DatabaseCommand {
-    /** Beside the workers: the lease, the dispatcher and a scrape. */
+    /** The connections besides the workers': one each for the lease, the dispatcher and a metrics scrape. */
     private static final int OTHER_CONNECTIONS = 3;
 
     /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
@@ -61,7 +61,7 @@ abstract class DatabaseCommand {
     /** Returns the exit code. */
     abstract int run(Invocation call);
 
-    /** If not, the server is told to refuse every write. */
+    /** Whether it may write. If not, its transactions are read-only. */
     boolean writes() {
         return true;
     }
@@ -84,8 +84,8 @@ abstract class DatabaseCommand {
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
-    /** Hears that the settings are bad. */
-    void refused(BadUsage why, Map<String, String> flags, Map<String, String> environment) {}
+    /** Is called when the settings are bad, before the command exits. */
+    void refused(UsageException why, Map<String, String> flags, Map<String, String> environment) {}
 
     final String name() {
         return getClass().getAnnotation(Command.class).name();
@@ -111,7 +111,7 @@ abstract class DatabaseCommand {
         for (Setting<?> setting : Setting.ALL) {
             if (arguments.hasMatchedOption(setting.flag())) {
                 if (setting.topic() == Topic.LISTS && !topics.contains(Topic.LISTS)) {
-                    throw new BadUsage(name() + " cannot be narrowed by " + setting.flag());
+                    throw new UsageException(name() + " cannot be narrowed by " + setting.flag());
                 }
                 flags.put(
                         setting.name(),
@@ -128,7 +128,7 @@ abstract class DatabaseCommand {
         try {
             settings = new Settings(flags, process.environment(), config);
             run = settings.run(topics.contains(Topic.SERVICE), sends());
-        } catch (BadUsage e) {
+        } catch (UsageException e) {
             refused(e, flags, process.environment());
             throw e;
         }

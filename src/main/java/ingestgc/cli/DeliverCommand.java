@@ -3,13 +3,13 @@ package ingestgc.cli;
 import static ingestgc.db.Tables.EVENT;
 
 import ingestgc.db.Database;
-import ingestgc.db.Pause;
-import ingestgc.db.Recoveries;
+import ingestgc.hold.Pause;
+import ingestgc.db.RecoveryCounts;
 import ingestgc.rule.Scope;
 import ingestgc.run.Failure;
-import ingestgc.run.Report.Webhooks;
+import ingestgc.run.RunReport.Webhooks;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.webhook.Backlog;
+import ingestgc.webhook.WebhookBacklog;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import java.util.Optional;
@@ -40,7 +40,7 @@ final class DeliverCommand extends DatabaseCommand {
         try (dispatcher) {
             return deliver(call, dispatcher);
         } finally {
-            Recoveries recoveries = call.db().recovery().counts();
+            RecoveryCounts recoveries = call.db().recovery().counts();
             call.publish(dispatcher, recoveries.exhausted() == 0, metrics -> metrics.add(recoveries));
         }
     }
@@ -56,7 +56,7 @@ final class DeliverCommand extends DatabaseCommand {
             dispatcher.deliver(db, call.deadline(), call.run().webhooks().linger());
         }
         DeliveryCounts sent = dispatcher.sent();
-        Webhooks left = Webhooks.of(0, sent, present ? Backlog.count(db) : Optional.of(Backlog.EMPTY));
+        Webhooks left = Webhooks.of(0, sent, present ? WebhookBacklog.count(db) : Optional.of(WebhookBacklog.EMPTY));
         boolean paused = present && Pause.isOn(db);
         Optional<Failure> failure = dispatcher.failure().map(why -> new Failure(Failure.FAILED, why));
         String idle = !call.run().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";

@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
@@ -45,10 +45,10 @@ abstract class DeliveryCommand extends DatabaseCommand {
         ids = Pasted.ids(ids);
         endpoints = Pasted.ids(endpoints);
         ids.stream().filter(id -> !id.matches("\\d{1,18}")).findFirst().ifPresent(id -> {
-            throw new BadUsage("unknown argument " + id + "; a delivery's id is a number");
+            throw new UsageException("unknown argument " + id + "; a delivery's id is a number");
         });
         if (all != (ids.isEmpty() && endpoints.isEmpty())) {
-            throw new BadUsage("give either delivery ids or --endpoint, or else --all");
+            throw new UsageException("give either delivery ids or --endpoint, or else --all");
         }
     }
 
@@ -69,7 +69,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
             deliveries.byEndpoint().forEach(endpoint -> unknown.remove(endpoint.id()));
         }
         if (!unknown.isEmpty()) {
-            throw new BadUsage("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
+            throw new UsageException("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
                     + "; `ingest-gc status` lists what is");
         }
         apply(call.out(), Optional.of(deliveries).filter(any -> present), new Choice(numbers, endpoints));

@@ -1,10 +1,10 @@
 package ingestgc.cli;
 
 import ingestgc.output.ResultWriter;
-import ingestgc.output.Table;
-import ingestgc.run.Doctor;
-import ingestgc.run.Doctor.Check;
-import ingestgc.run.Doctor.Diagnosis;
+import ingestgc.output.ResultTable;
+import ingestgc.inspect.Doctor;
+import ingestgc.inspect.Doctor.Check;
+import ingestgc.inspect.Doctor.Diagnosis;
 import ingestgc.settings.Setting.Topic;
 import java.util.List;
 import picocli.CommandLine.Command;
@@ -14,7 +14,7 @@ import picocli.CommandLine.Command;
         description = "Check the database and the settings, and print the SQL that fixes each finding.",
         footer = {"  ingest-gc doctor", "  ingest-gc doctor --config ingest-gc.yaml --json"})
 final class DoctorCommand extends DatabaseCommand {
-    private static final Table<Check> CHECKS = Table.<Check>named("")
+    private static final ResultTable<Check> CHECKS = ResultTable.<Check>named("")
             .column("CHECK", Check::check)
             .column("RESULT", Check::result)
             .column("DETAIL", Check::detail);

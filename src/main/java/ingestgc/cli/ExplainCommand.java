@@ -1,15 +1,15 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
-import ingestgc.inspect.Census;
+import ingestgc.inspect.EmptyJobCounts;
 import ingestgc.inspect.JobLookup;
 import ingestgc.inspect.Verdict;
 import ingestgc.inspect.Verdict.Present;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
-import ingestgc.output.Table;
+import ingestgc.output.ResultTable;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
 import ingestgc.settings.Setting.Topic;
@@ -34,7 +34,7 @@ import picocli.CommandLine.Parameters;
             "  ingest-gc explain"
         })
 final class ExplainCommand extends DatabaseCommand {
-    private static final Table<DeliveryStatus> WEBHOOKS = Table.<DeliveryStatus>named("")
+    private static final ResultTable<DeliveryStatus> WEBHOOKS = ResultTable.<DeliveryStatus>named("")
             .column("DELIVERY", DeliveryStatus::id)
             .column("ENDPOINT", DeliveryStatus::endpoint)
             .column("STATE", DeliveryStatus::state)
@@ -65,9 +65,9 @@ final class ExplainCommand extends DatabaseCommand {
     @Override
     void validate() {
         if (id != null && externalId != null) {
-            throw new BadUsage("give either an id or --external-id");
+            throw new UsageException("give either an id or --external-id");
         } else if (id != null && Pasted.ids(List.of(id)).size() > 1) {
-            throw new BadUsage("give one id at a time");
+            throw new UsageException("give one id at a time");
         }
     }
 
@@ -80,7 +80,7 @@ final class ExplainCommand extends DatabaseCommand {
         MissingDocuments missing =
                 new MissingDocuments(db, rules, call.run().sweep().maxMissingDocuments());
         if (id == null && externalId == null) {
-            show(out, Census.take(db, rules, missing, call.deadline()), rules);
+            show(out, EmptyJobCounts.take(db, rules, missing, call.deadline()), rules);
             return 0;
         }
         JobLookup lookup = new JobLookup(db, rules);
@@ -103,7 +103,7 @@ final class ExplainCommand extends DatabaseCommand {
         return 0;
     }
 
-    private static void show(ResultWriter out, Census census, Rules rules) {
+    private static void show(ResultWriter out, EmptyJobCounts census, Rules rules) {
         out.summary(
                 census,
                 "Jobs without documents: " + census.empty()
@@ -115,7 +115,7 @@ final class ExplainCommand extends DatabaseCommand {
                         .orElse(""));
         out.line(census.kept().isEmpty() ? "None is kept." : "");
         out.rows(
-                Table.<String>named("")
+                ResultTable.<String>named("")
                         .column("KEPT FOR", reason -> reason)
                         .column("JOBS", census.kept()::get)
                         .column("BECAUSE", reason -> wording(rules, reason)),

@@ -1,12 +1,12 @@
 package ingestgc.cli;
 
-import ingestgc.archive.Archive;
-import ingestgc.archive.Archive.Removal;
-import ingestgc.input.BadUsage;
+import ingestgc.archive.History;
+import ingestgc.archive.History.CollectedJob;
+import ingestgc.input.UsageException;
 import ingestgc.output.CsvWriter;
 import ingestgc.output.ResultWriter;
-import ingestgc.output.Table;
-import ingestgc.output.Table.Organization;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultTable.Organization;
 import ingestgc.settings.Setting.Topic;
 import java.util.List;
 import java.util.Map;
@@ -29,21 +29,21 @@ import picocli.CommandLine.Option;
             "  ingest-gc history --csv > collected.csv"
         })
 final class HistoryCommand extends DatabaseCommand {
-    private static final Table<Removal> JOBS = Table.<Removal>named("jobs")
-            .column("JOB", "id", Removal::id)
-            .column("NAMESPACE", Removal::namespace)
+    private static final ResultTable<CollectedJob> JOBS = ResultTable.<CollectedJob>named("jobs")
+            .column("JOB", "id", CollectedJob::id)
+            .column("NAMESPACE", CollectedJob::namespace)
             .column("ORGANIZATION", job -> new Organization(job.organization()))
-            .column("STATUS", Removal::status)
-            .column("EXTERNAL ID", "externalId", Removal::externalId)
-            .column("RUN", "runId", Removal::runId)
-            .column("COLLECTED", "collectedAt", Removal::collectedAt)
-            .column("RESTORABLE UNTIL", "restorableUntil", Removal::restorableUntil)
-            .column("RESTORED", "restoredAt", Removal::restoredAt);
+            .column("STATUS", CollectedJob::status)
+            .column("EXTERNAL ID", "externalId", CollectedJob::externalId)
+            .column("RUN", "runId", CollectedJob::runId)
+            .column("COLLECTED", "collectedAt", CollectedJob::collectedAt)
+            .column("RESTORABLE UNTIL", "restorableUntil", CollectedJob::restorableUntil)
+            .column("RESTORED", "restoredAt", CollectedJob::restoredAt);
 
-    private static final Table<Archive.Total> TOTALS = Table.<Archive.Total>named("organizations")
+    private static final ResultTable<History.Total> TOTALS = ResultTable.<History.Total>named("organizations")
             .column("ORGANIZATION", "id", total -> new Organization(total.id()))
-            .column("COLLECTED", Archive.Total::collected)
-            .column("RESTORED", Archive.Total::restored);
+            .column("COLLECTED", History.Total::collected)
+            .column("RESTORED", History.Total::restored);
 
     @Option(names = "--run", paramLabel = "ID", description = "Only this run's.")
     private @Nullable UUID run;
@@ -69,7 +69,7 @@ final class HistoryCommand extends DatabaseCommand {
     @Override
     void validate() {
         if (csv && json) {
-            throw new BadUsage("give either --csv or --json");
+            throw new UsageException("give either --csv or --json");
         }
     }
 
@@ -82,7 +82,7 @@ final class HistoryCommand extends DatabaseCommand {
     int run(Invocation call) {
         boolean present = call.prepare(false);
         Period.Resolved times = Period.resolve(call, period.since, period.until);
-        Archive chosen = new Archive(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+        History chosen = new History(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
         if (present) {
             chosen.requireKnownRun(call.db());
         }

@@ -2,14 +2,14 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
 import ingestgc.output.SafeText;
-import ingestgc.output.Table;
-import ingestgc.rule.Holds;
-import ingestgc.rule.Holds.Held;
-import ingestgc.rule.Holds.Target;
-import ingestgc.rule.Holds.Terms;
+import ingestgc.output.ResultTable;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Holds.Hold;
+import ingestgc.hold.Holds.Target;
+import ingestgc.hold.Holds.Terms;
 import ingestgc.rule.TargetResolver;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
@@ -41,7 +41,7 @@ abstract class HoldCommand extends DatabaseCommand {
         return 0;
     }
 
-    static String describe(Held held) {
+    static String describe(Hold held) {
         return "by " + held.who() + " since " + SafeText.time(held.since())
                 + (held.until() == null ? "" : " until " + SafeText.time(held.until()))
                 + held.minAge()
@@ -50,7 +50,7 @@ abstract class HoldCommand extends DatabaseCommand {
                 + (held.reason() == null ? "" : ": " + held.reason());
     }
 
-    private static String subject(Held held) {
+    private static String subject(Hold held) {
         return (held.id().isEmpty() ? "paused " : held.kind() + " " + held.id() + " ") + describe(held);
     }
 
@@ -72,9 +72,9 @@ abstract class HoldCommand extends DatabaseCommand {
         @Override
         void validate() {
             if (length != null && length.toMillis() == 0) {
-                throw new BadUsage("--for must be at least 1ms");
+                throw new UsageException("--for must be at least 1ms");
             } else if (reason.length() > 500) {
-                throw new BadUsage("--reason may have at most 500 characters");
+                throw new UsageException("--reason may have at most 500 characters");
             }
         }
 
@@ -97,24 +97,24 @@ abstract class HoldCommand extends DatabaseCommand {
         @Override
         void validate() {
             if (all && reason != null) {
-                throw new BadUsage("give either --reason or --all");
+                throw new UsageException("give either --reason or --all");
             }
         }
 
         /** Lifts none unless it is clear which are meant. Returns how many it lifted. */
         int lift(Holds holds, List<Target> targets) {
-            List<Held> inForce = holds.on(targets);
-            List<Held> chosen = inForce.stream()
+            List<Hold> inForce = holds.on(targets);
+            List<Hold> chosen = inForce.stream()
                     .filter(held -> reason == null || held.reasonText().strip().equals(reason.strip()))
                     .toList();
             String list =
                     inForce.stream().limit(NAMED).map(HoldCommand::subject).collect(joining("; "));
             if (chosen.isEmpty() && !inForce.isEmpty()) {
-                throw new BadUsage("none has that reason. In force: " + list);
+                throw new UsageException("none has that reason. In force: " + list);
             } else if (!all
                     && reason == null
-                    && chosen.stream().map(Held::reasonText).distinct().count() > 1) {
-                throw new BadUsage("several reasons are in force, so give --reason TEXT or --all: " + list);
+                    && chosen.stream().map(Hold::reasonText).distinct().count() > 1) {
+                throw new UsageException("several reasons are in force, so give --reason TEXT or --all: " + list);
             }
             holds.lift(chosen);
             return chosen.size();
@@ -129,7 +129,7 @@ abstract class HoldCommand extends DatabaseCommand {
         @Override
         void apply(Invocation call, Holds holds) {
             call.warnIfNarrowed();
-            Held pause =
+            Hold pause =
                     holds.place(List.of(Target.PAUSE), terms(Optional.empty())).get(0);
             Outbox.awaitPrefetchedClaims(call.db());
             call.out().summary(Map.of("paused", pause), "Paused " + describe(pause));
@@ -143,10 +143,10 @@ abstract class HoldCommand extends DatabaseCommand {
     static final class Resume extends Lifting {
         @Override
         void apply(Invocation call, Holds holds) {
-            record Resumed(boolean resumed, int lifted, Optional<Held> paused) {}
+            record Resumed(boolean resumed, int lifted, Optional<Hold> paused) {}
             call.warnIfNarrowed();
             int lifted = lift(holds, List.of(Target.PAUSE));
-            List<Held> left = holds.on(List.of(Target.PAUSE));
+            List<Hold> left = holds.on(List.of(Target.PAUSE));
             call.out()
                     .summary(
                             new Resumed(
@@ -186,14 +186,14 @@ abstract class HoldCommand extends DatabaseCommand {
         void validate() {
             super.validate();
             if (minAge != null && minAge.toMillis() == 0) {
-                throw new BadUsage("--min-age must be at least 1ms");
+                throw new UsageException("--min-age must be at least 1ms");
             }
         }
 
         @Override
         void apply(Invocation call, Holds holds) {
-            List<Held> placed = holds.place(targets(call, ids), terms(Optional.ofNullable(minAge)));
-            call.out().rows(Table.ofLines("holds", held -> "Held " + subject(held)), placed.stream());
+            List<Hold> placed = holds.place(targets(call, ids), terms(Optional.ofNullable(minAge)));
+            call.out().rows(ResultTable.ofLines("holds", held -> "Held " + subject(held)), placed.stream());
             call.out().summary(Map.of(), "Holds placed: " + placed.size());
         }
     }
@@ -215,7 +215,7 @@ abstract class HoldCommand extends DatabaseCommand {
             List<Target> targets = targets(call, ids);
             int lifted = lift(holds, targets);
             call.out().summary(Map.of("released", lifted), "Holds lifted: " + lifted);
-            call.out().rows(Table.ofLines("holds", held -> "Still held: " + subject(held)), holds.on(targets).stream());
+            call.out().rows(ResultTable.ofLines("holds", held -> "Still held: " + subject(held)), holds.on(targets).stream());
         }
     }
 }

@@ -1,17 +1,18 @@
 package ingestgc.cli;
 
+import ingestgc.schema.DatabaseIdentity;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
-import ingestgc.db.OurSchema;
-import ingestgc.host.Safety;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
-import ingestgc.run.Metrics;
-import ingestgc.run.Publisher;
+import ingestgc.metrics.Metrics;
+import ingestgc.metrics.MetricsPublisher;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
@@ -32,7 +33,7 @@ record Invocation(
     /** Resolves the lists that limit the command. Its result will say that they did. */
     Scope narrow(Scope typed) {
         if (!typed.equals(Scope.ALL)) {
-            Safety.requireVisible(db, ORGANIZATION, NAMESPACE);
+            SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
         out.limitedTo(typed.describe());
         return typed.resolve(db);
@@ -59,9 +60,9 @@ record Invocation(
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
     boolean prepareToWrite(boolean create) {
-        Safety.requireAgentset(db);
+        SafetyChecks.requireAgentset(db);
         boolean present = Migrations.upgrade(db, create);
-        db.identity().announce(db);
+        DatabaseIdentity.of(db).announce(db);
         if (present) {
             audit.begin(db);
         }
@@ -70,13 +71,13 @@ record Invocation(
 
     /** For a command that has nothing to do before the first run: false then. */
     boolean prepare(boolean writing) {
-        return writing ? prepareToWrite(false) : OurSchema.read(db).requireReadableIfPresent();
+        return writing ? prepareToWrite(false) : SchemaState.read(db).requireReadableIfPresent();
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
     void publish(Dispatcher dispatcher, boolean reachable, Consumer<Metrics> own) {
         out.end();
-        Publisher publisher = settings.publisher(db.pool().settings());
+        MetricsPublisher publisher = settings.publisher(db.pool().settings());
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);

@@ -1,10 +1,11 @@
 package ingestgc.cli;
 
+import ingestgc.schema.DatabaseIdentity;
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
+import ingestgc.schema.Migrations;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Safety;
-import ingestgc.host.Watch;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.watch.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -24,20 +25,20 @@ final class MigrateCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.db();
-        Safety.requireAgentset(db);
+        SafetyChecks.requireAgentset(db);
         call.warnIfNarrowed();
         int applied = Migrations.LATEST - Migrations.apply(db, adopt);
         call.audit().begin(db);
         if (adopt) {
             db.transaction(TransactionProfile.MIGRATION, tx -> {
-                boolean moved = db.identity().adopt(tx);
+                boolean moved = DatabaseIdentity.of(db).adopt(tx);
                 if (moved) {
                     Watch.read(tx, false).restart(tx);
                 }
                 return moved;
             });
         }
-        db.identity().announce(db);
+        DatabaseIdentity.of(db).announce(db);
         record Migrated(int version, int applied, boolean adopted) {}
         call.out()
                 .summary(

@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
@@ -27,10 +27,10 @@ final class Period {
         Optional<Instant> since = Optional.ofNullable(from).map(time -> time.at(now));
         Optional<Instant> until = Optional.ofNullable(to).map(time -> time.at(now));
         if (since.isPresent() && since.get().isAfter(now)) {
-            throw new BadUsage("--since is " + SafeText.time(since.get())
+            throw new UsageException("--since is " + SafeText.time(since.get())
                     + ", which is in the future; a time without a zone is UTC");
         } else if (since.isPresent() && until.isPresent() && until.get().isBefore(since.get())) {
-            throw new BadUsage("--until is " + SafeText.time(until.get()) + ", which is before --since");
+            throw new UsageException("--until is " + SafeText.time(until.get()) + ", which is before --since");
         }
         return new Resolved(since, until);
     }

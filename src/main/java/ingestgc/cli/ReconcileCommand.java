@@ -1,14 +1,14 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.host.Access;
-import ingestgc.host.Grants;
-import ingestgc.host.Ids;
-import ingestgc.host.Safety;
+import ingestgc.safety.Permission;
+import ingestgc.safety.Grants;
+import ingestgc.host.IdKind;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
-import ingestgc.output.Table;
-import ingestgc.output.Table.Organization;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultTable.Organization;
 import ingestgc.reconcile.CounterKind;
 import ingestgc.reconcile.Reconciliation;
 import ingestgc.reconcile.Reconciliation.Drift;
@@ -38,10 +38,10 @@ import picocli.CommandLine.Option;
 final class ReconcileCommand extends DatabaseCommand {
     private static final int MOST_NOT_AT_REST = 20_000;
 
-    private static Table<Drift> table(String name) {
-        return Table.<Drift>named(name)
+    private static ResultTable<Drift> table(String name) {
+        return ResultTable.<Drift>named(name)
                 .column("KIND", Drift::kind)
-                .column("ID", drift -> drift.kind() == Ids.ORGANIZATION ? new Organization(drift.id()) : drift.id())
+                .column("ID", drift -> drift.kind() == IdKind.ORGANIZATION ? new Organization(drift.id()) : drift.id())
                 .column("STORED", Drift::stored)
                 .column("ACTUAL", Drift::actual)
                 .column("COUNTER", Drift::counter)
@@ -73,15 +73,15 @@ final class ReconcileCommand extends DatabaseCommand {
     int run(Invocation call) {
         Deadline deadline = call.deadline();
         Database db = call.db();
-        Grants grants = Safety.require(db, fix);
+        Grants grants = SafetyChecks.require(db, fix);
         if (!counters.equals(Set.of(CounterKind.JOBS))) {
-            Safety.refuse(
+            SafetyChecks.refuse(
                     fix
-                            ? grants.lacking(Access.READ_COUNTERS, Access.FIX_COUNTERS)
-                            : grants.lacking(Access.READ_COUNTERS));
+                            ? grants.lacking(Permission.READ_COUNTERS, Permission.FIX_COUNTERS)
+                            : grants.lacking(Permission.READ_COUNTERS));
         }
         Reconciliation reconciliation =
-                new Reconciliation(db, call.narrow(call.settings().scope()), grants.allow(Access.DOCUMENT_IDS));
+                new Reconciliation(db, call.narrow(call.settings().scope()), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
             return compare(call.out(), reconciliation::find, drift -> false);
         }

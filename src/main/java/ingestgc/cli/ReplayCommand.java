@@ -6,8 +6,8 @@ import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.host.Safety;
-import ingestgc.input.BadUsage;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
 import ingestgc.input.Pasted;
 import ingestgc.settings.Setting.Topic;
@@ -41,9 +41,9 @@ final class ReplayCommand extends DatabaseCommand {
         Database db = call.db();
         String id = Pasted.clean(endpoint);
         boolean present = call.prepare(true);
-        Safety.requireVisible(db, WEBHOOK);
-        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.id.eq(id))).run(db) == 0) {
-            throw new BadUsage("no endpoint has the id " + id);
+        SafetyChecks.requireVisible(db, WEBHOOK);
+        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.ID.eq(id))).run(db) == 0) {
+            throw new UsageException("no endpoint has the id " + id);
         }
         Period.Resolved times = Period.resolve(call, since, null);
         int replayed = present

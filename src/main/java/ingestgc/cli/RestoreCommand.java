@@ -1,19 +1,19 @@
 package ingestgc.cli;
 
-import ingestgc.archive.Archive;
+import ingestgc.archive.History;
 import ingestgc.archive.Restore;
 import ingestgc.archive.Restore.NotRestored;
 import ingestgc.archive.Restore.Restored;
 import ingestgc.db.Database;
-import ingestgc.host.Access;
-import ingestgc.host.Ids;
-import ingestgc.host.Safety;
-import ingestgc.input.BadUsage;
+import ingestgc.safety.Permission;
+import ingestgc.host.IdKind;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.SafeText;
-import ingestgc.output.Table;
+import ingestgc.output.ResultTable;
 import ingestgc.rule.Grace;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
@@ -43,7 +43,7 @@ import picocli.CommandLine.Parameters;
             "  ingest-gc restore --since '2026-01-02 03:00 UTC' --set region=eu"
         })
 final class RestoreCommand extends DatabaseCommand {
-    private static final Table<NotRestored> NOT_RESTORED = Table.ofLines(
+    private static final ResultTable<NotRestored> NOT_RESTORED = ResultTable.ofLines(
             "notRestored",
             job -> "Not restored: " + job.id() + "  " + job.reason().label()
                     + (job.detail() == null ? "" : ": " + job.detail()));
@@ -82,20 +82,20 @@ final class RestoreCommand extends DatabaseCommand {
     void validate() {
         jobs = Pasted.ids(jobs);
         if (jobs.isEmpty() && run == null && period.since == null) {
-            throw new BadUsage("give job ids, --run or --since");
+            throw new UsageException("give job ids, --run or --since");
         }
     }
 
     @Override
     int run(Invocation call) {
         Database db = call.db();
-        Safety.refuse(Safety.require(db, !dryRun).lacking(dryRun ? Access.EXTERNAL_IDS : Access.RESTORE));
+        SafetyChecks.refuse(SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
         if (!call.prepare(!dryRun)) {
             return Cli.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
         }
         Period.Resolved times = Period.resolve(call, period.since, period.until);
-        Archive chosen = new Archive(
-                Ids.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+        History chosen = new History(
+                IdKind.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, given, hold, dryRun), call.deadline());
         Instant collectableAt = db.now().plus(scheduledGrace(call).shortest());
 

@@ -1,7 +1,7 @@
 package ingestgc.cli;
 
 import ingestgc.run.Run;
-import ingestgc.run.Service;
+import ingestgc.schedule.Service;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import picocli.CommandLine.Command;

@@ -6,23 +6,23 @@ import ingestgc.audit.AuditTrail;
 import ingestgc.audit.AuditTrail.Action;
 import ingestgc.db.Database;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
-import ingestgc.host.Watch;
-import ingestgc.host.Watch.WatchState;
+import ingestgc.host.IdKind;
+import ingestgc.watch.Watch;
+import ingestgc.watch.Watch.WatchState;
 import ingestgc.input.Pasted;
 import ingestgc.output.ResultWriter;
-import ingestgc.output.Table;
-import ingestgc.output.Table.Organization;
-import ingestgc.rule.Holds;
-import ingestgc.rule.Holds.Held;
-import ingestgc.rule.Holds.Target;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultTable.Organization;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Holds.Hold;
+import ingestgc.hold.Holds.Target;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Backlog;
+import ingestgc.webhook.WebhookBacklog;
 import ingestgc.webhook.WaitingDeliveries;
 import ingestgc.webhook.WaitingDeliveries.Choice;
 import ingestgc.webhook.WaitingDeliveries.Delivery;
@@ -46,7 +46,7 @@ final class StatusCommand extends DatabaseCommand {
     private static final int MOST_LATEST = 10_000;
     private static final int ROWS = 20;
 
-    private static final Table<StoredRun> RUNS = Table.<StoredRun>named("runs")
+    private static final ResultTable<StoredRun> RUNS = ResultTable.<StoredRun>named("runs")
             .column("RUN", run -> run.report().runId())
             .column("STARTED", StoredRun::startedAt)
             .column(
@@ -70,18 +70,18 @@ final class StatusCommand extends DatabaseCommand {
                                     .collect(joining(" ")))
             .column("ERROR", run -> run.report().error().map(Failure::message).orElse(""));
 
-    private static final Table<Held> HOLDS = Table.<Held>named("holds")
-            .column("HOLD ON", Held::kind)
+    private static final ResultTable<Hold> HOLDS = ResultTable.<Hold>named("holds")
+            .column("HOLD ON", Hold::kind)
             .column(
                     "ID",
-                    held -> held.kind().equals(Ids.ORGANIZATION.label()) ? new Organization(held.id()) : held.id())
-            .column("BY", Held::who)
-            .column("SINCE", Held::since)
-            .column("UNTIL", Held::until)
-            .column("REASON", Held::reason)
+                    held -> held.kind().equals(IdKind.ORGANIZATION.label()) ? new Organization(held.id()) : held.id())
+            .column("BY", Hold::who)
+            .column("SINCE", Hold::since)
+            .column("UNTIL", Hold::until)
+            .column("REASON", Hold::reason)
             .column("MIN AGE", held -> held.minAge().orElse(null));
 
-    private static final Table<Summary> ENDPOINTS = Table.<Summary>named("endpoints")
+    private static final ResultTable<Summary> ENDPOINTS = ResultTable.<Summary>named("endpoints")
             .column("ENDPOINT", Summary::id)
             .column("ORGANIZATION", endpoint -> new Organization(endpoint.organization()))
             .column("PENDING", Summary::pending)
@@ -90,14 +90,14 @@ final class StatusCommand extends DatabaseCommand {
             .column("COMMONEST REASON", Summary::reason)
             .column("NEXT ATTEMPT", Summary::nextAttemptAt);
 
-    private static final Table<Delivery> PARKED = Table.<Delivery>named("parked")
+    private static final ResultTable<Delivery> PARKED = ResultTable.<Delivery>named("parked")
             .column("PARKED", Delivery::id)
             .column("ENDPOINT", Delivery::endpoint)
             .column("JOB", Delivery::job)
             .column("ATTEMPTS", Delivery::attempts)
             .column("REASON", Delivery::reason);
 
-    private static final Table<Action> ACTIONS = Table.<Action>named("actions")
+    private static final ResultTable<Action> ACTIONS = ResultTable.<Action>named("actions")
             .column("ACTION", action -> (action.command() + " " + action.arguments()).strip())
             .column("AT", Action::at)
             .column("BY", Action::who)
@@ -116,8 +116,8 @@ final class StatusCommand extends DatabaseCommand {
             Optional<StoredRun> running,
             Optional<Instant> lastSuccessAt,
             Optional<Long> lastSuccessAgeSeconds,
-            Optional<Held> paused,
-            List<Held> pauses,
+            Optional<Hold> paused,
+            List<Hold> pauses,
             Watching watch) {}
 
     StatusCommand() {
@@ -141,7 +141,7 @@ final class StatusCommand extends DatabaseCommand {
 
         showHealth(out, db, present, latest);
         List<Summary> waiting = present ? deliveries.byEndpoint() : List.of();
-        Backlog backlog = new Backlog(
+        WebhookBacklog backlog = new WebhookBacklog(
                 waiting.stream().mapToLong(Summary::pending).sum(),
                 waiting.stream().mapToLong(Summary::parked).sum(),
                 0);
@@ -167,7 +167,7 @@ final class StatusCommand extends DatabaseCommand {
         Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
         Optional<Long> age =
                 success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds()));
-        List<Held> pauses = present ? new Holds(db).on(List.of(Target.PAUSE)) : List.of();
+        List<Hold> pauses = present ? new Holds(db).on(List.of(Target.PAUSE)) : List.of();
         Watch watch = Watch.read(db, false);
         Optional<Long> notes = watch.notes(db);
 

@@ -1,26 +1,27 @@
 package ingestgc.cli;
 
+import java.util.ArrayList;
+import ingestgc.sweep.DryRun;
 import static java.util.stream.Collectors.toMap;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
-import ingestgc.output.Table;
-import ingestgc.output.Table.Organization;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultTable.Organization;
 import ingestgc.run.Failure;
-import ingestgc.run.Metrics;
-import ingestgc.run.Report;
-import ingestgc.run.Report.Webhooks;
+import ingestgc.metrics.Metrics;
+import ingestgc.run.RunReport;
+import ingestgc.run.RunReport.Webhooks;
 import ingestgc.run.Run;
-import ingestgc.run.Run.DryRun;
-import ingestgc.settings.DatabaseUrl;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.Candidate;
-import ingestgc.sweep.Preview.Loss;
+import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.sweep.Progress;
-import ingestgc.sweep.Shortfall;
+import ingestgc.sweep.DocumentShortfall;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import java.util.List;
@@ -40,23 +41,23 @@ import picocli.CommandLine.Option;
             "  ingest-gc sweep --max-rate 500 --max-jobs 1000000"
         })
 final class SweepCommand extends DatabaseCommand {
-    private static final Table<Candidate> JOBS =
-            Table.ofLines("jobs", job -> job.id() + "  " + job.namespace() + "  " + job.status());
+    private static final ResultTable<Candidate> JOBS =
+            ResultTable.ofLines("jobs", job -> job.id() + "  " + job.namespace() + "  " + job.status());
 
-    private static final Table<Loss> NAMESPACES = Table.<Loss>named("namespaces")
-            .column("NAMESPACE", Loss::id)
-            .column("ORGANIZATION", loss -> new Organization(loss.organization()))
-            .column("COMPLETED", Loss::completed)
-            .column("FAILED", Loss::failed)
-            .column("CANCELLED", Loss::cancelled)
-            .column("WEBHOOKS", Loss::webhooks);
+    private static final ResultTable<NamespaceForecast> NAMESPACES = ResultTable.<NamespaceForecast>named("namespaces")
+            .column("NAMESPACE", NamespaceForecast::id)
+            .column("ORGANIZATION", forecast -> new Organization(forecast.organization()))
+            .column("COMPLETED", NamespaceForecast::completed)
+            .column("FAILED", NamespaceForecast::failed)
+            .column("CANCELLED", NamespaceForecast::cancelled)
+            .column("WEBHOOKS", NamespaceForecast::webhooks);
 
-    private static final Table<Shortfall> SKIPPED = Table.<Shortfall>named("")
-            .column("SKIPPED NAMESPACE", Shortfall::namespace)
+    private static final ResultTable<DocumentShortfall> SKIPPED = ResultTable.<DocumentShortfall>named("")
+            .column("SKIPPED NAMESPACE", DocumentShortfall::namespace)
             .column("ORGANIZATION", one -> new Organization(one.organization()))
-            .column("JOBS", Shortfall::jobs)
-            .column("DOCUMENTS COUNTED", Shortfall::counted)
-            .column("MISSING", Shortfall::missing)
+            .column("JOBS", DocumentShortfall::jobs)
+            .column("DOCUMENTS COUNTED", DocumentShortfall::counted)
+            .column("MISSING", DocumentShortfall::missing)
             .column("AT REST", one -> one.atRest() ? "yes" : "no");
 
     @Option(names = "--dry-run", description = "Count what would be deleted and sent. Writes nothing.")
@@ -77,22 +78,25 @@ final class SweepCommand extends DatabaseCommand {
     @Override
     void validate() {
         if (list && !dryRun) {
-            throw new BadUsage("--list needs --dry-run");
+            throw new UsageException("--list needs --dry-run");
         }
     }
 
-    /** A schedule that its settings broke must not go on looking healthy, if it can still tell where to say so. */
+    /**
+     * Publishes the refusal, so that a schedule with a bad setting does not go on looking healthy. That works only if
+     * a flag or a variable says where metrics go.
+     */
     @Override
-    void refused(BadUsage why, Map<String, String> flags, Map<String, String> environment) {
+    void refused(UsageException why, Map<String, String> flags, Map<String, String> environment) {
         List<Setting<?>> where =
                 dryRun || Settings.isManual(flags) ? List.of() : List.of(Setting.METRICS_FILE, Setting.PUSHGATEWAY);
         Metrics metrics = new Metrics();
-        metrics.add(Report.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
+        metrics.add(RunReport.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
         try {
             new Settings(only(flags, where, Setting::name), only(environment, where, Setting::variable), null)
                     .publisher(DatabaseUrl.parse(environment))
                     .publish(metrics, DeliveryCounts.NOTHING);
-        } catch (BadUsage alsoBad) {
+        } catch (UsageException alsoBad) {
             // The first is the one to report.
         }
     }
@@ -107,11 +111,11 @@ final class SweepCommand extends DatabaseCommand {
         call.out().limitedTo(call.settings().scope().describe());
         Run run = new Run(Logging.nextRun(), call.db().pool(), call.run(), call.cancellation());
         if (dryRun) {
-            return preview(call.out(), run);
+            return showDryRun(call.out(), run);
         }
         Progress progress = new Progress();
         try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
-            Report report;
+            RunReport report;
             try (ProgressBar bar = new ProgressBar(
                     progress, call.settings().get(Setting.LOG_FORMAT).equals("text"))) {
                 report = run.sweep(Optional.of(dispatcher), progress);
@@ -123,7 +127,7 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     /** Logs and prints the report of a real run, and returns its exit code. */
-    static int show(Invocation call, Report report) {
+    static int show(Invocation call, RunReport report) {
         ResultWriter out = call.out();
         report.error().ifPresent(Cli::fail);
         boolean refused = report.exitCode() > Failure.FAILED;
@@ -146,17 +150,17 @@ final class SweepCommand extends DatabaseCommand {
         return report.exitCode();
     }
 
-    private int preview(ResultWriter out, Run run) {
-        DryRun preview;
-        try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
-            preview = run.preview(jobs);
-        }
-        Report report = preview.report();
+    private int showDryRun(ResultWriter out, Run run) {
+        List<NamespaceForecast> namespaces = new ArrayList<>();
+RunReport report;
+try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
+            report = run.dryRun(jobs, namespaces::add);
+}
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }
         out.fields(report);
-        out.rows(NAMESPACES, preview.namespaces().stream());
+        out.rows(NAMESPACES, namespaces.stream());
         out.rows(SKIPPED, report.missingDocuments().stream());
         if (report.error().isEmpty() || !report.missingDocuments().isEmpty()) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");

@@ -1,4 +1,4 @@
-/** One class for each command, and what they print. */
+/** One class for each command. A command reads its arguments, does its work, and hands the result to a writer. */
 @NullMarked
 package ingestgc.cli;
 

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** Cuts a long sequence into lists, so that no statement and no result grows with it. */
+/** Cuts a long stream into lists of a fixed size, so that no statement and no result grows with the stream. */
 public final class Chunks {
     private Chunks() {}
 

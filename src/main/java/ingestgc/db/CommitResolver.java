@@ -1,5 +1,10 @@
 package ingestgc.db;
 
+import static ingestgc.db.Tables.BATCH;
+import java.time.Duration;
+import ingestgc.time.Durations;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -8,15 +13,20 @@ import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** Makes a change to Agentset's tables exactly once, though the answer to its COMMIT may be lost. */
+/** Makes a change to Agentset's tables exactly once, even if the connection is lost before the answer to its COMMIT. */
 public final class CommitResolver {
     /** What a committed change recorded of itself. */
     public record Recorded(List<String> namespaceIds, List<Integer> jobs, long queued) {}
 
     private CommitResolver() {}
 
+/** A step of maintenance. A batch's record is what resolves a lost COMMIT, so it is kept for at least a day. */
+public static Sql prune(Duration history) {
+return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Duration.ofDays(1), history))));
+}
+
     /**
-     * Returns the result of the one attempt that committed, and rides out outages and locked tables. COMMIT travels with
+     * Returns the result of the one attempt that committed, and retries through outages and locked tables. COMMIT travels with
      * the change, so after any error it asks the server whether the attempt committed all the same.
      *
      * @param change makes one attempt, and records itself in {@code ingest_gc.batch} under the id that it is given
@@ -34,25 +44,23 @@ public final class CommitResolver {
                         return change.apply(attempts.element());
                     }));
         } catch (DatabaseException e) {
-            boolean unknown = e.fault() == Fault.REJECTED || e.fault() == Fault.TIMEOUT;
+            boolean unknown = e.kind() == ErrorKind.REJECTED || e.kind() == ErrorKind.TIMEOUT;
             return (unknown ? db.recovery().call(resolveLast) : Optional.<T>empty()).orElseThrow(() -> e);
         }
     }
 
     /**
-     * A plain SELECT could miss a commit that lands a moment later. The INSERT waits for the old transaction, and bars
-     * it if it has yet to write its record. An error here means that the outcome is still unknown.
+     * Finds out whether a batch committed, by inserting an "aborted" record under its id. The INSERT waits for the old
+     * transaction if that has written its own record, and otherwise makes it fail. A plain SELECT could miss a commit
+     * that lands a moment later. An error here means that the outcome is still unknown.
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         try {
-            return Sql.of("""
-                    insert into ingest_gc.batch (id, run_id, outcome) values ({batch}, {run}, 'aborted') on conflict do nothing;
-                    select namespace_ids, jobs, queued from ingest_gc.batch
-                    where id = {batch} and outcome = 'committed'
-                    """).with("batch", batch).with("run", run).first(tx, Recorded.class);
+            return Sql.of(insertInto(BATCH, BATCH.ID, BATCH.RUN_ID, BATCH.OUTCOME).values(batch, run, "aborted").onConflictDoNothing())
+.then(Sql.of(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.QUEUED).from(BATCH).where(BATCH.ID.eq(batch), BATCH.OUTCOME.eq("committed")))).first(tx, Recorded.class);
         } catch (DatabaseException e) {
-            throw e.fault() == Fault.TIMEOUT || e.fault() == Fault.REJECTED
-                    ? new DatabaseException(Fault.CONTENTION, String.valueOf(e.getMessage()))
+            throw e.kind() == ErrorKind.TIMEOUT || e.kind() == ErrorKind.REJECTED
+                    ? new DatabaseException(ErrorKind.CONTENTION, String.valueOf(e.getMessage()))
                     : e;
         }
     }

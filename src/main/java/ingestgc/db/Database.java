@@ -4,11 +4,11 @@ import java.time.Instant;
 import java.util.function.Function;
 import org.jooq.ResultOrRows;
 
-/** The database as one run or command sees it: the pool, under that run's recovery budget. */
+/** The database as one run or command sees it: the connection pool, with that run's budget for retries. */
 public record Database(Pool pool, Recovery recovery) implements Session {
-    /** Runs work that is safe to repeat, riding out outages. */
-    public <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
-        return recovery.call(() -> pool.transaction(limits, work));
+    /** Runs work that is safe to repeat, and retries it through an outage. */
+    public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
+        return recovery.call(() -> pool.transaction(profile, work));
     }
 
     @Override
@@ -16,13 +16,11 @@ public record Database(Pool pool, Recovery recovery) implements Session {
         return under(TransactionProfile.BRIEF).execute(sql);
     }
 
-    public Session under(TransactionProfile limits) {
-        return sql -> transaction(limits, tx -> tx.execute(sql));
+    public Session under(TransactionProfile profile) {
+        return sql -> transaction(profile, tx -> tx.execute(sql));
     }
 
-    public DatabaseIdentity identity() {
-        return new DatabaseIdentity(pool.settings());
-    }
+    
 
     /** The database's clock, which decides every cutoff. */
     public Instant now() {

@@ -10,37 +10,37 @@ import org.postgresql.util.ServerErrorMessage;
 
 /** A database error, with a message of one line that holds no SQL, no credentials and nothing of a customer's row. */
 public final class DatabaseException extends RuntimeException {
-    private final Fault fault;
+    private final ErrorKind kind;
     private final boolean connected;
 
     DatabaseException(SQLException cause) {
-        this(cause, Fault.of(cause), true);
+        this(cause, ErrorKind.of(cause), true);
     }
 
-    DatabaseException(SQLException cause, Fault fault, boolean connected) {
-        super(describe(cause, fault), cause);
-        this.fault = fault;
+    DatabaseException(SQLException cause, ErrorKind kind, boolean connected) {
+        super(describe(cause, kind), cause);
+        this.kind = kind;
         this.connected = connected;
     }
 
-    public DatabaseException(Fault fault, String message) {
+    public DatabaseException(ErrorKind kind, String message) {
         super(message);
-        this.fault = fault;
+        this.kind = kind;
         this.connected = true;
     }
 
     /** A refusal to work in this database, which ends a command with exit code 3. */
     public static DatabaseException unsuitable(String why) {
-        return new DatabaseException(Fault.UNSUITABLE, why);
+        return new DatabaseException(ErrorKind.UNSUITABLE, why);
     }
 
-    /** If not, nothing was sent, so nothing can have been committed. */
+    /** Whether there was a connection. Without one, nothing was sent, so nothing can have been committed. */
     boolean wasConnected() {
         return connected;
     }
 
-    public Fault fault() {
-        return fault;
+    public ErrorKind kind() {
+        return kind;
     }
 
     /** Whether a value did not suit its type: SQLSTATE class 22. */
@@ -49,19 +49,19 @@ public final class DatabaseException extends RuntimeException {
                 && String.valueOf(error.getSQLState()).startsWith("22");
     }
 
-    private static String describe(SQLException error, Fault fault) {
+    private static String describe(SQLException error, ErrorKind kind) {
         if (error.getCause() instanceof SQLException inner) {
-            return describe(inner, fault);
+            return describe(inner, kind);
         }
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        if (server != null && fault == Fault.ABORTED) {
+        if (server != null && kind == ErrorKind.ABORTED) {
             return String.valueOf(server.getMessage());
-        } else if (server != null && mayQuoteARow(server, fault)) {
+        } else if (server != null && mayQuoteARow(server, kind)) {
             return Stream.of(
                             Optional.of("SQLSTATE " + server.getSQLState()),
                             Optional.ofNullable(server.getConstraint()).map(name -> "constraint \"" + name + '"'),
                             Optional.ofNullable(server.getColumn()).map(name -> "column \"" + name + '"'),
-                            Optional.of("raised by a trigger").filter(text -> Fault.wasRaised(server)))
+                            Optional.of("raised by a trigger").filter(text -> ErrorKind.wasRaised(server)))
                     .flatMap(Optional::stream)
                     .collect(joining(", ", "", "; the server's log has the rest"));
         }
@@ -71,9 +71,9 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /** A trigger can put anything into its message, and the server quotes a value that it cannot convert. */
-    private static boolean mayQuoteARow(ServerErrorMessage server, Fault fault) {
-        return Fault.wasRaised(server)
-                || (fault == Fault.REJECTED
+    private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {
+        return ErrorKind.wasRaised(server)
+                || (kind == ErrorKind.REJECTED
                         && (server.getWhere() != null
                                 || String.valueOf(server.getSQLState()).matches("2[23].*")));
     }

@@ -1,4 +1,5 @@
 package ingestgc.db;
+import org.jooq.Table;
 
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
@@ -18,14 +19,15 @@ import org.jooq.Condition;
 import org.jooq.Field;
 
 /**
- * Keyset pagination. An instance walks a table's primary key once round, a window at a time: from a cursor to the end,
- * then up to the cursor. {@link #rows} pages through a query's result, and {@link #removeInOrder} through what has expired.
+ * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor
+ * to the end, and then from the start up to the cursor. {@link #rows} pages through a query's result, and {@link
+ * #removeInOrder} through rows that have expired.
  */
 public final class KeysetPager {
     /** The cursor before the first row. */
     public static final String START = "";
 
-    /** The keys above {@code after}, up to and with {@code last}. There are at most {@code size} of them. */
+    /** The keys above {@code after}, up to and including {@code last}. There are at most {@code size} of them. */
     public record Window(String after, String last, int size) {
         public Condition holds(Field<String> key) {
             return key.gt(after).and(key.le(last));
@@ -33,15 +35,15 @@ public final class KeysetPager {
     }
 
     private final Database db;
-    private final Declared table;
+    private final Table<?> table;
     private final Field<String> key;
     private final String origin;
-    private final Steps steps = new Steps(new AdaptiveBatchSize(10_000, 25_000, 100_000, Duration.ofMillis(150)));
+    private final AdaptiveSteps steps = new AdaptiveSteps(new AdaptiveBatchSize(10_000, 25_000, 100_000, Duration.ofMillis(150)));
     private String position;
     private boolean wrapped;
     private boolean finished;
 
-    public KeysetPager(Database db, Declared table, Field<String> key, String cursor) {
+    public KeysetPager(Database db, Table<?> table, Field<String> key, String cursor) {
         this.db = db;
         this.table = table;
         this.key = key;
@@ -53,7 +55,7 @@ public final class KeysetPager {
         return finished;
     }
 
-    /** The cursor that follows the windows so far. */
+    /** The cursor from which a later walk would go on. */
     public String position() {
         return finished ? START : position;
     }
@@ -62,7 +64,7 @@ public final class KeysetPager {
         steps.batchSize().keepWithin(size);
     }
 
-    /** Hands the next window to the work, and moves on unless that answers false. */
+    /** Hands the next window to the work. If the work returns false, the same keys are offered again. */
     public void next(Predicate<Window> work) {
         position = steps.next(size -> {
             Optional<String> last = end(size);
@@ -76,7 +78,7 @@ public final class KeysetPager {
         });
     }
 
-    /** Goes on until it is finished, or the deadline is over: false. */
+    /** Hands over every window. Returns false if the deadline came first. */
     public boolean forEach(Deadline deadline, Consumer<Window> work) {
         do {
             next(window -> {
@@ -87,7 +89,7 @@ public final class KeysetPager {
         return finished;
     }
 
-    /** Past the last row there is no window. */
+    /** The last key of the next window, or empty if no row is left. */
     private Optional<String> end(int size) {
         Condition rest = key.gt(position).and(wrapped ? key.le(origin) : noCondition());
         return Sql.of("select coalesce(({full} offset {size} - 1 limit 1), ({partial} limit 1))")
@@ -97,7 +99,10 @@ public final class KeysetPager {
                 .first(db, String.class);
     }
 
-    /** The rows of every page. Each is read when it is needed, given the last row before it; a short one is the last. */
+    /**
+     * The rows of all pages. The function reads one page, given the last row of the page before. A page with fewer
+     * than {@code full} rows is the last.
+     */
     public static <T> Stream<T> rows(int full, Function<Optional<T>, List<T>> after) {
         return Stream.iterate(
                         after.apply(Optional.empty()),
@@ -111,16 +116,16 @@ public final class KeysetPager {
      * {@code most} rows from the time {@code from} on, after skipping {@code skip}, and returns each one's {@code at}
      * and {@code kept}. So rows that are kept are examined once, however many there are.
      */
-    public static void removeInOrder(Session db, Sql sql, Steps steps, Deadline deadline) {
+    public static void removeInOrder(Session db, Sql sql, AdaptiveSteps steps, Deadline deadline) {
         record Met(Instant at, boolean kept) {}
-        record Page(List<Met> rows, boolean full) {}
+        record Step(List<Met> rows, boolean full) {}
         Instant from = Instant.EPOCH;
         long skip = 0;
         while (true) {
             Sql rest = sql.with("from", from).with("skip", skip);
-            Page page = steps.next(size -> {
+            Step page = steps.next(size -> {
                 List<Met> rows = rest.with("most", size).list(db, Met.class);
-                return new Page(rows, rows.size() >= size);
+                return new Step(rows, rows.size() >= size);
             });
             if (!page.full() || deadline.isOver()) {
                 return;

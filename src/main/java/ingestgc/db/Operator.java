@@ -1,5 +1,8 @@
 package ingestgc.db;
 
+import org.jooq.impl.DSL;
+import org.jooq.Field;
+import static org.jooq.impl.DSL.val;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -8,8 +11,7 @@ import java.util.Objects;
 /** Who runs this process, and where. */
 public final class Operator {
     /** As it is stored with a hold and in the audit trail: "user@machine as role". */
-    public static final Sql NAME =
-            Sql.of("{user} || ' as ' || current_user").with("user", System.getProperty("user.name") + "@" + machine());
+    public static final Field<String> NAME = val(System.getProperty("user.name") + "@" + machine() + " as ").concat(DSL.currentUser());
 
     private Operator() {}
 

@@ -1,5 +1,7 @@
 package ingestgc.db;
 
+import ingestgc.connect.ConnectionSettings;
+import ingestgc.connect.Login;
 import com.zaxxer.hikari.HikariDataSource;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -7,7 +9,7 @@ import java.util.HashSet;
 import java.util.Set;
 import java.util.function.Function;
 
-/** The connections of this process, opened when first needed. It tries each transaction once. */
+/** The connections of this process, opened when first needed. It never retries: {@link Recovery} does that. */
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
     private final Set<Thread> connecting = new HashSet<>();
@@ -24,7 +26,7 @@ public final class Pool implements AutoCloseable {
         connections.setMaximumPoolSize(size);
         connections.setMinimumIdle(1);
         connections.setIdleTimeout(60_000);
-        // Short, because Recovery does the waiting.
+        // The timeout is short, because Recovery does the waiting.
         connections.setConnectionTimeout(2_000);
         connections.setValidationTimeout(1_000);
     }
@@ -33,17 +35,17 @@ public final class Pool implements AutoCloseable {
         return settings;
     }
 
-    public <T> T transaction(TransactionProfile limits, Function<Transaction, T> work) {
-        Sql prologue = readOnly ? Sql.of("set transaction read only").then(limits.prologue()) : limits.prologue();
+    public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
+        Sql prologue = readOnly ? Sql.of("set transaction read only").then(profile.prologue()) : profile.prologue();
         try (Connection connection = connect()) {
             try {
-                connection.setNetworkTimeout(Runnable::run, limits.patienceMillis());
+                connection.setNetworkTimeout(Runnable::run, profile.patienceMillis());
                 T result = work.apply(new Transaction(connection, prologue));
                 connection.commit();
                 return result;
             } catch (SQLException e) {
                 // Whatever a pooler says in answer to a COMMIT, the server may have committed.
-                throw abandon(connection, new DatabaseException(e, Fault.OUTAGE, true));
+                throw abandon(connection, new DatabaseException(e, ErrorKind.OUTAGE, true));
             } catch (DatabaseException e) {
                 throw abandon(connection, e);
             }
@@ -59,7 +61,7 @@ public final class Pool implements AutoCloseable {
         try {
             return connections.getConnection();
         } catch (SQLException e) {
-            throw connections.isClosed() ? cutOff() : new DatabaseException(e, Fault.of(e), false);
+            throw connections.isClosed() ? cutOff() : new DatabaseException(e, ErrorKind.of(e), false);
         } catch (RuntimeException e) {
             throw connections.isClosed() ? cutOff() : e;
         } finally {
@@ -72,12 +74,12 @@ public final class Pool implements AutoCloseable {
 
     private static DatabaseException cutOff() {
         return new DatabaseException(
-                new SQLException("the database had not answered 5 s after the signal"), Fault.OUTAGE, false);
+                new SQLException("the database had not answered 5 s after the signal"), ErrorKind.OUTAGE, false);
     }
 
     /** Closing a connection rolls it back. After an outage none is kept: they may all lead to a demoted primary. */
     private DatabaseException abandon(Connection connection, DatabaseException error) {
-        if (error.fault() == Fault.OUTAGE) {
+        if (error.kind() == ErrorKind.OUTAGE) {
             connections.evictConnection(connection);
             connections.getHikariPoolMXBean().softEvictConnections();
         }

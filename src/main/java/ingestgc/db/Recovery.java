@@ -11,26 +11,26 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The only layer that retries. A step is repeated until it succeeds or its budget ends, counted from its first error;
- * the success of some other step does not extend that. Once an outage has outlasted one budget, every step fails at
- * once, so that a run does not spend a budget on each of its parts.
+ * The only layer that retries after an outage or a lock timeout. A step is repeated with backoff until it succeeds, or
+ * until {@code recovery-budget} has passed since its first error. Once an outage has outlasted one budget, every later
+ * step fails at once, so that a run does not spend a whole budget on each of its parts.
  */
 public final class Recovery {
     private static final Logger LOG = LoggerFactory.getLogger(Recovery.class);
 
     private static final Backoff BACKOFF = new Backoff(Duration.ofMillis(100), 2, Duration.ofSeconds(5));
 
-    private static final Recoveries SUCCEEDED = new Recoveries(1, 0, 0);
-    private static final Recoveries FAILED = new Recoveries(0, 1, 0);
-    private static final Recoveries EXHAUSTED = new Recoveries(0, 0, 1);
+    private static final RecoveryCounts SUCCEEDED = new RecoveryCounts(1, 0, 0);
+    private static final RecoveryCounts FAILED = new RecoveryCounts(0, 1, 0);
+    private static final RecoveryCounts EXHAUSTED = new RecoveryCounts(0, 0, 1);
 
     private final Duration budget;
     private final Deadline deadline;
     /** Why an outage was given up on, once one has been. */
     private volatile @Nullable String spent;
 
-    private Recoveries counts = Recoveries.NONE;
-    private Recoveries worst = SUCCEEDED;
+    private RecoveryCounts counts = RecoveryCounts.NONE;
+    private RecoveryCounts worst = SUCCEEDED;
     private int recovering;
     private final LongAdder nanosInTimeouts = new LongAdder();
 
@@ -43,14 +43,14 @@ public final class Recovery {
     public <T> T call(Supplier<T> step) {
         String why = spent;
         if (why != null) {
-            throw new GaveUp(why);
+            throw new GaveUpException(why);
         }
 
         long start = System.nanoTime();
         try {
             return step.get();
         } catch (DatabaseException e) {
-            if (e.fault() == Fault.TIMEOUT) {
+            if (e.kind() == ErrorKind.TIMEOUT) {
                 nanosInTimeouts.add(System.nanoTime() - start);
             }
             if (!isTransient(e)) {
@@ -74,14 +74,14 @@ public final class Recovery {
         return spent != null;
     }
 
-    public synchronized Recoveries counts() {
+    public synchronized RecoveryCounts counts() {
         return counts;
     }
 
     private <T> T recover(Supplier<T> step, DatabaseException first, Duration left) {
         Deadline until = deadline.within(left);
         DatabaseException last = first;
-        Recoveries outcome = FAILED;
+        RecoveryCounts outcome = FAILED;
         begin();
         try {
             // Even with no time left there is one retry where it may settle a lost COMMIT.
@@ -111,20 +111,20 @@ public final class Recovery {
     }
 
     private static boolean isTransient(DatabaseException error) {
-        return error.fault() == Fault.OUTAGE || error.fault() == Fault.CONTENTION;
+        return error.kind() == ErrorKind.OUTAGE || error.kind() == ErrorKind.CONTENTION;
     }
 
-    private GaveUp giveUp(DatabaseException last) {
+    private GaveUpException giveUp(DatabaseException last) {
         String why = deadline.isCancelled()
                 ? "stopped while waiting for the database"
                 : deadline.isOver()
                         ? "max-duration ended while waiting for the database"
                         : "the recovery budget of " + Durations.format(budget) + " ran out";
         String message = why + "; the last error was: " + last.getMessage();
-        if (last.fault() == Fault.OUTAGE) {
+        if (last.kind() == ErrorKind.OUTAGE) {
             spent = message;
         }
-        return new GaveUp(message);
+        return new GaveUpException(message);
     }
 
     private synchronized void begin() {
@@ -132,7 +132,7 @@ public final class Recovery {
     }
 
     /** Workers that meet the same outage count as one recovery. */
-    private synchronized void end(Recoveries outcome) {
+    private synchronized void end(RecoveryCounts outcome) {
         if (worst.equals(SUCCEEDED)) {
             worst = outcome;
         }

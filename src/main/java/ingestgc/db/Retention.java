@@ -1,24 +1,26 @@
 package ingestgc.db;
 
+import org.jooq.Field;
+import java.time.Instant;
 import java.time.Duration;
 import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
- * How long records are remembered. Each also stores until when its own run meant to keep it, and only a length that
- * was given, rather than defaulted, may shorten that.
+ * How long records are kept. Each record keeps the retention that it was stored with. If the operator has set {@code
+ * history}, which {@code given} says, that length also applies to the existing records.
  */
 public record Retention(Duration length, boolean given) {
-    public Sql until() {
-        return Sql.of("now() + {length}").with("length", length);
-    }
+    public Field<Instant> until() {
+return ServerTime.after(length);
+}
 
-    /** The column by which rows that were made at this time fall due. */
+    /** The column that orders rows by when they expire. The argument is the column with their time of creation. */
     public Name dueBy(String madeAt) {
         return DSL.name(given ? madeAt : "kept_until");
     }
 
-    /** Whether a row's time is up. It has {@code kept_until}, and can be found by the index on {@link #dueBy}. */
+    /** Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #dueBy}. */
     public Sql ended(String madeAt) {
         return Sql.of(
                         given

@@ -65,14 +65,14 @@ public final class Sql {
         return of("{first};\n{next}").with("first", this).with("next", next);
     }
 
-    /** Names a value, a jOOQ expression, or more SQL. A collection is of text. */
+    /** Gives a part its value: a plain value, a jOOQ expression, or more SQL. A collection becomes an array of text. */
     public Sql with(String name, Object value) {
         Map<String, QueryPart> more = new HashMap<>(parts);
         more.put(name, part(value));
         return new Sql(template, more);
     }
 
-    /** Names one value of each item, as an array for {@code unnest}. */
+    /** Gives a part an array with one value of each item, for {@code unnest}. */
     public <T> Sql with(String name, Collection<T> items, DataType<?> type, Function<T, Object> column) {
         Stream<Object> values = items.stream().map(column).map(Sql::plain);
         return with(name, array(values.toList(), type));
@@ -80,8 +80,12 @@ public final class Sql {
 
     /** The rows as values, or as records whose components are named like the columns. */
     public <T> List<T> list(Session session, Class<T> type) {
-        return Objects.requireNonNull(session.execute(this).result()).into(type);
-    }
+        return rows(session).into(type);
+}
+
+public org.jooq.Result<org.jooq.Record> rows(Session session) {
+return Objects.requireNonNull(session.execute(this).result());
+}
 
     /** For a query that always returns one row. */
     public <T> T one(Session session, Class<T> type) {
@@ -128,11 +132,11 @@ public final class Sql {
         } else if (value instanceof Duration duration) {
             return DSL.sql("(select {0}::interval)", val(duration.toString()));
         }
-        // A partial index serves only a statement that spells its value out.
+        // The value is written into the statement, or the planner could not use a partial index on it.
         return value instanceof Labelled constant ? inline(constant.label()) : val(value);
     }
 
-    /** Values travel as text. The subquery has the server read that once, and not once for each row. */
+    /** The array is sent as text. The subquery makes the server parse it once, and not once for each row. */
     private static QueryPart array(Collection<?> values, DataType<?> type) {
         Field<String[]> text =
                 val(values.stream().map(Object::toString).toArray(String[]::new), SQLDataType.CLOB.array());

@@ -19,7 +19,7 @@ import org.jooq.impl.DefaultConfiguration;
 import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
 
-/** An open transaction. BEGIN and its {@link TransactionProfile} travel with the first statement. */
+/** An open transaction. BEGIN and the {@link TransactionProfile} are sent together with the first statement. */
 public final class Transaction implements Session {
     private static final Configuration JOOQ = new DefaultConfiguration()
             .set(SQLDialect.POSTGRES)
@@ -32,7 +32,7 @@ public final class Transaction implements Session {
     static {
         // Inside the initialiser, so that other threads wait: jOOQ's own initialisers depend on each other in circles,
         // and two threads that entered them at once could deadlock.
-        JOOQ.dsl().render(select(Tables.LEASE.holder).from(Tables.LEASE).where(Tables.LEASE.holder.eq(new UUID(0, 0))));
+        JOOQ.dsl().render(select(Tables.LEASE.HOLDER).from(Tables.LEASE).where(Tables.LEASE.HOLDER.eq(new UUID(0, 0))));
     }
 
     private final DSLContext jooq;

@@ -5,13 +5,17 @@ import java.util.List;
 import java.util.StringJoiner;
 
 /**
- * The timeouts and planner settings that a transaction sets for itself. They are all local to it, because a pooler hands
- * our session to Agentset next. No lock of Agentset's is waited for as long as its deadlock check, 1 s.
+ * The timeouts and planner settings that a transaction sets for itself. They end with the transaction, because a
+ * pooler may hand our session to Agentset next. Every wait for a row of Agentset's is shorter than PostgreSQL's
+ * deadlock timeout of 1 s, so we give up before Agentset could be chosen as the victim.
  *
  * @param plansOff the kinds of plan that the planner may not use
  */
 public record TransactionProfile(int lockMillis, int statementMillis, int idleMillis, List<String> plansOff) {
-    /** This leaves the planner only the plans whose cost is bounded whatever the statistics say. */
+    /**
+     * With these plans off, the planner has only index scans and nested loops, whose cost does not depend on the
+     * statistics.
+     */
     private static final List<String> BY_INDEX =
             List.of("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin");
 
@@ -36,8 +40,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
 
     /**
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
-     * security raises an error where it would hide rows, unless a policy was made for us; the safety checks then read
-     * that. Commits are synchronous, so that a crash cannot take back one whose webhook has left.
+     * security raises an error where it would hide rows, unless a policy was made for us, in which case the safety
+     * checks examine that policy. Commits are synchronous, so that a crash cannot undo a deletion whose webhook was
+     * sent.
      */
     private static final String PROLOGUE = """
             set transaction isolation level read committed;
@@ -63,7 +68,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
         return new TransactionProfile(lockMillis, (int) timeout.toMillis(), idleMillis, plansOff);
     }
 
-    /** It travels with the transaction's first statement. */
+    /** The statements that apply the profile. They are sent together with the transaction's first statement. */
     public Sql prologue() {
         StringJoiner settings = new StringJoiner(",", "{", "}")
                 .add("lock_timeout=" + lockMillis)
@@ -74,7 +79,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
         return Sql.of(PROLOGUE).with("settings", settings.toString());
     }
 
-    /** Silence for this long means that the network is gone, since the server would have timed out by itself. */
+    /** If the server is silent for this long, the network is down, since the statement would have timed out by then. */
     int patienceMillis() {
         return statementMillis + 1_500;
     }

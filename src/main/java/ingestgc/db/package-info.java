@@ -1,4 +1,4 @@
-/** Connections, transactions, recovery and migrations. */
+/** Transactions, SQL templates, keyset pagination, and recovery from outages. */
 @NullMarked
 package ingestgc.db;
 

@@ -1,10 +1,24 @@
 package ingestgc.host;
 
+import ingestgc.generated.Public;
+import org.jooq.Table;
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
+import ingestgc.generated.DocumentTable;
+import ingestgc.generated.IngestJobTable;
+import java.util.List;
+import ingestgc.generated.NamespaceTable;
+import ingestgc.generated.NamespaceWebhookTable;
+import ingestgc.generated.OrganizationTable;
+import org.jooq.QueryPart;
+import org.jooq.TableField;
+import ingestgc.generated.WebhookTable;import org.jooq.Table;
+
+import ingestgc.safety.Permission;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Declared;
-import ingestgc.db.GaveUp;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import java.time.LocalDateTime;
@@ -15,20 +29,26 @@ import org.jooq.JSONB;
 import org.jooq.impl.DefaultDataType;
 import org.jooq.impl.SQLDataType;
 
-/** The columns of Agentset's that we use. */
+/** Agentset's tables, under the aliases by which our SQL text knows them. */
 public final class HostTables {
-    public static final OrganizationTable ORGANIZATION = new OrganizationTable();
-    public static final NamespaceTable NAMESPACE = new NamespaceTable();
-    public static final JobTable JOB = new JobTable();
-    public static final DocumentTable DOCUMENT = new DocumentTable();
-    public static final WebhookTable WEBHOOK = new WebhookTable();
-    public static final ScopeTable WEBHOOK_SCOPE = new ScopeTable();
+    public static final OrganizationTable ORGANIZATION = OrganizationTable.ORGANIZATION.as("o");
+public static final NamespaceTable NAMESPACE = NamespaceTable.NAMESPACE.as("n");
+public static final IngestJobTable JOB = IngestJobTable.INGEST_JOB.as("j");
+public static final DocumentTable DOCUMENT = DocumentTable.DOCUMENT.as("d");
+public static final WebhookTable WEBHOOK = WebhookTable.WEBHOOK.as("w");
+public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
+
+/** The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new grant. */
+public static final List<Field<?>> RULE_COLUMNS = List.of(
+ORGANIZATION.ID, ORGANIZATION.STATUS, ORGANIZATION.TOTAL_INGEST_JOBS, ORGANIZATION.WEBHOOK_ENABLED,
+NAMESPACE.ID, NAMESPACE.ORGANIZATION_ID, NAMESPACE.STATUS, NAMESPACE.TOTAL_INGEST_JOBS,
+JOB.ID, JOB.NAMESPACE_ID, JOB.STATUS, JOB.UPDATED_AT);
 
     private HostTables() {}
 
     /**
-     * Picks jobs j by an array of ids. After ANALYZE on a table of dead rows, all indexes that contain the id cost the
-     * same under our {@link TransactionProfile}. This no-op join makes the planner choose the primary key, for its order.
+     * Selects jobs j by an array of ids. After ANALYZE on a table of dead rows, all indexes that contain the id cost
+     * the same. This no-op join makes the planner choose the primary key, because it can use that index's order.
      */
     public static Sql jobsAmong(Object ids) {
         return Sql.of(
@@ -36,13 +56,17 @@ public final class HostTables {
                 .with("ids", ids);
     }
 
-    /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
+    public static Condition jobExists(String id) {
+return Sql.of("exists (select from public.ingest_job j where {job} offset 0)").with("job", jobsAmong(Sql.of("array[" + id + "]"))).asCondition();
+}
+
+/** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
     public static Sql ownersOf(String namespace) {
         return Sql.of("""
                 lateral (select {n} from public.namespace where id = {namespace} offset 0) n,
                 lateral (select {o} from public.organization where id = n."organizationId" offset 0) o""")
-                .with("n", Access.readable(NAMESPACE))
-                .with("o", Access.readable(ORGANIZATION))
+                .with("n", HostTables.ruleColumns(NAMESPACE))
+                .with("o", HostTables.ruleColumns(ORGANIZATION))
                 .with("namespace", Sql.of(namespace));
     }
 
@@ -56,95 +80,18 @@ public final class HostTables {
                     .list(db, Named.class)
                     .stream()
                     .collect(toMap(Named::id, Named::name));
-        } catch (DatabaseException | GaveUp e) {
+        } catch (DatabaseException | GaveUpException e) {
             return Map.of();
         }
     }
 
-    /** What a namespace and an organization have in common. */
-    public abstract static class OwnerTable extends Declared {
-        public final Field<String> id = text("id");
-        public final Field<String> status;
-        public final Field<Integer> totalIngestJobs = column("totalIngestJobs", SQLDataType.INTEGER);
+/** Those of {@link #RULE_COLUMNS} that are this table's, as a select list. */
+public static QueryPart ruleColumns(Table<?> table) {
+return DSL.list(RULE_COLUMNS.stream().filter(column -> table.equals(((TableField<?, ?>) column).getTable())).map(Field::getUnqualifiedName).toList());
+}
 
-        public final Field<Integer> totalDocuments = column("totalDocuments", SQLDataType.INTEGER);
-        public final Field<Double> totalPages = column("totalPages", SQLDataType.DOUBLE);
-
-        OwnerTable(String table, String alias, String statusType) {
-            super("public", table, alias);
-            status = column("status", new DefaultDataType<>(null, String.class, statusType));
-        }
-    }
-
-    public static final class OrganizationTable extends OwnerTable {
-        public final Field<Boolean> webhookEnabled = column("webhookEnabled", SQLDataType.BOOLEAN);
-
-        public final Field<String> name = text("name");
-        public final Field<Double> deletedPages = column("deletedPages", SQLDataType.DOUBLE);
-
-        OrganizationTable() {
-            super("organization", "o", "OrganizationStatus");
-        }
-    }
-
-    public static final class NamespaceTable extends OwnerTable {
-        public final Field<String> organizationId = text("organizationId");
-        public final Field<LocalDateTime> updatedAt = column("updatedAt", SQLDataType.LOCALDATETIME);
-
-        NamespaceTable() {
-            super("namespace", "n", "NamespaceStatus");
-        }
-    }
-
-    public static final class JobTable extends Declared {
-        public final Field<String> id = text("id");
-        public final Field<String> namespaceId = text("namespaceId");
-        public final Field<String> status =
-                column("status", new DefaultDataType<>(null, String.class, "IngestJobStatus"));
-        public final Field<String> name = text("name");
-        public final Field<String> externalId = text("externalId");
-        public final Field<String> error = text("error");
-        public final Field<LocalDateTime> createdAt = column("createdAt", SQLDataType.LOCALDATETIME);
-        public final Field<LocalDateTime> updatedAt = column("updatedAt", SQLDataType.LOCALDATETIME);
-
-        JobTable() {
-            super("public", "ingest_job", "j");
-        }
-    }
-
-    public static final class DocumentTable extends Declared {
-        public final Field<String> id = text("id");
-        public final Field<String> ingestJobId = text("ingestJobId");
-        public final Field<String> namespaceId = text("namespaceId");
-        public final Field<String> status =
-                column("status", new DefaultDataType<>(null, String.class, "DocumentStatus"));
-        public final Field<Double> totalPages = column("totalPages", SQLDataType.DOUBLE);
-        public final Field<LocalDateTime> completedAt = column("completedAt", SQLDataType.LOCALDATETIME);
-
-        DocumentTable() {
-            super("public", "document", "d");
-        }
-    }
-
-    public static final class WebhookTable extends Declared {
-        public final Field<String> id = text("id");
-        public final Field<String> organizationId = text("organizationId");
-        public final Field<String> url = text("url");
-        public final Field<String> secret = text("secret");
-        public final Field<JSONB> triggers = column("triggers", SQLDataType.JSONB);
-        public final Field<LocalDateTime> disabledAt = column("disabledAt", SQLDataType.LOCALDATETIME);
-
-        WebhookTable() {
-            super("public", "Webhook", "w");
-        }
-    }
-
-    public static final class ScopeTable extends Declared {
-        public final Field<String> namespaceId = text("namespaceId");
-        public final Field<String> webhookId = text("webhookId");
-
-        ScopeTable() {
-            super("public", "NamespaceWebhook", "x");
-        }
-    }
+/** The name of one of these tables, without its alias. */
+public static String storedName(Table<?> aliased) {
+return Public.PUBLIC.tableStream().filter(aliased.getClass()::isInstance).findFirst().orElseThrow().getName();
+}
 }

@@ -6,8 +6,9 @@ import java.util.List;
 import org.jooq.impl.DSL;
 
 /**
- * The columns of {@code ingest_job}, in the order of their numbers. A copy of a job holds each column as its text, in
- * that order. JSON could not tell its own null from SQL's, and a whole row's text would not outlive a change of columns.
+ * The columns of {@code ingest_job}, in the order of their numbers. A copy of a job is an array with the text of each
+ * column, in that order. JSON would not do, since it cannot tell its own null from SQL's. Nor would the text of the
+ * whole row, which cannot be read back once the columns have changed.
  */
 public record JobColumns(List<Column> all) {
     private static final String ATTRIBUTES =

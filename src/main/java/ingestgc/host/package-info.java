@@ -1,4 +1,4 @@
-/** Agentset's tables, and the checks that they are safe to collect from. */
+/** Agentset's tables and ids. Agentset is called the host, since we run on its database. */
 @NullMarked
 package ingestgc.host;
 

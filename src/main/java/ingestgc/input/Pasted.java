@@ -27,7 +27,12 @@ public final class Pasted {
                     .flatMap(argument -> items(argument).stream())
                     .toList();
         } catch (IllegalArgumentException e) {
-            throw new BadUsage("an id is empty");
+            throw new UsageException("an id is empty");
         }
     }
+
+/** {@code docker --env-file} keeps the quotes that a shell would take off. */
+public static String unquote(String text) {
+return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
+}
 }

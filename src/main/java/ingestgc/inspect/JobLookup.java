@@ -3,17 +3,17 @@ package ingestgc.inspect;
 import static ingestgc.db.Tables.COLLECTED;
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.archive.Archive;
+import ingestgc.archive.History;
 import ingestgc.db.Database;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Access;
-import ingestgc.host.Grants;
+import ingestgc.safety.Permission;
+import ingestgc.safety.Grants;
 import ingestgc.host.HostTables;
-import ingestgc.host.Ids;
-import ingestgc.host.Safety;
-import ingestgc.input.BadUsage;
+import ingestgc.host.IdKind;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
@@ -36,13 +36,13 @@ public record JobLookup(Database db, Rules rules) {
         Optional<String> ofEvent = typed.startsWith("evt_") && rules.schema().requireReadableIfPresent()
                 ? Outbox.jobOf(db, typed)
                 : Optional.empty();
-        return ofEvent.map(List::of).orElse(Ids.JOB.spellings(typed));
+        return ofEvent.map(List::of).orElse(IdKind.JOB.spellings(typed));
     }
 
     /** The one job, in Agentset or in the history, that has this external id, or none. */
     public List<String> byExternalId(String typed) {
         record Match(String id, String namespace) {}
-        Safety.refuseWithFixes(new Grants(db).lacking(Access.EXTERNAL_IDS));
+        SafetyChecks.refuseWithFixes(new Grants(db).lacking(Permission.EXTERNAL_IDS));
         Scope scope = rules.selection().scope();
         Sql collected = Sql.of("""
                 union select id, namespace_id from ingest_gc.collected c, unnest(job_ids, external_ids) job (id, external_id)
@@ -62,7 +62,7 @@ public record JobLookup(Database db, Rules rules) {
                 .with("most", LISTED + 1)
                 .list(db.under(TransactionProfile.REPORT), Match.class);
         if (matches.size() > 1) {
-            throw new BadUsage("several jobs have that external id, so give a job's id or --namespace: "
+            throw new UsageException("several jobs have that external id, so give a job's id or --namespace: "
                     + matches.stream()
                             .limit(LISTED)
                             .map(job -> job.id() + " in namespace " + job.namespace())
@@ -75,7 +75,7 @@ public record JobLookup(Database db, Rules rules) {
     public Trace trace(List<String> spellings) {
         Session session = db.under(TransactionProfile.REPORT);
         return new Trace(
-                Archive.lastRestored(session, spellings),
+                History.lastRestored(session, spellings),
                 spellings.stream()
                         .flatMap(id -> DeliveryStatus.of(session, id).stream())
                         .toList());

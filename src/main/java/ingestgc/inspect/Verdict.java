@@ -1,7 +1,7 @@
 package ingestgc.inspect;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import ingestgc.archive.Archive;
+import ingestgc.archive.History;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
@@ -90,7 +90,7 @@ public sealed interface Verdict {
 
     /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */
     private static Optional<Verdict> collected(Database db, String id, Instant now) {
-        return Archive.of(List.of(id))
+        return History.of(List.of(id))
                 .entries(db)
                 .reduce((earlier, later) -> later.collectedAt().isAfter(now) ? earlier : later)
                 .map(job -> new Collected(

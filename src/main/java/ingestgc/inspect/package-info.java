@@ -1,4 +1,4 @@
-/** What {@code explain} says of one job, or of them all. */
+/** Answers a person's questions, and writes nothing: {@code explain} and {@code doctor}. */
 @NullMarked
 package ingestgc.inspect;
 

@@ -28,9 +28,9 @@ public final class CsvWriter extends ResultWriter {
     }
 
     @Override
-    public <T> Rows<T> open(Table<T> table) {
+    public <T> Rows<T> open(ResultTable<T> table) {
         out.print(toTerminal ? "" : BYTE_ORDER_MARK);
-        write(table.columns().stream().map(Table.Column::csvHeader).toList());
+        write(table.columns().stream().map(ResultTable.Column::csvHeader).toList());
         return item -> write(table.row(item));
     }
 
@@ -40,7 +40,7 @@ public final class CsvWriter extends ResultWriter {
 
     /** Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else. */
     private String field(Object value) {
-        String text = toTerminal ? SafeText.cell(Table.text(value)) : Table.text(value);
+        String text = toTerminal ? SafeText.cell(ResultTable.text(value)) : ResultTable.text(value);
         if (text.isEmpty() || value instanceof Number) {
             return text;
         }

@@ -38,7 +38,7 @@ public final class JsonWriter extends ResultWriter {
     }
 
     @Override
-    public <T> Rows<T> open(Table<T> table) {
+    public <T> Rows<T> open(ResultTable<T> table) {
         if (table.name().isEmpty()) {
             return item -> {};
         }

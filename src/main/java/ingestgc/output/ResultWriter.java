@@ -24,10 +24,10 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
         this.out = out;
     }
 
-    public abstract <T> Rows<T> open(Table<T> table);
+    public abstract <T> Rows<T> open(ResultTable<T> table);
 
     /** Writes the items and returns their number. It stops early if the reader has gone, as {@code head} does. */
-    public final <T> long rows(Table<T> table, Stream<T> items) {
+    public final <T> long rows(ResultTable<T> table, Stream<T> items) {
         LongAdder written = new LongAdder();
         try (Rows<T> rows = open(table)) {
             items.takeWhile(item -> !System.out.checkError()).forEachOrdered(item -> {

@@ -3,7 +3,7 @@ package ingestgc.output;
 import static java.util.stream.Collectors.toSet;
 
 import ingestgc.output.ResultWriter.Rows;
-import ingestgc.output.Table.Organization;
+import ingestgc.output.ResultTable.Organization;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -55,10 +55,10 @@ public final class TextWriter extends ResultWriter {
     }
 
     @Override
-    public <T> Rows<T> open(Table<T> table) {
-        List<String> header = table.columns().stream().map(Table.Column::header).toList();
+    public <T> Rows<T> open(ResultTable<T> table) {
+        List<String> header = table.columns().stream().map(ResultTable.Column::header).toList();
         return header.equals(List.of(""))
-                ? item -> line(Table.text(table.row(item).get(0)))
+                ? item -> line(ResultTable.text(table.row(item).get(0)))
                 : new TableRows<>(table, header);
     }
 
@@ -76,13 +76,13 @@ public final class TextWriter extends ResultWriter {
 
     /** Prints nothing for a table without rows. */
     private final class TableRows<T> implements Rows<T> {
-        private final Table<T> table;
+        private final ResultTable<T> table;
         private final List<String> header;
         private final int[] widths;
         private final List<List<Object>> part = new ArrayList<>();
         private boolean printedAny;
 
-        TableRows(Table<T> table, List<String> header) {
+        TableRows(ResultTable<T> table, List<String> header) {
             this.table = table;
             this.header = header;
             this.widths = header.stream().mapToInt(String::length).toArray();
@@ -134,7 +134,7 @@ public final class TextWriter extends ResultWriter {
             Function<Object, String> text =
                     value -> value instanceof Organization && names.containsKey(value.toString())
                             ? value + " (" + names.get(value.toString()) + ")"
-                            : Table.text(value);
+                            : ResultTable.text(value);
             return part.stream()
                     .map(row -> row.stream().map(text).map(SafeText::cell).toList())
                     .toList();

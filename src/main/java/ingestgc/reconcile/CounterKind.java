@@ -1,18 +1,19 @@
 package ingestgc.reconcile;
 
+import static ingestgc.host.HostTables.NAMESPACE;
+import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.DOCUMENT;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
-import ingestgc.host.HostTables.OwnerTable;
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 import ingestgc.rule.Grace;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
-/** What {@code reconcile} can compare with the host's rows. */
+/** What {@code reconcile} can compare with Agentset's rows. */
 public enum CounterKind implements Labelled {
     JOBS,
     DOCUMENTS,
@@ -49,22 +50,25 @@ public enum CounterKind implements Labelled {
                         .with(
                                 "unclear",
                                 this == PAGES
-                                        ? DOCUMENT.completedAt.isNull().and(DOCUMENT.totalPages.gt(0.0))
+                                        ? DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0))
                                         : DSL.falseCondition())
                         .with(
                                 "amount",
                                 this == DOCUMENTS
                                         ? inline(1)
-                                        : DSL.when(DOCUMENT.completedAt.isNotNull(), DOCUMENT.totalPages));
+                                        : DSL.when(DOCUMENT.COMPLETED_AT.isNotNull(), DOCUMENT.TOTAL_PAGES));
     }
 
-    /** An organization's pages are its quota, which is never written. Its excess goes to the pages that it deleted. */
-    Field<? extends Number> column(Ids kind) {
-        OwnerTable owner = kind == Ids.NAMESPACE ? HostTables.NAMESPACE : HostTables.ORGANIZATION;
-        return switch (this) {
-            case JOBS -> owner.totalIngestJobs;
-            case DOCUMENTS -> owner.totalDocuments;
-            case PAGES -> kind == Ids.NAMESPACE ? owner.totalPages : HostTables.ORGANIZATION.deletedPages;
+    /**
+     * The column that a fix changes. An organization's totalPages is its quota and is never written, so its excess
+     * goes to deletedPages.
+     */
+    Field<? extends Number> column(IdKind kind) {
+        boolean namespace = kind == IdKind.NAMESPACE;
+return switch (this) {
+case JOBS -> namespace ? NAMESPACE.TOTAL_INGEST_JOBS : ORGANIZATION.TOTAL_INGEST_JOBS;
+case DOCUMENTS -> namespace ? NAMESPACE.TOTAL_DOCUMENTS : ORGANIZATION.TOTAL_DOCUMENTS;
+case PAGES -> namespace ? NAMESPACE.TOTAL_PAGES : ORGANIZATION.DELETED_PAGES;
         };
     }
 }

@@ -8,13 +8,13 @@ import com.fasterxml.jackson.annotation.JsonInclude;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
+import ingestgc.db.ErrorKind;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 import ingestgc.rule.Scope;
-import ingestgc.sweep.LeaseLost;
+import ingestgc.sweep.LeaseLostException;
 import ingestgc.time.Deadline;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -28,9 +28,9 @@ import org.jooq.Field;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** Compares the host's counters with their rows, and mends them while the host goes on writing. */
+/** Compares Agentset's counters with their rows, and corrects them while Agentset goes on writing. */
 public record Reconciliation(Database db, Scope scope, boolean documentIds) {
-    /** The host moves the counters of documents a moment after their rows, so a drift must last this long. */
+    /** Agentset moves the counters of documents a moment after their rows, so a drift must last this long. */
     private static final Duration SETTLING = Duration.ofSeconds(2);
 
     private static final int PAGE = 20_000;
@@ -40,10 +40,10 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
      *
      * @param obstacle why it is not fixed, or null if it can be
      * @param atRest false where the rows cannot tell what the counter should be
-     * @param difference stays right through the host's later changes and its billing reset, where the count would not
+     * @param difference stays right through Agentset's later changes and its billing reset, where the count would not
      */
     public record Drift(
-            Ids kind,
+            IdKind kind,
             String id,
             String counter,
             BigDecimal stored,
@@ -118,10 +118,10 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("rows", counter.rows(documentIds))
                 .with("what", counter)
                 .with("always", counter == CounterKind.JOBS)
-                .with("namespaceCounter", counter.column(Ids.NAMESPACE))
-                .with("namespaceName", counter.column(Ids.NAMESPACE).getName())
-                .with("organizationCounter", counter.column(Ids.ORGANIZATION))
-                .with("organizationName", counter.column(Ids.ORGANIZATION).getName())
+                .with("namespaceCounter", counter.column(IdKind.NAMESPACE))
+                .with("namespaceName", counter.column(IdKind.NAMESPACE).getName())
+                .with("organizationCounter", counter.column(IdKind.ORGANIZATION))
+                .with("organizationName", counter.column(IdKind.ORGANIZATION).getName())
                 .with(
                         "due",
                         Sql.of(
@@ -135,9 +135,9 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
     }
 
     /**
-     * Adds the difference, and holds no other row of the host's while it waits for this one. The caller has held the
-     * lease since before it looked, which keeps a second fix from adding it again. False if the server
-     * rejected it, which stops no other.
+     * Adds the difference to the counter, and holds no other row of Agentset's while it waits for this one. The caller
+     * has held the lease since before it compared, so no second fix can add the same difference. Returns false if the
+     * server rejected the change.
      */
     public boolean fix(Drift drift, UUID holder) {
         Field<?> column = drift.what().column(drift.kind());
@@ -145,7 +145,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("table", drift.kind().table())
                 .with("column", column.getUnqualifiedName())
                 .with("difference", drift.difference())
-                .with("least", Sql.of(column.equals(ORGANIZATION.deletedPages) ? "0" : "null"))
+                .with("least", Sql.of(column.equals(ORGANIZATION.DELETED_PAGES) ? "0" : "null"))
                 .with("id", drift.id());
         Sql record = Sql.of("""
                 insert into ingest_gc.batch (id, run_id, outcome)
@@ -160,13 +160,13 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                                         .then(record.with("id", id))
                                         .run(tx)
                                 == 0) {
-                            throw new LeaseLost();
+                            throw new LeaseLostException();
                         }
                         return add.run(tx) >= 0;
                     }),
                     landed -> true);
         } catch (DatabaseException e) {
-            if (e.fault() != Fault.REJECTED && e.fault() != Fault.TIMEOUT) {
+            if (e.kind() != ErrorKind.REJECTED && e.kind() != ErrorKind.TIMEOUT) {
                 throw e;
             }
             LoggerFactory.getLogger(Reconciliation.class)

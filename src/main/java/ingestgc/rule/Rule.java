@@ -3,7 +3,7 @@ package ingestgc.rule;
 import org.jooq.Condition;
 
 /**
- * One thing that must hold of a job before it is deleted.
+ * One condition that a job must meet before it is deleted.
  *
  * @param reason what {@code explain} calls a job that fails it
  * @param wording the same for a person

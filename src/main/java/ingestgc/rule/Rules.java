@@ -11,13 +11,12 @@ import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.OnHold;
-import ingestgc.db.OurSchema;
+import ingestgc.hold.HoldConditions;
+import ingestgc.schema.SchemaState;
 import ingestgc.db.Sql;
-import ingestgc.host.Grants;
-import ingestgc.host.HostTables.OwnerTable;
-import ingestgc.host.Safety;
-import ingestgc.host.Watch;
+import ingestgc.safety.Grants;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.watch.Watch;
 import ingestgc.rule.Rule.About;
 import java.time.Duration;
 import java.time.Instant;
@@ -39,49 +38,34 @@ import org.jooq.impl.DSL;
  * @param schema which tables of {@code ingest_gc} there are to read
  * @param watchedSince since when lost documents have been noted, if {@code grace-empty} is set
  */
-public record Rules(Selection selection, Instant now, OurSchema schema, Optional<Instant> watchedSince) {
-    /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
-    public static Rules resolve(Selection typed, Database db) {
-        OurSchema schema = OurSchema.read(db);
-        Safety.refuseWithFixes(Grants.onHolds(db, schema));
-        Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
-        Optional<Instant> since = typed.grace().empty().map(grace -> {
-            Watch watch = Watch.read(db, false);
-            if (!watch.isOn()) {
-                throw DatabaseException.unsuitable(
-                        "grace-empty needs the triggers of sql/watch.sql, and their state is "
-                                + watch.state().label());
-            }
-            return watch.since(db, schema.tables().contains("watch"));
-        });
-        return new Rules(selection, db.now(), schema, since);
-    }
+public record Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
+    
 
     /** The same rules, once the schema has been created or upgraded. */
-    public Rules in(OurSchema migrated) {
+    public Rules in(SchemaState migrated) {
         return new Rules(selection, now, migrated, watchedSince);
     }
 
     public List<Rule> all() {
         // A dry run also works before an upgrade, when no hold has a minimum age.
-        Sql whole = schema.isCurrent() ? OnHold.WITHOUT_MIN_AGE : Sql.of("true");
-        Sql tooYoung = schema.isCurrent() ? OnHold.tooYoung() : Sql.of("false");
+        Sql whole = schema.isCurrent() ? HoldConditions.WITHOUT_MIN_AGE : Sql.of("true");
+        Sql tooYoung = schema.isCurrent() ? HoldConditions.tooYoung() : Sql.of("false");
         String held = "there is a hold on it, its namespace or its organization";
         return List.of(
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.ROW, finished()),
                 new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
                 new Rule("grace", "it was updated too recently", About.ROW, old()),
                 new Rule("grace-empty", "it may have lost a document too recently", About.RECORDS, longEmpty()),
-                new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE)),
-                new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION)),
+                new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE.STATUS)),
+                new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION.STATUS)),
                 new Rule(
                         "excluded",
                         "the namespace and organization settings leave it out",
                         About.OWNER_IDS,
                         selection.scope().owners()),
-                new Rule("hold", held, About.RECORDS, notHeld(OnHold.job(JOB.id, whole))),
+                new Rule("hold", held, About.RECORDS, notHeld(HoldConditions.job(JOB.ID, whole))),
                 new Rule("hold", held, About.RECORDS, notHeld(tooYoung)),
-                new Rule("hold", held, About.OWNERS, notHeld(OnHold.owner(NAMESPACE.id, ORGANIZATION.id, whole))));
+                new Rule("hold", held, About.OWNERS, notHeld(HoldConditions.owner(NAMESPACE.ID, ORGANIZATION.ID, whole))));
     }
 
     public String wording(String reason) {
@@ -102,7 +86,7 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
         return about(About.OWNERS, About.OWNER_IDS);
     }
 
-    /** The rules about these things together. "Is true" keeps the planner off the indexes on status. */
+    /** The rules about these subjects, as one condition. */
     public Condition about(About... subjects) {
         return condition(
                 "({0}) is true",
@@ -124,23 +108,26 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
     }
 
     public Condition finished() {
-        return JOB.status.in(Grace.FINISHED.stream().map(DSL::inline).toList());
+        return JOB.STATUS.in(Grace.FINISHED.stream().map(DSL::inline).toList());
     }
 
-    /** In any status. "Offset 0" makes that one index probe for each job, whatever the statistics. */
+    /** The job has no documents, in any status. */
     public static Condition empty() {
         return condition("not exists (select from public.document d where d.\"ingestJobId\" = j.id offset 0)");
     }
 
     private Condition old() {
         Grace grace = selection.grace();
-        return JOB.updatedAt.lt(DSL.choose(JOB.status)
+        return JOB.UPDATED_AT.lt(DSL.choose(JOB.STATUS)
                 .when(inline("FAILED"), cutoff(grace.failed()))
                 .when(inline("CANCELLED"), cutoff(grace.cancelled()))
                 .otherwise(cutoff(grace.completed())));
     }
 
-    /** A note is in the watch's table until a run moves it to ours. */
+    /**
+     * The job has not lost a document within {@code grace-empty}. A note is in the triggers' table until a run moves
+     * it to ours, so both are read.
+     */
     private Condition longEmpty() {
         Instant cutoff = now.minus(selection.grace().empty().orElse(Duration.ZERO));
         Sql quiet = Sql.of("not exists (select from {notes} where job_id = j.id and emptied_at >= {cutoff} offset 0)")
@@ -149,7 +136,7 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
                 .map(since -> condition(inline(since.isBefore(cutoff)))
                         .and(quiet.with("notes", Sql.of("ingest_gc_watch.note")).asCondition())
                         .and(
-                                schema.tables().contains("noted")
+                                schema.has("noted")
                                         ? quiet.with("notes", Sql.of("ingest_gc.noted"))
                                                 .asCondition()
                                         : noCondition()))
@@ -157,7 +144,7 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
     }
 
     private Condition notHeld(Sql hold) {
-        return schema.tables().contains("hold") ? hold.asCondition().not() : trueCondition();
+        return schema.has("hold") ? hold.asCondition().not() : trueCondition();
     }
 
     /** Written as text, so that no time zone of the JVM or the session touches it. */
@@ -165,11 +152,10 @@ public record Rules(Selection selection, Instant now, OurSchema schema, Optional
         LocalDateTime utc = LocalDateTime.ofInstant(now.minus(grace), ZoneOffset.UTC);
         return field(
                 "timestamp {0}",
-                JOB.updatedAt.getDataType(), inline(DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(utc)));
+                JOB.UPDATED_AT.getDataType(), inline(DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(utc)));
     }
 
     /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */
-    public static Condition active(OwnerTable owner) {
-        return owner.status.eq(inline("ACTIVE"));
+    public static Condition active(Field<String> status) { return status.eq(inline("ACTIVE"));
     }
 }

@@ -1,5 +1,11 @@
 package ingestgc.rule;
 
+import org.jooq.Table;
+import ingestgc.db.AdaptiveSteps;
+import static ingestgc.db.Tables.LISTED;
+import java.util.Objects;
+import ingestgc.db.ServerTime;import org.jooq.Table;
+
 import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
@@ -9,12 +15,11 @@ import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.OurSchema;
+import ingestgc.schema.SchemaState;
 import ingestgc.db.Sql;
-import ingestgc.db.Tables.OwnedTable;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
-import ingestgc.input.BadUsage;
+import ingestgc.host.IdKind;
+import ingestgc.input.UsageException;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.Collections;
@@ -38,13 +43,16 @@ public record Scope(
 
     private static final Logger LOG = LoggerFactory.getLogger(Scope.class);
 
-    /** Replaces ids as typed with ids as stored, sorted. A mistyped exclusion must not delete what it was to keep. */
+    /**
+     * Replaces the ids as typed with the ids as stored, sorted. It refuses an unknown id, since a mistyped exclusion
+     * would delete what it was meant to keep.
+     */
     public Scope resolve(Database db) {
         return new Scope(
-                stored(db, Ids.NAMESPACE, namespaces, false),
-                stored(db, Ids.ORGANIZATION, organizations, false),
-                stored(db, Ids.NAMESPACE, excludedNamespaces, true),
-                stored(db, Ids.ORGANIZATION, excludedOrganizations, true));
+                stored(db, IdKind.NAMESPACE, namespaces, false),
+                stored(db, IdKind.ORGANIZATION, organizations, false),
+                stored(db, IdKind.NAMESPACE, excludedNamespaces, true),
+                stored(db, IdKind.ORGANIZATION, excludedOrganizations, true));
     }
 
     /** Records that these resolved ids were real, so that a customer's deletion does not stop the runs that list it. */
@@ -54,9 +62,9 @@ public record Scope(
                 on conflict (kind, id) do update set seen_at = now() where listed.seen_at < now() - {stale}
                 """).with("stale", Durations.min(Duration.ofDays(1), history.dividedBy(2)));
         Map.of(
-                        Ids.NAMESPACE,
+                        IdKind.NAMESPACE,
                         List.of(namespaces, excludedNamespaces),
-                        Ids.ORGANIZATION,
+                        IdKind.ORGANIZATION,
                         List.of(organizations, excludedOrganizations))
                 .forEach((kind, lists) -> Chunks.each(
                         lists.stream().flatMap(List::stream),
@@ -83,33 +91,30 @@ public record Scope(
                         + (ids.size() > 5 ? " and " + (ids.size() - 5) + " more" : "");
     }
 
-    /** Every stored id that the lists, as they were typed, may mean. */
-    public List<String> spellings() {
-        return Stream.of(
-                        Ids.NAMESPACE.spellings(namespaces),
-                        Ids.NAMESPACE.spellings(excludedNamespaces),
-                        Ids.ORGANIZATION.spellings(organizations),
-                        Ids.ORGANIZATION.spellings(excludedOrganizations))
-                .flatMap(List::stream)
-                .toList();
-    }
+    /** A step of maintenance that forgets the ids which no run has listed for this long, and which these lists lack too. */
+public Sql pruneListed(Duration history) {
+List<String> stillListed = Stream.of(IdKind.NAMESPACE.spellings(namespaces), IdKind.NAMESPACE.spellings(excludedNamespaces),
+IdKind.ORGANIZATION.spellings(organizations), IdKind.ORGANIZATION.spellings(excludedOrganizations)).flatMap(List::stream).toList();
+return AdaptiveSteps.deleting(LISTED, LISTED.SEEN_AT.lt(ServerTime.ago(history)).andNot(among(LISTED.ID, stillListed)));
+}
 
-    public Scope withoutExclusions() {
+public Scope withoutExclusions() {
         return new Scope(namespaces, organizations, List.of(), List.of());
     }
 
     /** Over namespace n and organization o. */
     public Condition owners() {
-        return organization().and(listed(NAMESPACE.id, namespaces, excludedNamespaces));
+        return organization().and(listed(NAMESPACE.ID, namespaces, excludedNamespaces));
     }
 
     public Condition organization() {
-        return listed(ORGANIZATION.id, organizations, excludedOrganizations);
+        return listed(ORGANIZATION.ID, organizations, excludedOrganizations);
     }
 
-    public Condition rowsOf(OwnedTable table) {
-        return listed(table.namespaceId, namespaces, excludedNamespaces)
-                .and(listed(table.organizationId, organizations, excludedOrganizations));
+    /** Over one of our tables that has the columns namespace_id and organization_id. */
+public Condition rowsOf(Table<?> table) {
+        return listed(Objects.requireNonNull(table.field("namespace_id", String.class)), namespaces, excludedNamespaces)
+                .and(listed(Objects.requireNonNull(table.field("organization_id", String.class)), organizations, excludedOrganizations));
     }
 
     private static Condition listed(Field<String> id, List<String> only, List<String> except) {
@@ -117,7 +122,6 @@ public record Scope(
                 .and(except.isEmpty() ? noCondition() : among(id, except).not());
     }
 
-    /** The server hashes a subquery, and would search a plain array from its start for each row. */
     private static Condition among(Field<String> id, List<String> ids) {
         return Sql.of("({id} in (select unnest({ids}))) is true")
                 .with("id", id)
@@ -125,12 +129,12 @@ public record Scope(
                 .asCondition();
     }
 
-    private static List<String> stored(Database db, Ids kind, List<String> typed, boolean excluding) {
+    private static List<String> stored(Database db, IdKind kind, List<String> typed, boolean excluding) {
         Set<String> existing = kind.existing(db, typed);
         List<String> absent = typed.stream()
                 .filter(id -> Collections.disjoint(kind.spellings(id), existing))
                 .toList();
-        Set<String> deleted = absent.isEmpty() || !OurSchema.read(db).tables().contains("listed")
+        Set<String> deleted = absent.isEmpty() || !SchemaState.read(db).has("listed")
                 ? Set.of()
                 : remembered(db, kind, absent);
         String setting = (excluding ? "exclude-" : "") + kind.label();
@@ -140,7 +144,7 @@ public record Scope(
                     .filter(one -> existing.contains(one) || deleted.contains(one))
                     .toList();
             if (matches.isEmpty()) {
-                throw new BadUsage(setting + ": no " + kind.label() + " has the id " + id);
+                throw new UsageException(setting + ": no " + kind.label() + " has the id " + id);
             }
             // Where both spellings exist, err on the side of keeping.
             ids.addAll(excluding ? matches : matches.subList(0, 1));
@@ -155,14 +159,14 @@ public record Scope(
         return List.copyOf(ids);
     }
 
-    private static Set<String> remembered(Database db, Ids kind, List<String> typed) {
+    private static Set<String> remembered(Database db, IdKind kind, List<String> typed) {
         return Set.copyOf(Sql.of("""
                 select id from (select id from ingest_gc.listed where kind = {kind}
                                 union select {owner} from ingest_gc.owner) known
                 where id in (select unnest({ids}))
                 """)
                 .with("kind", kind)
-                .with("owner", kind == Ids.NAMESPACE ? KNOWN_OWNER.namespaceId : KNOWN_OWNER.organizationId)
+                .with("owner", kind == IdKind.NAMESPACE ? KNOWN_OWNER.NAMESPACE_ID : KNOWN_OWNER.ORGANIZATION_ID)
                 .with("ids", kind.spellings(typed))
                 .list(db.under(TransactionProfile.REPORT), String.class));
     }

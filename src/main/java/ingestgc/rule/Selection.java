@@ -5,7 +5,7 @@ import java.util.List;
 
 /** Which jobs the operator wants collected. */
 public record Selection(Grace grace, Scope scope) {
-    /** The same for every spelling of a resolved selection. It is stored, as the name of the selection's cursor. */
+    /** Names a resolved selection, however its settings were spelled. The selection's cursor is stored under it. */
     public String key() {
         return List.of(
                         grace.byStatus(),

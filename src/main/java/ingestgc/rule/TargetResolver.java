@@ -10,10 +10,10 @@ import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
-import ingestgc.host.Ids;
-import ingestgc.host.Safety;
-import ingestgc.input.BadUsage;
-import ingestgc.rule.Holds.Target;
+import ingestgc.host.IdKind;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.input.UsageException;
+import ingestgc.hold.Holds.Target;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -55,7 +55,7 @@ public record TargetResolver(Database db, Scope scope) {
 
     /** An id without a prefix means whatever has it. If any id is unknown, or outside the scope, it throws. */
     public List<Target> find(List<String> typed) {
-        Safety.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
+        SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
         List<Found> found = search(typed, false);
         // No index leads to a collected job, so the history is read only for an id that nothing else has.
         if (!unmatched(typed, found).isEmpty()) {
@@ -63,12 +63,12 @@ public record TargetResolver(Database db, Scope scope) {
         }
         List<String> unknown = unmatched(typed, found);
         if (!unknown.isEmpty()) {
-            throw new BadUsage("no organization, namespace or job has the id " + String.join(", ", unknown));
+            throw new UsageException("no organization, namespace or job has the id " + String.join(", ", unknown));
         }
         List<Found> allowed = found.stream().filter(Found::inScope).toList();
         List<String> outside = unmatched(typed, allowed);
         if (!outside.isEmpty()) {
-            throw new BadUsage("this command is limited to " + scope.describe() + ", which leaves out "
+            throw new UsageException("this command is limited to " + scope.describe() + ", which leaves out "
                     + String.join(", ", outside));
         }
         return allowed.stream()
@@ -79,9 +79,9 @@ public record TargetResolver(Database db, Scope scope) {
 
     private List<Found> search(List<String> typed, boolean history) {
         return Sql.of(FIND)
-                .with("organizations", Ids.ORGANIZATION.spellings(typed))
-                .with("namespaces", Ids.NAMESPACE.spellings(typed))
-                .with("jobs", Ids.JOB.spellings(typed))
+                .with("organizations", IdKind.ORGANIZATION.spellings(typed))
+                .with("namespaces", IdKind.NAMESPACE.spellings(typed))
+                .with("jobs", IdKind.JOB.spellings(typed))
                 .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
                 .with("searchHistory", history)
                 .with("inScope", scope.rowsOf(KNOWN_OWNER))
@@ -93,7 +93,7 @@ public record TargetResolver(Database db, Scope scope) {
         Set<Target> targets =
                 found.stream().map(one -> new Target(one.kind(), one.id())).collect(toSet());
         return typed.stream()
-                .filter(id -> Stream.of(Ids.values())
+                .filter(id -> Stream.of(IdKind.values())
                         .noneMatch(kind -> kind.spellings(id).stream()
                                 .anyMatch(spelling -> targets.contains(new Target(kind.label(), spelling)))))
                 .toList();

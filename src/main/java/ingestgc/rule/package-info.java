@@ -1,4 +1,4 @@
-/** Which jobs are garbage. */
+/** Which jobs are garbage: the rules, the grace periods, and the namespace and organization lists. */
 @NullMarked
 package ingestgc.rule;
 

@@ -1,10 +1,10 @@
 package ingestgc.run;
 
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
-import ingestgc.db.GaveUp;
-import ingestgc.input.BadUsage;
-import ingestgc.sweep.LeaseLost;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.GaveUpException;
+import ingestgc.input.UsageException;
+import ingestgc.sweep.LeaseLostException;
 import java.io.UncheckedIOException;
 import org.slf4j.LoggerFactory;
 
@@ -26,10 +26,10 @@ public record Failure(int exitCode, String message, boolean fatal) {
     public static Failure of(Throwable error) {
         String message = String.valueOf(error.getMessage());
         if (error instanceof DatabaseException database) {
-            return new Failure(database.fault() == Fault.UNSUITABLE ? UNSUITABLE : FAILED, message);
-        } else if (error instanceof BadUsage) {
+            return new Failure(database.kind() == ErrorKind.UNSUITABLE ? UNSUITABLE : FAILED, message);
+        } else if (error instanceof UsageException) {
             return new Failure(USAGE, message);
-        } else if (error instanceof GaveUp || error instanceof LeaseLost || error instanceof UncheckedIOException) {
+        } else if (error instanceof GaveUpException || error instanceof LeaseLostException || error instanceof UncheckedIOException) {
             return new Failure(FAILED, message);
         }
         LoggerFactory.getLogger(Failure.class).error("unexpected error", error);

@@ -1,5 +1,13 @@
 package ingestgc.run;
 
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
+import org.jooq.Field;
+import static ingestgc.db.ServerTime.NOW;
+import org.jooq.impl.SQLDataType;
+import ingestgc.db.ServerTime;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.update;
 import static ingestgc.db.Tables.LEASE;
 
 import ingestgc.db.Database;
@@ -15,8 +23,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Concurrency 1 across machines. It is a row, because a pooler would share a session's advisory lock. Lapsing only
- * lets another run take it: until one does, the holder may renew it, and every write checks whose it is.
+ * Lets only one run collect at a time, across machines. It is a row, because a pooler would share a session's advisory
+ * lock with other clients. A lease that has expired can be taken by another run, and until then its holder may renew
+ * it. Every write is fenced: it checks that its run is still the holder.
  */
 public final class Lease implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
@@ -37,8 +46,9 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * Waits until the lease is free or has lapsed. Empty once it is seen renewed, since its holder is then alive. A
-     * clock that was set back leaves an expiry far ahead, so one life without a renewal counts as lapsed too.
+     * Waits until the lease is free or has expired. Returns empty as soon as it sees a renewal, since the holder is
+     * then alive. A clock that was set back leaves an expiry far ahead, so a lease that is not renewed for its whole
+     * life counts as expired too.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
         String firstSeen = take(db, holder, "");
@@ -53,24 +63,19 @@ public final class Lease implements AutoCloseable {
         return expiry.isEmpty() ? Optional.of(new Lease(db, holder)) : Optional.empty();
     }
 
-    /** The rival's expiry, or nothing if the lease is ours now. */
+    /** Takes the lease if it can. Returns an empty text if it did, and otherwise the other holder's expiry. */
     private static String take(Database db, UUID holder, String stale) {
-        return Sql.of("""
-                update ingest_gc.lease set holder = {us}, expires_at = now() + {life}
-                where holder is null or holder = {us} or expires_at <= now() or expires_at::text = {stale};
-                select case when holder = {us} then '' else expires_at::text end from ingest_gc.lease
-                """)
-                .with("us", holder)
-                .with("life", LIFE)
-                .with("stale", stale)
-                .one(db, String.class);
+        Field<String> expiry = LEASE.EXPIRES_AT.cast(SQLDataType.CLOB);
+Condition free = DSL.or(LEASE.HOLDER.isNull(), LEASE.HOLDER.eq(holder), LEASE.EXPIRES_AT.le(NOW), expiry.eq(stale));
+return Sql.of(update(LEASE).set(LEASE.HOLDER, holder).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(free))
+.then(Sql.of(select(DSL.when(LEASE.HOLDER.eq(holder), "").otherwise(expiry)).from(LEASE))).one(db, String.class);
     }
 
-    /** The next renewal is the retry of a failed one, and the run itself reports an outage. */
+    /**
+     * Renews the lease until it is released. A failed renewal is not retried, since the next one follows in a second.
+     */
     private void keep() {
-        Sql renew = Sql.of("update ingest_gc.lease set expires_at = now() + {life} where holder = {us}")
-                .with("life", LIFE)
-                .with("us", holder);
+        Sql renew = Sql.of(update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(LEASE.HOLDER.eq(holder)));
         while (released.sleep(RENEWAL)) {
             try {
                 db.pool().transaction(TransactionProfile.BRIEF, tx -> renew.run(tx));
@@ -83,8 +88,7 @@ public final class Lease implements AutoCloseable {
     @Override
     public void close() {
         released.cancel();
-        Sql.of("update ingest_gc.lease set holder = null where {ours}")
-                .with("ours", LEASE.holder.eq(holder))
+        Sql.of(update(LEASE).setNull(LEASE.HOLDER).where(LEASE.HOLDER.eq(holder)))
                 .run(db);
     }
 }

@@ -1,13 +1,19 @@
 package ingestgc.run;
 
+import ingestgc.db.DatabaseException;
+import java.time.Instant;
+import java.util.Optional;
+import ingestgc.rule.Selection;
+import ingestgc.watch.Watch;
+import ingestgc.schema.DatabaseIdentity;
 import ingestgc.db.Database;
-import ingestgc.db.Migrations;
-import ingestgc.db.OurSchema;
-import ingestgc.host.Access;
-import ingestgc.host.Finding;
-import ingestgc.host.Grants;
-import ingestgc.host.Replicas;
-import ingestgc.host.Safety;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
+import ingestgc.safety.Permission;
+import ingestgc.safety.Finding;
+import ingestgc.safety.Grants;
+import ingestgc.safety.Replicas;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.RecordSettings;
 import ingestgc.sweep.SweepSettings;
@@ -21,21 +27,24 @@ import org.slf4j.LoggerFactory;
 public record Preflight(Rules rules, RecordSettings records) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
-    /** Every refusal but that of a copy comes before the first write. Without {@code writing} there is none. */
+    /**
+     * Refuses an unsafe database or bad settings before anything is written. Only a copy of the database is refused
+     * later, once the schema is current.
+     */
     public static Preflight check(Database db, RunSettings settings, boolean writing) {
-        Grants grants = Safety.require(db, writing);
+        Grants grants = SafetyChecks.require(db, writing);
         SweepSettings sweep = settings.sweep();
-        Safety.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
-        Rules rules = Rules.resolve(sweep.selection(), db);
+        SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
+        Rules rules = rules(db, sweep.selection());
         if (writing) {
             if (!rules.schema().isCurrent()) {
                 Migrations.upgrade(db, true);
-                rules = rules.in(OurSchema.read(db));
+                rules = rules.in(SchemaState.read(db));
             }
             if (settings.webhooks().enabled()) {
-                db.identity().requireReal(db);
+                DatabaseIdentity.of(db).requireReal(db);
             }
-            db.identity().announce(db);
+            DatabaseIdentity.of(db).announce(db);
             rules.selection().scope().remember(db, settings.history().length());
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
@@ -44,21 +53,39 @@ public record Preflight(Rules rules, RecordSettings records) {
                 new RecordSettings(
                         settings.history(),
                         sweep.undoWindow(),
-                        grants.allow(Access.EXTERNAL_IDS),
+                        grants.allow(Permission.EXTERNAL_IDS),
                         settings.webhooks().enabled()));
     }
 
-    /** A guard that the role cannot apply refuses the run, unless a setting turns that guard off. */
-    static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
+    /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
+public static Rules rules(Database db, Selection typed) {
+SchemaState schema = SchemaState.read(db);
+SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
+Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
+Optional<Instant> watchedSince = typed.grace().empty().map(grace -> {
+Watch watch = Watch.read(db, false);
+if (!watch.isOn()) {
+throw DatabaseException.unsuitable("grace-empty needs the triggers of sql/watch.sql, and their state is " + watch.state().label());
+}
+return watch.since(db, schema.has("watch"));
+});
+return new Rules(selection, db.now(), schema, watchedSince);
+}
+
+/**
+ * The grants that these settings need and the role lacks. A role that cannot apply a guard is refused, unless a
+ * setting turns the guard off.
+ */
+    public static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
         List<Finding> findings = new ArrayList<>();
-        BiConsumer<Access, String> needs = (access, purpose) -> grants.lacking(access)
+        BiConsumer<Permission, String> needs = (access, purpose) -> grants.lacking(access)
                 .forEach(finding -> findings.add(new Finding("grants", finding.problem() + purpose, finding.fix())));
         if (writing && !sweep.undoWindow().isZero()) {
-            needs.accept(Access.UNDO, ", which it needs to keep copies unless `undo-window` is 0");
+            needs.accept(Permission.UNDO, ", which it needs to keep copies unless `undo-window` is 0");
         }
         if (sweep.maxMissingDocuments() < 100) {
             needs.accept(
-                    Access.COUNT_DOCUMENTS,
+                    Permission.COUNT_DOCUMENTS,
                     ", which it needs to notice missing documents unless `max-missing-documents` is 100%");
         }
         if (writing && sweep.maxReplicaLag().isPresent()) {

@@ -16,7 +16,7 @@ public record RunSettings(
         Retention history,
         SweepSettings sweep,
         WebhookSettings webhooks,
-        Origin origin) {
+        RunOrigin origin) {
     /** The database with a fresh recovery budget. */
     public Database database(Pool pool, Deadline deadline) {
         return new Database(pool, new Recovery(recoveryBudget, deadline));

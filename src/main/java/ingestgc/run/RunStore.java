@@ -1,6 +1,11 @@
 package ingestgc.run;
 
-import static ingestgc.db.Tables.NOW;
+import ingestgc.db.AdaptiveSteps;
+import org.jooq.Field;
+import ingestgc.db.Retention;
+import java.util.stream.Stream;
+import java.util.function.ToLongFunction;
+import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.RUN;
 import static org.jooq.impl.DSL.update;
 
@@ -8,13 +13,13 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
 import ingestgc.db.Operator;
-import ingestgc.db.Recoveries;
+import ingestgc.db.RecoveryCounts;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.run.Report.Webhooks;
+import ingestgc.run.RunReport.Webhooks;
 import ingestgc.sweep.ScanKind;
-import ingestgc.sweep.Stop;
-import ingestgc.sweep.Tally;
+import ingestgc.sweep.StopReason;
+import ingestgc.sweep.JobCounts;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -24,13 +29,13 @@ import java.util.TreeMap;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** The stored runs. */
+/** The stored runs. The column {@code usual} says whether a run counts as the schedule, and not as a manual one. */
 public final class RunStore {
     /**
-     * A run that had work and deleted none of it is no success. Nor is a busy one, which would hide a holder that is
-     * stuck, or a paused one, so that a forgotten pause raises the alarm.
+     * The latest scheduled run that succeeded. One that had work and deleted none of it does not count. Nor does a
+     * busy one, which would hide a holder that is stuck, or a paused one, so that a forgotten pause raises an alert.
      */
-    static final Sql LAST_SUCCESS = Sql.of("""
+    private static final Sql LAST_SUCCESS = Sql.of("""
             from ingest_gc.run where usual and failed = 0 and stop in ('complete', 'max-jobs', 'max-duration')
                                  and (deleted > 0 or (skipped = 0 and stop = 'complete'))
                                  and greatest(started_at, finished_at) <= clock_timestamp()
@@ -44,7 +49,7 @@ public final class RunStore {
 
     /** Its settings are those that differed from the defaults. A run of an early release recorded none of the three. */
     public record StoredRun(
-            @JsonUnwrapped Report report,
+            @JsonUnwrapped RunReport report,
             RunState state,
             Instant startedAt,
             @Nullable Instant finishedAt,
@@ -52,60 +57,14 @@ public final class RunStore {
             @Nullable String version,
             @Nullable String machine) {}
 
-    private record Row(
-            UUID id,
-            RunState state,
-            Instant startedAt,
-            @Nullable Instant finishedAt,
-            @Nullable Stop stop,
-            @Nullable String error,
-            int exitCode,
-            long deleted,
-            long skipped,
-            long failed,
-            long sweepMillis,
-            long queued,
-            long delivered,
-            long handedOver,
-            @Nullable Long pending,
-            @Nullable Long parked,
-            boolean undo,
-            ScanKind scan,
-            boolean usual,
-            List<String> settings,
-            @Nullable String version,
-            @Nullable String machine) {
-        StoredRun run() {
-            Optional<Failure> failure =
-                    Optional.ofNullable(error).map(message -> new Failure(Math.max(Failure.FAILED, exitCode), message));
-            Report report = new Report(
-                    false,
-                    stop,
-                    Tally.of(deleted, skipped, failed, queued),
-                    sweepMillis,
-                    new Webhooks(queued, delivered, handedOver, pending, parked),
-                    id,
-                    failure,
-                    Recoveries.NONE,
-                    undo,
-                    scan,
-                    List.of(),
-                    usual);
-            Map<String, String> given = new TreeMap<>();
-            settings.stream().map(setting -> setting.split("=", 2)).forEach(pair -> given.put(pair[0], pair[1]));
-            return new StoredRun(
-                    report, state, startedAt, finishedAt, version == null ? null : given, version, machine);
-        }
-    }
-
     private RunStore() {}
 
     /**
-     * Safe to repeat. A run that is dated in the future ran under a wrong clock. It stops counting for the schedule, so
-     * that it does not pass for the latest when that time comes.
+     * Stores the start of a run, and is safe to repeat. A run that is dated in the future ran under a wrong clock. It
+     * stops counting as scheduled, so that it does not become the latest run when that time comes.
      */
     static void begin(Database db, UUID run, RunSettings settings) {
-        Origin origin = settings.origin();
+        RunOrigin origin = settings.origin();
         Sql.of("""
                 update ingest_gc.run set usual = false where usual and started_at > (select clock_timestamp());
                 insert into ingest_gc.run (id, kept_until, settings, version, machine, usual)
@@ -116,30 +75,37 @@ public final class RunStore {
                 .with("keptUntil", settings.history().until())
                 .with("names", origin.settings().keySet())
                 .with("values", origin.settings().values())
-                .with("version", Origin.version())
+                .with("version", RunOrigin.version())
                 .with("machine", Operator.machine())
                 .with("scheduled", origin.scheduled())
                 .run(db);
     }
 
-    static void store(Database db, Report report) {
+    /** A step of maintenance. The last success stays however old it is, since its age is what raises the alert. */
+static Sql prune(Retention history, UUID current) {
+return AdaptiveSteps.deleting(RUN, Sql.of("""
+ id <> {run} and id is distinct from (select holder from ingest_gc.lease)
+ and id is distinct from (select id {lastSuccess}) and {ended}""").with("run", current).with("lastSuccess", LAST_SUCCESS).with("ended", history.ended("started_at")).asCondition());
+}
+
+static void store(Database db, RunReport report) {
         Sql.of(update(RUN)
-                        .set(RUN.finishedAt, NOW)
-                        .set(RUN.stop, Objects.requireNonNull(report.stop()).label())
-                        .set(RUN.error, report.error().map(Failure::message).orElse(null))
-                        .set(RUN.exitCode, report.exitCode())
-                        .set(RUN.deleted, report.jobs().deleted())
-                        .set(RUN.skipped, report.jobs().skipped())
-                        .set(RUN.failed, report.jobs().failed())
-                        .set(RUN.sweepMillis, report.sweepMillis())
-                        .set(RUN.queued, report.webhooks().queued())
-                        .set(RUN.delivered, report.webhooks().delivered())
-                        .set(RUN.handedOver, report.webhooks().handedOver())
-                        .set(RUN.pending, report.webhooks().pending())
-                        .set(RUN.parked, report.webhooks().parked())
-                        .set(RUN.undo, report.undo())
-                        .set(RUN.scan, report.scan().label())
-                        .where(RUN.id.eq(report.runId())))
+                        .set(RUN.FINISHED_AT, NOW)
+                        .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
+                        .set(RUN.ERROR, report.error().map(Failure::message).orElse(null))
+                        .set(RUN.EXIT_CODE, report.exitCode())
+                        .set(RUN.DELETED, report.jobs().deleted())
+                        .set(RUN.SKIPPED, report.jobs().skipped())
+                        .set(RUN.FAILED, report.jobs().failed())
+                        .set(RUN.SWEEP_MILLIS, report.sweepMillis())
+                        .set(RUN.QUEUED, report.webhooks().queued())
+                        .set(RUN.DELIVERED, report.webhooks().delivered())
+                        .set(RUN.HANDED_OVER, report.webhooks().handedOver())
+                        .set(RUN.PENDING, report.webhooks().pending())
+                        .set(RUN.PARKED, report.webhooks().parked())
+                        .set(RUN.UNDO, report.undo())
+                        .set(RUN.SCAN, report.scan().label())
+                        .where(RUN.ID.eq(report.runId())))
                 .run(db);
     }
 
@@ -162,10 +128,22 @@ public final class RunStore {
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
                 order by future, coalesce(finished_at, started_at) desc
-                """).with("count", count).with("onlyScheduled", onlyScheduled).list(db, Row.class).stream()
-                .map(Row::run)
-                .toList();
-    }
+                """).with("count", count).with("onlyScheduled", onlyScheduled).rows(db).map(RunStore::stored);
+}
+
+private static StoredRun stored(org.jooq.Record row) {
+Optional<Failure> failure = Optional.ofNullable(row.get(RUN.ERROR)).map(message -> new Failure(Math.max(Failure.FAILED, row.get("exit_code", int.class)), message));
+ToLongFunction<Field<Long>> count = column -> row.get(column, Long.class);
+RunReport report = new RunReport(false, row.get(RUN.STOP, StopReason.class),
+JobCounts.of(count.applyAsLong(RUN.DELETED), count.applyAsLong(RUN.SKIPPED), count.applyAsLong(RUN.FAILED), count.applyAsLong(RUN.QUEUED)),
+count.applyAsLong(RUN.SWEEP_MILLIS),
+new Webhooks(count.applyAsLong(RUN.QUEUED), count.applyAsLong(RUN.DELIVERED), count.applyAsLong(RUN.HANDED_OVER), row.get(RUN.PENDING), row.get(RUN.PARKED)),
+row.get(RUN.ID), failure, RecoveryCounts.NONE, row.get(RUN.UNDO), row.get(RUN.SCAN, ScanKind.class), List.of(), row.get(RUN.USUAL));
+Map<String, String> settings = new TreeMap<>();
+Stream.of(row.get("settings", String[].class)).map(setting -> setting.split("=", 2)).forEach(pair -> settings.put(pair[0], pair[1]));
+String version = row.get(RUN.VERSION);
+return new StoredRun(report, row.get("state", RunState.class), row.get(RUN.STARTED_AT, Instant.class), row.get(RUN.FINISHED_AT, Instant.class), version == null ? null : settings, version, row.get(RUN.MACHINE));
+}
 
     /** The latest of {@link #recent} runs that is over, whether it finished or crashed. */
     public static Optional<StoredRun> lastEnded(List<StoredRun> runs) {

@@ -1,4 +1,4 @@
-/** A run: its lease, report, history, schedule and metrics. */
+/** One run from start to end: its checks, the lease, the sweep, maintenance, and its report. */
 @NullMarked
 package ingestgc.run;
 

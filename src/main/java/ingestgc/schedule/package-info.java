@@ -1,4 +1,4 @@
-/** When {@code serve} sweeps: cron expressions, and the Quartz triggers made from them. */
+/** What {@code serve} does: the Quartz trigger that starts each run, and continuous delivery beside it. */
 @NullMarked
 package ingestgc.schedule;
 

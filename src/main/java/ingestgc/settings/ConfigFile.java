@@ -2,7 +2,7 @@ package ingestgc.settings;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -50,7 +50,7 @@ final class ConfigFile {
             return List.of();
         }
         if (!(root.get() instanceof MappingNode mapping)) {
-            throw new BadUsage("config " + file + ": expected lines of the form \"key: value\"");
+            throw new UsageException("config " + file + ": expected lines of the form \"key: value\"");
         }
         Map<String, Entry> entries = new LinkedHashMap<>();
         for (NodeTuple pair : mapping.getValue()) {
@@ -63,7 +63,7 @@ final class ConfigFile {
                     .map(item -> scalar(item, setting.name(), place))
                     .collect(joining(","));
             if (entries.put(setting.name(), new Entry(setting, text, place)) != null) {
-                throw new BadUsage("duplicate key " + setting.name() + " (" + place + ")");
+                throw new UsageException("duplicate key " + setting.name() + " (" + place + ")");
             }
         }
         return entries.values();
@@ -73,7 +73,7 @@ final class ConfigFile {
         try (InputStream in = Files.newInputStream(file)) {
             byte[] bytes = in.readNBytes(BoundedParser.MAX_SIZE + 1);
             if (bytes.length > BoundedParser.MAX_SIZE) {
-                throw new BadUsage("config " + file + ": it is larger than 5 MB");
+                throw new UsageException("config " + file + ": it is larger than 5 MB");
             }
             StringWriter decoded = new StringWriter();
             new YamlUnicodeReader(new ByteArrayInputStream(bytes)).transferTo(decoded);
@@ -81,30 +81,30 @@ final class ConfigFile {
             String text = decoded.toString().replace('\u00a0', ' ');
             if (text.isBlank()) {
                 // A failed write leaves such a file, and the defaults would drop the exclusions that it held.
-                throw new BadUsage("config " + file + ": it is empty; to use the defaults, put a comment in it");
+                throw new UsageException("config " + file + ": it is empty; to use the defaults, put a comment in it");
             }
             return new Composer(YAML, new BoundedParser(YAML, text)).getSingleNode();
         } catch (BoundedParser.TooLarge e) {
-            throw new BadUsage("config " + place(file, e.mark) + ": " + e.getMessage());
+            throw new UsageException("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
             // Its full message quotes the line, which may hold a password.
-            throw new BadUsage("config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
+            throw new UsageException("config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
         } catch (NoSuchFileException e) {
-            throw new BadUsage("config " + file + ": no such file");
+            throw new UsageException("config " + file + ": no such file");
         } catch (IOException | YamlEngineException e) {
-            throw new BadUsage("config " + file + ": cannot read it as UTF-8 text: " + e.getMessage());
+            throw new UsageException("config " + file + ": cannot read it as UTF-8 text: " + e.getMessage());
         }
     }
 
     private static Setting<?> named(String key, String place) {
         if (key.length() > MAX_KEY) {
-            throw new BadUsage("unknown setting (" + place + "): the key is far too long");
+            throw new UsageException("unknown setting (" + place + "): the key is far too long");
         }
         String name = key.strip().toLowerCase(Locale.ROOT).replace('_', '-');
         return Setting.ALL.stream()
                 .filter(setting -> setting.name().equals(name))
                 .findFirst()
-                .orElseThrow(() -> BadUsage.unknown(
+                .orElseThrow(() -> UsageException.unknown(
                         "unknown setting " + key + " (" + place + ")"
                                 + (name.equals("database-url") ? ": set the variable DATABASE_URL instead" : ""),
                         name,
@@ -115,7 +115,7 @@ final class ConfigFile {
         if (node instanceof ScalarNode scalar) {
             return scalar.getTag().equals(Tag.NULL) ? "" : scalar.getValue();
         }
-        throw new BadUsage("bad " + what + " (" + place + "): expected a single value");
+        throw new UsageException("bad " + what + " (" + place + "): expected a single value");
     }
 
     private static String place(Path file, Optional<Mark> mark) {

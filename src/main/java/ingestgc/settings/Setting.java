@@ -17,7 +17,7 @@ import java.util.regex.Pattern;
 import okhttp3.HttpUrl;
 
 /**
- * Every setting, once: its flag, variable, key, help and default all come from here.
+ * The list of all settings. Each one's flag, variable, key, help and default come from its entry here.
  *
  * @param label what the value looks like; a list's ends in "..."
  * @param fallback the default, or empty for none
@@ -63,7 +63,7 @@ public record Setting<T>(
     public static final Setting<Double> MAX_RATE =
             declare(Topic.COLLECTION, "max-rate", "N", "", Setting::rate, "Most deletions a second.");
     public static final Setting<Duration> MAX_REPLICA_LAG =
-            duration(Topic.COLLECTION, "max-replica-lag", "", "Pause while a replica is further behind than this.");
+            duration(Topic.COLLECTION, "max-replica-lag", "", "Wait while a replica is further behind than this.");
     public static final Setting<Duration> HISTORY = duration(
             Topic.COLLECTION, "history", "30d", "How long runs, collected ids and sent webhooks are remembered.");
 
@@ -139,7 +139,7 @@ public record Setting<T>(
     public static final Setting<Duration> MAX_DURATION =
             duration(Topic.GENERAL, "max-duration", "30m", "Longest run, sending included.");
     public static final Setting<Duration> RECOVERY_BUDGET =
-            duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is ridden out.");
+            duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is retried.");
     public static final Setting<String> LOG_FORMAT =
             declare(Topic.GENERAL, "log-format", "text|json", "text", Setting::logFormat, "The form of log lines.");
 

@@ -1,13 +1,14 @@
 package ingestgc.settings;
 
-import ingestgc.db.ConnectionSettings;
+import ingestgc.input.Pasted;
+import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import ingestgc.rule.Grace;
 import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
-import ingestgc.run.Origin;
-import ingestgc.run.Publisher;
+import ingestgc.run.RunOrigin;
+import ingestgc.metrics.MetricsPublisher;
 import ingestgc.run.RunSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
@@ -40,15 +41,15 @@ public final class Settings {
         this.flags = flags;
         this.environment = environment;
         Optional<Path> named = Optional.ofNullable(config)
-                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(unquote(path))));
+                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(Pasted.unquote(path))));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
-            throw new BadUsage((config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
+            throw new UsageException((config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
         }
         named.ifPresent(
                 file -> ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
         new TreeMap<>(environment).forEach((variable, text) -> {
             if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
-                put(named(variable), unquote(text), variable);
+                put(named(variable), Pasted.unquote(text), variable);
             }
         });
         for (Setting<?> setting : Setting.ALL) {
@@ -59,16 +60,13 @@ public final class Settings {
         }
     }
 
-    /** {@code docker --env-file} keeps the quotes that a shell would take off. */
-    static String unquote(String text) {
-        return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
-    }
+    
 
     private static Setting<?> named(String variable) {
         return Setting.ALL.stream()
                 .filter(setting -> setting.variable().equals(variable))
                 .findFirst()
-                .orElseThrow(() -> BadUsage.unknown(
+                .orElseThrow(() -> UsageException.unknown(
                         "unknown setting " + variable,
                         variable,
                         Setting.ALL.stream().map(Setting::variable).toList()));
@@ -84,7 +82,7 @@ public final class Settings {
         } catch (IllegalArgumentException e) {
             // A URL can hold a password.
             String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + shortened(text) + "\"";
-            throw new BadUsage("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
+            throw new UsageException("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
         }
         texts.merge(setting.name(), text, (weaker, stronger) -> setting.addsUp() ? weaker + "," + stronger : stronger);
     }
@@ -103,7 +101,10 @@ public final class Settings {
         return scope(this::find);
     }
 
-    /** The same, but only a flag's exclusions. Those of a schedule's variables or file must hide nothing from a person. */
+    /**
+     * The same, but with only the exclusions that a flag gives. The schedule's own exclusions must not hide anything
+     * from an operator.
+     */
     public Scope scopeWithFlaggedExclusions() {
         return scope(setting -> setting.addsUp()
                 ? Optional.ofNullable(flags.get(setting.name())).map(setting.parser())
@@ -149,11 +150,11 @@ public final class Settings {
                 new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY)),
                 sweep(),
                 webhooks(sending),
-                new Origin(changed, serving || !isManual(flags)));
+                new RunOrigin(changed, serving || !isManual(flags)));
     }
 
-    public Publisher publisher(ConnectionSettings database) {
-        return new Publisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY), database);
+    public MetricsPublisher publisher(ConnectionSettings database) {
+        return new MetricsPublisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY), database);
     }
 
     public Grace grace() {
@@ -180,16 +181,16 @@ public final class Settings {
 
     /** The variables have the names that Agentset uses. No message quotes either of them. */
     private TaskApi taskApi() {
-        String key = unquote(environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
-        String address = unquote(environment.getOrDefault("TRIGGER_API_URL", ""));
+        String key = Pasted.unquote(environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
+        String address = Pasted.unquote(environment.getOrDefault("TRIGGER_API_URL", ""));
         HttpUrl url = HttpUrl.parse(address.isEmpty() ? TaskApi.DEFAULT_URL : address);
         if (key.isEmpty()) {
-            throw new BadUsage(
+            throw new UsageException(
                     "`webhooks: agentset` needs the variable TRIGGER_SECRET_KEY, with the key that Agentset uses");
         } else if (!key.matches("\\p{Graph}+")) {
-            throw new BadUsage("bad TRIGGER_SECRET_KEY: it has a space, or a character outside ASCII");
+            throw new UsageException("bad TRIGGER_SECRET_KEY: it has a space, or a character outside ASCII");
         } else if (url == null) {
-            throw new BadUsage("bad TRIGGER_API_URL: expected an http or https URL");
+            throw new UsageException("bad TRIGGER_API_URL: expected an http or https URL");
         }
         return new TaskApi(url, key, get(Setting.HANDOVER_RATE));
     }

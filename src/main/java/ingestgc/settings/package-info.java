@@ -1,4 +1,4 @@
-/** Flags, variables, the file and DATABASE_URL. */
+/** The settings, from flags, variables and the YAML file. */
 @NullMarked
 package ingestgc.settings;
 

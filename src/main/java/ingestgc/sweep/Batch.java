@@ -1,7 +1,7 @@
 package ingestgc.sweep;
 
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -17,7 +17,7 @@ import java.util.Optional;
  */
 public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> queueFor, int timesBusy) {
     /** A namespace or an organization, whose row has a counter. */
-    public record Owner(Ids kind, String id) {}
+    public record Owner(IdKind kind, String id) {}
 
     public static Batch of(List<Candidate> jobs) {
         return new Batch(jobs, Duration.ofMillis(TransactionProfile.BATCH.statementMillis()), Optional.empty(), 0);

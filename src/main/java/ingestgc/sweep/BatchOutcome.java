@@ -1,7 +1,7 @@
 package ingestgc.sweep;
 
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
+import ingestgc.db.ErrorKind;
 import ingestgc.sweep.Batch.Owner;
 import java.time.Duration;
 import java.util.List;
@@ -30,7 +30,7 @@ public sealed interface BatchOutcome {
     /** The server rejected something in the batch, or it took too long. */
     record Failed(DatabaseException error) implements BatchOutcome {
         public boolean timedOut() {
-            return error.fault() == Fault.TIMEOUT;
+            return error.kind() == ErrorKind.TIMEOUT;
         }
     }
 }

@@ -5,12 +5,12 @@ import static java.util.stream.Collectors.toSet;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Fault;
+import ingestgc.db.ErrorKind;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
-import ingestgc.host.Safety;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.sweep.Batch.Owner;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchOutcome.Failed;
@@ -26,7 +26,10 @@ import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Sends a batch as one message, exactly once through a lost COMMIT, and says how it ended. Threads may share it. */
+/**
+ * Sends a batch as one message and says how it ended. The batch takes effect at most once, even if its COMMIT is lost.
+ * Threads may share a runner.
+ */
 public final class BatchRunner {
     /** While a batch has queued for an owner it holds that row, so each of its statements gets only this long. */
     private static final Duration WHILE_QUEUED = Duration.ofMillis(200);
@@ -56,7 +59,7 @@ public final class BatchRunner {
         this.change = change;
     }
 
-    /** A locked table, ours or Agentset's, is ridden out like an outage. */
+    /** A locked table, whether ours or Agentset's, is retried like an outage. */
     public BatchOutcome run(Batch batch) {
         try {
             return CommitResolver.once(
@@ -66,7 +69,7 @@ public final class BatchRunner {
                     landed ->
                             committed(new Answer(landed.namespaceIds(), landed.jobs(), landed.queued(), 0, List.of())));
         } catch (DatabaseException e) {
-            if (e.fault() != Fault.TIMEOUT && e.fault() != Fault.REJECTED) {
+            if (e.kind() != ErrorKind.TIMEOUT && e.kind() != ErrorKind.REJECTED) {
                 throw e;
             }
             return new Failed(e);
@@ -85,12 +88,12 @@ public final class BatchRunner {
                             TransactionProfile.BATCH.withStatementTimeout(timeout),
                             tx -> sql.one(tx.endingInCommit(), Answer.class)));
         } catch (DatabaseException e) {
-            if (e.fault() == Fault.ABORTED) {
+            if (e.kind() == ErrorKind.ABORTED) {
                 return aborted(String.valueOf(e.getMessage()).split(" ", 2), id, batch);
             }
-            // With the tables locked, only something that one of these jobs sets off can still have waited.
-            throw e.fault() == Fault.CONTENTION
-                    ? new DatabaseException(Fault.TIMEOUT, String.valueOf(e.getMessage()))
+            // The tables were locked first, so a later lock timeout comes from a trigger that one of these jobs fired.
+            throw e.kind() == ErrorKind.CONTENTION
+                    ? new DatabaseException(ErrorKind.TIMEOUT, String.valueOf(e.getMessage()))
                     : e;
         }
     }
@@ -106,11 +109,11 @@ public final class BatchRunner {
                 yield send(id, batch);
             }
             case "locked" ->
-                throw new DatabaseException(Fault.CONTENTION, "a table or one of our rows is locked: " + message[1]);
-            case "lease-lost" -> throw new LeaseLost();
-            case "paused" -> throw new Halt(Stop.PAUSED);
-            case "unsafe" -> throw Safety.refusal(message[1]);
-            default -> throw new DatabaseException(Fault.REJECTED, "SQLSTATE GC000, raised by a trigger");
+                throw new DatabaseException(ErrorKind.CONTENTION, "a table or one of our rows is locked: " + message[1]);
+            case "lease-lost" -> throw new LeaseLostException();
+            case "paused" -> throw new SweepStoppedException(StopReason.PAUSED);
+            case "unsafe" -> throw SafetyChecks.refusal(message[1]);
+            default -> throw new DatabaseException(ErrorKind.REJECTED, "SQLSTATE GC000, raised by a trigger");
         };
     }
 
@@ -133,7 +136,7 @@ public final class BatchRunner {
         List<NegativeCounter> negatives = answer.negatives().stream()
                 .map(text -> text.split(" ", 3))
                 .map(parts -> new NegativeCounter(
-                        Ids.valueOf(parts[0].toUpperCase(Locale.ROOT)), parts[2], Long.parseLong(parts[1])))
+                        IdKind.valueOf(parts[0].toUpperCase(Locale.ROOT)), parts[2], Long.parseLong(parts[1])))
                 .toList();
         return new Committed(jobs, answer.queued(), negatives, Duration.ofNanos(answer.nanos()));
     }

@@ -5,10 +5,10 @@ import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static org.jooq.impl.DSL.inline;
 
-import ingestgc.db.Pause;
+import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
-import ingestgc.host.Access;
-import ingestgc.host.Hazards;
+import ingestgc.safety.Permission;
+import ingestgc.safety.SchemaHazards;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
 import ingestgc.rule.Rule.About;
@@ -195,7 +195,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 .then(Sql.of(CHECK)
                         .with("run", inline(run))
                         .with("paused", Pause.IS_ON)
-                        .with("hazards", Hazards.ALL))
+                        .with("hazards", SchemaHazards.ALL))
                 .then(queue())
                 .then(lockJobs())
                 .then(delete(run, columns))
@@ -243,7 +243,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 .with("endpoints", records.webhooks() ? Subscriptions.ENDPOINTS : List.of())
                 .with("locked", HostTables.jobsAmong(array("locked")))
                 .with("jobRules", rules.aboutJob())
-                .with("externalId", records.externalIds() ? JOB.externalId : Sql.of("null::text"))
+                .with("externalId", records.externalIds() ? JOB.EXTERNAL_ID : Sql.of("null::text"))
                 .with("fields", JobColumns.copy(records.undo() ? columns.names() : List.of()))
                 .with("undo", records.undo())
                 .with("undoWindow", records.undoWindow())
@@ -259,8 +259,8 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 .with("batch", BATCH)
                 .with("namespaces", array("namespaces"))
                 .with("organizations", array("organizations"))
-                .with("n", Access.readable(NAMESPACE))
-                .with("o", Access.readable(ORGANIZATION))
+                .with("n", HostTables.ruleColumns(NAMESPACE))
+                .with("o", HostTables.ruleColumns(ORGANIZATION))
                 .with("ownerRules", ownerRules)
                 .with("sign", Sql.of(sign));
     }

@@ -19,9 +19,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps the jobs of a namespace in which more than {@code max-missing-documents} of the counted documents do not
- * exist. Agentset lowers {@code totalDocuments} when it deletes a document; a TRUNCATE or a half-done restore does not.
- *
- * <p>The verdict depends on the rows alone, and not on how a scan happened to be cut into pages.
+ * exist. Agentset lowers {@code totalDocuments} when it deletes a document, but a TRUNCATE or an unfinished restore
+ * does not. The verdict depends only on the rows, and not on how a scan was cut into pages.
  */
 public final class MissingDocuments {
     /** What {@code explain} calls a job that is kept by this. */
@@ -61,7 +60,7 @@ public final class MissingDocuments {
     private final Database db;
     private final Rules rules;
     private final double percent;
-    private final Map<String, Shortfall> skipped = new TreeMap<>();
+    private final Map<String, DocumentShortfall> skipped = new TreeMap<>();
 
     private final Set<String> passed = new HashSet<>();
 
@@ -82,7 +81,7 @@ public final class MissingDocuments {
     public Set<String> judge(Map<String, Long> garbage, boolean whole) {
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
-                List<Shortfall> found = findShort(
+                List<DocumentShortfall> found = findShort(
                         ids, id -> passed.contains(id) ? PASSED : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
                 found.stream()
                         .filter(one -> whole || !passesOnSample(one))
@@ -95,12 +94,12 @@ public final class MissingDocuments {
         return garbage.keySet().stream().filter(skipped::containsKey).collect(toSet());
     }
 
-    List<Shortfall> shortfalls() {
+    List<DocumentShortfall> shortfalls() {
         return List.copyOf(skipped.values());
     }
 
-    /** For a namespace that was counted in full only because the scan had not yet seen all of its garbage. */
-    private boolean passesOnSample(Shortfall one) {
+    /** Whether a namespace would have passed on the sample, had the scan already known how little garbage it has. */
+    private boolean passesOnSample(DocumentShortfall one) {
         if (one.counted() - one.missing() < SAMPLE) {
             return false;
         }
@@ -113,7 +112,10 @@ public final class MissingDocuments {
         return findShort(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
-    /** Small namespaces fail only together, so this adds up what all those at rest lack, whatever the run's lists. */
+    /**
+     * A small shortfall counts only if many documents are missing in all. So this adds up the shortfalls of all
+     * namespaces at rest, whatever the run's lists.
+     */
     private boolean manyAreMissing() {
         if (manyAreMissing == null) {
             manyAreMissing = Sql.of(
@@ -127,12 +129,12 @@ public final class MissingDocuments {
         return manyAreMissing;
     }
 
-    private List<Shortfall> findShort(List<String> ids, Function<String, Object> garbage) {
+    private List<DocumentShortfall> findShort(List<String> ids, Function<String, Object> garbage) {
         return shortAmong(Sql.of("""
                 (select n.*, garbage from unnest({ids}, {garbage}) asked (id, garbage),
                                           lateral (select {columns} from public.namespace where id = asked.id offset 0) n)
                 """).with("ids", ids).with("garbage", ids, SQLDataType.BIGINT, garbage))
-                .list(db.under(TransactionProfile.COUNT), Shortfall.class);
+                .list(db.under(TransactionProfile.COUNT), DocumentShortfall.class);
     }
 
     private Sql shortAmong(Sql namespaces) {

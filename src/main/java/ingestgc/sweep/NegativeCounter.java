@@ -1,6 +1,6 @@
 package ingestgc.sweep;
 
-import ingestgc.host.Ids;
+import ingestgc.host.IdKind;
 
 /** A counter below zero, which had drifted before. Clamping it would hide that. */
-public record NegativeCounter(Ids kind, String id, long value) {}
+public record NegativeCounter(IdKind kind, String id, long value) {}

@@ -1,5 +1,8 @@
 package ingestgc.sweep;
 
+import ingestgc.db.AdaptiveSteps;
+import static ingestgc.db.Tables.REJECTED;
+import static org.jooq.impl.DSL.select;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Session;
@@ -21,16 +24,15 @@ public final class Rejections {
 
     static Set<String> recent(Session db) {
         return Set.copyOf(
-                Sql.of("select job_id from ingest_gc.rejected limit 50000").list(db, String.class));
+                Sql.of(select(REJECTED.JOB_ID).from(REJECTED).limit(50_000)).list(db, String.class));
     }
 
     public static Optional<Rejection> of(Session db, String job) {
-        return Sql.of("select at, error from ingest_gc.rejected where job_id = {job}")
-                .with("job", job)
+        return Sql.of(select(REJECTED.AT, REJECTED.ERROR).from(REJECTED).where(REJECTED.JOB_ID.eq(job)))
                 .first(db, Rejection.class);
     }
 
-    /** Tries once, since the log and the report have the failure anyway. */
+    /** Stores the failure. It tries only once, since the log and the report have the failure anyway. */
     static void note(Database db, List<Candidate> jobs, DatabaseException error) {
         Sql note = Sql.of("""
                 insert into ingest_gc.rejected (job_id, error) select unnest({jobs}), left({error}, 500)
@@ -47,9 +49,6 @@ public final class Rejections {
 
     /** A step that drops at most {@code most} rejections of jobs that no longer exist. */
     public static Sql forgetDeletedJobs() {
-        return Sql.of("""
- delete from ingest_gc.rejected where ctid = any(array(
-     select ctid from ingest_gc.rejected where not exists (select from public.ingest_job j where {job} offset 0) limit {most}))
- """).with("job", HostTables.jobsAmong(Sql.of("array[rejected.job_id]")));
+        return AdaptiveSteps.deleting(REJECTED, HostTables.jobExists("rejected.job_id").not());
     }
 }

@@ -5,7 +5,7 @@ import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.GaveUp;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
@@ -79,17 +79,20 @@ final class Scan {
                 .with("groups", GROUPS);
     }
 
-    /** With the allowance used, it reads on, only to learn whether work remains. */
+    /**
+     * Whether there is another page. Once {@code max-jobs} is used up it still reads on, to learn whether the run
+     * stops as complete.
+     */
     boolean hasNext(long allowance, Deadline deadline) {
         while (allowance <= 0 && found.isEmpty() && !isExhausted() && !deadline.isOver()) {
             gather(1, deadline, () -> true);
         }
-        return allowance > 0 && stop(deadline) == Stop.MAX_JOBS;
+        return allowance > 0 && stop(deadline) == StopReason.MAX_JOBS;
     }
 
     /** Why there is no next page. */
-    Stop stop(Deadline deadline) {
-        return isExhausted() && found.isEmpty() ? Stop.COMPLETE : deadline.isOver() ? Stop.at(deadline) : Stop.MAX_JOBS;
+    StopReason stop(Deadline deadline) {
+        return isExhausted() && found.isEmpty() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
     private boolean isExhausted() {
@@ -97,11 +100,11 @@ final class Scan {
     }
 
     /** The namespaces whose candidates were left out of the pages. */
-    List<Shortfall> shortfalls() {
+    List<DocumentShortfall> shortfalls() {
         return missing.shortfalls();
     }
 
-    /** A page never holds more than the allowance, so workers cannot overdraw it. */
+    /** A page never has more jobs than the allowance, which is what is left of {@code max-jobs}. */
     Found next(long allowance, Deadline deadline) {
         // Nothing is collected while the first page is read, so that one is shorter.
         long most = Math.min(checkedAny ? PAGE : PAGE / 2, allowance);
@@ -119,7 +122,7 @@ final class Scan {
     void readAhead(long allowance, Deadline deadline, BooleanSupplier meanwhile) {
         try {
             gather(Math.min(PAGE, allowance), deadline, meanwhile);
-        } catch (DatabaseException | GaveUp e) {
+        } catch (DatabaseException | GaveUpException e) {
             LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
         }
     }

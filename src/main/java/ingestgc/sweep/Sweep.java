@@ -1,11 +1,12 @@
 package ingestgc.sweep;
 
+import ingestgc.watch.ChangeQueue;
 import ingestgc.db.Database;
-import ingestgc.db.GaveUp;
-import ingestgc.db.Pause;
-import ingestgc.host.Watch;
+import ingestgc.db.GaveUpException;
+import ingestgc.hold.Pause;
+import ingestgc.watch.Watch;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.ChangeQueue.CaughtUp;
+import ingestgc.watch.ChangeQueue.CaughtUp;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
@@ -21,8 +22,8 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
                 ? collectChanges(watch, deadline, progress)
                 : collect(ScanKind.FULL, deadline, progress, jobs -> {});
         Duration lost = db.recovery().timeInTimeouts();
-        if (result.stop() == Stop.MAX_DURATION && lost.multipliedBy(2).compareTo(result.time()) > 0) {
-            return result.endedBy(new GaveUp(
+        if (result.stop() == StopReason.MAX_DURATION && lost.multipliedBy(2).compareTo(result.time()) > 0) {
+            return result.endedBy(new GaveUpException(
                     "max-duration ended a run that spent over half of its time on statements that timed out"));
         }
         return result;
@@ -32,15 +33,15 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         long start = System.nanoTime();
         ChangeQueue changes = new ChangeQueue(db, run, rules);
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.share(0.5));
-        SweepResult result = collect(ScanKind.CHANGES, deadline, progress, changes::forget);
-        Stop stop = result.stop() == Stop.COMPLETE && !caughtUp.wholly() ? Stop.at(deadline) : result.stop();
+        SweepResult result = collect(ScanKind.CHANGES, deadline, progress, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
+        StopReason stop = result.stop() == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : result.stop();
         return new SweepResult(
-                stop, result.tally(), Durations.since(start), caughtUp.scan(), result.shortfalls(), result.error());
+                stop, result.jobs(), Durations.since(start), caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES, result.shortfalls(), result.error());
     }
 
     private SweepResult collect(
             ScanKind kind, Deadline deadline, Progress progress, Consumer<List<Candidate>> afterPage) {
-        Cursor cursor = new Cursor(db, rules.selection());
+        ScanCursor cursor = new ScanCursor(db, rules.selection());
         String reached = cursor.read();
         Scan scan = new Scan(db, rules, kind, reached, settings.maxMissingDocuments());
         BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, records));
@@ -52,10 +53,10 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
                 long allowance = allowance(workers);
                 Scan.Found found = scan.next(allowance, deadline);
                 progress.found().add(found.jobs().size());
-                Page page = new Page(found.jobs());
+                CandidatePage page = new CandidatePage(found.jobs());
                 ended = workers.collect(
                         page, busy -> scan.readAhead(allowance - found.jobs().size(), deadline, busy));
-                if (ended.filter(cause -> !(cause instanceof Halt)).isPresent()) {
+                if (ended.filter(cause -> !(cause instanceof SweepStoppedException)).isPresent()) {
                     break;
                 }
                 String next = ended.isEmpty()
@@ -68,20 +69,20 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
                 if (!deadline.isCancelled()) {
                     afterPage.accept(found.jobs());
                 }
-                if (ended.isEmpty() && scan.stop(deadline) != Stop.COMPLETE && Pause.isOn(db)) {
-                    throw new Halt(Stop.PAUSED);
+                if (ended.isEmpty() && scan.stop(deadline) != StopReason.COMPLETE && Pause.isOn(db)) {
+                    throw new SweepStoppedException(StopReason.PAUSED);
                 }
             }
         } catch (RuntimeException | Error e) {
             ended = Optional.of(e);
         }
-        Tally tally = Tally.sum(List.of(workers.tally(), Tally.of(0, Shortfall.skippedJobs(scan.shortfalls()), 0, 0)));
+        JobCounts counts = JobCounts.sum(List.of(workers.jobs(), JobCounts.of(0, DocumentShortfall.skippedJobs(scan.shortfalls()), 0, 0)));
         SweepResult result = new SweepResult(
-                scan.stop(deadline), tally, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
+                scan.stop(deadline), counts, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
         return ended.map(result::endedBy).orElse(result);
     }
 
     private long allowance(Workers workers) {
-        return settings.maxJobs() - workers.tally().deleted();
+        return settings.maxJobs() - workers.jobs().deleted();
     }
 }

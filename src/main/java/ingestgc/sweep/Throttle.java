@@ -1,7 +1,7 @@
 package ingestgc.sweep;
 
 import ingestgc.db.Database;
-import ingestgc.host.Replicas;
+import ingestgc.safety.Replicas;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
@@ -11,7 +11,7 @@ import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** When the next batch may start. Every pause falls between transactions. */
+/** Delays batches for {@code max-rate} and {@code max-replica-lag}. It waits only between transactions. */
 final class Throttle {
     private static final Logger LOG = LoggerFactory.getLogger(Throttle.class);
     private static final Duration LAG_POLL = Duration.ofMillis(250);
@@ -36,7 +36,10 @@ final class Throttle {
                 settings.maxRate().map(rate -> Math.max(1, rate / 10)).orElse(Double.MAX_VALUE));
     }
 
-    /** Makes the attempt in its turn. The rate is of deletions, so jobs that stay do not use up a paced run. */
+    /**
+     * Waits for the batch's turn, and runs it. The rate counts deletions, so the time for jobs that were not deleted
+     * is given back.
+     */
     BatchOutcome paced(int jobs, Supplier<BatchOutcome> attempt) {
         admit(jobs);
         BatchOutcome outcome = attempt.get();
@@ -44,15 +47,15 @@ final class Throttle {
         return outcome;
     }
 
-    /** Workers queue here, so one pause holds them all. */
+    /** It is synchronized, so that one worker's wait delays them all. */
     private synchronized void admit(int jobs) {
-        // In slices, so that another worker's refund ends the wait.
+        // It sleeps in slices, since another worker may give time back meanwhile.
         while (nextTurn.get() - System.nanoTime() > 0
                 && deadline.sleep(Durations.min(LAG_POLL, Duration.ofNanos(nextTurn.get() - System.nanoTime())))) {}
         settings.maxReplicaLag().ifPresent(this::awaitReplicas);
         nextTurn.set(System.nanoTime() + nanosFor(jobs));
         if (deadline.isOver()) {
-            throw new Halt(Stop.at(deadline));
+            throw new SweepStoppedException(StopReason.at(deadline));
         }
     }
 
@@ -66,7 +69,7 @@ final class Throttle {
         }
         Duration lag = Replicas.lag(db);
         if (lag.compareTo(limit) > 0) {
-            LOG.warn("pausing: a replica is {} behind, more than max-replica-lag", Durations.format(lag));
+            LOG.warn("waiting: a replica is {} behind, more than max-replica-lag", Durations.format(lag));
             while (lag.compareTo(limit) > 0 && deadline.sleep(LAG_POLL)) {
                 lag = Replicas.lag(db);
             }

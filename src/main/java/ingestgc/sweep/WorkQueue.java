@@ -8,7 +8,7 @@ import ingestgc.sweep.Batch.Owner;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchOutcome.Failed;
 import ingestgc.sweep.BatchOutcome.OwnersBusy;
-import ingestgc.sweep.Page.Share;
+import ingestgc.sweep.CandidatePage.Share;
 import ingestgc.time.AdaptiveBatchSize;
 import ingestgc.time.Durations;
 import java.time.Duration;
@@ -27,8 +27,8 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Gets a page's jobs through in batches. Each outcome of a batch has one rule, which may put parts of it back in the queue.
- * Several threads may work on one page.
+ * Works through a page in batches. Each outcome of a batch has one rule, which may put parts of the batch back in the
+ * queue. Several threads may work on one page.
  */
 public final class WorkQueue {
     /** How long a batch should hold its jobs, and how long one that has queued should hold its counters. */
@@ -52,7 +52,7 @@ public final class WorkQueue {
     /** A job that used up its time costs as much of a namespace's allowance as this many that were rejected at once. */
     private static final int TIMEOUT_COST = 4;
 
-    /** Hears what finally became of each job. Every worker's thread calls it. */
+    /** Is told what finally became of each job. Every worker's thread calls it. */
     public interface Listener {
         void committed(List<Candidate> asked, Committed result);
 
@@ -95,7 +95,7 @@ public final class WorkQueue {
     }
 
     /** Returns when the page has nothing more for this thread. An exception stops the other threads too. */
-    public void work(Page page) {
+    public void work(CandidatePage page) {
         for (Optional<Share> share = page.take(size.size()); share.isPresent(); share = page.take(size.size())) {
             Deque<Batch> queue = new ArrayDeque<>(List.of(Batch.of(share.get().jobs)));
             boolean finished = false;
@@ -192,8 +192,8 @@ public final class WorkQueue {
     }
 
     /**
-     * Parts it by namespace, or else the jobs that failed before from the others, or else at random, so that a row of
-     * bad neighbours does not use up the allowance. Empty if it is not to be parted.
+     * Bisects a batch: by namespace, or else into the jobs that failed before and the others, or else at random, so
+     * that a row of bad neighbours does not use up the allowance. Returns no halves if it may not be split.
      */
     private List<List<Candidate>> halves(Batch batch, boolean allowed) {
         List<String> namespaces =
@@ -213,7 +213,7 @@ public final class WorkQueue {
                 .orElse(List.of());
     }
 
-    /** Only a namespace that has had a failure is remembered. */
+    /** Returns the namespace's new allowance. Only namespaces that have had a failure are remembered. */
     private long changeAllowance(String namespace, int change) {
         if (change <= 0) {
             allowances.putIfAbsent(namespace, (long) allowance);

@@ -34,7 +34,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     private final Progress progress;
     private final WorkQueue queue;
     private final ExecutorService threads;
-    private final List<Tally> tallies = new ArrayList<>();
+    private final List<JobCounts> counts = new ArrayList<>();
 
     Workers(Database db, BatchRunner runner, Throttle throttle, int count, Progress progress) {
         this.db = db;
@@ -50,10 +50,10 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     }
 
     /**
-     * Returns what ended the work early, if anything did; an error comes before a {@link Halt}. The caller's thread does
-     * something else meanwhile, and is told whether the workers are still at it.
+     * Collects the page, and returns what ended the work early, if anything did. An error takes precedence over a
+     * stop. Meanwhile the caller's thread runs the other task, which is told whether the workers are still busy.
      */
-    Optional<Throwable> collect(Page page, Consumer<BooleanSupplier> meanwhile) {
+    Optional<Throwable> collect(CandidatePage page, Consumer<BooleanSupplier> meanwhile) {
         Queue<Throwable> endings = new ConcurrentLinkedQueue<>();
         CompletableFuture<Void> all = CompletableFuture.allOf(Stream.generate(() -> CompletableFuture.runAsync(
                         () -> {
@@ -71,24 +71,24 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
         } finally {
             all.join();
         }
-        return endings.stream().min(Comparator.comparing(Halt.class::isInstance));
+        return endings.stream().min(Comparator.comparing(SweepStoppedException.class::isInstance));
     }
 
-    synchronized Tally tally() {
-        Tally sum = Tally.sum(tallies);
-        tallies.clear();
-        tallies.add(sum);
+    synchronized JobCounts jobs() {
+        JobCounts sum = JobCounts.sum(counts);
+        counts.clear();
+        counts.add(sum);
         return sum;
     }
 
-    private synchronized void add(Tally more) {
-        tallies.add(more);
+    private synchronized void add(JobCounts more) {
+        counts.add(more);
         progress.done().add(more.eligible());
     }
 
     @Override
     public void committed(List<Candidate> asked, Committed result) {
-        add(new Tally(result.total(), result.total(), 0, 0, result.queued(), result.negatives()));
+        add(new JobCounts(result.total(), result.total(), 0, 0, result.queued(), result.negatives()));
         if (result.total() < asked.size()) {
             byNamespace(asked)
                     .forEach((namespace, jobs) -> skipped(
@@ -108,7 +108,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     private void skipped(String namespace, long jobs, String why) {
         if (jobs > 0) {
             LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
-            add(Tally.of(0, jobs, 0, 0));
+            add(JobCounts.of(0, jobs, 0, 0));
         }
     }
 
@@ -120,7 +120,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
 
     @Override
     public void unconfirmed(List<Candidate> jobs, Throwable error) {
-        if (!(error instanceof Halt || error instanceof LeaseLost)) {
+        if (!(error instanceof SweepStoppedException || error instanceof LeaseLostException)) {
             countFailed(jobs, "no commit was confirmed");
         }
     }
@@ -132,7 +132,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
                         jobs.size() == 1 ? "job " + jobs.get(0).id() : own + " jobs",
                         namespace,
                         why));
-        add(Tally.of(0, 0, jobs.size(), 0));
+        add(JobCounts.of(0, 0, jobs.size(), 0));
     }
 
     private static Map<String, Long> byNamespace(List<Candidate> jobs) {

@@ -1,4 +1,4 @@
-/** How garbage is found and deleted. */
+/** Finds the garbage and deletes it: the scan, the work queue and the deleting transaction. */
 @NullMarked
 package ingestgc.sweep;
 

@@ -7,8 +7,8 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
- * The clock that budgets run on, and a request to stop that wakes everyone who sleeps on it. Nothing is interrupted:
- * work looks at it between steps.
+ * A request to stop, which wakes every thread that sleeps on it, and the monotonic clock of time budgets. No thread is
+ * interrupted: work checks for the request between steps.
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);

@@ -1,4 +1,4 @@
-/** Deadlines, backoff and cancellation. */
+/** Deadlines, backoff, adaptive batch sizes and cancellation. */
 @NullMarked
 package ingestgc.time;
 

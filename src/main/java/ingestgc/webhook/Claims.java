@@ -1,7 +1,7 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Pause;
+import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.webhook.EndpointHealth.Endpoint;
@@ -94,7 +94,7 @@ final class Claims {
                 .with("chosen", chosen)
                 .with("token", token)
                 .with("claim", settings.claim())
-                .with("largest", Body.LARGEST)
+                .with("largest", EventBody.LARGEST)
                 .with("allowed", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
                 .with("small", SMALL)
                 .with("roomForSmall", ROOM_FOR_SMALL - bytes(held, size -> size <= SMALL))

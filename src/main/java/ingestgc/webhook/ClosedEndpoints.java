@@ -1,10 +1,14 @@
 package ingestgc.webhook;
 
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.VANISHED;
+import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.insertInto;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
-import ingestgc.db.Steps;
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
@@ -12,11 +16,17 @@ import java.util.List;
 import java.util.function.IntConsumer;
 import java.util.stream.Stream;
 
-/** Sets aside the deliveries of endpoints that get nothing more, and takes them up again if a deleted one returns. */
+/**
+ * Cancels or parks the deliveries of endpoints that were deleted, disabled or given up on. If a deleted endpoint comes
+ * back, its deliveries are pending again.
+ */
 record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
     static final String DELETED = "the endpoint was deleted";
 
-    /** A day, because a restore empties the host's tables for a while, and an hour for the next run to see its end. */
+    /**
+     * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
+     * its end.
+     */
     private static final Duration RETURN = Duration.ofHours(25);
 
     /** Cancels a deleted endpoint's deliveries, or parks a closed one's. */
@@ -24,8 +34,7 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
         String reason = String.valueOf(endpoint.closed());
         if (endpoint.deleted()) {
-            Sql.of("insert into ingest_gc.vanished values ({id}) on conflict (endpoint_id) do update set at = now()")
-                    .with("id", endpoint.id())
+            Sql.of(insertInto(VANISHED).set(VANISHED.ENDPOINT_ID, endpoint.id()).onConflict(VANISHED.ENDPOINT_ID).doUpdate().set(VANISHED.AT, NOW))
                     .run(db);
         }
         Sql waiting = Sql.of(endpoint.deleted() ? "state in ('pending', 'parked')" : "state = 'pending'");
@@ -36,7 +45,7 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                 Sql.of("reason = {why}").with("why", reason),
                 count -> log.add(endpoint.id(), next, reason, count))) {
             // Later events start with a clean record.
-            EndpointHealth.resume(List.of(endpoint.id())).run(db);
+            EndpointHealth.reset(endpoint.id()).run(db);
         }
     }
 
@@ -74,20 +83,19 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                     DeliveryState.PENDING,
                     Sql.of("reason = null, forgiven = attempts, due_at = now()"),
                     count -> {})) {
-                Sql.of("delete from ingest_gc.vanished where endpoint_id = {id}")
-                        .with("id", id)
+                Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id)))
                         .run(db);
             }
         }
     }
 
-    /** False if the deadline came before the last of them. */
+    /** Moves an endpoint's deliveries to another state. Returns false if the deadline came first. */
     private boolean move(String endpoint, Sql which, DeliveryState next, Sql assignments, IntConsumer moved) {
         Sql batch = Sql.of(
                         "id = any(array(select id from ingest_gc.delivery where {which} and endpoint_id = {id} limit {most} for update))")
                 .with("which", which)
                 .with("id", endpoint);
-        Steps steps = Steps.ofAtMost(5_000);
+        AdaptiveSteps steps = AdaptiveSteps.ofAtMost(5_000);
         while (!deadline.isOver()) {
             int count = steps.next(
                     most -> next.enter(batch.with("most", most), assignments).run(db));

@@ -13,7 +13,7 @@ import org.jooq.impl.DSL;
 /** Where a delivery is in its life. Every statement that changes a state takes its guard from {@link #mayEnter}. */
 public enum DeliveryState implements Labelled {
     PENDING,
-    /** Waits for a person. */
+    /** A dead letter: it waits until an operator retries or forgets it. */
     PARKED,
     DELIVERED,
     /** Agentset's own task has accepted it, and sends it from here on. */
@@ -39,7 +39,7 @@ public enum DeliveryState implements Labelled {
         return this != PENDING && this != PARKED;
     }
 
-    /** Whether delivery d may enter this state. "Is true" keeps the planner off the indexes of all waiting ones. */
+    /** Whether delivery d may enter this state. */
     private Condition mayEnter() {
         return condition(
                 "(d.state in ({0})) is true",

@@ -35,7 +35,10 @@ import okio.BufferedSink;
 import org.jooq.JSON;
 import org.jspecify.annotations.Nullable;
 
-/** Makes one attempt: one POST, and one more for each 301, 307 or 308. OkHttp may send nothing of its own accord. */
+/**
+ * Sends a delivery to the customer's endpoint: one POST, and one more for each 301, 307 or 308. OkHttp's own retries
+ * and redirects are off, so that every request is counted and checked.
+ */
 final class DirectSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
     private static final Set<Integer> MOVED = Set.of(301, 307, 308);
@@ -95,7 +98,7 @@ final class DirectSender implements Sender {
         }
         for (int redirects = 0; ; redirects++) {
             OkHttpClient http = hangingUp.contains(claim.endpoint()) ? unpooled : pooled;
-            Exchange exchange = new Exchange(http.newCall(request(url, claim)));
+            HttpAttempt exchange = new HttpAttempt(http.newCall(request(url, claim)));
             Response response;
             try {
                 response = exchange.head(deadline);
@@ -177,7 +180,7 @@ final class DirectSender implements Sender {
                 .map(date -> Duration.between(Instant.now(), date));
     }
 
-    private Outcome unanswered(Claim claim, Exchange exchange, IOException error, boolean late) {
+    private Outcome unanswered(Claim claim, HttpAttempt exchange, IOException error, boolean late) {
         if (error instanceof GuardedNetwork.Forbidden) {
             return new Rejected(0, String.valueOf(error.getMessage()));
         } else if (late || error instanceof InterruptedIOException) {

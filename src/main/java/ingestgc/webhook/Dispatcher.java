@@ -1,13 +1,14 @@
 package ingestgc.webhook;
 
+import ingestgc.schema.DatabaseIdentity;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 
 import ingestgc.db.Database;
-import ingestgc.db.Pause;
+import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
-import ingestgc.db.Steps;
-import ingestgc.host.Safety;
+import ingestgc.db.AdaptiveSteps;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.time.Interval;
@@ -198,10 +199,10 @@ public final class Dispatcher implements AutoCloseable {
     /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
     private void upkeep(Context context, boolean everyEndpoint) {
         Database db = context.db();
-        db.identity().requireReal(db);
-        Safety.requireVisible(db, ORGANIZATION, WEBHOOK);
+        DatabaseIdentity.of(db).requireReal(db);
+        SafetyChecks.requireVisible(db, ORGANIZATION, WEBHOOK);
         if (!Pause.isOn(db)) {
-            Steps.ofAtMost(5_000)
+            AdaptiveSteps.ofAtMost(5_000)
                     .drain(
                             db,
                             Outbox.endImpossibleWaits(settings),

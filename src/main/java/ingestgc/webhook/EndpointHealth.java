@@ -1,5 +1,9 @@
 package ingestgc.webhook;
 
+import ingestgc.db.AdaptiveSteps;
+import static ingestgc.db.Tables.ENDPOINT;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.deleteFrom;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.time.Durations;
@@ -13,11 +17,14 @@ import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
 /** Which endpoints may be sent to, and how fast: their circuit breakers, and the limits of those that throttle us. */
-final class EndpointHealth {
-    /** Two full rounds of sends. A few bad bodies do not reach it, and a dead endpoint does after two timeouts. */
+public final class EndpointHealth {
+    /**
+     * The failures in a row that open an endpoint's circuit breaker. It is two full rounds of requests, so a few bad
+     * bodies do not open it, and a dead endpoint does after two timeouts.
+     */
     static final int FAILURES_TO_OPEN = 2 * Slots.PER_ENDPOINT;
 
-    /** Short enough that every hourly run probes. */
+    /** The longest that a breaker stays open before a probe. It is short enough that every hourly run sends one. */
     private static final Duration LONGEST_OPEN = Duration.ofMinutes(30);
 
     /** A throttled endpoint gets one more request at a time for every twenty that it accepts. */
@@ -87,10 +94,17 @@ final class EndpointHealth {
                 .list(db, Endpoint.class);
     }
 
-    /** Closes their circuit breakers, and forgets their failures and limits. */
-    static Sql resume(Collection<String> endpoints) {
-        return Sql.of("delete from ingest_gc.endpoint where id = any({ids})").with("ids", endpoints);
-    }
+    /** Closes its circuit breaker, and forgets its failures and limits. */
+static Sql reset(String endpoint) {
+return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
+}
+
+/** A step of maintenance that forgets the endpoints which have nothing pending, unless they asked for a wait that goes on. */
+public static Sql prune() {
+return AdaptiveSteps.deleting(ENDPOINT, condition("""
+ (concurrency is null or (paused_until > now()) is not true)
+ and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
+}
 
     /**
      * Counts each endpoint's failures in a row. A success or a rejection shows that the endpoint answers, and starts the

@@ -1,9 +1,9 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.db.Pause;
+import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
-import ingestgc.db.Steps;
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
@@ -14,13 +14,13 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The endpoints that have something to send, in the order of their turns. It finds them through the deliveries that
- * are ready, so those that await a retry cost nothing.
+ * A round-robin queue of the endpoints that have something to send. It finds them through the deliveries that are
+ * ready, so those that wait for a retry cost nothing.
  */
 final class EndpointQueue {
     static final Duration POLL = Duration.ofMillis(500);
 
-    /** With this many in the queue, it looks for more only at the usual interval. */
+    /** With this many endpoints in the queue, it looks for more only at the polling interval. */
     private static final int AMPLE = EndpointHealth.PAGE;
 
     private static final Sql MAKE_READY = Sql.of("""
@@ -40,8 +40,8 @@ final class EndpointQueue {
     private final Database db;
     private final Sql chosen;
     private final Set<String> ids = new LinkedHashSet<>();
-    private final Steps filling = Steps.ofAtMost(2_000);
-    private final Steps readying = Steps.ofAtMost(5_000);
+    private final AdaptiveSteps filling = AdaptiveSteps.ofAtMost(2_000);
+    private final AdaptiveSteps readying = AdaptiveSteps.ofAtMost(5_000);
     private String after = "";
     private boolean busyThisRound;
 
@@ -146,7 +146,7 @@ final class EndpointQueue {
         boolean roundUnfinished = !after.isEmpty() || (!idle && ids.isEmpty() && !look.owed() && !look.fellDue());
         boolean urgent = (grown > 0 || roundUnfinished) && ids.size() < AMPLE;
         hurried = urgent && ids.isEmpty();
-        // However much there is to make ready, sends that are getting somewhere have three quarters of the time.
+        // While requests are being answered, looking for more work gets at most a quarter of the time.
         nextLook = deadline.within(
                 urgent ? Durations.since(start).multipliedBy(progress ? 3 : 0) : Durations.min(POLL, next));
         return idle ? next : Duration.ZERO;

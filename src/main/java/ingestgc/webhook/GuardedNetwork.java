@@ -39,7 +39,7 @@ final class GuardedNetwork extends SocketFactory implements Dns {
         return permitted;
     }
 
-    /** OkHttp asks no resolver about a literal, so the socket has the last word. */
+    /** OkHttp does not resolve an IP literal, so the socket checks the address again. */
     @Override
     public Socket createSocket() {
         return new Socket(Proxy.NO_PROXY) {

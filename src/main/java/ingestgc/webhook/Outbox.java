@@ -1,7 +1,11 @@
 package ingestgc.webhook;
 
+import static ingestgc.db.Tables.ATTEMPT;
+import static ingestgc.db.Tables.EVENT;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 import ingestgc.db.Database;
-import ingestgc.db.OnHold;
+import ingestgc.hold.HoldConditions;
 import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -12,11 +16,11 @@ import java.time.Instant;
 import java.util.Optional;
 import org.jooq.Condition;
 
-/** How events enter the outbox, and how they leave it. Each statement is one of the {@link Steps} of that. */
+/** The transactional outbox: the statements by which events enter it and leave it. */
 public final class Outbox {
     /**
-     * Makes the events and deliveries that deletions owe, outside the host's locks. The body is stored whole, so that
-     * every attempt sends the same bytes.
+     * Turns the records in {@code ingest_gc.owed} into events and deliveries, after the deleting transaction has
+     * released Agentset's rows. The body is stored whole, so that every attempt sends the same bytes.
      */
     static final Sql FILL = Sql.of("""
             with taken as (
@@ -31,7 +35,7 @@ public final class Outbox {
                 select event_id, job_id, namespace_id, organization_id, {body} from taken)
             insert into ingest_gc.delivery (event_id, endpoint_id, ready, created_at, kept_until)
             select event_id, unnest(endpoints), true, deleted_at, kept_until from taken
-            """).with("newId", Body.NEW_ID).with("body", Body.JSON);
+            """).with("newId", EventBody.NEW_ID).with("body", EventBody.JSON);
 
     private Outbox() {}
 
@@ -73,10 +77,10 @@ public final class Outbox {
                 """)
                 .with("ended", history.ended("finished_at"))
                 .with("dueBy", history.dueBy("finished_at"))
-                .with("held", OnHold.EVENT);
+                .with("held", HoldConditions.EVENT);
     }
 
-    /** Ends the waits that are longer than any that we set. Only a clock that was ahead can have left them. */
+    /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */
     static Sql endImpossibleWaits(WebhookSettings settings) {
         return Sql.of("""
                 update ingest_gc.endpoint set paused_until = now(), failing_since = least(failing_since, now())
@@ -110,14 +114,13 @@ public final class Outbox {
      * after it has paused or cancelled deliveries. The wait has a margin for the claim's answer to reach its process.
      */
     public static void awaitPrefetchedClaims(Database db) {
-        if (Sql.of("select delivery_id from ingest_gc.attempt limit 1").run(db) > 0) {
+        if (Sql.of(selectOne().from(ATTEMPT).limit(1)).run(db) > 0) {
             boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
         }
     }
 
     public static Optional<String> jobOf(Session db, String event) {
-        return Sql.of("select job_id from ingest_gc.event where id = {id}")
-                .with("id", event)
+        return Sql.of(select(EVENT.JOB_ID).from(EVENT).where(EVENT.ID.eq(event)))
                 .first(db, String.class);
     }
 }

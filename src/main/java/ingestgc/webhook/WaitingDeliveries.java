@@ -1,13 +1,13 @@
 package ingestgc.webhook;
+import org.jooq.Table;
 
 import static ingestgc.db.Tables.EVENT;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.OnHold;
+import ingestgc.hold.HoldConditions;
 import ingestgc.db.Sql;
-import ingestgc.db.Tables.OwnedTable;
 import ingestgc.db.TransactionProfile;
 import java.time.Instant;
 import java.util.List;
@@ -20,7 +20,7 @@ import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator sees of waiting deliveries, and does about them. */
-public record WaitingDeliveries(Database db, Function<OwnedTable, Condition> scope) {
+public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope) {
     private static final int PAGE = 5_000;
     private static final Sql PARKED = Sql.of("state = 'parked'");
 
@@ -120,7 +120,9 @@ public record WaitingDeliveries(Database db, Function<OwnedTable, Condition> sco
                 lifted);
     }
 
-    /** They are never sent. A body goes too, unless it is on hold, or another delivery may still be sent, replayed or owed again. */
+    /**
+     * Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it.
+     */
     public long forget(Choice choice) {
         return move(
                 choice,
@@ -132,7 +134,7 @@ public record WaitingDeliveries(Database db, Function<OwnedTable, Condition> sco
                 where id = any(array(select event_id from ingest_gc.delivery where id = any({ids}))) and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
-                """).with("held", OnHold.EVENT));
+                """).with("held", HoldConditions.EVENT));
     }
 
     private long move(Choice choice, Sql states, DeliveryState next, Sql assignments, Sql afterwards) {

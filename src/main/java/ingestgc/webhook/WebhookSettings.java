@@ -23,7 +23,7 @@ public record WebhookSettings(
         Duration linger,
         AddressPolicy addresses) {
 
-    /** The host's own schedule, which customers already know. */
+    /** Agentset's own schedule, which customers already know. */
     Backoff backoff() {
         return new Backoff(firstWait, 12, Duration.ofHours(24));
     }

@@ -1,4 +1,4 @@
-/** The outbox, and the delivery of what it holds. */
+/** The transactional outbox, its dispatcher and its two senders. */
 @NullMarked
 package ingestgc.webhook;
 

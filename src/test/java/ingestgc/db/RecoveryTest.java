@@ -21,7 +21,7 @@ class RecoveryTest {
     private final Recovery hasty = new Recovery(Duration.ofMillis(1), Deadline.never(signal));
 
     /** Fails with these faults in turn, and then succeeds. */
-    private Supplier<String> step(Fault... faults) {
+    private Supplier<String> step(ErrorKind... faults) {
         AtomicInteger turn = new AtomicInteger();
         return () -> {
             calls.incrementAndGet();
@@ -41,79 +41,79 @@ class RecoveryTest {
         "3D000, REFUSED", "08004, REFUSED", "42501, UNSUITABLE", "42P01, UNSUITABLE", "P0001, REJECTED",
                 "23503, REJECTED"
     })
-    void theSqlStateDecidesAndTheWordsDoNot(String state, Fault fault) {
+    void theSqlStateDecidesAndTheWordsDoNot(String state, ErrorKind fault) {
         SQLException error = new SQLException("connection refused: password authentication failed: deadlock", state);
 
-        assertThat(Fault.of(error)).isEqualTo(fault);
-        assertThat(Fault.of(new SQLTransientConnectionException("the pool timed out", error)))
+        assertThat(ErrorKind.of(error)).isEqualTo(fault);
+        assertThat(ErrorKind.of(new SQLTransientConnectionException("the pool timed out", error)))
                 .isEqualTo(fault);
     }
 
     @Test
     void outagesAndContentionAreRiddenOut() {
         assertThat(patient.call(step())).isEqualTo("done");
-        assertThat(patient.counts()).isEqualTo(Recoveries.NONE);
+        assertThat(patient.counts()).isEqualTo(RecoveryCounts.NONE);
 
-        assertThat(patient.call(step(Fault.OUTAGE, Fault.CONTENTION))).isEqualTo("done");
+        assertThat(patient.call(step(ErrorKind.OUTAGE, ErrorKind.CONTENTION))).isEqualTo("done");
 
         assertThat(calls).hasValue(4);
-        assertThat(patient.counts()).isEqualTo(new Recoveries(1, 0, 0));
+        assertThat(patient.counts()).isEqualTo(new RecoveryCounts(1, 0, 0));
     }
 
     @Test
     void aRefusalEndsItAtOnceAndLeavesLaterRecoveriesAlone() {
-        assertThatThrownBy(() -> patient.call(step(Fault.REFUSED))).hasMessage("error 1");
-        assertThatThrownBy(() -> patient.call(step(Fault.OUTAGE, Fault.REFUSED)))
+        assertThatThrownBy(() -> patient.call(step(ErrorKind.REFUSED))).hasMessage("error 1");
+        assertThatThrownBy(() -> patient.call(step(ErrorKind.OUTAGE, ErrorKind.REFUSED)))
                 .hasMessage("error 2");
         assertThat(calls).hasValue(3);
 
-        patient.call(step(Fault.OUTAGE));
+        patient.call(step(ErrorKind.OUTAGE));
 
-        assertThat(patient.counts()).isEqualTo(new Recoveries(1, 1, 0));
+        assertThat(patient.counts()).isEqualTo(new RecoveryCounts(1, 1, 0));
     }
 
     @Test
     void aSpentBudgetNamesTheLastCauseAndFailsEveryLaterStep() {
-        assertThatThrownBy(() -> hasty.call(step(Fault.OUTAGE, Fault.OUTAGE)))
+        assertThatThrownBy(() -> hasty.call(step(ErrorKind.OUTAGE, ErrorKind.OUTAGE)))
                 .hasMessage("the recovery budget of 1ms ran out; the last error was: error 2");
 
-        assertThatThrownBy(() -> hasty.call(step())).isInstanceOf(GaveUp.class);
+        assertThatThrownBy(() -> hasty.call(step())).isInstanceOf(GaveUpException.class);
         assertThat(calls).hasValue(2);
-        assertThat(hasty.counts()).isEqualTo(new Recoveries(0, 0, 1));
+        assertThat(hasty.counts()).isEqualTo(new RecoveryCounts(0, 0, 1));
     }
 
     @Test
     void successResetsTheBudgetAndSoDoesALockThatOutlastedIt() {
-        hasty.call(step(Fault.OUTAGE));
-        assertThatThrownBy(() -> hasty.call(step(Fault.CONTENTION, Fault.CONTENTION)))
-                .isInstanceOf(GaveUp.class);
+        hasty.call(step(ErrorKind.OUTAGE));
+        assertThatThrownBy(() -> hasty.call(step(ErrorKind.CONTENTION, ErrorKind.CONTENTION)))
+                .isInstanceOf(GaveUpException.class);
 
-        hasty.call(step(Fault.OUTAGE));
+        hasty.call(step(ErrorKind.OUTAGE));
 
-        assertThat(hasty.counts()).isEqualTo(new Recoveries(2, 0, 1));
+        assertThat(hasty.counts()).isEqualTo(new RecoveryCounts(2, 0, 1));
     }
 
     @Test
     void overlappingRecoveriesCountOnceAndEndTogether() {
-        Supplier<String> outer = step(Fault.OUTAGE, Fault.OUTAGE, Fault.OUTAGE);
+        Supplier<String> outer = step(ErrorKind.OUTAGE, ErrorKind.OUTAGE, ErrorKind.OUTAGE);
 
         assertThatThrownBy(() -> patient.call(() -> {
                     if (calls.get() == 1) {
-                        patient.call(step(Fault.OUTAGE));
+                        patient.call(step(ErrorKind.OUTAGE));
                         signal.cancel();
                     }
                     return outer.get();
                 }))
                 .hasMessageStartingWith("stopped while waiting");
 
-        assertThat(patient.counts()).isEqualTo(new Recoveries(0, 0, 1));
+        assertThat(patient.counts()).isEqualTo(new RecoveryCounts(0, 0, 1));
     }
 
     @Test
     void theRunsDeadlineEndsTheWaiting() {
         Recovery late = new Recovery(Duration.ofHours(1), new Deadline(Duration.ZERO, signal));
 
-        assertThatThrownBy(() -> late.call(step(Fault.OUTAGE, Fault.OUTAGE)))
+        assertThatThrownBy(() -> late.call(step(ErrorKind.OUTAGE, ErrorKind.OUTAGE)))
                 .hasMessageStartingWith("max-duration ended");
     }
 }

@@ -36,7 +36,8 @@ public final class Postgres implements AutoCloseable {
             container.start();
             shared = new Postgres(container.getHost(), container.getFirstMappedPort(), null, "");
         } else if (shared == null) {
-            shared = start("-c fsync=off");
+            // SCRAM is slow on purpose, and most tests log in many times.
+shared = start("-c fsync=off -c full_page_writes=off -c password_encryption=md5", Binaries.FOLDER, "md5");
         }
         return shared;
     }
@@ -47,11 +48,15 @@ public final class Postgres implements AutoCloseable {
     }
 
     static Postgres start(String options, Path programs) {
+return start(options, programs, "scram-sha-256");
+}
+
+private static Postgres start(String options, Path programs, String authentication) {
         Postgres server = fresh(options);
         server.programs = programs;
         Path password = unchecked(() -> Files.writeString(server.home.resolve("password"), PASSWORD));
         server.tool(
-                "initdb", "--no-sync", "-Upostgres", "-Ascram-sha-256", "--pwfile=" + password, "-EUTF8", "--locale=C");
+                "initdb", "--no-sync", "-Upostgres", "-A" + authentication, "--pwfile=" + password, "-EUTF8", "--locale=C");
         server.up();
         return server;
     }

@@ -26,7 +26,7 @@ import org.awaitility.Awaitility;
 
 /** Two collectors against host-like traffic, with one fault after another. Arguments: the seed, and how many faults. */
 public final class Soak {
-    private enum Fault {
+    private enum ErrorKind {
         KILL,
         TERMINATE,
         FREEZE,
@@ -47,7 +47,7 @@ public final class Soak {
     private final Proxy proxy;
     private final Receiver receiver;
     private final Jar[] collectors = new Jar[2];
-    private final Map<Fault, Integer> faults = new EnumMap<>(Fault.class);
+    private final Map<ErrorKind, Integer> faults = new EnumMap<>(ErrorKind.class);
 
     private Traffic traffic;
     private long claimsWhilePaused;
@@ -126,14 +126,14 @@ public final class Soak {
     }
 
     private void torment(int count) {
-        List<Fault> round = new ArrayList<>();
+        List<ErrorKind> round = new ArrayList<>();
         for (int i = 0; i < count; i++) {
             awaitProgress();
             if (round.isEmpty()) {
-                Collections.addAll(round, Fault.values());
+                Collections.addAll(round, ErrorKind.values());
                 Collections.shuffle(round, random);
             }
-            Fault fault = round.remove(0);
+            ErrorKind fault = round.remove(0);
             pause(random.nextInt(400));
             inject(fault, collectors[random.nextInt(collectors.length)]);
             faults.merge(fault, 1, Integer::sum);
@@ -164,7 +164,7 @@ public final class Soak {
         });
     }
 
-    private void inject(Fault fault, Jar victim) {
+    private void inject(ErrorKind fault, Jar victim) {
         switch (fault) {
             case KILL -> {
                 victim.close();

@@ -1,5 +1,6 @@
 package ingestgc.run;
 
+import ingestgc.metrics.Metrics;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;

@@ -87,7 +87,7 @@ class LeaseTest extends Scenario {
     @Test
     void aHolderThatLostTheLeaseCannotMoveTheCursor() {
         db.jobs("j", 3, "n1");
-        Hold move = proxy().hold("insert into ingest_gc.cursor");
+        Hold move = proxy().hold("insert into \"ingest_gc\".\"cursor\"");
         Running sweep = start("sweep --json --max-jobs 1");
         move.await();
 

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.argumentSet;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
@@ -33,7 +33,7 @@ class ConfigFileTest {
     @ValueSource(strings = {"", "\n\n", " \t\r\n", "\uFEFF", "\uFEFF\r\n", "\u00a0"})
     void aFileWithNothingInItIsRefused(String yaml) {
         assertThatThrownBy(() -> ConfigFile.read(file(yaml)))
-                .isInstanceOf(BadUsage.class)
+                .isInstanceOf(UsageException.class)
                 .hasMessageContaining("it is empty");
     }
 
@@ -45,7 +45,7 @@ class ConfigFileTest {
         }
 
         assertThatThrownBy(() -> ConfigFile.read(file))
-                .isInstanceOf(BadUsage.class)
+                .isInstanceOf(UsageException.class)
                 .hasMessageEndingWith("it is larger than 5 MB");
     }
 
@@ -78,7 +78,7 @@ class ConfigFileTest {
     @MethodSource("excesses")
     void whatWouldFillTheHeapOrTheStackIsRefusedWithItsLimit(String yaml, String limit) {
         assertThatThrownBy(() -> ConfigFile.read(file(yaml)))
-                .isInstanceOf(BadUsage.class)
+                .isInstanceOf(UsageException.class)
                 .hasMessageEndingWith(limit);
     }
 

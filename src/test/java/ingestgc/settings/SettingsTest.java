@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import ingestgc.input.BadUsage;
+import ingestgc.input.UsageException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -96,7 +96,7 @@ class SettingsTest {
             """)
     void aBadFileIsRefusedByLineAndName(String yaml, String message) {
         assertThatThrownBy(() -> read(yaml.replace(';', '\n')))
-                .isInstanceOf(BadUsage.class)
+                .isInstanceOf(UsageException.class)
                 .hasMessageContaining(message.formatted(folder.resolve("gc.yaml")))
                 .hasMessageNotContaining("hunter2");
     }

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
-import ingestgc.db.Migrations;
-import ingestgc.db.OurSchema;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
@@ -36,7 +36,7 @@ public class DeleteTransactionTest extends Scenario {
         return new Rules(
                 new Settings(Map.of(), Map.of(), null).run(false, false).sweep().selection(),
                 now,
-                new OurSchema(Migrations.LATEST, List.of("hold"), List.of(), true),
+                new SchemaState(Migrations.LATEST, List.of("hold"), List.of(), true),
                 Optional.empty());
     }
 

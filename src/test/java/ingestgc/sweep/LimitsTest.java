@@ -200,13 +200,13 @@ class LimitsTest extends Scenario {
         });
 
         Running paused = start("sweep --json --max-replica-lag 500ms");
-        until(() -> log().contains("pausing: a replica is"));
+        until(() -> log().contains("waiting: a replica is"));
         assertThat(paused.after(Duration.ofMinutes(24)).outcome())
                 .isEqualTo("exit 0, max-duration: 0 deleted, 0 skipped, 0 failed");
 
         int logged = log().length();
         Running sweep = start("sweep --json --max-replica-lag 500ms");
-        until(() -> log().substring(logged).contains("pausing: a replica is"));
+        until(() -> log().substring(logged).contains("waiting: a replica is"));
         assertThat(db.count("ingest_job")).isEqualTo(20);
         assertThat(cli("status --json").at("lastSuccessAt")).isEqualTo("null");
         assertThat(cli("doctor --max-replica-lag 1s").out()).containsPattern("replicas +ok +walreceiver at 127.0.0.1");

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
-import ingestgc.run.Service;
+import ingestgc.schedule.Service;
 import java.security.Provider;
 import java.security.Security;
 import java.time.Duration;

@@ -1,0 +1,47 @@
+package ingestgc.archive;
+
+import org.jooq.Condition;
+import ingestgc.hold.HoldConditions;
+import ingestgc.db.Retention;
+import ingestgc.db.Sql;
+
+/** The statements by which maintenance drops the history that is past its time. */
+public final class HistoryPruning {
+    private HistoryPruning() {}
+
+    /** A step of {@link KeysetPager#removeInOrder}. It keeps the rows that still have copies, or that a hold covers. */
+    public static Sql collectedJobs(Retention history) {
+        return Sql.of("""
+                with due as materialized (
+                    select place, batch_id, namespace_id, due_at as at, restorable_until is not null or {held} as kept
+                    from (select *, ctid as place, {dueBy} as due_at from ingest_gc.collected where {ended} and {dueBy} >= {from}
+                          order by {dueBy} offset {skip} limit {most}) c),
+                pruned as (delete from ingest_gc.collected where ctid = any(array(select place from due where not kept))),
+                restores as (
+                    delete from ingest_gc.restored where ctid = any(array(select found.* from due, lateral (
+                        select ctid from ingest_gc.restored
+                        where (batch_id, namespace_id) = (due.batch_id, due.namespace_id) offset 0) found where not kept)))
+                select at, kept from due
+                """)
+                .with("held", HoldConditions.COLLECTED)
+                .with("dueBy", history.dueBy("at"))
+                .with("ended", history.ended("at"));
+    }
+
+    /**
+ * Drops those of these rows of {@code ingest_gc.owner} that nothing refers to. A batch rewrites the rows of its
+ * namespaces, so deleting by ctid spares a row that came into use meanwhile.
+ */
+    public static Sql unusedOwners(Condition owners) {
+        return Sql.of("""
+                delete from ingest_gc.owner where ctid = any(array(
+                    select ctid from ingest_gc.owner where {owners}
+                    and not exists (select from ingest_gc.collected c where c.namespace_id = owner.namespace_id offset 0)
+                    and not exists (select from ingest_gc.event e
+                                    where e.namespace_id = owner.namespace_id and body is not null offset 0)
+                    and (namespace_id in (select unnest(array(select distinct namespace_id from ingest_gc.owed)))) is not true
+                    for update skip locked))
+                """).with("owners", owners);
+    }
+
+}

@@ -1,0 +1,15 @@
+package ingestgc.archive;
+
+import static ingestgc.db.Tables.REJECTED;
+import ingestgc.db.Labelled;
+
+/** Why a job is not put back. Only the first is no failure. */
+public enum NotRestoredReason implements Labelled {
+    ALREADY_BACK,
+    /** It was named, but {@code --run}, {@code --since} or a list leaves it out. */
+    FILTERED_OUT,
+    NAMESPACE_GONE,
+    NO_COPY,
+    EXTERNAL_ID_TAKEN,
+    REJECTED
+}

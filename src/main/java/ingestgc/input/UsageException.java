@@ -1,0 +1,32 @@
+package ingestgc.input;
+
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.Locale;
+import java.util.Optional;
+import org.apache.commons.text.similarity.LevenshteinDistance;
+
+/** A wrong argument, setting, URL or id: exit code 2. */
+public final class UsageException extends RuntimeException {
+    public UsageException(String message) {
+        super(message);
+    }
+
+    /** Adds the known name that was probably meant. */
+    public static UsageException unknown(String message, String typed, Collection<String> known) {
+        return new UsageException(message
+                + nearest(typed, known)
+                        .map(name -> "; did you mean " + name + "?")
+                        .orElse(""));
+    }
+
+    public static Optional<String> nearest(String typed, Collection<String> known) {
+        return known.stream()
+                .filter(name -> distance(typed, name) <= (name.length() < 12 ? 2 : 3))
+                .min(Comparator.comparingInt(name -> distance(typed, name)));
+    }
+
+    private static int distance(String a, String b) {
+        return LevenshteinDistance.getDefaultInstance().apply(a.toLowerCase(Locale.ROOT), b.toLowerCase(Locale.ROOT));
+    }
+}

@@ -1,0 +1,230 @@
+package ingestgc.inspect;
+
+import ingestgc.schema.DatabaseIdentity;
+import ingestgc.run.Failure;
+import ingestgc.run.Preflight;
+import ingestgc.run.RunSettings;
+import static java.util.stream.Collectors.joining;
+
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.connect.TlsStatus;
+import ingestgc.schema.Migrations;
+import ingestgc.hold.Pause;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import ingestgc.safety.Permission;
+import ingestgc.safety.Finding;
+import ingestgc.safety.Grants;
+import ingestgc.safety.Replicas;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.watch.Watch;
+import ingestgc.input.UsageException;
+import ingestgc.rule.Rules;
+import ingestgc.rule.Scope;
+import ingestgc.sweep.DryRun;
+import ingestgc.sweep.DocumentShortfall;
+import ingestgc.sweep.SweepResult;
+import ingestgc.time.Deadline;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Makes every check that could refuse a run, and adds some advice. It writes nothing. */
+public final class Doctor {
+    private static final List<String> SAFETY =
+            List.of("schema", "grants", "row-level security", "foreign keys", "index");
+
+    /** The result is ok, warn, off, skipped or FAIL. Only the last one stops a run. */
+    public record Check(String check, String result, String detail, String fix) {
+        public boolean fails() {
+            return result.equals("FAIL");
+        }
+    }
+
+    public record Diagnosis(
+            boolean ok, List<Check> checks, @JsonIgnore int exitCode) {}
+
+    private record Server(String version, String role, String database, boolean readOnly) {}
+
+    private final Database db;
+    private final RunSettings settings;
+    private final List<Check> checks = new ArrayList<>();
+    private int exitCode;
+
+    public Doctor(Database db, RunSettings settings) {
+        this.db = db;
+        this.settings = settings;
+    }
+
+    public Diagnosis examine(Deadline deadline) {
+        Server server;
+        try {
+            server = db.pool()
+                    .transaction(TransactionProfile.BRIEF, tx -> Sql.of("""
+                    select current_setting('server_version') as version, quote_ident(current_user) as role, current_database()::text as database,
+                           pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
+                    """).one(tx, Server.class));
+        } catch (DatabaseException e) {
+            return new Diagnosis(
+                    false,
+                    List.of(new Check("connection", "FAIL", String.valueOf(e.getMessage()), "")),
+                    Failure.FAILED);
+        }
+        Grants grants = new Grants(db);
+        List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
+        boolean noTables = findings.stream().anyMatch(finding -> finding.check().equals("schema"));
+        findings.addAll(noTables ? List.of() : Preflight.lackingForSettings(db, grants, settings.sweep(), true));
+        if (server.readOnly()) {
+            findings.add(new Finding(
+                    "connection", "the session is read-only, so only a dry run works", "-- Connect to the primary."));
+        }
+        report("connection", findings, "ok", server.database() + " as " + server.role());
+        // Only a warning, since a link on loopback or a private network may do without.
+        TlsStatus link = TlsStatus.of(db.pool().settings());
+        add("tls", link.encrypted() ? "ok" : "warn", link.description());
+        report("server version", findings, "ok", server.version());
+        SAFETY.forEach(check -> report(check, findings, noTables ? "skipped" : "ok", ""));
+        if (Grants.onSchemas(db, true).isEmpty()) {
+            attempt("our schema", () -> add("our schema", "ok", ourSchema()));
+        }
+        if (exitCode == 0) {
+            settingsAndDocuments(deadline);
+        }
+        if (!noTables) {
+            optional(grants, server.role());
+        }
+        return new Diagnosis(exitCode == 0, checks, exitCode);
+    }
+
+    private String ourSchema() {
+        if (Migrations.pending(db)) {
+            return "the first run brings it to version " + Migrations.LATEST;
+        } else if (settings.webhooks().enabled()) {
+            DatabaseIdentity.of(db).requireReal(db);
+        }
+        if (Pause.isOn(db)) {
+            add("pause", "warn", "collecting and sending are paused");
+        }
+        return "version " + Migrations.LATEST;
+    }
+
+    private void settingsAndDocuments(Deadline deadline) {
+        attempt("settings", () -> {
+            Rules rules = Preflight.rules(db, settings.sweep().selection());
+            add("settings", "ok", rules.selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
+            settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
+            attempt("documents", () -> documents(rules, deadline));
+        });
+        if (settings.sweep().maxReplicaLag().isPresent()) {
+            List<String> replicas = Replicas.names(db);
+            add(
+                    "replicas",
+                    replicas.isEmpty() ? "warn" : "ok",
+                    replicas.isEmpty()
+                            ? "none is connected to this server, so max-replica-lag has no effect"
+                            : String.join(", ", replicas));
+        }
+    }
+
+    private void documents(Rules rules, Deadline deadline) {
+        SweepResult next = new DryRun(db, rules, settings.sweep(), false)
+                .run(deadline, job -> {}, namespace -> {});
+        String forecast = "the next run would delete " + next.jobs().eligible() + " jobs";
+        DocumentShortfall.refusal(next.shortfalls()).ifPresent(why -> {
+            throw DatabaseException.unsuitable(forecast + ", but " + why);
+        });
+        add("documents", "ok", forecast);
+        next.shortfalls().stream()
+                .limit(20)
+                .forEach(one -> add("documents", "warn", "it would skip " + one.describe()));
+    }
+
+    private void optional(Grants grants, String role) {
+        if (settings.sweep().undoWindow().isZero()) {
+            add("undo", "off", "undo-window is 0, so no copies are kept");
+        } else if (grants.allow(Permission.UNDO)) {
+            add("undo", "ok", "");
+        }
+        grant(
+                "names",
+                grants.lacking(Permission.NAMES, Permission.EXTERNAL_IDS),
+                "off",
+                "tables lack organizations' names, or history external ids");
+        grant(
+                "counters",
+                grants.lacking(Permission.READ_COUNTERS, Permission.DOCUMENT_IDS, Permission.FIX_COUNTERS),
+                "off",
+                "only `reconcile --counters documents,pages` needs this");
+        grant(
+                "restore",
+                grants.lacking(Permission.RESTORE),
+                "off",
+                "run `restore` as an administrator; the scheduled role can do without");
+        Watch watch = Watch.read(db, true);
+        checks.add(
+                switch (watch.state()) {
+                    case ON ->
+                        new Check(
+                                "watch",
+                                "ok",
+                                "on; notes waiting: " + watch.notes(db).orElse(0L),
+                                "");
+                    case NOT_INSTALLED ->
+                        new Check(
+                                "watch",
+                                "off",
+                                "sql/watch.sql is not installed, so every run reads the whole table",
+                                "");
+                    case UNREADABLE ->
+                        new Check("watch", "warn", "its tables are unlogged, so only the primary can read them", "");
+                    case DISABLED ->
+                        new Check("watch", "warn", "a trigger is disabled or missing: run sql/watch.sql again", "");
+                    case NOT_GRANTED ->
+                        new Check(
+                                "watch",
+                                "warn",
+                                "this role may not take its notes",
+                                ("grant usage on schema ingest_gc_watch to %1$s;\n"
+                                                + "grant select on all tables in schema ingest_gc_watch to %1$s;\ngrant delete on ingest_gc_watch.note to %1$s;")
+                                        .formatted(role));
+                });
+    }
+
+    private void grant(String check, List<Finding> lacking, String result, String detail) {
+        checks.add(
+                lacking.isEmpty()
+                        ? new Check(check, "ok", "", "")
+                        : new Check(
+                                check,
+                                result,
+                                detail,
+                                lacking.stream().map(Finding::fix).collect(joining("\n"))));
+    }
+
+    private void report(String check, List<Finding> findings, String otherwise, String detail) {
+        List<Finding> own = findings.stream()
+                .filter(finding -> finding.check().equals(check))
+                .toList();
+        own.forEach(finding -> checks.add(new Check(check, "FAIL", finding.problem(), finding.fix())));
+        if (own.isEmpty()) {
+            add(check, otherwise, detail);
+        } else {
+            exitCode = Failure.UNSUITABLE;
+        }
+    }
+
+    /** Runs the same code that would refuse a run, so that the two always agree. */
+    private void attempt(String check, Runnable work) {
+        try {
+            work.run();
+        } catch (DatabaseException | UsageException e) {
+            add(check, "FAIL", String.valueOf(e.getMessage()));
+            exitCode = Math.max(exitCode, Failure.of(e).exitCode());
+        }
+    }
+
+    private void add(String check, String result, String detail) {
+        checks.add(new Check(check, result, detail, ""));
+    }
+}

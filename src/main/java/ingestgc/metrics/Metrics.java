@@ -1,0 +1,169 @@
+package ingestgc.metrics;
+
+import ingestgc.run.Failure;
+import ingestgc.run.RunReport;
+import ingestgc.run.RunStore;
+import static java.util.stream.Collectors.toMap;
+
+import ingestgc.archive.ScheduledErasure;
+import ingestgc.db.DatabaseException;
+import ingestgc.schema.SchemaState;
+import ingestgc.hold.Pause;
+import ingestgc.db.Pool;
+import ingestgc.db.RecoveryCounts;
+import ingestgc.db.Recovery;
+import ingestgc.db.Session;
+import ingestgc.db.TransactionProfile;
+import ingestgc.hold.Holds;
+import ingestgc.run.RunStore.StoredRun;
+import ingestgc.sweep.StopReason;
+import ingestgc.sweep.JobCounts;
+import ingestgc.webhook.WebhookBacklog;
+import ingestgc.webhook.DeliveryCounts;
+import java.time.Instant;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The Prometheus metrics. Counters count this process; gauges come from the database, so they survive a restart. A
+ * gauge whose value is unknown is left out, never shown as zero.
+ */
+public final class Metrics {
+    public static final String LAST_SUCCESS = "ingest_gc_last_success_timestamp_seconds";
+    static final String LAST_RUN = "ingest_gc_last_run_timestamp_seconds";
+
+    private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
+
+    /** The latest scheduled run, and whether this process made it. */
+    record LastRun(RunReport report, Instant at, boolean own) {}
+
+    private record Guards(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
+
+    private final Map<String, Long> jobs = new HashMap<>(byOutcome(JobCounts.NONE));
+    private boolean handoverFailing;
+    private RecoveryCounts recoveries = RecoveryCounts.NONE;
+    private @Nullable Recovery watched;
+    private Optional<LastRun> lastRun = Optional.empty();
+    private Optional<Instant> lastSuccess = Optional.empty();
+    private Optional<WebhookBacklog> backlog = Optional.empty();
+    private Optional<Guards> guards = Optional.empty();
+
+    public synchronized void add(RunReport report) {
+        lastRun = report.scheduled() ? Optional.of(new LastRun(report, Instant.now(), true)) : lastRun;
+        byOutcome(report.jobs()).forEach((outcome, count) -> jobs.merge(outcome, count, Long::sum));
+        add(report.recoveries());
+    }
+
+    public synchronized void add(RecoveryCounts more) {
+        recoveries = recoveries.plus(more);
+    }
+
+    public synchronized void handover(boolean failing) {
+        handoverFailing = failing;
+    }
+
+    /**
+     * Also counts the outages of a recovery that is still in use. It replaces the one given before, whose counts are
+     * kept.
+     */
+    public synchronized void watch(Recovery recovery) {
+        recoveries = allRecoveries();
+        watched = recovery;
+    }
+
+    /** For a last success that is known from elsewhere than the database. */
+    synchronized void assumeSuccess(Instant at) {
+        lastSuccess = lastSuccess.or(() -> Optional.of(at));
+    }
+
+    synchronized Optional<LastRun> lastRun() {
+        return lastRun;
+    }
+
+    /** Reads the gauges, with one try. If the database is down, they keep their last values. */
+    public void read(Pool pool) {
+        Session db = sql -> pool.transaction(TransactionProfile.BRIEF, tx -> tx.execute(sql));
+        try {
+            if (SchemaState.read(db).isReadable()) {
+                know(
+                        RunStore.lastEnded(RunStore.recent(db, 2, true)),
+                        RunStore.lastSuccess(db),
+                        new Guards(Pause.isOn(db), Holds.countByKind(db), ScheduledErasure.overdueSeconds(db)),
+                        WebhookBacklog.count(db));
+            }
+        } catch (DatabaseException e) {
+            LOG.debug("the metrics were not refreshed: {}", e.getMessage());
+        }
+    }
+
+    private synchronized void know(
+            Optional<StoredRun> run, Optional<Instant> success, Guards known, Optional<WebhookBacklog> waiting) {
+        // Our own last run wins, because one that lost the database could not be stored.
+        lastRun = lastRun.filter(LastRun::own)
+                .or(() -> run.map(stored -> new LastRun(
+                        stored.report(), Objects.requireNonNullElse(stored.finishedAt(), stored.startedAt()), false)));
+        lastSuccess = success;
+        guards = Optional.of(known);
+        backlog = waiting;
+    }
+
+    public synchronized String text(DeliveryCounts sent, boolean withLastRun) {
+        RecoveryCounts all = allRecoveries();
+        PrometheusText metrics = new PrometheusText();
+        metrics.counter("jobs", "Eligible jobs that this process took up.", jobs);
+        metrics.counter(
+                "recoveries",
+                "Database outages that this process met.",
+                Map.of("succeeded", all.succeeded(), "failed", all.failed(), "exhausted", all.exhausted()));
+        metrics.counter("webhook_deliveries", "What this process did with webhook deliveries.", sent.byOutcome());
+        metrics.gauge("handover_failing", "1 if the latest hand-over to Agentset failed.", handoverFailing ? 1 : 0);
+        lastSuccess.ifPresent(at ->
+                metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
+        lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));
+        guards.ifPresent(known -> {
+            metrics.gauge("paused", "1 while collecting and sending are paused.", known.paused() ? 1 : 0);
+            metrics.gauge("holds", "The holds in force.", "kind", known.holds());
+            metrics.gauge(
+                    "overdue_copy_age_seconds",
+                    "How long ago the oldest copy should have been erased.",
+                    known.overdueSeconds());
+        });
+        backlog.ifPresent(waiting -> {
+            Map<String, Long> states = Map.of("pending", waiting.pending(), "parked", waiting.parked());
+            metrics.gauge("webhook_backlog", "Deliveries that are waiting.", "state", states);
+            metrics.gauge(
+                    "webhook_oldest_pending_age_seconds",
+                    "The oldest pending one's age.",
+                    waiting.oldestPendingSeconds());
+        });
+        return metrics.text();
+    }
+
+    private static void describe(RunReport run, Instant at, PrometheusText metrics) {
+        Map<String, Long> stops =
+                Stream.of(StopReason.values()).collect(toMap(StopReason::label, stop -> stop == run.stop() ? 1L : 0L));
+        metrics.gauge("last_run_timestamp_seconds", "When the last run ended.", at.getEpochSecond());
+        metrics.gauge("last_run_duration_seconds", "How long the last run collected.", run.sweepMillis() / 1e3);
+        metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
+        metrics.gauge(
+                "last_run_refused",
+                "1 if its settings or its database were refused.",
+                run.exitCode() > Failure.FAILED ? 1 : 0);
+        metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+        metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs()));
+    }
+
+    private RecoveryCounts allRecoveries() {
+        return watched == null ? recoveries : recoveries.plus(watched.counts());
+    }
+
+    private static Map<String, Long> byOutcome(JobCounts jobs) {
+        return Map.of("deleted", jobs.deleted(), "skipped", jobs.skipped(), "failed", jobs.failed());
+    }
+}

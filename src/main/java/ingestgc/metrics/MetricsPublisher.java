@@ -1,0 +1,118 @@
+package ingestgc.metrics;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.connect.ConnectionSettings;
+import ingestgc.metrics.Metrics.LastRun;
+import ingestgc.webhook.DeliveryCounts;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.regex.Pattern;
+import okhttp3.Credentials;
+import okhttp3.HttpUrl;
+import okhttp3.MediaType;
+import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import okhttp3.RequestBody;
+import okhttp3.Response;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Publishes the metrics of a command that exits: to a file, to a Pushgateway, or to both. */
+public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgateway, ConnectionSettings database) {
+    private static final Logger LOG = LoggerFactory.getLogger(MetricsPublisher.class);
+    private static final String OF_LAST_RUN = "(# \\w+ )?ingest_gc_last_run_.*";
+
+    public boolean isWanted() {
+        return file.isPresent() || pushgateway.isPresent();
+    }
+
+    /** Logs what it could not publish. It never throws, so it cannot hide the run. */
+    public void publish(Metrics metrics, DeliveryCounts sent) {
+        file.ifPresent(path -> write(path, metrics, sent));
+        pushgateway.ifPresent(url -> push(
+                url, metrics.text(sent, metrics.lastRun().filter(LastRun::own).isPresent())));
+    }
+
+    private static void write(Path file, Metrics metrics, DeliveryCounts sent) {
+        // The node exporter reads only *.prom, so it never sees a file that is half written.
+        Path draft = file.resolveSibling("." + UUID.randomUUID() + ".tmp");
+        try {
+            // A run that could not reach the database must not erase the last success, nor `deliver` that run's
+            // failure.
+            String earlier = Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "";
+            time(earlier, Metrics.LAST_SUCCESS).ifPresent(metrics::assumeSuccess);
+            Instant earlierRun = time(earlier, Metrics.LAST_RUN).orElse(Instant.MIN);
+            boolean newer = metrics.lastRun()
+                    .filter(run -> run.own() || run.at().getEpochSecond() > earlierRun.getEpochSecond())
+                    .isPresent();
+            String kept = earlier.lines()
+                    .filter(line -> !newer && line.matches(OF_LAST_RUN))
+                    .map(line -> line + "\n")
+                    .collect(joining());
+            try {
+                Files.move(Files.writeString(draft, metrics.text(sent, newer) + kept), file, ATOMIC_MOVE);
+            } finally {
+                Files.deleteIfExists(draft);
+            }
+        } catch (IOException | NumberFormatException e) {
+            LOG.error("metrics-file: could not write {}: {}", file, e.toString());
+        }
+    }
+
+    /** A time in the future was written under a wrong clock, and counts as unknown. */
+    private static Optional<Instant> time(String text, String metric) {
+        return Pattern.compile("(?m)^" + metric + " ([0-9][0-9.E]*)$")
+                .matcher(text)
+                .results()
+                .findFirst()
+                .map(match -> Instant.ofEpochSecond((long) Double.parseDouble(match.group(1))))
+                .filter(at -> !at.isAfter(Instant.now()));
+    }
+
+    /** Names the database. Supabase's pooler tells projects apart only by the end of the user's name. */
+    private String instance() {
+        String user = database.properties().getOrDefault("user", "");
+        String project = user.contains(".")
+                ? "-" + Integer.toHexString(user.substring(user.indexOf('.')).hashCode())
+                : "";
+        return (database.url().replaceFirst(".*?//", "") + project).replaceAll("[^\\w.:-]+", "_");
+    }
+
+    /** POST replaces only the metrics that it carries, so the gateway keeps those that we could not read. */
+    private void push(HttpUrl gateway, String text) {
+        HttpUrl url = gateway.encodedPath().contains("/metrics/job/")
+                ? gateway
+                : gateway.newBuilder()
+                        .addPathSegments("metrics/job/ingest-gc/instance")
+                        .addPathSegment(instance())
+                        .build();
+        Request.Builder request =
+                new Request.Builder().url(url).post(RequestBody.create(text, MediaType.get(PrometheusText.CONTENT_TYPE)));
+        if (!url.username().isEmpty()) {
+            request.header("Authorization", Credentials.basic(url.username(), url.password(), UTF_8));
+        }
+        // Short, because it may come after a signal. A redirect would turn the POST into a GET that succeeds.
+        OkHttpClient http = new OkHttpClient.Builder()
+                .callTimeout(Duration.ofSeconds(3))
+                .followRedirects(false)
+                .build();
+        String problem;
+        try (Response response = http.newCall(request.build()).execute()) {
+            if (response.isSuccessful()) {
+                return;
+            }
+            problem = "HTTP " + response.code();
+        } catch (IOException e) {
+            problem = e.getClass().getSimpleName();
+        }
+        LOG.error("pushgateway: could not push to {}:{}: {}", url.host(), url.port(), problem);
+    }
+}

@@ -1,0 +1,68 @@
+package ingestgc.output;
+
+import ingestgc.db.Labelled;
+import ingestgc.time.Durations;
+import java.math.BigDecimal;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How a list in a result is shown. JSON has the items themselves.
+ *
+ * @param name its field in JSON, or empty if JSON leaves it out
+ * @param columns for text and CSV. A single one without a header makes each item a plain line.
+ */
+public record ResultTable<T>(String name, List<Column<T>> columns) {
+    public record Column<T>(String header, String csvHeader, Function<T, @Nullable Object> value) {}
+
+    /** A cell that shows an organization's name beside its id. */
+    public record Organization(@Nullable String id) {
+        @Override
+        public String toString() {
+            return Objects.requireNonNullElse(id, "");
+        }
+    }
+
+    public static <T> ResultTable<T> named(String name) {
+        return new ResultTable<>(name, List.of());
+    }
+
+    public static <T> ResultTable<T> ofLines(String name, Function<T, @Nullable Object> line) {
+        return ResultTable.<T>named(name).column("", line);
+    }
+
+    public ResultTable<T> column(String header, Function<T, @Nullable Object> value) {
+        return column(header, header.toLowerCase(Locale.ROOT), value);
+    }
+
+    public ResultTable<T> column(String header, String csvHeader, Function<T, @Nullable Object> value) {
+        return new ResultTable<>(
+                name,
+                Stream.concat(columns.stream(), Stream.of(new Column<>(header, csvHeader, value)))
+                        .toList());
+    }
+
+    /** The values of one row, with an empty text for each null. */
+    List<Object> row(T item) {
+        return columns.stream()
+                .map(column -> Objects.<Object>requireNonNullElse(column.value().apply(item), ""))
+                .toList();
+    }
+
+    static String text(Object value) {
+        if (value instanceof BigDecimal number) {
+            return number.toPlainString();
+        } else if (value instanceof Instant instant) {
+            return SafeText.time(instant);
+        } else if (value instanceof Duration duration) {
+            return Durations.format(duration);
+        }
+        return value instanceof Labelled constant ? constant.label() : value.toString();
+    }
+}

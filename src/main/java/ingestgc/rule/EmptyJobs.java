@@ -1,0 +1,37 @@
+package ingestgc.rule;
+
+import static ingestgc.host.HostTables.DOCUMENT;
+import ingestgc.db.Database;
+import ingestgc.host.HostTables;
+import static ingestgc.host.HostTables.JOB;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.Sql;
+import ingestgc.db.KeysetPager.Window;
+
+/** Reads {@code ingest_job} a window of ids at a time, and leaves out most of the jobs that have documents. */
+public final class EmptyJobs {
+    /**
+     * Where jobs have a document or two, a join with the window's documents rules them out more cheaply than the
+     * rule's probe. Where they have many it would cost far more, so it stops early and leaves the rest to the probe.
+     */
+    private static final String MAYBE_EMPTY = """
+            (select {columns} from public.ingest_job j
+             where {jobs} and not exists (
+                 select from (select "ingestJobId" from public.document d where {documents} order by 1 limit {most}) d
+                 where d."ingestJobId" = j.id)
+             order by j.id offset 0)
+            """;
+
+
+    private EmptyJobs() {}
+
+    public static KeysetPager windows(Database db, String cursor) {
+        return new KeysetPager(db, JOB, JOB.ID, cursor);
+    }
+
+    /** A subquery that has at least every job of the window which has no documents. */
+    public static Sql mayBeIn(Window window) {
+        return Sql.of(MAYBE_EMPTY).with("columns", HostTables.ruleColumns(JOB)).with("jobs", window.holds(JOB.ID))
+                .with("documents", window.holds(DOCUMENT.INGEST_JOB_ID)).with("most", window.size() + window.size() / 4);
+    }
+}

@@ -1,0 +1,135 @@
+package ingestgc.safety;
+
+import ingestgc.db.Tables;
+import ingestgc.host.HostTables;
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.schema.SchemaState;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import ingestgc.safety.Permission.Need;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jooq.impl.SQLDataType;
+
+/** What this role may do with Agentset's tables. */
+public final class Grants {
+    /**
+     * One table. The list has "exists id" for each column, "select id" for a privilege on a column, and "select" for
+     * one on the whole table.
+     */
+    private record Granted(String name, String role, List<String> has) {}
+
+    private final Map<String, Granted> tables = new HashMap<>();
+
+    public Grants(Session db) {
+        Sql.of("""
+                select c.relname::text as name, quote_ident(current_user) as role,
+                       array(select privilege || ' ' || attname
+                             from pg_attribute, unnest(array['exists', 'select', 'update']) privilege
+                             where attrelid = c.oid and attnum > 0 and not attisdropped
+                               and case privilege when 'exists' then true else has_column_privilege(c.oid, attnum, privilege) end
+                             union all
+                             select privilege from unnest(array['select', 'insert', 'delete']) privilege
+                             where has_table_privilege(c.oid, privilege)) as has
+                from pg_class c join pg_namespace s on s.oid = c.relnamespace and s.nspname = 'public'
+                where c.relname = any({tables}::name[]) and c.relkind in ('r', 'p')
+                """)
+                .with("tables", Permission.READ.needs(), SQLDataType.CLOB, Need::table)
+                .list(db, Granted.class)
+                .forEach(table -> tables.put(table.name(), table));
+    }
+
+    /** Another application's database may well have an organization or a document, so only the jobs count. */
+    boolean lacksJobs() {
+        return !tables.containsKey(HostTables.storedName(HostTables.JOB));
+    }
+
+    public boolean allow(Permission access) {
+        return lacking(access).isEmpty();
+    }
+
+    public List<Finding> lacking(Permission... purposes) {
+        return Stream.of(purposes)
+                .flatMap(access -> access.needs().stream())
+                .flatMap(need -> lacking(need).stream())
+                .distinct()
+                .toList();
+    }
+
+    private Optional<Finding> lacking(Need need) {
+        String name = need.table();
+        Granted table = tables.get(name);
+        if (table == null) {
+            return Optional.of(missing("the table " + name));
+        } else if (!without("exists", need, table).isEmpty()) {
+            return Optional.of(missing("the column " + without("exists", need, table) + " of " + name));
+        }
+        String columns = without(need.privilege(), need, table);
+        String privilege =
+                need.privilege() + (columns.isEmpty() ? "" : " (" + columns + ")") + " on public.\"" + name + '"';
+        return Optional.of(new Finding(
+                        "grants",
+                        table.role() + " lacks " + privilege,
+                        "grant " + privilege + " to " + table.role() + ";"))
+                .filter(finding ->
+                        need.columns().isEmpty() ? !table.has().contains(need.privilege()) : !columns.isEmpty());
+    }
+
+    /** Agentset's schema must be usable. To write, so must ours, or the role must be able to create it. */
+    public static List<Finding> onSchemas(Session tx, boolean writing) {
+        return Sql.of("""
+                with ours as (select oid from pg_namespace where nspname = 'ingest_gc'),
+                     lacking (privilege, writing) as (
+                    select 'usage on schema ' || nspname, nspname = 'ingest_gc' from pg_namespace
+                    where nspname in ('public', 'ingest_gc') and not has_schema_privilege(oid, 'usage')
+                    union all
+                    select 'create on schema ingest_gc', true from ours
+                    where not has_schema_privilege(oid, 'create')
+                      and not exists (select from pg_class where relnamespace = ours.oid)
+                    union
+                    select 'select, insert, update, delete on all tables in schema ingest_gc', true
+                    from ours join pg_class c on c.relnamespace = ours.oid and c.relkind = 'r',
+                         unnest(array['select', 'insert', 'update', 'delete']) privilege
+                    where not has_table_privilege(c.oid, privilege)
+                    union all
+                    select null, true
+                    where not exists (select from ours) and not has_database_privilege(current_database(), 'create'))
+                select 'grants' as check,
+                       quote_ident(current_user) || coalesce(' lacks ' || privilege, ' may not create the schema ingest_gc') as problem,
+                       coalesce('grant ' || privilege || ' to ', 'create schema ingest_gc authorization ')
+                           || quote_ident(current_user) || ';' as fix
+                from lacking where {writing} or not writing order by privilege desc
+                """).with("writing", writing).list(tx, Finding.class);
+    }
+
+    /** Without the holds, a dry run or an explanation would call held jobs garbage. */
+    public static List<Finding> onHolds(Session db, SchemaState schema) {
+        if (!schema.has("hold") || schema.canRead("hold")) {
+            return List.of();
+        }
+        return Sql.of("""
+                select 'grants' as check, role || ' may not read the holds' as problem,
+                       format('grant usage on schema ingest_gc to %1$s; grant select on ingest_gc.hold, ingest_gc.cursor,'
+                              ' ingest_gc.listed, ingest_gc.owner, ingest_gc.noted, ingest_gc.watch to %1$s;', role) as fix
+                from quote_ident(current_user) role
+                """).list(db, Finding.class);
+    }
+
+    private static String without(String privilege, Need need, Granted table) {
+        return need.columns().stream()
+                .filter(column -> !table.has().contains(privilege + " " + column))
+                .map(column -> '"' + column + '"')
+                .collect(joining(", "));
+    }
+
+    private static Finding missing(String what) {
+        return new Finding(
+                "schema",
+                what + " is missing",
+                "-- Point DATABASE_URL at Agentset's database, with Agentset's migrations applied.");
+    }
+}

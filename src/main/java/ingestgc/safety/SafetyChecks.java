@@ -1,0 +1,76 @@
+package ingestgc.safety;
+import org.jooq.Table;
+
+import static java.util.stream.Collectors.joining;
+
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import java.util.ArrayList;
+import java.util.List;
+
+/** What must hold before anything is deleted. */
+public final class SafetyChecks {
+    /** The outbox makes event ids with {@code gen_random_uuid()}. */
+    private static final Sql OLD_SERVER = Sql.of("""
+            select 'server version' as check, '-- Upgrade the server.' as fix,
+                   concat('PostgreSQL ', current_setting('server_version'), ' is older than 13') as problem
+            where current_setting('server_version_num')::int < 130000
+            """);
+
+    private SafetyChecks() {}
+
+    /** Refuses a database that is unsafe or unsuitable. Without {@code writing}, a read-only role passes. */
+    public static Grants require(Database db, boolean writing) {
+        Grants grants = new Grants(db);
+        refuse(findings(db, grants, writing));
+        return grants;
+    }
+
+    /** Refuses a database that is not Agentset's, before anything is created or changed in it. */
+    public static void requireAgentset(Database db) {
+        if (new Grants(db).lacksJobs()) {
+            throw DatabaseException.unsuitable(db.pool().settings().describe()
+                    + " lacks Agentset's table ingest_job: point DATABASE_URL at Agentset's database");
+        }
+    }
+
+    /** For work that needs only that row-level security hides nothing in these tables. */
+    public static void requireVisible(Session db, Table<?>... tables) {
+        refuse(SchemaHazards.hiddenRows(tables).list(db, Finding.class));
+    }
+
+    public static void refuse(List<Finding> findings) {
+        if (!findings.isEmpty()) {
+            throw refusal(findings.stream().map(Finding::problem).distinct().collect(joining("; ")));
+        }
+    }
+
+    /** Refuses if there are findings, with the SQL that fixes them in the message. */
+    public static void refuseWithFixes(List<Finding> findings) {
+        if (!findings.isEmpty()) {
+            throw DatabaseException.unsuitable(
+                    findings.stream().map(Finding::problem).collect(joining("; "))
+                            + ". As an administrator, run: "
+                            + findings.stream().map(Finding::fix).distinct().collect(joining(" ")));
+        }
+    }
+
+    public static DatabaseException refusal(String problems) {
+        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` prints the SQL that fixes this");
+    }
+
+    public static List<Finding> findings(Database db, Grants grants, boolean writing) {
+        List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
+        findings.addAll(writing ? grants.lacking(Permission.READ, Permission.COLLECT) : grants.lacking(Permission.READ));
+        findings.addAll(OLD_SERVER.list(db, Finding.class));
+        // The schema's hazards can be read only if all its tables exist and can be named.
+        if (findings.stream()
+                .allMatch(finding ->
+                        finding.check().equals("grants") && !finding.problem().endsWith("schema public"))) {
+            findings.addAll(SchemaHazards.ALL.list(db, Finding.class));
+        }
+        return findings;
+    }
+}

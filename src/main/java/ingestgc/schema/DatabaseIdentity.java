@@ -1,0 +1,113 @@
+package ingestgc.schema;
+
+import ingestgc.connect.ConnectionSettings;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import java.net.InetSocketAddress;
+import java.util.Locale;
+import org.jooq.impl.SQLDataType;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Tells the real database from a copy of it, which must not send webhooks to real customers. The real one has the
+ * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a
+ * snapshot changes only the address.
+ */
+public record DatabaseIdentity(ConnectionSettings connection) {
+    private static final String COPY = " is not where the ingest_gc schema was made or adopted,"
+            + " so it may be a copy that holds real customers' endpoints";
+
+    public static DatabaseIdentity of(Database db) {
+return new DatabaseIdentity(db.pool().settings());
+}
+
+/** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
+    private static Sql cluster(Session db) {
+        boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
+                .one(db, Boolean.class);
+        return Sql.of(
+                        "select {cluster} as cluster, oid as database from pg_database where datname = current_database()")
+                .with("cluster", Sql.of(visible ? "(pg_control_system()).system_identifier::text" : "null::text"));
+    }
+
+    static boolean isSameCluster(Session db) {
+        return Sql.of("""
+                select 1 from ingest_gc.home, ({here}) here
+                where home.database = here.database and (home.cluster = here.cluster) is not false
+                """).with("here", cluster(db)).run(db) > 0;
+    }
+
+    /**
+     * For each host of the URL, an array of two names, either of which identifies it. A pooler on the same host changes
+     * the URL's port but not the server's own. A failover behind a proxy may do the opposite.
+     */
+    private Sql addresses() {
+        return Sql.of("""
+                select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, nullif({project}, ''), neon),
+                             concat_ws(' ', 'server', host || ':' || current_setting('port'), nullif({project}, ''), neon)] as names
+                from unnest({hosts}, {ports}) url (host, port), current_setting('neon.endpoint_id', true) neon
+                """)
+                .with("hosts", connection.hosts(), SQLDataType.CLOB, DatabaseIdentity::machine)
+                .with("ports", connection.hosts(), SQLDataType.INTEGER, InetSocketAddress::getPort)
+                .with("database", connection.database())
+                .with("project", connection.project());
+    }
+
+    /** Neon's pooler has the database's host name with a suffix. */
+    private static String machine(InetSocketAddress address) {
+        return address.getHostString()
+                .toLowerCase(Locale.ROOT)
+                .replaceFirst("\\.$", "")
+                .replaceFirst("^([^.]+)-pooler\\.", "$1.")
+                .replaceFirst("^(127\\.0\\.0\\.1|\\[::1])$", "localhost");
+    }
+
+    /**
+     * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case
+     * the other addresses are forgotten.
+     */
+    public boolean adopt(Session tx) {
+        boolean moved = !isSameCluster(tx);
+        Sql.of("""
+                insert into ingest_gc.home (cluster, database, addresses)
+                select here.*, array(select unnest(names) from ({addresses}) hosts) from ({here}) here
+                on conflict (singleton) do update set cluster = excluded.cluster, database = excluded.database,
+                    addresses = array(select unnest(excluded.addresses) union select unnest(home.addresses) where not {moved})
+                """)
+                .with("here", cluster(tx))
+                .with("addresses", addresses())
+                .with("moved", moved)
+                .run(tx);
+        Replication.advanceSequences(tx);
+        return moved;
+    }
+
+    public boolean isCopy(Session db) {
+        return !isSameCluster(db)
+                || Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
+                                .with("addresses", addresses())
+                                .run(db)
+                        > 0;
+    }
+
+    public void requireReal(Session db) {
+        if (isCopy(db)) {
+            throw DatabaseException.unsuitable(connection.describe() + COPY
+                    + ": set `webhooks: off` for a copy, or run `ingest-gc migrate --adopt` if it is the real one");
+        }
+    }
+
+    /** Logs which database a command is about to change, and warns if it is a copy. */
+    public void announce(Session db) {
+        Logger log = LoggerFactory.getLogger(DatabaseIdentity.class);
+        SchemaState schema = SchemaState.readEvenIfUnseeded(db);
+        if (schema.isCurrent() && isCopy(db)) {
+            log.warn("{}{}", connection.describe(), COPY);
+        } else {
+            log.info("working on {}", connection.describe());
+        }
+    }
+}

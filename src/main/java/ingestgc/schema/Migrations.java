@@ -1,0 +1,130 @@
+package ingestgc.schema;
+
+import ingestgc.db.Database;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.jooq.impl.DSL.inline;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.Objects;
+import org.jooq.impl.DSL;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Creates and upgrades our schema, {@code ingest_gc}, from the files in {@code sql/}. */
+public final class Migrations {
+    /** A file's place in this list is its version. A released file never changes. */
+    static final List<String> FILES = List.of(
+            "001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql", "005-handover.sql", "006-audit.sql");
+
+    public static final int LATEST = FILES.size();
+
+    private static final Logger LOG = LoggerFactory.getLogger(Migrations.class);
+
+    /** The key is "ingestgc" in ASCII. The lock ends with the transaction, so it is safe through a pooler. */
+    private static final Sql LOCK = Sql.of("""
+            set local lock_timeout = 0; select 1 from pg_advisory_xact_lock(x'696e676573746763'::bigint); set local lock_timeout = '1s'""");
+
+    /**
+     * Gives new tables to the schema's owner. If an administrator ran the migration, the scheduled role could not use
+     * them otherwise.
+     */
+    private static final Sql HAND_OVER = Sql.of("""
+            do $$ declare made record; begin
+                for made in select c.oid::regclass as name, nspowner::regrole as owner
+                            from pg_namespace s join pg_class c on relnamespace = s.oid
+                            where nspname = 'ingest_gc' and relkind = 'r' and relowner <> nspowner and pg_has_role(nspowner, 'usage')
+                              and relowner = (select oid from pg_roles where rolname = current_user)
+                loop execute format('alter table %s owner to %s', made.name, made.owner); end loop;
+            end $$""");
+
+    private static final Sql SEED = Sql.of("""
+            insert into ingest_gc.migration (version) select generate_series(1, {latest}) on conflict do nothing;
+            insert into ingest_gc.lease default values on conflict do nothing
+            """).with("latest", LATEST);
+
+    private Migrations() {}
+
+    /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
+    public static boolean upgrade(Database db, boolean create) {
+        boolean present = create || SchemaState.read(db).exists();
+        if (present && pending(db)) {
+            apply(db, false);
+        }
+        return present;
+    }
+
+    /**
+     * Whether a migration is due. It refuses on a logical publisher or subscriber, where only {@code migrate} may
+     * apply one.
+     */
+    public static boolean pending(Session db) {
+        SchemaState schema = SchemaState.read(db);
+        if (!schema.isCurrent()) {
+            Replication.refuseAutomaticMigration(db, schema);
+        }
+        return !schema.isCurrent();
+    }
+
+    /**
+     * Applies what is missing, all or nothing, and returns the version that it found.
+     *
+     * @param adopting whether this database is becoming the real one, so that it needs the schema's first rows
+     */
+    public static int apply(Database db, boolean adopting) {
+        int found = db.transaction(TransactionProfile.MIGRATION, tx -> {
+            LOCK.run(tx);
+            // "If not exists" would ask for CREATE on the database even when an administrator made the schema.
+            if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
+                Sql.of("create schema ingest_gc").run(tx);
+            }
+            SchemaState schema = SchemaState.readEvenIfUnseeded(tx);
+            boolean replicated = !adopting && Replication.fillsOurTables(tx, schema);
+            if (schema.version() == 0 || !(replicated || adopting)) {
+                schema.requireSeeded();
+            }
+            if (replicated) {
+                Replication.leavingNewTablesEmpty(tx, () -> runFiles(tx, schema.version()));
+            } else {
+                runFiles(tx, schema.version());
+                SEED.run(tx);
+                rememberIdentity(db, tx, schema.version());
+            }
+            HAND_OVER.run(tx);
+            return schema.version();
+        });
+        if (found < LATEST) {
+            LOG.info("migrated the ingest_gc schema from version {} to {}", found, LATEST);
+        }
+        return found;
+    }
+
+    private static void runFiles(Session tx, int version) {
+        for (int next = version + 1; next <= LATEST; next++) {
+            Sql.of(DSL.raw(read(FILES.get(next - 1))))
+                    .then(Sql.of("comment on table ingest_gc.migration is {format}")
+                            .with("format", inline("Format " + next)))
+                    .run(tx);
+        }
+    }
+
+    /** Format 3 stored the cluster but no address. A database that counted as a copy under it is not adopted. */
+    private static void rememberIdentity(Database db, Session tx, int foundVersion) {
+        if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
+            DatabaseIdentity.of(db).adopt(tx);
+        }
+    }
+
+    static String read(String file) {
+        try (InputStream in = Objects.requireNonNull(Migrations.class.getResourceAsStream("/sql/" + file))) {
+            return new String(in.readAllBytes(), UTF_8);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+/** Our own schema, {@code ingest_gc}: its state, its migrations, and whether this database is a copy. */
+@NullMarked
+package ingestgc.schema;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,88 @@
+package ingestgc.watch;
+
+import static ingestgc.db.Tables.WATCH;
+import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
+import ingestgc.db.Database;
+import ingestgc.db.Labelled;
+import ingestgc.db.Session;
+import ingestgc.db.Sql;
+import ingestgc.db.TransactionProfile;
+import java.time.Instant;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The triggers of {@code sql/watch.sql}, as they are now.
+ *
+ * @param fingerprint changes whenever a change to Agentset's tables may have gone unnoted
+ * @param installedAt since when every change was noted; absent if the triggers were touched or notes taken after that
+ */
+public record Watch(
+        WatchState state, String fingerprint, @Nullable Instant installedAt) {
+    public enum WatchState implements Labelled {
+        NOT_INSTALLED,
+        NOT_GRANTED,
+        DISABLED,
+        /** Its tables are unlogged, and this server is a read replica. */
+        UNREADABLE,
+        ON
+    }
+
+    public static Watch read(Session db, boolean writing) {
+
+        WatchState state =
+                Sql.of("""
+                select case when not bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
+                                              and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+                            then 'not-granted'
+                            when bool_or(relpersistence = 'u') and pg_is_in_recovery() then 'unreadable' else 'on' end
+                from pg_namespace s join pg_class c on c.relnamespace = s.oid
+                where s.nspname = 'ingest_gc_watch' and c.relname in ('note', 'installed', 'triggers') having count(*) = 3
+                """).with("writing", writing).first(db, WatchState.class).orElse(WatchState.NOT_INSTALLED);
+        if (state != WatchState.ON) {
+            return new Watch(state, "", null);
+        }
+        return Sql.of("""
+                select case when intact and at is not null then 'on' else 'disabled' end as state,
+                       concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
+                       case when t.triggers = installed.triggers and exists (select from ingest_gc_watch.note where job_id = '')
+                            then at end as installed_at
+                from ingest_gc_watch.triggers t left join ingest_gc_watch.installed on true
+                """).one(db, Watch.class);
+    }
+
+    public boolean isOn() {
+        return state == WatchState.ON;
+    }
+
+    /**
+     * The time since which every change has been noted. After a gap, it is when a run first saw the triggers working
+     * again.
+     */
+    public Instant since(Database db, boolean stored) {
+        Sql seen = Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)));
+        return (stored ? seen.first(db, Instant.class) : Optional.<Instant>empty())
+                .or(() -> Optional.ofNullable(installedAt))
+                .orElseGet(db::now);
+    }
+
+    /**
+     * Starts that time afresh after a move to another cluster, since the triggers may have missed changes during the
+     * move.
+     */
+    public void restart(Session db) {
+        if (isOn()) {
+            Sql.of(deleteFrom(WATCH)).then(Sql.of(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint))).run(db);
+        }
+    }
+
+    /** How many notes no run has read yet, if this role can tell. */
+    public Optional<Long> notes(Database db) {
+        return fingerprint.isEmpty()
+                ? Optional.empty()
+                : Sql.of("select count(*) from ingest_gc_watch.note where job_id <> ''")
+                        .first(db.under(TransactionProfile.REPORT), Long.class);
+    }
+}

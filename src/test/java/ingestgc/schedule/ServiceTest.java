@@ -1,0 +1,156 @@
+package ingestgc.schedule;
+
+import ingestgc.metrics.Metrics;
+import ingestgc.run.Run;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import ingestgc.Scenario;
+import ingestgc.db.Pool;
+import ingestgc.lab.Programs;
+import ingestgc.lab.Proxy;
+import ingestgc.lab.Proxy.Loss;
+import ingestgc.lab.Receiver;
+import ingestgc.lab.Result;
+import ingestgc.connect.DatabaseUrl;
+import ingestgc.settings.Settings;
+import ingestgc.time.Cancellation;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.net.http.HttpResponse.BodyHandlers;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class ServiceTest extends Scenario {
+    private static final HttpClient HTTP = HttpClient.newHttpClient();
+
+    private final int port = Programs.freePort();
+
+    private Running serve(String schedule) {
+        environment.put("INGEST_GC_SCHEDULE", schedule);
+        int logged = log().length();
+        Running serve = start("serve --json --listen 127.0.0.1:" + port);
+        until(() -> log().substring(logged).contains("listening on"));
+        return serve;
+    }
+
+    private static String get(int port, String path) throws InterruptedException {
+        try {
+            HttpResponse<String> response = HTTP.send(
+                    HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + port + path))
+                            .build(),
+                    BodyHandlers.ofString());
+            return response.statusCode() + " " + response.body();
+        } catch (IOException e) {
+            return e.toString();
+        }
+    }
+
+    @Test
+    void itSweepsOnScheduleAndRetriesWebhooksAsTheyFallDue() throws Exception {
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        environment.put("INGEST_GC_WEBHOOK_BACKOFF", "200ms");
+        Running serve = serve("* * * * * ?");
+
+        db.job("j1", "n1");
+
+        until(() -> get(port, "/metrics").contains("ingest_gc_webhook_deliveries_total{outcome=\"delivered\"} 1.0"));
+        assertThat(get(port, "/metrics"))
+                .contains("ingest_gc_jobs_total{outcome=\"deleted\"} 1.0", "deliveries_total{outcome=\"retried\"} 1.0");
+        assertThat(get(port, "/healthz")).isEqualTo("200 ok\n");
+        assertThat(get(port, "/")).startsWith("404");
+        assertThat(serve.stop().out()).contains("\"deleted\":1");
+        assertSurvivors();
+    }
+
+    @Test
+    void aRunThatSpendsItsBudgetTurnsItUnhealthyAndTheScheduleGoesOn() {
+        Proxy proxy = proxy();
+        environment.put("INGEST_GC_RECOVERY_BUDGET", "300ms");
+        serve("* * * * * ?");
+        until(() -> get(port, "/metrics").contains(Metrics.LAST_SUCCESS));
+        proxy.loseCommit(Proxy.DELETE, Loss.BEFORE, Integer.MAX_VALUE);
+
+        db.job("j1", "n1");
+
+        until(() -> get(port, "/healthz").equals("503 the last sweep failed\n"));
+        until(() -> get(port, "/metrics")
+                .matches("(?s).*last_run_failed 1.0.*last_success_timestamp_seconds 1.*exhausted\"} [1-9].*"));
+        proxy.forgetRules();
+        db.sql("update ingest_gc.lease set expires_at = now()");
+        until(() -> db.count("ingest_job") == 0 && get(port, "/healthz").startsWith("200"));
+    }
+
+    @Test
+    void theLastSuccessSurvivesARestart() throws Exception {
+        sweep().ok();
+
+        serve("0 0 0 1 1 ? 2099");
+
+        assertThat(get(port, "/metrics"))
+                .contains(Metrics.LAST_SUCCESS + " 1.", "ingest_gc_last_run_stop{reason=\"complete\"} 1.0");
+    }
+
+    @Test
+    void itDoesNotStartOnAnUnsafeDatabaseOrATakenPort() {
+        Result taken = cli("serve --listen " + URI.create(receiver.url("")).getAuthority());
+        db.sql("create table notes (job text references ingest_job)");
+
+        assertThat(cli("serve --listen 127.0.0.1:0").exit()).isEqualTo(3);
+        assertThat(taken.exit()).isOne();
+        assertThat(taken.err()).contains("listen: cannot use").hasLineCount(1);
+    }
+
+    @Test
+    void anErrorInAScheduledRunEndsItWithoutLookingLikeASignal() {
+        Cancellation signal = new Cancellation();
+        Service service = new Service(
+                own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
+                new Settings(Map.of(), Map.of(), null).run(false, false),
+                signal);
+        own(signal::cancel);
+        Supplier<Run> broken = () -> {
+            throw new OutOfMemoryError("on purpose");
+        };
+
+        assertThatThrownBy(() -> service.serve(
+                        Schedule.parse("* * * * * ?"),
+                        InetSocketAddress.createUnresolved("127.0.0.1", 0),
+                        broken,
+                        report -> {}))
+                .isInstanceOf(OutOfMemoryError.class);
+        assertThat(signal.isCancelled()).isFalse();
+    }
+
+    @Test
+    void aRealPrometheusScrapesIt(@TempDir Path folder) throws IOException {
+        Path program = installed("prometheus");
+        sweep().ok();
+        serve("0 0 0 1 1 ? 2099");
+        Path config = Files.writeString(folder.resolve("prometheus.yml"), """
+                global: {scrape_interval: 1s}
+                scrape_configs: [{job_name: ingest-gc, static_configs: [{targets: ["127.0.0.1:%s"]}]}]
+                """.formatted(port));
+        int web = Programs.freePort();
+        Process prometheus = new ProcessBuilder(
+                        program.toString(),
+                        "--config.file=" + config,
+                        "--storage.tsdb.path=" + folder,
+                        "--web.listen-address=127.0.0.1:" + web)
+                .redirectError(ProcessBuilder.Redirect.DISCARD)
+                .start();
+        try {
+            until(() -> get(web, "/api/v1/query?query=" + Metrics.LAST_SUCCESS).contains("\"job\":\"ingest-gc\""));
+        } finally {
+            prometheus.destroyForcibly().onExit().join();
+        }
+    }
+}

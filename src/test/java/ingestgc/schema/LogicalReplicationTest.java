@@ -1,0 +1,143 @@
+package ingestgc.schema;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
+import ingestgc.lab.Postgres;
+import ingestgc.lab.Programs;
+import java.util.UUID;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** A move by logical replication, between two real servers. */
+class LogicalReplicationTest extends Scenario {
+    private HostDb production;
+    private HostDb subscriber;
+
+    @BeforeEach
+    void twoServers() {
+        ownServer("-c fsync=off -c wal_level=logical");
+        production = db;
+        subscriber = own(HostDb.create(own(Postgres.start("-c fsync=off -c wal_retrieve_retry_interval=50"))));
+    }
+
+    private void connectTo(HostDb host) {
+        db = host;
+        environment.put("DATABASE_URL", host.url());
+    }
+
+    private void subscribe(String tables) {
+        production.sql("create publication move for " + tables);
+        subscriber.sql(
+                "create subscription move connection 'host=127.0.0.1 port=%s dbname=%s user=postgres password=%s' publication move"
+                        .formatted(production.server.port, production.name, Postgres.PASSWORD));
+        awaitCaughtUp();
+    }
+
+    private void awaitCaughtUp() {
+        String mark = UUID.randomUUID().toString();
+        production.sql("update organization set name = ?", mark);
+        until(() -> subscriber.count("pg_subscription_rel where srsubstate <> 'r'") == 0
+                && subscriber.count("organization where name = '" + mark + "'") == 1);
+    }
+
+    private void refresh() {
+        subscriber.sql("alter subscription move refresh publication");
+        awaitCaughtUp();
+    }
+
+    private void cutOver() {
+        awaitCaughtUp();
+        subscriber.sql("drop subscription move");
+        connectTo(subscriber);
+    }
+
+    @Test
+    void theSubscriberIsMigratedFirstAndAfterTheMoveWebhooksGoOn() {
+        production.jobs("j", 3, "n1");
+        production.endpoint("w1", "o1", receiver.url("/"));
+        subscribe("all tables");
+
+        connectTo(subscriber);
+        assertThat(sweep().err()).contains("subscribes to another");
+        cli("migrate").ok();
+        cli("migrate").ok();
+        connectTo(production);
+        cli("migrate").ok();
+        sweep("--max-jobs 2").ok();
+        refresh();
+        assertThat(production.count("pg_replication_slots")).isOne();
+        cutOver();
+
+        assertThat(sweep().exit()).isEqualTo(3);
+        cli("migrate --adopt").ok();
+        assertThat(sweep().ok().at("deleted", "webhooks/delivered")).isEqualTo("1 1");
+        assertThat(receiver.requests()).hasSize(3);
+    }
+
+    @Test
+    void anUpgradeOfBothStopsNoReplicationAndLosesNoHold() {
+        String formatThree = "create schema ingest_gc;"
+                + Migrations.FILES.stream().limit(3).map(Migrations::read).collect(joining())
+                + "delete from ingest_gc.lease;";
+        subscriber.sql(formatThree);
+        production.sql(formatThree + Programs.resource("format-3-data.sql"));
+        subscribe("all tables");
+
+        connectTo(subscriber);
+        cli("migrate").ok();
+        production.sql(
+                "delete from ingest_gc.hold where kind = 'everything'; insert into ingest_gc.hold values ('job', 'm4', 'operator')");
+        awaitCaughtUp();
+        connectTo(production);
+        cli("migrate").ok();
+        refresh();
+
+        assertThat(subscriber.sql("select id from ingest_gc.hold order by 1")).containsExactly("m3", "m4", "n1");
+        assertThat(subscriber.count("ingest_gc.migration")).isEqualTo(Migrations.LATEST);
+    }
+
+    @Test
+    void theWatchOnASubscriberNotesWhatIsReplicatedSoThatGraceEmptyHolds() {
+        production.jobs("j", 2, "n1");
+        fill("n1");
+        production.job("long-empty", "n1");
+        subscriber.sql(read("sql/watch.sql") + "update ingest_gc_watch.installed set at = at - interval '9 days'");
+        subscribe("table organization, namespace, ingest_job, document");
+        production.sql("delete from document where id = 'j00001'; update document set \"ingestJobId\" = 'j00002'");
+        cutOver();
+
+        assertThat(sweep("--grace-empty 3d").ok().number("deleted")).isOne();
+
+        assertSurvivors("j00001", "j00002");
+    }
+
+    @Test
+    void aSubscriberThatNeverGotOurRowsIsGivenThemWhenItIsAdopted() {
+        production.job("j1", "n1");
+        subscribe("table organization, namespace, ingest_job, document");
+        connectTo(subscriber);
+        cli("migrate").ok();
+        cutOver();
+
+        assertThat(sweep().err()).contains("migrate --adopt");
+        cli("migrate --adopt").ok();
+
+        assertThat(sweep().ok().number("deleted")).isOne();
+    }
+
+    @Test
+    void statusAndDoctorWorkOnAReadReplicaWithAnUnloggedWatch() {
+        production.sql("create publication everything for all tables;" + read("sql/watch.sql"));
+        cli("migrate").ok();
+        production.close();
+        connectTo(own(new HostDb(own(production.server.standby()), production.name)));
+
+        assertThat(cli("status --json").ok().at("watch/state")).isEqualTo("unreadable");
+        assertThat(cli("doctor --webhooks off").out())
+                .contains("only the primary can read them", "only a dry run works");
+        sweep("--dry-run").ok();
+    }
+}

@@ -1,0 +1,241 @@
+package ingestgc.sweep;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
+import ingestgc.lab.Proxy;
+import ingestgc.lab.Proxy.Hold;
+import ingestgc.lab.Result;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The host's migrations and odd shapes, while a sweep is under way. */
+class HostFirstTest extends Scenario {
+    private long attempts() {
+        return db.number("select last_value from attempts");
+    }
+
+    private void reject(String condition) {
+        db.sql("create sequence attempts");
+        beforeEachDelete("if " + condition + " then perform nextval('attempts'); raise 'on legal hold'; end if");
+    }
+
+    @Test
+    void noCounterIsHeldWhileJobsAreDeletedAndCopied() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        HostDb gate = stallDeletes();
+        Running sweep = start("sweep --json");
+        awaitStalledDelete();
+
+        db.sql("select from namespace, organization for update nowait");
+        gate.sql("commit");
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"document, ingest_job", "ingest_job, document", "organization, ingest_job", "namespace, document"})
+    void aMigrationThatBeginsDuringABatchWaitsAtItsFirstTableAndWins(String first, String second) {
+        db.jobs("j", 2, "n1");
+        HostDb gate = stallDeletes();
+        Running sweep = start("sweep --json --batch-size 1");
+        awaitStalledDelete();
+
+        HostDb host = host("select");
+        CompletableFuture<List<String>> migration = beside(() ->
+                host.sql("create index on %s (status); create index on %s (status); commit".formatted(first, second)));
+        until(() -> db.count("pg_locks where not granted and relation = '" + first + "'::regclass") == 1);
+        gate.sql("commit");
+        migration.join();
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 2 deleted, 0 skipped, 0 failed");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "ingest_job",
+                "document",
+                "namespace",
+                "organization",
+                "\"Webhook\"",
+                "ingest_gc.copy in share mode",
+                "ingest_gc.collected in share mode",
+                "ingest_gc.owed",
+                "ingest_gc.owner",
+                "ingest_gc.batch in share mode",
+                "ingest_gc.hold",
+                "ingest_gc.lease"
+            })
+    void aTableThatIsLockedInMidRunIsRiddenOut(String table) {
+        db.jobs("j", 3, "n1");
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_gc.collected") == 1);
+        Running sweep = start("sweep --json --batch-size 1");
+        HostDb host = second.await(() -> host("lock table " + table));
+        until(() -> log().contains("trying again"));
+        host.sql("commit");
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 3 deleted, 0 skipped, 0 failed");
+        assertThat(sweep.result().at("recoveries/succeeded")).isEqualTo("1");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "create table notes (job text references ingest_job on delete cascade); insert into notes select id from ingest_job",
+                "alter table document drop constraint \"document_ingestJobId_fkey\"",
+                "alter table document disable trigger all",
+                "alter table document drop \"createdAt\"",
+                "create table heir () inherits (document)"
+            })
+    void nothingGoesAfterTheSchemaBecameUnsafe(String change) {
+        db.jobs("j", 3, "n1");
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
+        Running sweep = start("sweep --json --batch-size 1");
+        second.await(() -> db.sql(change));
+
+        assertThat(sweep.result().outcome()).startsWith("exit 3, error: 1 deleted");
+        assertSurvivors("j00002", "j00003");
+    }
+
+    @Test
+    void oneRejectedJobIsNamedAndTheOthersGo() {
+        db.jobs("j", 100, "n1");
+        reject("old.id = 'j00042'");
+
+        Result result = sweep();
+
+        assertThat(result.outcome()).isEqualTo("exit 1, complete: 99 deleted, 0 skipped, 1 failed");
+        assertThat(result.err()).contains("job j00042 of namespace n1: SQLSTATE P0001, raised by a trigger");
+        assertThat(cli("explain j00042").out()).contains("would not delete it", "P0001");
+        assertThat(log() + db.sql("table ingest_gc.rejected")).doesNotContain("legal hold");
+        assertSurvivors("j00042");
+    }
+
+    @Test
+    void aRowOfRejectedNeighboursStopsNoneBehindIt() {
+        db.jobs("j", 200, "n1");
+        reject("old.id <= 'j00040'");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 160 deleted, 0 skipped, 40 failed");
+    }
+
+    @Test
+    void aNamespaceThatRejectsEverythingCostsFewAttemptsAndItsNewJobsStillGo() {
+        db.namespace("n2", "o1").jobs("fine", 50, "n2");
+        db.jobs("bad", 5_000, "n1");
+        reject("old.id like 'bad%'");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 50 deleted, 0 skipped, 5000 failed");
+        assertThat(attempts()).isLessThan(70);
+
+        db.job("new", "n1");
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 1 deleted, 0 skipped, 5000 failed");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"insufficient_privilege", "undefined_table", "connection_failure", "deadlock_detected"})
+    void whateverCodeATriggerRaisesItRejectsOnlyItsOwnJob(String code) {
+        db.jobs("j", 10, "n1");
+        beforeEachDelete("if old.id = 'j00005' then raise " + code + "; end if");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 9 deleted, 0 skipped, 1 failed");
+    }
+
+    @Test
+    void jobsThatAreTooSlowForABatchGoOnTheirOwn() {
+        db.jobs("j", 1_000, "n1");
+        beforeEachDelete(
+                "if old.id in ('j00001', 'j00500') and current_setting('statement_timeout')::interval < '3 s' then raise query_canceled; end if");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 1000 deleted, 0 skipped, 0 failed");
+        assertSurvivors();
+    }
+
+    @Test
+    void aJobWhoseTriggerWaitsForALockFailsAlone() {
+        db.jobs("j", 4, "n1");
+        host("select pg_advisory_xact_lock(1)");
+        beforeEachDelete("if old.id = 'j00001' then perform pg_advisory_xact_lock(1); end if");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 3 deleted, 0 skipped, 1 failed");
+    }
+
+    @Test
+    void manyTinyTenantsShareTransactionsAndOneThatIsHeldStopsNoOther() {
+        db.sql("delete from organization");
+        db.workload(3_000, 2_000, 1_000);
+        host("update organization set name = 'held' where id = 'o7'");
+        long held = db.count("ingest_job j join namespace n on n.id = \"namespaceId\" where \"organizationId\" = 'o7'");
+
+        assertThat(sweep().outcome())
+                .isEqualTo("exit 0, complete: " + (3_000 - held) + " deleted, " + held + " skipped, 0 failed");
+        assertThat(db.count("ingest_gc.batch")).isLessThan(30);
+        assertThat(db.drift()).isEmpty();
+    }
+
+    @Test
+    void underARateEveryJobsTurnComesThoughALargeOrganizationRefills() {
+        db.namespace("small", "o2").job("m", "small");
+        db.jobs("z", 50, "n1");
+        for (int run = 0; run < 3; run++) {
+            db.jobs("a" + (9 - run), run == 0 ? 2 : 50, "n1");
+            long before = db.count("ingest_job");
+            Running sweep = start("sweep --json --max-rate 0.001 --workers 1");
+            until(() -> db.count("ingest_job") < before);
+            assertThat(sweep.after(Duration.ofMinutes(24)).at("stop")).isEqualTo("max-duration");
+        }
+
+        assertThat(db.survivors()).doesNotContain("m");
+    }
+
+    @Test
+    void aLockedRowOfOursIsRiddenOutWithoutLockingAJob() {
+        db.job("j1", "n1");
+        sweep().ok();
+        db.job("j2", "n1");
+        HostDb other = host("select from ingest_gc.owner for update");
+        Running sweep = start("sweep --json");
+        awaitBlockedSession();
+
+        db.sql("select from ingest_job for update nowait");
+        until(() -> log().contains("trying again"));
+        other.sql("commit");
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+        assertThat(db.count("ingest_gc.rejected")).isZero();
+    }
+
+    @Test
+    void aRunThatSpendsItsTimeOnTimeoutsFails() {
+        db.jobs("j", 50, "n1");
+        db.sql("create sequence attempts");
+        beforeEachDelete("perform nextval('attempts'), pg_sleep(0.3); raise query_canceled");
+        Running sweep = start("sweep --json");
+        until(() -> attempts() >= 4);
+
+        Result result = sweep.after(Duration.ofMinutes(24));
+
+        assertThat(result.exit()).isOne();
+        assertThat(result.at("error")).contains("timed out");
+    }
+
+    @Test
+    void aCompressiblePayloadsCopyIsCompressedToo() {
+        db.jobs("j", 20, "n1");
+        db.sql("update ingest_job set payload = to_jsonb(repeat('The quick brown fox. ', 20000))");
+        long jobs = db.number("select sum(pg_column_size(payload)) from ingest_job");
+
+        sweep().ok();
+
+        assertThat(db.number("select sum(pg_column_size(fields)) from ingest_gc.copy"))
+                .isLessThan(2 * jobs);
+    }
+}
