@@ -14,7 +14,7 @@
     <args/>
     <earlier/>
     <!-- A fork ends before the optimising compiler would pay for itself. -->
-    <test.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m</test.flags>
+    <test.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -DinMemory=true</test.flags>
     <runs>5</runs>
     <postgres.platform>linux-amd64</postgres.platform>
     <postgres.version>18.7.0</postgres.version>

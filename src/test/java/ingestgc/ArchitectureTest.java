@@ -15,7 +15,30 @@ class ArchitectureTest {
     @Test
     void eachPackageUsesOnlyThoseBelowIt() {
         String[] layers = Stream.of(
-                        "", ".cli", ".output", ".settings", ".schedule", ".metrics", ".inspect", ".run", ".reconcile", ".archive", ".sweep", ".watch", ".rule", ".webhook", ".hold", ".safety", ".host", ".audit", ".schema", ".db", ".connect", ".generated", ".input", ".time")
+                        "",
+                        ".cli",
+                        ".output",
+                        ".settings",
+                        ".schedule",
+                        ".metrics",
+                        ".inspect",
+                        ".run",
+                        ".reconcile",
+                        ".archive",
+                        ".sweep",
+                        ".watch",
+                        ".rule",
+                        ".webhook",
+                        ".hold",
+                        ".safety",
+                        ".host",
+                        ".audit",
+                        ".schema",
+                        ".db",
+                        ".connect",
+                        ".generated",
+                        ".input",
+                        ".time")
                 .map(name -> "ingestgc" + name)
                 .toArray(String[]::new);
         JavaClasses classes = new ClassFileImporter()

@@ -11,7 +11,6 @@ import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
-import ingestgc.lab.Soak;
 import ingestgc.webhook.OutboxTest;
 import java.io.OutputStream;
 import java.net.URI;
@@ -230,8 +229,6 @@ class ProcessIT extends Scenario {
     void theEarliestErrorIsLogged() {
         assertThat(Jar.run("", "sweep", "oops").err()).endsWith("ERROR unknown argument oops\n");
     }
-
-    
 
     @Test
     void aReaderThatStopsIsAQuietEndButAFullDiskIsAnError() {

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.cli.Cli;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
@@ -20,7 +21,6 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.SteppedClock;
 import ingestgc.output.Terminal;
-import ingestgc.connect.DatabaseUrl;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
@@ -43,12 +43,19 @@ import java.util.stream.Stream;
 import org.awaitility.Awaitility;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.Timeout;
 
-/** A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. */
+/**
+ * A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. Our schema is
+ * migrated already, unless the test has the tag "unmigrated".
+ */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
+
     private static HostDb template;
+    private static HostDb migratedTemplate;
+    private boolean untouched;
 
     protected final Map<String, String> environment = new HashMap<>();
     protected Optional<Terminal> terminal = Optional.empty();
@@ -77,7 +84,7 @@ public abstract class Scenario {
     }
 
     @BeforeEach
-    void createHost() {
+    void createHost(TestInfo test) {
         PrintStream stderr = System.err;
         System.setErr(new PrintStream(log, true, UTF_8));
         opened.push(() -> {
@@ -86,8 +93,17 @@ public abstract class Scenario {
         });
         if (template == null) {
             template = HostDb.create(Postgres.shared());
+            migratedTemplate = template.copy();
+            environment.put("DATABASE_URL", migratedTemplate.url());
+            cli("migrate").ok();
+            log.reset();
         }
-        HostDb fresh = template.copy();
+        untouched = !test.getTags().contains("unmigrated");
+        HostDb fresh = (untouched ? migratedTemplate : template).copy();
+        fresh.sql(
+                untouched
+                        ? "update ingest_gc.home set database = (select oid from pg_database where datname = current_database())"
+                        : "select");
         opened.push(fresh::drop);
         use(fresh);
         receiver = own(new Receiver());
@@ -124,6 +140,8 @@ public abstract class Scenario {
 
     /** From now on, commands log in as a new role, which these statements prepare under the name ROLE. */
     protected String role(String grants) {
+        // The role would otherwise find a schema that another role had made.
+        db.sql(untouched ? "drop schema if exists ingest_gc cascade" : "select");
         String role = "role_" + db.name;
         db.sql("create role " + role + " login password '" + Postgres.PASSWORD + "';" + grants.replace("ROLE", role));
         environment.put("DATABASE_URL", db.url(role));
@@ -164,6 +182,7 @@ public abstract class Scenario {
     }
 
     protected Running start(List<String> arguments) {
+        untouched = false;
         SteppedClock signal = new SteppedClock();
         ByteArrayOutputStream out = new ByteArrayOutputStream();
         Map<String, String> variables = Map.copyOf(environment);

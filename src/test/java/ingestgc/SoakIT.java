@@ -1,9 +1,10 @@
 package ingestgc;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import ingestgc.lab.Soak;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import static org.assertj.core.api.Assertions.assertThat;
 
 class SoakIT {
     @Test

@@ -41,8 +41,8 @@ final class ColumnMapping {
     /** The places in the copy whose column is gone. */
     private final Set<Integer> dropped = new TreeSet<>();
 
-    /** {@code given} has the values of {@code --set}. */
-    ColumnMapping(Layout layout, JobColumns today, Map<String, String> given) {
+    /** {@code overrides} has the values of {@code --set}. */
+    ColumnMapping(Layout layout, JobColumns today, Map<String, String> overrides) {
         List<String> names = today.names();
         this.copied = layout.columns();
         this.today = today;
@@ -55,8 +55,8 @@ final class ColumnMapping {
             Column column = today.all().get(number);
             int place = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(place);
-            if (given.containsKey(column.name())) {
-                texts.put(column, Sql.of(DSL.val(given.get(column.name()))));
+            if (overrides.containsKey(column.name())) {
+                texts.put(column, Sql.of(DSL.val(overrides.get(column.name()))));
             } else if (column.name().equals(JOB.UPDATED_AT.getName())) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
             } else if (inCopy && column.isWritable()) {

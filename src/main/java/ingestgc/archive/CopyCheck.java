@@ -32,15 +32,15 @@ record CopyCheck(Database db, ColumnMapping mapping) {
     record Fit(String id, List<String> lost, @Nullable String unfit) {}
 
     /** Refuses a {@code --set} that cannot work, before any job is restored. */
-    static void requireSettable(Database db, Map<String, String> given) {
+    static void requireSettable(Database db, Map<String, String> overrides) {
         JobColumns today = JobColumns.read(db);
-        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, given);
-        for (String name : given.keySet()) {
+        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides);
+        for (String name : overrides.keySet()) {
             Column column = today.all().stream()
                     .filter(one -> one.isWritable() && one.name().equals(name))
                     .findFirst()
-                    .orElseThrow(() ->
-                            new UsageException("--set: ingest_job has no column \"" + name + "\" that can be written; it has "
+                    .orElseThrow(() -> new UsageException(
+                            "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
                                     + today.all().stream()
                                             .filter(Column::isWritable)
                                             .map(Column::name)
@@ -63,7 +63,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
         return of("select wanted.id, {lost} as lost, {unfit} as unfit ", jobs)
                 .with("lost", mapping.lostColumns())
                 .with("unfit", mapping.unfitColumn())
-                .list(db.under(TransactionProfile.COUNT), Fit.class)
+                .list(db.under(TransactionProfile.LONG_INDEXED), Fit.class)
                 .stream()
                 .collect(toMap(Fit::id, fit -> fit));
     }
@@ -86,7 +86,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
 
     private static boolean fails(Database db, Sql conversion) {
         try {
-            conversion.run(db.under(TransactionProfile.COUNT));
+            conversion.run(db.under(TransactionProfile.LONG_INDEXED));
             return false;
         } catch (DatabaseException e) {
             if (e.kind() != ErrorKind.REJECTED) {

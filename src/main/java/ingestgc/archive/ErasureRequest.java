@@ -6,13 +6,13 @@ import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
-import ingestgc.hold.HoldConditions;
-import ingestgc.hold.Pause;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.IdKind;
+import ingestgc.hold.HoldConditions;
 import ingestgc.hold.Holds.Target;
+import ingestgc.hold.Pause;
+import ingestgc.host.IdKind;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
@@ -73,14 +73,17 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         LongAdder erased = new LongAdder();
         Chunks.each(KeysetPager.rows(PAGE, this::page), STEP, jobs -> {
             if (deadline.isOver()) {
-                throw new GaveUpException("stopped after erasing " + erased + " jobs; the same command goes on from there");
+                throw new GaveUpException(
+                        "stopped after erasing " + erased + " jobs; the same command goes on from there");
             }
             found.add(jobs.size());
-            erased.add(db.transaction(TransactionProfile.COUNT, tx -> step(tx, jobs, dryRun)));
+            erased.add(db.transaction(TransactionProfile.LONG_INDEXED, tx -> step(tx, jobs, dryRun)));
         });
         if (!dryRun) {
-            // Nothing says whose these were.
-            Rejections.forgetDeletedJobs().with("most", Integer.MAX_VALUE).run(db.under(TransactionProfile.COUNT));
+            // The rejection of a job that is gone has no owner, so all of those are dropped.
+            Rejections.forgetDeletedJobs()
+                    .with("most", Integer.MAX_VALUE)
+                    .run(db.under(TransactionProfile.LONG_INDEXED));
             Outbox.awaitPrefetchedClaims(db);
         }
         return new Erased(dryRun, erased.sum(), found.sum() - erased.sum());
@@ -106,7 +109,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
     /** {@code hold} waits for a step that is under way. Events come last, since a dispatcher may be making one just now. */
     private static int step(Session tx, List<Stored> jobs, boolean dryRun) {
-        List<Stored> unheld = Pause.JOIN
+        List<Stored> unheld = Pause.SHARED_LOCK
                 .then(naming(UNHELD, jobs)
                         .with("jobHeld", HoldConditions.job(Sql.of("job")))
                         .with("ownerHeld", HoldConditions.owner(Sql.of("namespace"), Sql.of("organization"))))

@@ -1,21 +1,19 @@
 package ingestgc.archive;
 
-import org.jooq.impl.DSL;
-import java.util.function.Function;
+import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.Tables.RESTORED;
 import static ingestgc.db.Tables.RUN;
+import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.selectOne;
-import static ingestgc.db.Tables.COLLECTED;
-import static org.jooq.impl.DSL.noCondition;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
-import ingestgc.hold.HoldConditions;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.hold.HoldConditions;
 import ingestgc.input.UsageException;
 import ingestgc.rule.Scope;
 import java.time.Instant;
@@ -24,9 +22,11 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jooq.Condition;
+import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /** The jobs that were collected, narrowed by whichever of these filters are given. */
@@ -156,8 +156,10 @@ public record History(
 
     /** Refuses a run that is not in the history, since a mistyped id would look like a run that deleted nothing. */
     public void requireKnownRun(Database db) {
-        Function<UUID, Sql> known = id -> Sql.of(selectOne().whereExists(selectOne().from(RUN).where(RUN.ID.eq(id))).orExists(selectOne().from(COLLECTED).where(COLLECTED.RUN_ID.eq(id))));
-run.filter(id -> known.apply(id).run(db.under(TransactionProfile.REPORT)) == 0)
+        Function<UUID, Sql> known = id -> Sql.of(selectOne()
+                .whereExists(selectOne().from(RUN).where(RUN.ID.eq(id)))
+                .orExists(selectOne().from(COLLECTED).where(COLLECTED.RUN_ID.eq(id))));
+        run.filter(id -> known.apply(id).run(db.under(TransactionProfile.REPORT)) == 0)
                 .ifPresent(id -> {
                     throw new UsageException(
                             "no run in the history has the id " + id + "; `ingest-gc status` lists the latest");

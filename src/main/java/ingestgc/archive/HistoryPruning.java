@@ -1,9 +1,9 @@
 package ingestgc.archive;
 
-import org.jooq.Condition;
-import ingestgc.hold.HoldConditions;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
+import ingestgc.hold.HoldConditions;
+import org.jooq.Condition;
 
 /** The statements by which maintenance drops the history that is past its time. */
 public final class HistoryPruning {
@@ -29,9 +29,9 @@ public final class HistoryPruning {
     }
 
     /**
- * Drops those of these rows of {@code ingest_gc.owner} that nothing refers to. A batch rewrites the rows of its
- * namespaces, so deleting by ctid spares a row that came into use meanwhile.
- */
+     * Drops those of these rows of {@code ingest_gc.owner} that nothing refers to. A batch rewrites the rows of its
+     * namespaces, so deleting by ctid spares a row that came into use meanwhile.
+     */
     public static Sql unusedOwners(Condition owners) {
         return Sql.of("""
                 delete from ingest_gc.owner where ctid = any(array(
@@ -43,5 +43,4 @@ public final class HistoryPruning {
                     for update skip locked))
                 """).with("owners", owners);
     }
-
 }

@@ -1,7 +1,7 @@
 package ingestgc.archive;
 
-import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.ColumnMapping.Layout;
+import ingestgc.archive.History.CollectedJob;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;

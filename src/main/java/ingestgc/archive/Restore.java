@@ -4,17 +4,17 @@ import static ingestgc.host.HostTables.JOB;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.archive.CopyCheck.Fit;
+import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.Restorable.Wanted;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.host.IdKind;
-import ingestgc.host.JobColumns;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
+import ingestgc.host.IdKind;
+import ingestgc.host.JobColumns;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
@@ -46,7 +46,7 @@ public final class Restore {
 
     /** The values of {@code --set} are by column name. */
     public record Request(
-            History chosen, List<String> named, Map<String, String> given, boolean hold, boolean dryRun) {}
+            History chosen, List<String> typedIds, Map<String, String> overrides, boolean hold, boolean dryRun) {}
 
     public record NotRestored(
             String id, NotRestoredReason reason, @Nullable String detail) {}
@@ -78,7 +78,7 @@ public final class Restore {
         this.request = request;
         this.deadline = deadline;
         request.chosen().requireKnownRun(db);
-        CopyCheck.requireSettable(db, request.given());
+        CopyCheck.requireSettable(db, request.overrides());
     }
 
     /** Failures are handed over as they come, so memory does not grow with them. The counts are true after an error too. */
@@ -88,7 +88,7 @@ public final class Restore {
         try {
             Set<String> found = new HashSet<>();
             Chunks.each(request.chosen().distinctJobs(db), PAGE, page -> {
-                page.stream().filter(job -> !request.named().isEmpty()).forEach(job -> found.add(job.id()));
+                page.stream().filter(job -> !request.typedIds().isEmpty()).forEach(job -> found.add(job.id()));
                 restore(page);
                 holdThoseAlreadyBack();
             });
@@ -115,15 +115,17 @@ public final class Restore {
      * never collected.
      */
     private void reportUnfound(Set<String> found) {
-        List<String> rest = request.named().stream()
+        List<String> rest = request.typedIds().stream()
                 .filter(id -> Collections.disjoint(IdKind.JOB.spellings(id), found))
                 .toList();
         if (rest.isEmpty()) {
             return;
         }
         Set<String> present = IdKind.JOB.existing(db, rest);
-        Set<String> collected =
-                History.of(IdKind.JOB.spellings(rest)).entries(db).map(CollectedJob::id).collect(toSet());
+        Set<String> collected = History.of(IdKind.JOB.spellings(rest))
+                .entries(db)
+                .map(CollectedJob::id)
+                .collect(toSet());
         Set<String> counted = new HashSet<>();
         for (String typed : rest) {
             List<String> spellings = IdKind.JOB.spellings(typed);
@@ -132,7 +134,7 @@ public final class Restore {
                     .findFirst()
                     .orElse(typed);
             if (counted.add(id)) {
-                count(
+                recordOutcome(
                         id,
                         present.contains(id)
                                 ? NotRestoredReason.ALREADY_BACK
@@ -148,23 +150,23 @@ public final class Restore {
             if (job.obstacle() == null) {
                 ready.computeIfAbsent(job.layout(), layout -> new ArrayList<>()).add(job);
             } else {
-                count(job.id(), job.obstacle(), null);
+                recordOutcome(job.id(), job.obstacle(), null);
             }
         }
         ready.forEach(this::restore);
     }
 
     private void restore(Layout layout, List<Restorable> jobs) {
-        CopyCheck check = new CopyCheck(db, new ColumnMapping(layout, JobColumns.read(db), request.given()));
+        CopyCheck check = new CopyCheck(db, new ColumnMapping(layout, JobColumns.read(db), request.overrides()));
         Map<String, Fit> fits = check.foresee(jobs);
         List<Restorable> fitting = new ArrayList<>();
         for (Restorable job : jobs) {
             String unfit =
                     Optional.ofNullable(fits.get(job.id())).map(Fit::unfit).orElse("");
             if (!unfit.isEmpty()) {
-                count(job.id(), NotRestoredReason.REJECTED, CopyCheck.advice(unfit));
+                recordOutcome(job.id(), NotRestoredReason.REJECTED, CopyCheck.advice(unfit));
             } else if (request.dryRun() && !claimsExternalId(job)) {
-                count(job.id(), NotRestoredReason.EXTERNAL_ID_TAKEN, null);
+                recordOutcome(job.id(), NotRestoredReason.EXTERNAL_ID_TAKEN, null);
             } else {
                 fitting.add(job);
             }
@@ -186,7 +188,8 @@ public final class Restore {
         long before = restored;
         Map<String, String> details = new Inserter(jobs, check, count -> restored += count)
                 .run(
-                        new BatchRunner(db, run, new RestoreTransaction(layout, request.given(), request.hold(), jobs)),
+                        new BatchRunner(
+                                db, run, new RestoreTransaction(layout, request.overrides(), request.hold(), jobs)),
                         deadline);
         if (restored - before == jobs.size()) {
             return jobs;
@@ -196,7 +199,7 @@ public final class Restore {
             if (job.obstacle() == NotRestoredReason.ALREADY_BACK) {
                 back.add(job);
             } else {
-                count(
+                recordOutcome(
                         job.id(),
                         Objects.requireNonNullElse(job.obstacle(), NotRestoredReason.REJECTED),
                         job.obstacle() == null ? details.get(job.id()) : null);
@@ -208,10 +211,11 @@ public final class Restore {
     }
 
     private List<Restorable> lookUp(List<Wanted> jobs) {
-        return Restorable.lookUp(db, jobs, Optional.ofNullable(request.given().get(JOB.EXTERNAL_ID.getName())));
+        return Restorable.lookUp(
+                db, jobs, Optional.ofNullable(request.overrides().get(JOB.EXTERNAL_ID.getName())));
     }
 
-    private void count(String job, NotRestoredReason obstacle, @Nullable String detail) {
+    private void recordOutcome(String job, NotRestoredReason obstacle, @Nullable String detail) {
         if (obstacle == NotRestoredReason.ALREADY_BACK) {
             alreadyBack++;
             toHold.add(new Target(IdKind.JOB.label(), job));

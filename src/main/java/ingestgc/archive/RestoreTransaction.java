@@ -5,9 +5,9 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Sql;
+import ingestgc.hold.Holds;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
-import ingestgc.hold.Holds;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.BatchRunner;
 import ingestgc.sweep.DeleteTransaction;
@@ -23,11 +23,11 @@ import org.jooq.impl.SQLDataType;
  * copies, withdraw the webhooks and increment.
  *
  * @param layout of all the copies that it uses
- * @param given the values of {@code --set}
+ * @param overrides the values of {@code --set}
  * @param hold whether it also places a hold on each job
  * @param copies says which of its copies each job comes back from
  */
-record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold, List<Restorable> copies)
+record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean hold, List<Restorable> copies)
         implements BatchRunner.Change {
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
@@ -80,7 +80,7 @@ record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold
 
     @Override
     public Sql statements(UUID run, JobColumns columns) {
-        ColumnMapping mapping = new ColumnMapping(layout, columns, given);
+        ColumnMapping mapping = new ColumnMapping(layout, columns, overrides);
         Sql present = Sql.of("job_id = any(array(select j.id from public.ingest_job j where {chosen}))")
                 .with("chosen", HostTables.jobsAmong(DeleteTransaction.JOBS));
         Sql insert = Sql.of(INSERT)
@@ -88,7 +88,7 @@ record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold
                 .with("values", mapping.values())
                 .with("complete", mapping.isComplete())
                 .with("jobs", DeleteTransaction.JOBS)
-                .with("asked", DeleteTransaction.ASKED)
+                .with("asked", DeleteTransaction.BATCH_OWNERS)
                 .with("owners", HostTables.ownersOf("asked.id"))
                 .with("active", ownersAreActive())
                 .with("batch", DeleteTransaction.BATCH)
@@ -106,7 +106,7 @@ record RestoreTransaction(Layout layout, Map<String, String> given, boolean hold
                 .with("ids", copies, SQLDataType.CLOB, Restorable::id)
                 .with("batches", copies, SQLDataType.UUID, Restorable::batchId)
                 .then(DeleteTransaction.lockTables(Sql.of(OUR_ROWS).with("jobs", DeleteTransaction.JOBS)))
-                .then(DeleteTransaction.queue())
+                .then(DeleteTransaction.checkColumnsAndAwaitOwner())
                 .then(insert)
                 .then(DeleteTransaction.moveCountersAndCommit("+", ownersAreActive()));
     }

@@ -2,12 +2,12 @@ package ingestgc.archive;
 
 import static ingestgc.db.Tables.KNOWN_OWNER;
 
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
 import ingestgc.db.KeysetPager;
-import ingestgc.hold.HoldConditions;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.AdaptiveSteps;
+import ingestgc.hold.HoldConditions;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
 import java.util.List;
@@ -50,7 +50,10 @@ public record ScheduledErasure(Session db, Deadline deadline) {
         return Sql.of("""
                 select extract(epoch from now() - restorable_until)::bigint from ingest_gc.collected c
                 where restorable_until <= now() and not {held} order by restorable_until limit 1
-                """).with("held", HoldConditions.COLLECTED).first(db, Long.class).orElse(0L);
+                """)
+                .with("held", HoldConditions.COLLECTED)
+                .first(db, Long.class)
+                .orElse(0L);
     }
 
     /**
@@ -89,11 +92,14 @@ public record ScheduledErasure(Session db, Deadline deadline) {
                 Sql.of(
                         "delete from ingest_gc.owed where id = any(array(select id from ingest_gc.owed where namespace_id = any({ids}) limit {most}))"),
                 Outbox.withdraw(
-                        Sql.of("namespace_id = any({ids}) and body is not null").with("ids", unheld),
+                        Sql.of("namespace_id = any({ids}) and body is not null and not {held}")
+                                .with("held", HoldConditions.EVENT)
+                                .with("ids", unheld),
                         "its namespace was deleted"));
         List<String> erasable =
                 Sql.of("select unnest({ids})").with("ids", unheld).list(db, String.class);
-        if (steps.stream().allMatch(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step.with("ids", unheld), deadline))) {
+        if (steps.stream()
+                .allMatch(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step.with("ids", unheld), deadline))) {
             // Only those that were free of holds before the first step and after the last.
             Sql.of(
                             "update ingest_gc.owner set erased = true where namespace_id = any({ids}) and namespace_id = any({before})")

@@ -3,6 +3,7 @@ package ingestgc.audit;
 import static ingestgc.db.Tables.ACTION;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.update;
+
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
@@ -40,7 +41,12 @@ public final class AuditTrail {
         }
 
         public void begin(Database db) {
-            arguments.ifPresent(text -> Sql.of(insertInto(ACTION).set(ACTION.ID, id).set(ACTION.COMMAND, command).set(ACTION.ARGUMENTS, text).set(ACTION.WHO, Operator.NAME).onConflictDoNothing())
+            arguments.ifPresent(text -> Sql.of(insertInto(ACTION)
+                            .set(ACTION.ID, id)
+                            .set(ACTION.COMMAND, command)
+                            .set(ACTION.ARGUMENTS, text)
+                            .set(ACTION.WHO, Operator.NAME)
+                            .onConflictDoNothing())
                     .run(db));
             begun = arguments.isPresent();
         }

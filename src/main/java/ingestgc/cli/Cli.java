@@ -2,9 +2,9 @@ package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
 import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
 import ingestgc.output.Terminal;
 import ingestgc.run.Failure;
 import ingestgc.run.RunOrigin;

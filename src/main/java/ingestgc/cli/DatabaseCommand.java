@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.connect.ConnectionSettings;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Transaction;
@@ -15,7 +16,6 @@ import ingestgc.output.SafeText;
 import ingestgc.output.TextWriter;
 import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
-import ingestgc.connect.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;

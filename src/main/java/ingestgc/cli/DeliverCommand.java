@@ -3,15 +3,15 @@ package ingestgc.cli;
 import static ingestgc.db.Tables.EVENT;
 
 import ingestgc.db.Database;
-import ingestgc.hold.Pause;
 import ingestgc.db.RecoveryCounts;
+import ingestgc.hold.Pause;
 import ingestgc.rule.Scope;
 import ingestgc.run.Failure;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.webhook.WebhookBacklog;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
+import ingestgc.webhook.WebhookBacklog;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;

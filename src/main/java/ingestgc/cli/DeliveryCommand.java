@@ -1,7 +1,7 @@
 package ingestgc.cli;
 
-import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
 import ingestgc.settings.Setting.Topic;

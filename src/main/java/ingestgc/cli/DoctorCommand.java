@@ -1,10 +1,10 @@
 package ingestgc.cli;
 
-import ingestgc.output.ResultWriter;
-import ingestgc.output.ResultTable;
 import ingestgc.inspect.Doctor;
 import ingestgc.inspect.Doctor.Check;
 import ingestgc.inspect.Doctor.Diagnosis;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultWriter;
 import ingestgc.settings.Setting.Topic;
 import java.util.List;
 import picocli.CommandLine.Command;

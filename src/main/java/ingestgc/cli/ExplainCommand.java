@@ -1,15 +1,15 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
 import ingestgc.inspect.EmptyJobCounts;
 import ingestgc.inspect.JobLookup;
 import ingestgc.inspect.Verdict;
 import ingestgc.inspect.Verdict.Present;
+import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
-import ingestgc.output.ResultTable;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
 import ingestgc.settings.Setting.Topic;
@@ -118,14 +118,14 @@ final class ExplainCommand extends DatabaseCommand {
                 ResultTable.<String>named("")
                         .column("KEPT FOR", reason -> reason)
                         .column("JOBS", census.kept()::get)
-                        .column("BECAUSE", reason -> wording(rules, reason)),
+                        .column("BECAUSE", reason -> description(rules, reason)),
                 census.kept().keySet().stream());
     }
 
     private static void show(ResultWriter out, Present job, Rules rules) {
         out.line(
                 "Job %s (%s, namespace %s) is %s.".formatted(job.id(), job.status(), job.namespaceId(), job.verdict()));
-        job.reasons().forEach(reason -> out.line("  " + reason + ": " + wording(rules, reason)));
+        job.reasons().forEach(reason -> out.line("  " + reason + ": " + description(rules, reason)));
         job.graceEndsAt()
                 .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
                         + SafeText.time(end) + "."));
@@ -156,7 +156,7 @@ final class ExplainCommand extends DatabaseCommand {
         out.rows(WEBHOOKS, trace.webhooks().stream());
     }
 
-    private static String wording(Rules rules, String reason) {
-        return reason.equals(MissingDocuments.REASON) ? MissingDocuments.WORDING : rules.wording(reason);
+    private static String description(Rules rules, String reason) {
+        return reason.equals(MissingDocuments.REASON) ? MissingDocuments.DESCRIPTION : rules.description(reason);
     }
 }

@@ -2,14 +2,14 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.input.UsageException;
-import ingestgc.input.Pasted;
-import ingestgc.output.SafeText;
-import ingestgc.output.ResultTable;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Hold;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
+import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
+import ingestgc.output.ResultTable;
+import ingestgc.output.SafeText;
 import ingestgc.rule.TargetResolver;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
@@ -215,7 +215,10 @@ abstract class HoldCommand extends DatabaseCommand {
             List<Target> targets = targets(call, ids);
             int lifted = lift(holds, targets);
             call.out().summary(Map.of("released", lifted), "Holds lifted: " + lifted);
-            call.out().rows(ResultTable.ofLines("holds", held -> "Still held: " + subject(held)), holds.on(targets).stream());
+            call.out()
+                    .rows(
+                            ResultTable.ofLines("holds", held -> "Still held: " + subject(held)),
+                            holds.on(targets).stream());
         }
     }
 }

@@ -1,19 +1,19 @@
 package ingestgc.cli;
 
-import ingestgc.schema.DatabaseIdentity;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
-import ingestgc.schema.Migrations;
-import ingestgc.schema.SchemaState;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.output.ResultWriter;
-import ingestgc.rule.Scope;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
+import ingestgc.output.ResultWriter;
+import ingestgc.rule.Scope;
 import ingestgc.run.RunSettings;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;

@@ -1,10 +1,10 @@
 package ingestgc.cli;
 
-import ingestgc.schema.DatabaseIdentity;
 import ingestgc.db.Database;
-import ingestgc.schema.Migrations;
 import ingestgc.db.TransactionProfile;
 import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Migrations;
 import ingestgc.watch.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;

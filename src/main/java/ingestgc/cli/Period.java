@@ -1,7 +1,7 @@
 package ingestgc.cli;
 
-import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
+import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import java.time.Instant;

@@ -1,19 +1,19 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.safety.Permission;
-import ingestgc.safety.Grants;
 import ingestgc.host.IdKind;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.output.ResultWriter;
-import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
 import ingestgc.reconcile.CounterKind;
 import ingestgc.reconcile.Reconciliation;
 import ingestgc.reconcile.Reconciliation.Drift;
 import ingestgc.run.Failure;
 import ingestgc.run.Lease;
+import ingestgc.safety.Grants;
+import ingestgc.safety.Permission;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;

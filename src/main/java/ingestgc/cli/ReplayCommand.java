@@ -6,10 +6,10 @@ import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.input.UsageException;
 import ingestgc.input.Moment;
 import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.webhook.Outbox;
 import java.util.Map;

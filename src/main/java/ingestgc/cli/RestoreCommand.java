@@ -5,18 +5,18 @@ import ingestgc.archive.Restore;
 import ingestgc.archive.Restore.NotRestored;
 import ingestgc.archive.Restore.Restored;
 import ingestgc.db.Database;
-import ingestgc.safety.Permission;
 import ingestgc.host.IdKind;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.input.UsageException;
 import ingestgc.input.Pasted;
+import ingestgc.input.UsageException;
+import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.SafeText;
-import ingestgc.output.ResultTable;
 import ingestgc.rule.Grace;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
+import ingestgc.safety.Permission;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -61,7 +61,7 @@ final class RestoreCommand extends DatabaseCommand {
             names = "--set",
             paramLabel = "COLUMN=VALUE",
             description = "Give that column this value in every restored job.")
-    private Map<String, String> given = Map.of();
+    private Map<String, String> overrides = Map.of();
 
     @Option(names = "--hold", description = "Also hold the jobs, with the reason \"" + Restore.HOLD_REASON + "\".")
     private boolean hold;
@@ -89,14 +89,15 @@ final class RestoreCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.db();
-        SafetyChecks.refuse(SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
+        SafetyChecks.refuse(
+                SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
         if (!call.prepare(!dryRun)) {
             return Cli.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
         }
         Period.Resolved times = Period.resolve(call, period.since, period.until);
         History chosen = new History(
                 IdKind.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
-        Restore restore = new Restore(db, new Restore.Request(chosen, jobs, given, hold, dryRun), call.deadline());
+        Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
         Instant collectableAt = db.now().plus(scheduledGrace(call).shortest());
 
         ResultWriter out = call.out();

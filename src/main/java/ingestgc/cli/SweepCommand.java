@@ -1,29 +1,28 @@
 package ingestgc.cli;
 
-import java.util.ArrayList;
-import ingestgc.sweep.DryRun;
 import static java.util.stream.Collectors.toMap;
 
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.input.UsageException;
-import ingestgc.output.ResultWriter;
-import ingestgc.output.ResultWriter.Rows;
+import ingestgc.metrics.Metrics;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
 import ingestgc.run.Failure;
-import ingestgc.metrics.Metrics;
+import ingestgc.run.Run;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunReport.Webhooks;
-import ingestgc.run.Run;
-import ingestgc.connect.DatabaseUrl;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.Candidate;
+import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.sweep.Progress;
-import ingestgc.sweep.DocumentShortfall;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -152,10 +151,10 @@ final class SweepCommand extends DatabaseCommand {
 
     private int showDryRun(ResultWriter out, Run run) {
         List<NamespaceForecast> namespaces = new ArrayList<>();
-RunReport report;
-try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
+        RunReport report;
+        try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
             report = run.dryRun(jobs, namespaces::add);
-}
+        }
         if (list && report.jobs().eligible() > 0) {
             out.line("");
         }

@@ -1,8 +1,8 @@
 package ingestgc.connect;
 
-import ingestgc.input.Pasted;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ingestgc.input.Pasted;
 import ingestgc.input.UsageException;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -81,9 +81,7 @@ public final class DatabaseUrl {
         boolean jdbc = url.group("jdbc") != null;
         UnaryOperator<String> variable = name -> jdbc ? "" : environment.getOrDefault(name, "");
         String hosts = hosts(
-                url.group("hosts"),
-                Pasted.unquote(variable.apply("PGHOST")),
-                Pasted.unquote(variable.apply("PGPORT")));
+                url.group("hosts"), Pasted.unquote(variable.apply("PGHOST")), Pasted.unquote(variable.apply("PGPORT")));
         Map<String, String> driver = new HashMap<>();
         for (String part : List.of("user", "password")) {
             Optional.ofNullable(url.group(part)).ifPresent(value -> driver.put(part, decode(value, false)));
@@ -161,7 +159,8 @@ public final class DatabaseUrl {
             // Dropping one of these would weaken the connection, or lead to another database.
             if (name.toLowerCase(Locale.ROOT).matches(".*(ssl|tls|gss).*|host(addr)?|port|dbname|service")
                     || UsageException.nearest(name, TLS).isPresent()) {
-                throw UsageException.unknown("bad DATABASE_URL: the parameter " + name + " is not supported", name, TLS);
+                throw UsageException.unknown(
+                        "bad DATABASE_URL: the parameter " + name + " is not supported", name, TLS);
             }
             LoggerFactory.getLogger(DatabaseUrl.class).warn("DATABASE_URL: ignoring the unknown parameter {}", name);
         }

@@ -1,15 +1,15 @@
 package ingestgc.db;
 
-import org.jooq.Condition;
-import org.jooq.impl.DSL;
-import org.jooq.Table;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.select;
+
 import ingestgc.time.AdaptiveBatchSize;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.function.IntFunction;
+import org.jooq.Condition;
+import org.jooq.Table;
 
 /** Does a long task in the database in steps, which shrink when they are slow or time out. */
 public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
@@ -19,12 +19,13 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     }
 
     /** A statement for {@link #drain} that deletes the rows which meet a condition. */
-public static Sql deleting(Table<?> table, Condition which) {
-return Sql.of("delete from {table} where ctid = any(array({rows} limit {most}))")
-.with("table", table.getQualifiedName()).with("rows", select(field("ctid")).from(table).where(which));
-}
+    public static Sql deleting(Table<?> table, Condition which) {
+        return Sql.of("delete from {table} where ctid = any(array({rows} limit {most}))")
+                .with("table", table.getQualifiedName())
+                .with("rows", select(field("ctid")).from(table).where(which));
+    }
 
-/** Takes one step, which is told its size. */
+    /** Takes one step, which is told its size. */
     public <T> T next(IntFunction<T> step) {
         while (true) {
             int size = batchSize.size();

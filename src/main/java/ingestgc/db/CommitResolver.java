@@ -1,10 +1,11 @@
 package ingestgc.db;
 
 import static ingestgc.db.Tables.BATCH;
-import java.time.Duration;
-import ingestgc.time.Durations;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
+
+import ingestgc.time.Durations;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -20,10 +21,10 @@ public final class CommitResolver {
 
     private CommitResolver() {}
 
-/** A step of maintenance. A batch's record is what resolves a lost COMMIT, so it is kept for at least a day. */
-public static Sql prune(Duration history) {
-return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Duration.ofDays(1), history))));
-}
+    /** A step of maintenance. A batch's record is what resolves a lost COMMIT, so it is kept for at least a day. */
+    public static Sql prune(Duration history) {
+        return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Duration.ofDays(1), history))));
+    }
 
     /**
      * Returns the result of the one attempt that committed, and retries through outages and locked tables. COMMIT travels with
@@ -56,8 +57,13 @@ return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Du
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         try {
-            return Sql.of(insertInto(BATCH, BATCH.ID, BATCH.RUN_ID, BATCH.OUTCOME).values(batch, run, "aborted").onConflictDoNothing())
-.then(Sql.of(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.QUEUED).from(BATCH).where(BATCH.ID.eq(batch), BATCH.OUTCOME.eq("committed")))).first(tx, Recorded.class);
+            return Sql.of(insertInto(BATCH, BATCH.ID, BATCH.RUN_ID, BATCH.OUTCOME)
+                            .values(batch, run, "aborted")
+                            .onConflictDoNothing())
+                    .then(Sql.of(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.QUEUED)
+                            .from(BATCH)
+                            .where(BATCH.ID.eq(batch), BATCH.OUTCOME.eq("committed"))))
+                    .first(tx, Recorded.class);
         } catch (DatabaseException e) {
             throw e.kind() == ErrorKind.TIMEOUT || e.kind() == ErrorKind.REJECTED
                     ? new DatabaseException(ErrorKind.CONTENTION, String.valueOf(e.getMessage()))

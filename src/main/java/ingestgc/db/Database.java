@@ -20,8 +20,6 @@ public record Database(Pool pool, Recovery recovery) implements Session {
         return sql -> transaction(profile, tx -> tx.execute(sql));
     }
 
-    
-
     /** The database's clock, which decides every cutoff. */
     public Instant now() {
         return Sql.of("select now()").one(this, Instant.class);

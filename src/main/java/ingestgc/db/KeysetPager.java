@@ -1,5 +1,4 @@
 package ingestgc.db;
-import org.jooq.Table;
 
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
@@ -17,6 +16,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.Field;
+import org.jooq.Table;
 
 /**
  * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor
@@ -29,7 +29,7 @@ public final class KeysetPager {
 
     /** The keys above {@code after}, up to and including {@code last}. There are at most {@code size} of them. */
     public record Window(String after, String last, int size) {
-        public Condition holds(Field<String> key) {
+        public Condition contains(Field<String> key) {
             return key.gt(after).and(key.le(last));
         }
     }
@@ -38,7 +38,8 @@ public final class KeysetPager {
     private final Table<?> table;
     private final Field<String> key;
     private final String origin;
-    private final AdaptiveSteps steps = new AdaptiveSteps(new AdaptiveBatchSize(10_000, 25_000, 100_000, Duration.ofMillis(150)));
+    private final AdaptiveSteps steps =
+            new AdaptiveSteps(new AdaptiveBatchSize(10_000, 25_000, 100_000, Duration.ofMillis(150)));
     private String position;
     private boolean wrapped;
     private boolean finished;

@@ -1,17 +1,19 @@
 package ingestgc.db;
 
-import org.jooq.impl.DSL;
-import org.jooq.Field;
 import static org.jooq.impl.DSL.val;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Objects;
+import org.jooq.Field;
+import org.jooq.impl.DSL;
 
 /** Who runs this process, and where. */
 public final class Operator {
     /** As it is stored with a hold and in the audit trail: "user@machine as role". */
-    public static final Field<String> NAME = val(System.getProperty("user.name") + "@" + machine() + " as ").concat(DSL.currentUser());
+    public static final Field<String> NAME =
+            val(System.getProperty("user.name") + "@" + machine() + " as ").concat(DSL.currentUser());
 
     private Operator() {}
 

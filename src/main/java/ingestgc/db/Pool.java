@@ -1,8 +1,8 @@
 package ingestgc.db;
 
+import com.zaxxer.hikari.HikariDataSource;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.Login;
-import com.zaxxer.hikari.HikariDataSource;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashSet;
@@ -39,7 +39,7 @@ public final class Pool implements AutoCloseable {
         Sql prologue = readOnly ? Sql.of("set transaction read only").then(profile.prologue()) : profile.prologue();
         try (Connection connection = connect()) {
             try {
-                connection.setNetworkTimeout(Runnable::run, profile.patienceMillis());
+                connection.setNetworkTimeout(Runnable::run, profile.networkTimeoutMillis());
                 T result = work.apply(new Transaction(connection, prologue));
                 connection.commit();
                 return result;

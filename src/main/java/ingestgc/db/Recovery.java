@@ -27,7 +27,7 @@ public final class Recovery {
     private final Duration budget;
     private final Deadline deadline;
     /** Why an outage was given up on, once one has been. */
-    private volatile @Nullable String spent;
+    private volatile @Nullable String gaveUpBecause;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
     private RecoveryCounts worst = SUCCEEDED;
@@ -41,7 +41,7 @@ public final class Recovery {
 
     /** The step must be safe to repeat after a COMMIT whose answer was lost. */
     public <T> T call(Supplier<T> step) {
-        String why = spent;
+        String why = gaveUpBecause;
         if (why != null) {
             throw new GaveUpException(why);
         }
@@ -70,8 +70,8 @@ public final class Recovery {
         return deadline.remaining();
     }
 
-    public boolean isSpent() {
-        return spent != null;
+    public boolean hasGivenUp() {
+        return gaveUpBecause != null;
     }
 
     public synchronized RecoveryCounts counts() {
@@ -99,7 +99,7 @@ public final class Recovery {
                     }
                     last = e;
                 }
-                if (spent != null) {
+                if (gaveUpBecause != null) {
                     break;
                 }
             }
@@ -122,7 +122,7 @@ public final class Recovery {
                         : "the recovery budget of " + Durations.format(budget) + " ran out";
         String message = why + "; the last error was: " + last.getMessage();
         if (last.kind() == ErrorKind.OUTAGE) {
-            spent = message;
+            gaveUpBecause = message;
         }
         return new GaveUpException(message);
     }

@@ -1,29 +1,29 @@
 package ingestgc.db;
 
-import org.jooq.Field;
-import java.time.Instant;
 import java.time.Duration;
+import java.time.Instant;
+import org.jooq.Field;
 import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
  * How long records are kept. Each record keeps the retention that it was stored with. If the operator has set {@code
- * history}, which {@code given} says, that length also applies to the existing records.
+ * history}, that length also applies to the existing records.
  */
-public record Retention(Duration length, boolean given) {
+public record Retention(Duration length, boolean appliesToExisting) {
     public Field<Instant> until() {
-return ServerTime.after(length);
-}
+        return ServerTime.after(length);
+    }
 
     /** The column that orders rows by when they expire. The argument is the column with their time of creation. */
     public Name dueBy(String madeAt) {
-        return DSL.name(given ? madeAt : "kept_until");
+        return DSL.name(appliesToExisting ? madeAt : "kept_until");
     }
 
     /** Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #dueBy}. */
     public Sql ended(String madeAt) {
         return Sql.of(
-                        given
+                        appliesToExisting
                                 ? "{at} < now() - {length}"
                                 : "kept_until < now() and ({at} < now() - {length}) is true and {at} is not null")
                 .with("at", DSL.name(madeAt))

@@ -1,11 +1,12 @@
 package ingestgc.db;
 
-import java.time.Duration;
-import org.jooq.Field;
-import java.time.Instant;
-import org.jooq.impl.SQLDataType;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.val;
+
+import java.time.Duration;
+import java.time.Instant;
+import org.jooq.Field;
+import org.jooq.impl.SQLDataType;
 
 /** The database's clock, which decides every cutoff, lease and due time. It stands still during a transaction. */
 public final class ServerTime {

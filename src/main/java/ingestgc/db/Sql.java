@@ -81,11 +81,11 @@ public final class Sql {
     /** The rows as values, or as records whose components are named like the columns. */
     public <T> List<T> list(Session session, Class<T> type) {
         return rows(session).into(type);
-}
+    }
 
-public org.jooq.Result<org.jooq.Record> rows(Session session) {
-return Objects.requireNonNull(session.execute(this).result());
-}
+    public org.jooq.Result<org.jooq.Record> rows(Session session) {
+        return Objects.requireNonNull(session.execute(this).result());
+    }
 
     /** For a query that always returns one row. */
     public <T> T one(Session session, Class<T> type) {

@@ -11,15 +11,13 @@ import ingestgc.generated.HoldTable;
 import ingestgc.generated.LeaseTable;
 import ingestgc.generated.ListedTable;
 import ingestgc.generated.NotedTable;
-import java.util.Objects;
 import ingestgc.generated.OwnerTable;
 import ingestgc.generated.RejectedTable;
 import ingestgc.generated.RestoredTable;
 import ingestgc.generated.RunTable;
-import org.jooq.impl.TableImpl;
 import ingestgc.generated.VanishedTable;
 import ingestgc.generated.WatchTable;
-import org.jooq.Table;
+
 /** The tables of {@code ingest_gc}. Those with an alias also appear in SQL text, which knows them by that alias. */
 public final class Tables {
     public static final CollectedTable COLLECTED = CollectedTable.COLLECTED.as("c");
@@ -41,6 +39,4 @@ public final class Tables {
     public static final WatchTable WATCH = WatchTable.WATCH;
 
     private Tables() {}
-
-    
 }

@@ -30,7 +30,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             200, 3_000, 10_000, List.of("enable_seqscan", "enable_bitmapscan", "enable_nestloop"));
 
     /** Reads through indexes, for as long as the number or the size of the rows makes that take. */
-    public static final TransactionProfile COUNT = new TransactionProfile(200, 600_000, 10_000, BY_INDEX);
+    public static final TransactionProfile LONG_INDEXED = new TransactionProfile(200, 600_000, 10_000, BY_INDEX);
 
     /** Answers a person's question, however much reading that takes. */
     public static final TransactionProfile REPORT = new TransactionProfile(200, 600_000, 10_000, List.of());
@@ -61,7 +61,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * index to find an id. With pages almost free, indexes that fetch as many rows tie, and a useful order breaks the
      * tie: see {@code HostTables.jobsAmong}. Where no order is useful, the fewest pages still win.
      */
-    private static final String ROWS_DECIDE =
+    private static final String COST_BY_ROWS_ONLY =
             "cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12";
 
     public TransactionProfile withStatementTimeout(Duration timeout) {
@@ -74,13 +74,13 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
                 .add("lock_timeout=" + lockMillis)
                 .add("statement_timeout=" + statementMillis)
                 .add("idle_in_transaction_session_timeout=" + idleMillis)
-                .add(plansOff.isEmpty() ? ALWAYS : ALWAYS + "," + ROWS_DECIDE);
+                .add(plansOff.isEmpty() ? ALWAYS : ALWAYS + "," + COST_BY_ROWS_ONLY);
         plansOff.forEach(plan -> settings.add(plan + "=off"));
         return Sql.of(PROLOGUE).with("settings", settings.toString());
     }
 
     /** If the server is silent for this long, the network is down, since the statement would have timed out by then. */
-    int patienceMillis() {
+    int networkTimeoutMillis() {
         return statementMillis + 1_500;
     }
 }

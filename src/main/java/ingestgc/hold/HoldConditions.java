@@ -1,7 +1,8 @@
 package ingestgc.hold;
 
-import ingestgc.db.Sql;
 import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.Sql;
 
 /**
  * SQL conditions for whether a hold covers something. A hold keeps jobs from being collected. Unless it has a minimum
@@ -13,8 +14,8 @@ public final class HoldConditions {
      * hashed only while the holds fit in {@code work_mem}, and beyond that would read them all for each row.
      */
     private static final String COVERS = """
-            ((select exists (select from ingest_gc.hold h where h.kind = {kind} and {any}))
-             and exists (select from ingest_gc.hold h where h.kind = {kind} and h.id = {id} and {which} and {inForce} offset 0))""";
+            ((select exists (select from ingest_gc.hold h where h.kind = {kind} and {precheck}))
+             and exists (select from ingest_gc.hold h where h.kind = {kind} and h.id = {id} and {filter} and {inForce} offset 0))""";
 
     public static final Sql WITHOUT_MIN_AGE = Sql.of("h.min_age = '0'");
 
@@ -39,34 +40,34 @@ public final class HoldConditions {
         return owner(namespace, organization, WITHOUT_MIN_AGE);
     }
 
-    /** The same two for the holds that meet a condition on h. */
-    public static Sql job(Object id, Sql which) {
-        return covers("job", id, which);
+    /** Whether a hold h that matches the filter covers this job. */
+    public static Sql job(Object id, Sql filter) {
+        return covers("job", id, filter);
     }
 
-    public static Sql owner(Object namespace, Object organization, Sql which) {
-        return either(covers("namespace", namespace, which), covers("organization", organization, which));
+    public static Sql owner(Object namespace, Object organization, Sql filter) {
+        return either(covers("namespace", namespace, filter), covers("organization", organization, filter));
     }
 
     /** Over job j: a hold with a minimum age that the job has not reached. */
     public static Sql tooYoung() {
         Sql organization = Sql.of("(select \"organizationId\" from public.namespace where id = j.\"namespaceId\")");
-        Sql any = Sql.of("h.min_age > '0'");
+        Sql anyMinAge = Sql.of("h.min_age > '0'");
         Sql applies = Sql.of("h.min_age > '0' and j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age");
         return either(
-                covers("job", Sql.of("j.id"), applies).with("any", any),
+                covers("job", Sql.of("j.id"), applies).with("precheck", anyMinAge),
                 either(
                         covers("namespace", Sql.of("j.\"namespaceId\""), applies)
-                                .with("any", any),
-                        covers("organization", organization, applies).with("any", any)));
+                                .with("precheck", anyMinAge),
+                        covers("organization", organization, applies).with("precheck", anyMinAge)));
     }
 
-    private static Sql covers(String kind, Object id, Sql which) {
+    private static Sql covers(String kind, Object id, Sql filter) {
         return Sql.of(COVERS)
                 .with("kind", inline(kind))
                 .with("id", id)
-                .with("any", which)
-                .with("which", which)
+                .with("precheck", filter)
+                .with("filter", filter)
                 .with("inForce", Pause.IN_FORCE);
     }
 

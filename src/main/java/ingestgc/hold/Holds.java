@@ -1,12 +1,12 @@
 package ingestgc.hold;
 
-import ingestgc.db.AdaptiveSteps;
-import static ingestgc.db.Tables.HOLD;
 import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.HOLD;
 import static java.util.stream.Collectors.toMap;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Operator;
@@ -63,11 +63,11 @@ public record Holds(Database db) {
     }
 
     /** A step of maintenance that drops the holds and pauses which have ended. */
-public static Sql prune() {
-return AdaptiveSteps.deleting(HOLD, HOLD.UNTIL.lt(NOW));
-}
+    public static Sql prune() {
+        return AdaptiveSteps.deleting(HOLD, HOLD.UNTIL.lt(NOW));
+    }
 
-/** The holds in force, without the pauses, read a page at a time. */
+    /** The holds in force, without the pauses, read a page at a time. */
     public Stream<Hold> list() {
         return KeysetPager.rows(
                 PAGE,
@@ -109,13 +109,13 @@ return AdaptiveSteps.deleting(HOLD, HOLD.UNTIL.lt(NOW));
                 order by until desc nulls first, since
                 """), targets)
                 .with("inForce", Pause.IN_FORCE)
-                .list(db.under(TransactionProfile.COUNT), Hold.class);
+                .list(db.under(TransactionProfile.LONG_INDEXED), Hold.class);
     }
 
     /** Returns the holds that now have these terms, once no transaction is under way that could have missed them. */
     public List<Hold> place(List<Target> targets, Terms terms) {
         List<Hold> placed = insert(naming(Sql.of("select * from unnest({kinds}, {ids})"), targets), terms)
-                .list(db.under(TransactionProfile.COUNT), Hold.class);
+                .list(db.under(TransactionProfile.LONG_INDEXED), Hold.class);
         Pause.awaitThoseUnderWay(db);
         return placed;
     }
@@ -140,8 +140,14 @@ return AdaptiveSteps.deleting(HOLD, HOLD.UNTIL.lt(NOW));
 
     /** Lifts exactly these, so that a hold with another reason that was placed meanwhile stays. */
     public void lift(List<Hold> holds) {
-        Sql.of(
-                        "delete from ingest_gc.hold where (kind, id, reason) in (select * from unnest({kinds}, {ids}, {reasons}))")
+        Sql.of("""
+ delete from ingest_gc.hold
+ where (kind, id, reason, min_age) in (select * from unnest({kinds}, {ids}, {reasons}, {minAges}))""")
+                .with(
+                        "minAges",
+                        holds,
+                        SQLDataType.INTERVAL,
+                        hold -> hold.minAge().orElse(Duration.ZERO))
                 .with("kinds", holds, SQLDataType.CLOB, Hold::kind)
                 .with("ids", holds, SQLDataType.CLOB, Hold::id)
                 .with("reasons", holds, SQLDataType.CLOB, Hold::reasonText)

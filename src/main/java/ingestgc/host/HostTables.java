@@ -1,48 +1,51 @@
 package ingestgc.host;
 
-import ingestgc.generated.Public;
-import org.jooq.Table;
-import org.jooq.Condition;
-import org.jooq.impl.DSL;
-import ingestgc.generated.DocumentTable;
-import ingestgc.generated.IngestJobTable;
-import java.util.List;
-import ingestgc.generated.NamespaceTable;
-import ingestgc.generated.NamespaceWebhookTable;
-import ingestgc.generated.OrganizationTable;
-import org.jooq.QueryPart;
-import org.jooq.TableField;
-import ingestgc.generated.WebhookTable;import org.jooq.Table;
-
-import ingestgc.safety.Permission;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import java.time.LocalDateTime;
+import ingestgc.generated.DocumentTable;
+import ingestgc.generated.IngestJobTable;
+import ingestgc.generated.NamespaceTable;
+import ingestgc.generated.NamespaceWebhookTable;
+import ingestgc.generated.OrganizationTable;
+import ingestgc.generated.Public;
+import ingestgc.generated.WebhookTable;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jooq.Condition;
 import org.jooq.Field;
-import org.jooq.JSONB;
-import org.jooq.impl.DefaultDataType;
-import org.jooq.impl.SQLDataType;
+import org.jooq.QueryPart;
+import org.jooq.Table;
+import org.jooq.TableField;
+import org.jooq.impl.DSL;
 
 /** Agentset's tables, under the aliases by which our SQL text knows them. */
 public final class HostTables {
     public static final OrganizationTable ORGANIZATION = OrganizationTable.ORGANIZATION.as("o");
-public static final NamespaceTable NAMESPACE = NamespaceTable.NAMESPACE.as("n");
-public static final IngestJobTable JOB = IngestJobTable.INGEST_JOB.as("j");
-public static final DocumentTable DOCUMENT = DocumentTable.DOCUMENT.as("d");
-public static final WebhookTable WEBHOOK = WebhookTable.WEBHOOK.as("w");
-public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
+    public static final NamespaceTable NAMESPACE = NamespaceTable.NAMESPACE.as("n");
+    public static final IngestJobTable JOB = IngestJobTable.INGEST_JOB.as("j");
+    public static final DocumentTable DOCUMENT = DocumentTable.DOCUMENT.as("d");
+    public static final WebhookTable WEBHOOK = WebhookTable.WEBHOOK.as("w");
+    public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
 
-/** The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new grant. */
-public static final List<Field<?>> RULE_COLUMNS = List.of(
-ORGANIZATION.ID, ORGANIZATION.STATUS, ORGANIZATION.TOTAL_INGEST_JOBS, ORGANIZATION.WEBHOOK_ENABLED,
-NAMESPACE.ID, NAMESPACE.ORGANIZATION_ID, NAMESPACE.STATUS, NAMESPACE.TOTAL_INGEST_JOBS,
-JOB.ID, JOB.NAMESPACE_ID, JOB.STATUS, JOB.UPDATED_AT);
+    /** The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new grant. */
+    public static final List<Field<?>> RULE_COLUMNS = List.of(
+            ORGANIZATION.ID,
+            ORGANIZATION.STATUS,
+            ORGANIZATION.TOTAL_INGEST_JOBS,
+            ORGANIZATION.WEBHOOK_ENABLED,
+            NAMESPACE.ID,
+            NAMESPACE.ORGANIZATION_ID,
+            NAMESPACE.STATUS,
+            NAMESPACE.TOTAL_INGEST_JOBS,
+            JOB.ID,
+            JOB.NAMESPACE_ID,
+            JOB.STATUS,
+            JOB.UPDATED_AT);
 
     private HostTables() {}
 
@@ -57,10 +60,12 @@ JOB.ID, JOB.NAMESPACE_ID, JOB.STATUS, JOB.UPDATED_AT);
     }
 
     public static Condition jobExists(String id) {
-return Sql.of("exists (select from public.ingest_job j where {job} offset 0)").with("job", jobsAmong(Sql.of("array[" + id + "]"))).asCondition();
-}
+        return Sql.of("exists (select from public.ingest_job j where {job} offset 0)")
+                .with("job", jobsAmong(Sql.of("array[" + id + "]")))
+                .asCondition();
+    }
 
-/** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
+    /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
     public static Sql ownersOf(String namespace) {
         return Sql.of("""
                 lateral (select {n} from public.namespace where id = {namespace} offset 0) n,
@@ -85,13 +90,21 @@ return Sql.of("exists (select from public.ingest_job j where {job} offset 0)").w
         }
     }
 
-/** Those of {@link #RULE_COLUMNS} that are this table's, as a select list. */
-public static QueryPart ruleColumns(Table<?> table) {
-return DSL.list(RULE_COLUMNS.stream().filter(column -> table.equals(((TableField<?, ?>) column).getTable())).map(Field::getUnqualifiedName).toList());
-}
+    /** Those of {@link #RULE_COLUMNS} that are this table's, as a select list. */
+    public static QueryPart ruleColumns(Table<?> table) {
+        return DSL.list(RULE_COLUMNS.stream()
+                .filter(column -> table.equals(((TableField<?, ?>) column).getTable()))
+                .map(Field::getUnqualifiedName)
+                .toList());
+    }
 
-/** The name of one of these tables, without its alias. */
-public static String storedName(Table<?> aliased) {
-return Public.PUBLIC.tableStream().filter(aliased.getClass()::isInstance).findFirst().orElseThrow().getName();
-}
+    /** The name of one of these tables, without its alias. */
+    public static String storedName(Table<?> aliased) {
+        return Public.PUBLIC
+                .tableStream()
+                .filter(aliased.getClass()::isInstance)
+                .findFirst()
+                .orElseThrow()
+                .getName();
+    }
 }

@@ -31,8 +31,8 @@ public final class Pasted {
         }
     }
 
-/** {@code docker --env-file} keeps the quotes that a shell would take off. */
-public static String unquote(String text) {
-return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
-}
+    /** {@code docker --env-file} keeps the quotes that a shell would take off. */
+    public static String unquote(String text) {
+        return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
+    }
 }

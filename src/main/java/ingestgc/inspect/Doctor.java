@@ -1,32 +1,32 @@
 package ingestgc.inspect;
 
-import ingestgc.schema.DatabaseIdentity;
-import ingestgc.run.Failure;
-import ingestgc.run.Preflight;
-import ingestgc.run.RunSettings;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.connect.TlsStatus;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.connect.TlsStatus;
-import ingestgc.schema.Migrations;
-import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.safety.Permission;
-import ingestgc.safety.Finding;
-import ingestgc.safety.Grants;
-import ingestgc.safety.Replicas;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.watch.Watch;
+import ingestgc.hold.Pause;
 import ingestgc.input.UsageException;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
-import ingestgc.sweep.DryRun;
+import ingestgc.run.Failure;
+import ingestgc.run.Preflight;
+import ingestgc.run.RunSettings;
+import ingestgc.safety.Finding;
+import ingestgc.safety.Grants;
+import ingestgc.safety.Permission;
+import ingestgc.safety.Replicas;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Migrations;
 import ingestgc.sweep.DocumentShortfall;
+import ingestgc.sweep.DryRun;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Deadline;
+import ingestgc.watch.Watch;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -128,8 +128,7 @@ public final class Doctor {
     }
 
     private void documents(Rules rules, Deadline deadline) {
-        SweepResult next = new DryRun(db, rules, settings.sweep(), false)
-                .run(deadline, job -> {}, namespace -> {});
+        SweepResult next = new DryRun(db, rules, settings.sweep(), false).run(deadline, job -> {}, namespace -> {});
         String forecast = "the next run would delete " + next.jobs().eligible() + " jobs";
         DocumentShortfall.refusal(next.shortfalls()).ifPresent(why -> {
             throw DatabaseException.unsuitable(forecast + ", but " + why);

@@ -1,6 +1,5 @@
 package ingestgc.inspect;
 
-import ingestgc.rule.EmptyJobs;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.Database;
@@ -8,10 +7,10 @@ import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
+import ingestgc.rule.EmptyJobs;
 import ingestgc.rule.Rule;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.MissingDocuments;
-import ingestgc.sweep.ScanKind;
 import ingestgc.time.Deadline;
 import java.time.Instant;
 import java.util.Collection;
@@ -61,7 +60,7 @@ public record EmptyJobCounts(
                                 .forEach(kind ->
                                         merged.merge(List.of(kind.reasons(), kind.namespace()), kind, Kind::plus)));
         Collection<Kind> kinds = merged.values();
-        Set<String> skipped = missing.judge(
+        Set<String> skipped = missing.namespacesToSkip(
                 kinds.stream().filter(kind -> kind.reasons().isEmpty()).collect(toMap(Kind::namespace, Kind::jobs)),
                 complete);
         Map<String, Long> kept = new LinkedHashMap<>();

@@ -73,7 +73,7 @@ public sealed interface Verdict {
                 .with("job", HostTables.jobsAmong(List.of(id)))
                 .first(db, Found.class)
                 .map(job -> job.reasons().isEmpty()
-                                && !missing.judge(Map.of(job.namespace(), 1L), false)
+                                && !missing.namespacesToSkip(Map.of(job.namespace(), 1L), false)
                                         .isEmpty()
                         ? new Found(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
                         : job)

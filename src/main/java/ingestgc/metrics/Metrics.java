@@ -1,25 +1,25 @@
 package ingestgc.metrics;
 
-import ingestgc.run.Failure;
-import ingestgc.run.RunReport;
-import ingestgc.run.RunStore;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.archive.ScheduledErasure;
 import ingestgc.db.DatabaseException;
-import ingestgc.schema.SchemaState;
-import ingestgc.hold.Pause;
 import ingestgc.db.Pool;
-import ingestgc.db.RecoveryCounts;
 import ingestgc.db.Recovery;
+import ingestgc.db.RecoveryCounts;
 import ingestgc.db.Session;
 import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Holds;
+import ingestgc.hold.Pause;
+import ingestgc.run.Failure;
+import ingestgc.run.RunReport;
+import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.StoredRun;
-import ingestgc.sweep.StopReason;
+import ingestgc.schema.SchemaState;
 import ingestgc.sweep.JobCounts;
-import ingestgc.webhook.WebhookBacklog;
+import ingestgc.sweep.StopReason;
 import ingestgc.webhook.DeliveryCounts;
+import ingestgc.webhook.WebhookBacklog;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;

@@ -94,8 +94,9 @@ public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgatewa
                         .addPathSegments("metrics/job/ingest-gc/instance")
                         .addPathSegment(instance())
                         .build();
-        Request.Builder request =
-                new Request.Builder().url(url).post(RequestBody.create(text, MediaType.get(PrometheusText.CONTENT_TYPE)));
+        Request.Builder request = new Request.Builder()
+                .url(url)
+                .post(RequestBody.create(text, MediaType.get(PrometheusText.CONTENT_TYPE)));
         if (!url.username().isEmpty()) {
             request.header("Authorization", Credentials.basic(url.username(), url.password(), UTF_8));
         }

@@ -2,8 +2,8 @@ package ingestgc.output;
 
 import static java.util.stream.Collectors.toSet;
 
-import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.ResultTable.Organization;
+import ingestgc.output.ResultWriter.Rows;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -56,7 +56,8 @@ public final class TextWriter extends ResultWriter {
 
     @Override
     public <T> Rows<T> open(ResultTable<T> table) {
-        List<String> header = table.columns().stream().map(ResultTable.Column::header).toList();
+        List<String> header =
+                table.columns().stream().map(ResultTable.Column::header).toList();
         return header.equals(List.of(""))
                 ? item -> line(ResultTable.text(table.row(item).get(0)))
                 : new TableRows<>(table, header);

@@ -1,13 +1,12 @@
 package ingestgc.reconcile;
 
+import static ingestgc.host.HostTables.DOCUMENT;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
-import static ingestgc.host.HostTables.DOCUMENT;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
-import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.rule.Grace;
 import org.jooq.Field;
@@ -65,10 +64,10 @@ public enum CounterKind implements Labelled {
      */
     Field<? extends Number> column(IdKind kind) {
         boolean namespace = kind == IdKind.NAMESPACE;
-return switch (this) {
-case JOBS -> namespace ? NAMESPACE.TOTAL_INGEST_JOBS : ORGANIZATION.TOTAL_INGEST_JOBS;
-case DOCUMENTS -> namespace ? NAMESPACE.TOTAL_DOCUMENTS : ORGANIZATION.TOTAL_DOCUMENTS;
-case PAGES -> namespace ? NAMESPACE.TOTAL_PAGES : ORGANIZATION.DELETED_PAGES;
+        return switch (this) {
+            case JOBS -> namespace ? NAMESPACE.TOTAL_INGEST_JOBS : ORGANIZATION.TOTAL_INGEST_JOBS;
+            case DOCUMENTS -> namespace ? NAMESPACE.TOTAL_DOCUMENTS : ORGANIZATION.TOTAL_DOCUMENTS;
+            case PAGES -> namespace ? NAMESPACE.TOTAL_PAGES : ORGANIZATION.DELETED_PAGES;
         };
     }
 }

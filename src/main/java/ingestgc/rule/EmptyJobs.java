@@ -1,12 +1,13 @@
 package ingestgc.rule;
 
 import static ingestgc.host.HostTables.DOCUMENT;
-import ingestgc.db.Database;
-import ingestgc.host.HostTables;
 import static ingestgc.host.HostTables.JOB;
+
+import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.Sql;
 import ingestgc.db.KeysetPager.Window;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
 
 /** Reads {@code ingest_job} a window of ids at a time, and leaves out most of the jobs that have documents. */
 public final class EmptyJobs {
@@ -22,7 +23,6 @@ public final class EmptyJobs {
              order by j.id offset 0)
             """;
 
-
     private EmptyJobs() {}
 
     public static KeysetPager windows(Database db, String cursor) {
@@ -31,7 +31,10 @@ public final class EmptyJobs {
 
     /** A subquery that has at least every job of the window which has no documents. */
     public static Sql mayBeIn(Window window) {
-        return Sql.of(MAYBE_EMPTY).with("columns", HostTables.ruleColumns(JOB)).with("jobs", window.holds(JOB.ID))
-                .with("documents", window.holds(DOCUMENT.INGEST_JOB_ID)).with("most", window.size() + window.size() / 4);
+        return Sql.of(MAYBE_EMPTY)
+                .with("columns", HostTables.ruleColumns(JOB))
+                .with("jobs", window.contains(JOB.ID))
+                .with("documents", window.contains(DOCUMENT.INGEST_JOB_ID))
+                .with("most", window.size() + window.size() / 4);
     }
 }

@@ -14,7 +14,7 @@ import java.util.TreeMap;
  * @param empty how long it is kept after its last document went
  */
 public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> empty) {
-    /** A crawl can look finished and empty for this long while it is still out. */
+    /** A running crawl can look finished and empty for this long. */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 
     /** The only statuses that are ever collected. The others belong to a workflow of Agentset's. */
@@ -32,6 +32,6 @@ public record Grace(Duration completed, Duration failed, Duration cancelled, Opt
         return Optional.of(shortest())
                 .filter(shortest -> shortest.compareTo(LONGEST_CRAWL) < 0)
                 .map(shortest -> "a grace of " + Durations.format(shortest)
-                        + " is under two hours, for which a crawl that is still out can look finished and empty");
+                        + " is under two hours, and a running crawl can look finished and empty for that long");
     }
 }

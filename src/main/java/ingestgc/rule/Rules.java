@@ -9,15 +9,10 @@ import static org.jooq.impl.DSL.inline;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.trueCondition;
 
-import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.hold.HoldConditions;
-import ingestgc.schema.SchemaState;
 import ingestgc.db.Sql;
-import ingestgc.safety.Grants;
-import ingestgc.safety.SafetyChecks;
-import ingestgc.watch.Watch;
+import ingestgc.hold.HoldConditions;
 import ingestgc.rule.Rule.About;
+import ingestgc.schema.SchemaState;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDateTime;
@@ -39,23 +34,22 @@ import org.jooq.impl.DSL;
  * @param watchedSince since when lost documents have been noted, if {@code grace-empty} is set
  */
 public record Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
-    
 
     /** The same rules, once the schema has been created or upgraded. */
-    public Rules in(SchemaState migrated) {
+    public Rules withSchema(SchemaState migrated) {
         return new Rules(selection, now, migrated, watchedSince);
     }
 
     public List<Rule> all() {
         // A dry run also works before an upgrade, when no hold has a minimum age.
-        Sql whole = schema.isCurrent() ? HoldConditions.WITHOUT_MIN_AGE : Sql.of("true");
+        Sql withoutMinAge = schema.isCurrent() ? HoldConditions.WITHOUT_MIN_AGE : Sql.of("true");
         Sql tooYoung = schema.isCurrent() ? HoldConditions.tooYoung() : Sql.of("false");
         String held = "there is a hold on it, its namespace or its organization";
         return List.of(
-                new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.ROW, finished()),
+                new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.NOTED_COLUMNS, finished()),
                 new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
-                new Rule("grace", "it was updated too recently", About.ROW, old()),
-                new Rule("grace-empty", "it may have lost a document too recently", About.RECORDS, longEmpty()),
+                new Rule("grace", "it was updated too recently", About.NOTED_COLUMNS, pastGrace()),
+                new Rule("grace-empty", "it may have lost a document too recently", About.OUR_TABLES, pastEmptyGrace()),
                 new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE.STATUS)),
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION.STATUS)),
                 new Rule(
@@ -63,22 +57,26 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
                         "the namespace and organization settings leave it out",
                         About.OWNER_IDS,
                         selection.scope().owners()),
-                new Rule("hold", held, About.RECORDS, notHeld(HoldConditions.job(JOB.ID, whole))),
-                new Rule("hold", held, About.RECORDS, notHeld(tooYoung)),
-                new Rule("hold", held, About.OWNERS, notHeld(HoldConditions.owner(NAMESPACE.ID, ORGANIZATION.ID, whole))));
+                new Rule("hold", held, About.OUR_TABLES, notHeld(HoldConditions.job(JOB.ID, withoutMinAge))),
+                new Rule("hold", held, About.OUR_TABLES, notHeld(tooYoung)),
+                new Rule(
+                        "hold",
+                        held,
+                        About.OWNERS,
+                        notHeld(HoldConditions.owner(NAMESPACE.ID, ORGANIZATION.ID, withoutMinAge))));
     }
 
-    public String wording(String reason) {
+    public String description(String reason) {
         return all().stream()
                 .filter(rule -> rule.reason().equals(reason))
                 .findFirst()
                 .orElseThrow()
-                .wording();
+                .description();
     }
 
     /** All rules about the job j. */
     public Condition aboutJob() {
-        return about(About.ROW, About.DOCUMENTS, About.RECORDS);
+        return about(About.NOTED_COLUMNS, About.ROW, About.DOCUMENTS, About.OUR_TABLES);
     }
 
     /** All rules about its namespace n and organization o. */
@@ -92,7 +90,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
                 "({0}) is true",
                 DSL.and(all().stream()
                         .filter(rule -> List.of(subjects).contains(rule.about()))
-                        .map(Rule::condition)
+                        .map(Rule::deletableWhen)
                         .toList()));
     }
 
@@ -103,7 +101,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
                         "reasons",
                         DSL.list(all().stream()
                                 .map(rule -> DSL.when(
-                                        condition("({0}) is not true", rule.condition()), inline(rule.reason())))
+                                        condition("({0}) is not true", rule.deletableWhen()), inline(rule.reason())))
                                 .toList()));
     }
 
@@ -116,7 +114,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
         return condition("not exists (select from public.document d where d.\"ingestJobId\" = j.id offset 0)");
     }
 
-    private Condition old() {
+    private Condition pastGrace() {
         Grace grace = selection.grace();
         return JOB.UPDATED_AT.lt(DSL.choose(JOB.STATUS)
                 .when(inline("FAILED"), cutoff(grace.failed()))
@@ -128,7 +126,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
      * The job has not lost a document within {@code grace-empty}. A note is in the triggers' table until a run moves
      * it to ours, so both are read.
      */
-    private Condition longEmpty() {
+    private Condition pastEmptyGrace() {
         Instant cutoff = now.minus(selection.grace().empty().orElse(Duration.ZERO));
         Sql quiet = Sql.of("not exists (select from {notes} where job_id = j.id and emptied_at >= {cutoff} offset 0)")
                 .with("cutoff", Sql.of("timestamptz {text}").with("text", inline(cutoff.toString())));
@@ -156,6 +154,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     }
 
     /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */
-    public static Condition active(Field<String> status) { return status.eq(inline("ACTIVE"));
+    public static Condition active(Field<String> status) {
+        return status.eq(inline("ACTIVE"));
     }
 }

@@ -1,35 +1,34 @@
 package ingestgc.rule;
 
-import org.jooq.Table;
-import ingestgc.db.AdaptiveSteps;
-import static ingestgc.db.Tables.LISTED;
-import java.util.Objects;
-import ingestgc.db.ServerTime;import org.jooq.Table;
-
 import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.db.Tables.LISTED;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.joining;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.trueCondition;
 
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.schema.SchemaState;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.IdKind;
 import ingestgc.input.UsageException;
+import ingestgc.schema.SchemaState;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.Field;
+import org.jooq.Table;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -92,13 +91,19 @@ public record Scope(
     }
 
     /** A step of maintenance that forgets the ids which no run has listed for this long, and which these lists lack too. */
-public Sql pruneListed(Duration history) {
-List<String> stillListed = Stream.of(IdKind.NAMESPACE.spellings(namespaces), IdKind.NAMESPACE.spellings(excludedNamespaces),
-IdKind.ORGANIZATION.spellings(organizations), IdKind.ORGANIZATION.spellings(excludedOrganizations)).flatMap(List::stream).toList();
-return AdaptiveSteps.deleting(LISTED, LISTED.SEEN_AT.lt(ServerTime.ago(history)).andNot(among(LISTED.ID, stillListed)));
-}
+    public Sql pruneListed(Duration history) {
+        List<String> stillListed = Stream.of(
+                        IdKind.NAMESPACE.spellings(namespaces),
+                        IdKind.NAMESPACE.spellings(excludedNamespaces),
+                        IdKind.ORGANIZATION.spellings(organizations),
+                        IdKind.ORGANIZATION.spellings(excludedOrganizations))
+                .flatMap(List::stream)
+                .toList();
+        return AdaptiveSteps.deleting(
+                LISTED, LISTED.SEEN_AT.lt(ServerTime.ago(history)).andNot(among(LISTED.ID, stillListed)));
+    }
 
-public Scope withoutExclusions() {
+    public Scope withoutExclusions() {
         return new Scope(namespaces, organizations, List.of(), List.of());
     }
 
@@ -112,9 +117,12 @@ public Scope withoutExclusions() {
     }
 
     /** Over one of our tables that has the columns namespace_id and organization_id. */
-public Condition rowsOf(Table<?> table) {
+    public Condition rowsOf(Table<?> table) {
         return listed(Objects.requireNonNull(table.field("namespace_id", String.class)), namespaces, excludedNamespaces)
-                .and(listed(Objects.requireNonNull(table.field("organization_id", String.class)), organizations, excludedOrganizations));
+                .and(listed(
+                        Objects.requireNonNull(table.field("organization_id", String.class)),
+                        organizations,
+                        excludedOrganizations));
     }
 
     private static Condition listed(Field<String> id, List<String> only, List<String> except) {
@@ -134,9 +142,8 @@ public Condition rowsOf(Table<?> table) {
         List<String> absent = typed.stream()
                 .filter(id -> Collections.disjoint(kind.spellings(id), existing))
                 .toList();
-        Set<String> deleted = absent.isEmpty() || !SchemaState.read(db).has("listed")
-                ? Set.of()
-                : remembered(db, kind, absent);
+        Set<String> deleted =
+                absent.isEmpty() || !SchemaState.read(db).has("listed") ? Set.of() : remembered(db, kind, absent);
         String setting = (excluding ? "exclude-" : "") + kind.label();
         TreeSet<String> ids = new TreeSet<>();
         for (String id : typed) {

@@ -29,7 +29,9 @@ public record Failure(int exitCode, String message, boolean fatal) {
             return new Failure(database.kind() == ErrorKind.UNSUITABLE ? UNSUITABLE : FAILED, message);
         } else if (error instanceof UsageException) {
             return new Failure(USAGE, message);
-        } else if (error instanceof GaveUpException || error instanceof LeaseLostException || error instanceof UncheckedIOException) {
+        } else if (error instanceof GaveUpException
+                || error instanceof LeaseLostException
+                || error instanceof UncheckedIOException) {
             return new Failure(FAILED, message);
         }
         LoggerFactory.getLogger(Failure.class).error("unexpected error", error);

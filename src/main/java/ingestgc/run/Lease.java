@@ -1,17 +1,13 @@
 package ingestgc.run;
 
-import org.jooq.Condition;
-import org.jooq.impl.DSL;
-import org.jooq.Field;
 import static ingestgc.db.ServerTime.NOW;
-import org.jooq.impl.SQLDataType;
-import ingestgc.db.ServerTime;
+import static ingestgc.db.Tables.LEASE;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
-import static ingestgc.db.Tables.LEASE;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.time.Cancellation;
@@ -19,13 +15,17 @@ import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
+import org.jooq.Condition;
+import org.jooq.Field;
+import org.jooq.impl.DSL;
+import org.jooq.impl.SQLDataType;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Lets only one run collect at a time, across machines. It is a row, because a pooler would share a session's advisory
  * lock with other clients. A lease that has expired can be taken by another run, and until then its holder may renew
- * it. Every write is fenced: it checks that its run is still the holder.
+ * it. Every batch and every move of the cursor is fenced: it checks that its run is still the holder.
  */
 public final class Lease implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
@@ -40,7 +40,7 @@ public final class Lease implements AutoCloseable {
     private Lease(Database db, UUID holder) {
         this.db = db;
         this.holder = holder;
-        Thread renewer = new Thread(this::keep, "lease");
+        Thread renewer = new Thread(this::renewUntilReleased, "lease");
         renewer.setDaemon(true);
         renewer.start();
     }
@@ -66,16 +66,23 @@ public final class Lease implements AutoCloseable {
     /** Takes the lease if it can. Returns an empty text if it did, and otherwise the other holder's expiry. */
     private static String take(Database db, UUID holder, String stale) {
         Field<String> expiry = LEASE.EXPIRES_AT.cast(SQLDataType.CLOB);
-Condition free = DSL.or(LEASE.HOLDER.isNull(), LEASE.HOLDER.eq(holder), LEASE.EXPIRES_AT.le(NOW), expiry.eq(stale));
-return Sql.of(update(LEASE).set(LEASE.HOLDER, holder).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(free))
-.then(Sql.of(select(DSL.when(LEASE.HOLDER.eq(holder), "").otherwise(expiry)).from(LEASE))).one(db, String.class);
+        Condition free =
+                DSL.or(LEASE.HOLDER.isNull(), LEASE.HOLDER.eq(holder), LEASE.EXPIRES_AT.le(NOW), expiry.eq(stale));
+        return Sql.of(update(LEASE)
+                        .set(LEASE.HOLDER, holder)
+                        .set(LEASE.EXPIRES_AT, ServerTime.after(LIFE))
+                        .where(free))
+                .then(Sql.of(select(DSL.when(LEASE.HOLDER.eq(holder), "").otherwise(expiry))
+                        .from(LEASE)))
+                .one(db, String.class);
     }
 
     /**
      * Renews the lease until it is released. A failed renewal is not retried, since the next one follows in a second.
      */
-    private void keep() {
-        Sql renew = Sql.of(update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(LEASE.HOLDER.eq(holder)));
+    private void renewUntilReleased() {
+        Sql renew = Sql.of(
+                update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(LEASE.HOLDER.eq(holder)));
         while (released.sleep(RENEWAL)) {
             try {
                 db.pool().transaction(TransactionProfile.BRIEF, tx -> renew.run(tx));

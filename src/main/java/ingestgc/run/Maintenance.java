@@ -1,33 +1,30 @@
 package ingestgc.run;
 
-import ingestgc.watch.ChangeQueue;
-import ingestgc.db.CommitResolver;
-import ingestgc.webhook.EndpointHealth;
-import ingestgc.archive.HistoryPruning;
-import ingestgc.hold.Holds;
-import ingestgc.sweep.ScanCursor;
 import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.host.HostTables.NAMESPACE;
 
+import ingestgc.archive.HistoryPruning;
 import ingestgc.archive.ScheduledErasure;
+import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
-import ingestgc.hold.HoldConditions;
-import ingestgc.hold.Pause;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.TransactionProfile;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Pause;
 import ingestgc.safety.SafetyChecks;
-import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
+import ingestgc.sweep.ScanCursor;
 import ingestgc.time.Deadline;
-import ingestgc.time.Durations;
+import ingestgc.watch.ChangeQueue;
+import ingestgc.webhook.EndpointHealth;
 import ingestgc.webhook.Outbox;
 import java.time.Duration;
 import java.util.Optional;
@@ -36,7 +33,6 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jooq.Condition;
 import org.jooq.ResultOrRows;
-import org.jooq.impl.DSL;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -46,8 +42,6 @@ final class Maintenance {
 
     /** The next run does all of these tasks again, so they give up on an outage quickly. */
     private static final Duration RECOVERY_BUDGET = Duration.ofSeconds(2);
-
-    
 
     private static final int ROWS = 2_000;
 
@@ -93,19 +87,18 @@ final class Maintenance {
         task(
                 "pruning owners",
                 Kind.PRUNING,
-                (steps, time) -> eachOwner(owners -> HistoryPruning.unusedOwners(owners).run(steps)));
+                (steps, time) ->
+                        eachOwner(owners -> HistoryPruning.unusedOwners(owners).run(steps)));
         prune("batches", CommitResolver.prune(history.length()));
-prune("runs", RunStore.prune(history, run));
-prune("cursors", ScanCursor.prune(history.length()));
-prune("holds", Holds.prune());
-prune("listed ids", settings.sweep().selection().scope().pruneListed(history.length()));
-prune("endpoints", EndpointHealth.prune());
-prune("rejections", Rejections.forgetDeletedJobs());
-prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
+        prune("runs", RunStore.prune(history, run));
+        prune("cursors", ScanCursor.prune(history.length()));
+        prune("holds", Holds.prune());
+        prune("listed ids", settings.sweep().selection().scope().pruneListed(history.length()));
+        prune("endpoints", EndpointHealth.prune());
+        prune("rejections", Rejections.forgetDeletedJobs());
+        prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
         return failedErasure;
     }
-
-    
 
     /**
      * Goes through all known namespaces whatever the deadline, so that the end of the table gets its turn too. That
@@ -113,7 +106,7 @@ prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
      */
     private void eachOwner(Consumer<Condition> work) {
         new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.NAMESPACE_ID, KeysetPager.START)
-                .forEach(deadline.untilCancelled(), window -> work.accept(window.holds(KNOWN_OWNER.NAMESPACE_ID)));
+                .forEach(deadline.untilCancelled(), window -> work.accept(window.contains(KNOWN_OWNER.NAMESPACE_ID)));
     }
 
     private void pruneInOrder(String what, Sql step) {
@@ -133,7 +126,7 @@ prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
     /** Each task may take half of the time that is left. */
     private void task(String name, Kind kind, BiConsumer<Session, Deadline> work) {
         try {
-            if (!deadline.isCancelled() && !db.recovery().isSpent()) {
+            if (!deadline.isCancelled() && !db.recovery().hasGivenUp()) {
                 work.accept(sql -> step(name, kind, sql), deadline.share(0.5));
             }
         } catch (Yield e) {
@@ -155,7 +148,7 @@ prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRY ? Sql.of("false") : Pause.IS_ON);
         return db.transaction(TransactionProfile.BRIEF, tx -> {
-            if (!Pause.JOIN.then(mayGoOn).one(tx, Boolean.class)) {
+            if (!Pause.SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new Yield();
             }
             return tx.execute(sql);

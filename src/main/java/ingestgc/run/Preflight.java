@@ -1,24 +1,24 @@
 package ingestgc.run;
 
-import ingestgc.db.DatabaseException;
-import java.time.Instant;
-import java.util.Optional;
-import ingestgc.rule.Selection;
-import ingestgc.watch.Watch;
-import ingestgc.schema.DatabaseIdentity;
 import ingestgc.db.Database;
-import ingestgc.schema.Migrations;
-import ingestgc.schema.SchemaState;
-import ingestgc.safety.Permission;
+import ingestgc.db.DatabaseException;
+import ingestgc.rule.Rules;
+import ingestgc.rule.Selection;
 import ingestgc.safety.Finding;
 import ingestgc.safety.Grants;
+import ingestgc.safety.Permission;
 import ingestgc.safety.Replicas;
 import ingestgc.safety.SafetyChecks;
-import ingestgc.rule.Rules;
+import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
 import ingestgc.sweep.RecordSettings;
 import ingestgc.sweep.SweepSettings;
+import ingestgc.watch.Watch;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,7 +39,7 @@ public record Preflight(Rules rules, RecordSettings records) {
         if (writing) {
             if (!rules.schema().isCurrent()) {
                 Migrations.upgrade(db, true);
-                rules = rules.in(SchemaState.read(db));
+                rules = rules.withSchema(SchemaState.read(db));
             }
             if (settings.webhooks().enabled()) {
                 DatabaseIdentity.of(db).requireReal(db);
@@ -58,24 +58,26 @@ public record Preflight(Rules rules, RecordSettings records) {
     }
 
     /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
-public static Rules rules(Database db, Selection typed) {
-SchemaState schema = SchemaState.read(db);
-SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
-Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
-Optional<Instant> watchedSince = typed.grace().empty().map(grace -> {
-Watch watch = Watch.read(db, false);
-if (!watch.isOn()) {
-throw DatabaseException.unsuitable("grace-empty needs the triggers of sql/watch.sql, and their state is " + watch.state().label());
-}
-return watch.since(db, schema.has("watch"));
-});
-return new Rules(selection, db.now(), schema, watchedSince);
-}
+    public static Rules rules(Database db, Selection typed) {
+        SchemaState schema = SchemaState.read(db);
+        SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
+        Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
+        Optional<Instant> watchedSince = typed.grace().empty().map(grace -> {
+            Watch watch = Watch.read(db, false);
+            if (!watch.isOn()) {
+                throw DatabaseException.unsuitable(
+                        "grace-empty needs the triggers of sql/watch.sql, and their state is "
+                                + watch.state().label());
+            }
+            return watch.since(db, schema.has("watch"));
+        });
+        return new Rules(selection, db.now(), schema, watchedSince);
+    }
 
-/**
- * The grants that these settings need and the role lacks. A role that cannot apply a guard is refused, unless a
- * setting turns the guard off.
- */
+    /**
+     * The grants that these settings need and the role lacks. A role that cannot apply a guard is refused, unless a
+     * setting turns the guard off.
+     */
     public static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
         List<Finding> findings = new ArrayList<>();
         BiConsumer<Permission, String> needs = (access, purpose) -> grants.lacking(access)

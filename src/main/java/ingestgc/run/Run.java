@@ -1,34 +1,34 @@
 package ingestgc.run;
 
-import ingestgc.time.Cancellation;
-import ingestgc.sweep.Candidate;
-import java.util.function.Consumer;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.time.Deadline;
-import ingestgc.webhook.DeliveryCounts;
-import ingestgc.webhook.Dispatcher;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.Pool;
+import ingestgc.hold.Pause;
+import ingestgc.run.RunReport.Webhooks;
+import ingestgc.safety.Grants;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
+import ingestgc.sweep.Candidate;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
-import ingestgc.db.ErrorKind;
-import ingestgc.safety.Grants;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import ingestgc.schema.Migrations;
 import ingestgc.sweep.DryRun.NamespaceForecast;
-import java.util.Optional;
-import ingestgc.hold.Pause;
-import ingestgc.db.Pool;
 import ingestgc.sweep.Progress;
-import ingestgc.schema.SchemaState;
 import ingestgc.sweep.StopReason;
 import ingestgc.sweep.Sweep;
 import ingestgc.sweep.SweepResult;
-import java.util.UUID;
+import ingestgc.time.Cancellation;
+import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
 import ingestgc.watch.Watch.WatchState;
+import ingestgc.webhook.DeliveryCounts;
+import ingestgc.webhook.Dispatcher;
 import ingestgc.webhook.WebhookBacklog;
-import ingestgc.run.RunReport.Webhooks;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.function.Consumer;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** One run, from the safety checks to the report. Its clock starts when it is made, and it never throws. */
 public final class Run {
@@ -85,8 +85,15 @@ public final class Run {
                 LOG.warn("collection is paused, so this is what a run would do after `ingest-gc resume`");
             }
             keepsCopies = preflight.records().undo();
-            keep(new DryRun(db, preflight.rules(), settings.sweep(), settings.webhooks().enabled()).run(collecting, jobs, namespaces));
-            backlog = schema.isReadable() ? WebhookBacklog.count(db) : Optional.of(WebhookBacklog.EMPTY).filter(none -> !schema.exists());
+            recordResult(new DryRun(
+                            db,
+                            preflight.rules(),
+                            settings.sweep(),
+                            settings.webhooks().enabled())
+                    .run(collecting, jobs, namespaces));
+            backlog = schema.isReadable()
+                    ? WebhookBacklog.count(db)
+                    : Optional.of(WebhookBacklog.EMPTY).filter(none -> !schema.exists());
         });
         return report(true);
     }
@@ -97,16 +104,22 @@ public final class Run {
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
             RunStore.begin(db, id, settings);
-            keep(lease == null ? SweepResult.nothing(paused ? StopReason.PAUSED : StopReason.BUSY)
-                    : new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.records()).run(watch(), collecting, progress));
+            recordResult(
+                    lease == null
+                            ? SweepResult.nothing(paused ? StopReason.PAUSED : StopReason.BUSY)
+                            : new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.records())
+                                    .run(watch(), collecting, progress));
             // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
             RunStore.store(db, report(false));
         }
     }
 
     private void maintainAndSend() {
-        new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE)).run(id).ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
-        attempt(() -> dispatcher.ifPresent(own -> own.deliver(db, deadline, settings.webhooks().linger())));
+        new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE))
+                .run(id)
+                .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
+        attempt(() -> dispatcher.ifPresent(
+                own -> own.deliver(db, deadline, settings.webhooks().linger())));
         dispatcher.flatMap(Dispatcher::failure).ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         backlog = WebhookBacklog.count(db);
         RunStore.store(db, report(false));
@@ -130,25 +143,36 @@ public final class Run {
     private Watch watch() {
         Watch watch = Watch.read(db, true);
         if (!watch.isOn() && watch.state() != WatchState.NOT_INSTALLED) {
-            LOG.warn("the watch is {}, so this run reads the whole table: see `ingest-gc doctor`", watch.state().label());
+            LOG.warn(
+                    "the watch is {}, so this run reads the whole table: see `ingest-gc doctor`",
+                    watch.state().label());
         }
         return watch;
     }
 
     /** Keeps the result for the report, and logs what an operator should know of it. */
-    private void keep(SweepResult result) {
+    private void recordResult(SweepResult result) {
         swept = result;
-        result.error().map(Failure::of)
-                .or(() -> DocumentShortfall.refusal(result.shortfalls()).map(why -> new Failure(Failure.UNSUITABLE, why)))
+        result.error()
+                .map(Failure::of)
+                .or(() ->
+                        DocumentShortfall.refusal(result.shortfalls()).map(why -> new Failure(Failure.UNSUITABLE, why)))
                 .ifPresent(this::fail);
         switch (result.stop()) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");
-            case PAUSED -> LOG.warn("collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");
+            case PAUSED ->
+                LOG.warn(
+                        "collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");
             default -> {}
         }
-        result.jobs().negatives().forEach(counter -> LOG.warn(
-                "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`", counter.kind().label(), counter.id(), counter.value()));
+        result.jobs()
+                .negatives()
+                .forEach(counter -> LOG.warn(
+                        "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`",
+                        counter.kind().label(),
+                        counter.id(),
+                        counter.value()));
         result.shortfalls().stream().limit(20).forEach(shortfall -> LOG.warn("skipped {}", shortfall.describe()));
     }
 
@@ -173,9 +197,21 @@ public final class Run {
     }
 
     private RunReport report(boolean dryRun) {
-        StopReason stop = deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : swept.stop();
+        StopReason stop =
+                deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : swept.stop();
         DeliveryCounts sent = dispatcher.map(Dispatcher::sent).orElse(DeliveryCounts.NOTHING);
-        return new RunReport(dryRun, stop, swept.jobs(), swept.time().toMillis(), Webhooks.of(swept.jobs().queued(), sent, backlog), id, failure,
-                db.recovery().counts(), keepsCopies, swept.scan(), swept.shortfalls(), settings.origin().scheduled());
+        return new RunReport(
+                dryRun,
+                stop,
+                swept.jobs(),
+                swept.time().toMillis(),
+                Webhooks.of(swept.jobs().queued(), sent, backlog),
+                id,
+                failure,
+                db.recovery().counts(),
+                keepsCopies,
+                swept.scan(),
+                swept.shortfalls(),
+                settings.origin().scheduled());
     }
 }

@@ -7,7 +7,7 @@ import java.util.Objects;
  * How a run was started.
  *
  * @param settings those that differ from their defaults, without any credential
- * @param scheduled whether it speaks for the health of the schedule, as a sweep that a flag narrows does not
+ * @param scheduled false if the flag --namespace or --organization narrowed it, which makes it a manual run
  */
 public record RunOrigin(Map<String, String> settings, boolean scheduled) {
     public static String version() {

@@ -3,13 +3,13 @@ package ingestgc.run;
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.RecoveryCounts;
-import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.DocumentShortfall;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.JobCounts;
+import ingestgc.sweep.ScanKind;
+import ingestgc.sweep.StopReason;
 import ingestgc.time.Durations;
-import ingestgc.webhook.WebhookBacklog;
 import ingestgc.webhook.DeliveryCounts;
+import ingestgc.webhook.WebhookBacklog;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * @param sweepMillis from the first scan to the last commit
  * @param undo whether it keeps copies
  * @param missingDocuments the namespaces that it skipped because documents are missing
- * @param scheduled whether it speaks for the schedule's health, as a run by hand in one namespace does not
+ * @param scheduled false for a manual run, which says nothing about the health of the schedule
  */
 public record RunReport(
         boolean dryRun,

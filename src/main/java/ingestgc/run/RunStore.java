@@ -1,25 +1,22 @@
 package ingestgc.run;
 
-import ingestgc.db.AdaptiveSteps;
-import org.jooq.Field;
-import ingestgc.db.Retention;
-import java.util.stream.Stream;
-import java.util.function.ToLongFunction;
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.RUN;
 import static org.jooq.impl.DSL.update;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
 import ingestgc.db.Operator;
 import ingestgc.db.RecoveryCounts;
+import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.run.RunReport.Webhooks;
+import ingestgc.sweep.JobCounts;
 import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.StopReason;
-import ingestgc.sweep.JobCounts;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +24,9 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
+import org.jooq.Field;
 import org.jspecify.annotations.Nullable;
 
 /** The stored runs. The column {@code usual} says whether a run counts as the schedule, and not as a manual one. */
@@ -47,7 +47,10 @@ public final class RunStore {
         CRASHED
     }
 
-    /** Its settings are those that differed from the defaults. A run of an early release recorded none of the three. */
+    /**
+     * Its settings are those that differed from the defaults. A run of release 1.0.0 has no settings, version or
+     * machine.
+     */
     public record StoredRun(
             @JsonUnwrapped RunReport report,
             RunState state,
@@ -82,13 +85,19 @@ public final class RunStore {
     }
 
     /** A step of maintenance. The last success stays however old it is, since its age is what raises the alert. */
-static Sql prune(Retention history, UUID current) {
-return AdaptiveSteps.deleting(RUN, Sql.of("""
+    static Sql prune(Retention history, UUID current) {
+        return AdaptiveSteps.deleting(
+                RUN,
+                Sql.of("""
  id <> {run} and id is distinct from (select holder from ingest_gc.lease)
- and id is distinct from (select id {lastSuccess}) and {ended}""").with("run", current).with("lastSuccess", LAST_SUCCESS).with("ended", history.ended("started_at")).asCondition());
-}
+ and id is distinct from (select id {lastSuccess}) and {ended}""")
+                        .with("run", current)
+                        .with("lastSuccess", LAST_SUCCESS)
+                        .with("ended", history.ended("started_at"))
+                        .asCondition());
+    }
 
-static void store(Database db, RunReport report) {
+    static void store(Database db, RunReport report) {
         Sql.of(update(RUN)
                         .set(RUN.FINISHED_AT, NOW)
                         .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
@@ -128,22 +137,53 @@ static void store(Database db, RunReport report) {
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
                 order by future, coalesce(finished_at, started_at) desc
-                """).with("count", count).with("onlyScheduled", onlyScheduled).rows(db).map(RunStore::stored);
-}
+                """)
+                .with("count", count)
+                .with("onlyScheduled", onlyScheduled)
+                .rows(db)
+                .map(RunStore::stored);
+    }
 
-private static StoredRun stored(org.jooq.Record row) {
-Optional<Failure> failure = Optional.ofNullable(row.get(RUN.ERROR)).map(message -> new Failure(Math.max(Failure.FAILED, row.get("exit_code", int.class)), message));
-ToLongFunction<Field<Long>> count = column -> row.get(column, Long.class);
-RunReport report = new RunReport(false, row.get(RUN.STOP, StopReason.class),
-JobCounts.of(count.applyAsLong(RUN.DELETED), count.applyAsLong(RUN.SKIPPED), count.applyAsLong(RUN.FAILED), count.applyAsLong(RUN.QUEUED)),
-count.applyAsLong(RUN.SWEEP_MILLIS),
-new Webhooks(count.applyAsLong(RUN.QUEUED), count.applyAsLong(RUN.DELIVERED), count.applyAsLong(RUN.HANDED_OVER), row.get(RUN.PENDING), row.get(RUN.PARKED)),
-row.get(RUN.ID), failure, RecoveryCounts.NONE, row.get(RUN.UNDO), row.get(RUN.SCAN, ScanKind.class), List.of(), row.get(RUN.USUAL));
-Map<String, String> settings = new TreeMap<>();
-Stream.of(row.get("settings", String[].class)).map(setting -> setting.split("=", 2)).forEach(pair -> settings.put(pair[0], pair[1]));
-String version = row.get(RUN.VERSION);
-return new StoredRun(report, row.get("state", RunState.class), row.get(RUN.STARTED_AT, Instant.class), row.get(RUN.FINISHED_AT, Instant.class), version == null ? null : settings, version, row.get(RUN.MACHINE));
-}
+    private static StoredRun stored(org.jooq.Record row) {
+        Optional<Failure> failure = Optional.ofNullable(row.get(RUN.ERROR))
+                .map(message -> new Failure(Math.max(Failure.FAILED, row.get("exit_code", int.class)), message));
+        ToLongFunction<Field<Long>> count = column -> row.get(column, Long.class);
+        RunReport report = new RunReport(
+                false,
+                row.get(RUN.STOP, StopReason.class),
+                JobCounts.of(
+                        count.applyAsLong(RUN.DELETED),
+                        count.applyAsLong(RUN.SKIPPED),
+                        count.applyAsLong(RUN.FAILED),
+                        count.applyAsLong(RUN.QUEUED)),
+                count.applyAsLong(RUN.SWEEP_MILLIS),
+                new Webhooks(
+                        count.applyAsLong(RUN.QUEUED),
+                        count.applyAsLong(RUN.DELIVERED),
+                        count.applyAsLong(RUN.HANDED_OVER),
+                        row.get(RUN.PENDING),
+                        row.get(RUN.PARKED)),
+                row.get(RUN.ID),
+                failure,
+                RecoveryCounts.NONE,
+                row.get(RUN.UNDO),
+                row.get(RUN.SCAN, ScanKind.class),
+                List.of(),
+                row.get(RUN.USUAL));
+        Map<String, String> settings = new TreeMap<>();
+        Stream.of(row.get("settings", String[].class))
+                .map(setting -> setting.split("=", 2))
+                .forEach(pair -> settings.put(pair[0], pair[1]));
+        String version = row.get(RUN.VERSION);
+        return new StoredRun(
+                report,
+                row.get("state", RunState.class),
+                row.get(RUN.STARTED_AT, Instant.class),
+                row.get(RUN.FINISHED_AT, Instant.class),
+                version == null ? null : settings,
+                version,
+                row.get(RUN.MACHINE));
+    }
 
     /** The latest of {@link #recent} runs that is over, whether it finished or crashed. */
     public static Optional<StoredRun> lastEnded(List<StoredRun> runs) {

@@ -1,13 +1,12 @@
 package ingestgc.safety;
 
-import ingestgc.db.Tables;
-import ingestgc.host.HostTables;
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.schema.SchemaState;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
 import ingestgc.safety.Permission.Need;
+import ingestgc.schema.SchemaState;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

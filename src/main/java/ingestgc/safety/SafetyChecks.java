@@ -1,5 +1,4 @@
 package ingestgc.safety;
-import org.jooq.Table;
 
 import static java.util.stream.Collectors.joining;
 
@@ -9,6 +8,7 @@ import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import java.util.ArrayList;
 import java.util.List;
+import org.jooq.Table;
 
 /** What must hold before anything is deleted. */
 public final class SafetyChecks {
@@ -63,7 +63,8 @@ public final class SafetyChecks {
 
     public static List<Finding> findings(Database db, Grants grants, boolean writing) {
         List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
-        findings.addAll(writing ? grants.lacking(Permission.READ, Permission.COLLECT) : grants.lacking(Permission.READ));
+        findings.addAll(
+                writing ? grants.lacking(Permission.READ, Permission.COLLECT) : grants.lacking(Permission.READ));
         findings.addAll(OLD_SERVER.list(db, Finding.class));
         // The schema's hazards can be read only if all its tables exist and can be named.
         if (findings.stream()

@@ -1,9 +1,5 @@
 package ingestgc.safety;
 
-import ingestgc.host.HostTables;
-import org.jooq.Table;
-import ingestgc.db.Tables;import org.jooq.Table;
-
 import static ingestgc.host.HostTables.DOCUMENT;
 import static ingestgc.host.HostTables.JOB;
 import static ingestgc.host.HostTables.NAMESPACE;
@@ -13,7 +9,9 @@ import static ingestgc.host.HostTables.WEBHOOK_SCOPE;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
 import java.util.stream.Stream;
+import org.jooq.Table;
 import org.jooq.impl.DSL;
 
 /** The states of Agentset's schema in which deleting a job is unsafe. Each batch asks again, under its table locks. */

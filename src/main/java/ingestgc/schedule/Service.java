@@ -1,17 +1,17 @@
 package ingestgc.schedule;
 
-import ingestgc.schema.DatabaseIdentity;
-import ingestgc.run.Failure;
-import ingestgc.metrics.Metrics;
-import ingestgc.metrics.MetricsServer;
-import ingestgc.run.Preflight;
-import ingestgc.run.Run;
-import ingestgc.run.RunReport;
-import ingestgc.run.RunSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Pool;
 import ingestgc.input.UsageException;
+import ingestgc.metrics.Metrics;
+import ingestgc.metrics.MetricsServer;
+import ingestgc.run.Failure;
+import ingestgc.run.Preflight;
+import ingestgc.run.Run;
+import ingestgc.run.RunReport;
+import ingestgc.run.RunSettings;
+import ingestgc.schema.DatabaseIdentity;
 import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -61,9 +61,9 @@ public final class Service {
                 throw refusal;
             }
             if (cancellation.isCancelled()) {
-return;
-}
-metrics.add(db.recovery().counts());
+                return;
+            }
+            metrics.add(db.recovery().counts());
             metrics.read(pool);
             LOG.info(
                     "listening on {}; the first sweep is at {}",

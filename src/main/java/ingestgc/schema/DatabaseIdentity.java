@@ -21,10 +21,10 @@ public record DatabaseIdentity(ConnectionSettings connection) {
             + " so it may be a copy that holds real customers' endpoints";
 
     public static DatabaseIdentity of(Database db) {
-return new DatabaseIdentity(db.pool().settings());
-}
+        return new DatabaseIdentity(db.pool().settings());
+    }
 
-/** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
+    /** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
     private static Sql cluster(Session db) {
         boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
                 .one(db, Boolean.class);

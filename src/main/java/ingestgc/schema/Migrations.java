@@ -1,12 +1,12 @@
 package ingestgc.schema;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.jooq.impl.DSL.inline;
+
 import ingestgc.db.Database;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static org.jooq.impl.DSL.inline;
-
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;

@@ -59,11 +59,12 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
     }
 
     public boolean exists() {
-        return has("migration"); }
+        return has("migration");
+    }
 
-public boolean has(String table) {
-return tables.contains(table);
-}
+    public boolean has(String table) {
+        return tables.contains(table);
+    }
 
     public boolean isCurrent() {
         return version == Migrations.LATEST;

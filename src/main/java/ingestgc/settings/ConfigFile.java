@@ -88,7 +88,8 @@ final class ConfigFile {
             throw new UsageException("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
             // Its full message quotes the line, which may hold a password.
-            throw new UsageException("config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
+            throw new UsageException(
+                    "config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
         } catch (NoSuchFileException e) {
             throw new UsageException("config " + file + ": no such file");
         } catch (IOException | YamlEngineException e) {

@@ -1,14 +1,14 @@
 package ingestgc.settings;
 
-import ingestgc.input.Pasted;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
+import ingestgc.input.Pasted;
 import ingestgc.input.UsageException;
+import ingestgc.metrics.MetricsPublisher;
 import ingestgc.rule.Grace;
 import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
 import ingestgc.run.RunOrigin;
-import ingestgc.metrics.MetricsPublisher;
 import ingestgc.run.RunSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
@@ -43,7 +43,8 @@ public final class Settings {
         Optional<Path> named = Optional.ofNullable(config)
                 .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(Pasted.unquote(path))));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
-            throw new UsageException((config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
+            throw new UsageException(
+                    (config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
         }
         named.ifPresent(
                 file -> ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
@@ -59,8 +60,6 @@ public final class Settings {
             }
         }
     }
-
-    
 
     private static Setting<?> named(String variable) {
         return Setting.ALL.stream()

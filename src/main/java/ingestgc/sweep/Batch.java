@@ -12,10 +12,10 @@ import java.util.Optional;
  * The jobs of one transaction, and how to try them.
  *
  * @param timeout for each of its statements
- * @param queueFor an owner to wait for before anything else is locked
+ * @param ownerToAwait an owner to wait for before anything else is locked
  * @param timesBusy how often in a row these jobs found an owner locked
  */
-public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> queueFor, int timesBusy) {
+public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> ownerToAwait, int timesBusy) {
     /** A namespace or an organization, whose row has a counter. */
     public record Owner(IdKind kind, String id) {}
 
@@ -24,7 +24,7 @@ public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> queu
     }
 
     Batch with(List<Candidate> part) {
-        return new Batch(part, timeout, queueFor, timesBusy);
+        return new Batch(part, timeout, ownerToAwait, timesBusy);
     }
 
     /** One job of each of its namespaces, in the order in which they first appear. */

@@ -79,7 +79,7 @@ public final class BatchRunner {
     private BatchOutcome send(UUID id, Batch batch) {
         Prepared message = prepare();
         Duration timeout = Durations.min(
-                batch.queueFor().isPresent() ? WHILE_QUEUED : batch.timeout(),
+                batch.ownerToAwait().isPresent() ? WHILE_QUEUED : batch.timeout(),
                 db.recovery().timeLeft().plus(OVERRUN));
         Sql sql = DeleteTransaction.input(id, batch, message.columns()).then(message.statements());
         try {
@@ -103,13 +103,14 @@ public final class BatchRunner {
         return switch (message[0]) {
             case "busy" ->
                 new OwnersBusy(
-                        message.length == 1 ? Set.of(batch.queueFor().orElseThrow()) : owners(message[1], batch));
+                        message.length == 1 ? Set.of(batch.ownerToAwait().orElseThrow()) : owners(message[1], batch));
             case "columns-changed" -> {
                 forgetColumns();
                 yield send(id, batch);
             }
             case "locked" ->
-                throw new DatabaseException(ErrorKind.CONTENTION, "a table or one of our rows is locked: " + message[1]);
+                throw new DatabaseException(
+                        ErrorKind.CONTENTION, "a table or one of our rows is locked: " + message[1]);
             case "lease-lost" -> throw new LeaseLostException();
             case "paused" -> throw new SweepStoppedException(StopReason.PAUSED);
             case "unsafe" -> throw SafetyChecks.refusal(message[1]);

@@ -5,14 +5,13 @@ import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static org.jooq.impl.DSL.inline;
 
-import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
-import ingestgc.safety.Permission;
-import ingestgc.safety.SchemaHazards;
+import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
+import ingestgc.safety.SchemaHazards;
 import ingestgc.webhook.Subscriptions;
 import java.util.List;
 import java.util.UUID;
@@ -27,7 +26,10 @@ import org.jooq.impl.SQLDataType;
  * The promises in the comments are those of {@code docs/architecture.md}.
  */
 public record DeleteTransaction(Rules rules, RecordSettings records) implements BatchRunner.Change {
-    /** 1. The input. It comes before any lock, since no timeout covers a message that has arrived only in part. */
+    /**
+     * 1. The input. It comes before any lock, since no timeout covers a message that has arrived only in part. Here
+     * and below, num_nulls only keeps the values from being sent back.
+     */
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.batch', {batch}::text, true),
                              set_config('ingest_gc.jobs', {jobs}::text, true),
@@ -37,8 +39,8 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                              set_config('ingest_gc.columns', {columns}::text, true))""";
 
     /**
-     * 2. Every table lock that it will need, or none (promise 3). They also keep the schema as it is until the commit.
-     * LOCK TABLE needs privileges that we lack, but parsing a statement takes the same locks.
+     * 2. Take every table lock that will be needed, or none (promise 3). The locks also keep the schema as it is until
+     * the commit. LOCK TABLE needs privileges that we lack, but PREPARE takes the same locks. These DELETEs never run.
      */
     private static final String LOCK_TABLES = """
             set constraints all immediate;
@@ -81,10 +83,11 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
             end $$""";
 
     /**
-     * 4. The columns are still those that the message was written for. Then, only for an owner that was busy before, the
-     * one wait for a row of Agentset's, while we hold none (promise 3).
+     * 4. Check that the columns are still those that the message was written for. If an owner was busy before, wait
+     * for its row now, and lock the batch's counters early. This is our only wait for Agentset, and we hold none of
+     * its rows yet (promise 3).
      */
-    private static final String QUEUE = """
+    private static final String CHECK_COLUMNS_AND_AWAIT_OWNER = """
             do $$ declare awaited text[] := current_setting('ingest_gc.queue_for'); begin
                 if {columns} <> current_setting('ingest_gc.columns')::text[] then
                     raise sqlstate 'GC000' using message = 'columns-changed';
@@ -100,17 +103,19 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
             end $$""";
 
     /**
-     * 5. Lock the jobs, without waiting. A document's insert locks its job through the foreign key, and FOR UPDATE is the only
-     * lock that conflicts with that one. So such a job is skipped, and a later insert waits for us and is then refused.
+     * 5. Lock the jobs, without waiting. Inserting a document locks its job FOR KEY SHARE, through the foreign key,
+     * and only FOR UPDATE conflicts with that. So such a job is skipped, and a later insert waits for us and is then
+     * refused.
      */
     private static final String LOCK_JOBS = """
             select num_nulls(set_config('ingest_gc.locked',
                 array(select j.id from public.ingest_job j where {chosen} and {rowRules} for update skip locked)::text, true))""";
 
     /**
-     * 6. Delete the locked jobs under the whole rule. It is a statement of its own, because only a snapshot taken after the lock
-     * shows a document that was committed just before it (promise 1). The copies, the webhooks that are owed, the history and
-     * the batch's record are all made from the rows that the DELETE returns (promises 2, 4 and 5).
+     * 6. Delete the locked jobs under all rules, of which one is that the job has no documents. The transaction is
+     * READ COMMITTED, so this statement has a new snapshot, which shows every document that was committed before the
+     * lock (promise 1). The copies, the webhooks that are owed, the history and the batch's record are all made from
+     * the rows that the DELETE returns (promises 2, 4 and 5).
      */
     private static final String DELETE = """
             with owners as materialized (
@@ -142,7 +147,10 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
             select {batch}, {run}, 'committed', array(select namespace_id from collected), array(select jobs from collected),
                    (select coalesce(sum(deliveries), 0) from owed)""";
 
-    /** 7. Only now lock the counters, without waiting (promise 3), and check the owners once more under their locks. */
+    /**
+     * 7. Lock the counters, unless step 4 did, without waiting (promise 3). Check the owners once more under their
+     * locks.
+     */
     private static final String LOCK_COUNTERS = """
             do $$ declare busy text; begin
                 select string_agg(case when n.id is not null and o.id is null then 'o' else 'n' end || place, ' ') into busy
@@ -184,19 +192,19 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     public static final Sql JOBS = array("jobs");
 
     /** Its namespaces with their organizations, as the scan saw them and as the lists allowed. */
-    public static final Sql ASKED = Sql.of("unnest({namespaces}, {organizations}) asked (id, organization)")
+    public static final Sql BATCH_OWNERS = Sql.of("unnest({namespaces}, {organizations}) asked (id, organization)")
             .with("namespaces", array("namespaces"))
             .with("organizations", array("organizations"));
 
     @Override
     public Sql statements(UUID run, JobColumns columns) {
         String notes = rules.watchedSince().isPresent() ? LOCK_WATCH : "";
-        return lockTables(Sql.of(notes + NOTE_OWNERS).with("asked", ASKED))
+        return lockTables(Sql.of(notes + NOTE_OWNERS).with("asked", BATCH_OWNERS))
                 .then(Sql.of(CHECK)
                         .with("run", inline(run))
                         .with("paused", Pause.IS_ON)
                         .with("hazards", SchemaHazards.ALL))
-                .then(queue())
+                .then(checkColumnsAndAwaitOwner())
                 .then(lockJobs())
                 .then(delete(run, columns))
                 .then(moveCountersAndCommit("-", rules.about(About.OWNERS)));
@@ -215,7 +223,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                         Sql.of("{owner}::text")
                                 .with(
                                         "owner",
-                                        batch.queueFor()
+                                        batch.ownerToAwait()
                                                 .map(owner ->
                                                         List.of(owner.kind().label(), owner.id()))
                                                 .orElse(List.of())))
@@ -224,20 +232,24 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
 
     /** Step 2. {@code restore} shares it, and steps 1, 4, 7 and 8. */
     public static Sql lockTables(Sql ourRows) {
-        return Sql.of(LOCK_TABLES).with("joinPause", Pause.JOIN).with("ourRows", ourRows);
+        return Sql.of(LOCK_TABLES).with("joinPause", Pause.SHARED_LOCK).with("ourRows", ourRows);
     }
 
-    public static Sql queue() {
-        return Sql.of(QUEUE).with("columns", JobColumns.NAMES).with("asked", ASKED);
+    public static Sql checkColumnsAndAwaitOwner() {
+        return Sql.of(CHECK_COLUMNS_AND_AWAIT_OWNER)
+                .with("columns", JobColumns.NAMES)
+                .with("asked", BATCH_OWNERS);
     }
 
     Sql lockJobs() {
-        return Sql.of(LOCK_JOBS).with("chosen", HostTables.jobsAmong(JOBS)).with("rowRules", rules.about(About.ROW));
+        return Sql.of(LOCK_JOBS)
+                .with("chosen", HostTables.jobsAmong(JOBS))
+                .with("rowRules", rules.about(About.NOTED_COLUMNS, About.ROW));
     }
 
     Sql delete(UUID run, JobColumns columns) {
         return Sql.of(DELETE)
-                .with("asked", ASKED)
+                .with("asked", BATCH_OWNERS)
                 .with("owners", HostTables.ownersOf("asked.id"))
                 .with("ownerRules", rules.about(About.OWNERS))
                 .with("endpoints", records.webhooks() ? Subscriptions.ENDPOINTS : List.of())

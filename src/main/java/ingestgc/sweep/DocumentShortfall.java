@@ -11,7 +11,8 @@ import java.util.Optional;
  * @param atRest false while one of its jobs is unfinished, when the counter may just be behind the rows
  * @param jobs how many of its jobs were skipped
  */
-public record DocumentShortfall(String namespace, String organization, long counted, long missing, boolean atRest, long jobs) {
+public record DocumentShortfall(
+        String namespace, String organization, long counted, long missing, boolean atRest, long jobs) {
     private static final int NAMED = 3;
 
     DocumentShortfall skipping(long more) {
@@ -29,9 +30,13 @@ public record DocumentShortfall(String namespace, String organization, long coun
 
     /** Why the run fails, if any of these is at rest. */
     public static Optional<String> refusal(List<DocumentShortfall> all) {
-        List<DocumentShortfall> failing = all.stream().filter(DocumentShortfall::atRest).toList();
+        List<DocumentShortfall> failing =
+                all.stream().filter(DocumentShortfall::atRest).toList();
         return Optional.of("documents are missing, so jobs that may only look empty are skipped: "
-                        + failing.stream().limit(NAMED).map(DocumentShortfall::describe).collect(joining("; "))
+                        + failing.stream()
+                                .limit(NAMED)
+                                .map(DocumentShortfall::describe)
+                                .collect(joining("; "))
                         + (failing.size() > NAMED
                                 ? "; and those of " + (failing.size() - NAMED) + " more namespaces"
                                 : "")

@@ -9,7 +9,6 @@ import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Subscriptions;
-import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -57,11 +56,10 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
         }
     }
 
-    
-
     /** Starts where a real run would. It hands over each job as it finds it, and the namespaces at the end. */
-public SweepResult run(Deadline deadline, Consumer<Candidate> each, Consumer<NamespaceForecast> namespaces) {
-        String cursor = rules.schema().canRead("cursor") ? new ScanCursor(db, rules.selection()).read() : KeysetPager.START;
+    public SweepResult run(Deadline deadline, Consumer<Candidate> each, Consumer<NamespaceForecast> namespaces) {
+        String cursor =
+                rules.schema().canRead("cursor") ? new ScanCursor(db, rules.selection()).read() : KeysetPager.START;
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();
@@ -78,16 +76,18 @@ public SweepResult run(Deadline deadline, Consumer<Candidate> each, Consumer<Nam
                 0,
                 DocumentShortfall.skippedJobs(scan.shortfalls()),
                 0,
-                forecasts.values().stream().mapToLong(NamespaceForecast::webhooks).sum(),
+                forecasts.values().stream()
+                        .mapToLong(NamespaceForecast::webhooks)
+                        .sum(),
                 List.of());
         forecasts.values().forEach(namespaces);
-return new SweepResult(
-                        scan.stop(deadline),
-                        counts,
-                        Durations.since(start),
-                        ScanKind.FULL,
-                        scan.shortfalls(),
-                        Optional.empty());
+        return new SweepResult(
+                scan.stop(deadline),
+                counts,
+                Durations.since(start),
+                ScanKind.FULL,
+                scan.shortfalls(),
+                Optional.empty());
     }
 
     private void count(List<Candidate> jobs, Map<String, NamespaceForecast> forecasts) {
@@ -102,7 +102,8 @@ return new SweepResult(
                     job.namespace(),
                     (id, forecast) -> (forecast != null
                                     ? forecast
-                                    : new NamespaceForecast(id, job.organization(), 0, 0, 0, fanOut.getOrDefault(id, 0)))
+                                    : new NamespaceForecast(
+                                            id, job.organization(), 0, 0, 0, fanOut.getOrDefault(id, 0)))
                             .plus(job.status()));
         }
     }

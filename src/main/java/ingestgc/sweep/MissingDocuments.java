@@ -26,7 +26,7 @@ public final class MissingDocuments {
     /** What {@code explain} calls a job that is kept by this. */
     public static final String REASON = "missing-documents";
 
-    public static final String WORDING =
+    public static final String DESCRIPTION =
             "its namespace lacks documents that Agentset counts, so it may only look empty";
 
     /** Fewer missing documents than this, in all namespaces that lack too many, are ordinary drift. */
@@ -41,7 +41,7 @@ public final class MissingDocuments {
     /** A table can be truncated in mid-run, so on each later page a namespace that passed must still have this many. */
     private static final int RECHECK = 10;
 
-    /** In place of a namespace's number of garbage jobs: it has passed in this run. */
+    /** A sentinel for a namespace's number of garbage jobs, which means that it has already passed in this run. */
     private static final int PASSED = -1;
 
     /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
@@ -76,15 +76,16 @@ public final class MissingDocuments {
      * Judges the namespaces in which a scan has found garbage, and returns those that must be skipped.
      *
      * @param garbage how many jobs it found in each
-     * @param whole whether those are all of their garbage jobs
+     * @param scanIsComplete whether those are all of their garbage jobs
      */
-    public Set<String> judge(Map<String, Long> garbage, boolean whole) {
+    public Set<String> namespacesToSkip(Map<String, Long> garbage, boolean scanIsComplete) {
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
                 List<DocumentShortfall> found = findShort(
-                        ids, id -> passed.contains(id) ? PASSED : whole ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
+                        ids,
+                        id -> passed.contains(id) ? PASSED : scanIsComplete ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
                 found.stream()
-                        .filter(one -> whole || !passesOnSample(one))
+                        .filter(one -> scanIsComplete || !passesOnSample(one))
                         .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
                         .forEach(one -> skipped.put(one.namespace(), one));
                 passed.addAll(ids);
@@ -108,7 +109,7 @@ public final class MissingDocuments {
                 .with("id", one.namespace())
                 .with("rules", rules.aboutJob())
                 .with("most", FEW_JOBS)
-                .one(db.under(TransactionProfile.COUNT), Long.class);
+                .one(db.under(TransactionProfile.LONG_INDEXED), Long.class);
         return findShort(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
@@ -124,7 +125,7 @@ public final class MissingDocuments {
                             "short",
                             shortAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
                     .with("few", FEW_DOCUMENTS)
-                    .one(db.under(TransactionProfile.COUNT), Boolean.class);
+                    .one(db.under(TransactionProfile.LONG_INDEXED), Boolean.class);
         }
         return manyAreMissing;
     }
@@ -134,7 +135,7 @@ public final class MissingDocuments {
                 (select n.*, garbage from unnest({ids}, {garbage}) asked (id, garbage),
                                           lateral (select {columns} from public.namespace where id = asked.id offset 0) n)
                 """).with("ids", ids).with("garbage", ids, SQLDataType.BIGINT, garbage))
-                .list(db.under(TransactionProfile.COUNT), DocumentShortfall.class);
+                .list(db.under(TransactionProfile.LONG_INDEXED), DocumentShortfall.class);
     }
 
     private Sql shortAmong(Sql namespaces) {

@@ -1,8 +1,9 @@
 package ingestgc.sweep;
 
-import ingestgc.db.AdaptiveSteps;
 import static ingestgc.db.Tables.REJECTED;
 import static org.jooq.impl.DSL.select;
+
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Session;
@@ -49,6 +50,7 @@ public final class Rejections {
 
     /** A step that drops at most {@code most} rejections of jobs that no longer exist. */
     public static Sql forgetDeletedJobs() {
-        return AdaptiveSteps.deleting(REJECTED, HostTables.jobExists("rejected.job_id").not());
+        return AdaptiveSteps.deleting(
+                REJECTED, HostTables.jobExists("rejected.job_id").not());
     }
 }

@@ -83,16 +83,18 @@ final class Scan {
      * Whether there is another page. Once {@code max-jobs} is used up it still reads on, to learn whether the run
      * stops as complete.
      */
-    boolean hasNext(long allowance, Deadline deadline) {
-        while (allowance <= 0 && found.isEmpty() && !isExhausted() && !deadline.isOver()) {
+    boolean hasNext(long jobsLeft, Deadline deadline) {
+        while (jobsLeft <= 0 && found.isEmpty() && !isExhausted() && !deadline.isOver()) {
             gather(1, deadline, () -> true);
         }
-        return allowance > 0 && stop(deadline) == StopReason.MAX_JOBS;
+        return jobsLeft > 0 && !(isExhausted() && found.isEmpty()) && !deadline.isOver();
     }
 
     /** Why there is no next page. */
     StopReason stop(Deadline deadline) {
-        return isExhausted() && found.isEmpty() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
+        return isExhausted() && found.isEmpty()
+                ? StopReason.COMPLETE
+                : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
     private boolean isExhausted() {
@@ -104,13 +106,13 @@ final class Scan {
         return missing.shortfalls();
     }
 
-    /** A page never has more jobs than the allowance, which is what is left of {@code max-jobs}. */
-    Found next(long allowance, Deadline deadline) {
+    /** A page never has more jobs than are left of {@code max-jobs}. */
+    Found next(long jobsLeft, Deadline deadline) {
         // Nothing is collected while the first page is read, so that one is shorter.
-        long most = Math.min(checkedAny ? PAGE : PAGE / 2, allowance);
+        long most = Math.min(checkedAny ? PAGE : PAGE / 2, jobsLeft);
         gather(most, deadline, () -> true);
         List<Candidate> jobs = Stream.generate(found::remove)
-                .limit(Math.min(Math.min(PAGE, allowance), found.size()))
+                .limit(Math.min(Math.min(PAGE, jobsLeft), found.size()))
                 .toList();
 
         return new Found(
@@ -119,9 +121,9 @@ final class Scan {
     }
 
     /** Reads for the next page while the last is being collected. An error is left for {@link #next} to meet again. */
-    void readAhead(long allowance, Deadline deadline, BooleanSupplier meanwhile) {
+    void readAhead(long jobsLeft, Deadline deadline, BooleanSupplier meanwhile) {
         try {
-            gather(Math.min(PAGE, allowance), deadline, meanwhile);
+            gather(Math.min(PAGE, jobsLeft), deadline, meanwhile);
         } catch (DatabaseException | GaveUpException e) {
             LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
         }
@@ -136,7 +138,7 @@ final class Scan {
             }
         }
         if (!unchecked.isEmpty()) {
-            Set<String> skipped = missing.judge(
+            Set<String> skipped = missing.namespacesToSkip(
                     unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),
                     windows.isFinished() && !checkedAny);
             unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(found::add);

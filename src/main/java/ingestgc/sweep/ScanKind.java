@@ -1,13 +1,13 @@
 package ingestgc.sweep;
 
-import ingestgc.watch.ChangeQueue;
 import ingestgc.db.Database;
-import ingestgc.rule.EmptyJobs;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.Labelled;
-import ingestgc.rule.Rules;
-import ingestgc.db.Sql;
 import ingestgc.db.KeysetPager.Window;
+import ingestgc.db.Labelled;
+import ingestgc.db.Sql;
+import ingestgc.rule.EmptyJobs;
+import ingestgc.rule.Rules;
+import ingestgc.watch.ChangeQueue;
 
 /** Which jobs a scan checks against the rules. */
 public enum ScanKind implements Labelled {

@@ -1,14 +1,14 @@
 package ingestgc.sweep;
 
-import ingestgc.watch.ChangeQueue;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.hold.Pause;
-import ingestgc.watch.Watch;
 import ingestgc.rule.Rules;
-import ingestgc.watch.ChangeQueue.CaughtUp;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
+import ingestgc.watch.ChangeQueue;
+import ingestgc.watch.ChangeQueue.CaughtUp;
+import ingestgc.watch.Watch;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -33,10 +33,20 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         long start = System.nanoTime();
         ChangeQueue changes = new ChangeQueue(db, run, rules);
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.share(0.5));
-        SweepResult result = collect(ScanKind.CHANGES, deadline, progress, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
-        StopReason stop = result.stop() == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : result.stop();
+        SweepResult result = collect(
+                ScanKind.CHANGES,
+                deadline,
+                progress,
+                jobs -> changes.forget(jobs.stream().map(Candidate::id)));
+        StopReason stop =
+                result.stop() == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : result.stop();
         return new SweepResult(
-                stop, result.jobs(), Durations.since(start), caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES, result.shortfalls(), result.error());
+                stop,
+                result.jobs(),
+                Durations.since(start),
+                caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES,
+                result.shortfalls(),
+                result.error());
     }
 
     private SweepResult collect(
@@ -49,14 +59,15 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         Optional<Throwable> ended = Optional.empty();
         long start = System.nanoTime();
         try (workers) {
-            while (ended.isEmpty() && scan.hasNext(allowance(workers), deadline)) {
-                long allowance = allowance(workers);
-                Scan.Found found = scan.next(allowance, deadline);
+            while (ended.isEmpty() && scan.hasNext(jobsLeft(workers), deadline)) {
+                long jobsLeft = jobsLeft(workers);
+                Scan.Found found = scan.next(jobsLeft, deadline);
                 progress.found().add(found.jobs().size());
                 CandidatePage page = new CandidatePage(found.jobs());
                 ended = workers.collect(
-                        page, busy -> scan.readAhead(allowance - found.jobs().size(), deadline, busy));
-                if (ended.filter(cause -> !(cause instanceof SweepStoppedException)).isPresent()) {
+                        page, busy -> scan.readAhead(jobsLeft - found.jobs().size(), deadline, busy));
+                if (ended.filter(cause -> !(cause instanceof SweepStoppedException))
+                        .isPresent()) {
                     break;
                 }
                 String next = ended.isEmpty()
@@ -76,13 +87,14 @@ public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, 
         } catch (RuntimeException | Error e) {
             ended = Optional.of(e);
         }
-        JobCounts counts = JobCounts.sum(List.of(workers.jobs(), JobCounts.of(0, DocumentShortfall.skippedJobs(scan.shortfalls()), 0, 0)));
+        JobCounts counts = JobCounts.sum(
+                List.of(workers.jobs(), JobCounts.of(0, DocumentShortfall.skippedJobs(scan.shortfalls()), 0, 0)));
         SweepResult result = new SweepResult(
                 scan.stop(deadline), counts, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
         return ended.map(result::endedBy).orElse(result);
     }
 
-    private long allowance(Workers workers) {
+    private long jobsLeft(Workers workers) {
         return settings.maxJobs() - workers.jobs().deleted();
     }
 }

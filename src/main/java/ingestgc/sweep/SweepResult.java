@@ -10,7 +10,12 @@ import java.util.Optional;
  * @param time from the first scan to the last commit
  */
 public record SweepResult(
-        StopReason stop, JobCounts jobs, Duration time, ScanKind scan, List<DocumentShortfall> shortfalls, Optional<Throwable> error) {
+        StopReason stop,
+        JobCounts jobs,
+        Duration time,
+        ScanKind scan,
+        List<DocumentShortfall> shortfalls,
+        Optional<Throwable> error) {
     public static SweepResult nothing(StopReason stop) {
         return new SweepResult(stop, JobCounts.NONE, Duration.ZERO, ScanKind.FULL, List.of(), Optional.empty());
     }

@@ -44,12 +44,12 @@ public final class WorkQueue {
 
     private static final Duration SKIPPING = Duration.ofSeconds(30);
 
-    /** The halves of a slow batch get little time, so that finding the slow job is quick. On its own, it gets much. */
+    /** The halves of a slow batch get little time, so that the slow job is found quickly. A lone job gets much more. */
     private static final Duration HALF_TIMEOUT = Duration.ofMillis(250);
 
     private static final Duration LONE_JOB_TIMEOUT = Duration.ofSeconds(10);
 
-    /** A job that used up its time costs as much of a namespace's allowance as this many that were rejected at once. */
+    /** A job that used up its time costs as much of a namespace's failure budget as this many that were rejected at once. */
     private static final int TIMEOUT_COST = 4;
 
     /** Is told what finally became of each job. Every worker's thread calls it. */
@@ -68,28 +68,28 @@ public final class WorkQueue {
     private final Function<Batch, BatchOutcome> runner;
     private final Listener listener;
     private final Set<String> failedBefore;
-    private final int allowance;
+    private final int failureBudget;
     private final AdaptiveBatchSize size;
     private final AdaptiveBatchSize queuedSize;
-    private final Map<String, Long> allowances = new ConcurrentHashMap<>();
+    private final Map<String, Long> budgets = new ConcurrentHashMap<>();
     private final Map<Owner, Long> skippedAt = new ConcurrentHashMap<>();
 
     /**
      * Starts with batches of the largest size.
      *
      * @param failedBefore the ids of jobs that failed in earlier runs
-     * @param allowance how many jobs of a namespace may fail alone, at first and for each batch that it commits
+     * @param failureBudget how many jobs of a namespace may fail alone, at first and for each batch that it commits
      */
     public WorkQueue(
             Function<Batch, BatchOutcome> runner,
             Listener listener,
             int largest,
             Set<String> failedBefore,
-            int allowance) {
+            int failureBudget) {
         this.runner = runner;
         this.listener = listener;
         this.failedBefore = failedBefore;
-        this.allowance = allowance;
+        this.failureBudget = failureBudget;
         this.size = new AdaptiveBatchSize(1, largest, largest, JOB_LOCK_TARGET);
         this.queuedSize = new AdaptiveBatchSize(1, Math.max(1, largest / 10), largest, COUNTER_LOCK_TARGET);
     }
@@ -120,11 +120,12 @@ public final class WorkQueue {
             listener.skipped(skipped.getOrDefault(true, List.of()));
             return List.of(batch.with(skipped.getOrDefault(false, List.of())));
         }
-        int fitting = batch.queueFor().isPresent() ? queuedSize.size() : jobs.size();
+        int fitting = batch.ownerToAwait().isPresent() ? queuedSize.size() : jobs.size();
         if (jobs.size() > fitting) {
             return List.of(
                     batch.with(jobs.subList(0, fitting)),
-                    new Batch(jobs.subList(fitting, jobs.size()), batch.timeout(), batch.queueFor(), PLAIN_RETRIES));
+                    new Batch(
+                            jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), PLAIN_RETRIES));
         }
         BatchOutcome outcome;
         try {
@@ -142,7 +143,7 @@ public final class WorkQueue {
     /** Count it, and size the next batch by its time. */
     private List<Batch> committed(Batch batch, Committed result) {
         sizeOf(batch).took(batch.jobs().size(), result.took());
-        result.jobs().keySet().forEach(namespace -> changeAllowance(namespace, allowance));
+        result.jobs().keySet().forEach(namespace -> changeBudget(namespace, failureBudget));
         listener.committed(batch.jobs(), result);
         return List.of();
     }
@@ -168,32 +169,32 @@ public final class WorkQueue {
         return next;
     }
 
-    /** Bisect it until the bad job is alone, unless its namespace has used up its allowance. A slow job gets one longer try. */
+    /** Bisect it until the bad job is alone, unless its namespace has used up its failure budget. A slow job gets one longer try. */
     private List<Batch> failed(Batch batch, Failed failure) {
         if (failure.timedOut()) {
             sizeOf(batch).timedOut(batch.jobs().size());
         }
         String namespace = batch.jobs().get(0).namespace();
-        boolean allowed = changeAllowance(namespace, 0) > 0;
+        boolean allowed = changeBudget(namespace, 0) > 0;
         List<List<Candidate>> halves = halves(batch, allowed);
         if (!halves.isEmpty()) {
             Duration timeout = failure.timedOut() ? HALF_TIMEOUT : batch.timeout();
             return halves.stream()
-                    .map(half -> new Batch(half, timeout, batch.queueFor(), batch.timesBusy()))
+                    .map(half -> new Batch(half, timeout, batch.ownerToAwait(), batch.timesBusy()))
                     .toList();
         } else if (failure.timedOut()
                 && allowed
-                && (batch.queueFor().isPresent() || !batch.timeout().equals(LONE_JOB_TIMEOUT))) {
+                && (batch.ownerToAwait().isPresent() || !batch.timeout().equals(LONE_JOB_TIMEOUT))) {
             return List.of(new Batch(batch.jobs(), LONE_JOB_TIMEOUT, Optional.empty(), batch.timesBusy()));
         }
-        changeAllowance(namespace, failure.timedOut() ? -TIMEOUT_COST : -1);
+        changeBudget(namespace, failure.timedOut() ? -TIMEOUT_COST : -1);
         listener.failed(batch.jobs(), failure.error());
         return List.of();
     }
 
     /**
      * Bisects a batch: by namespace, or else into the jobs that failed before and the others, or else at random, so
-     * that a row of bad neighbours does not use up the allowance. Returns no halves if it may not be split.
+     * that a row of bad neighbours does not use up the failure budget. Returns no halves if it may not be split.
      */
     private List<List<Candidate>> halves(Batch batch, boolean allowed) {
         List<String> namespaces =
@@ -213,16 +214,16 @@ public final class WorkQueue {
                 .orElse(List.of());
     }
 
-    /** Returns the namespace's new allowance. Only namespaces that have had a failure are remembered. */
-    private long changeAllowance(String namespace, int change) {
+    /** Returns the namespace's new failure budget. Only namespaces that have had a failure are remembered. */
+    private long changeBudget(String namespace, int change) {
         if (change <= 0) {
-            allowances.putIfAbsent(namespace, (long) allowance);
+            budgets.putIfAbsent(namespace, (long) failureBudget);
         }
-        return Objects.requireNonNullElse(allowances.computeIfPresent(namespace, (same, left) -> left + change), 0L);
+        return Objects.requireNonNullElse(budgets.computeIfPresent(namespace, (same, left) -> left + change), 0L);
     }
 
     private AdaptiveBatchSize sizeOf(Batch batch) {
-        return batch.queueFor().isPresent() ? queuedSize : size;
+        return batch.ownerToAwait().isPresent() ? queuedSize : size;
     }
 
     private boolean isSkipped(Candidate job) {

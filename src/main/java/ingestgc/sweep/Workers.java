@@ -27,7 +27,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Workers.class);
 
     /** A namespace that rejects everything gets this many single attempts in a run. */
-    private static final int ALLOWANCE = 16;
+    private static final int FAILURE_BUDGET = 16;
 
     private final Database db;
     private final int count;
@@ -45,7 +45,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
                 this,
                 throttle.largestBatch(),
                 Rejections.recent(db),
-                ALLOWANCE);
+                FAILURE_BUDGET);
         this.threads = Executors.newFixedThreadPool(count);
     }
 

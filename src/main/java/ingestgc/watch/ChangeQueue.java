@@ -1,33 +1,30 @@
 package ingestgc.watch;
 
-import ingestgc.rule.Rule.About;
-import ingestgc.rule.EmptyJobs;
-import static ingestgc.host.HostTables.JOB;
 import static ingestgc.db.ServerTime.NOW;
-import java.util.stream.Stream;
-import static ingestgc.db.Tables.WATCH;
-import ingestgc.db.KeysetPager.Window;
-import static org.jooq.impl.DSL.condition;
-import static org.jooq.impl.DSL.update;
-import ingestgc.sweep.Candidate;
-import ingestgc.sweep.ScanKind;
 import static ingestgc.db.Tables.LEASE;
 import static ingestgc.db.Tables.NOTED;
+import static ingestgc.db.Tables.WATCH;
+import static ingestgc.host.HostTables.JOB;
+import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.selectOne;
+import static org.jooq.impl.DSL.update;
 
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
+import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
-import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
+import ingestgc.rule.EmptyJobs;
+import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import java.time.Duration;
-import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
@@ -56,11 +53,11 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
             .with("job", HostTables.jobsAmong(Sql.of("array[changed.job_id]")))
             .with("empty", Rules.empty());
 
-        /**
-         * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded
-         * costs no look-up. A note of format 3 has no such row, and is always looked up.
-         */
-    private static final String OF_NOTES = """
+    /**
+     * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded
+     * costs no look-up. Notes from schema version 3 lack these columns, and their jobs are always looked up.
+     */
+    private static final String NOTED_CANDIDATES = """
             (select j.* from (
                 select id from (select job_id as id, namespace_id as "namespaceId", status, updated_at as "updatedAt"
                                 from ingest_gc.noted where {notes}) j
@@ -71,27 +68,32 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
              lateral (select {columns} from public.ingest_job j where {job} offset 0) j offset 0)
             """;
 
-/** What {@link #catchUp} did: whether it read all of {@code ingest_job}, and whether it finished in time. */
-public record CaughtUp(boolean fullScan, boolean finished) {}
+    /** What {@link #catchUp} did: whether it read all of {@code ingest_job}, and whether it finished in time. */
+    public record CaughtUp(boolean fullScan, boolean finished) {}
 
-public static KeysetPager windows(Database db, String cursor) {
-return new KeysetPager(db, NOTED, NOTED.JOB_ID, cursor);
-}
+    public static KeysetPager windows(Database db, String cursor) {
+        return new KeysetPager(db, NOTED, NOTED.JOB_ID, cursor);
+    }
 
-/** A subquery that has at least all garbage among the noted jobs of the window. */
-public static Sql jobsIn(Window window, Rules rules) {
-return Sql.of(OF_NOTES).with("columns", HostTables.ruleColumns(JOB)).with("job", HostTables.jobsAmong(Sql.of("array[noted.id]")))
-.with("notes", window.holds(NOTED.JOB_ID)).with("owners", HostTables.ownersOf("listed.namespace_id"))
-.with("ownerRules", rules.aboutOwners()).with("jobRules", rules.about(About.ROW, About.RECORDS));
-}
+    /** A subquery that has at least all garbage among the noted jobs of the window. */
+    public static Sql jobsIn(Window window, Rules rules) {
+        return Sql.of(NOTED_CANDIDATES)
+                .with("columns", HostTables.ruleColumns(JOB))
+                .with("job", HostTables.jobsAmong(Sql.of("array[noted.id]")))
+                .with("notes", window.contains(NOTED.JOB_ID))
+                .with("owners", HostTables.ownersOf("listed.namespace_id"))
+                .with("ownerRules", rules.aboutOwners())
+                .with("jobRules", rules.about(About.NOTED_COLUMNS, About.OUR_TABLES));
+    }
 
-/** A step of maintenance that drops what is left after {@code sql/unwatch.sql}. */
-public static Sql pruneAfterUnwatch() {
-return AdaptiveSteps.deleting(NOTED, condition("not exists (select from pg_namespace where nspname = 'ingest_gc_watch')"));
-}
+    /** A step of maintenance that drops what is left after {@code sql/unwatch.sql}. */
+    public static Sql pruneAfterUnwatch() {
+        return AdaptiveSteps.deleting(
+                NOTED, condition("not exists (select from pg_namespace where nspname = 'ingest_gc_watch')"));
+    }
 
-/** Moves the triggers' new notes here, and makes the full scan that backs them up if one is due. */
-public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) {
+    /** Moves the triggers' new notes here, and makes the full scan that backs them up if one is due. */
+    public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) {
         Optional<String> due = Sql.of("""
                 insert into ingest_gc.watch as old (fingerprint, since) values ({fingerprint}, {since}) on conflict (singleton) do update
                 set fingerprint = excluded.fingerprint, since = excluded.since, scanned_at = null, after_job = ''
@@ -107,8 +109,7 @@ public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) 
         boolean scanned = due.isEmpty() || scanFrom(due.get(), deadline);
         if (due.isPresent() && scanned) {
             // Neither the deletion of a job nor a new document leaves a note.
-            windows(db, KeysetPager.START)
-                    .forEach(deadline, window -> forget(window.holds(NOTED.JOB_ID)));
+            windows(db, KeysetPager.START).forEach(deadline, window -> forget(window.contains(NOTED.JOB_ID)));
         }
         return new CaughtUp(due.isPresent(), taken && scanned);
     }
@@ -130,8 +131,12 @@ public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) 
                     note.with("jobs", EmptyJobs.mayBeIn(window)).run(db.under(TransactionProfile.RANGE)) >= 0);
         } while (!windows.position().equals(KeysetPager.START) && !deadline.isOver());
         boolean finished = windows.position().equals(KeysetPager.START);
-Sql.of(update(WATCH).set(WATCH.AFTER_JOB, windows.position()).set(WATCH.SCANNED_AT, finished ? NOW : WATCH.SCANNED_AT).where(leased())).run(db);
-return finished;
+        Sql.of(update(WATCH)
+                        .set(WATCH.AFTER_JOB, windows.position())
+                        .set(WATCH.SCANNED_AT, finished ? NOW : WATCH.SCANNED_AT)
+                        .where(leased()))
+                .run(db);
+        return finished;
     }
 
     /** Drops those of these jobs that are gone. */

@@ -4,6 +4,7 @@ import static ingestgc.db.Tables.WATCH;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
+
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
 import ingestgc.db.Session;
@@ -74,7 +75,9 @@ public record Watch(
      */
     public void restart(Session db) {
         if (isOn()) {
-            Sql.of(deleteFrom(WATCH)).then(Sql.of(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint))).run(db);
+            Sql.of(deleteFrom(WATCH))
+                    .then(Sql.of(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint)))
+                    .run(db);
         }
     }
 

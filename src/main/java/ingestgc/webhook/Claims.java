@@ -1,9 +1,9 @@
 package ingestgc.webhook;
 
 import ingestgc.db.Database;
-import ingestgc.hold.Pause;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.hold.Pause;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.util.List;
 import java.util.Map;
@@ -81,7 +81,11 @@ final class Claims {
      * @param held the claims that are in memory already
      */
     static List<Claim> take(
-            Database db, Map<Endpoint, Integer> counts, Sql chosen, List<Claim> held, WebhookSettings settings) {
+            Database db,
+            Map<Endpoint, Integer> counts,
+            Sql deliveryFilter,
+            List<Claim> held,
+            WebhookSettings settings) {
         UUID token = UUID.randomUUID();
         Sql take = Sql.of(TAKE)
                 .with("endpoints", counts.keySet(), SQLDataType.CLOB, Endpoint::id)
@@ -91,9 +95,9 @@ final class Claims {
                 .with("secret", Sql.customerText("secret"))
                 .with("body", Sql.customerText("body"))
                 .with("paused", Pause.IS_ON)
-                .with("chosen", chosen)
+                .with("chosen", deliveryFilter)
                 .with("token", token)
-                .with("claim", settings.claim())
+                .with("claim", settings.claimLifetime())
                 .with("largest", EventBody.LARGEST)
                 .with("allowed", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
                 .with("small", SMALL)
@@ -115,7 +119,7 @@ final class Claims {
         AtomicInteger tries = new AtomicInteger();
         return db.transaction(
                 TransactionProfile.BRIEF,
-                tx -> Pause.JOIN
+                tx -> Pause.SHARED_LOCK
                         .then(tries.getAndIncrement() == 0 ? fence : fence.then(undo))
                         .then(take)
                         .list(tx, Claim.class));

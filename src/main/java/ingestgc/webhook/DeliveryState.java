@@ -10,7 +10,7 @@ import java.util.Set;
 import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
-/** Where a delivery is in its life. Every statement that changes a state takes its guard from {@link #mayEnter}. */
+/** Where a delivery is in its life, and which state may follow which. */
 public enum DeliveryState implements Labelled {
     PENDING,
     /** A dead letter: it waits until an operator retries or forgets it. */
@@ -18,7 +18,7 @@ public enum DeliveryState implements Labelled {
     DELIVERED,
     /** Agentset's own task has accepted it, and sends it from here on. */
     HANDED_OVER,
-    /** Its endpoint or its namespace was deleted, or its job was restored. */
+    /** Its endpoint or its namespace was deleted, or its job was restored or erased. */
     CANCELLED,
     /** A person dropped it. */
     FORGOTTEN;

@@ -1,14 +1,14 @@
 package ingestgc.webhook;
 
-import ingestgc.schema.DatabaseIdentity;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 
-import ingestgc.db.Database;
-import ingestgc.hold.Pause;
-import ingestgc.db.Sql;
 import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.hold.Pause;
 import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.DatabaseIdentity;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.time.Interval;
@@ -43,10 +43,10 @@ public final class Dispatcher implements AutoCloseable {
     private final List<Attempt> unsettled = new ArrayList<>();
 
     /** The deliveries that it may send, as a condition on {@code ingest_gc.delivery}. */
-    private Sql chosen = Sql.of("true");
+    private Sql deliveryFilter = Sql.of("true");
 
     /** What one call of {@link #deliver} or {@link #serve} works with. */
-    private record Context(Database db, EndpointQueue queue, ClosedEndpoints closed, Interval upkeep) {}
+    private record Context(Database db, EndpointQueue queue, UnusableEndpoints unusable, Interval upkeep) {}
 
     public Dispatcher(WebhookSettings settings) {
         this.settings = settings;
@@ -55,7 +55,7 @@ public final class Dispatcher implements AutoCloseable {
 
     /** From now on it sends only the events e that meet this condition. */
     public void limitTo(Condition events) {
-        chosen = Sql.of("exists (select from ingest_gc.event e where e.id = event_id and {events} offset 0)")
+        deliveryFilter = Sql.of("exists (select from ingest_gc.event e where e.id = event_id and {events} offset 0)")
                 .with("events", events);
     }
 
@@ -105,8 +105,8 @@ public final class Dispatcher implements AutoCloseable {
         try {
             loop.accept(new Context(
                     db,
-                    new EndpointQueue(db, chosen, claiming),
-                    new ClosedEndpoints(db, log, claiming),
+                    new EndpointQueue(db, deliveryFilter, claiming),
+                    new UnusableEndpoints(db, log, claiming),
                     new Interval(UPKEEP, claiming)));
             inFlight.finishWithin(claiming.isCancelled() ? LAST_ANSWERS : reserve);
             settle(db);
@@ -156,27 +156,26 @@ public final class Dispatcher implements AutoCloseable {
     /** Gives the next endpoints their turns. */
     private void claim(Context context, RateLimiter limiter) {
         Slots slots = inFlight.slots();
-        int allowance = limiter.available();
-        List<String> turns =
-                context.queue().next(Math.min(allowance, slots.free()), id -> inFlight.wantsMore(id, slots));
+        int permits = limiter.available();
+        List<String> turns = context.queue().next(Math.min(permits, slots.free()), id -> inFlight.wantsMore(id, slots));
         List<Endpoint> due = new ArrayList<>();
         for (Endpoint endpoint :
-                turns.isEmpty() ? List.<Endpoint>of() : EndpointHealth.of(context.db(), turns, chosen)) {
-            if (endpoint.closed() != null) {
-                context.closed().close(endpoint);
+                turns.isEmpty() ? List.<Endpoint>of() : EndpointHealth.of(context.db(), turns, deliveryFilter)) {
+            if (endpoint.unusableReason() != null) {
+                context.unusable().setAside(endpoint);
             } else if (endpoint.due()) {
                 due.add(endpoint);
             }
             context.queue()
                     .afterTurn(
                             endpoint.id(),
-                            endpoint.closed() == null && (endpoint.due() || slots.busy(endpoint.id()) > 0));
+                            endpoint.unusableReason() == null && (endpoint.due() || slots.busy(endpoint.id()) > 0));
         }
         Map<Endpoint, Integer> counts = new LinkedHashMap<>();
         for (Map.Entry<Endpoint, Integer> dealt : slots.deal(due).entrySet()) {
             int wanted = inFlight.resize(dealt.getKey().id(), dealt.getValue());
-            int count = Math.min(dealt.getKey().breakerIsOpen() ? Math.min(1, wanted) : wanted, allowance);
-            allowance -= count;
+            int count = Math.min(dealt.getKey().breakerIsOpen() ? Math.min(1, wanted) : wanted, permits);
+            permits -= count;
             counts.put(dealt.getKey(), count);
         }
         counts.values().removeIf(count -> count == 0);
@@ -184,7 +183,7 @@ public final class Dispatcher implements AutoCloseable {
             return;
         }
         List<Claim> granted = new ArrayList<>();
-        for (Claim claim : Claims.take(context.db(), counts, chosen, inFlight.claims(), settings)) {
+        for (Claim claim : Claims.take(context.db(), counts, deliveryFilter, inFlight.claims(), settings)) {
             if (claim.obstacle().isEmpty()) {
                 granted.add(claim);
             } else {
@@ -206,11 +205,11 @@ public final class Dispatcher implements AutoCloseable {
                     .drain(
                             db,
                             Outbox.endImpossibleWaits(settings),
-                            context.closed().deadline());
-            context.closed().revive();
-            context.closed().review(DeliveryState.PARKED);
+                            context.unusable().deadline());
+            context.unusable().revive();
+            context.unusable().review(DeliveryState.PARKED);
             if (everyEndpoint) {
-                context.closed().review(DeliveryState.PENDING);
+                context.unusable().review(DeliveryState.PENDING);
             }
         }
         log.flush();

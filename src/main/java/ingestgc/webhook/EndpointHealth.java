@@ -1,9 +1,10 @@
 package ingestgc.webhook;
 
-import ingestgc.db.AdaptiveSteps;
 import static ingestgc.db.Tables.ENDPOINT;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
+
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.time.Durations;
@@ -35,7 +36,7 @@ public final class EndpointHealth {
 
     /**
      * @param due whether it has a delivery that may be sent now
-     * @param closed why its deliveries must leave their state, if they must
+     * @param unusableReason why its deliveries must be parked or cancelled, if they must
      */
     record Endpoint(
             String id,
@@ -43,7 +44,7 @@ public final class EndpointHealth {
             int failures,
             int concurrency,
             boolean deleted,
-            @Nullable String closed) {
+            @Nullable String unusableReason) {
         boolean breakerIsOpen() {
             return failures >= FAILURES_TO_OPEN;
         }
@@ -70,7 +71,7 @@ public final class EndpointHealth {
     }
 
     /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
-    static List<Endpoint> of(Session db, Collection<String> ids, Sql chosen) {
+    static List<Endpoint> of(Session db, Collection<String> ids, Sql deliveryFilter) {
         return Sql.of("""
                 select looked_at.id, e.failures, floor(coalesce(e.concurrency, {full}))::int as concurrency,
                        w.enabled is null as deleted,
@@ -80,7 +81,7 @@ public final class EndpointHealth {
                             when w."disabledAt" is not null then 'the endpoint is disabled'
                             when not w.enabled then 'the organization has webhooks disabled'
                             when e.given_up then e.reason || ' (the endpoint failed for the whole retry schedule)'
-                       end as closed
+                       end as unusable_reason
                 from unnest({ids}) looked_at (id)
                 left join lateral (
                     select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
@@ -88,23 +89,23 @@ public final class EndpointHealth {
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
                 """)
                 .with("ids", ids)
-                .with("chosen", chosen)
+                .with("chosen", deliveryFilter)
                 .with("full", Slots.PER_ENDPOINT)
-                .with("deleted", ClosedEndpoints.DELETED)
+                .with("deleted", UnusableEndpoints.DELETED)
                 .list(db, Endpoint.class);
     }
 
     /** Closes its circuit breaker, and forgets its failures and limits. */
-static Sql reset(String endpoint) {
-return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
-}
+    static Sql reset(String endpoint) {
+        return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
+    }
 
-/** A step of maintenance that forgets the endpoints which have nothing pending, unless they asked for a wait that goes on. */
-public static Sql prune() {
-return AdaptiveSteps.deleting(ENDPOINT, condition("""
+    /** A step of maintenance that forgets the endpoints which have nothing pending, unless they asked for a wait that goes on. */
+    public static Sql prune() {
+        return AdaptiveSteps.deleting(ENDPOINT, condition("""
  (concurrency is null or (paused_until > now()) is not true)
  and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
-}
+    }
 
     /**
      * Counts each endpoint's failures in a row. A success or a rejection shows that the endpoint answers, and starts the

@@ -1,9 +1,9 @@
 package ingestgc.webhook;
 
-import ingestgc.db.Database;
-import ingestgc.hold.Pause;
-import ingestgc.db.Sql;
 import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.hold.Pause;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import java.time.Duration;
@@ -21,7 +21,7 @@ final class EndpointQueue {
     static final Duration POLL = Duration.ofMillis(500);
 
     /** With this many endpoints in the queue, it looks for more only at the polling interval. */
-    private static final int AMPLE = EndpointHealth.PAGE;
+    private static final int ENOUGH_ENDPOINTS = EndpointHealth.PAGE;
 
     private static final Sql MAKE_READY = Sql.of("""
             update ingest_gc.delivery set ready = true where id = any(array(
@@ -29,7 +29,7 @@ final class EndpointQueue {
                 order by due_at limit {most} for update skip locked))
             """);
 
-    private record Look(
+    private record Poll(
             boolean paused,
             boolean owed,
             boolean fellDue,
@@ -38,7 +38,7 @@ final class EndpointQueue {
             String last) {}
 
     private final Database db;
-    private final Sql chosen;
+    private final Sql deliveryFilter;
     private final Set<String> ids = new LinkedHashSet<>();
     private final AdaptiveSteps filling = AdaptiveSteps.ofAtMost(2_000);
     private final AdaptiveSteps readying = AdaptiveSteps.ofAtMost(5_000);
@@ -46,7 +46,7 @@ final class EndpointQueue {
     private boolean busyThisRound;
 
     private final Deadline deadline;
-    private Deadline nextLook;
+    private Deadline nextPoll;
 
     /** Whether any attempt was settled since the last look. */
     private boolean progress;
@@ -54,11 +54,11 @@ final class EndpointQueue {
     /** Whether another turn should follow without a wait. */
     private boolean hurried;
 
-    EndpointQueue(Database db, Sql chosen, Deadline deadline) {
+    EndpointQueue(Database db, Sql deliveryFilter, Deadline deadline) {
         this.deadline = deadline;
-        this.nextLook = deadline.within(Duration.ZERO);
+        this.nextPoll = deadline.within(Duration.ZERO);
         this.db = db;
-        this.chosen = chosen;
+        this.deliveryFilter = deliveryFilter;
     }
 
     boolean isEmpty() {
@@ -86,7 +86,7 @@ final class EndpointQueue {
     }
 
     Duration timeToRefill(boolean nothingInFlight) {
-        return hurried && (nothingInFlight || !ids.isEmpty()) ? Duration.ZERO : nextLook.remaining();
+        return hurried && (nothingInFlight || !ids.isEmpty()) ? Duration.ZERO : nextPoll.remaining();
     }
 
     /**
@@ -97,18 +97,18 @@ final class EndpointQueue {
         boolean quiet = nothingInFlight && ids.isEmpty();
         hurried = false;
         progress |= settledSome;
-        if (!quiet && !nextLook.isOver()) {
+        if (!quiet && !nextPoll.isOver()) {
             return Duration.ZERO;
         }
-        Duration idle = look();
+        Duration idle = poll();
         progress = false;
         return quiet ? idle : Duration.ZERO;
     }
 
     /** Makes the events that are owed, makes due retries ready, and adds the next page of endpoints. */
-    private Duration look() {
+    private Duration poll() {
         long start = System.nanoTime();
-        Look look = Sql.of("""
+        Poll poll = Sql.of("""
                 with page as ({page}),
                 retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {chosen} order by 1 limit 1),
                 probe (at) as (
@@ -120,34 +120,35 @@ final class EndpointQueue {
                              where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
                        coalesce((table page offset {size} - 1), '') as last
                 """)
-                .with("page", EndpointHealth.having(Sql.of("ready and {chosen}").with("chosen", chosen), after))
-                .with("chosen", chosen)
+                .with("page", EndpointHealth.having(Sql.of("ready and {chosen}").with("chosen", deliveryFilter), after))
+                .with("chosen", deliveryFilter)
                 .with("size", EndpointHealth.PAGE)
                 .with("paused", Pause.IS_ON)
-                .one(db, Look.class);
-        if (look.paused()) {
+                .one(db, Poll.class);
+        if (poll.paused()) {
             ids.clear();
-            nextLook = deadline.within(POLL);
+            nextPoll = deadline.within(POLL);
             return Durations.LONGEST;
         }
-        int grown = (look.owed()
-                        ? filling.next(most -> Outbox.FILL.with("most", most).run(db))
+        int newlyReady = (poll.owed()
+                        ? filling.next(
+                                most -> Outbox.CREATE_EVENTS.with("most", most).run(db))
                         : 0)
-                + (look.fellDue()
+                + (poll.fellDue()
                         ? readying.next(most -> MAKE_READY.with("most", most).run(db))
                         : 0);
-        ids.addAll(look.found());
-        after = look.last();
-        busyThisRound |= look.owed() || look.fellDue() || !look.found().isEmpty();
+        ids.addAll(poll.found());
+        after = poll.last();
+        busyThisRound |= poll.owed() || poll.fellDue() || !poll.found().isEmpty();
         boolean idle = after.isEmpty() && !busyThisRound;
         busyThisRound &= !after.isEmpty();
         Duration next =
-                look.nextMillis() == null || look.fellDue() ? Durations.LONGEST : Duration.ofMillis(look.nextMillis());
-        boolean roundUnfinished = !after.isEmpty() || (!idle && ids.isEmpty() && !look.owed() && !look.fellDue());
-        boolean urgent = (grown > 0 || roundUnfinished) && ids.size() < AMPLE;
+                poll.nextMillis() == null || poll.fellDue() ? Durations.LONGEST : Duration.ofMillis(poll.nextMillis());
+        boolean roundUnfinished = !after.isEmpty() || (!idle && ids.isEmpty() && !poll.owed() && !poll.fellDue());
+        boolean urgent = (newlyReady > 0 || roundUnfinished) && ids.size() < ENOUGH_ENDPOINTS;
         hurried = urgent && ids.isEmpty();
         // While requests are being answered, looking for more work gets at most a quarter of the time.
-        nextLook = deadline.within(
+        nextPoll = deadline.within(
                 urgent ? Durations.since(start).multipliedBy(progress ? 3 : 0) : Durations.min(POLL, next));
         return idle ? next : Duration.ZERO;
     }

@@ -4,12 +4,13 @@ import static ingestgc.db.Tables.ATTEMPT;
 import static ingestgc.db.Tables.EVENT;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.selectOne;
+
 import ingestgc.db.Database;
-import ingestgc.hold.HoldConditions;
 import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.hold.HoldConditions;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Durations;
 import java.time.Instant;
@@ -22,7 +23,7 @@ public final class Outbox {
      * Turns the records in {@code ingest_gc.owed} into events and deliveries, after the deleting transaction has
      * released Agentset's rows. The body is stored whole, so that every attempt sends the same bytes.
      */
-    static final Sql FILL = Sql.of("""
+    static final Sql CREATE_EVENTS = Sql.of("""
             with taken as (
                 delete from ingest_gc.owed where id = any(array(
                     select id from (select id, sum(fan_out) over (order by id) - fan_out as before
@@ -39,15 +40,16 @@ public final class Outbox {
 
     private Outbox() {}
 
-    /** Erases the chosen events' bodies, and cancels their unsent deliveries for good. */
+    /** Cancels the chosen events' unsent deliveries for good, and erases their bodies unless a hold covers them. */
     public static Sql withdraw(Sql chosen, String reason) {
         return Sql.of("""
                 with erased as (
-                    update ingest_gc.event set body = null
-                    where id = any(array(select id from ingest_gc.event where {chosen} limit {most})) returning id),
+                    update ingest_gc.event e set body = case when {held} then body end
+                    where id = any(array(select id from ingest_gc.event e where {chosen} limit {most})) returning id),
                 cancelled as ({cancel})
                 select 1 from erased
                 """)
+                .with("held", HoldConditions.EVENT)
                 .with("chosen", chosen)
                 .with(
                         "cancel",
@@ -91,15 +93,16 @@ public final class Outbox {
                 """)
                 .with(
                         "longest",
-                        Durations.max(settings.backoff().cap(), settings.claim())
+                        Durations.max(settings.backoff().cap(), settings.claimLifetime())
                                 .plusMinutes(1));
     }
 
-    /** Gives an endpoint's delivered webhooks a new allowance of attempts, if their bodies are still there. */
+    /** Gives an endpoint's delivered webhooks a new allowance of attempts, unless their jobs were restored or erased. */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Sql chosen = Sql.of("""
                 endpoint_id = {endpoint} and state in ('delivered', 'handed-over') and finished_at >= {since}
-                and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events})
+                and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events}
+                            and not exists (select from ingest_gc.restored r where r.job_id = e.job_id and r.at >= d.created_at))
                 """).with("endpoint", endpoint).with("since", since).with("events", events);
         return DeliveryState.PENDING
                 .enter(

@@ -21,7 +21,7 @@ import org.jooq.impl.SQLDataType;
  * @param outcome the attempt's stored outcome
  * @param state the delivery's next state
  * @param retryIn the wait until a pending delivery is due again
- * @param free whether the attempt does not count towards {@code webhook-max-attempts}
+ * @param uncounted whether the attempt does not count towards {@code webhook-max-attempts}
  */
 record Settlement(
         Attempt attempt,
@@ -30,7 +30,7 @@ record Settlement(
         DeliveryState state,
         String reason,
         Duration retryIn,
-        boolean free) {
+        boolean uncounted) {
 
     /** An endpoint that asks us to slow down gets at least this long. */
     private static final Duration SHORTEST_THROTTLE = Duration.ofSeconds(1);
@@ -95,15 +95,15 @@ record Settlement(
             return new Settlement(attempt, "", 0, DeliveryState.PENDING, deferred.reason(), none, true);
         }
         boolean stale = outcome instanceof Outcome.Stale;
-        boolean free = stale || settings.handover().isPresent();
+        boolean uncounted = stale || settings.handover().isPresent();
         return new Settlement(
                 attempt,
                 "unknown",
                 0,
-                free ? DeliveryState.PENDING : afterFailure,
+                uncounted ? DeliveryState.PENDING : afterFailure,
                 stale ? "the receiver had closed the connection" : "stopped before the answer came",
                 none,
-                free);
+                uncounted);
     }
 
     Claim claim() {
@@ -159,7 +159,7 @@ record Settlement(
                 .with("outcomes", all, SQLDataType.CLOB, Settlement::outcome)
                 .with("states", all, SQLDataType.CLOB, Settlement::state)
                 .with("waits", all, SQLDataType.INTERVAL, Settlement::retryIn)
-                .with("free", all, SQLDataType.BOOLEAN, Settlement::free);
+                .with("free", all, SQLDataType.BOOLEAN, Settlement::uncounted);
     }
 
     private static Sql attempts(String sql, List<Settlement> all) {

@@ -1,14 +1,13 @@
 package ingestgc.webhook;
-import org.jooq.Table;
 
 import static ingestgc.db.Tables.EVENT;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
-import ingestgc.hold.HoldConditions;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.hold.HoldConditions;
 import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
@@ -16,6 +15,7 @@ import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jooq.Condition;
+import org.jooq.Table;
 import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
@@ -142,10 +142,11 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
         LongAdder moved = new LongAdder();
         Chunks.each(list(choice, states), PAGE, page -> {
             UnaryOperator<Sql> bound = sql -> sql.with("ids", page, SQLDataType.BIGINT, Delivery::id);
-            next.enter(bound.apply(unchanged), assignments)
-                    .then(bound.apply(afterwards))
-                    .run(db.under(TransactionProfile.REPORT));
-            moved.add(page.size());
+            moved.add(db.transaction(TransactionProfile.REPORT, tx -> {
+                int changed = next.enter(bound.apply(unchanged), assignments).run(tx);
+                bound.apply(afterwards).run(tx);
+                return changed;
+            }));
         });
         return moved.sum();
     }

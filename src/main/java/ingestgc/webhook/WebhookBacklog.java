@@ -9,7 +9,8 @@ import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
 /** The deliveries that still wait for something. */
-public record WebhookBacklog(long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
+public record WebhookBacklog(
+        long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
     public static final WebhookBacklog EMPTY = new WebhookBacklog(0, 0, 0);
 
     /** Empty if there are too many to count in a brief statement's time. */
@@ -27,7 +28,8 @@ public record WebhookBacklog(long pending, long parked, @JsonIgnore long oldestP
                 throw e;
             }
             LoggerFactory.getLogger(WebhookBacklog.class)
-                    .warn("the waiting webhooks are too many to count now; `ingest-gc status` takes its time");
+                    .warn(
+                            "the waiting webhooks are too many to count now; `ingest-gc status` counts them with a longer timeout");
             return Optional.empty();
         }
     }

@@ -34,7 +34,7 @@ public record WebhookSettings(
     }
 
     /** A claim outlasts its send by enough time to settle it. */
-    Duration claim() {
+    Duration claimLifetime() {
         return timeout.plusSeconds(5);
     }
 }

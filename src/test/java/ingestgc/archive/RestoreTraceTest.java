@@ -6,6 +6,7 @@ import ingestgc.Scenario;
 import ingestgc.lab.Result;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import tools.jackson.databind.JsonNode;
@@ -62,5 +63,16 @@ class RestoreTraceTest extends Scenario {
 
         assertThat(result.at("restored", "since", "until")).isEqualTo("1 2026-01-02T02:00:00Z 2026-01-02T03:00:01Z");
         assertSurvivors("k");
+    }
+
+    @Test
+    void aHoldKeepsARestoredJobsWebhookBodyButItIsNeverSentAgain() {
+        db.job("held", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        List.of("sweep", "hold o1", "restore held")
+                .forEach(command -> cli(command).ok());
+
+        assertThat(db.count("ingest_gc.event where body is not null")).isOne();
+        assertThat(cli("replay --json --endpoint w1 --since 1d").at("replayed")).isEqualTo("0");
     }
 }

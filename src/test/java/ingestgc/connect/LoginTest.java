@@ -1,6 +1,5 @@
 package ingestgc.connect;
 
-import ingestgc.db.ErrorKind;
 import static ingestgc.lab.FakePooler.fatal;
 import static ingestgc.lab.FakePooler.fatalAfterPassword;
 import static ingestgc.lab.FakePooler.passOn;
@@ -10,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
+import ingestgc.db.ErrorKind;
 import ingestgc.lab.FakePooler;
 import ingestgc.lab.FakePooler.Greeting;
 import ingestgc.lab.HostDb;

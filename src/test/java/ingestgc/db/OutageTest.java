@@ -12,6 +12,7 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
 import java.util.concurrent.CountDownLatch;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -79,10 +80,11 @@ class OutageTest extends Scenario {
         "settled as, BEFORE",
         "settled as, AFTER",
         "create table, AFTER",
-        "set holder = cast, AFTER",
+        "set \"holder\" = cast, AFTER",
         "on conflict do nothing, AFTER",
-        "set holder = null, BEFORE"
+        "set \"holder\" = null, BEFORE"
     })
+    @Tag("unmigrated")
     void everyOtherLostCommitIsHarmless(String statement, Loss loss) {
         tenJobs();
         proxy().loseCommit(statement, loss, 1);

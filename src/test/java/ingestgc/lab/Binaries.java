@@ -36,7 +36,8 @@ final class Binaries {
     static Path unpack() throws IOException {
         String system = System.getProperty("os.name").startsWith("Mac") ? "darwin" : "linux";
         String processor = System.getProperty("os.arch").equals("aarch64") ? "arm_64" : "x86_64";
-        Folder home = new Folder();
+        // Programs cannot always be run from memory.
+        Folder home = new Folder(Path.of(System.getProperty("java.io.tmpdir")));
         try (InputStream archive =
                         Binaries.class.getResourceAsStream("/postgres-" + system + "-" + processor + ".txz");
                 TarArchiveInputStream tar = new TarArchiveInputStream(new XZInputStream(archive))) {

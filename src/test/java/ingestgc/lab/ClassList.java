@@ -1,6 +1,5 @@
 package ingestgc.lab;
 
-import org.awaitility.Awaitility;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -8,6 +7,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import org.awaitility.Awaitility;
 
 /** Writes the list of classes from which the launcher makes its cache: those that some typical commands load. */
 public final class ClassList {
@@ -39,12 +39,20 @@ public final class ClassList {
                         .ok();
                 Files.readAllLines(loaded).stream()
                         .filter(line -> !line.startsWith("#"))
-                        .forEach(lines::add); }
-Jar serve = new Jar(db.url(), List.of("-XX:DumpLoadedClassList=" + loaded, "-XX:+UseSerialGC"), "serve", "--listen=127.0.0.1:0", "--schedule=* * * * * ?");
-Awaitility.await().until(() -> serve.err().contains("INFO run "));
-serve.signal("TERM");
-serve.await(10);
-Files.readAllLines(loaded).stream().filter(line -> !line.startsWith("#")).forEach(lines::add);
+                        .forEach(lines::add);
+            }
+            Jar serve = new Jar(
+                    db.url(),
+                    List.of("-XX:DumpLoadedClassList=" + loaded, "-XX:+UseSerialGC"),
+                    "serve",
+                    "--listen=127.0.0.1:0",
+                    "--schedule=* * * * * ?");
+            Awaitility.await().until(() -> serve.err().contains("INFO run "));
+            serve.signal("TERM");
+            serve.await(10);
+            Files.readAllLines(loaded).stream()
+                    .filter(line -> !line.startsWith("#"))
+                    .forEach(lines::add);
         }
         Files.writeString(
                 Path.of("src/main/archive/classes.list"),

@@ -2,6 +2,7 @@ package ingestgc.lab;
 
 import static ingestgc.lab.Programs.unchecked;
 
+import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -17,11 +18,16 @@ final class Folder implements AutoCloseable {
             rm -rf "$0"
             """;
 
-    final Path path = unchecked(() -> Files.createTempDirectory("ingest-gc-"));
+    final Path path;
 
     private final Process watchdog;
 
     Folder() {
+        this(parent());
+    }
+
+    Folder(Path parent) {
+        path = unchecked(() -> Files.createTempDirectory(parent, "ingest-gc-"));
         watchdog = unchecked(() -> {
             Files.setPosixFilePermissions(path, PosixFilePermissions.fromString("rwxr-xr-x"));
             if (Programs.ROOT) {
@@ -31,6 +37,14 @@ final class Folder implements AutoCloseable {
                     .redirectError(ProcessBuilder.Redirect.DISCARD)
                     .start();
         });
+    }
+
+    /** The tests make and drop a thousand databases, which is quicker in memory. The benchmark stays on disk. */
+    private static Path parent() {
+        File memory = new File("/dev/shm");
+        return Boolean.getBoolean("inMemory") && memory.getUsableSpace() > 4L << 30
+                ? memory.toPath()
+                : Path.of(System.getProperty("java.io.tmpdir"));
     }
 
     Path resolve(String name) {

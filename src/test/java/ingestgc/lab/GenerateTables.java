@@ -1,11 +1,12 @@
 package ingestgc.lab;
 
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.Locale;
-import java.nio.file.Path;
-import java.util.stream.Stream;
 import static ingestgc.lab.Programs.unchecked;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.stream.Stream;
 import org.jooq.codegen.DefaultGeneratorStrategy;
 import org.jooq.codegen.GenerationTool;
 import org.jooq.meta.Definition;
@@ -28,29 +29,50 @@ public final class GenerateTables {
 
     /** It reads the migrations from their files, so it works while the source does not compile against them yet. */
     public static void main(String[] args) throws IOException {
-        try (Postgres server = Postgres.start(""); HostDb db = HostDb.create(server); Stream<Path> files = Files.list(Path.of("sql"))) {
+        try (Postgres server = Postgres.start("");
+                HostDb db = HostDb.create(server);
+                Stream<Path> files = Files.list(Path.of("sql"))) {
             db.sql("create schema ingest_gc");
-            files.filter(file -> file.getFileName().toString().matches("\\d+-.*")).sorted().forEach(file -> db.sql(unchecked(() -> Files.readString(file))));
+            files.filter(file -> file.getFileName().toString().matches("\\d+-.*"))
+                    .sorted()
+                    .forEach(file -> db.sql(unchecked(() -> Files.readString(file))));
             generate(db, FOLDER);
         }
     }
 
     public static void generate(HostDb db, Path folder) {
         Database tables = new Database()
-                .withSchemata(new SchemaMappingType().withInputSchema("public"), new SchemaMappingType().withInputSchema("ingest_gc"))
+                .withSchemata(
+                        new SchemaMappingType().withInputSchema("public"),
+                        new SchemaMappingType().withInputSchema("ingest_gc"))
                 .withIncludes("ingest_gc\\..*|organization|namespace|ingest_job|document|Webhook|NamespaceWebhook")
-                .withIncludePrimaryKeys(false).withIncludeUniqueKeys(false).withIncludeForeignKeys(false).withForcedTypes(
+                .withIncludePrimaryKeys(false)
+                .withIncludeUniqueKeys(false)
+                .withIncludeForeignKeys(false)
+                .withForcedTypes(
                         new ForcedType().withName("INSTANT").withIncludeTypes("timestamp.*with\\stime\\szone"),
                         new ForcedType().withName("CLOB").withIncludeTypes("USER-DEFINED|.*Status"));
-        Generate onlyTables = new Generate().withRecords(false).withRelations(false).withIndexes(false).withSequences(false)
-                .withGlobalTableReferences(false).withJavadoc(false).withComments(false).withJooqVersionReference(false)
-                .withWhereMethodOverrides(false).withRenameMethodOverrides(false);
+        Generate onlyTables = new Generate()
+                .withRecords(false)
+                .withRelations(false)
+                .withIndexes(false)
+                .withSequences(false)
+                .withGlobalTableReferences(false)
+                .withJavadoc(false)
+                .withComments(false)
+                .withJooqVersionReference(false)
+                .withWhereMethodOverrides(false)
+                .withRenameMethodOverrides(false);
         unchecked(() -> {
             GenerationTool.generate(new Configuration()
                     .withJdbc(new Jdbc().withUrl(db.jdbcUrl()))
-                    .withGenerator(new Generator().withDatabase(tables).withGenerate(onlyTables)
+                    .withGenerator(new Generator()
+                            .withDatabase(tables)
+                            .withGenerate(onlyTables)
                             .withStrategy(new Strategy().withName(Names.class.getName()))
-                            .withTarget(new Target().withPackageName("ingestgc.generated").withDirectory(folder.toString()))));
+                            .withTarget(new Target()
+                                    .withPackageName("ingestgc.generated")
+                                    .withDirectory(folder.toString()))));
             return null;
         });
     }
@@ -59,14 +81,18 @@ public final class GenerateTables {
     public static final class Names extends DefaultGeneratorStrategy {
         @Override
         public String getJavaIdentifier(Definition definition) {
-            return definition.getOutputName().isEmpty() ? super.getJavaIdentifier(definition)
-                    : definition.getOutputName().replaceAll("([a-z])([A-Z])", "$1_$2").toUpperCase(Locale.ROOT);
+            return definition.getOutputName().isEmpty()
+                    ? super.getJavaIdentifier(definition)
+                    : definition
+                            .getOutputName()
+                            .replaceAll("([a-z])([A-Z])", "$1_$2")
+                            .toUpperCase(Locale.ROOT);
         }
 
         @Override
         public String getJavaClassName(Definition definition, Mode mode) {
             String name = super.getJavaClassName(definition, mode).replace("Namespacewebhook", "NamespaceWebhook");
-return definition instanceof TableDefinition ? name + "Table" : name;
+            return definition instanceof TableDefinition ? name + "Table" : name;
         }
 
         @Override

@@ -20,7 +20,12 @@ public final class Jar implements AutoCloseable {
     private final Process process;
 
     public Jar(String url, List<String> jvmOptions, String... arguments) {
-        this(java(Path.of("target/ingest-gc.jar"), Stream.concat(Bench.FLAGS.stream(), jvmOptions.stream()).toList()), Map.of("DATABASE_URL", url), arguments);
+        this(
+                java(
+                        Path.of("target/ingest-gc.jar"),
+                        Stream.concat(Bench.FLAGS.stream(), jvmOptions.stream()).toList()),
+                Map.of("DATABASE_URL", url),
+                arguments);
     }
 
     /** The command that runs a jar. */

@@ -4,7 +4,9 @@ import static ingestgc.lab.Programs.unchecked;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.testcontainers.postgresql.PostgreSQLContainer;
 
 /** A throwaway PostgreSQL server on loopback. It is gone when it is closed, or when the JVM exits. */
@@ -12,6 +14,7 @@ public final class Postgres implements AutoCloseable {
     /** It has every character that a URL must treat with care. */
     public static final String PASSWORD = "s3cr3t@p+ss/w0rd";
 
+    private static final Map<String, Folder> CLUSTERS = new HashMap<>();
     private static Postgres shared;
 
     final String host;
@@ -37,7 +40,7 @@ public final class Postgres implements AutoCloseable {
             shared = new Postgres(container.getHost(), container.getFirstMappedPort(), null, "");
         } else if (shared == null) {
             // SCRAM is slow on purpose, and most tests log in many times.
-shared = start("-c fsync=off -c full_page_writes=off -c password_encryption=md5", Binaries.FOLDER, "md5");
+            shared = start("-c fsync=off -c full_page_writes=off -c password_encryption=md5", Binaries.FOLDER, "md5");
         }
         return shared;
     }
@@ -48,17 +51,35 @@ shared = start("-c fsync=off -c full_page_writes=off -c password_encryption=md5"
     }
 
     static Postgres start(String options, Path programs) {
-return start(options, programs, "scram-sha-256");
-}
+        return start(options, programs, "scram-sha-256");
+    }
 
-private static Postgres start(String options, Path programs, String authentication) {
+    private static Postgres start(String options, Path programs, String authentication) {
         Postgres server = fresh(options);
         server.programs = programs;
-        Path password = unchecked(() -> Files.writeString(server.home.resolve("password"), PASSWORD));
-        server.tool(
-                "initdb", "--no-sync", "-Upostgres", "-A" + authentication, "--pwfile=" + password, "-EUTF8", "--locale=C");
+        Programs.run(Programs.unprivileged(
+                "cp", "-Rp", cluster(programs, authentication).toString(), server.home.path.toString()));
         server.up();
         return server;
+    }
+
+    /** The result of initdb, which is much slower than copying that. So servers are like those made from one image. */
+    private static synchronized Path cluster(Path programs, String authentication) {
+        return CLUSTERS.computeIfAbsent(programs + authentication, key -> {
+                    Postgres image = fresh("");
+                    image.programs = programs;
+                    Path password = unchecked(() -> Files.writeString(image.home.resolve("password"), PASSWORD));
+                    image.tool(
+                            "initdb",
+                            "--no-sync",
+                            "-Upostgres",
+                            "-A" + authentication,
+                            "--pwfile=" + password,
+                            "-EUTF8",
+                            "--locale=C");
+                    return image.home;
+                })
+                .resolve("data");
     }
 
     private static Postgres fresh(String options) {

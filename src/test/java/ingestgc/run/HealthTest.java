@@ -1,6 +1,5 @@
 package ingestgc.run;
 
-import ingestgc.metrics.Metrics;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
@@ -8,6 +7,7 @@ import ingestgc.db.Operator;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.metrics.Metrics;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -11,11 +11,13 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Everything here runs as the role of {@code sql/role.sql}. */
+@Tag("unmigrated")
 class SafetyChecksTest extends Scenario {
     private String role;
 

@@ -1,18 +1,18 @@
 package ingestgc.schedule;
 
-import ingestgc.metrics.Metrics;
-import ingestgc.run.Run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Pool;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
-import ingestgc.connect.DatabaseUrl;
+import ingestgc.metrics.Metrics;
+import ingestgc.run.Run;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import java.io.IOException;

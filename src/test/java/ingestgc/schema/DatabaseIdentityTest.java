@@ -4,21 +4,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
-import ingestgc.connect.DatabaseUrl;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A database that is not the one it seems to be. */
+@Tag("unmigrated")
 class DatabaseIdentityTest extends Scenario {
     private void aPendingWebhook() {
         db.job("j1", "n1");

@@ -1,16 +1,17 @@
 package ingestgc.schema;
 
-import java.nio.file.Files;
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
 import ingestgc.lab.GenerateTables;
 import java.io.IOException;
-import java.util.Map;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import ingestgc.Scenario;
+import java.util.Map;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
-import static java.util.stream.Collectors.toMap;
+import org.junit.jupiter.api.io.TempDir;
 
 class GeneratedTablesTest extends Scenario {
     @Test
@@ -19,7 +20,10 @@ class GeneratedTablesTest extends Scenario {
 
         GenerateTables.generate(db, folder);
 
-        assertThat(files(GenerateTables.FOLDER)).as("run mvn -q -Dlab=GenerateTables").isNotEmpty().isEqualTo(files(folder));
+        assertThat(files(GenerateTables.FOLDER))
+                .as("run mvn -q -Dlab=GenerateTables")
+                .isNotEmpty()
+                .isEqualTo(files(folder));
     }
 
     private static Map<Path, String> files(Path root) throws IOException {

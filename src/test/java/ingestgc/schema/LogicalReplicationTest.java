@@ -9,9 +9,11 @@ import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import java.util.UUID;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A move by logical replication, between two real servers. */
+@Tag("unmigrated")
 class LogicalReplicationTest extends Scenario {
     private HostDb production;
     private HostDb subscriber;

@@ -12,8 +12,10 @@ import ingestgc.lab.Result;
 import java.util.List;
 import java.util.Map;
 import okio.ByteString;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("unmigrated")
 class MigrationsTest extends Scenario {
     @Test
     void aReleasedMigrationNeverChanges() {

@@ -4,14 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
-import ingestgc.schema.Migrations;
-import ingestgc.schema.SchemaState;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.JobColumns;
 import ingestgc.lab.HostDb;
 import ingestgc.rule.Rules;
+import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
 import ingestgc.settings.Settings;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -5,8 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Result;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("unmigrated")
 class DryRunTest extends Scenario {
     @BeforeEach
     void threeJobsAndTwoEndpoints() {

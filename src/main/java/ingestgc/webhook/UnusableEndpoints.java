@@ -4,11 +4,12 @@ import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.VANISHED;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
+
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
-import ingestgc.db.AdaptiveSteps;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
@@ -20,7 +21,7 @@ import java.util.stream.Stream;
  * Cancels or parks the deliveries of endpoints that were deleted, disabled or given up on. If a deleted endpoint comes
  * back, its deliveries are pending again.
  */
-record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
+record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
     static final String DELETED = "the endpoint was deleted";
 
     /**
@@ -30,11 +31,15 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
     private static final Duration RETURN = Duration.ofHours(25);
 
     /** Cancels a deleted endpoint's deliveries, or parks a closed one's. */
-    void close(Endpoint endpoint) {
+    void setAside(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
-        String reason = String.valueOf(endpoint.closed());
+        String reason = String.valueOf(endpoint.unusableReason());
         if (endpoint.deleted()) {
-            Sql.of(insertInto(VANISHED).set(VANISHED.ENDPOINT_ID, endpoint.id()).onConflict(VANISHED.ENDPOINT_ID).doUpdate().set(VANISHED.AT, NOW))
+            Sql.of(insertInto(VANISHED)
+                            .set(VANISHED.ENDPOINT_ID, endpoint.id())
+                            .onConflict(VANISHED.ENDPOINT_ID)
+                            .doUpdate()
+                            .set(VANISHED.AT, NOW))
                     .run(db);
         }
         Sql waiting = Sql.of(endpoint.deleted() ? "state in ('pending', 'parked')" : "state = 'pending'");
@@ -63,13 +68,14 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                 EndpointHealth.PAGE,
                 page -> EndpointHealth.of(db, page, Sql.of("true")).stream()
                         .filter(endpoint ->
-                                state == DeliveryState.PARKED ? endpoint.deleted() : endpoint.closed() != null)
-                        .forEach(this::close));
+                                state == DeliveryState.PARKED ? endpoint.deleted() : endpoint.unusableReason() != null)
+                        .forEach(this::setAside));
     }
 
     void revive() {
         List<String> back = Sql.of("""
-                select endpoint_id from ingest_gc.vanished where at < now() - {within} or exists (
+                delete from ingest_gc.vanished where at < now() - {within};
+                select endpoint_id from ingest_gc.vanished where exists (
                     select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                     where w.id = endpoint_id offset 0)
                 """).with("within", RETURN).list(db, String.class);
@@ -83,8 +89,7 @@ record ClosedEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                     DeliveryState.PENDING,
                     Sql.of("reason = null, forgiven = attempts, due_at = now()"),
                     count -> {})) {
-                Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id)))
-                        .run(db);
+                Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id))).run(db);
             }
         }
     }
