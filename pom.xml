@@ -13,8 +13,6 @@
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <args/>
     <earlier/>
-    <!-- A fork ends before the optimising compiler would pay for itself. -->
-    <test.flags>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -DinMemory=true</test.flags>
     <runs>5</runs>
     <postgres.platform>linux-amd64</postgres.platform>
     <postgres.version>18.7.0</postgres.version>
@@ -279,9 +277,14 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.6.1</version>
         <configuration>
-          <!-- Each fork starts its own PostgreSQL. Much of a test's time is spent waiting for it. -->
-          <forkCount>4</forkCount>
-          <argLine>${test.flags}</argLine>
+          <includes>
+            <include>**/*Test.java</include>
+            <include>**/*IT.java</include>
+          </includes>
+          <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. The slow *IT tests sort first. -->
+          <forkCount>5</forkCount>
+          <runOrder>alphabetical</runOrder>
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -Xmx1g -DinMemory=true</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>
@@ -291,7 +294,7 @@
         <version>2.7.1</version>
         <executions>
           <execution>
-            <phase>prepare-package</phase>
+            <phase>process-classes</phase>
             <goals>
               <goal>add-third-party</goal>
             </goals>
@@ -312,12 +315,20 @@
           <!-- Or a second build would shade the first one's result. -->
           <forceCreation>true</forceCreation>
         </configuration>
+        <executions>
+          <!-- The jar and the archive are built before the tests, since the *IT tests run them. -->
+          <execution>
+            <id>default-jar</id>
+            <phase>process-test-classes</phase>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>
         <version>3.6.2</version>
         <executions>
           <execution>
+            <phase>process-test-classes</phase>
             <goals>
               <goal>shade</goal>
             </goals>
@@ -365,7 +376,7 @@
         <executions>
           <execution>
             <id>completion</id>
-            <phase>package</phase>
+            <phase>process-test-classes</phase>
             <goals>
               <goal>exec</goal>
             </goals>
@@ -389,7 +400,7 @@
         <version>3.8.0</version>
         <executions>
           <execution>
-            <phase>package</phase>
+            <phase>process-test-classes</phase>
             <goals>
               <goal>single</goal>
             </goals>
@@ -406,25 +417,6 @@
               <overrideUserName>root</overrideUserName>
               <overrideGroupName>root</overrideGroupName>
             </configuration>
-          </execution>
-        </executions>
-      </plugin>
-      <!-- The *IT tests run the jar as a process, so they come after packaging. -->
-      <plugin>
-        <artifactId>maven-failsafe-plugin</artifactId>
-        <version>3.6.1</version>
-        <configuration>
-          <redirectTestOutputToFile>true</redirectTestOutputToFile>
-          <forkCount>3</forkCount>
-          <argLine>${test.flags}</argLine>
-          <classesDirectory>${project.build.outputDirectory}</classesDirectory>
-        </configuration>
-        <executions>
-          <execution>
-            <goals>
-              <goal>integration-test</goal>
-              <goal>verify</goal>
-            </goals>
           </execution>
         </executions>
       </plugin>

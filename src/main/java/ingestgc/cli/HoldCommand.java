@@ -194,7 +194,7 @@ abstract class HoldCommand extends DatabaseCommand {
         void apply(Invocation call, Holds holds) {
             List<Hold> placed = holds.place(targets(call, ids), terms(Optional.ofNullable(minAge)));
             call.out().rows(ResultTable.ofLines("holds", held -> "Held " + subject(held)), placed.stream());
-            call.out().summary(Map.of(), "Holds placed: " + placed.size());
+            call.out().audited("Holds placed: " + placed.size());
         }
     }
 

@@ -148,13 +148,16 @@ final class StatusCommand extends DatabaseCommand {
         out.summary(
                 Map.of("webhooks", backlog),
                 "Webhooks: " + backlog.pending() + " pending, " + backlog.parked() + " parked");
-        out.line("");
+        List<Action> actions = present ? AuditTrail.latest(db.under(TransactionProfile.REPORT), latest) : List.of();
+        if (!waiting.isEmpty()
+                || !actions.isEmpty()
+                || (present && new Holds(db).list().findAny().isPresent())) {
+            out.line("");
+        }
         long holds = out.rows(HOLDS, present ? new Holds(db).list().limit(limit) : Stream.of());
         out.rows(ENDPOINTS, waiting.stream().limit(limit));
         long parked = out.rows(PARKED, present ? deliveries.parked(choice).limit(limit) : Stream.of());
-        out.rows(
-                ACTIONS,
-                present ? AuditTrail.latest(db.under(TransactionProfile.REPORT), latest).stream() : Stream.of());
+        out.rows(ACTIONS, actions.stream());
         if (parked == limit || holds == limit || waiting.size() > limit) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }

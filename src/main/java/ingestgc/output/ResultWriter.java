@@ -47,9 +47,14 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
     /** For text: a line that must stay one, such as SQL that is to be pasted. */
     public void verbatim(String text) {}
 
-    /** What the command did, in both forms. The sentence also goes into the audit trail. */
-    public final void summary(Object fields, String sentence) {
+    /** What the command did, for the audit trail alone. */
+    public final void audited(String sentence) {
         summary = sentence;
+    }
+
+    /** What the command did, for JSON, for text and for the audit trail. */
+    public final void summary(Object fields, String sentence) {
+        audited(sentence);
         fields(fields);
         line(sentence);
     }

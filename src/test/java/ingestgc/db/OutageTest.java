@@ -82,7 +82,7 @@ class OutageTest extends Scenario {
         "create table, AFTER",
         "set \"holder\" = cast, AFTER",
         "on conflict do nothing, AFTER",
-        "set \"holder\" = null, BEFORE"
+        "as uuid) where \"ingest_gc\".\"lease\", BEFORE"
     })
     @Tag("unmigrated")
     void everyOtherLostCommitIsHarmless(String statement, Loss loss) {

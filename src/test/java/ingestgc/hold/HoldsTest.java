@@ -11,6 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -200,6 +201,7 @@ class HoldsTest extends Scenario {
                 "reconcile --fix",
                 "sweep"
             })
+    @Tag("unmigrated")
     void noCommandWritesToADatabaseThatIsNotAgentsets(String command) {
         db.sql("drop schema public cascade; create schema public");
 

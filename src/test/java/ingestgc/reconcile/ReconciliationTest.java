@@ -7,6 +7,7 @@ import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
@@ -22,6 +23,7 @@ class ReconciliationTest extends Scenario {
     }
 
     @Test
+    @Tag("unmigrated")
     void withoutFixItListsAndWritesNothing() {
         assertThat(cli("reconcile --json").ok().at("drifted")).isEqualTo("""
                 [{"kind":"namespace","id":"n1","counter":"totalIngestJobs","stored":7,"actual":5},\

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -91,6 +92,7 @@ class WatchTest extends Scenario {
     /** The same random changes and sweeps go to two databases, of which one is watched. */
     @ParameterizedTest
     @ValueSource(longs = {1, 2, 3})
+    @Tag("unmigrated")
     void watchingAndScanningCollectTheSameJobs(long seed) {
         Random random = new Random(seed);
         db.namespace("n2", "o1").namespace("n3", "o2");
@@ -261,6 +263,7 @@ class WatchTest extends Scenario {
     }
 
     @Test
+    @Tag("unmigrated")
     void itStaysOutOfAPublicationOfAllTables() {
         db.sql("create publication everything for all tables");
 
