@@ -4,14 +4,13 @@ import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
-import com.tngtech.archunit.core.importer.ImportOption;
-import java.sql.ResultSet;
-import java.sql.Statement;
 import java.util.Arrays;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
+    private static final JavaClasses CLASSES = new ClassFileImporter().importPath("target/classes");
+
     @Test
     void eachPackageUsesOnlyThoseBelowIt() {
         String[] layers = Stream.of(
@@ -41,11 +40,8 @@ class ArchitectureTest {
                         ".time")
                 .map(name -> "ingestgc" + name)
                 .toArray(String[]::new);
-        JavaClasses classes = new ClassFileImporter()
-                .withImportOption(new ImportOption.DoNotIncludeTests())
-                .importPackages("ingestgc");
 
-        noClasses().should().resideOutsideOfPackages(layers).check(classes);
+        noClasses().should().resideOutsideOfPackages(layers).check(CLASSES);
         for (int i = 1; i < layers.length; i++) {
             noClasses()
                     .that()
@@ -53,7 +49,7 @@ class ArchitectureTest {
                     .should()
                     .dependOnClassesThat()
                     .resideInAnyPackage(Arrays.copyOf(layers, i))
-                    .check(classes);
+                    .check(CLASSES);
         }
     }
 
@@ -62,12 +58,7 @@ class ArchitectureTest {
         noClasses()
                 .should()
                 .dependOnClassesThat()
-                .areAssignableTo(Statement.class)
-                .orShould()
-                .dependOnClassesThat()
-                .areAssignableTo(ResultSet.class)
-                .check(new ClassFileImporter()
-                        .withImportOption(new ImportOption.DoNotIncludeTests())
-                        .importPackages("ingestgc"));
+                .haveNameMatching("java\\.sql\\.\\w*(Statement|ResultSet)")
+                .check(CLASSES);
     }
 }

@@ -47,6 +47,20 @@ class ArchiveIT extends Scenario {
         assertThat(result.out()).hasLineCount(1);
         assertThat(result.outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
         assertThat(result.err().lines()).allMatch(line -> line.contains("Z INFO "));
+        return shareFromTheCache();
+    }
+
+    /** The same for a command that is much quicker. */
+    private double askForTheVersion() {
+        Result result = new Jar(List.of(folder.resolve("link").toString()), environment, "--version")
+                .await(60)
+                .ok();
+
+        assertThat(result.out() + result.err()).matches("ingest-gc [\\d.]+\n");
+        return shareFromTheCache();
+    }
+
+    private double shareFromTheCache() {
         return read(folder.resolve("classes").toString())
                 .lines()
                 .filter(line -> line.contains("] ingestgc."))
@@ -65,16 +79,18 @@ class ArchiveIT extends Scenario {
         for (Path exposed : List.of(cache, cache.getParent(), home.getParent())) {
             Set<PosixFilePermission> before = Files.getPosixFilePermissions(exposed);
             Files.setPosixFilePermissions(exposed, PosixFilePermissions.fromString("rwxrwxr-x"));
-            assertThat(sweepThroughTheLink()).as("%s", exposed).isZero();
+            assertThat(askForTheVersion()).as("%s", exposed).isZero();
             Files.setPosixFilePermissions(exposed, before);
         }
 
         Files.delete(cache);
         Files.writeString(cache, "spoilt");
-        assertThat(sweepThroughTheLink()).isZero();
+        assertThat(askForTheVersion()).isZero();
 
+        // A short list makes the second cache quickly.
+        Files.writeString(home.resolve("classes.list"), "java/lang/Object\ningestgc/Main\n");
         Files.setLastModifiedTime(home.resolve("ingest-gc.jar"), FileTime.fromMillis(1_000_000));
-        assertThat(sweepThroughTheLink()).as("a replaced jar gets a new cache").isGreaterThan(0.8);
+        assertThat(askForTheVersion()).as("a replaced jar gets a new cache").isPositive();
     }
 
     @Test

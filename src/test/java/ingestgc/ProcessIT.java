@@ -143,6 +143,7 @@ class ProcessIT extends Scenario {
 
         assertThat(db.number("select ceil(extract(epoch from expires_at - now())) from ingest_gc.lease"))
                 .isLessThanOrEqualTo(15);
+        db.sql("update ingest_gc.lease set expires_at = expires_at - interval '15 seconds'");
         assertThat(sweep().at("stop", "deleted", "webhooks/delivered")).isEqualTo("complete 2 3");
         assertThat(cli("status --json").at("runs/1/state", "runs/1/deleted")).isEqualTo("crashed 1");
         assertThat(cli("status").out()).contains("crashed");
