@@ -1,5 +1,6 @@
 package ingestgc.webhook;
 
+import org.jooq.JSON;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Sql;

@@ -62,7 +62,7 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
             template.sql("analyze ingest_job; delete from organization");
             template.sql("analyze ingest_job");
             template.load(1_500_000, 1_000, 100);
-            for (int run = 0; run < 2; run++) {
+            for (int run = 0; run < Math.min(2, Bench.RUNS); run++) {
                 Bench.collect(template, db -> {
                     figures.add(version + ", analysed while all dead: `sweepMillis`", Bench.sweep(db.url(), ""));
                     db.sql("analyze");
