@@ -71,20 +71,25 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
     public Erased run(boolean dryRun, Deadline deadline) {
         LongAdder found = new LongAdder();
         LongAdder erased = new LongAdder();
-        Chunks.each(KeysetPager.rows(PAGE, this::page), STEP, jobs -> {
-            if (deadline.isOver()) {
-                throw new GaveUpException(
-                        "stopped after erasing " + erased + " jobs; the same command goes on from there");
+        try {
+            Chunks.each(KeysetPager.rows(PAGE, this::page), STEP, jobs -> {
+                if (deadline.isOver()) {
+                    throw new GaveUpException(
+                            "stopped after erasing " + erased + " jobs; the same command goes on from there");
+                }
+                found.add(jobs.size());
+                erased.add(db.transaction(TransactionProfile.LONG_INDEXED, tx -> step(tx, jobs, dryRun)));
+            });
+        } finally {
+            if (!dryRun) {
+                Outbox.awaitPrefetchedClaims(db);
             }
-            found.add(jobs.size());
-            erased.add(db.transaction(TransactionProfile.LONG_INDEXED, tx -> step(tx, jobs, dryRun)));
-        });
+        }
         if (!dryRun) {
             // The rejection of a job that is gone has no owner, so all of those are dropped.
             Rejections.forgetDeletedJobs()
                     .with("most", Integer.MAX_VALUE)
                     .run(db.under(TransactionProfile.LONG_INDEXED));
-            Outbox.awaitPrefetchedClaims(db);
         }
         return new Erased(dryRun, erased.sum(), found.sum() - erased.sum());
     }

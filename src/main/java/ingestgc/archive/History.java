@@ -38,7 +38,7 @@ public record History(
     private static final int TOTALS = 50_000;
 
     /** So many ids are remembered at a time, to tell whether a job was collected more than once. */
-    private static final int REMEMBERED = 200_000;
+    private static final int IDS_PER_PASS = 200_000;
 
     /**
      * One deletion of one job. What is no longer known, or never was, is null.
@@ -85,7 +85,7 @@ public record History(
         int passes = !jobs.isEmpty()
                 ? 1
                 : Sql.of("select 1 + coalesce(sum(jobs), 0) / {most} from ingest_gc.collected c where {chosen}")
-                        .with("most", REMEMBERED)
+                        .with("most", IDS_PER_PASS)
                         .with("chosen", rows())
                         .one(db.under(TransactionProfile.REPORT), Integer.class);
         return IntStream.range(0, passes).boxed().flatMap(pass -> {

@@ -22,7 +22,7 @@ import java.util.function.IntConsumer;
 
 /** Inserts some jobs from copies of one layout, in as many transactions as that takes. */
 final class Inserter implements WorkQueue.Listener {
-    /** How often, a second apart, it comes back to the jobs whose rows Agentset had locked. */
+    /** In how many rounds, one second apart, it tries the jobs whose owners Agentset had locked. */
     private static final int ROUNDS = 5;
 
     private final Map<String, Restorable> jobs = new LinkedHashMap<>();

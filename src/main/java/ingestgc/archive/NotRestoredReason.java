@@ -1,6 +1,5 @@
 package ingestgc.archive;
 
-import static ingestgc.db.Tables.REJECTED;
 import ingestgc.db.Labelled;
 
 /** Why a job is not put back. Only the first is no failure. */

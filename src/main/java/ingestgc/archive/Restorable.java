@@ -30,8 +30,8 @@ record Restorable(
         boolean sameOid,
         @Nullable NotRestoredReason obstacle) {
     /**
-     * One deletion of a job. Passing its external id saves a search of the batch's array. If the batch is empty, the
-     * server makes that search.
+     * One deletion of a job. Passing its external id saves a search of the batch's array. If {@code batch} is the
+     * empty string, the server looks the external id up.
      */
     record Wanted(String id, String namespace, String externalId, String batch) {
         static Wanted of(CollectedJob job) {

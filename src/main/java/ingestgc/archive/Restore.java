@@ -10,9 +10,11 @@ import ingestgc.archive.History.CollectedJob;
 import ingestgc.archive.Restorable.Wanted;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.Sql;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
+import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
 import ingestgc.sweep.BatchRunner;
@@ -42,7 +44,7 @@ public final class Restore {
     private static final int PAGE = 1_000;
 
     /** A dry run remembers so many external ids, to see two copies that want the same one. */
-    private static final int REMEMBERED = 300_000;
+    private static final int MOST_EXTERNAL_IDS = 300_000;
 
     /** The values of {@code --set} are by column name. */
     public record Request(
@@ -94,11 +96,12 @@ public final class Restore {
             });
             reportUnfound(found);
             holdThoseAlreadyBack();
-            if (!request.dryRun() && restored > 0) {
-                Outbox.awaitPrefetchedClaims(db);
-            }
+
         } catch (RuntimeException e) {
             error = Optional.of(e);
+        }
+        if (!request.dryRun() && restored > 0) {
+            Outbox.awaitPrefetchedClaims(db);
         }
         return new Restored(request.dryRun(), restored, alreadyBack, lostValues, failed, error);
     }
@@ -122,6 +125,12 @@ public final class Restore {
             return;
         }
         Set<String> present = IdKind.JOB.existing(db, rest);
+        Set<String> inScope =
+                Set.copyOf(Sql.of("select j.id from public.ingest_job j, {owners} where {jobs} and {scope}")
+                        .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                        .with("jobs", HostTables.jobsAmong(present))
+                        .with("scope", request.chosen().scope().owners())
+                        .list(db, String.class));
         Set<String> collected = History.of(IdKind.JOB.spellings(rest))
                 .entries(db)
                 .map(CollectedJob::id)
@@ -136,9 +145,11 @@ public final class Restore {
             if (counted.add(id)) {
                 recordOutcome(
                         id,
-                        present.contains(id)
+                        inScope.contains(id)
                                 ? NotRestoredReason.ALREADY_BACK
-                                : collected.contains(id) ? NotRestoredReason.FILTERED_OUT : NotRestoredReason.NO_COPY,
+                                : present.contains(id) || collected.contains(id)
+                                        ? NotRestoredReason.FILTERED_OUT
+                                        : NotRestoredReason.NO_COPY,
                         null);
             }
         }
@@ -180,7 +191,9 @@ public final class Restore {
     }
 
     private boolean claimsExternalId(Restorable job) {
-        return job.externalKey() == null || externalIds.size() >= REMEMBERED || externalIds.add(job.externalKey());
+        return job.externalKey() == null
+                || externalIds.size() >= MOST_EXTERNAL_IDS
+                || externalIds.add(job.externalKey());
     }
 
     /** Returns the jobs that are back. Any of them that another restore brought back meanwhile counts as already back. */

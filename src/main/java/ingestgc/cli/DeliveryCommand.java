@@ -22,10 +22,10 @@ abstract class DeliveryCommand extends DatabaseCommand {
     @Parameters(paramLabel = "ID", description = "A delivery, as status or explain lists it.")
     private List<String> ids = List.of();
 
-    @Option(names = "--endpoint", paramLabel = "ID", description = "All of this endpoint.")
+    @Option(names = "--endpoint", paramLabel = "ID", description = "Every delivery of this endpoint.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "All of every endpoint.")
+    @Option(names = "--all", description = "Every delivery.")
     private boolean all;
 
     private final boolean takesPending;
@@ -70,7 +70,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
         if (!unknown.isEmpty()) {
             throw new UsageException("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
-                    + "; `ingest-gc status` lists what is");
+                    + "; `ingest-gc status` lists the deliveries");
         }
         apply(call.out(), Optional.of(deliveries).filter(any -> present), new Choice(numbers, endpoints));
         return 0;

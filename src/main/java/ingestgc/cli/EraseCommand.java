@@ -51,7 +51,7 @@ final class EraseCommand extends DatabaseCommand {
                                 + done.jobs() + ". Preserved by a hold: " + done.preserved() + ".");
         return done.preserved() == 0
                 ? 0
-                : Cli.fail(new Failure(
+                : call.fail(new Failure(
                         Failure.FAILED, "a hold preserves some of these records; `ingest-gc status` lists the holds"));
     }
 }

@@ -93,7 +93,9 @@ final class ExplainCommand extends DatabaseCommand {
         } else if (verdict instanceof Verdict.Collected collected) {
             show(out, collected);
         } else {
-            out.line("Job " + asked + " is unknown: there is no such job, and no run in the history collected it.");
+            String what =
+                    externalId != null ? "The external id " : asked.startsWith("evt_") ? "The job of event " : "Job ";
+            out.line(what + asked + " is unknown: there is no such job, and no run in the history collected it.");
         }
         if (rules.schema().isReadable()) {
             show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);

@@ -36,7 +36,7 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Override
     final int run(Invocation call) {
-        call.prepareToWrite(true);
+        call.createSchemaAndPrepare();
         apply(call, new Holds(call.db()));
         return 0;
     }
@@ -175,7 +175,7 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(
                 names = "--min-age",
                 paramLabel = "DURATION",
-                description = "Keep only the jobs that were updated less than this long ago, and no copies.")
+                description = "Hold only the jobs that were updated within this time. Copies expire as usual.")
         private @Nullable Duration minAge;
 
         HoldSome() {

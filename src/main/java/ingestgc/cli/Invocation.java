@@ -8,7 +8,9 @@ import ingestgc.db.Database;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
+import ingestgc.output.SafeText;
 import ingestgc.rule.Scope;
+import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
@@ -18,6 +20,7 @@ import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Dispatcher;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
@@ -59,7 +62,7 @@ record Invocation(
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
-    boolean prepareToWrite(boolean create) {
+    private boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
         boolean present = Migrations.upgrade(db, create);
         DatabaseIdentity.of(db).announce(db);
@@ -69,9 +72,20 @@ record Invocation(
         return present;
     }
 
+    void createSchemaAndPrepare() {
+        prepareToWrite(true);
+    }
+
     /** For a command that has nothing to do before the first run: false then. */
     boolean prepare(boolean writing) {
         return writing ? prepareToWrite(false) : SchemaState.read(db).requireReadableIfPresent();
+    }
+
+    /** Ends the result with this error, logs it, and returns its exit code. */
+    int fail(Failure failure) {
+        out.fields(Map.of("error", failure));
+        out.audited((out.sentence() + " Failed: " + SafeText.message(failure.message())).strip());
+        return Cli.fail(failure);
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */

@@ -83,26 +83,27 @@ final class ReconcileCommand extends DatabaseCommand {
         Reconciliation reconciliation =
                 new Reconciliation(db, call.narrow(call.settings().scope()), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
-            return compare(call.out(), reconciliation::find, drift -> false);
+            return compare(call, reconciliation::find, drift -> false);
         }
-        call.prepareToWrite(true);
+        call.createSchemaAndPrepare();
         UUID holder = UUID.randomUUID();
         Optional<Lease> lease = Optional.empty();
         while (lease.isEmpty() && !deadline.isOver()) {
             lease = Lease.acquire(db, holder, deadline);
         }
         if (lease.isEmpty()) {
-            return Cli.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
+            return call.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
         }
         try (Lease held = lease.get()) {
             return compare(
-                    call.out(),
+                    call,
                     counter -> reconciliation.findLasting(counter, deadline),
                     drift -> !deadline.isOver() && reconciliation.fix(drift, holder));
         }
     }
 
-    private int compare(ResultWriter out, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> fixOne) {
+    private int compare(Invocation call, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> fixOne) {
+        ResultWriter out = call.out();
         List<Drift> notAtRest = new ArrayList<>();
         long differing = 0;
         long fixable = 0;
@@ -137,6 +138,6 @@ final class ReconcileCommand extends DatabaseCommand {
         if (failure.isEmpty() && fix && fixed < fixable) {
             failure = Optional.of(new Failure(Failure.FAILED, "not all were fixed"));
         }
-        return failure.map(Cli::fail).orElse(0);
+        return failure.map(call::fail).orElse(0);
     }
 }

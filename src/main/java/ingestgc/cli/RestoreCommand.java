@@ -92,13 +92,17 @@ final class RestoreCommand extends DatabaseCommand {
         SafetyChecks.refuse(
                 SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
         if (!call.prepare(!dryRun)) {
-            return Cli.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
+            return call.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
         }
         Period.Resolved times = Period.resolve(call, period.since, period.until);
         History chosen = new History(
                 IdKind.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
-        Instant collectableAt = db.now().plus(scheduledGrace(call).shortest());
+        Instant collectableAt = db.now()
+                .plus(
+                        overrides.containsKey("updatedAt")
+                                ? Duration.ZERO
+                                : scheduledGrace(call).shortest());
 
         ResultWriter out = call.out();
         Restored done;
@@ -111,10 +115,10 @@ final class RestoreCommand extends DatabaseCommand {
                         + done.alreadyBack() + ". Not restored: " + done.failed() + ".");
         done.lostValues()
                 .forEach((column, count) ->
-                        out.line("The column \"" + column + "\" is gone. Jobs without their value of it: " + count
+                        out.line("The column \"" + column + "\" is gone. Jobs restored without that value: " + count
                                 + ". Their copies stay until they expire."));
         out.fields(Map.of("collectableAt", Optional.of(collectableAt).filter(time -> !hold && done.restored() > 0)));
-        if (done.restored() > 0) {
+        if (done.restored() + (hold ? done.alreadyBack() : 0) > 0) {
             out.line(
                     hold
                             ? "A hold keeps them until you release it."
@@ -122,10 +126,13 @@ final class RestoreCommand extends DatabaseCommand {
                                     + SafeText.time(collectableAt) + ". --hold prevents that.");
         }
         Period.repeat(out, times);
-        return done.error().map(Failure::of).map(Cli::fail).orElse(done.failed() > 0 ? Failure.FAILED : 0);
+        return done.error().map(Failure::of).map(call::fail).orElse(done.failed() > 0 ? Failure.FAILED : 0);
     }
 
-    /** An administrator seldom has the schedule's settings, so the latest scheduled run's count unless a grace is given. */
+    /**
+     * An administrator seldom has the schedule's settings. So unless a grace is given, this is the last scheduled
+     * run's.
+     */
     private static Grace scheduledGrace(Invocation call) {
         List<Setting<Duration>> graces = List.of(Setting.GRACE, Setting.GRACE_FAILED, Setting.GRACE_CANCELLED);
         if (graces.stream().anyMatch(call.settings()::isGiven)) {

@@ -103,6 +103,11 @@ public final class Sql {
         return last.result() == null ? last.rows() : last.result().size();
     }
 
+    /** The same statements as plain text, which is much quicker to send again and again. It is only for values of our own. */
+    public Sql inlined() {
+        return of(DSL.raw(toString()));
+    }
+
     public Condition asCondition() {
         return DSL.condition(render());
     }

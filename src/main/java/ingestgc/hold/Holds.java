@@ -54,7 +54,7 @@ public record Holds(Database db) {
         }
     }
 
-    /** What a new hold is told. Without a length, it lasts until it is lifted. */
+    /** A new hold's reason, length and minimum age. Without a length, it lasts until it is lifted. */
     public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
 
     /** What a hold is on. */

@@ -149,7 +149,7 @@ public final class Doctor {
                 "names",
                 grants.lacking(Permission.NAMES, Permission.EXTERNAL_IDS),
                 "off",
-                "tables lack organizations' names, or history external ids");
+                "without this, tables omit organizations' names and `history` omits external ids");
         grant(
                 "counters",
                 grants.lacking(Permission.READ_COUNTERS, Permission.DOCUMENT_IDS, Permission.FIX_COUNTERS),
@@ -183,7 +183,7 @@ public final class Doctor {
                         new Check(
                                 "watch",
                                 "warn",
-                                "this role may not take its notes",
+                                "this role may not read or delete the notes",
                                 ("grant usage on schema ingest_gc_watch to %1$s;\n"
                                                 + "grant select on all tables in schema ingest_gc_watch to %1$s;\ngrant delete on ingest_gc_watch.note to %1$s;")
                                         .formatted(role));

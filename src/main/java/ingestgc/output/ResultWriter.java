@@ -59,6 +59,11 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
         line(sentence);
     }
 
+    public final String sentence() {
+        return summary;
+    }
+
+    /** The sentence, and the lists that narrowed the command. */
     public final String summary() {
         return summary + (limit.isEmpty() ? "" : " Limited to " + limit + ".");
     }

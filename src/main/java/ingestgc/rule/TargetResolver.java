@@ -58,7 +58,7 @@ public record TargetResolver(Database db, Scope scope) {
         SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
         List<Found> found = search(typed, false);
         // No index leads to a collected job, so the history is read only for an id that nothing else has.
-        if (!unmatched(typed, found).isEmpty()) {
+        if (!unmatched(typed, found.stream().filter(Found::inScope).toList()).isEmpty()) {
             found = search(typed, true);
         }
         List<String> unknown = unmatched(typed, found);

@@ -207,7 +207,8 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 .then(checkColumnsAndAwaitOwner())
                 .then(lockJobs())
                 .then(delete(run, columns))
-                .then(moveCountersAndCommit("-", rules.about(About.OWNERS)));
+                .then(moveCountersAndCommit("-", rules.about(About.OWNERS)))
+                .inlined();
     }
 
     /** Step 1, which is all that differs from batch to batch. */

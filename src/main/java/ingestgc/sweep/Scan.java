@@ -28,7 +28,10 @@ import org.slf4j.LoggerFactory;
 /** Goes once round the jobs in primary-key order, a window at a time, and yields the garbage in pages. */
 final class Scan {
     /** Neighbouring ids belong to different organizations, so only a large page keeps each one's jobs together. */
-    private static final int PAGE = 20_000;
+    private static final int PAGE = 50_000;
+
+    /** The workers wait for no more than this many. A page is larger only if it was read while they were busy. */
+    private static final int SHORT_PAGE = 10_000;
 
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
     private static final Duration GATHERING = Duration.ofSeconds(10);
@@ -108,9 +111,7 @@ final class Scan {
 
     /** A page never has more jobs than are left of {@code max-jobs}. */
     Found next(long jobsLeft, Deadline deadline) {
-        // Nothing is collected while the first page is read, so that one is shorter.
-        long most = Math.min(checkedAny ? PAGE : PAGE / 2, jobsLeft);
-        gather(most, deadline, () -> true);
+        gather(Math.min(SHORT_PAGE, jobsLeft), deadline, () -> true);
         List<Candidate> jobs = Stream.generate(found::remove)
                 .limit(Math.min(Math.min(PAGE, jobsLeft), found.size()))
                 .toList();

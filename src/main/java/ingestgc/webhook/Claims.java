@@ -21,8 +21,9 @@ final class Claims {
     private static final int ROOM_FOR_LARGE = 4 << 20;
 
     /**
-     * Of all processes, the one that moves an open circuit breaker's end sends its probe. Probes take the oldest and the
-     * newest delivery by turns, so that bodies which a receiver refuses, at either end of its queue, cannot keep it open.
+     * When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
+     * Probes take the oldest and the newest delivery by turns, so that bodies which a receiver refuses, at either end
+     * of its queue, cannot keep the breaker open.
      */
     private static final String TAKE = """
             with lane as materialized (

@@ -50,6 +50,11 @@ final class DeliveryLog {
         }
     }
 
+    /** A failed hand-over no longer matters once its delivery was cancelled, or taken by another process. */
+    synchronized void nothingIsLeftToHandOver() {
+        handoverFailure = Optional.empty();
+    }
+
     /** Adds deliveries that entered this state. */
     synchronized void add(String endpoint, DeliveryState state, String reason, int count) {
         entered.merge(state, (long) count, Long::sum);

@@ -76,7 +76,7 @@ public final class Dispatcher implements AutoCloseable {
         dispatch(db, claiming, reserve, context -> {
             while (!claiming.isOver()) {
                 if (step(context).compareTo(Durations.min(linger, claiming.remaining())) > 0) {
-                    upkeep(context, true);
+                    reviewWaitingEndpoints(context);
                     return;
                 }
                 inFlight.awaitDemand(timeToNextStep(context));
@@ -89,10 +89,10 @@ public final class Dispatcher implements AutoCloseable {
         Interval review = new Interval(REVIEW, never);
         dispatch(db, never, LAST_ANSWERS, context -> {
             while (!never.isOver()) {
-                if (review.isDue()) {
-                    upkeep(context, true);
-                }
                 step(context);
+                if (review.isDue()) {
+                    reviewWaitingEndpoints(context);
+                }
                 inFlight.awaitDemand(timeToNextStep(context));
             }
         });
@@ -119,11 +119,14 @@ public final class Dispatcher implements AutoCloseable {
     private Duration step(Context context) {
         boolean progress = settle(context.db());
         if (context.upkeep().isDue()) {
-            upkeep(context, false);
+            upkeep(context);
         }
         boolean quiet = inFlight.isEmpty();
         Duration idle = context.queue().refill(quiet, progress);
         if (context.queue().isEmpty()) {
+            if (!idle.isZero()) {
+                log.nothingIsLeftToHandOver();
+            }
             return idle;
         }
         RateLimiter limiter = inFlight.sender().limiter();
@@ -196,23 +199,29 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /** The database can be swapped for a copy, or have its rows hidden, under a process that stays up. */
-    private void upkeep(Context context, boolean everyEndpoint) {
+    private void upkeep(Context context) {
         Database db = context.db();
         DatabaseIdentity.of(db).requireReal(db);
         SafetyChecks.requireVisible(db, ORGANIZATION, WEBHOOK);
+        // This sends nothing, so it goes on during a pause, which may outlast the time that an endpoint has to come
+        // back.
+        context.unusable().revive();
         if (!Pause.isOn(db)) {
             AdaptiveSteps.ofAtMost(5_000)
                     .drain(
                             db,
                             Outbox.endImpossibleWaits(settings),
                             context.unusable().deadline());
-            context.unusable().revive();
             context.unusable().review(DeliveryState.PARKED);
-            if (everyEndpoint) {
-                context.unusable().review(DeliveryState.PENDING);
-            }
         }
         log.flush();
+    }
+
+    /** An endpoint with nothing due gets no turn, so only this notices that it was deleted or disabled. */
+    private static void reviewWaitingEndpoints(Context context) {
+        if (!Pause.isOn(context.db())) {
+            context.unusable().review(DeliveryState.PENDING);
+        }
     }
 
     @Override

@@ -72,7 +72,7 @@ final class EndpointQueue {
         return next;
     }
 
-    /** Puts the endpoint back at the end, or else leaves its place to the next one. */
+    /** Requeues the endpoint if it has more to send. Otherwise the next turn starts at once. */
     void afterTurn(String id, boolean hasMore) {
         if (hasMore) {
             ids.add(id);

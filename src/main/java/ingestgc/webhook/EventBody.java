@@ -1,6 +1,5 @@
 package ingestgc.webhook;
 
-import org.jooq.JSON;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Sql;

@@ -6,6 +6,8 @@ import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Retention;
 import ingestgc.db.Session;
 import ingestgc.db.Sql;
@@ -45,11 +47,16 @@ public final class Outbox {
         return Sql.of("""
                 with erased as (
                     update ingest_gc.event e set body = case when {held} then body end
-                    where id = any(array(select id from ingest_gc.event e where {chosen} limit {most})) returning id),
+                    where id = any(array(select id from ingest_gc.event e where {chosen} limit {most}))
+                    returning id, body is not null as kept),
+                unreplayable as (
+                    update ingest_gc.delivery set reason = {why}
+                    where event_id = any(array(select id from erased where kept)) and state in ('delivered', 'handed-over')),
                 cancelled as ({cancel})
                 select 1 from erased
                 """)
                 .with("held", HoldConditions.EVENT)
+                .with("why", reason)
                 .with("chosen", chosen)
                 .with(
                         "cancel",
@@ -59,8 +66,9 @@ public final class Outbox {
     }
 
     /**
-     * A step of {@link KeysetPager#removeInOrder} that drops finished deliveries whose time is up, with their attempts and the events
-     * that have no others. Only one may run at a time, or each would leave an event to the other.
+     * A step of {@link KeysetPager#removeInOrder} that drops the finished deliveries which have expired, with their
+     * attempts and the events that have no other delivery. Only one may run at a time, or each could see the other's
+     * delivery, and neither would drop the event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
@@ -100,9 +108,8 @@ public final class Outbox {
     /** Gives an endpoint's delivered webhooks a new allowance of attempts, unless their jobs were restored or erased. */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Sql chosen = Sql.of("""
-                endpoint_id = {endpoint} and state in ('delivered', 'handed-over') and finished_at >= {since}
-                and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events}
-                            and not exists (select from ingest_gc.restored r where r.job_id = e.job_id and r.at >= d.created_at))
+                endpoint_id = {endpoint} and state in ('delivered', 'handed-over') and reason is null and finished_at >= {since}
+                and exists (select from ingest_gc.event e where e.id = event_id and body is not null and {events})
                 """).with("endpoint", endpoint).with("since", since).with("events", events);
         return DeliveryState.PENDING
                 .enter(
@@ -117,7 +124,7 @@ public final class Outbox {
      * after it has paused or cancelled deliveries. The wait has a margin for the claim's answer to reach its process.
      */
     public static void awaitPrefetchedClaims(Database db) {
-        if (Sql.of(selectOne().from(ATTEMPT).limit(1)).run(db) > 0) {
+        if (mayHaveClaims(db)) {
             boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
         }
     }
@@ -125,5 +132,13 @@ public final class Outbox {
     public static Optional<String> jobOf(Session db, String event) {
         return Sql.of(select(EVENT.JOB_ID).from(EVENT).where(EVENT.ID.eq(event)))
                 .first(db, String.class);
+    }
+
+    private static boolean mayHaveClaims(Database db) {
+        try {
+            return Sql.of(selectOne().from(ATTEMPT).limit(1)).run(db) > 0;
+        } catch (DatabaseException | GaveUpException e) {
+            return true;
+        }
     }
 }

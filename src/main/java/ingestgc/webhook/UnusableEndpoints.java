@@ -28,9 +28,11 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
      * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
      * its end.
      */
-    private static final Duration RETURN = Duration.ofHours(25);
+    private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
 
-    /** Cancels a deleted endpoint's deliveries, or parks a closed one's. */
+    /**
+     * Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on.
+     */
     void setAside(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
         String reason = String.valueOf(endpoint.unusableReason());
@@ -78,9 +80,9 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                 select endpoint_id from ingest_gc.vanished where exists (
                     select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                     where w.id = endpoint_id offset 0)
-                """).with("within", RETURN).list(db, String.class);
+                """).with("within", REVIVAL_WINDOW).list(db, String.class);
         Sql cancelled = Sql.of("state = 'cancelled' and finished_at > now() - {within} and reason = {deleted}")
-                .with("within", RETURN)
+                .with("within", REVIVAL_WINDOW)
                 .with("deleted", DELETED);
         for (String id : back) {
             if (move(

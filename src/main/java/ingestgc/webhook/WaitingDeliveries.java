@@ -8,6 +8,7 @@ import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.hold.HoldConditions;
+import ingestgc.hold.Pause;
 import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
@@ -24,9 +25,12 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
     private static final int PAGE = 5_000;
     private static final Sql PARKED = Sql.of("state = 'parked'");
 
-    /** Those that are parked, and those that are pending but neither being sent nor ready to be. */
-    private static final Sql RETRIABLE =
-            Sql.of("(state = 'parked' or (state = 'pending' and claim is null and not ready))");
+    /**
+     * Those that are parked, and the pending ones that wait or have used attempts, unless they are being sent just
+     * now.
+     */
+    private static final Sql RETRIABLE = Sql.of(
+            "(state = 'parked' or (state = 'pending' and claim is null and (not ready or attempts > forgiven)))");
 
     public record Delivery(String id, int attempts, String reason, String endpoint, String job) {}
 
@@ -143,7 +147,9 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
         Chunks.each(list(choice, states), PAGE, page -> {
             UnaryOperator<Sql> bound = sql -> sql.with("ids", page, SQLDataType.BIGINT, Delivery::id);
             moved.add(db.transaction(TransactionProfile.REPORT, tx -> {
-                int changed = next.enter(bound.apply(unchanged), assignments).run(tx);
+                int changed = Pause.SHARED_LOCK
+                        .then(next.enter(bound.apply(unchanged), assignments))
+                        .run(tx);
                 bound.apply(afterwards).run(tx);
                 return changed;
             }));

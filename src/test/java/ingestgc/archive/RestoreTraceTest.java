@@ -73,6 +73,33 @@ class RestoreTraceTest extends Scenario {
                 .forEach(command -> cli(command).ok());
 
         assertThat(db.count("ingest_gc.event where body is not null")).isOne();
+        db.sql("delete from ingest_gc.restored");
         assertThat(cli("replay --json --endpoint w1 --since 1d").at("replayed")).isEqualTo("0");
+    }
+
+    @Test
+    void aListNeitherLetsAnotherCustomersJobBeHeldNorHidesAHeldOneOfItsOwn() {
+        cli("restore k").ok();
+
+        assertThat(cli("restore --json k --hold --organization o1").at("notRestored/0/reason"))
+                .isEqualTo("filtered-out");
+        assertThat(db.count("ingest_gc.hold")).isZero();
+
+        cli("hold j00001 --organization o1").ok();
+        assertThat(cli("release --json j00001 --organization o1").ok().at("released"))
+                .isEqualTo("1");
+    }
+
+    @Test
+    void aRestoreThatFailsPartOfTheWaySaysSoInItsResultAndInTheAuditTrail() {
+        host("lock table ingest_gc.restored in share mode");
+
+        Result result = cli("restore --json j00001 --recovery-budget 200ms");
+
+        assertThat(result.at("restored", "error")).startsWith("0 the recovery budget");
+        assertThat(db.sql("select result from ingest_gc.action"))
+                .singleElement()
+                .asString()
+                .contains("Failed: the recovery budget");
     }
 }

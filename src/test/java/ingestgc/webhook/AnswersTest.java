@@ -134,4 +134,20 @@ class AnswersTest extends Scenario {
         assertThat(cli("retry --json --all --organization o1").at("retried")).isEqualTo("1");
         assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
     }
+
+    @Test
+    void anEndpointThatComesBackDuringALongPauseIsStillOwedItsWebhooks() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        db.sql("delete from \"Webhook\"");
+        List.of("deliver", "pause").forEach(command -> cli(command).ok());
+        db.endpoint("w1", "o1", receiver.url("/"));
+
+        sweep().ok();
+        moveClock("2 days");
+        cli("resume").ok();
+
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
+    }
 }

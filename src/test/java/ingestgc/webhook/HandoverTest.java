@@ -6,14 +6,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.TaskApiMock;
 import java.io.IOException;
+import java.net.HttpURLConnection;
+import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -210,5 +214,23 @@ class HandoverTest extends Scenario {
 
         List.of("migrate --adopt", "deliver").forEach(command -> cli(command).ok());
         assertThat(deliveries()).containsExactlyInAnyOrder("cancelled 0 the job was restored", "handed-over 1");
+    }
+
+    @Test
+    void serveIsHealthyAgainOnceTheDeliveryThatFailedIsCancelled() {
+        receiver.on(TaskApiMock.PATH, status(500));
+        sweep();
+        int port = Programs.freePort();
+        Callable<Integer> health = () -> ((HttpURLConnection) URI.create("http://127.0.0.1:" + port + "/healthz")
+                        .toURL()
+                        .openConnection())
+                .getResponseCode();
+        start("serve --schedule @yearly --listen 127.0.0.1:" + port);
+        until(() -> log().contains("listening on") && health.call() == 503);
+
+        cli("erase j1").ok();
+
+        until(() -> health.call() == 200);
+        assertThat(deliveries()).containsExactly("cancelled 0 it was erased");
     }
 }
