@@ -119,7 +119,7 @@ record ScanBenchmark(Bench bench, Figures figures) {
             took.forEach((db, times) ->
                     figures.add(name.formatted(db.equals(plain) ? "without" : "with"), Figures.percentile(times, 50)));
         }
-        assertThat(watched.count("ingest_gc_watch.note where job_id <> ''")).isEqualTo(15_000);
+        assertThat(watched.count("ingest_gc_watch.note where job_id <> ''")).isEqualTo(3_000L * Bench.RUNS);
         figures.atMost(
                 "Watch: the host's deleting transaction ÷ without",
                 figures.ratio(name.formatted("with"), name.formatted("without")),

@@ -15,13 +15,19 @@ record WaitBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures) {
                 figures.add("40 ms away: `sweepMillis`", Bench.sweep(db.url(proxy.port()), ""));
             }
         });
+        // With one worker, no other batch competes for the two cores or for the log while the counters are locked.
+        measure("40 ms away, one worker", db -> {
+            try (Proxy proxy = new Proxy(bench.server()).delay(Duration.ofMillis(40))) {
+                Bench.sweep(db.url(proxy.port()), "--workers=1");
+            }
+        });
         measure("frozen again and again", db -> {
             try (Proxy proxy = new Proxy(bench.server()).delay(Duration.ofMillis(40));
                     HostDb watcher = new HostDb(db.server, db.name)) {
                 Bench.run(db.url(), "migrate");
                 Jar jar = Bench.start(db.url(proxy.port()), "sweep");
                 for (int freeze = 1; freeze <= 8; freeze++) {
-                    while (watcher.count("ingest_gc.batch") < 10L * freeze) {
+                    while (watcher.count("ingest_gc.batch") < 7L * freeze) {
                         Programs.pause(20);
                     }
                     jar.signal("STOP");
