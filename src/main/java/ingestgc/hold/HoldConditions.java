@@ -55,18 +55,22 @@ public final class HoldConditions {
         Sql anyMinAge = Sql.of("h.min_age > '0'");
         Sql applies = Sql.of("h.min_age > '0' and j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age");
         return either(
-                covers("job", Sql.of("j.id"), applies).with("precheck", anyMinAge),
+                covers("job", Sql.of("j.id"), anyMinAge, applies),
                 either(
-                        covers("namespace", Sql.of("j.\"namespaceId\""), applies)
-                                .with("precheck", anyMinAge),
-                        covers("organization", organization, applies).with("precheck", anyMinAge)));
+                        covers("namespace", Sql.of("j.\"namespaceId\""), anyMinAge, applies),
+                        covers("organization", organization, anyMinAge, applies)));
     }
 
     private static Sql covers(String kind, Object id, Sql filter) {
+        return covers(kind, id, filter, filter);
+    }
+
+    /** The precheck is the part of the filter that does not depend on the job. */
+    private static Sql covers(String kind, Object id, Sql precheck, Sql filter) {
         return Sql.of(COVERS)
                 .with("kind", inline(kind))
                 .with("id", id)
-                .with("precheck", filter)
+                .with("precheck", precheck)
                 .with("filter", filter)
                 .with("inForce", Pause.IN_FORCE);
     }

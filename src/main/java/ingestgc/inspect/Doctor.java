@@ -22,6 +22,7 @@ import ingestgc.safety.Replicas;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.SchemaState;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.SweepResult;
@@ -98,7 +99,7 @@ public final class Doctor {
     }
 
     private String ourSchema() {
-        if (Migrations.pending(db)) {
+        if (Migrations.pending(db, SchemaState.read(db))) {
             return "the first run brings it to version " + Migrations.LATEST;
         } else if (settings.webhooks().enabled()) {
             DatabaseIdentity.of(db).requireReal(db);

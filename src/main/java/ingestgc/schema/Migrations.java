@@ -52,8 +52,9 @@ public final class Migrations {
 
     /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
     public static boolean upgrade(Database db, boolean create) {
-        boolean present = create || SchemaState.read(db).exists();
-        if (present && pending(db)) {
+        SchemaState schema = SchemaState.read(db);
+        boolean present = create || schema.exists();
+        if (present && pending(db, schema)) {
             apply(db, false);
         }
         return present;
@@ -63,8 +64,7 @@ public final class Migrations {
      * Whether a migration is due. It refuses on a logical publisher or subscriber, where only {@code migrate} may
      * apply one.
      */
-    public static boolean pending(Session db) {
-        SchemaState schema = SchemaState.read(db);
+    public static boolean pending(Session db, SchemaState schema) {
         if (!schema.isCurrent()) {
             Replication.refuseAutomaticMigration(db, schema);
         }
