@@ -173,9 +173,11 @@ class OpsTest extends Scenario {
                 .isEqualTo(alerts.stream()
                         .map(alert -> "docs/runbook.md#" + alert.toLowerCase(Locale.ROOT))
                         .toList());
-        assertThat(Programs.run(List.of(
-                        installed("promtool").toString(), "test", "rules", path("ops/prometheus/alerts_test.yaml"))))
-                .contains("SUCCESS");
+        for (String file : List.of("alerts_test.yaml", "alerts_week_test.yaml")) {
+            assertThat(Programs.run(
+                            List.of(installed("promtool").toString(), "test", "rules", path("ops/prometheus/" + file))))
+                    .contains("SUCCESS");
+        }
         assertThat(all("(?<=## )IngestGc\\w+", "docs/runbook.md")).isEqualTo(alerts);
     }
 

@@ -295,7 +295,7 @@ public abstract class Scenario {
     protected static void until(Callable<Boolean> condition) {
         Awaitility.await()
                 .pollDelay(Duration.ZERO)
-                .pollInterval(Duration.ofMillis(5))
+                .pollInterval((polls, previous) -> Duration.ofMillis(Math.min(50, 3 + polls)))
                 .atMost(Duration.ofSeconds(Integer.getInteger("patience", 45)))
                 .until(condition);
     }

@@ -86,7 +86,7 @@ public final class Proxy implements AutoCloseable {
             while (true) {
                 Socket client = listener.accept();
                 try {
-                    new TlsStatus(client, new Socket(target.host, target.port)).start();
+                    new Link(client, new Socket(target.host, target.port)).start();
                 } catch (IOException serverIsDown) {
                     client.close();
                 }
@@ -160,7 +160,7 @@ public final class Proxy implements AutoCloseable {
         return message.contains("COMMIT\0") || message.contains("commit\0");
     }
 
-    private final class TlsStatus {
+    private final class Link {
         private final Socket client;
         private final Socket server;
         private final StringBuilder transaction = new StringBuilder();
@@ -172,7 +172,7 @@ public final class Proxy implements AutoCloseable {
         private final AtomicInteger trips = new AtomicInteger();
         private volatile long began;
 
-        TlsStatus(Socket client, Socket server) {
+        Link(Socket client, Socket server) {
             this.client = client;
             this.server = server;
         }

@@ -84,9 +84,12 @@ class PlanTest extends Scenario {
                 insert into ingest_job (id, "namespaceId", payload, "createdAt", "updatedAt")
                 select repeat('z', 200) || n, 'n1', '{}', now() + n * interval '1 s', now() from generate_series(1, 4000) n""");
         db.jobs("j", 20_000, "n1");
+        // Under these statistics, the server's own checks of the foreign key would take many seconds.
         db.sql("""
+                set session_replication_role = replica;
                 insert into document (id, "ingestJobId", "namespaceId", source, "updatedAt")
-                select id, id, 'n1', '{}', now() from ingest_job where id ~ '^j.*[02468]$'""");
+                select id, id, 'n1', '{}', now() from ingest_job where id ~ '^j.*[02468]$';
+                reset session_replication_role""");
         if (statistics.equals("fresh")) {
             db.sql("vacuum analyze");
         }
