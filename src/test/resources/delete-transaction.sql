@@ -8,7 +8,7 @@ select num_nulls(set_config('ingest_gc.batch', cast('00000000-0000-0000-0000-000
                  set_config('ingest_gc.jobs', (select cast('{"j1"}' as text[])::text[])::text[]::text, true),
                  set_config('ingest_gc.namespaces', (select cast('{"n1"}' as text[])::text[])::text[]::text, true),
                  set_config('ingest_gc.organizations', (select cast('{"o1"}' as text[])::text[])::text[]::text, true),
-                 set_config('ingest_gc.queue_for', (select cast('{}' as text[])::text[])::text[]::text, true),
+                 set_config('ingest_gc.owner_to_await', (select cast('{}' as text[])::text[])::text[]::text, true),
                  set_config('ingest_gc.columns', (select cast('{"id","namespaceId","tenantId","externalId","status","name","error","payload","config","workflowRunsIds","queuedAt","preProcessingAt","processingAt","completedAt","failedAt","createdAt","updatedAt"}' as text[])::text[])::text[]::text, true));
 set constraints all immediate;
 do $$ begin
@@ -28,9 +28,9 @@ exception when lock_not_available or deadlock_detected then
     raise sqlstate 'GC000' using message = 'locked ' || sqlerrm;
 end $$;
 do $$ declare problems text; begin
-    if (select holder from ingest_gc.lease) is distinct from cast('00000000-0000-0000-0000-000000000001' as uuid) then
+    if (select "ingest_gc"."lease"."holder" from "ingest_gc"."lease") is distinct from cast('00000000-0000-0000-0000-000000000001' as uuid) then
         raise sqlstate 'GC000' using message = 'lease-lost';
-    elsif exists (select from ingest_gc.hold where kind = 'everything' and (until is null or until > clock_timestamp())) then
+    elsif exists (select 1 as "one" from "ingest_gc"."hold" as "h" where ("h"."kind" = 'everything' and ("h"."until" is null or "h"."until" > clock_timestamp()))) then
         raise sqlstate 'GC000' using message = 'paused';
     end if;
     select string_agg(distinct problem, '; ') into problems from (select 'row-level security' as check,
@@ -94,7 +94,7 @@ where not exists (
         raise sqlstate 'GC000' using message = 'unsafe ' || problems;
     end if;
 end $$;
-do $$ declare awaited text[] := current_setting('ingest_gc.queue_for'); begin
+do $$ declare awaited text[] := current_setting('ingest_gc.owner_to_await'); begin
     if array(select case when attisdropped then '' else attname::text end from pg_attribute where attrelid = 'public.ingest_job'::regclass and attnum > 0 order by attnum) <> current_setting('ingest_gc.columns')::text[] then
         raise sqlstate 'GC000' using message = 'columns-changed';
     elsif awaited <> '{}' then
@@ -119,15 +119,15 @@ with owners as materialized (
     from unnest((select current_setting('ingest_gc.namespaces')::text[])::text[], (select current_setting('ingest_gc.organizations')::text[])::text[]) asked (id, organization), lateral (select "id", "organizationId", "status", "totalIngestJobs" from public.namespace where id = asked.id offset 0) n,
 lateral (select "id", "status", "totalIngestJobs", "webhookEnabled" from public.organization where id = n."organizationId" offset 0) o
     where o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age = '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)))))) is true)),
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = n.id and h.min_age = '0' and ("h"."until" is null or "h"."until" > clock_timestamp()) offset 0))) or (((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = o.id and h.min_age = '0' and ("h"."until" is null or "h"."until" > clock_timestamp()) offset 0)))))) is true)),
 gone as (
     delete from public.ingest_job j
-    where j.id = any((select current_setting('ingest_gc.locked')::text[])::text[]) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id) and ((("j"."status" in ('CANCELLED', 'COMPLETED', 'FAILED') and (not exists (select from public.document d where d."ingestJobId" = j.id offset 0)) and "j"."updatedAt" < case "j"."status" when 'FAILED' then timestamp '2026-01-01T03:00:00' when 'CANCELLED' then timestamp '2026-01-01T03:00:00' else timestamp '2026-01-01T03:00:00' end and true and not (((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age = '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = "j"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0))) and not ((((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age > '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = j.id and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0)) or (((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age > '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = j."namespaceId" and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age > '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = (select "organizationId" from public.namespace where id = j."namespaceId") and h.min_age > '0' and j."updatedAt" > now() at time zone 'UTC' - h.min_age and (until is null or until > clock_timestamp()) offset 0))))))) is true) and (j."namespaceId" in (select id from owners)) is true
+    where j.id = any((select current_setting('ingest_gc.locked')::text[])::text[]) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id) and ((("j"."status" in ('CANCELLED', 'COMPLETED', 'FAILED') and (not exists (select from public.document d where d."ingestJobId" = j.id offset 0)) and "j"."updatedAt" < case "j"."status" when 'FAILED' then timestamp '2026-01-01T03:00:00' when 'CANCELLED' then timestamp '2026-01-01T03:00:00' else timestamp '2026-01-01T03:00:00' end and true and not ((((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = j.id and h.min_age = '0' and ("h"."until" is null or "h"."until" > clock_timestamp()) offset 0))) or (((select exists (select from ingest_gc.hold h where h.kind = 'job' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'job' and h.id = j.id and h.min_age > '0' and (("h"."until" is null or "h"."until" > clock_timestamp()) and (j."updatedAt" > now() at time zone 'UTC' - h.min_age)) offset 0))) or (((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = j."namespaceId" and h.min_age > '0' and (("h"."until" is null or "h"."until" > clock_timestamp()) and (j."updatedAt" > now() at time zone 'UTC' - h.min_age)) offset 0))) or (((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age > '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = (select "organizationId" from public.namespace where id = j."namespaceId") and h.min_age > '0' and (("h"."until" is null or "h"."until" > clock_timestamp()) and (j."updatedAt" > now() at time zone 'UTC' - h.min_age)) offset 0)))))) is true) and (j."namespaceId" in (select id from owners)) is true
     returning j.id, j."namespaceId" as namespace, j.status::text, "j"."externalId" as external_id,
               j.name, j.error, j."createdAt", array["j"."id"::text, "j"."namespaceId"::text, "j"."tenantId"::text, "j"."externalId"::text, "j"."status"::text, "j"."name"::text, "j"."error"::text, "j"."payload"::text, "j"."config"::text, "j"."workflowRunsIds"::text, "j"."queuedAt"::text, "j"."preProcessingAt"::text, "j"."processingAt"::text, "j"."completedAt"::text, "j"."failedAt"::text, "j"."createdAt"::text, "j"."updatedAt"::text]::text[] as fields),
 copies as (
@@ -150,14 +150,14 @@ insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, queued)
 select (select current_setting('ingest_gc.batch')::uuid), cast('00000000-0000-0000-0000-000000000001' as uuid), 'committed', array(select namespace_id from collected), array(select jobs from collected),
        (select coalesce(sum(deliveries), 0) from owed);
 do $$ declare busy text; begin
-    select string_agg(case when n.id is not null and o.id is null then 'o' else 'n' end || place, ' ') into busy
-    from (select * from unnest((select current_setting('ingest_gc.namespaces')::text[])::text[], (select current_setting('ingest_gc.organizations')::text[])::text[]) with ordinality asked (id, organization, place)
+    select string_agg(case when n.id is not null and o.id is null then 'o' else 'n' end || position, ' ') into busy
+    from (select * from unnest((select current_setting('ingest_gc.namespaces')::text[])::text[], (select current_setting('ingest_gc.organizations')::text[])::text[]) with ordinality asked (id, organization, position)
           where id = any((select namespace_ids from ingest_gc.batch where id = (select current_setting('ingest_gc.batch')::uuid))::text[]) offset 0) asked
     left join lateral (select "id", "organizationId", "status", "totalIngestJobs" from public.namespace where id = asked.id for no key update skip locked) n on true
     left join lateral (select "id", "status", "totalIngestJobs", "webhookEnabled" from public.organization where id = n."organizationId" for no key update skip locked) o on true
     where (o.id = asked.organization and ((("n"."status" = 'ACTIVE' and "o"."status" = 'ACTIVE' and not ((((select exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.min_age = '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = "n"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)) or ((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
- and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = "o"."id" and h.min_age = '0' and (until is null or until > clock_timestamp()) offset 0)))))) is true)) is not true;
+ and exists (select from ingest_gc.hold h where h.kind = 'namespace' and h.id = n.id and h.min_age = '0' and ("h"."until" is null or "h"."until" > clock_timestamp()) offset 0))) or (((select exists (select from ingest_gc.hold h where h.kind = 'organization' and h.min_age = '0'))
+ and exists (select from ingest_gc.hold h where h.kind = 'organization' and h.id = o.id and h.min_age = '0' and ("h"."until" is null or "h"."until" > clock_timestamp()) offset 0)))))) is true)) is not true;
     if busy is not null then
         raise sqlstate 'GC000' using message = 'busy ' || busy;
     end if;

@@ -29,6 +29,7 @@ class ArchitectureTest {
                         ".rule",
                         ".webhook",
                         ".hold",
+                        ".lease",
                         ".safety",
                         ".host",
                         ".audit",

@@ -1,6 +1,7 @@
 package ingestgc.archive;
 
 import static ingestgc.host.HostTables.JOB;
+import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Sql;
@@ -15,6 +16,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
@@ -29,7 +31,7 @@ final class ColumnMapping {
      * We refuse a database in which these columns were renamed. So if their numbers differ, this is another table that
      * happens to have the same oid.
      */
-    private static final List<String> FIXED = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
+    private static final List<String> NEVER_RENAMED = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
     private final List<String> copied;
     private final boolean byNumber;
@@ -38,7 +40,7 @@ final class ColumnMapping {
     /** For each column that an INSERT names, its text, over {@code fields}. The others get their defaults. */
     private final Map<Column, Sql> texts = new LinkedHashMap<>();
 
-    /** The places in the copy whose column is gone. */
+    /** The indexes in the copy whose column is gone. */
     private final Set<Integer> dropped = new TreeSet<>();
 
     /** {@code overrides} has the values of {@code --set}. */
@@ -46,27 +48,27 @@ final class ColumnMapping {
         List<String> names = today.names();
         this.copied = layout.columns();
         this.today = today;
-        this.byNumber =
-                layout.sameOid() && FIXED.stream().allMatch(name -> copied.indexOf(name) == names.indexOf(name));
+        this.byNumber = layout.sameOid()
+                && NEVER_RENAMED.stream().allMatch(name -> copied.indexOf(name) == names.indexOf(name));
         IntStream.range(0, copied.size())
-                .filter(place -> !copied.get(place).isEmpty())
+                .filter(index -> !copied.get(index).isEmpty())
                 .forEach(dropped::add);
         for (int number = 0; number < names.size(); number++) {
             Column column = today.all().get(number);
-            int place = byNumber ? number : copied.indexOf(column.name());
-            boolean inCopy = !column.name().isEmpty() && dropped.remove(place);
+            int index = byNumber ? number : copied.indexOf(column.name());
+            boolean inCopy = !column.name().isEmpty() && dropped.remove(index);
             if (overrides.containsKey(column.name())) {
                 texts.put(column, Sql.of(DSL.val(overrides.get(column.name()))));
             } else if (column.name().equals(JOB.UPDATED_AT.getName())) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
             } else if (inCopy && column.isWritable()) {
-                texts.put(column, field(place));
+                texts.put(column, field(index));
             }
         }
     }
 
-    private static Sql field(int place) {
-        return Sql.of("fields[{place}]").with("place", inline(place + 1));
+    private static Sql field(int index) {
+        return Sql.of("fields[{index}]").with("index", inline(index + 1));
     }
 
     Set<Column> written() {
@@ -99,14 +101,11 @@ final class ColumnMapping {
 
     /** The names of the columns that are gone, and in which this copy has a value. */
     Sql lostColumns() {
-        return Sql.of("array_remove(array[{names}]::text[], null)")
-                .with(
-                        "names",
-                        Sql.list(dropped.stream()
-                                .map(place -> Sql.of("case when {field} is not null then {name} end")
-                                        .with("field", field(place))
-                                        .with("name", inline(copied.get(place))))
-                                .toList()));
+        List<? extends Field<String>> names = dropped.stream()
+                .map(index ->
+                        DSL.when(condition("fields[{0}] is not null", inline(index + 1)), inline(copied.get(index))))
+                .toList();
+        return Sql.of("array_remove(array[{names}]::text[], null)").with("names", DSL.list(names));
     }
 
     /** Whether the restored job certainly has all that its copy has. If not, the copy stays until it expires. */
@@ -121,15 +120,15 @@ final class ColumnMapping {
     }
 
     /** The first column for which this copy has no value that the server would take, as far as that can be foreseen. */
-    Sql unfitColumn() {
+    Sql rejectedColumn() {
         List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));
         for (Column column : today.all()) {
             Sql text = texts.get(column);
             if (text == null ? column.isWritable() && column.required() : column.notNull() || column.enumerated()) {
-                cases.add(Sql.of(
-                                column.enumerated()
-                                        ? "case when coalesce({text}::text <> all(enum_range(null::{type})::text[]), {notNull}) then {name} end"
-                                        : "case when {text}::text is null then {name} end")
+                String test = column.enumerated()
+                        ? "coalesce({text}::text <> all(enum_range(null::{type})::text[]), {notNull})"
+                        : "{text}::text is null";
+                cases.add(Sql.of("case when " + test + " then {name} end")
                         .with("text", Objects.requireNonNullElse(text, Sql.of("null")))
                         .with("type", DSL.raw(column.type()))
                         .with("notNull", inline(column.notNull()))

@@ -1,5 +1,6 @@
 package ingestgc.archive;
 
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
 import static ingestgc.host.HostTables.JOB;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
@@ -9,42 +10,44 @@ import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.host.JobColumns;
 import ingestgc.host.JobColumns.Column;
 import ingestgc.input.UsageException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
 /** Compares copies with today's columns, so that a report can name a column without showing its value. */
 record CopyCheck(Database db, ColumnMapping mapping) {
     private static final String COPIES = """
-            from unnest({jobs}, {batches}) wanted (id, batch), lateral (
+            from {keys} wanted, lateral (
                 select fields from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy""";
 
     /**
+     * How one job's copy differs from today's columns.
+     *
      * @param lost the columns that are gone, and in which the copy has a value
-     * @param unfit a column for which it has no value that the server would take
+     * @param rejectedColumn a column for which it has no value that the server would take
      */
-    record Fit(String id, List<String> lost, @Nullable String unfit) {}
+    record Mismatch(String id, List<String> lost, @Nullable String rejectedColumn) {
+        /** For a copy that has gone meanwhile. */
+        static final Mismatch NONE = new Mismatch("", List.of(), null);
+    }
 
     /** Refuses a {@code --set} that cannot work, before any job is restored. */
     static void requireSettable(Database db, Map<String, String> overrides) {
         JobColumns today = JobColumns.read(db);
         ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides);
         for (String name : overrides.keySet()) {
-            Column column = today.all().stream()
-                    .filter(one -> one.isWritable() && one.name().equals(name))
+            List<Column> writable =
+                    today.all().stream().filter(Column::isWritable).toList();
+            Column column = writable.stream()
+                    .filter(one -> one.name().equals(name))
                     .findFirst()
                     .orElseThrow(() -> new UsageException(
                             "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
-                                    + today.all().stream()
-                                            .filter(Column::isWritable)
-                                            .map(Column::name)
-                                            .collect(joining(", "))));
+                                    + writable.stream().map(Column::name).collect(joining(", "))));
             if (name.equals(JOB.ID.getName()) || name.equals(JOB.NAMESPACE_ID.getName())) {
                 throw new UsageException("--set: a job comes back with its own " + name);
             } else if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
@@ -59,17 +62,17 @@ record CopyCheck(Database db, ColumnMapping mapping) {
                 + "=VALUE";
     }
 
-    Map<String, Fit> foresee(List<Restorable> jobs) {
-        return of("select wanted.id, {lost} as lost, {unfit} as unfit ", jobs)
+    Map<String, Mismatch> mismatches(List<RestoreCandidate> jobs) {
+        return of("select wanted.id, {lost} as lost, {rejectedColumn} as rejected_column ", jobs)
                 .with("lost", mapping.lostColumns())
-                .with("unfit", mapping.unfitColumn())
-                .list(db.under(TransactionProfile.LONG_INDEXED), Fit.class)
+                .with("rejectedColumn", mapping.rejectedColumn())
+                .list(db.under(LONG_INDEXED), Mismatch.class)
                 .stream()
-                .collect(toMap(Fit::id, fit -> fit));
+                .collect(toMap(Mismatch::id, mismatch -> mismatch));
     }
 
     /** The server does not say which value it could not convert, so this tries them one at a time. */
-    Optional<String> unconvertible(Restorable job) {
+    Optional<String> unconvertible(RestoreCandidate job) {
         return mapping.written().stream()
                 .filter(column -> !column.declaredType().equals("text"))
                 .filter(column ->
@@ -78,15 +81,13 @@ record CopyCheck(Database db, ColumnMapping mapping) {
                 .findFirst();
     }
 
-    private static Sql of(String select, List<Restorable> jobs) {
-        return Sql.of(select + COPIES)
-                .with("jobs", jobs, SQLDataType.CLOB, Restorable::id)
-                .with("batches", jobs, SQLDataType.UUID, Restorable::batchId);
+    private static Sql of(String select, List<RestoreCandidate> jobs) {
+        return Sql.of(select + COPIES).with("keys", RestoreCandidate.copyKeys(jobs));
     }
 
     private static boolean fails(Database db, Sql conversion) {
         try {
-            conversion.run(db.under(TransactionProfile.LONG_INDEXED));
+            conversion.run(db.under(LONG_INDEXED));
             return false;
         } catch (DatabaseException e) {
             if (e.kind() != ErrorKind.REJECTED) {

@@ -1,15 +1,16 @@
 package ingestgc.archive;
 
 import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
+import static ingestgc.db.TransactionProfile.REPORT;
+import static ingestgc.hold.HoldConditions.HELD;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
-import ingestgc.hold.HoldConditions;
+import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Pause;
 import ingestgc.host.IdKind;
@@ -20,7 +21,6 @@ import ingestgc.webhook.Outbox;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.LongAdder;
-import org.jooq.impl.SQLDataType;
 
 /** Erases at once what we store of some jobs, namespaces or organizations. Only ids, statuses and times remain. */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
@@ -48,24 +48,19 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
             group by job order by job limit {page}
             """;
 
-    private static final String UNHELD = """
-            select * from unnest({jobs}, {namespaces}, {organizations}, {batches}) stored (job, namespace, organization, batches)
-            where not ({jobHeld} or {ownerHeld})""";
-
     private static final String ERASE = """
             delete from ingest_gc.copy where job_id = any({jobs});
-            delete from ingest_gc.owed where job_id collate "C" = any({jobs});
-            delete from ingest_gc.rejected where job_id = any({jobs});
             update ingest_gc.collected
             set external_ids = array(select case when job not in (select unnest({jobs})) then external_id end
-                                     from unnest(job_ids, external_ids) with ordinality jobs (job, external_id, place) order by place)
+                                     from unnest(job_ids, external_ids) with ordinality jobs (job, external_id, position) order by position)
             where external_ids is not null and (batch_id, namespace_id) in (
-                select unnest(batches::uuid[]), namespace from unnest({namespaces}, {batches}) stored (namespace, batches))
+                select unnest(batches::uuid[]), namespace from {stored} stored)
             """;
 
-    /** Both count jobs. */
+    /** The number of jobs whose records were erased, and of those that a hold preserved. */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 
+    /** A job of which something is stored. Its batches are the text of an array of ids. */
     private record Stored(String job, String namespace, String organization, String batches) {}
 
     public Erased run(boolean dryRun, Deadline deadline) {
@@ -78,7 +73,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
                             "stopped after erasing " + erased + " jobs; the same command goes on from there");
                 }
                 found.add(jobs.size());
-                erased.add(db.transaction(TransactionProfile.LONG_INDEXED, tx -> step(tx, jobs, dryRun)));
+                erased.add(db.transaction(LONG_INDEXED, tx -> step(tx, jobs, dryRun)));
             });
         } finally {
             if (!dryRun) {
@@ -87,9 +82,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         }
         if (!dryRun) {
             // The rejection of a job that is gone has no owner, so all of those are dropped.
-            Rejections.forgetDeletedJobs()
-                    .with("most", Integer.MAX_VALUE)
-                    .run(db.under(TransactionProfile.LONG_INDEXED));
+            Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
         }
         return new Erased(dryRun, erased.sum(), found.sum() - erased.sum());
     }
@@ -102,7 +95,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
                 .with("scope", scope.rowsOf(KNOWN_OWNER))
                 .with("after", last.map(Stored::job).orElse(""))
                 .with("page", PAGE)
-                .list(db.under(TransactionProfile.REPORT), Stored.class);
+                .list(db.under(REPORT), Stored.class);
     }
 
     private List<String> ids(IdKind kind) {
@@ -112,27 +105,21 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
                 .toList();
     }
 
-    /** {@code hold} waits for a step that is under way. Events come last, since a dispatcher may be making one just now. */
-    private static int step(Session tx, List<Stored> jobs, boolean dryRun) {
-        List<Stored> unheld = Pause.SHARED_LOCK
-                .then(naming(UNHELD, jobs)
-                        .with("jobHeld", HoldConditions.job(Sql.of("job")))
-                        .with("ownerHeld", HoldConditions.owner(Sql.of("namespace"), Sql.of("organization"))))
-                .list(tx, Stored.class);
+    /** {@code hold} waits for a step that is in progress. Returns how many of the jobs no hold covers. */
+    private static int step(SqlExecutor tx, List<Stored> jobs, boolean dryRun) {
+        Sql findUnheld = Sql.of("select * from {stored} stored where not {held}")
+                .with("stored", Sql.table(Stored.class, jobs))
+                .with("held", HELD.job("job").or(HELD.owner("namespace", "organization")));
+        List<Stored> unheld = Pause.SHARED_LOCK.then(findUnheld).list(tx, Stored.class);
+        List<String> ids = unheld.stream().map(Stored::job).toList();
         if (!dryRun) {
-            naming(ERASE, unheld)
-                    .then(Outbox.withdraw(naming("job_id = any({jobs})", unheld), "it was erased")
-                            .with("most", Integer.MAX_VALUE))
+            Sql.of(ERASE)
+                    .with("jobs", ids)
+                    .with("stored", Sql.table(Stored.class, unheld))
+                    .then(Rejections.forget(ids))
+                    .then(Outbox.withdrawJobs(ids, "it was erased"))
                     .run(tx);
         }
         return unheld.size();
-    }
-
-    private static Sql naming(String sql, List<Stored> jobs) {
-        return Sql.of(sql)
-                .with("jobs", jobs, SQLDataType.CLOB, Stored::job)
-                .with("namespaces", jobs, SQLDataType.CLOB, Stored::namespace)
-                .with("organizations", jobs, SQLDataType.CLOB, Stored::organization)
-                .with("batches", jobs, SQLDataType.CLOB, Stored::batches);
     }
 }

@@ -1,31 +1,33 @@
 package ingestgc.archive;
 
+import static ingestgc.hold.HoldConditions.HELD;
+
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
-import ingestgc.hold.HoldConditions;
 import org.jooq.Condition;
 
-/** The statements by which maintenance drops the history that is past its time. */
+/** The statements by which maintenance drops the history that has expired. */
 public final class HistoryPruning {
     private HistoryPruning() {}
 
-    /** A step of {@link KeysetPager#removeInOrder}. It keeps the rows that still have copies, or that a hold covers. */
+    /** A step of {@link AdaptiveSteps#drainOldestFirst}. It keeps the rows that still have copies, or that a hold covers. */
     public static Sql collectedJobs(Retention history) {
         return Sql.of("""
                 with due as materialized (
-                    select place, batch_id, namespace_id, due_at as at, restorable_until is not null or {held} as kept
-                    from (select *, ctid as place, {dueBy} as due_at from ingest_gc.collected where {ended} and {dueBy} >= {from}
-                          order by {dueBy} offset {skip} limit {most}) c),
-                pruned as (delete from ingest_gc.collected where ctid = any(array(select place from due where not kept))),
+                    select row_id, batch_id, namespace_id, due_at as at, restorable_until is not null or {held} as kept
+                    from (select *, ctid as row_id, {dueBy} as due_at from ingest_gc.collected where {ended} and {dueBy} >= {from}
+                          order by {dueBy} offset {skip} limit {limit}) c),
+                pruned as (delete from ingest_gc.collected where ctid = any(array(select row_id from due where not kept))),
                 restores as (
                     delete from ingest_gc.restored where ctid = any(array(select found.* from due, lateral (
                         select ctid from ingest_gc.restored
                         where (batch_id, namespace_id) = (due.batch_id, due.namespace_id) offset 0) found where not kept)))
                 select at, kept from due
                 """)
-                .with("held", HoldConditions.COLLECTED)
-                .with("dueBy", history.dueBy("at"))
-                .with("ended", history.ended("at"));
+                .with("held", HELD.collected())
+                .with("dueBy", history.expiryOrder("at"))
+                .with("ended", history.hasExpired("at"));
     }
 
     /**

@@ -16,7 +16,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import org.jooq.Condition;
-import org.jooq.impl.SQLDataType;
 
 /**
  * The transaction that puts jobs back. It is the {@link DeleteTransaction} with an INSERT in the middle: insert, use up the
@@ -27,7 +26,7 @@ import org.jooq.impl.SQLDataType;
  * @param hold whether it also places a hold on each job
  * @param copies says which of its copies each job comes back from
  */
-record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean hold, List<Restorable> copies)
+record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean hold, List<RestoreCandidate> copies)
         implements BatchRunner.Change {
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
@@ -35,21 +34,19 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
 
     /**
      * Locks our own rows first, since another restore or a dispatcher may have them, and we wait for nothing once we
-     * hold a row of Agentset's.
+     * have locked a row of Agentset's. The two DELETEs only take their table locks.
      */
-    private static final String OUR_ROWS = """
+    private static final String LOCK_OUR_ROWS = """
             delete from ingest_gc.restored where false;
             delete from ingest_gc.hold where false;
             perform from ingest_gc.copy where job_id = any({jobs}) for update;
-                perform from ingest_gc.owed where job_id collate "C" = any({jobs}) for update;
-                perform from ingest_gc.delivery where event_id = any(array(
-                    select id from ingest_gc.event where job_id = any({jobs}) for update)) for update""";
+            {lockWebhooks}""";
 
     /** It does not wait for a transaction of Agentset's that is taking the same external id. */
     private static final String INSERT = """
             set local lock_timeout = 1;
             with source as materialized (
-                select copy.ctid as place, wanted.id, wanted.batch, copy.namespace_id, {complete} as complete
+                select copy.ctid as row_id, wanted.id, wanted.batch, copy.namespace_id, {complete} as complete
                 from unnest((select current_setting('ingest_gc.copied_jobs')::text[]),
                             (select current_setting('ingest_gc.copied_in')::uuid[])) wanted (id, batch), lateral (
                     select ctid, * from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy
@@ -57,12 +54,11 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
                   and (copy.namespace_id in (select n.id from {asked}, {owners} where {active})) is true),
             back as (
                 insert into public.ingest_job ({columns}) overriding system value
-                select {values} from ingest_gc.copy where ctid = any(array(select place from source))
+                select {values} from ingest_gc.copy where ctid = any(array(select row_id from source))
                 on conflict do nothing returning id, "namespaceId"),
             used as (
                 delete from ingest_gc.copy
-                where ctid = any(array(select place from source where complete and (id in (select id from back)) is true))),
-            unowed as (delete from ingest_gc.owed where job_id collate "C" = any(array(select id from back))),
+                where ctid = any(array(select row_id from source where complete and (id in (select id from back)) is true))),
             traced as (
                 insert into ingest_gc.restored (job_id, batch_id, namespace_id)
                 select id, batch, namespace_id from source where (id in (select id from back)) is true
@@ -81,8 +77,12 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
     @Override
     public Sql statements(UUID run, JobColumns columns) {
         ColumnMapping mapping = new ColumnMapping(layout, columns, overrides);
-        Sql present = Sql.of("job_id = any(array(select j.id from public.ingest_job j where {chosen}))")
+        Sql present = Sql.of("array(select j.id from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(DeleteTransaction.JOBS));
+        Sql toHold = Sql.of("(select 'job', id from back where {hold})").with("hold", hold);
+        Sql ourRows = Sql.of(LOCK_OUR_ROWS)
+                .with("jobs", DeleteTransaction.JOBS)
+                .with("lockWebhooks", Outbox.lockJobs(DeleteTransaction.JOBS));
         Sql insert = Sql.of(INSERT)
                 .with("columns", mapping.names())
                 .with("values", mapping.values())
@@ -93,19 +93,12 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
                 .with("active", ownersAreActive())
                 .with("batch", DeleteTransaction.BATCH)
                 .with("run", run)
-                .with(
-                        "hold",
-                        Holds.insert(
-                                Sql.of("select 'job', id from back where {hold}")
-                                        .with("hold", hold),
-                                Restore.HOLD))
-                .with(
-                        "withdraw",
-                        Outbox.withdraw(present, "the job was restored").with("most", Integer.MAX_VALUE));
+                .with("hold", Holds.insert(toHold, Restore.HOLD))
+                .with("withdraw", Outbox.withdrawJobs(present, "the job was restored"));
         return Sql.of(INPUT)
-                .with("ids", copies, SQLDataType.CLOB, Restorable::id)
-                .with("batches", copies, SQLDataType.UUID, Restorable::batchId)
-                .then(DeleteTransaction.lockTables(Sql.of(OUR_ROWS).with("jobs", DeleteTransaction.JOBS)))
+                .with("ids", copies, RestoreCandidate::id)
+                .with("batches", copies, copy -> copy.batchId().toString())
+                .then(DeleteTransaction.lockTables(ourRows))
                 .then(DeleteTransaction.checkColumnsAndAwaitOwner())
                 .then(insert)
                 .then(DeleteTransaction.moveCountersAndCommit("+", ownersAreActive()));

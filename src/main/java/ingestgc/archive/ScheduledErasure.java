@@ -1,20 +1,25 @@
 package ingestgc.archive;
 
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.hold.HoldConditions.HELD;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
-import ingestgc.db.KeysetPager;
-import ingestgc.db.Session;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
-import ingestgc.hold.HoldConditions;
+import ingestgc.db.SqlExecutor;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Outbox;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jooq.Condition;
 
 /** Erases customers' content when a copy's window is over, and when its owner is gone, except what a hold covers. */
-public record ScheduledErasure(Session db, Deadline deadline) {
+public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
     /**
      * Erases the copies whose undo window has ended. Each step takes whole batches, which take no longer to erase than
      * they took to write.
@@ -24,7 +29,7 @@ public record ScheduledErasure(Session db, Deadline deadline) {
                 with expired as materialized (
                     select batch_id, namespace_id, job_ids, restorable_until as at, {ownerHeld} as owner_held, {held} as kept
                     from (select * from ingest_gc.collected where restorable_until between {from} and now()
-                          order by restorable_until offset {skip} limit {most}) c),
+                          order by restorable_until offset {skip} limit {limit}) c),
                 copies as (
                     delete from ingest_gc.copy where ctid = any(array(
                         select found.* from expired, lateral (
@@ -39,19 +44,21 @@ public record ScheduledErasure(Session db, Deadline deadline) {
                         where not kept)))
                 select at, kept from expired
                 """)
-                .with("ownerHeld", HoldConditions.COLLECTED_OWNER)
-                .with("held", HoldConditions.COLLECTED)
-                .with("jobHeld", HoldConditions.job(Sql.of("job_id collate \"default\"")));
-        KeysetPager.removeInOrder(db, step, AdaptiveSteps.ofAtMost(100), deadline);
+                .with("ownerHeld", HELD.ownerOf("c"))
+                .with("held", HELD.collected())
+                .with("jobHeld", HELD.job("job_id collate \"default\""));
+        AdaptiveSteps.ofAtMost(100).drainOldestFirst(db, step, deadline);
     }
 
     /** For how many seconds the oldest copy that no hold covers has outlived its window. */
-    public static long overdueSeconds(Session db) {
-        return Sql.of("""
-                select extract(epoch from now() - restorable_until)::bigint from ingest_gc.collected c
-                where restorable_until <= now() and not {held} order by restorable_until limit 1
-                """)
-                .with("held", HoldConditions.COLLECTED)
+    public static long overdueSeconds(SqlExecutor db) {
+        return Sql.of(select(ServerTime.secondsSince(COLLECTED.RESTORABLE_UNTIL))
+                        .from(COLLECTED)
+                        .where(
+                                COLLECTED.RESTORABLE_UNTIL.le(NOW),
+                                HELD.collected().not())
+                        .orderBy(COLLECTED.RESTORABLE_UNTIL)
+                        .limit(1))
                 .first(db, Long.class)
                 .orElse(0L);
     }
@@ -60,7 +67,7 @@ public record ScheduledErasure(Session db, Deadline deadline) {
      * Erases the records of those of these namespaces that Agentset deleted over a day ago. It waits a day because a
      * database restore empties Agentset's tables for a while.
      */
-    public void goneOwners(Condition owners) {
+    public void deletedNamespaces(Condition owners) {
         List<String> gone = Sql.of("""
                 update ingest_gc.owner set gone_since = case when gone_since is null then now() end
                 where {owners} and not erased
@@ -80,31 +87,24 @@ public record ScheduledErasure(Session db, Deadline deadline) {
                     select from ingest_gc.collected c where c.namespace_id = owner.namespace_id and {held} offset 0))
                 """)
                 .with("namespaces", namespaces)
-                .with("ownerHeld", HoldConditions.owner(KNOWN_OWNER.NAMESPACE_ID, KNOWN_OWNER.ORGANIZATION_ID))
-                .with("held", HoldConditions.COLLECTED);
-        List<Sql> steps = List.of(
-                Sql.of("""
-                        update ingest_gc.collected
-                        set external_ids = null, restorable_until = case when restorable_until is not null then now() end
-                        where ctid = any(array(select ctid from ingest_gc.collected
-                                               where namespace_id = any({ids}) and external_ids is not null limit {most}))
-                        """),
-                Sql.of(
-                        "delete from ingest_gc.owed where id = any(array(select id from ingest_gc.owed where namespace_id = any({ids}) limit {most}))"),
-                Outbox.withdraw(
-                        Sql.of("namespace_id = any({ids}) and body is not null and not {held}")
-                                .with("held", HoldConditions.EVENT)
-                                .with("ids", unheld),
-                        "its namespace was deleted"));
-        List<String> erasable =
+                .with("ownerHeld", HELD.ownerOf("owner"))
+                .with("held", HELD.collected());
+        Sql endUndoWindows = Sql.of("""
+                update ingest_gc.collected
+                set external_ids = null, restorable_until = case when restorable_until is not null then now() end
+                where ctid = any(array(select ctid from ingest_gc.collected
+                                       where namespace_id = any({ids}) and external_ids is not null limit {limit}))
+                """).with("ids", unheld);
+        List<String> unheldBefore =
                 Sql.of("select unnest({ids})").with("ids", unheld).list(db, String.class);
-        if (steps.stream()
-                .allMatch(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step.with("ids", unheld), deadline))) {
+        if (Stream.concat(Stream.of(endUndoWindows), Outbox.withdrawNamespaces(unheld).stream())
+                .allMatch(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step, deadline))) {
             // Only those that were free of holds before the first step and after the last.
-            Sql.of(
-                            "update ingest_gc.owner set erased = true where namespace_id = any({ids}) and namespace_id = any({before})")
-                    .with("ids", unheld)
-                    .with("before", erasable)
+            Condition stillUnheld =
+                    Sql.of("namespace_id = any({ids})").with("ids", unheld).asCondition();
+            Sql.of(update(KNOWN_OWNER)
+                            .set(KNOWN_OWNER.ERASED, true)
+                            .where(stillUnheld, Sql.among(KNOWN_OWNER.NAMESPACE_ID, unheldBefore)))
                     .run(db);
         }
     }

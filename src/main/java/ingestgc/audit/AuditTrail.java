@@ -2,18 +2,22 @@ package ingestgc.audit;
 
 import static ingestgc.db.Tables.ACTION;
 import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.Operator;
-import ingestgc.db.Session;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
+import org.jooq.Field;
+import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -68,13 +72,20 @@ public final class AuditTrail {
     private AuditTrail() {}
 
     /** The latest first, and those that a wrong clock dated in the future last. A long list of ids is cut short. */
-    public static List<Action> latest(Session db, int count) {
-        return Sql.of("""
-                select command, {arguments} as arguments, who, at, {result} as result from ingest_gc.action
-                order by at > clock_timestamp(), at desc limit {count}""")
-                .with("arguments", Sql.customerText("left(arguments, 1000)"))
-                .with("result", Sql.customerText("left(result, 1000)"))
-                .with("count", count)
+    public static List<Action> latest(SqlExecutor db, int count) {
+        return Sql.of(select(
+                                ACTION.COMMAND,
+                                shortened(ACTION.ARGUMENTS),
+                                ACTION.WHO,
+                                ACTION.AT,
+                                shortened(ACTION.RESULT))
+                        .from(ACTION)
+                        .orderBy(ACTION.AT.gt(ServerTime.CLOCK), ACTION.AT.desc())
+                        .limit(count))
                 .list(db, Action.class);
+    }
+
+    private static Field<byte[]> shortened(Field<String> text) {
+        return Sql.customerText(DSL.left(text, 1_000)).as(text.getName());
     }
 }

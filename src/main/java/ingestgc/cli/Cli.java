@@ -2,8 +2,8 @@ package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import ingestgc.input.Moment;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
+import ingestgc.input.TimeArgument;
 import ingestgc.input.UsageException;
 import ingestgc.output.Terminal;
 import ingestgc.run.Failure;
@@ -106,7 +106,7 @@ public final class Cli {
             line.addSubcommand(subcommand);
         }
         line.addSubcommand(new Completion())
-                .registerConverter(Moment.class, typed(Moment::parse))
+                .registerConverter(TimeArgument.class, typed(TimeArgument::parse))
                 .registerConverter(Duration.class, typed(Durations::parse))
                 .registerConverter(UUID.class, typed(Cli::runId))
                 .setCaseInsensitiveEnumValuesAllowed(true)
@@ -134,7 +134,7 @@ public final class Cli {
     }
 
     private static UUID runId(String typed) {
-        String text = Pasted.clean(typed);
+        String text = PastedText.clean(typed);
         if (!text.matches("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}")) {
             throw new IllegalArgumentException("expected a run's whole id, as `status` shows it");
         }

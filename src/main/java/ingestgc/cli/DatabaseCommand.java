@@ -97,10 +97,7 @@ abstract class DatabaseCommand {
                     .paramLabel(setting.label())
                     .hideParamSyntax(true)
                     .type(setting.isList() ? String[].class : String.class)
-                    .description(setting.help()
-                            + (setting.fallback().isEmpty()
-                                    ? ""
-                                    : " Default: " + setting.fallback().replace("%", "%%")))
+                    .description(setting.helpWithDefault().replace("%", "%%"))
                     .hidden(setting.topic() != Topic.GENERAL && !topics.contains(setting.topic()))
                     .build());
         }
@@ -139,29 +136,28 @@ abstract class DatabaseCommand {
         validate();
         ConnectionSettings connection = DatabaseUrl.parse(process.environment());
         try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
-            process.cancellation().afterwards(CUT_OFF, pool::close);
+            process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(run.maxDuration(), process.cancellation());
             Database db = run.database(pool, deadline);
             AuditTrail.Entry audit = new AuditTrail.Entry(
                     name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());
             ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
-            return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit));
+            return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit, writes()));
         }
     }
 
     private int runAndEnd(Invocation call) {
         try {
             int code = run(call);
-            call.audit()
-                    .finish(call.db(), (call.out().summary() + (code == 0 ? "" : " Exit code " + code + ".")).strip());
+            call.audit().finish(call.db(), call.out().summaryWith(code == 0 ? "" : "Exit code " + code + "."));
             return code;
         } catch (RuntimeException e) {
             Failure failure = Failure.of(e);
             if (failure.exitCode() != Failure.USAGE) {
                 call.out().fields(Map.of("error", failure));
             }
-            call.audit().finish(call.db(), "Failed: " + SafeText.message(failure.message()));
+            call.audit().finish(call.db(), call.out().summaryWith("Failed: " + SafeText.message(failure.message())));
             return Cli.fail(failure);
         } finally {
             call.out().end();

@@ -46,33 +46,24 @@ final class DeliverCommand extends DatabaseCommand {
     }
 
     private static int deliver(Invocation call, Dispatcher dispatcher) {
-        Database db = call.db();
-        boolean present = call.prepare(true);
+        Database db = call.ourTables();
         Scope scope = call.narrow();
         if (!scope.equals(Scope.ALL)) {
             dispatcher.limitTo(scope.rowsOf(EVENT));
         }
-        if (present) {
+        if (db.exists()) {
             dispatcher.deliver(db, call.deadline(), call.run().webhooks().linger());
         }
         DeliveryCounts sent = dispatcher.sent();
-        Webhooks left = Webhooks.of(0, sent, present ? WebhookBacklog.count(db) : Optional.of(WebhookBacklog.EMPTY));
-        boolean paused = present && Pause.isOn(db);
+        Webhooks left = Webhooks.of(0, sent, WebhookBacklog.count(db));
+        boolean paused = Pause.isOn(db);
         Optional<Failure> failure = dispatcher.failure().map(why -> new Failure(Failure.FAILED, why));
         String idle = !call.run().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
-        call.out()
-                .summary(
-                        new Delivered(
-                                new Counts(
-                                        sent.delivered(),
-                                        sent.handedOver(),
-                                        sent.cancelled(),
-                                        left.pending(),
-                                        left.parked()),
-                                paused,
-                                failure),
-                        "Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"
-                                + left.waiting() + idle);
+        Counts counts =
+                new Counts(sent.delivered(), sent.handedOver(), sent.cancelled(), left.pending(), left.parked());
+        String sentence = "Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"
+                + left.describeWaiting() + idle;
+        call.out().summary(new Delivered(counts, paused, failure), sentence);
         return failure.map(Cli::fail).orElse(0);
     }
 }

@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
@@ -11,7 +11,6 @@ import ingestgc.webhook.WaitingDeliveries.Choice;
 import ingestgc.webhook.WaitingDeliveries.Retried;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -35,15 +34,14 @@ abstract class DeliveryCommand extends DatabaseCommand {
         this.takesPending = takesPending;
     }
 
-    /** There are no deliveries to work on before the first run. */
-    abstract void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice);
+    abstract void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice);
 
     abstract Scope lists(Settings settings);
 
     @Override
     void validate() {
-        ids = Pasted.ids(ids);
-        endpoints = Pasted.ids(endpoints);
+        ids = PastedText.ids(ids);
+        endpoints = PastedText.ids(endpoints);
         ids.stream().filter(id -> !id.matches("\\d{1,18}")).findFirst().ifPresent(id -> {
             throw new UsageException("unknown argument " + id + "; a delivery's id is a number");
         });
@@ -54,25 +52,25 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        boolean present = call.prepare(writes());
-        WaitingDeliveries deliveries = new WaitingDeliveries(call.db(), call.narrow(lists(call.settings()))::rowsOf);
+        WaitingDeliveries deliveries =
+                new WaitingDeliveries(call.ourTables(), call.narrow(lists(call.settings()))::rowsOf);
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
         Set<Object> unknown = new LinkedHashSet<>(numbers);
         unknown.addAll(endpoints);
-        if (present && !numbers.isEmpty()) {
+        if (!numbers.isEmpty()) {
             Choice named = new Choice(numbers, List.of());
             (takesPending ? deliveries.waiting(named) : deliveries.parked(named))
-                    .forEach(one -> unknown.remove(Long.valueOf(one.id())));
+                    .forEach(one -> unknown.remove(one.number()));
         }
-        if (present && !endpoints.isEmpty()) {
+        if (!endpoints.isEmpty()) {
             deliveries.byEndpoint().forEach(endpoint -> unknown.remove(endpoint.id()));
         }
         if (!unknown.isEmpty()) {
             throw new UsageException("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
                     + "; `ingest-gc status` lists the deliveries");
         }
-        apply(call.out(), Optional.of(deliveries).filter(any -> present), new Choice(numbers, endpoints));
+        apply(call.out(), deliveries, new Choice(numbers, endpoints));
         return 0;
     }
 
@@ -91,14 +89,11 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice) {
-            Retried done = deliveries.map(all -> all.retry(choice)).orElse(new Retried(0, 0));
-            out.summary(
-                    done,
-                    "Deliveries retried: " + done.retried()
-                            + (done.pausesLifted() == 0
-                                    ? ""
-                                    : ". Endpoints that no longer wait: " + done.pausesLifted()));
+        void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice) {
+            Retried done = deliveries.retry(choice);
+            String endpoints =
+                    done.pausesLifted() == 0 ? "" : ". Endpoints that no longer wait: " + done.pausesLifted();
+            out.summary(done, "Deliveries retried: " + done.retried() + endpoints);
         }
     }
 
@@ -126,11 +121,9 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        void apply(ResultWriter out, Optional<WaitingDeliveries> deliveries, Choice choice) {
+        void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice) {
             record Forgotten(long forgotten, boolean dryRun) {}
-            long count = deliveries
-                    .map(all -> dryRun ? all.parked(choice).count() : all.forget(choice))
-                    .orElse(0L);
+            long count = dryRun ? deliveries.parked(choice).count() : deliveries.forget(choice);
             out.summary(
                     new Forgotten(count, dryRun),
                     (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count);

@@ -1,10 +1,10 @@
 package ingestgc.cli;
 
 import ingestgc.archive.ErasureRequest;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.rule.Scope;
 import ingestgc.rule.TargetResolver;
-import ingestgc.run.Failure;
+import ingestgc.run.CommandFailedException;
 import ingestgc.settings.Setting.Topic;
 import java.util.List;
 import picocli.CommandLine.Command;
@@ -33,25 +33,23 @@ final class EraseCommand extends DatabaseCommand {
 
     @Override
     void validate() {
-        ids = Pasted.ids(ids);
+        ids = PastedText.ids(ids);
     }
 
     @Override
     int run(Invocation call) {
         ErasureRequest.Erased done = new ErasureRequest.Erased(dryRun, 0, 0);
-        if (call.prepare(!dryRun)) {
+        if (call.ourTables().exists()) {
             Scope scope = call.narrow();
             done = new ErasureRequest(call.db(), new TargetResolver(call.db(), scope).find(ids), scope)
                     .run(dryRun, call.deadline());
         }
-        call.out()
-                .summary(
-                        done,
-                        (dryRun ? "Jobs whose records would be erased: " : "Jobs whose records were erased: ")
-                                + done.jobs() + ". Preserved by a hold: " + done.preserved() + ".");
-        return done.preserved() == 0
-                ? 0
-                : call.fail(new Failure(
-                        Failure.FAILED, "a hold preserves some of these records; `ingest-gc status` lists the holds"));
+        String erased = dryRun ? "Jobs whose records would be erased: " : "Jobs whose records were erased: ";
+        call.out().summary(done, erased + done.jobs() + ". Preserved by a hold: " + done.preserved() + ".");
+        if (done.preserved() > 0) {
+            throw new CommandFailedException(
+                    "a hold preserves some of these records; `ingest-gc status` lists the holds");
+        }
+        return 0;
     }
 }

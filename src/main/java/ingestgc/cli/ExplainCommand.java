@@ -1,7 +1,7 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.inspect.EmptyJobCounts;
 import ingestgc.inspect.JobLookup;
@@ -12,6 +12,7 @@ import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
+import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Durations;
@@ -66,7 +67,7 @@ final class ExplainCommand extends DatabaseCommand {
     void validate() {
         if (id != null && externalId != null) {
             throw new UsageException("give either an id or --external-id");
-        } else if (id != null && Pasted.ids(List.of(id)).size() > 1) {
+        } else if (id != null && PastedText.ids(List.of(id)).size() > 1) {
             throw new UsageException("give one id at a time");
         }
     }
@@ -84,7 +85,7 @@ final class ExplainCommand extends DatabaseCommand {
             return 0;
         }
         JobLookup lookup = new JobLookup(db, rules);
-        String asked = externalId != null ? externalId : Pasted.clean(Objects.requireNonNull(id));
+        String asked = externalId != null ? externalId : PastedText.clean(Objects.requireNonNull(id));
         List<String> spellings = externalId != null ? lookup.byExternalId(asked) : lookup.byId(asked);
         Verdict verdict = Verdict.on(spellings, db, rules, missing);
         out.fields(verdict);
@@ -97,31 +98,34 @@ final class ExplainCommand extends DatabaseCommand {
                     externalId != null ? "The external id " : asked.startsWith("evt_") ? "The job of event " : "Job ";
             out.line(what + asked + " is unknown: there is no such job, and no run in the history collected it.");
         }
-        if (rules.schema().isReadable()) {
+        SchemaState.Status schema = rules.schema().status();
+        if (schema == SchemaState.Status.READY) {
             show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);
-        } else if (rules.schema().exists()) {
+        } else if (schema != SchemaState.Status.ABSENT) {
             out.line("This role cannot read the history, so any earlier deletion of it is not shown.");
         }
         return 0;
     }
 
-    private static void show(ResultWriter out, EmptyJobCounts census, Rules rules) {
+    private static void show(ResultWriter out, EmptyJobCounts counts, Rules rules) {
         out.summary(
-                census,
-                "Jobs without documents: " + census.empty()
-                        + (census.complete() ? "" : ", before max-duration ended the count"));
-        out.line("Collectable: " + census.collectable()
-                + census.oldestCollectableUpdatedAt()
+                counts,
+                "Jobs without documents: " + counts.empty()
+                        + (counts.complete() ? "" : ", before max-duration ended the count"));
+        out.line("Collectable: " + counts.collectable()
+                + counts.oldestCollectableUpdatedAt()
                         .map(at -> ", the oldest last updated " + Durations.format(Duration.between(at, rules.now()))
                                 + " ago")
                         .orElse(""));
-        out.line(census.kept().isEmpty() ? "None is kept." : "");
+        if (counts.kept().isEmpty()) {
+            out.line("None is kept.");
+        }
         out.rows(
                 ResultTable.<String>named("")
                         .column("KEPT FOR", reason -> reason)
-                        .column("JOBS", census.kept()::get)
+                        .column("JOBS", counts.kept()::get)
                         .column("BECAUSE", reason -> description(rules, reason)),
-                census.kept().keySet().stream());
+                counts.kept().keySet().stream());
     }
 
     private static void show(ResultWriter out, Present job, Rules rules) {
@@ -152,8 +156,8 @@ final class ExplainCommand extends DatabaseCommand {
         trace.restoredAt()
                 .ifPresent(
                         at -> out.line("It was restored at " + SafeText.time(at) + ", after a run had collected it."));
-        if (!trace.webhooks().isEmpty() || verdict instanceof Verdict.Collected) {
-            out.line(trace.webhooks().isEmpty() ? "It has no webhooks." : "");
+        if (trace.webhooks().isEmpty() && verdict instanceof Verdict.Collected) {
+            out.line("It has no webhooks.");
         }
         out.rows(WEBHOOKS, trace.webhooks().stream());
     }

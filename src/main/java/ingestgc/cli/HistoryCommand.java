@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.archive.History;
 import ingestgc.archive.History.CollectedJob;
+import ingestgc.db.Database;
 import ingestgc.input.UsageException;
 import ingestgc.output.CsvWriter;
 import ingestgc.output.ResultTable;
@@ -14,7 +15,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -80,19 +80,17 @@ final class HistoryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        boolean present = call.prepare(false);
-        Period.Resolved times = Period.resolve(call, period.since, period.until);
+        Database db = call.ourTables();
+        Period.Resolved times = period.resolve(call);
         History chosen = new History(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
-        if (present) {
-            chosen.requireKnownRun(call.db());
-        }
+        chosen.requireKnownRun(db);
         ResultWriter out = call.out();
         if (summary) {
-            out.line("Organizations: " + out.rows(TOTALS, present ? chosen.totals(call.db()) : Stream.of()));
+            out.line("Organizations: " + out.rows(TOTALS, chosen.totals(db)));
         } else {
-            out.line("Jobs collected: " + out.rows(JOBS, present ? chosen.entries(call.db()) : Stream.of()));
+            out.line("Jobs collected: " + out.rows(JOBS, chosen.entries(db)));
         }
-        Period.repeat(out, times);
+        times.show(out);
         return 0;
     }
 }

@@ -6,7 +6,7 @@ import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Hold;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
@@ -36,7 +36,7 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Override
     final int run(Invocation call) {
-        call.createSchemaAndPrepare();
+        call.prepareToWrite(true);
         apply(call, new Holds(call.db()));
         return 0;
     }
@@ -55,7 +55,7 @@ abstract class HoldCommand extends DatabaseCommand {
     }
 
     private static List<Target> targets(Invocation call, List<String> ids) {
-        return new TargetResolver(call.db(), call.narrow()).find(Pasted.ids(ids));
+        return new TargetResolver(call.db(), call.narrow()).find(PastedText.ids(ids));
     }
 
     private abstract static class Placing extends HoldCommand {
@@ -147,15 +147,15 @@ abstract class HoldCommand extends DatabaseCommand {
             call.warnIfNarrowed();
             int lifted = lift(holds, List.of(Target.PAUSE));
             List<Hold> left = holds.on(List.of(Target.PAUSE));
+            String sentence =
+                    lifted == 0 ? "There was no pause." : left.isEmpty() ? "Resumed." : "That pause is lifted.";
             call.out()
                     .summary(
                             new Resumed(
                                     lifted > 0 && left.isEmpty(),
                                     lifted,
                                     left.stream().findFirst()),
-                            lifted == 0
-                                    ? "There was no pause."
-                                    : left.isEmpty() ? "Resumed." : "That pause is lifted.");
+                            sentence);
             left.forEach(held -> call.out().line("Still " + subject(held)));
         }
     }

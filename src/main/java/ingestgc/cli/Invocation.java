@@ -8,9 +8,8 @@ import ingestgc.db.Database;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
-import ingestgc.output.SafeText;
+import ingestgc.rule.ListedIds;
 import ingestgc.rule.Scope;
-import ingestgc.run.Failure;
 import ingestgc.run.RunSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
@@ -20,7 +19,6 @@ import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.Dispatcher;
-import java.util.Map;
 import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
@@ -32,14 +30,15 @@ record Invocation(
         Deadline deadline,
         Cancellation cancellation,
         ResultWriter out,
-        AuditTrail.Entry audit) {
+        AuditTrail.Entry audit,
+        boolean writes) {
     /** Resolves the lists that limit the command. Its result will say that they did. */
     Scope narrow(Scope typed) {
         if (!typed.equals(Scope.ALL)) {
             SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
         out.limitedTo(typed.describe());
-        return typed.resolve(db);
+        return new ListedIds(db).resolve(typed);
     }
 
     /** The same for the lists that most commands obey. */
@@ -62,30 +61,25 @@ record Invocation(
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
-    private boolean prepareToWrite(boolean create) {
+    boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
         boolean present = Migrations.upgrade(db, create);
-        DatabaseIdentity.of(db).announce(db);
+        DatabaseIdentity.of(db).announce(db, present);
         if (present) {
             audit.begin(db);
         }
         return present;
     }
 
-    void createSchemaAndPrepare() {
-        prepareToWrite(true);
-    }
-
-    /** For a command that has nothing to do before the first run: false then. */
-    boolean prepare(boolean writing) {
-        return writing ? prepareToWrite(false) : SchemaState.read(db).requireReadableIfPresent();
-    }
-
-    /** Ends the result with this error, logs it, and returns its exit code. */
-    int fail(Failure failure) {
-        out.fields(Map.of("error", failure));
-        out.audited((out.sentence() + " Failed: " + SafeText.message(failure.message())).strip());
-        return Cli.fail(failure);
+    /**
+     * Our own tables. A command that writes gets them after {@link #prepareToWrite}. Before the first run there are none,
+     * and they read as empty.
+     */
+    Database ourTables() {
+        if (writes) {
+            return prepareToWrite(false) ? db : db.empty();
+        }
+        return SchemaState.read(db).open(db);
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */

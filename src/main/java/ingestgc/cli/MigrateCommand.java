@@ -38,7 +38,7 @@ final class MigrateCommand extends DatabaseCommand {
                 return moved;
             });
         }
-        DatabaseIdentity.of(db).announce(db);
+        DatabaseIdentity.of(db).announce(db, true);
         record Migrated(int version, int applied, boolean adopted) {}
         call.out()
                 .summary(

@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.input.Moment;
+import ingestgc.input.TimeArgument;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
@@ -13,16 +13,27 @@ import picocli.CommandLine.Option;
 final class Period {
     @Option(names = "--since", paramLabel = "TIME", description = "From then on: 3d, a date or a time.")
     @Nullable
-    Moment since;
+    TimeArgument since;
 
     @Option(names = "--until", paramLabel = "TIME", description = "Before then.")
     @Nullable
-    Moment until;
+    TimeArgument until;
 
-    record Resolved(Optional<Instant> since, Optional<Instant> until) {}
+    record Resolved(Optional<Instant> since, Optional<Instant> until) {
+        /** A result repeats the times in UTC, so that a wrong zone is noticed. */
+        void show(ResultWriter out) {
+            out.fields(this);
+            since.ifPresent(time -> out.line("Since: " + SafeText.time(time)));
+            until.ifPresent(time -> out.line("Until: " + SafeText.time(time)));
+        }
+    }
+
+    Resolved resolve(Invocation call) {
+        return resolve(call, since, until);
+    }
 
     /** Resolves them by the database's clock. */
-    static Resolved resolve(Invocation call, @Nullable Moment from, @Nullable Moment to) {
+    static Resolved resolve(Invocation call, @Nullable TimeArgument from, @Nullable TimeArgument to) {
         Instant now = call.db().now();
         Optional<Instant> since = Optional.ofNullable(from).map(time -> time.at(now));
         Optional<Instant> until = Optional.ofNullable(to).map(time -> time.at(now));
@@ -33,12 +44,5 @@ final class Period {
             throw new UsageException("--until is " + SafeText.time(until.get()) + ", which is before --since");
         }
         return new Resolved(since, until);
-    }
-
-    /** A result repeats the times in UTC, so that a wrong zone is noticed. */
-    static void repeat(ResultWriter out, Resolved period) {
-        out.fields(period);
-        period.since().ifPresent(time -> out.line("Since: " + SafeText.time(time)));
-        period.until().ifPresent(time -> out.line("Until: " + SafeText.time(time)));
     }
 }

@@ -1,7 +1,7 @@
 package ingestgc.cli;
 
 import ingestgc.output.Terminal;
-import ingestgc.sweep.Progress;
+import ingestgc.sweep.SweepProgress;
 import ingestgc.time.Cancellation;
 import java.time.Duration;
 
@@ -13,11 +13,11 @@ final class ProgressBar implements AutoCloseable {
 
     private final Cancellation closed = new Cancellation();
 
-    ProgressBar(Progress progress, boolean wanted) {
+    ProgressBar(SweepProgress progress, boolean wanted) {
         if (wanted && Terminal.isTerminal("/dev/stderr")) {
             Thread painter = new Thread(() -> {
                 while (closed.sleep(Duration.ofMillis(100))) {
-                    paint(progress.done().sum(), progress.found().sum());
+                    paint(progress.done(), progress.found());
                 }
             });
             painter.setDaemon(true);

@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.db.Database;
 import ingestgc.host.IdKind;
+import ingestgc.lease.Lease;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
@@ -9,8 +10,7 @@ import ingestgc.output.ResultWriter.Rows;
 import ingestgc.reconcile.CounterKind;
 import ingestgc.reconcile.Reconciliation;
 import ingestgc.reconcile.Reconciliation.Drift;
-import ingestgc.run.Failure;
-import ingestgc.run.Lease;
+import ingestgc.run.CommandFailedException;
 import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
 import ingestgc.safety.SafetyChecks;
@@ -36,7 +36,7 @@ import picocli.CommandLine.Option;
         footer = {"  ingest-gc reconcile", "  ingest-gc reconcile --fix --counters documents --organization org_abc123"
         })
 final class ReconcileCommand extends DatabaseCommand {
-    private static final int MOST_NOT_AT_REST = 20_000;
+    private static final int MAX_NOT_AT_REST = 20_000;
 
     private static ResultTable<Drift> table(String name) {
         return ResultTable.<Drift>named(name)
@@ -85,16 +85,14 @@ final class ReconcileCommand extends DatabaseCommand {
         if (!fix) {
             return compare(call, reconciliation::find, drift -> false);
         }
-        call.createSchemaAndPrepare();
+        call.prepareToWrite(true);
         UUID holder = UUID.randomUUID();
         Optional<Lease> lease = Optional.empty();
         while (lease.isEmpty() && !deadline.isOver()) {
             lease = Lease.acquire(db, holder, deadline);
         }
-        if (lease.isEmpty()) {
-            return call.fail(new Failure(Failure.FAILED, "another run kept the lease, so nothing was fixed"));
-        }
-        try (Lease held = lease.get()) {
+        try (Lease acquired = lease.orElseThrow(
+                () -> new CommandFailedException("another run kept the lease, so nothing was fixed"))) {
             return compare(
                     call,
                     counter -> reconciliation.findLasting(counter, deadline),
@@ -108,7 +106,7 @@ final class ReconcileCommand extends DatabaseCommand {
         long differing = 0;
         long fixable = 0;
         long fixed = 0;
-        Optional<Failure> failure = Optional.empty();
+        boolean finished = false;
         try (Rows<Drift> drifted = out.open(table("drifted"))) {
             for (CounterKind counter : EnumSet.copyOf(counters)) {
                 for (Iterator<Drift> found = find.apply(counter).iterator(); found.hasNext(); differing++) {
@@ -119,25 +117,25 @@ final class ReconcileCommand extends DatabaseCommand {
                     }
                     if (drift.atRest()) {
                         drifted.accept(drift);
-                    } else if (notAtRest.size() < MOST_NOT_AT_REST) {
+                    } else if (notAtRest.size() < MAX_NOT_AT_REST) {
                         notAtRest.add(drift);
                     }
                 }
             }
-        } catch (RuntimeException e) {
-            failure = Optional.of(Failure.of(e));
+            finished = true;
+        } finally {
+            out.rows(table("notAtRest"), notAtRest.stream());
+            String remedy = fix ? " Fixed: " + fixed + "." : fixable > 0 ? " --fix corrects " + fixable + "." : "";
+            String rest = differing > fixable ? " Left alone: " + (differing - fixable) + "." : "";
+            out.summary(
+                    Map.of("fixed", fixed),
+                    differing == 0 && finished
+                            ? "Every counter equals its rows."
+                            : "Counters that differ: " + differing + "." + remedy + rest);
         }
-        out.rows(table("notAtRest"), notAtRest.stream());
-        String remedy = fix ? " Fixed: " + fixed + "." : fixable > 0 ? " --fix corrects " + fixable + "." : "";
-        out.summary(
-                Map.of("fixed", fixed),
-                differing == 0 && failure.isEmpty()
-                        ? "Every counter equals its rows."
-                        : "Counters that differ: " + differing + "." + remedy
-                                + (differing > fixable ? " Left alone: " + (differing - fixable) + "." : ""));
-        if (failure.isEmpty() && fix && fixed < fixable) {
-            failure = Optional.of(new Failure(Failure.FAILED, "not all were fixed"));
+        if (fix && fixed < fixable) {
+            throw new CommandFailedException("not all were fixed");
         }
-        return failure.map(call::fail).orElse(0);
+        return 0;
     }
 }

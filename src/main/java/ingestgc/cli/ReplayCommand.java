@@ -6,8 +6,8 @@ import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.input.Moment;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
+import ingestgc.input.TimeArgument;
 import ingestgc.input.UsageException;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting.Topic;
@@ -30,7 +30,7 @@ final class ReplayCommand extends DatabaseCommand {
             paramLabel = "TIME",
             required = true,
             description = "Those delivered since then: 3d, a date or a time.")
-    private @Nullable Moment since;
+    private @Nullable TimeArgument since;
 
     ReplayCommand() {
         super(Topic.LISTS);
@@ -39,22 +39,20 @@ final class ReplayCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.db();
-        String id = Pasted.clean(endpoint);
-        boolean present = call.prepare(true);
+        String id = PastedText.clean(endpoint);
+        Database ourTables = call.ourTables();
         SafetyChecks.requireVisible(db, WEBHOOK);
         if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.ID.eq(id))).run(db) == 0) {
             throw new UsageException("no endpoint has the id " + id);
         }
         Period.Resolved times = Period.resolve(call, since, null);
-        int replayed = present
-                ? Outbox.replay(
-                        db, id, times.since().orElseThrow(), call.narrow().rowsOf(EVENT))
-                : 0;
+        int replayed = Outbox.replay(
+                ourTables, id, times.since().orElseThrow(), call.narrow().rowsOf(EVENT));
         call.out()
                 .summary(
                         Map.of("replayed", replayed),
                         "Deliveries due again: " + replayed + ". `deliver`, `serve` or the next `sweep` sends them.");
-        Period.repeat(call.out(), times);
+        times.show(call.out());
         return 0;
     }
 }

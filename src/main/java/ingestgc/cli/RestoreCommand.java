@@ -6,13 +6,14 @@ import ingestgc.archive.Restore.NotRestored;
 import ingestgc.archive.Restore.Restored;
 import ingestgc.db.Database;
 import ingestgc.host.IdKind;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.SafeText;
 import ingestgc.rule.Grace;
+import ingestgc.run.CommandFailedException;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
 import ingestgc.safety.Permission;
@@ -80,7 +81,7 @@ final class RestoreCommand extends DatabaseCommand {
 
     @Override
     void validate() {
-        jobs = Pasted.ids(jobs);
+        jobs = PastedText.ids(jobs);
         if (jobs.isEmpty() && run == null && period.since == null) {
             throw new UsageException("give job ids, --run or --since");
         }
@@ -91,24 +92,27 @@ final class RestoreCommand extends DatabaseCommand {
         Database db = call.db();
         SafetyChecks.refuse(
                 SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
-        if (!call.prepare(!dryRun)) {
-            return call.fail(new Failure(Failure.FAILED, "no run has collected anything in this database"));
+        if (!call.ourTables().exists()) {
+            throw new CommandFailedException("no run has collected anything in this database");
         }
-        Period.Resolved times = Period.resolve(call, period.since, period.until);
+        Period.Resolved times = period.resolve(call);
         History chosen = new History(
                 IdKind.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
-        Instant collectableAt = db.now()
-                .plus(
-                        overrides.containsKey("updatedAt")
-                                ? Duration.ZERO
-                                : scheduledGrace(call).shortest());
-
-        ResultWriter out = call.out();
-        Restored done;
-        try (Rows<NotRestored> failures = out.open(NOT_RESTORED)) {
-            done = restore.run(failures);
+        Duration grace = overrides.containsKey("updatedAt")
+                ? Duration.ZERO
+                : scheduledGrace(call).shortest();
+        Instant collectableAt = db.now().plus(grace);
+        try (Rows<NotRestored> failures = call.out().open(NOT_RESTORED)) {
+            restore.run(failures);
+        } finally {
+            show(call.out(), restore.result(), collectableAt);
+            times.show(call.out());
         }
+        return restore.result().failed() > 0 ? Failure.FAILED : 0;
+    }
+
+    private void show(ResultWriter out, Restored done, Instant collectableAt) {
         out.summary(
                 done,
                 (dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already back: "
@@ -125,8 +129,6 @@ final class RestoreCommand extends DatabaseCommand {
                             : "Unless a hold keeps them, they can be collected again from "
                                     + SafeText.time(collectableAt) + ". --hold prevents that.");
         }
-        Period.repeat(out, times);
-        return done.error().map(Failure::of).map(call::fail).orElse(done.failed() > 0 ? Failure.FAILED : 0);
     }
 
     /**

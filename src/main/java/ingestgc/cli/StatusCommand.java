@@ -1,16 +1,16 @@
 package ingestgc.cli;
 
+import static ingestgc.db.TransactionProfile.REPORT;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.audit.AuditTrail.Action;
 import ingestgc.db.Database;
-import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Hold;
 import ingestgc.hold.Holds.Target;
 import ingestgc.host.IdKind;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
@@ -33,7 +33,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -43,7 +42,7 @@ import picocli.CommandLine.Option;
         footer = {"  ingest-gc status", "  ingest-gc status --organization org_abc123 --all"})
 final class StatusCommand extends DatabaseCommand {
     private static final int LATEST = 10;
-    private static final int MOST_LATEST = 10_000;
+    private static final int LATEST_WITH_ALL = 10_000;
     private static final int ROWS = 20;
 
     private static final ResultTable<StoredRun> RUNS = ResultTable.<StoredRun>named("runs")
@@ -52,14 +51,14 @@ final class StatusCommand extends DatabaseCommand {
             .column(
                     "SWEPT",
                     run -> run.state() == RunState.FINISHED
-                            ? Duration.ofMillis(run.report().sweepMillis())
+                            ? Duration.ofMillis(run.report().sweep().sweepMillis())
                             : "")
             .column(
                     "STOP",
                     run -> run.state() == RunState.FINISHED ? run.report().stop() : run.state())
-            .column("DELETED", run -> run.report().jobs().deleted())
-            .column("SKIPPED", run -> run.report().jobs().skipped())
-            .column("FAILED", run -> run.report().jobs().failed())
+            .column("DELETED", run -> run.report().sweep().deleted())
+            .column("SKIPPED", run -> run.report().sweep().skipped())
+            .column("FAILED", run -> run.report().sweep().failed())
             .column("ON", run -> run.version() == null ? "" : run.machine() + " " + run.version())
             .column(
                     "SETTINGS",
@@ -131,16 +130,15 @@ final class StatusCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.db();
+        Database db = call.ourTables();
         ResultWriter out = call.out();
-        boolean present = call.prepare(false);
-        Choice choice = new Choice(List.of(), Pasted.ids(endpoints));
+        Choice choice = new Choice(List.of(), PastedText.ids(endpoints));
         WaitingDeliveries deliveries = new WaitingDeliveries(db, call.narrow()::rowsOf);
-        int latest = all ? MOST_LATEST : LATEST;
+        int latest = all ? LATEST_WITH_ALL : LATEST;
         long limit = all || json ? Long.MAX_VALUE : ROWS;
 
-        showHealth(out, db, present, latest);
-        List<Summary> waiting = present ? deliveries.byEndpoint() : List.of();
+        showHealth(call, db, latest);
+        List<Summary> waiting = deliveries.byEndpoint();
         WebhookBacklog backlog = new WebhookBacklog(
                 waiting.stream().mapToLong(Summary::pending).sum(),
                 waiting.stream().mapToLong(Summary::parked).sum(),
@@ -148,31 +146,25 @@ final class StatusCommand extends DatabaseCommand {
         out.summary(
                 Map.of("webhooks", backlog),
                 "Webhooks: " + backlog.pending() + " pending, " + backlog.parked() + " parked");
-        List<Action> actions = present ? AuditTrail.latest(db.under(TransactionProfile.REPORT), latest) : List.of();
-        if (!waiting.isEmpty()
-                || !actions.isEmpty()
-                || (present && new Holds(db).list().findAny().isPresent())) {
-            out.line("");
-        }
-        long holds = out.rows(HOLDS, present ? new Holds(db).list().limit(limit) : Stream.of());
+        long holds = out.rows(HOLDS, new Holds(db).list().limit(limit));
         out.rows(ENDPOINTS, waiting.stream().limit(limit));
-        long parked = out.rows(PARKED, present ? deliveries.parked(choice).limit(limit) : Stream.of());
-        out.rows(ACTIONS, actions.stream());
+        long parked = out.rows(PARKED, deliveries.parked(choice).limit(limit));
+        out.rows(ACTIONS, AuditTrail.latest(db.under(REPORT), latest).stream());
         if (parked == limit || holds == limit || waiting.size() > limit) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }
         return 0;
     }
 
-    private static void showHealth(ResultWriter out, Database db, boolean present, int latest) {
-        List<StoredRun> runs =
-                present ? RunStore.recent(db.under(TransactionProfile.REPORT), latest, false) : List.of();
-        Optional<Instant> success = present ? RunStore.lastSuccess(db) : Optional.empty();
+    private static void showHealth(Invocation call, Database db, int latest) {
+        ResultWriter out = call.out();
+        List<StoredRun> runs = RunStore.recent(db.under(REPORT), latest, false);
+        Optional<Instant> success = RunStore.lastSuccess(db);
         Optional<Long> age =
                 success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds()));
-        List<Hold> pauses = present ? new Holds(db).on(List.of(Target.PAUSE)) : List.of();
-        Watch watch = Watch.read(db, false);
-        Optional<Long> notes = watch.notes(db);
+        List<Hold> pauses = new Holds(db).on(List.of(Target.PAUSE));
+        Watch watch = Watch.read(call.db(), false);
+        Optional<Long> notes = watch.notes(call.db());
 
         out.fields(new Health(
                 RunStore.lastEnded(runs),

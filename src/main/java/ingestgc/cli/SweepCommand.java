@@ -19,7 +19,6 @@ import ingestgc.settings.Settings;
 import ingestgc.sweep.Candidate;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun.NamespaceForecast;
-import ingestgc.sweep.Progress;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import java.util.ArrayList;
@@ -112,12 +111,11 @@ final class SweepCommand extends DatabaseCommand {
         if (dryRun) {
             return showDryRun(call.out(), run);
         }
-        Progress progress = new Progress();
         try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
             RunReport report;
             try (ProgressBar bar = new ProgressBar(
-                    progress, call.settings().get(Setting.LOG_FORMAT).equals("text"))) {
-                report = run.sweep(Optional.of(dispatcher), progress);
+                    run.progress(), call.settings().get(Setting.LOG_FORMAT).equals("text"))) {
+                report = run.sweep(Optional.of(dispatcher));
             }
             int code = show(call, report);
             call.publish(dispatcher, report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
@@ -134,14 +132,15 @@ final class SweepCommand extends DatabaseCommand {
             LoggerFactory.getLogger(SweepCommand.class).info("run {} {}", report.runId(), report.summary());
         }
         out.fields(report);
-        out.rows(SKIPPED, report.missingDocuments().stream());
+        out.rows(SKIPPED, report.sweep().missingDocuments().stream());
         Webhooks sent = report.webhooks();
-        if (!refused || report.jobs().eligible() + sent.delivered() + sent.handedOver() > 0) {
+        if (!refused || report.sweep().eligible() + sent.delivered() + sent.handedOver() > 0) {
             out.line("Sweep: " + report.summary()
-                    + (report.undo() || report.jobs().deleted() == 0 ? "" : ". No copies were kept."));
-            out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered" + sent.waiting());
-            report.jobs()
-                    .negatives()
+                    + (report.undo() || report.sweep().deleted() == 0 ? "" : ". No copies were kept."));
+            out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered"
+                    + sent.describeWaiting());
+            report.sweep()
+                    .negativeCounters()
                     .forEach(counter -> out.line("Negative counter: %s %s is at %s"
                             .formatted(counter.kind().label(), counter.id(), counter.value())));
         }
@@ -155,13 +154,13 @@ final class SweepCommand extends DatabaseCommand {
         try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
             report = run.dryRun(jobs, namespaces::add);
         }
-        if (list && report.jobs().eligible() > 0) {
+        if (list && report.sweep().eligible() > 0) {
             out.line("");
         }
         out.fields(report);
         out.rows(NAMESPACES, namespaces.stream());
-        out.rows(SKIPPED, report.missingDocuments().stream());
-        if (report.error().isEmpty() || !report.missingDocuments().isEmpty()) {
+        out.rows(SKIPPED, report.sweep().missingDocuments().stream());
+        if (report.error().isEmpty() || !report.sweep().missingDocuments().isEmpty()) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }
         report.error().ifPresent(Cli::fail);

@@ -2,7 +2,7 @@ package ingestgc.connect;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -67,7 +67,7 @@ public final class DatabaseUrl {
 
     /** What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them. */
     public static ConnectionSettings parse(Map<String, String> environment) {
-        String text = Pasted.unquote(environment.getOrDefault("DATABASE_URL", ""));
+        String text = PastedText.unquote(environment.getOrDefault("DATABASE_URL", ""));
         if (text.isEmpty()) {
             throw bad("it is not set; give it Agentset's own, such as postgresql://localhost:5432/app");
         }
@@ -81,7 +81,9 @@ public final class DatabaseUrl {
         boolean jdbc = url.group("jdbc") != null;
         UnaryOperator<String> variable = name -> jdbc ? "" : environment.getOrDefault(name, "");
         String hosts = hosts(
-                url.group("hosts"), Pasted.unquote(variable.apply("PGHOST")), Pasted.unquote(variable.apply("PGPORT")));
+                url.group("hosts"),
+                PastedText.unquote(variable.apply("PGHOST")),
+                PastedText.unquote(variable.apply("PGPORT")));
         Map<String, String> driver = new HashMap<>();
         for (String part : List.of("user", "password")) {
             Optional.ofNullable(url.group(part)).ifPresent(value -> driver.put(part, decode(value, false)));
@@ -108,15 +110,16 @@ public final class DatabaseUrl {
                                 parameter,
                                 parameter.equals("password")
                                         ? variable.apply(name)
-                                        : Pasted.unquote(variable.apply(name)));
+                                        : PastedText.unquote(variable.apply(name)));
                     }
                 });
-        TlsParameters.translate(driver, jdbc, Pasted.unquote(environment.getOrDefault("PGSSLMODE", "")));
+        TlsParameters.translate(driver, jdbc, PastedText.unquote(environment.getOrDefault("PGSSLMODE", "")));
         String database = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
         return new ConnectionSettings(
                 "jdbc:postgresql://" + hosts + "/"
                         + URLEncoder.encode(
-                                database.isEmpty() ? Pasted.unquote(variable.apply("PGDATABASE")) : database, UTF_8),
+                                database.isEmpty() ? PastedText.unquote(variable.apply("PGDATABASE")) : database,
+                                UTF_8),
                 Map.copyOf(driver));
     }
 

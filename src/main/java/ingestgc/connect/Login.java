@@ -4,6 +4,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
 import org.postgresql.ds.PGSimpleDataSource;
 import org.postgresql.plugin.AuthenticationPlugin;
@@ -15,10 +16,17 @@ public final class Login extends PGSimpleDataSource {
     private static final ThreadLocal<AtomicBoolean> ASKED_FOR_PASSWORD = new InheritableThreadLocal<>();
 
     private final String url;
-    private final Properties driver = new Properties();
+    private final Properties driver;
+    private @Nullable Connection latest;
+    private boolean closed;
 
     public Login(ConnectionSettings settings) {
         url = settings.url();
+        driver = driverProperties(settings);
+    }
+
+    static Properties driverProperties(ConnectionSettings settings) {
+        Properties driver = new Properties();
         driver.setProperty("ApplicationName", "ingest-gc");
         driver.setProperty("tcpKeepAlive", "true");
         driver.putAll(settings.properties());
@@ -29,20 +37,18 @@ public final class Login extends PGSimpleDataSource {
         driver.setProperty("maxSendBufferSize", "262144");
         // The detail of a server's error can quote a customer's row.
         driver.setProperty("logServerErrorDetail", "false");
-        limitTime(settings.loginTimeout().toSeconds());
         if (driver.containsKey("password")) {
             driver.putIfAbsent("authenticationPluginClassName", Password.class.getName());
         }
-    }
-
-    /** The driver also times each step, which ends a login that was given up on. Transactions set their own limit. */
-    private void limitTime(long seconds) {
-        // One silent host must leave time for the next. Only the list of hosts can hold a comma.
-        long eachHost = Math.max(1, seconds / url.split(",", -1).length);
+        // The driver also times each step, which ends a login that was given up on. Transactions set their own limit.
+        // One silent host must leave time for the next.
+        long seconds = settings.loginTimeout().toSeconds();
+        long eachHost = Math.max(1, seconds / settings.hosts().size());
         driver.setProperty("loginTimeout", String.valueOf(seconds));
         driver.putIfAbsent("connectTimeout", String.valueOf(seconds));
         driver.setProperty("socketTimeout", String.valueOf(eachHost));
         driver.putIfAbsent("sslResponseTimeout", String.valueOf(eachHost * 1_000));
+        return driver;
     }
 
     @Override
@@ -50,9 +56,29 @@ public final class Login extends PGSimpleDataSource {
         AtomicBoolean askedForPassword = new AtomicBoolean();
         ASKED_FOR_PASSWORD.set(askedForPassword);
         try {
-            return new Driver().connect(url, driver);
+            return remember(new Driver().connect(url, driver));
         } catch (SQLException e) {
             throw LoginFailure.restate(e, askedForPassword.get());
+        }
+    }
+
+    private synchronized Connection remember(Connection connection) {
+        latest = connection;
+        if (closed) {
+            close();
+        }
+        return connection;
+    }
+
+    /** The pool logs in on one background thread, and if it is closed meanwhile it never closes that connection. This does. */
+    public synchronized void close() {
+        closed = true;
+        try {
+            if (latest != null) {
+                latest.abort(Runnable::run);
+            }
+        } catch (SQLException e) {
+            // It is closed already.
         }
     }
 

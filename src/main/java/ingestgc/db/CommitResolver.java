@@ -1,6 +1,7 @@
 package ingestgc.db;
 
 import static ingestgc.db.Tables.BATCH;
+import static ingestgc.db.TransactionProfile.BRIEF;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
 
@@ -13,8 +14,12 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.jooq.InsertOnDuplicateStep;
 
-/** Makes a change to Agentset's tables exactly once, even if the connection is lost before the answer to its COMMIT. */
+/**
+ * Makes a change to Agentset's tables exactly once, even if the connection is lost before the answer to its COMMIT.
+ * Each change inserts a record into {@code ingest_gc.batch}, and that record tells whether it committed.
+ */
 public final class CommitResolver {
     /** What a committed change recorded of itself. */
     public record Recorded(List<String> namespaceIds, List<Integer> jobs, long queued) {}
@@ -31,13 +36,13 @@ public final class CommitResolver {
      * the change, so after any error it asks the server whether the attempt committed all the same.
      *
      * @param change makes one attempt, and records itself in {@code ingest_gc.batch} under the id that it is given
-     * @param landed makes the result from the record, when an attempt that seemed to fail had committed
+     * @param fromRecord makes the result from the record, when an attempt that seemed to fail had committed
      */
-    public static <T> T once(Database db, UUID run, Function<UUID, T> change, Function<Recorded, T> landed) {
+    public static <T> T once(Database db, UUID run, Function<UUID, T> change, Function<Recorded, T> fromRecord) {
         Deque<UUID> attempts = new ArrayDeque<>();
         Supplier<Optional<T>> resolveLast = () -> Optional.ofNullable(attempts.peek())
-                .flatMap(last -> db.pool().transaction(TransactionProfile.BRIEF, tx -> resolve(tx, last, run)))
-                .map(landed);
+                .flatMap(last -> db.pool().transaction(BRIEF, tx -> resolve(tx, last, run)))
+                .map(fromRecord);
         try {
             return db.recovery()
                     .call(() -> resolveLast.get().orElseGet(() -> {
@@ -45,8 +50,8 @@ public final class CommitResolver {
                         return change.apply(attempts.element());
                     }));
         } catch (DatabaseException e) {
-            boolean unknown = e.kind() == ErrorKind.REJECTED || e.kind() == ErrorKind.TIMEOUT;
-            return (unknown ? db.recovery().call(resolveLast) : Optional.<T>empty()).orElseThrow(() -> e);
+            return (e.isStatementFailure() ? db.recovery().call(resolveLast) : Optional.<T>empty())
+                    .orElseThrow(() -> e);
         }
     }
 
@@ -57,17 +62,22 @@ public final class CommitResolver {
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         try {
-            return Sql.of(insertInto(BATCH, BATCH.ID, BATCH.RUN_ID, BATCH.OUTCOME)
-                            .values(batch, run, "aborted")
-                            .onConflictDoNothing())
-                    .then(Sql.of(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.QUEUED)
+            return Sql.of(record(batch, run, "aborted").onConflictDoNothing())
+                    .then(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.QUEUED)
                             .from(BATCH)
-                            .where(BATCH.ID.eq(batch), BATCH.OUTCOME.eq("committed"))))
+                            .where(BATCH.ID.eq(batch), BATCH.OUTCOME.eq("committed")))
                     .first(tx, Recorded.class);
         } catch (DatabaseException e) {
-            throw e.kind() == ErrorKind.TIMEOUT || e.kind() == ErrorKind.REJECTED
-                    ? new DatabaseException(ErrorKind.CONTENTION, String.valueOf(e.getMessage()))
-                    : e;
+            throw e.isStatementFailure() ? new DatabaseException(ErrorKind.CONTENTION, e.getMessage()) : e;
         }
+    }
+
+    /** The record of a change that deletes and inserts no jobs. */
+    public static Sql recordCommit(UUID batch, UUID run) {
+        return Sql.of(record(batch, run, "committed"));
+    }
+
+    private static InsertOnDuplicateStep<?> record(UUID batch, UUID run, String outcome) {
+        return insertInto(BATCH, BATCH.ID, BATCH.RUN_ID, BATCH.OUTCOME).values(batch, run, outcome);
     }
 }

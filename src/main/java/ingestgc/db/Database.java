@@ -1,27 +1,67 @@
 package ingestgc.db;
 
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.TransactionProfile.BRIEF;
+import static org.jooq.impl.DSL.select;
+
 import java.time.Instant;
 import java.util.function.Function;
-import org.jooq.ResultOrRows;
 
 /** The database as one run or command sees it: the connection pool, with that run's budget for retries. */
-public record Database(Pool pool, Recovery recovery) implements Session {
+public class Database implements SqlExecutor {
+    private final Pool pool;
+    private final Recovery recovery;
+
+    public Database(Pool pool, Recovery recovery) {
+        this.pool = pool;
+        this.recovery = recovery;
+    }
+
+    public Pool pool() {
+        return pool;
+    }
+
+    public Recovery recovery() {
+        return recovery;
+    }
+
     /** Runs work that is safe to repeat, and retries it through an outage. */
     public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
         return recovery.call(() -> pool.transaction(profile, work));
     }
 
     @Override
-    public ResultOrRows execute(Sql sql) {
-        return under(TransactionProfile.BRIEF).execute(sql);
+    public Answer execute(Sql sql) {
+        return under(BRIEF).execute(sql);
     }
 
-    public Session under(TransactionProfile profile) {
+    /** Runs each statement in a transaction of its own that has this profile. */
+    public SqlExecutor under(TransactionProfile profile) {
         return sql -> transaction(profile, tx -> tx.execute(sql));
+    }
+
+    /** False for {@link #empty}. */
+    public boolean exists() {
+        return true;
+    }
+
+    /** Stands in for tables of ours that do not exist yet. It sends nothing, and every statement finds no rows. */
+    public Database empty() {
+        return new Database(pool, recovery) {
+            @Override
+            public SqlExecutor under(TransactionProfile profile) {
+                return sql -> Transaction.noRows(0);
+            }
+
+            @Override
+            public boolean exists() {
+                return false;
+            }
+        };
     }
 
     /** The database's clock, which decides every cutoff. */
     public Instant now() {
-        return Sql.of("select now()").one(this, Instant.class);
+        return Sql.of(select(NOW)).one(this, Instant.class);
     }
 }

@@ -43,8 +43,18 @@ public final class DatabaseException extends RuntimeException {
         return kind;
     }
 
+    @Override
+    public String getMessage() {
+        return String.valueOf(super.getMessage());
+    }
+
+    /** Whether the statement itself was rejected or too slow, so that a different or smaller one may work. */
+    public boolean isStatementFailure() {
+        return kind == ErrorKind.REJECTED || kind == ErrorKind.TIMEOUT;
+    }
+
     /** Whether a value did not suit its type: SQLSTATE class 22. */
-    public boolean isAboutAValue() {
+    public boolean isDataException() {
         return getCause() instanceof SQLException error
                 && String.valueOf(error.getSQLState()).startsWith("22");
     }

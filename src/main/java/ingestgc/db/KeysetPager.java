@@ -6,8 +6,6 @@ import static org.jooq.impl.DSL.select;
 import ingestgc.time.AdaptiveBatchSize;
 import ingestgc.time.Deadline;
 import java.time.Duration;
-import java.time.Instant;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -20,8 +18,7 @@ import org.jooq.Table;
 
 /**
  * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor
- * to the end, and then from the start up to the cursor. {@link #rows} pages through a query's result, and {@link
- * #removeInOrder} through rows that have expired.
+ * to the end, and then from the start up to the cursor. {@link #rows} pages through a query's result.
  */
 public final class KeysetPager {
     /** The cursor before the first row. */
@@ -61,8 +58,8 @@ public final class KeysetPager {
         return finished ? START : position;
     }
 
-    public void keepWithin(int size) {
-        steps.batchSize().keepWithin(size);
+    public void limitTo(int size) {
+        steps.batchSize().limitTo(size);
     }
 
     /** Hands the next window to the work. If the work returns false, the same keys are offered again. */
@@ -110,36 +107,5 @@ public final class KeysetPager {
                         page -> !page.isEmpty(),
                         page -> page.size() < full ? List.of() : after.apply(Optional.of(page.get(page.size() - 1))))
                 .flatMap(List::stream);
-    }
-
-    /**
-     * Goes through rows in the order of a time, removing most of them, until the deadline. The statement takes at most
-     * {@code most} rows from the time {@code from} on, after skipping {@code skip}, and returns each one's {@code at}
-     * and {@code kept}. So rows that are kept are examined once, however many there are.
-     */
-    public static void removeInOrder(Session db, Sql sql, AdaptiveSteps steps, Deadline deadline) {
-        record Met(Instant at, boolean kept) {}
-        record Step(List<Met> rows, boolean full) {}
-        Instant from = Instant.EPOCH;
-        long skip = 0;
-        while (true) {
-            Sql rest = sql.with("from", from).with("skip", skip);
-            Step page = steps.next(size -> {
-                List<Met> rows = rest.with("most", size).list(db, Met.class);
-                return new Step(rows, rows.size() >= size);
-            });
-            if (!page.full() || deadline.isOver()) {
-                return;
-            }
-            Instant last = page.rows().stream()
-                    .map(Met::at)
-                    .max(Comparator.naturalOrder())
-                    .orElseThrow();
-            skip = (last.equals(from) ? skip : 0)
-                    + page.rows().stream()
-                            .filter(row -> row.kept() && row.at().equals(last))
-                            .count();
-            from = last;
-        }
     }
 }

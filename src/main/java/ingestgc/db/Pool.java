@@ -1,5 +1,7 @@
 package ingestgc.db;
 
+import static ingestgc.db.TransactionProfile.BRIEF;
+
 import com.zaxxer.hikari.HikariDataSource;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.Login;
@@ -14,14 +16,16 @@ public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
     private final Set<Thread> connecting = new HashSet<>();
     private final ConnectionSettings settings;
+    private final Login login;
     private final boolean readOnly;
 
     /** With {@code readOnly}, the server itself refuses every write. */
     public Pool(ConnectionSettings settings, int size, boolean readOnly) {
         this.settings = settings;
+        this.login = new Login(settings);
         this.readOnly = readOnly;
         connections.setPoolName("database");
-        connections.setDataSource(new Login(settings));
+        connections.setDataSource(login);
         connections.setAutoCommit(false);
         connections.setMaximumPoolSize(size);
         connections.setMinimumIdle(1);
@@ -52,6 +56,11 @@ public final class Pool implements AutoCloseable {
         } catch (SQLException e) {
             throw new DatabaseException(e);
         }
+    }
+
+    /** For statements that are not worth retrying. Each runs in a brief transaction of its own. */
+    public SqlExecutor withoutRetries() {
+        return sql -> transaction(BRIEF, tx -> tx.execute(sql));
     }
 
     private Connection connect() {
@@ -90,6 +99,7 @@ public final class Pool implements AutoCloseable {
     @Override
     public void close() {
         connections.close();
+        login.close();
         synchronized (connecting) {
             connecting.forEach(Thread::interrupt);
         }

@@ -16,17 +16,20 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /** The column that orders rows by when they expire. The argument is the column with their time of creation. */
-    public Name dueBy(String madeAt) {
-        return DSL.name(appliesToExisting ? madeAt : "kept_until");
+    public Name expiryOrder(String createdAt) {
+        return DSL.name(appliesToExisting ? createdAt : "kept_until");
     }
 
-    /** Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #dueBy}. */
-    public Sql ended(String madeAt) {
+    /**
+     * Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #expiryOrder}. The test for
+     * null lets the planner use a partial index.
+     */
+    public Sql hasExpired(String createdAt) {
         return Sql.of(
                         appliesToExisting
                                 ? "{at} < now() - {length}"
                                 : "kept_until < now() and ({at} < now() - {length}) is true and {at} is not null")
-                .with("at", DSL.name(madeAt))
+                .with("at", DSL.name(createdAt))
                 .with("length", length);
     }
 }

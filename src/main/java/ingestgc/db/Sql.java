@@ -1,34 +1,58 @@
 package ingestgc.db;
 
-import static org.jooq.impl.DSL.inline;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.val;
 
+import java.lang.reflect.Method;
+import java.lang.reflect.RecordComponent;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jooq.Condition;
-import org.jooq.DataType;
 import org.jooq.Field;
+import org.jooq.Name;
+import org.jooq.Query;
 import org.jooq.QueryPart;
-import org.jooq.ResultOrRows;
+import org.jooq.Record1;
+import org.jooq.Result;
 import org.jooq.SQL;
 import org.jooq.SQLDialect;
+import org.jooq.Select;
 import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
-/** SQL with named parts, such as {@code where id = {job}}. jOOQ binds each value at the place where it is named. */
+/**
+ * One or more statements, or a fragment of one: either a query in jOOQ's DSL, or text with named parts, such as {@code
+ * where id = {job}}. jOOQ binds each value at the place where it is named.
+ */
 public final class Sql {
     public static final Sql NOTHING = of("");
 
     private static final Pattern PART = Pattern.compile("\\{([a-z][A-Za-z]*)}");
+
+    /** Any other Java type is sent as text. */
+    private static final Map<Class<?>, String> SQL_TYPES = Map.of(
+            int.class,
+            "int",
+            long.class,
+            "bigint",
+            boolean.class,
+            "boolean",
+            UUID.class,
+            "uuid",
+            Duration.class,
+            "interval");
 
     private final String template;
     private final Map<String, QueryPart> parts;
@@ -46,13 +70,44 @@ public final class Sql {
         return of("{part}").with("part", part);
     }
 
+    /** A subquery with one row for each record. The component {@code batchId} becomes the column {@code batch_id}. */
+    public static <T extends Record> Sql table(Class<T> type, Collection<T> rows) {
+        List<QueryPart> arrays = new ArrayList<>();
+        List<Name> names = new ArrayList<>();
+        for (RecordComponent component : type.getRecordComponents()) {
+            Method accessor = component.getAccessor();
+            accessor.setAccessible(true);
+            arrays.add(array(
+                    rows.stream().map(row -> read(accessor, row)),
+                    SQL_TYPES.getOrDefault(component.getType(), "text")));
+            names.add(DSL.name(component.getName().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT)));
+        }
+        return of(DSL.sql("(select * from unnest({0}) given ({1}))", DSL.list(arrays), DSL.list(names)));
+    }
+
     /**
      * Reads text that a customer wrote. A SQL_ASCII database can hold bytes that are not UTF-8, and the server fails a
      * whole statement rather than send one as text. So it travels as bytes, and such a byte is read as U+FFFD.
      */
-    public static Sql customerText(String expression) {
-        return of("convert_to(" + expression
-                + ", case getdatabaseencoding() when 'SQL_ASCII' then name 'SQL_ASCII' else 'UTF8' end)");
+    public static Field<byte[]> customerText(Field<String> text) {
+        return field(
+                "convert_to({0}, case getdatabaseencoding() when 'SQL_ASCII' then name 'SQL_ASCII' else 'UTF8' end)",
+                byte[].class, text);
+    }
+
+    /** The column is one of these texts, which are sent as one array. */
+    public static Condition among(Field<String> column, Collection<String> texts) {
+        return condition("{0} = any({1})", column, part(texts));
+    }
+
+    /** The planner can neither choose an index for this condition, nor turn it into a join. Null counts as false. */
+    public static Condition filterOnly(Condition condition) {
+        return condition("({0}) is true", condition);
+    }
+
+    /** The column is among the query's rows. The query runs once, and the column's index then finds each value. */
+    public static <T> Condition among(Field<T> column, Select<Record1<T>> query) {
+        return condition("{0} = any(array({1}))", column, query);
     }
 
     /** The parts, with commas between them. */
@@ -65,6 +120,10 @@ public final class Sql {
         return of("{first};\n{next}").with("first", this).with("next", next);
     }
 
+    public Sql then(Query next) {
+        return then(of(next));
+    }
+
     /** Gives a part its value: a plain value, a jOOQ expression, or more SQL. A collection becomes an array of text. */
     public Sql with(String name, Object value) {
         Map<String, QueryPart> more = new HashMap<>(parts);
@@ -72,35 +131,30 @@ public final class Sql {
         return new Sql(template, more);
     }
 
-    /** Gives a part an array with one value of each item, for {@code unnest}. */
-    public <T> Sql with(String name, Collection<T> items, DataType<?> type, Function<T, Object> column) {
-        Stream<Object> values = items.stream().map(column).map(Sql::plain);
-        return with(name, array(values.toList(), type));
+    /** Gives a part an array of text, with one element for each item. */
+    public <T> Sql with(String name, Collection<T> items, Function<T, String> text) {
+        return with(name, items.stream().map(text).toList());
     }
 
     /** The rows as values, or as records whose components are named like the columns. */
-    public <T> List<T> list(Session session, Class<T> type) {
-        return rows(session).into(type);
-    }
-
-    public org.jooq.Result<org.jooq.Record> rows(Session session) {
-        return Objects.requireNonNull(session.execute(this).result());
+    public <T> List<T> list(SqlExecutor db, Class<T> type) {
+        Result<org.jooq.Record> rows = db.execute(this).rows();
+        return rows.isEmpty() ? List.of() : rows.into(type);
     }
 
     /** For a query that always returns one row. */
-    public <T> T one(Session session, Class<T> type) {
-        return list(session, type).get(0);
+    public <T> T one(SqlExecutor db, Class<T> type) {
+        return list(db, type).get(0);
     }
 
     /** The first row, unless there is none or its only value is null. */
-    public <T> Optional<T> first(Session session, Class<T> type) {
-        return list(session, type).stream().filter(Objects::nonNull).findFirst();
+    public <T> Optional<T> first(SqlExecutor db, Class<T> type) {
+        return list(db, type).stream().filter(Objects::nonNull).findFirst();
     }
 
-    /** Counts the rows that the last statement returned or changed. */
-    public int run(Session session) {
-        ResultOrRows last = session.execute(this);
-        return last.result() == null ? last.rows() : last.result().size();
+    /** Returns the number of rows that the last statement returned or changed. */
+    public int run(SqlExecutor db) {
+        return db.execute(this).count();
     }
 
     /** The same statements as plain text, which is much quicker to send again and again. It is only for values of our own. */
@@ -109,7 +163,7 @@ public final class Sql {
     }
 
     public Condition asCondition() {
-        return DSL.condition(render());
+        return condition(render());
     }
 
     /** The text with its values written out, for people to read. */
@@ -133,23 +187,25 @@ public final class Sql {
         } else if (value instanceof Sql sql) {
             return sql.render();
         } else if (value instanceof Collection<?> texts) {
-            return array(texts, SQLDataType.CLOB);
+            return array(texts.stream(), "text");
         } else if (value instanceof Duration duration) {
             return DSL.sql("(select {0}::interval)", val(duration.toString()));
         }
-        // The value is written into the statement, or the planner could not use a partial index on it.
-        return value instanceof Labelled constant ? inline(constant.label()) : val(value);
+        return value instanceof Labelled constant ? constant.literal() : val(value);
     }
 
     /** The array is sent as text. The subquery makes the server parse it once, and not once for each row. */
-    private static QueryPart array(Collection<?> values, DataType<?> type) {
-        Field<String[]> text =
-                val(values.stream().map(Object::toString).toArray(String[]::new), SQLDataType.CLOB.array());
-        return DSL.sql(
-                "(select {0}::{1}[])::{1}[]", text, DSL.raw(type == SQLDataType.CLOB ? "text" : type.getTypeName()));
+    private static QueryPart array(Stream<?> values, String type) {
+        String[] texts = values.map(value -> value instanceof Labelled constant ? constant.label() : value.toString())
+                .toArray(String[]::new);
+        return DSL.sql("(select {0}::{1}[])::{1}[]", val(texts, SQLDataType.CLOB.array()), DSL.raw(type));
     }
 
-    private static Object plain(Object value) {
-        return value instanceof Labelled constant ? constant.label() : value;
+    private static Object read(Method accessor, Object row) {
+        try {
+            return accessor.invoke(row);
+        } catch (ReflectiveOperationException e) {
+            throw new LinkageError(accessor.toString(), e);
+        }
     }
 }

@@ -20,14 +20,14 @@ import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
 
 /** An open transaction. BEGIN and the {@link TransactionProfile} are sent together with the first statement. */
-public final class Transaction implements Session {
+public final class Transaction implements SqlExecutor {
     private static final Configuration JOOQ = new DefaultConfiguration()
             .set(SQLDialect.POSTGRES)
             .set(new org.jooq.conf.Settings()
                     .withExecuteLogging(false)
                     .withFetchWarnings(false)
                     .withMapRecordComponentParameterNames(true))
-            .set(new Labels());
+            .set(new Conversions());
 
     static {
         // Inside the initialiser, so that other threads wait: jOOQ's own initialisers depend on each other in circles,
@@ -47,24 +47,28 @@ public final class Transaction implements Session {
     public static void load() {}
 
     @Override
-    public ResultOrRows execute(Sql sql) {
-        List<ResultOrRows> results = send(sql);
-        return results.get(results.size() - 1);
+    public Answer execute(Sql sql) {
+        return send(sql, 1);
     }
 
-    /** For a message that ends in COMMIT: a session that answers with the result of the statement before that. */
-    public Session endingInCommit() {
-        return sql -> {
-            List<ResultOrRows> results = send(sql);
-            return results.get(results.size() - 2);
-        };
+    /** For statements that end in COMMIT. It returns the answer to the statement before that. */
+    public SqlExecutor endingInCommit() {
+        return sql -> send(sql, 2);
     }
 
-    private List<ResultOrRows> send(Sql sql) {
+    static Answer noRows(int changed) {
+        return new Answer(JOOQ.dsl().newResult(List.of()), changed);
+    }
+
+    private Answer send(Sql sql, int answerFromEnd) {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            return jooq.fetchMany(all.render()).resultsOrRows();
+            List<ResultOrRows> answers = jooq.fetchMany(all.render()).resultsOrRows();
+            ResultOrRows answer = answers.get(answers.size() - answerFromEnd);
+            return answer.result() == null
+                    ? noRows(answer.rows())
+                    : new Answer(answer.result(), answer.result().size());
         } catch (DataAccessException e) {
             SQLException cause = e.getCause(SQLException.class);
             throw cause == null ? e : new DatabaseException(cause);
@@ -72,15 +76,15 @@ public final class Transaction implements Session {
     }
 
     /** Reads a {@link Labelled} enum from its label, and {@link Sql#customerText} from its bytes. */
-    private static final class Labels implements ConverterProvider {
-        private final ConverterProvider usual = new DefaultConverterProvider();
+    private static final class Conversions implements ConverterProvider {
+        private final ConverterProvider standard = new DefaultConverterProvider();
 
         @Override
         public <T, U> @Nullable Converter<T, U> provide(Class<T> from, Class<U> to) {
             if (from == byte[].class && to == String.class) {
                 return Converter.fromNullable(from, to, bytes -> to.cast(new String((byte[]) bytes, UTF_8)));
             } else if (!Labelled.class.isAssignableFrom(to)) {
-                return usual.provide(from, to);
+                return standard.provide(from, to);
             }
             return Converter.fromNullable(
                     from,

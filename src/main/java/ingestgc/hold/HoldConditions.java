@@ -1,81 +1,94 @@
 package ingestgc.hold;
 
-import static org.jooq.impl.DSL.inline;
-
 import ingestgc.db.Sql;
+import ingestgc.host.IdKind;
+import ingestgc.schema.SchemaState;
+import org.jooq.Condition;
 
 /**
  * SQL conditions for whether a hold covers something. A hold keeps jobs from being collected. Unless it has a minimum
  * age, it also keeps their records from being erased.
+ *
+ * @param holds the table of holds, or a subquery that stands in for it
  */
-public final class HoldConditions {
+public record HoldConditions(String holds) {
+    public static final HoldConditions HELD = new HoldConditions("ingest_gc.hold");
+
     /**
      * The first half is evaluated once, and spares the probes where there is no such hold at all. NOT IN would be
      * hashed only while the holds fit in {@code work_mem}, and beyond that would read them all for each row.
      */
     private static final String COVERS = """
-            ((select exists (select from ingest_gc.hold h where h.kind = {kind} and {precheck}))
-             and exists (select from ingest_gc.hold h where h.kind = {kind} and h.id = {id} and {filter} and {inForce} offset 0))""";
+            ((select exists (select from {holds} h where h.kind = {kind} and {ofThisSort}))
+             and exists (select from {holds} h where h.kind = {kind} and h.id = {id} and {ofThisSort} and {applies} offset 0))""";
 
-    public static final Sql WITHOUT_MIN_AGE = Sql.of("h.min_age = '0'");
+    /** The first version of our schema in which a hold can have a minimum age. */
+    private static final int MIN_AGE_SINCE = 4;
 
-    /** Over {@code ingest_gc.collected c}: a hold on its namespace or organization. */
-    public static final Sql COLLECTED_OWNER = owner(Sql.of("c.namespace_id"), Sql.of("c.organization_id"));
-
-    /** The same, or a hold on any of its jobs. */
-    public static final Sql COLLECTED = either(COLLECTED_OWNER, job(Sql.of("any(c.job_ids)")));
-
-    /** Over {@code ingest_gc.event e}, whose ids have a collation of their own. */
-    public static final Sql EVENT = either(
-            owner(Sql.of("e.namespace_id collate \"default\""), Sql.of("e.organization_id")),
-            job(Sql.of("e.job_id collate \"default\"")));
-
-    private HoldConditions() {}
-
-    public static Sql job(Object id) {
-        return covers("job", id, WITHOUT_MIN_AGE);
+    /** A dry run also works before the schema is created or upgraded. */
+    public static HoldConditions in(SchemaState schema) {
+        if (!schema.tables().contains("hold")) {
+            return new HoldConditions(
+                    "(select '' as kind, '' as id, now() as until, interval '0' as min_age where false)");
+        }
+        return schema.version() < MIN_AGE_SINCE
+                ? new HoldConditions("(select kind, id, until, interval '0' as min_age from ingest_gc.hold)")
+                : HELD;
     }
 
-    public static Sql owner(Object namespace, Object organization) {
-        return owner(namespace, organization, WITHOUT_MIN_AGE);
+    /** A hold without a minimum age on the job whose id is this expression. */
+    public Condition job(String id) {
+        return withoutMinAge(IdKind.JOB, id);
     }
 
-    /** Whether a hold h that matches the filter covers this job. */
-    public static Sql job(Object id, Sql filter) {
-        return covers("job", id, filter);
+    /** The same on either of two owners. */
+    public Condition owner(String namespace, String organization) {
+        return withoutMinAge(IdKind.NAMESPACE, namespace).or(withoutMinAge(IdKind.ORGANIZATION, organization));
     }
 
-    public static Sql owner(Object namespace, Object organization, Sql filter) {
-        return either(covers("namespace", namespace, filter), covers("organization", organization, filter));
+    /** The same on the owners of a row of ours, which has this alias. */
+    public Condition ownerOf(String alias) {
+        return owner(alias + ".namespace_id", alias + ".organization_id");
     }
 
-    /** Over job j: a hold with a minimum age that the job has not reached. */
-    public static Sql tooYoung() {
-        Sql organization = Sql.of("(select \"organizationId\" from public.namespace where id = j.\"namespaceId\")");
-        Sql anyMinAge = Sql.of("h.min_age > '0'");
-        Sql applies = Sql.of("h.min_age > '0' and j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age");
-        return either(
-                covers("job", Sql.of("j.id"), anyMinAge, applies),
-                either(
-                        covers("namespace", Sql.of("j.\"namespaceId\""), anyMinAge, applies),
-                        covers("organization", organization, anyMinAge, applies)));
+    /** Over {@code ingest_gc.collected c}: a hold on its owners, or on any of its jobs. */
+    public Condition collected() {
+        return ownerOf("c").or(job("any(c.job_ids)"));
     }
 
-    private static Sql covers(String kind, Object id, Sql filter) {
-        return covers(kind, id, filter, filter);
+    /** Over {@code ingest_gc.event e}, whose ids have a collation of their own: a hold on its owners or its job. */
+    public Condition event() {
+        return owner("e.namespace_id collate \"default\"", "e.organization_id").or(job("e.job_id collate \"default\""));
     }
 
-    /** The precheck is the part of the filter that does not depend on the job. */
-    private static Sql covers(String kind, Object id, Sql precheck, Sql filter) {
+    /** Over job j: a hold on it or its owners with a minimum age that the job has not reached. */
+    public Condition tooYoung() {
+        return withMinAge(IdKind.JOB, "j.id")
+                .or(withMinAge(IdKind.NAMESPACE, "j.\"namespaceId\""))
+                .or(withMinAge(
+                        IdKind.ORGANIZATION,
+                        "(select \"organizationId\" from public.namespace where id = j.\"namespaceId\")"));
+    }
+
+    private Condition withoutMinAge(IdKind kind, String id) {
+        return covers(kind, id, "h.min_age = '0'", Holds.IN_FORCE);
+    }
+
+    private Condition withMinAge(IdKind kind, String id) {
+        return covers(
+                kind,
+                id,
+                "h.min_age > '0'",
+                Holds.IN_FORCE.and("j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age"));
+    }
+
+    private Condition covers(IdKind kind, String id, String ofThisSort, Condition applies) {
         return Sql.of(COVERS)
-                .with("kind", inline(kind))
-                .with("id", id)
-                .with("precheck", precheck)
-                .with("filter", filter)
-                .with("inForce", Pause.IN_FORCE);
-    }
-
-    private static Sql either(Sql one, Sql other) {
-        return Sql.of("({one} or {other})").with("one", one).with("other", other);
+                .with("holds", Sql.of(holds))
+                .with("kind", kind)
+                .with("id", Sql.of(id))
+                .with("ofThisSort", Sql.of(ofThisSort))
+                .with("applies", applies)
+                .asCondition();
     }
 }

@@ -2,7 +2,13 @@ package ingestgc.hold;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.HOLD;
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
+import static ingestgc.db.TransactionProfile.REPORT;
 import static java.util.stream.Collectors.toMap;
+import static org.jooq.impl.DSL.field;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectCount;
+import static org.jooq.impl.DSL.val;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
@@ -10,9 +16,10 @@ import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Operator;
-import ingestgc.db.Session;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
+import ingestgc.db.SqlExecutor;
+import ingestgc.generated.HoldTable;
 import ingestgc.host.IdKind;
 import java.time.Duration;
 import java.time.Instant;
@@ -22,16 +29,22 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.jooq.impl.SQLDataType;
+import org.jooq.Condition;
+import org.jooq.Field;
+import org.jooq.SQL;
+import org.jooq.impl.DSL;
+import org.jooq.types.YearToSecond;
 import org.jspecify.annotations.Nullable;
 
 /** The pauses, and the holds on single organizations, namespaces and jobs. Each reason is a hold of its own. */
 public record Holds(Database db) {
-    private static final String EVERYTHING = "everything";
+    static final String EVERYTHING = "everything";
+    static final Condition IN_FORCE = HOLD.UNTIL.isNull().or(HOLD.UNTIL.gt(ServerTime.CLOCK));
+
     private static final int PAGE = 5_000;
-    private static final Sql COLUMNS = Sql.of("""
- h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until,
- (extract(epoch from h.min_age) * 1000)::bigint as min_age_millis""");
+    private static final SQL COLUMNS = DSL.sql("""
+            h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until,
+            (extract(epoch from h.min_age) * 1000)::bigint as min_age_millis""");
 
     /** A pause has the kind "everything" and an empty id. */
     public record Hold(
@@ -52,7 +65,13 @@ public record Holds(Database db) {
         public String reasonText() {
             return Objects.requireNonNullElse(reason, "");
         }
+
+        private Key key() {
+            return new Key(kind, id, reasonText(), Duration.ofMillis(minAgeMillis));
+        }
     }
+
+    private record Key(String kind, String id, String reason, Duration minAge) {}
 
     /** A new hold's reason, length and minimum age. Without a length, it lasts until it is lifted. */
     public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
@@ -64,72 +83,67 @@ public record Holds(Database db) {
 
     /** A step of maintenance that drops the holds and pauses which have ended. */
     public static Sql prune() {
-        return AdaptiveSteps.deleting(HOLD, HOLD.UNTIL.lt(NOW));
+        return AdaptiveSteps.deleting(HoldTable.HOLD, HoldTable.HOLD.UNTIL.lt(NOW));
     }
 
     /** The holds in force, without the pauses, read a page at a time. */
     public Stream<Hold> list() {
-        return KeysetPager.rows(
-                PAGE,
-                last -> Sql.of("""
-                        select {columns} from ingest_gc.hold h
-                        where (kind, id, reason, min_age) > ({kind}, {id}, {reason}, {minAge})
-                          and kind <> 'everything' and {inForce}
-                        order by h.kind, h.id, h.reason, h.min_age limit {page}
-                        """)
-                        .with("columns", COLUMNS)
-                        .with("kind", last.map(Hold::kind).orElse(""))
-                        .with("id", last.map(Hold::id).orElse(""))
-                        .with("minAge", last.flatMap(Hold::minAge).orElse(Duration.ZERO))
-                        .with("reason", last.map(Hold::reasonText).orElse(""))
-                        .with("inForce", Pause.IN_FORCE)
-                        .with("page", PAGE)
-                        .list(db, Hold.class));
+        return KeysetPager.rows(PAGE, last -> page(last.map(Hold::key).orElse(new Key("", "", "", Duration.ZERO))));
+    }
+
+    private List<Hold> page(Key after) {
+        Field<YearToSecond> minAge = val(after.minAge().toString()).cast(HOLD.MIN_AGE.getDataType());
+        return Sql.of(select(field(COLUMNS))
+                        .from(HOLD)
+                        .where(HOLD.KIND.ne(EVERYTHING), IN_FORCE)
+                        .orderBy(HOLD.KIND, HOLD.ID, HOLD.REASON, HOLD.MIN_AGE)
+                        .seek(val(after.kind()), val(after.id()), val(after.reason()), minAge)
+                        .limit(PAGE))
+                .list(db, Hold.class);
     }
 
     /** How many holds of each kind are in force, without the pauses. */
-    public static Map<String, Long> countByKind(Session db) {
-        record Count(String kind, long holds) {}
-        return Sql.of("""
-                select kind, (select count(*) from ingest_gc.hold h where h.kind = kinds.kind and {inForce}) as holds
-                from unnest({kinds}) kinds (kind)
-                """)
-                .with("kinds", List.of(IdKind.values()), SQLDataType.CLOB, IdKind::label)
-                .with("inForce", Pause.IN_FORCE)
-                .list(db, Count.class)
-                .stream()
-                .collect(toMap(Count::kind, Count::holds));
+    public static Map<String, Long> countByKind(SqlExecutor db) {
+        return Stream.of(IdKind.values())
+                .collect(toMap(
+                        IdKind::label,
+                        kind -> Sql.of(selectCount().from(HOLD).where(HOLD.KIND.eq(kind.literal()), IN_FORCE))
+                                .one(db, Long.class)));
     }
 
     /** The holds in force on these targets, the one that ends last first. */
     public List<Hold> on(List<Target> targets) {
-        return naming(Sql.of("""
-                select {columns} from unnest({kinds}, {ids}) target (kind, id), lateral (
+        return Sql.of("""
+                select {columns} from {targets} target, lateral (
                     select * from ingest_gc.hold h where (h.kind, h.id) = (target.kind, target.id) and {inForce} offset 0) h
                 order by until desc nulls first, since
-                """), targets)
-                .with("inForce", Pause.IN_FORCE)
-                .list(db.under(TransactionProfile.LONG_INDEXED), Hold.class);
+                """)
+                .with("columns", COLUMNS)
+                .with("targets", Sql.table(Target.class, targets))
+                .with("inForce", IN_FORCE)
+                .list(db.under(LONG_INDEXED), Hold.class);
     }
 
-    /** Returns the holds that now have these terms, once no transaction is under way that could have missed them. */
+    /** Returns the holds that now have these terms, once no transaction is in progress that could have missed them. */
     public List<Hold> place(List<Target> targets, Terms terms) {
-        List<Hold> placed = insert(naming(Sql.of("select * from unnest({kinds}, {ids})"), targets), terms)
-                .list(db.under(TransactionProfile.LONG_INDEXED), Hold.class);
-        Pause.awaitThoseUnderWay(db);
+        List<Hold> placed = insert(Sql.table(Target.class, targets), terms).list(db.under(LONG_INDEXED), Hold.class);
+        Pause.awaitTransactionsInProgress(db);
         return placed;
     }
 
-    /** Holds the kinds and ids that a query selects. Of two with the same reason and minimum age, the one that ends later stands. */
+    /**
+     * Places a hold on each kind and id that a subquery selects. If there is one already with the same reason and minimum
+     * age, the one that ends later is kept.
+     */
     public static Sql insert(Sql targets, Terms terms) {
         return Sql.of("""
- insert into ingest_gc.hold as h (kind, id, who, reason, until, min_age)
- select kind, id, {who}, {reason}, now() + nullif({length}, '0'), {minAge} from ({targets}) target (kind, id)
- on conflict (kind, id, reason, min_age) do update set (who, since, until) = (
-     select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
-     order by until desc nulls first, since limit 1)
- returning {columns}
- """)
+                insert into ingest_gc.hold as h (kind, id, who, reason, until, min_age)
+                select kind, id, {who}, {reason}, now() + nullif({length}, '0'), {minAge} from {targets} target (kind, id)
+                on conflict (kind, id, reason, min_age) do update set (who, since, until) = (
+                    select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
+                    order by until desc nulls first, since limit 1)
+                returning {columns}
+                """)
                 .with("targets", targets)
                 .with("columns", COLUMNS)
                 .with("who", Operator.NAME)
@@ -140,23 +154,8 @@ public record Holds(Database db) {
 
     /** Lifts exactly these, so that a hold with another reason that was placed meanwhile stays. */
     public void lift(List<Hold> holds) {
-        Sql.of("""
- delete from ingest_gc.hold
- where (kind, id, reason, min_age) in (select * from unnest({kinds}, {ids}, {reasons}, {minAges}))""")
-                .with(
-                        "minAges",
-                        holds,
-                        SQLDataType.INTERVAL,
-                        hold -> hold.minAge().orElse(Duration.ZERO))
-                .with("kinds", holds, SQLDataType.CLOB, Hold::kind)
-                .with("ids", holds, SQLDataType.CLOB, Hold::id)
-                .with("reasons", holds, SQLDataType.CLOB, Hold::reasonText)
-                .run(db.under(TransactionProfile.REPORT));
-    }
-
-    private static Sql naming(Sql sql, List<Target> targets) {
-        return sql.with("columns", COLUMNS)
-                .with("kinds", targets, SQLDataType.CLOB, Target::kind)
-                .with("ids", targets, SQLDataType.CLOB, Target::id);
+        Sql.of("delete from ingest_gc.hold where (kind, id, reason, min_age) in {keys}")
+                .with("keys", Sql.table(Key.class, holds.stream().map(Hold::key).toList()))
+                .run(db.under(REPORT));
     }
 }

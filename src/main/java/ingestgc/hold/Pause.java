@@ -1,21 +1,23 @@
 package ingestgc.hold;
 
+import static ingestgc.db.Tables.HOLD;
+import static ingestgc.db.TransactionProfile.REPORT;
+import static org.jooq.impl.DSL.exists;
+import static org.jooq.impl.DSL.inline;
+import static org.jooq.impl.DSL.selectOne;
+
 import ingestgc.db.Database;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
+import ingestgc.db.SqlExecutor;
+import org.jooq.Condition;
 
 /**
- * The pause, and the advisory lock by which {@code pause} and {@code hold} wait for transactions that are already
- * under way.
+ * The pause, and the advisory lock by which {@code pause} and {@code hold} wait for the transactions that are already in
+ * progress. A pause is stored as a hold on everything.
  */
 public final class Pause {
-    /** Over {@code ingest_gc.hold}. */
-    public static final Sql IN_FORCE = Sql.of("(until is null or until > clock_timestamp())");
-
-    public static final Sql IS_ON = Sql.of(
-                    "exists (select from ingest_gc.hold where kind = 'everything' and {inForce})")
-            .with("inForce", IN_FORCE);
+    public static final Condition IS_ON =
+            exists(selectOne().from(HOLD).where(HOLD.KIND.eq(inline(Holds.EVERYTHING)), Holds.IN_FORCE));
 
     /**
      * Takes the lock in shared mode. Every transaction that deletes, erases or claims starts with it. The key is
@@ -26,13 +28,13 @@ public final class Pause {
 
     private Pause() {}
 
-    public static boolean isOn(Session db) {
-        return Sql.of("select {on}").with("on", IS_ON).one(db, Boolean.class);
+    public static boolean isOn(SqlExecutor db) {
+        return Sql.of(selectOne().where(IS_ON)).run(db) > 0;
     }
 
     /** Returns when every transaction has ended that could have missed a hold which is now committed. */
-    public static void awaitThoseUnderWay(Database db) {
+    static void awaitTransactionsInProgress(Database db) {
         Sql.of("set local lock_timeout = 0; select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)")
-                .run(db.under(TransactionProfile.REPORT));
+                .run(db.under(REPORT));
     }
 }

@@ -1,11 +1,12 @@
 package ingestgc.host;
 
 import static java.util.stream.Collectors.toMap;
+import static org.jooq.impl.DSL.select;
 
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.generated.DocumentTable;
 import ingestgc.generated.IngestJobTable;
 import ingestgc.generated.NamespaceTable;
@@ -59,9 +60,14 @@ public final class HostTables {
                 .with("ids", ids);
     }
 
+    /** The same for one id, which is an expression. */
+    public static Sql jobWithId(String id) {
+        return jobsAmong(Sql.of("array[" + id + "]"));
+    }
+
     public static Condition jobExists(String id) {
         return Sql.of("exists (select from public.ingest_job j where {job} offset 0)")
-                .with("job", jobsAmong(Sql.of("array[" + id + "]")))
+                .with("job", jobWithId(id))
                 .asCondition();
     }
 
@@ -70,18 +76,17 @@ public final class HostTables {
         return Sql.of("""
                 lateral (select {n} from public.namespace where id = {namespace} offset 0) n,
                 lateral (select {o} from public.organization where id = n."organizationId" offset 0) o""")
-                .with("n", HostTables.ruleColumns(NAMESPACE))
-                .with("o", HostTables.ruleColumns(ORGANIZATION))
+                .with("n", ruleColumns(NAMESPACE))
+                .with("o", ruleColumns(ORGANIZATION))
                 .with("namespace", Sql.of(namespace));
     }
 
-    /** A role that may not read them gets none, and its tables show only the ids. */
-    public static Map<String, String> organizationNames(Session db, Set<String> ids) {
+    /** For a role that may not read the names it returns none, and the output then shows only the ids. */
+    public static Map<String, String> organizationNames(SqlExecutor db, Set<String> ids) {
         record Named(String id, String name) {}
+        Field<byte[]> name = Sql.customerText(DSL.left(ORGANIZATION.NAME, 40)).as("name");
         try {
-            return Sql.of("select id, {name} as name from public.organization where id = any({ids})")
-                    .with("name", Sql.customerText("left(name, 40)"))
-                    .with("ids", ids)
+            return Sql.of(select(ORGANIZATION.ID, name).from(ORGANIZATION).where(Sql.among(ORGANIZATION.ID, ids)))
                     .list(db, Named.class)
                     .stream()
                     .collect(toMap(Named::id, Named::name));
@@ -96,6 +101,11 @@ public final class HostTables {
                 .filter(column -> table.equals(((TableField<?, ?>) column).getTable()))
                 .map(Field::getUnqualifiedName)
                 .toList());
+    }
+
+    /** The owners of job j, as {@link #ownersOf} gives them. */
+    public static Sql ownersOfJob() {
+        return ownersOf("j.\"namespaceId\"");
     }
 
     /** The name of one of these tables, without its alias. */

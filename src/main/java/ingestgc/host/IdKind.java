@@ -53,7 +53,7 @@ public enum IdKind implements Labelled {
     }
 
     /** The id in this column as Agentset's API shows it. */
-    public Sql shown(String column) {
+    public Sql withPrefix(String column) {
         return Sql.of("case when starts_with({id}, {prefix}) then {id} else {prefix} || {id} end")
                 .with("id", DSL.name(column))
                 .with("prefix", inline(prefix));

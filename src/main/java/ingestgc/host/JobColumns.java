@@ -1,7 +1,7 @@
 package ingestgc.host;
 
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.util.List;
 import org.jooq.impl.DSL;
 
@@ -38,8 +38,8 @@ public record JobColumns(List<Column> all) {
         }
     }
 
-    /** A BEFORE INSERT trigger, whose type has the bits 1, 2 and 4, may supply any value. */
-    public static JobColumns read(Session db) {
+    /** If the table has a BEFORE INSERT trigger (the bits 1, 2 and 4 of its type), no column counts as NOT NULL, since that may fill it. */
+    public static JobColumns read(SqlExecutor db) {
         return new JobColumns(Sql.of("""
                 select name, type, declared_type, generated, not_null, not_null and not has_default as required, enumerated
                 from (select case when attisdropped then '' else attname::text end as name, format_type(atttypid, -1) as type,

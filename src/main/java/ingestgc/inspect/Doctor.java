@@ -7,7 +7,6 @@ import ingestgc.connect.TlsStatus;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Pause;
 import ingestgc.input.UsageException;
 import ingestgc.rule.Rules;
@@ -25,6 +24,7 @@ import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
+import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
@@ -61,16 +61,12 @@ public final class Doctor {
     public Diagnosis examine(Deadline deadline) {
         Server server;
         try {
-            server = db.pool()
-                    .transaction(TransactionProfile.BRIEF, tx -> Sql.of("""
+            server = Sql.of("""
                     select current_setting('server_version') as version, quote_ident(current_user) as role, current_database()::text as database,
                            pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
-                    """).one(tx, Server.class));
+                    """).one(db.pool().withoutRetries(), Server.class);
         } catch (DatabaseException e) {
-            return new Diagnosis(
-                    false,
-                    List.of(new Check("connection", "FAIL", String.valueOf(e.getMessage()), "")),
-                    Failure.FAILED);
+            return new Diagnosis(false, List.of(new Check("connection", "FAIL", e.getMessage(), "")), Failure.FAILED);
         }
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
@@ -93,13 +89,14 @@ public final class Doctor {
             settingsAndDocuments(deadline);
         }
         if (!noTables) {
-            optional(grants, server.role());
+            optionalGrants(grants);
+            checks.add(watch(server.role()));
         }
         return new Diagnosis(exitCode == 0, checks, exitCode);
     }
 
     private String ourSchema() {
-        if (Migrations.pending(db, SchemaState.read(db))) {
+        if (Migrations.isPending(db, SchemaState.read(db))) {
             return "the first run brings it to version " + Migrations.LATEST;
         } else if (settings.webhooks().enabled()) {
             DatabaseIdentity.of(db).requireReal(db);
@@ -119,89 +116,73 @@ public final class Doctor {
         });
         if (settings.sweep().maxReplicaLag().isPresent()) {
             List<String> replicas = Replicas.names(db);
-            add(
-                    "replicas",
-                    replicas.isEmpty() ? "warn" : "ok",
-                    replicas.isEmpty()
-                            ? "none is connected to this server, so max-replica-lag has no effect"
-                            : String.join(", ", replicas));
+            if (replicas.isEmpty()) {
+                add("replicas", "warn", "none is connected to this server, so max-replica-lag has no effect");
+            } else {
+                add("replicas", "ok", String.join(", ", replicas));
+            }
         }
     }
 
     private void documents(Rules rules, Deadline deadline) {
-        SweepResult next = new DryRun(db, rules, settings.sweep(), false).run(deadline, job -> {}, namespace -> {});
-        String forecast = "the next run would delete " + next.jobs().eligible() + " jobs";
-        DocumentShortfall.refusal(next.shortfalls()).ifPresent(why -> {
+        SweepProgress counts = new SweepProgress();
+        new DryRun(db, rules, settings.sweep(), false, counts).run(deadline, job -> {}, namespace -> {});
+        SweepResult next = counts.result();
+        String forecast = "the next run would delete " + next.eligible() + " jobs";
+        DocumentShortfall.refusal(next.missingDocuments()).ifPresent(why -> {
             throw DatabaseException.unsuitable(forecast + ", but " + why);
         });
         add("documents", "ok", forecast);
-        next.shortfalls().stream()
+        next.missingDocuments().stream()
                 .limit(20)
                 .forEach(one -> add("documents", "warn", "it would skip " + one.describe()));
     }
 
-    private void optional(Grants grants, String role) {
+    private void optionalGrants(Grants grants) {
         if (settings.sweep().undoWindow().isZero()) {
             add("undo", "off", "undo-window is 0, so no copies are kept");
         } else if (grants.allow(Permission.UNDO)) {
             add("undo", "ok", "");
         }
-        grant(
+        optionalGrant(
                 "names",
                 grants.lacking(Permission.NAMES, Permission.EXTERNAL_IDS),
-                "off",
                 "without this, tables omit organizations' names and `history` omits external ids");
-        grant(
+        optionalGrant(
                 "counters",
                 grants.lacking(Permission.READ_COUNTERS, Permission.DOCUMENT_IDS, Permission.FIX_COUNTERS),
-                "off",
                 "only `reconcile --counters documents,pages` needs this");
-        grant(
+        optionalGrant(
                 "restore",
                 grants.lacking(Permission.RESTORE),
-                "off",
                 "run `restore` as an administrator; the scheduled role can do without");
+    }
+
+    private void optionalGrant(String check, List<Finding> lacking, String ifLacking) {
+        String fix = lacking.stream().map(Finding::fix).collect(joining("\n"));
+        checks.add(lacking.isEmpty() ? new Check(check, "ok", "", "") : new Check(check, "off", ifLacking, fix));
+    }
+
+    private Check watch(String role) {
         Watch watch = Watch.read(db, true);
-        checks.add(
-                switch (watch.state()) {
-                    case ON ->
-                        new Check(
-                                "watch",
-                                "ok",
-                                "on; notes waiting: " + watch.notes(db).orElse(0L),
-                                "");
-                    case NOT_INSTALLED ->
-                        new Check(
-                                "watch",
-                                "off",
-                                "sql/watch.sql is not installed, so every run reads the whole table",
-                                "");
-                    case UNREADABLE ->
-                        new Check("watch", "warn", "its tables are unlogged, so only the primary can read them", "");
-                    case DISABLED ->
-                        new Check("watch", "warn", "a trigger is disabled or missing: run sql/watch.sql again", "");
-                    case NOT_GRANTED ->
-                        new Check(
-                                "watch",
-                                "warn",
-                                "this role may not read or delete the notes",
-                                ("grant usage on schema ingest_gc_watch to %1$s;\n"
-                                                + "grant select on all tables in schema ingest_gc_watch to %1$s;\ngrant delete on ingest_gc_watch.note to %1$s;")
-                                        .formatted(role));
-                });
+        String grants = """
+                grant usage on schema ingest_gc_watch to %1$s;
+                grant select on all tables in schema ingest_gc_watch to %1$s;
+                grant delete on ingest_gc_watch.note to %1$s;""".formatted(role);
+        return switch (watch.state()) {
+            case ON ->
+                new Check("watch", "ok", "on; notes waiting: " + watch.notes(db).orElse(0L), "");
+            case NOT_INSTALLED ->
+                new Check("watch", "off", "sql/watch.sql is not installed, so every run reads the whole table", "");
+            case UNREADABLE ->
+                new Check("watch", "warn", "its tables are unlogged, so only the primary can read them", "");
+            case DISABLED ->
+                new Check("watch", "warn", "a trigger is disabled or missing: run sql/watch.sql again", "");
+            case NOT_GRANTED -> new Check("watch", "warn", "this role may not read or delete the notes", grants);
+        };
     }
 
-    private void grant(String check, List<Finding> lacking, String result, String detail) {
-        checks.add(
-                lacking.isEmpty()
-                        ? new Check(check, "ok", "", "")
-                        : new Check(
-                                check,
-                                result,
-                                detail,
-                                lacking.stream().map(Finding::fix).collect(joining("\n"))));
-    }
-
+    /** Adds a failed check for each finding of this name. If there is none, it adds the given result. */
     private void report(String check, List<Finding> findings, String otherwise, String detail) {
         List<Finding> own = findings.stream()
                 .filter(finding -> finding.check().equals(check))
@@ -219,7 +200,7 @@ public final class Doctor {
         try {
             work.run();
         } catch (DatabaseException | UsageException e) {
-            add(check, "FAIL", String.valueOf(e.getMessage()));
+            add(check, "FAIL", Failure.of(e).message());
             exitCode = Math.max(exitCode, Failure.of(e).exitCode());
         }
     }

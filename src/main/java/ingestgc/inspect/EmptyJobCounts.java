@@ -1,14 +1,13 @@
 package ingestgc.inspect;
 
+import static ingestgc.db.TransactionProfile.RANGE;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
 import ingestgc.rule.EmptyJobs;
-import ingestgc.rule.Rule;
 import ingestgc.rule.Rules;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Deadline;
@@ -22,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /**
  * The jobs that have no documents, by verdict. A kept job counts under each of its reasons.
@@ -34,10 +34,10 @@ public record EmptyJobCounts(
         Map<String, Long> kept,
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
-    /** The namespace is told apart only for the jobs that no rule keeps. */
-    private record Kind(List<String> reasons, String namespace, long jobs, Instant oldest) {
-        Kind plus(Kind other) {
-            return new Kind(reasons, namespace, jobs + other.jobs, Collections.min(List.of(oldest, other.oldest)));
+    /** The jobs that have the same reasons. Only those without any reason are also grouped by namespace. */
+    private record Group(List<String> reasons, String namespace, long jobs, Instant oldest) {
+        Group plus(Group other) {
+            return new Group(reasons, namespace, jobs + other.jobs, Collections.min(List.of(oldest, other.oldest)));
         }
     }
 
@@ -50,43 +50,33 @@ public record EmptyJobCounts(
                 """)
                 .with("reasons", rules.reasons())
                 .with("empty", Rules.empty())
-                .with("owners", HostTables.ownersOf("j.\"namespaceId\""));
-        Map<List<Object>, Kind> merged = new HashMap<>();
-        boolean complete = EmptyJobs.windows(db, KeysetPager.START)
-                .forEach(
-                        deadline,
-                        window -> count.with("jobs", EmptyJobs.mayBeIn(window))
-                                .list(db.under(TransactionProfile.RANGE), Kind.class)
-                                .forEach(kind ->
-                                        merged.merge(List.of(kind.reasons(), kind.namespace()), kind, Kind::plus)));
-        Collection<Kind> kinds = merged.values();
+                .with("owners", HostTables.ownersOfJob());
+        Map<List<Object>, Group> merged = new HashMap<>();
+        boolean complete = EmptyJobs.windows(db, KeysetPager.START).forEach(deadline, window -> {
+            for (Group group :
+                    count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.under(RANGE), Group.class)) {
+                merged.merge(List.of(group.reasons(), group.namespace()), group, Group::plus);
+            }
+        });
+        Collection<Group> groups = merged.values();
         Set<String> skipped = missing.namespacesToSkip(
-                kinds.stream().filter(kind -> kind.reasons().isEmpty()).collect(toMap(Kind::namespace, Kind::jobs)),
+                groups.stream()
+                        .filter(group -> group.reasons().isEmpty())
+                        .collect(toMap(Group::namespace, Group::jobs)),
                 complete);
         Map<String, Long> kept = new LinkedHashMap<>();
-        for (Rule rule : rules.all()) {
-            kept.put(
-                    rule.reason(),
-                    kinds.stream()
-                            .filter(kind -> kind.reasons().contains(rule.reason()))
-                            .mapToLong(Kind::jobs)
-                            .sum());
-        }
-        kept.put(
-                MissingDocuments.REASON,
-                kinds.stream()
-                        .filter(kind -> skipped.contains(kind.namespace()))
-                        .mapToLong(Kind::jobs)
-                        .sum());
+        rules.all()
+                .forEach(rule -> kept.put(
+                        rule.reason(), jobs(groups, group -> group.reasons().contains(rule.reason()))));
+        kept.put(MissingDocuments.REASON, jobs(groups, group -> skipped.contains(group.namespace())));
         kept.values().removeIf(jobs -> jobs == 0);
-        List<Kind> garbage = kinds.stream()
-                .filter(kind -> kind.reasons().isEmpty() && !skipped.contains(kind.namespace()))
-                .toList();
-        return new EmptyJobCounts(
-                kinds.stream().mapToLong(Kind::jobs).sum(),
-                garbage.stream().mapToLong(Kind::jobs).sum(),
-                kept,
-                garbage.stream().map(Kind::oldest).min(Comparator.naturalOrder()),
-                complete);
+        Predicate<Group> garbage = group -> group.reasons().isEmpty() && !skipped.contains(group.namespace());
+        Optional<Instant> oldest =
+                groups.stream().filter(garbage).map(Group::oldest).min(Comparator.naturalOrder());
+        return new EmptyJobCounts(jobs(groups, group -> true), jobs(groups, garbage), kept, oldest, complete);
+    }
+
+    private static long jobs(Collection<Group> groups, Predicate<Group> test) {
+        return groups.stream().filter(test).mapToLong(Group::jobs).sum();
     }
 }

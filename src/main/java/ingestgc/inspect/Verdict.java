@@ -56,26 +56,25 @@ public sealed interface Verdict {
                 .flatMap(id -> present(db, id, rules, missing).stream())
                 .findFirst()
                 .or(() -> ids.stream()
-                        .filter(id -> rules.schema().requireReadableIfPresent())
-                        .flatMap(id -> collected(db, id, rules.now()).stream())
+                        .flatMap(id -> collected(rules.schema().open(db), id, rules.now()).stream())
                         .findFirst())
                 .orElse(new Unknown("unknown"));
     }
 
     private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
-        record Found(String status, String namespace, List<String> reasons, Instant updated) {}
+        record Row(String status, String namespace, List<String> reasons, Instant updated) {}
         return Sql.of("""
                 select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
                 from public.ingest_job j, {owners} where {job}
                 """)
                 .with("reasons", rules.reasons())
-                .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                .with("owners", HostTables.ownersOfJob())
                 .with("job", HostTables.jobsAmong(List.of(id)))
-                .first(db, Found.class)
+                .first(db, Row.class)
                 .map(job -> job.reasons().isEmpty()
                                 && !missing.namespacesToSkip(Map.of(job.namespace(), 1L), false)
                                         .isEmpty()
-                        ? new Found(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
+                        ? new Row(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
                         : job)
                 .map(job -> new Present(
                         job.reasons().isEmpty() ? "collectable" : "kept",
@@ -85,7 +84,7 @@ public sealed interface Verdict {
                         job.namespace(),
                         Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()))
                                 .map(job.updated()::plus),
-                        rules.schema().canRead("rejected") ? Rejections.of(db, id) : Optional.empty()));
+                        Rejections.of(rules.schema().openIfReadable(db, "rejected"), id)));
     }
 
     /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */

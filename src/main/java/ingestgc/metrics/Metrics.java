@@ -7,8 +7,7 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.RecoveryCounts;
-import ingestgc.db.Session;
-import ingestgc.db.TransactionProfile;
+import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.run.Failure;
@@ -16,8 +15,8 @@ import ingestgc.run.RunReport;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.schema.SchemaState;
-import ingestgc.sweep.JobCounts;
 import ingestgc.sweep.StopReason;
+import ingestgc.sweep.SweepResult;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.WebhookBacklog;
 import java.time.Instant;
@@ -43,20 +42,21 @@ public final class Metrics {
     /** The latest scheduled run, and whether this process made it. */
     record LastRun(RunReport report, Instant at, boolean own) {}
 
-    private record Guards(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
+    /** The pause, the holds, and how long ago the oldest copy should have been erased. */
+    private record Protection(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
 
-    private final Map<String, Long> jobs = new HashMap<>(byOutcome(JobCounts.NONE));
+    private final Map<String, Long> jobs = new HashMap<>(Map.of("deleted", 0L, "skipped", 0L, "failed", 0L));
     private boolean handoverFailing;
     private RecoveryCounts recoveries = RecoveryCounts.NONE;
-    private @Nullable Recovery watched;
+    private @Nullable Recovery liveRecovery;
     private Optional<LastRun> lastRun = Optional.empty();
     private Optional<Instant> lastSuccess = Optional.empty();
     private Optional<WebhookBacklog> backlog = Optional.empty();
-    private Optional<Guards> guards = Optional.empty();
+    private Optional<Protection> protection = Optional.empty();
 
     public synchronized void add(RunReport report) {
         lastRun = report.scheduled() ? Optional.of(new LastRun(report, Instant.now(), true)) : lastRun;
-        byOutcome(report.jobs()).forEach((outcome, count) -> jobs.merge(outcome, count, Long::sum));
+        byOutcome(report.sweep()).forEach((outcome, count) -> jobs.merge(outcome, count, Long::sum));
         add(report.recoveries());
     }
 
@@ -72,9 +72,9 @@ public final class Metrics {
      * Also counts the outages of a recovery that is still in use. It replaces the one given before, whose counts are
      * kept.
      */
-    public synchronized void watch(Recovery recovery) {
+    public synchronized void follow(Recovery recovery) {
         recoveries = allRecoveries();
-        watched = recovery;
+        liveRecovery = recovery;
     }
 
     /** For a last success that is known from elsewhere than the database. */
@@ -88,13 +88,13 @@ public final class Metrics {
 
     /** Reads the gauges, with one try. If the database is down, they keep their last values. */
     public void read(Pool pool) {
-        Session db = sql -> pool.transaction(TransactionProfile.BRIEF, tx -> tx.execute(sql));
+        SqlExecutor db = pool.withoutRetries();
         try {
-            if (SchemaState.read(db).isReadable()) {
-                know(
+            if (SchemaState.read(db).status() == SchemaState.Status.READY) {
+                update(
                         RunStore.lastEnded(RunStore.recent(db, 2, true)),
                         RunStore.lastSuccess(db),
-                        new Guards(Pause.isOn(db), Holds.countByKind(db), ScheduledErasure.overdueSeconds(db)),
+                        new Protection(Pause.isOn(db), Holds.countByKind(db), ScheduledErasure.overdueSeconds(db)),
                         WebhookBacklog.count(db));
             }
         } catch (DatabaseException e) {
@@ -102,14 +102,14 @@ public final class Metrics {
         }
     }
 
-    private synchronized void know(
-            Optional<StoredRun> run, Optional<Instant> success, Guards known, Optional<WebhookBacklog> waiting) {
+    private synchronized void update(
+            Optional<StoredRun> run, Optional<Instant> success, Protection known, Optional<WebhookBacklog> waiting) {
         // Our own last run wins, because one that lost the database could not be stored.
         lastRun = lastRun.filter(LastRun::own)
                 .or(() -> run.map(stored -> new LastRun(
                         stored.report(), Objects.requireNonNullElse(stored.finishedAt(), stored.startedAt()), false)));
         lastSuccess = success;
-        guards = Optional.of(known);
+        protection = Optional.of(known);
         backlog = waiting;
     }
 
@@ -126,7 +126,7 @@ public final class Metrics {
         lastSuccess.ifPresent(at ->
                 metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
         lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));
-        guards.ifPresent(known -> {
+        protection.ifPresent(known -> {
             metrics.gauge("paused", "1 while collecting and sending are paused.", known.paused() ? 1 : 0);
             metrics.gauge("holds", "The holds in force.", "kind", known.holds());
             metrics.gauge(
@@ -149,21 +149,24 @@ public final class Metrics {
         Map<String, Long> stops =
                 Stream.of(StopReason.values()).collect(toMap(StopReason::label, stop -> stop == run.stop() ? 1L : 0L));
         metrics.gauge("last_run_timestamp_seconds", "When the last run ended.", at.getEpochSecond());
-        metrics.gauge("last_run_duration_seconds", "How long the last run collected.", run.sweepMillis() / 1e3);
+        metrics.gauge(
+                "last_run_duration_seconds",
+                "How long the last run collected.",
+                run.sweep().sweepMillis() / 1e3);
         metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
         metrics.gauge(
                 "last_run_refused",
                 "1 if its settings or its database were refused.",
                 run.exitCode() > Failure.FAILED ? 1 : 0);
         metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
-        metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.jobs()));
+        metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.sweep()));
     }
 
     private RecoveryCounts allRecoveries() {
-        return watched == null ? recoveries : recoveries.plus(watched.counts());
+        return liveRecovery == null ? recoveries : recoveries.plus(liveRecovery.counts());
     }
 
-    private static Map<String, Long> byOutcome(JobCounts jobs) {
+    private static Map<String, Long> byOutcome(SweepResult jobs) {
         return Map.of("deleted", jobs.deleted(), "skipped", jobs.skipped(), "failed", jobs.failed());
     }
 }

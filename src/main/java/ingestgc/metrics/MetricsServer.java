@@ -20,7 +20,7 @@ public final class MetricsServer implements AutoCloseable {
     /** A scrape that waits for the database must not hold up a health check. */
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
-    public MetricsServer(InetSocketAddress listen, Supplier<String> metrics, Supplier<Optional<String>> trouble) {
+    public MetricsServer(InetSocketAddress listen, Supplier<String> metrics, Supplier<Optional<String>> healthProblem) {
         try {
             server = HttpServer.create(new InetSocketAddress(listen.getHostString(), listen.getPort()), 0);
         } catch (IOException e) {
@@ -32,7 +32,7 @@ public final class MetricsServer implements AutoCloseable {
             switch (exchange.getRequestURI().getPath()) {
                 case "/metrics" -> answer(exchange, 200, PrometheusText.CONTENT_TYPE, metrics.get());
                 case "/healthz" -> {
-                    Optional<String> why = trouble.get();
+                    Optional<String> why = healthProblem.get();
                     answer(exchange, why.isEmpty() ? 200 : 503, TEXT, why.orElse("ok") + "\n");
                 }
                 default -> answer(exchange, 404, TEXT, "try /metrics or /healthz\n");

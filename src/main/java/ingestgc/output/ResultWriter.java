@@ -59,13 +59,9 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
         line(sentence);
     }
 
-    public final String sentence() {
-        return summary;
-    }
-
-    /** The sentence, and the lists that narrowed the command. */
-    public final String summary() {
-        return summary + (limit.isEmpty() ? "" : " Limited to " + limit + ".");
+    /** For the audit trail: that sentence, the lists that narrowed the command, and how it ended. */
+    public final String summaryWith(String ending) {
+        return (summary + (limit.isEmpty() ? "" : " Limited to " + limit + ".") + " " + ending).strip();
     }
 
     /** Has each result say that these lists narrowed the command. */

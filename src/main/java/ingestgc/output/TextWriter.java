@@ -26,6 +26,7 @@ public final class TextWriter extends ResultWriter {
     private final Optional<Terminal> terminal;
     private final Function<Set<String>, Map<String, String>> organizationNames;
     private boolean begun;
+    private boolean afterText;
 
     public TextWriter(
             PrintWriter out,
@@ -51,6 +52,7 @@ public final class TextWriter extends ResultWriter {
 
     private void print(String line) {
         begun = true;
+        afterText = !line.isEmpty();
         out.println(line);
     }
 
@@ -75,7 +77,7 @@ public final class TextWriter extends ResultWriter {
         return terminal.isPresent() ? Terminal.width(text) : text.length();
     }
 
-    /** Prints nothing for a table without rows. */
+    /** Prints a table with a blank line on either side, or nothing if it has no rows. */
     private final class TableRows<T> implements Rows<T> {
         private final ResultTable<T> table;
         private final List<String> header;
@@ -106,6 +108,9 @@ public final class TextWriter extends ResultWriter {
         }
 
         private void printPart(boolean last) {
+            if (afterText && !printedAny) {
+                print("");
+            }
             List<List<String>> rows = cells();
             rows.forEach(row -> Arrays.setAll(widths, i -> Math.max(widths[i], width(row.get(i)))));
             boolean dropEmpty = terminal.isPresent() && last && !printedAny;

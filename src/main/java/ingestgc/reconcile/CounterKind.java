@@ -1,14 +1,18 @@
 package ingestgc.reconcile;
 
 import static ingestgc.host.HostTables.DOCUMENT;
+import static ingestgc.host.HostTables.JOB;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
+import static org.jooq.impl.DSL.falseCondition;
 import static org.jooq.impl.DSL.inline;
+import static org.jooq.impl.DSL.select;
 
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
 import ingestgc.host.IdKind;
 import ingestgc.rule.Grace;
+import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
@@ -18,44 +22,43 @@ public enum CounterKind implements Labelled {
     DOCUMENTS,
     PAGES;
 
+    private static final String OF_DOCUMENTS = """
+            select id, sum(amount) as actual, min(obstacle) as obstacle
+            from (select "namespaceId", {amount},
+                         case when status::text <> all({finished}) then {document} || ' is ' || status
+                              when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
+                  from public.document d
+                  union all
+                  select "namespaceId", 0, case when status::text <> all({finished}) then 'job ' || id || ' is ' || status end
+                  from public.ingest_job) both_kinds (id, amount, obstacle)
+            group by 1
+            """;
+
     /**
-     * Each namespace's true count, and what makes its rows unfit to compare, if anything does. A job's counter moves
-     * with its row, so nothing ever does. A re-ingest clears a document's completedAt but leaves its pages counted.
+     * Each namespace's true count, and what prevents a comparison, if anything does. A job's counter changes in the same
+     * transaction as its row, so for jobs nothing ever does. A re-ingest clears a document's completedAt but leaves its
+     * pages counted.
      *
      * @param documentIds whether the role may read them
      */
     Sql rows(boolean documentIds) {
-        return this == JOBS
-                ? Sql.of(
-                        "select \"namespaceId\" as id, count(*) as actual, null::text as obstacle from public.ingest_job group by 1")
-                : Sql.of("""
-                        select id, sum(amount) as actual, min(obstacle) as obstacle
-                        from (select "namespaceId", {amount},
-                                     case when status::text <> all({finished}) then {document} || ' is ' || status
-                                          when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
-                              from public.document d
-                              union all
-                              select "namespaceId", 0, case when status::text <> all({finished}) then 'job ' || id || ' is ' || status end
-                              from public.ingest_job) both_kinds (id, amount, obstacle)
-                        group by 1
-                        """)
-                        .with("finished", Grace.FINISHED)
-                        .with(
-                                "document",
-                                Sql.of(
-                                        documentIds
-                                                ? "'document ' || id || ' of job ' || \"ingestJobId\""
-                                                : "'a document of job ' || \"ingestJobId\""))
-                        .with(
-                                "unclear",
-                                this == PAGES
-                                        ? DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0))
-                                        : DSL.falseCondition())
-                        .with(
-                                "amount",
-                                this == DOCUMENTS
-                                        ? inline(1)
-                                        : DSL.when(DOCUMENT.COMPLETED_AT.isNotNull(), DOCUMENT.TOTAL_PAGES));
+        if (this == JOBS) {
+            return Sql.of(select(
+                            JOB.NAMESPACE_ID.as("id"),
+                            DSL.count().as("actual"),
+                            DSL.castNull(String.class).as("obstacle"))
+                    .from(JOB)
+                    .groupBy(JOB.NAMESPACE_ID));
+        }
+        String document = documentIds ? "'document ' || id || ' of job '" : "'a document of job '";
+        Condition unclear = DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0));
+        return Sql.of(OF_DOCUMENTS)
+                .with("finished", Grace.FINISHED)
+                .with("document", Sql.of(document + " || \"ingestJobId\""))
+                .with("unclear", this == PAGES ? unclear : falseCondition())
+                .with(
+                        "amount",
+                        this == PAGES ? DSL.when(DOCUMENT.COMPLETED_AT.isNotNull(), DOCUMENT.TOTAL_PAGES) : inline(1));
     }
 
     /**

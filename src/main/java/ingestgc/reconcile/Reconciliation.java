@@ -1,20 +1,22 @@
 package ingestgc.reconcile;
 
+import static ingestgc.db.TransactionProfile.REPORT;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.toSet;
+import static org.jooq.impl.DSL.selectOne;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.ErrorKind;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.IdKind;
+import ingestgc.lease.Lease;
+import ingestgc.lease.LeaseLostException;
 import ingestgc.rule.Scope;
-import ingestgc.sweep.LeaseLostException;
 import ingestgc.time.Deadline;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
@@ -23,6 +25,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jooq.Field;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +34,7 @@ import org.slf4j.LoggerFactory;
 /** Compares Agentset's counters with their rows, and corrects them while Agentset goes on writing. */
 public record Reconciliation(Database db, Scope scope, boolean documentIds) {
     /** Agentset moves the counters of documents a moment after their rows, so a drift must last this long. */
-    private static final Duration SETTLING = Duration.ofSeconds(2);
+    private static final Duration MIN_DURATION_OF_DRIFT = Duration.ofSeconds(2);
 
     private static final int PAGE = 20_000;
 
@@ -59,7 +62,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             return List.of(kind, id, what, difference.setScale(5, RoundingMode.HALF_UP), atRest);
         }
 
-        private Drift moving() {
+        private Drift stillChanging() {
             return new Drift(kind, id, counter, stored, actual, "it was still changing", what, difference, false);
         }
     }
@@ -76,16 +79,18 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             if (counter == CounterKind.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
                 return first;
             }
-            deadline.sleep(SETTLING);
+            deadline.sleep(MIN_DURATION_OF_DRIFT);
             Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
             return page(counter, last).stream()
-                    .map(drift -> !drift.atRest() || seen.contains(drift.identity()) ? drift : drift.moving())
+                    .map(drift -> !drift.atRest() || seen.contains(drift.identity()) ? drift : drift.stillChanging())
                     .toList();
         });
     }
 
     /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
     private List<Drift> page(CounterKind counter, Optional<Drift> last) {
+        String due =
+                counter == CounterKind.PAGES ? "o.\"totalPages\"::numeric - coalesce(total, 0)" : "coalesce(total, 0)";
         return Sql.of("""
                 with counted as (
                     select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
@@ -122,16 +127,11 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("namespaceName", counter.column(IdKind.NAMESPACE).getName())
                 .with("organizationCounter", counter.column(IdKind.ORGANIZATION))
                 .with("organizationName", counter.column(IdKind.ORGANIZATION).getName())
-                .with(
-                        "due",
-                        Sql.of(
-                                counter == CounterKind.PAGES
-                                        ? "o.\"totalPages\"::numeric - coalesce(total, 0)"
-                                        : "coalesce(total, 0)"))
+                .with("due", Sql.of(due))
                 .with("selected", scope.owners())
                 .with("organization", scope.organization())
                 .with("everyNamespace", scope.namespaces().isEmpty())
-                .list(db.under(TransactionProfile.REPORT), Drift.class);
+                .list(db.under(REPORT), Drift.class);
     }
 
     /**
@@ -147,26 +147,18 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("difference", drift.difference())
                 .with("least", Sql.of(column.equals(ORGANIZATION.DELETED_PAGES) ? "0" : "null"))
                 .with("id", drift.id());
-        Sql record = Sql.of("""
-                insert into ingest_gc.batch (id, run_id, outcome)
-                select {id}, holder, 'committed' from ingest_gc.lease where holder = {holder} for share
-                """).with("holder", holder);
+        Sql fence = Sql.of("set constraints all immediate").then(selectOne().where(Lease.fence(holder)));
+        Function<UUID, Boolean> attempt = id -> db.pool().transaction(TransactionProfile.BATCH, tx -> {
+            if (fence.run(tx) == 0) {
+                throw new LeaseLostException();
+            }
+            CommitResolver.recordCommit(id, holder).then(add).run(tx);
+            return true;
+        });
         try {
-            return CommitResolver.once(
-                    db,
-                    holder,
-                    id -> db.pool().transaction(TransactionProfile.BATCH, tx -> {
-                        if (Sql.of("set constraints all immediate")
-                                        .then(record.with("id", id))
-                                        .run(tx)
-                                == 0) {
-                            throw new LeaseLostException();
-                        }
-                        return add.run(tx) >= 0;
-                    }),
-                    landed -> true);
+            return CommitResolver.once(db, holder, attempt, recorded -> true);
         } catch (DatabaseException e) {
-            if (e.kind() != ErrorKind.REJECTED && e.kind() != ErrorKind.TIMEOUT) {
+            if (!e.isStatementFailure()) {
                 throw e;
             }
             LoggerFactory.getLogger(Reconciliation.class)

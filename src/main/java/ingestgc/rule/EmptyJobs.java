@@ -12,13 +12,14 @@ import ingestgc.host.HostTables;
 /** Reads {@code ingest_job} a window of ids at a time, and leaves out most of the jobs that have documents. */
 public final class EmptyJobs {
     /**
-     * Where jobs have a document or two, a join with the window's documents rules them out more cheaply than the
-     * rule's probe. Where they have many it would cost far more, so it stops early and leaves the rest to the probe.
+     * Where jobs have a document or two, one join with the window's documents is cheaper than the rule's index probe for
+     * each job. Where they have many, the join would cost far more. So it reads only a limited number of documents, and
+     * the rule's probe decides for the jobs that are left.
      */
     private static final String MAYBE_EMPTY = """
             (select {columns} from public.ingest_job j
              where {jobs} and not exists (
-                 select from (select "ingestJobId" from public.document d where {documents} order by 1 limit {most}) d
+                 select from (select "ingestJobId" from public.document d where {documents} order by 1 limit {limit}) d
                  where d."ingestJobId" = j.id)
              order by j.id offset 0)
             """;
@@ -30,11 +31,11 @@ public final class EmptyJobs {
     }
 
     /** A subquery that has at least every job of the window which has no documents. */
-    public static Sql mayBeIn(Window window) {
+    public static Sql possiblyEmptyIn(Window window) {
         return Sql.of(MAYBE_EMPTY)
                 .with("columns", HostTables.ruleColumns(JOB))
                 .with("jobs", window.contains(JOB.ID))
                 .with("documents", window.contains(DOCUMENT.INGEST_JOB_ID))
-                .with("most", window.size() + window.size() / 4);
+                .with("limit", window.size() + window.size() / 4);
     }
 }

@@ -20,6 +20,7 @@ import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
@@ -41,9 +42,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     }
 
     public List<Rule> all() {
-        // A dry run also works before an upgrade, when no hold has a minimum age.
-        Sql withoutMinAge = schema.isCurrent() ? HoldConditions.WITHOUT_MIN_AGE : Sql.of("true");
-        Sql tooYoung = schema.isCurrent() ? HoldConditions.tooYoung() : Sql.of("false");
+        HoldConditions holds = HoldConditions.in(schema);
         String held = "there is a hold on it, its namespace or its organization";
         return List.of(
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.NOTED_COLUMNS, finished()),
@@ -57,13 +56,12 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
                         "the namespace and organization settings leave it out",
                         About.OWNER_IDS,
                         selection.scope().owners()),
-                new Rule("hold", held, About.OUR_TABLES, notHeld(HoldConditions.job(JOB.ID, withoutMinAge))),
-                new Rule("hold", held, About.OUR_TABLES, notHeld(tooYoung)),
                 new Rule(
                         "hold",
                         held,
-                        About.OWNERS,
-                        notHeld(HoldConditions.owner(NAMESPACE.ID, ORGANIZATION.ID, withoutMinAge))));
+                        About.OUR_TABLES,
+                        holds.job("j.id").or(holds.tooYoung()).not()),
+                new Rule("hold", held, About.OWNERS, holds.owner("n.id", "o.id").not()));
     }
 
     public String description(String reason) {
@@ -86,26 +84,21 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
 
     /** The rules about these subjects, as one condition. */
     public Condition about(About... subjects) {
-        return condition(
-                "({0}) is true",
-                DSL.and(all().stream()
-                        .filter(rule -> List.of(subjects).contains(rule.about()))
-                        .map(Rule::deletableWhen)
-                        .toList()));
+        return Sql.filterOnly(DSL.and(all().stream()
+                .filter(rule -> List.of(subjects).contains(rule.about()))
+                .map(Rule::deletableWhen)
+                .toList()));
     }
 
     /** The reasons of the rules that a job fails, as an array in which one may repeat. */
     public Sql reasons() {
-        return Sql.of("array_remove(array[{reasons}], null)")
-                .with(
-                        "reasons",
-                        DSL.list(all().stream()
-                                .map(rule -> DSL.when(
-                                        condition("({0}) is not true", rule.deletableWhen()), inline(rule.reason())))
-                                .toList()));
+        List<? extends Field<String>> failed = all().stream()
+                .map(rule -> DSL.when(Sql.filterOnly(rule.deletableWhen()).not(), inline(rule.reason())))
+                .toList();
+        return Sql.of("array_remove(array[{reasons}], null)").with("reasons", DSL.list(failed));
     }
 
-    public Condition finished() {
+    public static Condition finished() {
         return JOB.STATUS.in(Grace.FINISHED.stream().map(DSL::inline).toList());
     }
 
@@ -127,22 +120,16 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
      * it to ours, so both are read.
      */
     private Condition pastEmptyGrace() {
-        Instant cutoff = now.minus(selection.grace().empty().orElse(Duration.ZERO));
-        Sql quiet = Sql.of("not exists (select from {notes} where job_id = j.id and emptied_at >= {cutoff} offset 0)")
-                .with("cutoff", Sql.of("timestamptz {text}").with("text", inline(cutoff.toString())));
-        return watchedSince
-                .map(since -> condition(inline(since.isBefore(cutoff)))
-                        .and(quiet.with("notes", Sql.of("ingest_gc_watch.note")).asCondition())
-                        .and(
-                                schema.has("noted")
-                                        ? quiet.with("notes", Sql.of("ingest_gc.noted"))
-                                                .asCondition()
-                                        : noCondition()))
-                .orElse(trueCondition());
-    }
-
-    private Condition notHeld(Sql hold) {
-        return schema.has("hold") ? hold.asCondition().not() : trueCondition();
+        if (watchedSince.isEmpty()) {
+            return trueCondition();
+        }
+        Instant cutoff = now.minus(selection.grace().empty().orElseThrow());
+        Function<String, Condition> notEmptiedIn = notes -> condition(
+                "not exists (select from " + notes + " where job_id = j.id and emptied_at >= timestamptz {0} offset 0)",
+                inline(cutoff.toString()));
+        return condition(inline(watchedSince.get().isBefore(cutoff)))
+                .and(notEmptiedIn.apply("ingest_gc_watch.note"))
+                .and(schema.tables().contains("noted") ? notEmptiedIn.apply("ingest_gc.noted") : noCondition());
     }
 
     /** Written as text, so that no time zone of the JVM or the session touches it. */

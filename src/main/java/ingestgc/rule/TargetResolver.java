@@ -1,14 +1,13 @@
 package ingestgc.rule;
 
 import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.db.TransactionProfile.REPORT;
 import static ingestgc.host.HostTables.JOB;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
-import static java.util.stream.Collectors.toSet;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Holds.Target;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
@@ -51,47 +50,54 @@ public record TargetResolver(Database db, Scope scope) {
                or (kind = 'job' and id = any({jobs}))
             """;
 
-    private record Found(String kind, String id, boolean inScope) {}
+    private record Match(String kind, String id, boolean inScope) {
+        Target target() {
+            return new Target(kind, id);
+        }
+    }
 
     /** An id without a prefix means whatever has it. If any id is unknown, or outside the scope, it throws. */
     public List<Target> find(List<String> typed) {
         SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
-        List<Found> found = search(typed, false);
+        List<Match> matches = search(typed, false);
         // No index leads to a collected job, so the history is read only for an id that nothing else has.
-        if (!unmatched(typed, found.stream().filter(Found::inScope).toList()).isEmpty()) {
-            found = search(typed, true);
+        if (!unmatched(typed, inScope(matches)).isEmpty()) {
+            matches = search(typed, true);
         }
-        List<String> unknown = unmatched(typed, found);
+        List<String> unknown =
+                unmatched(typed, matches.stream().map(Match::target).toList());
+        List<String> outside = unmatched(typed, inScope(matches));
         if (!unknown.isEmpty()) {
             throw new UsageException("no organization, namespace or job has the id " + String.join(", ", unknown));
-        }
-        List<Found> allowed = found.stream().filter(Found::inScope).toList();
-        List<String> outside = unmatched(typed, allowed);
-        if (!outside.isEmpty()) {
+        } else if (!outside.isEmpty()) {
             throw new UsageException("this command is limited to " + scope.describe() + ", which leaves out "
                     + String.join(", ", outside));
         }
-        return allowed.stream()
-                .map(one -> new Target(one.kind(), one.id()))
+        return inScope(matches);
+    }
+
+    private static List<Target> inScope(List<Match> matches) {
+        return matches.stream()
+                .filter(Match::inScope)
+                .map(Match::target)
                 .distinct()
                 .toList();
     }
 
-    private List<Found> search(List<String> typed, boolean history) {
+    private List<Match> search(List<String> typed, boolean history) {
         return Sql.of(FIND)
                 .with("organizations", IdKind.ORGANIZATION.spellings(typed))
                 .with("namespaces", IdKind.NAMESPACE.spellings(typed))
                 .with("jobs", IdKind.JOB.spellings(typed))
-                .with("owners", HostTables.ownersOf("j.\"namespaceId\""))
+                .with("owners", HostTables.ownersOfJob())
                 .with("searchHistory", history)
                 .with("inScope", scope.rowsOf(KNOWN_OWNER))
                 .with("unlimited", scope.equals(Scope.ALL))
-                .list(db.under(TransactionProfile.REPORT), Found.class);
+                .list(db.under(REPORT), Match.class);
     }
 
-    private static List<String> unmatched(List<String> typed, List<Found> found) {
-        Set<Target> targets =
-                found.stream().map(one -> new Target(one.kind(), one.id())).collect(toSet());
+    private static List<String> unmatched(List<String> typed, List<Target> found) {
+        Set<Target> targets = Set.copyOf(found);
         return typed.stream()
                 .filter(id -> Stream.of(IdKind.values())
                         .noneMatch(kind -> kind.spellings(id).stream()

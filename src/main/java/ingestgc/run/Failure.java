@@ -4,7 +4,7 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.input.UsageException;
-import ingestgc.sweep.LeaseLostException;
+import ingestgc.lease.LeaseLostException;
 import java.io.UncheckedIOException;
 import org.slf4j.LoggerFactory;
 
@@ -30,6 +30,7 @@ public record Failure(int exitCode, String message, boolean fatal) {
         } else if (error instanceof UsageException) {
             return new Failure(USAGE, message);
         } else if (error instanceof GaveUpException
+                || error instanceof CommandFailedException
                 || error instanceof LeaseLostException
                 || error instanceof UncheckedIOException) {
             return new Failure(FAILED, message);

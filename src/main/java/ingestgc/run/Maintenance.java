@@ -1,7 +1,9 @@
 package ingestgc.run;
 
 import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.db.TransactionProfile.BRIEF;
 import static ingestgc.host.HostTables.NAMESPACE;
+import static org.jooq.impl.DSL.falseCondition;
 
 import ingestgc.archive.HistoryPruning;
 import ingestgc.archive.ScheduledErasure;
@@ -14,11 +16,11 @@ import ingestgc.db.KeysetPager;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
+import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
+import ingestgc.rule.ListedIds;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.ScanCursor;
@@ -32,11 +34,10 @@ import java.util.UUID;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jooq.Condition;
-import org.jooq.ResultOrRows;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Erases and prunes what is past its time, in short steps. A task that fails stops none of the others. */
+/** Erases and prunes what has expired, in short executor. A task that fails stops none of the others. */
 final class Maintenance {
     private static final Logger LOG = LoggerFactory.getLogger(Maintenance.class);
 
@@ -59,8 +60,8 @@ final class Maintenance {
         PRUNING
     }
 
-    /** Ends a task between two steps: there is a pause, or another run is at the same task. */
-    private static final class Yield extends RuntimeException {}
+    /** Ends a task between two executor: there is a pause, or another run is at the same task. */
+    private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
     private final RunSettings settings;
@@ -77,23 +78,26 @@ final class Maintenance {
 
     /** Returns why an erasure failed, if one did. */
     Optional<String> run(UUID run) {
-        task("erasing what deleted namespaces left", Kind.ERASURE, (steps, time) -> {
+        task("erasing what deleted namespaces left", Kind.ERASURE, (executor, time) -> {
             SafetyChecks.requireVisible(db, NAMESPACE);
-            eachOwner(owners -> new ScheduledErasure(steps, time).goneOwners(owners));
+            forAllOwners(owners -> new ScheduledErasure(executor, time).deletedNamespaces(owners));
         });
-        task("erasing expired copies", Kind.EXPIRY, (steps, time) -> new ScheduledErasure(steps, time).expiredCopies());
-        pruneInOrder("deliveries", Outbox.prune(history));
-        pruneInOrder("collected jobs", HistoryPruning.collectedJobs(history));
+        task(
+                "erasing expired copies",
+                Kind.EXPIRY,
+                (executor, time) -> new ScheduledErasure(executor, time).expiredCopies());
+        pruneOldestFirst("deliveries", Outbox.prune(history));
+        pruneOldestFirst("collected jobs", HistoryPruning.collectedJobs(history));
         task(
                 "pruning owners",
                 Kind.PRUNING,
-                (steps, time) ->
-                        eachOwner(owners -> HistoryPruning.unusedOwners(owners).run(steps)));
+                (executor, time) -> forAllOwners(
+                        owners -> HistoryPruning.unusedOwners(owners).run(executor)));
         prune("batches", CommitResolver.prune(history.length()));
         prune("runs", RunStore.prune(history, run));
         prune("cursors", ScanCursor.prune(history.length()));
         prune("holds", Holds.prune());
-        prune("listed ids", settings.sweep().selection().scope().pruneListed(history.length()));
+        prune("listed ids", ListedIds.prune(settings.sweep().selection().scope(), history.length()));
         prune("endpoints", EndpointHealth.prune());
         prune("rejections", Rejections.forgetDeletedJobs());
         prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());
@@ -104,32 +108,32 @@ final class Maintenance {
      * Goes through all known namespaces whatever the deadline, so that the end of the table gets its turn too. That
      * costs one probe for each.
      */
-    private void eachOwner(Consumer<Condition> work) {
+    private void forAllOwners(Consumer<Condition> work) {
         new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.NAMESPACE_ID, KeysetPager.START)
                 .forEach(deadline.untilCancelled(), window -> work.accept(window.contains(KNOWN_OWNER.NAMESPACE_ID)));
     }
 
-    private void pruneInOrder(String what, Sql step) {
+    private void pruneOldestFirst(String what, Sql step) {
         task(
                 "pruning " + what,
                 Kind.PRUNING,
-                (steps, time) -> KeysetPager.removeInOrder(steps, step, AdaptiveSteps.ofAtMost(ROWS), time));
+                (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drainOldestFirst(executor, step, time));
     }
 
     private void prune(String what, Sql step) {
         task(
                 "pruning " + what,
                 Kind.PRUNING,
-                (steps, time) -> AdaptiveSteps.ofAtMost(ROWS).drain(steps, step, time));
+                (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drain(executor, step, time));
     }
 
     /** Each task may take half of the time that is left. */
-    private void task(String name, Kind kind, BiConsumer<Session, Deadline> work) {
+    private void task(String name, Kind kind, BiConsumer<SqlExecutor, Deadline> work) {
         try {
             if (!deadline.isCancelled() && !db.recovery().hasGivenUp()) {
-                work.accept(sql -> step(name, kind, sql), deadline.share(0.5));
+                work.accept(sql -> step(name, kind, sql), deadline.half());
             }
-        } catch (Yield e) {
+        } catch (PostponedException e) {
             LOG.debug("{} is left for later", name);
         } catch (DatabaseException | GaveUpException e) {
             String problem = name + " failed, and the next run will try again: " + e.getMessage();
@@ -141,15 +145,18 @@ final class Maintenance {
         }
     }
 
-    /** {@code pause} and {@code hold} wait for a step that is under way, and the next step sees them. */
-    private ResultOrRows step(String task, Kind kind, Sql sql) {
+    /**
+     * Runs one statement of a task, unless there is a pause or another run is at the same task. {@code pause} and {@code
+     * hold} wait for a statement that is in progress, and the next one sees them.
+     */
+    private SqlExecutor.Answer step(String task, Kind kind, Sql sql) {
         Sql mayGoOn = Sql.of(
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
-                .with("paused", kind == Kind.EXPIRY ? Sql.of("false") : Pause.IS_ON);
-        return db.transaction(TransactionProfile.BRIEF, tx -> {
+                .with("paused", kind == Kind.EXPIRY ? falseCondition() : Pause.IS_ON);
+        return db.transaction(BRIEF, tx -> {
             if (!Pause.SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
-                throw new Yield();
+                throw new PostponedException();
             }
             return tx.execute(sql);
         });

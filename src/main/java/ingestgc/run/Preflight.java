@@ -2,6 +2,7 @@ package ingestgc.run;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.rule.ListedIds;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Selection;
 import ingestgc.safety.Finding;
@@ -37,15 +38,16 @@ public record Preflight(Rules rules, RecordSettings records) {
         SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
         Rules rules = rules(db, sweep.selection());
         if (writing) {
-            if (!rules.schema().isCurrent()) {
-                Migrations.upgrade(db, true);
+            if (Migrations.isPending(db, rules.schema())) {
+                Migrations.apply(db, false);
                 rules = rules.withSchema(SchemaState.read(db));
             }
             if (settings.webhooks().enabled()) {
                 DatabaseIdentity.of(db).requireReal(db);
             }
-            DatabaseIdentity.of(db).announce(db);
-            rules.selection().scope().remember(db, settings.history().length());
+            DatabaseIdentity.of(db).announce(db, true);
+            new ListedIds(db)
+                    .remember(rules.selection().scope(), settings.history().length());
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
         return new Preflight(
@@ -61,7 +63,7 @@ public record Preflight(Rules rules, RecordSettings records) {
     public static Rules rules(Database db, Selection typed) {
         SchemaState schema = SchemaState.read(db);
         SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
-        Selection selection = new Selection(typed.grace(), typed.scope().resolve(db));
+        Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
         Optional<Instant> watchedSince = typed.grace().empty().map(grace -> {
             Watch watch = Watch.read(db, false);
             if (!watch.isOn()) {
@@ -69,7 +71,7 @@ public record Preflight(Rules rules, RecordSettings records) {
                         "grace-empty needs the triggers of sql/watch.sql, and their state is "
                                 + watch.state().label());
             }
-            return watch.since(db, schema.has("watch"));
+            return watch.since(db, schema);
         });
         return new Rules(selection, db.now(), schema, watchedSince);
     }

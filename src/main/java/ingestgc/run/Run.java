@@ -5,6 +5,7 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.Pool;
 import ingestgc.hold.Pause;
+import ingestgc.lease.Lease;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.safety.Grants;
 import ingestgc.schema.Migrations;
@@ -13,10 +14,11 @@ import ingestgc.sweep.Candidate;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.DryRun.NamespaceForecast;
-import ingestgc.sweep.Progress;
 import ingestgc.sweep.StopReason;
 import ingestgc.sweep.Sweep;
+import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
+import ingestgc.sweep.SweepResult.NegativeCounter;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
@@ -35,10 +37,10 @@ public final class Run {
     private static final Logger LOG = LoggerFactory.getLogger(Run.class);
 
     /** The share of {@code max-duration} for collecting. The rest is for maintenance and sending. */
-    private static final double COLLECTING = 0.8;
+    private static final double COLLECTING_SHARE = 0.8;
 
-    /** The share of the time that is then left for maintenance. */
-    private static final double MAINTENANCE = 0.25;
+    /** Of the time that is then left, maintenance may take this share. */
+    private static final double MAINTENANCE_SHARE = 0.25;
 
     private final UUID id;
     private final RunSettings settings;
@@ -47,7 +49,8 @@ public final class Run {
     private final Database db;
 
     // What is known so far. The report is made of these.
-    private SweepResult swept = SweepResult.nothing(StopReason.ERROR);
+    private final SweepProgress progress = new SweepProgress();
+    private StopReason stop = StopReason.ERROR;
     private boolean keepsCopies;
     private Optional<Dispatcher> dispatcher = Optional.empty();
     private Optional<WebhookBacklog> backlog = Optional.empty();
@@ -57,17 +60,21 @@ public final class Run {
         this.id = id;
         this.settings = settings;
         this.deadline = new Deadline(settings.maxDuration(), cancellation);
-        this.collecting = deadline.share(COLLECTING);
+        this.collecting = deadline.share(COLLECTING_SHARE);
         this.db = settings.database(pool, deadline);
+    }
+
+    public SweepProgress progress() {
+        return progress;
     }
 
     /**
      * Collects, does the maintenance, and sends what is due if it is given a dispatcher. The last two happen even if
      * collecting failed or was refused, since earlier runs have left copies to erase and webhooks to send.
      */
-    public RunReport sweep(Optional<Dispatcher> sender, Progress progress) {
+    public RunReport sweep(Optional<Dispatcher> sender) {
         dispatcher = sender;
-        Optional<Throwable> error = attempt(() -> collect(progress)).or(() -> swept.error());
+        Optional<Throwable> error = attempt(this::collect);
         attempt(() -> {
             if (error.isEmpty() || storeFailure(error.get())) {
                 maintainAndSend();
@@ -81,41 +88,42 @@ public final class Run {
         attempt(() -> {
             Preflight preflight = Preflight.check(db, settings, false);
             SchemaState schema = preflight.rules().schema();
-            if (schema.has("hold") && Pause.isOn(db)) {
+            if (Pause.isOn(schema.open(db, "hold"))) {
                 LOG.warn("collection is paused, so this is what a run would do after `ingest-gc resume`");
             }
             keepsCopies = preflight.records().undo();
-            recordResult(new DryRun(
-                            db,
-                            preflight.rules(),
-                            settings.sweep(),
-                            settings.webhooks().enabled())
-                    .run(collecting, jobs, namespaces));
-            backlog = schema.isReadable()
-                    ? WebhookBacklog.count(db)
-                    : Optional.of(WebhookBacklog.EMPTY).filter(none -> !schema.exists());
+            DryRun dryRun = new DryRun(
+                    db, preflight.rules(), settings.sweep(), settings.webhooks().enabled(), progress);
+            stop = dryRun.run(collecting, jobs, namespaces);
+            checkResult();
+            backlog = switch (schema.status()) {
+                case READY, ABSENT -> WebhookBacklog.count(schema.open(db));
+                case UNREADABLE, OUTDATED -> Optional.empty();
+            };
         });
         return report(true);
     }
 
-    private void collect(Progress progress) {
+    private void collect() {
         Preflight preflight = Preflight.check(db, settings, true);
         keepsCopies = preflight.records().undo();
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
             RunStore.begin(db, id, settings);
-            recordResult(
-                    lease == null
-                            ? SweepResult.nothing(paused ? StopReason.PAUSED : StopReason.BUSY)
-                            : new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.records())
-                                    .run(watch(), collecting, progress));
+            if (lease == null) {
+                stop = paused ? StopReason.PAUSED : StopReason.BUSY;
+            } else {
+                Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.records(), progress);
+                attempt(() -> stop = sweep.run(watch(), collecting));
+            }
+            checkResult();
             // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
             RunStore.store(db, report(false));
         }
     }
 
     private void maintainAndSend() {
-        new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE))
+        new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE_SHARE))
                 .run(id)
                 .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         attempt(() -> dispatcher.ifPresent(
@@ -150,15 +158,12 @@ public final class Run {
         return watch;
     }
 
-    /** Keeps the result for the report, and logs what an operator should know of it. */
-    private void recordResult(SweepResult result) {
-        swept = result;
-        result.error()
-                .map(Failure::of)
-                .or(() ->
-                        DocumentShortfall.refusal(result.shortfalls()).map(why -> new Failure(Failure.UNSUITABLE, why)))
-                .ifPresent(this::fail);
-        switch (result.stop()) {
+    /** Fails the run if documents are missing, and logs what else an operator should know of the sweep. */
+    private void checkResult() {
+        SweepResult result = progress.result();
+        DocumentShortfall.refusal(result.missingDocuments())
+                .ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));
+        switch (stop) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");
             case PAUSED ->
@@ -166,14 +171,14 @@ public final class Run {
                         "collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");
             default -> {}
         }
-        result.jobs()
-                .negatives()
-                .forEach(counter -> LOG.warn(
-                        "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`",
-                        counter.kind().label(),
-                        counter.id(),
-                        counter.value()));
-        result.shortfalls().stream().limit(20).forEach(shortfall -> LOG.warn("skipped {}", shortfall.describe()));
+        for (NegativeCounter counter : result.negativeCounters()) {
+            LOG.warn(
+                    "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`",
+                    counter.kind().label(),
+                    counter.id(),
+                    counter.value());
+        }
+        result.missingDocuments().stream().limit(20).forEach(shortfall -> LOG.warn("skipped {}", shortfall.describe()));
     }
 
     /** Runs one part of the run. What it throws fails the run, and is returned. */
@@ -197,21 +202,17 @@ public final class Run {
     }
 
     private RunReport report(boolean dryRun) {
-        StopReason stop =
-                deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : swept.stop();
+        SweepResult sweep = progress.result();
         DeliveryCounts sent = dispatcher.map(Dispatcher::sent).orElse(DeliveryCounts.NOTHING);
         return new RunReport(
                 dryRun,
-                stop,
-                swept.jobs(),
-                swept.time().toMillis(),
-                Webhooks.of(swept.jobs().queued(), sent, backlog),
+                deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,
+                sweep,
+                Webhooks.of(sweep.queued(), sent, backlog),
                 id,
                 failure,
                 db.recovery().counts(),
                 keepsCopies,
-                swept.scan(),
-                swept.shortfalls(),
                 settings.origin().scheduled());
     }
 }

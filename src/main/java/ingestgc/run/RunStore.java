@@ -2,7 +2,13 @@ package ingestgc.run;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.RUN;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.field;
+import static org.jooq.impl.DSL.greatest;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
+import static org.jooq.impl.DSL.val;
 
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.AdaptiveSteps;
@@ -11,12 +17,14 @@ import ingestgc.db.Labelled;
 import ingestgc.db.Operator;
 import ingestgc.db.RecoveryCounts;
 import ingestgc.db.Retention;
-import ingestgc.db.Session;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
+import ingestgc.lease.Lease;
 import ingestgc.run.RunReport.Webhooks;
-import ingestgc.sweep.JobCounts;
 import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.StopReason;
+import ingestgc.sweep.SweepResult;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -24,9 +32,10 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.UUID;
-import java.util.function.ToLongFunction;
-import java.util.stream.Stream;
 import org.jooq.Field;
+import org.jooq.JSONB;
+import org.jooq.Table;
+import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /** The stored runs. The column {@code usual} says whether a run counts as the schedule, and not as a manual one. */
@@ -35,11 +44,18 @@ public final class RunStore {
      * The latest scheduled run that succeeded. One that had work and deleted none of it does not count. Nor does a
      * busy one, which would hide a holder that is stuck, or a paused one, so that a forgotten pause raises an alert.
      */
-    private static final Sql LAST_SUCCESS = Sql.of("""
-            from ingest_gc.run where usual and failed = 0 and stop in ('complete', 'max-jobs', 'max-duration')
-                                 and (deleted > 0 or (skipped = 0 and stop = 'complete'))
-                                 and greatest(started_at, finished_at) <= clock_timestamp()
-            order by started_at desc limit 1""");
+    private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
+            .from(RUN)
+            .where(
+                    condition(RUN.USUAL),
+                    RUN.FAILED.eq(0L),
+                    greatest(RUN.STARTED_AT, RUN.FINISHED_AT).le(ServerTime.CLOCK))
+            .and(RUN.STOP.in(
+                    StopReason.COMPLETE.literal(), StopReason.MAX_JOBS.literal(), StopReason.MAX_DURATION.literal()))
+            .and(RUN.DELETED.gt(0L).or(RUN.SKIPPED.eq(0L).and(RUN.STOP.eq(StopReason.COMPLETE.literal()))))
+            .orderBy(RUN.STARTED_AT.desc())
+            .limit(1)
+            .asTable("last_success");
 
     public enum RunState implements Labelled {
         FINISHED,
@@ -68,33 +84,38 @@ public final class RunStore {
      */
     static void begin(Database db, UUID run, RunSettings settings) {
         RunOrigin origin = settings.origin();
-        Sql.of("""
-                update ingest_gc.run set usual = false where usual and started_at > (select clock_timestamp());
-                insert into ingest_gc.run (id, kept_until, settings, version, machine, usual)
-                values ({run}, {keptUntil}, jsonb_object({names}, {values}), {version}, {machine}, {scheduled})
-                on conflict do nothing
-                """)
-                .with("run", run)
-                .with("keptUntil", settings.history().until())
-                .with("names", origin.settings().keySet())
-                .with("values", origin.settings().values())
-                .with("version", RunOrigin.version())
-                .with("machine", Operator.machine())
-                .with("scheduled", origin.scheduled())
+        Sql.of(update(RUN)
+                        .set(RUN.USUAL, false)
+                        .where(condition(RUN.USUAL), RUN.STARTED_AT.gt(field(select(ServerTime.CLOCK)))))
+                .then(insertInto(RUN)
+                        .set(RUN.ID, run)
+                        .set(RUN.KEPT_UNTIL, settings.history().until())
+                        .set(RUN.SETTINGS, asJson(origin.settings()))
+                        .set(RUN.VERSION, RunOrigin.version())
+                        .set(RUN.MACHINE, Operator.machine())
+                        .set(RUN.USUAL, origin.scheduled())
+                        .onConflictDoNothing())
                 .run(db);
+    }
+
+    private static Field<JSONB> asJson(Map<String, String> settings) {
+        return field(
+                "jsonb_object({0}::text[], {1}::text[])",
+                JSONB.class,
+                val(settings.keySet().toArray(String[]::new)),
+                val(settings.values().toArray(String[]::new)));
     }
 
     /** A step of maintenance. The last success stays however old it is, since its age is what raises the alert. */
     static Sql prune(Retention history, UUID current) {
+        Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
         return AdaptiveSteps.deleting(
                 RUN,
-                Sql.of("""
- id <> {run} and id is distinct from (select holder from ingest_gc.lease)
- and id is distinct from (select id {lastSuccess}) and {ended}""")
-                        .with("run", current)
-                        .with("lastSuccess", LAST_SUCCESS)
-                        .with("ended", history.ended("started_at"))
-                        .asCondition());
+                DSL.and(
+                        RUN.ID.ne(current),
+                        RUN.ID.isDistinctFrom(Lease.HOLDER),
+                        RUN.ID.isDistinctFrom(lastSuccess),
+                        history.hasExpired("started_at").asCondition()));
     }
 
     static void store(Database db, RunReport report) {
@@ -103,32 +124,31 @@ public final class RunStore {
                         .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
                         .set(RUN.ERROR, report.error().map(Failure::message).orElse(null))
                         .set(RUN.EXIT_CODE, report.exitCode())
-                        .set(RUN.DELETED, report.jobs().deleted())
-                        .set(RUN.SKIPPED, report.jobs().skipped())
-                        .set(RUN.FAILED, report.jobs().failed())
-                        .set(RUN.SWEEP_MILLIS, report.sweepMillis())
+                        .set(RUN.DELETED, report.sweep().deleted())
+                        .set(RUN.SKIPPED, report.sweep().skipped())
+                        .set(RUN.FAILED, report.sweep().failed())
+                        .set(RUN.SWEEP_MILLIS, report.sweep().sweepMillis())
                         .set(RUN.QUEUED, report.webhooks().queued())
                         .set(RUN.DELIVERED, report.webhooks().delivered())
                         .set(RUN.HANDED_OVER, report.webhooks().handedOver())
                         .set(RUN.PENDING, report.webhooks().pending())
                         .set(RUN.PARKED, report.webhooks().parked())
                         .set(RUN.UNDO, report.undo())
-                        .set(RUN.SCAN, report.scan().label())
+                        .set(RUN.SCAN, report.sweep().scan().label())
                         .where(RUN.ID.eq(report.runId())))
                 .run(db);
     }
 
     /** The latest first, but those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
-    public static List<StoredRun> recent(Session db, int count, boolean onlyScheduled) {
-        return Sql.of("""
+    public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
+        Sql recent = Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
                        undo, scan, usual, version, machine,
                        array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,
                        case state when 'crashed' then 'crashed, or lost the database, before it could finish' else error end as error,
-                       deleted + coalesce(batch_deleted, 0) as deleted, queued + coalesce(batch_queued, 0) as queued
-                from (select *, case when finished_at is not null then 'finished'
-                                     when id = (select holder from ingest_gc.lease where expires_at > now()) then 'running'
+                       deleted + coalesce(batch_deleted, 0)::bigint as deleted, queued + coalesce(batch_queued, 0) as queued
+                from (select *, case when finished_at is not null then 'finished' when id = {leaseHolder} then 'running'
                                      else 'crashed' end as state,
                              greatest(started_at, finished_at) > clock_timestamp() as future
                       from ingest_gc.run where usual or not {onlyScheduled}
@@ -138,45 +158,20 @@ public final class RunStore {
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
                 order by future, coalesce(finished_at, started_at) desc
                 """)
+                .with("leaseHolder", Lease.LIVE_HOLDER)
                 .with("count", count)
-                .with("onlyScheduled", onlyScheduled)
-                .rows(db)
-                .map(RunStore::stored);
+                .with("onlyScheduled", onlyScheduled);
+        return db.execute(recent).rows().map(RunStore::storedRun);
     }
 
-    private static StoredRun stored(org.jooq.Record row) {
-        Optional<Failure> failure = Optional.ofNullable(row.get(RUN.ERROR))
-                .map(message -> new Failure(Math.max(Failure.FAILED, row.get("exit_code", int.class)), message));
-        ToLongFunction<Field<Long>> count = column -> row.get(column, Long.class);
-        RunReport report = new RunReport(
-                false,
-                row.get(RUN.STOP, StopReason.class),
-                JobCounts.of(
-                        count.applyAsLong(RUN.DELETED),
-                        count.applyAsLong(RUN.SKIPPED),
-                        count.applyAsLong(RUN.FAILED),
-                        count.applyAsLong(RUN.QUEUED)),
-                count.applyAsLong(RUN.SWEEP_MILLIS),
-                new Webhooks(
-                        count.applyAsLong(RUN.QUEUED),
-                        count.applyAsLong(RUN.DELIVERED),
-                        count.applyAsLong(RUN.HANDED_OVER),
-                        row.get(RUN.PENDING),
-                        row.get(RUN.PARKED)),
-                row.get(RUN.ID),
-                failure,
-                RecoveryCounts.NONE,
-                row.get(RUN.UNDO),
-                row.get(RUN.SCAN, ScanKind.class),
-                List.of(),
-                row.get(RUN.USUAL));
+    private static StoredRun storedRun(org.jooq.Record row) {
         Map<String, String> settings = new TreeMap<>();
-        Stream.of(row.get("settings", String[].class))
-                .map(setting -> setting.split("=", 2))
-                .forEach(pair -> settings.put(pair[0], pair[1]));
+        for (String setting : row.get("settings", String[].class)) {
+            settings.put(setting.substring(0, setting.indexOf('=')), setting.substring(setting.indexOf('=') + 1));
+        }
         String version = row.get(RUN.VERSION);
         return new StoredRun(
-                report,
+                report(row),
                 row.get("state", RunState.class),
                 row.get(RUN.STARTED_AT, Instant.class),
                 row.get(RUN.FINISHED_AT, Instant.class),
@@ -185,14 +180,41 @@ public final class RunStore {
                 row.get(RUN.MACHINE));
     }
 
+    /** Its negative counters, skipped namespaces and recoveries were not stored. */
+    private static RunReport report(org.jooq.Record row) {
+        long deleted = row.get(RUN.DELETED);
+        long skipped = row.get(RUN.SKIPPED);
+        long failed = row.get(RUN.FAILED);
+        SweepResult sweep = new SweepResult(
+                deleted + skipped + failed,
+                deleted,
+                skipped,
+                failed,
+                row.get(RUN.QUEUED),
+                List.of(),
+                row.get(RUN.SWEEP_MILLIS),
+                row.get(RUN.SCAN, ScanKind.class),
+                List.of());
+        int exitCode = Math.max(Failure.FAILED, row.get(RUN.EXIT_CODE, int.class));
+        return new RunReport(
+                false,
+                row.get(RUN.STOP, StopReason.class),
+                sweep,
+                row.into(Webhooks.class),
+                row.get(RUN.ID),
+                Optional.ofNullable(row.get(RUN.ERROR)).map(message -> new Failure(exitCode, message)),
+                RecoveryCounts.NONE,
+                row.get(RUN.UNDO),
+                row.get(RUN.USUAL));
+    }
+
     /** The latest of {@link #recent} runs that is over, whether it finished or crashed. */
     public static Optional<StoredRun> lastEnded(List<StoredRun> runs) {
         return runs.stream().filter(run -> run.state() != RunState.RUNNING).findFirst();
     }
 
-    public static Optional<Instant> lastSuccess(Session db) {
-        return Sql.of("select finished_at {lastSuccess}")
-                .with("lastSuccess", LAST_SUCCESS)
+    public static Optional<Instant> lastSuccess(SqlExecutor db) {
+        return Sql.of(select(LAST_SUCCESS.field(RUN.FINISHED_AT)).from(LAST_SUCCESS))
                 .first(db, Instant.class);
     }
 }

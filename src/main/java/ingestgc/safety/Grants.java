@@ -2,8 +2,8 @@ package ingestgc.safety;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
 import ingestgc.safety.Permission.Need;
 import ingestgc.schema.SchemaState;
@@ -12,7 +12,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.jooq.impl.SQLDataType;
 
 /** What this role may do with Agentset's tables. */
 public final class Grants {
@@ -24,7 +23,7 @@ public final class Grants {
 
     private final Map<String, Granted> tables = new HashMap<>();
 
-    public Grants(Session db) {
+    public Grants(SqlExecutor db) {
         Sql.of("""
                 select c.relname::text as name, quote_ident(current_user) as role,
                        array(select privilege || ' ' || attname
@@ -37,7 +36,7 @@ public final class Grants {
                 from pg_class c join pg_namespace s on s.oid = c.relnamespace and s.nspname = 'public'
                 where c.relname = any({tables}::name[]) and c.relkind in ('r', 'p')
                 """)
-                .with("tables", Permission.READ.needs(), SQLDataType.CLOB, Need::table)
+                .with("tables", Permission.READ.needs(), Need::table)
                 .list(db, Granted.class)
                 .forEach(table -> tables.put(table.name(), table));
     }
@@ -79,7 +78,7 @@ public final class Grants {
     }
 
     /** Agentset's schema must be usable. To write, so must ours, or the role must be able to create it. */
-    public static List<Finding> onSchemas(Session tx, boolean writing) {
+    public static List<Finding> onSchemas(SqlExecutor tx, boolean writing) {
         return Sql.of("""
                 with ours as (select oid from pg_namespace where nspname = 'ingest_gc'),
                      lacking (privilege, writing) as (
@@ -106,8 +105,8 @@ public final class Grants {
     }
 
     /** Without the holds, a dry run or an explanation would call held jobs garbage. */
-    public static List<Finding> onHolds(Session db, SchemaState schema) {
-        if (!schema.has("hold") || schema.canRead("hold")) {
+    public static List<Finding> onHolds(SqlExecutor db, SchemaState schema) {
+        if (!schema.tables().contains("hold") || schema.readable().contains("hold")) {
             return List.of();
         }
         return Sql.of("""

@@ -1,7 +1,7 @@
 package ingestgc.safety;
 
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.time.Duration;
 import java.util.List;
 
@@ -10,7 +10,7 @@ public final class Replicas {
     private Replicas() {}
 
     /** Without the grant, every replica's lag reads as null, which must not be taken for no lag. */
-    public static List<Finding> findings(Session db) {
+    public static List<Finding> findings(SqlExecutor db) {
         return Sql.of("""
                 select 'grants' as check, 'grant pg_read_all_stats to ' || role || ';' as fix,
                        'max-replica-lag is set, but ' || role || ' cannot see replica lag without pg_read_all_stats' as problem
@@ -19,7 +19,7 @@ public final class Replicas {
     }
 
     /** A base backup or a reader of the log is listed there too, and replays nothing. */
-    public static List<String> names(Session db) {
+    public static List<String> names(SqlExecutor db) {
         return Sql.of("""
                 select concat(application_name, ' at ', coalesce(host(client_addr), 'a socket'), ' (', state, ')')
                 from pg_stat_replication where replay_lsn is not null order by 1
@@ -27,7 +27,7 @@ public final class Replicas {
     }
 
     /** A replica that has caught up goes on showing its last lag for a while, so it is left out. */
-    public static Duration lag(Session db) {
+    public static Duration lag(SqlExecutor db) {
         return Duration.ofMillis(Sql.of("""
                 select coalesce(extract(epoch from max(replay_lag)) * 1000, 0)::bigint
                 from pg_stat_replication where replay_lsn < pg_current_wal_flush_lsn()

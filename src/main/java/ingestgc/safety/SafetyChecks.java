@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.util.ArrayList;
 import java.util.List;
 import org.jooq.Table;
@@ -37,7 +37,7 @@ public final class SafetyChecks {
     }
 
     /** For work that needs only that row-level security hides nothing in these tables. */
-    public static void requireVisible(Session db, Table<?>... tables) {
+    public static void requireVisible(SqlExecutor db, Table<?>... tables) {
         refuse(SchemaHazards.hiddenRows(tables).list(db, Finding.class));
     }
 

@@ -12,9 +12,9 @@ import ingestgc.run.Run;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunSettings;
 import ingestgc.schema.DatabaseIdentity;
-import ingestgc.sweep.Progress;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
+import ingestgc.time.Futures;
 import ingestgc.webhook.Dispatcher;
 import java.net.InetSocketAddress;
 import java.time.Duration;
@@ -22,7 +22,6 @@ import java.time.Instant;
 import java.time.InstantSource;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -50,14 +49,14 @@ public final class Service {
     /** Returns after cancellation, when the run in progress has reported. */
     public void serve(Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, Consumer<RunReport> reports) {
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks());
-                MetricsServer monitor = new MetricsServer(
-                        listen, () -> scrape(dispatcher), () -> trouble().or(dispatcher::failure))) {
+                MetricsServer server = new MetricsServer(
+                        listen, () -> scrape(dispatcher), () -> healthProblem().or(dispatcher::failure))) {
             Database db = database();
             try {
                 Preflight.check(db, settings, true);
             } catch (UsageException | DatabaseException refusal) {
                 // A run stores the refusal, and sends what earlier ones owe.
-                runs.get().sweep(Optional.of(dispatcher), new Progress());
+                runs.get().sweep(Optional.of(dispatcher));
                 throw refusal;
             }
             if (cancellation.isCancelled()) {
@@ -67,11 +66,11 @@ public final class Service {
             metrics.read(pool);
             LOG.info(
                     "listening on {}; the first sweep is at {}",
-                    monitor.address(),
+                    server.address(),
                     schedule.next(Instant.now()).orElse(null));
             SweepTrigger trigger =
                     new SweepTrigger(schedule, () -> sweep(runs.get(), reports), InstantSource.system(), cancellation);
-            together(trigger::run, () -> {
+            runBoth(trigger::run, () -> {
                 do {
                     deliver(dispatcher);
                 } while (cancellation.sleep(AFTER_FAILURE));
@@ -83,23 +82,16 @@ public final class Service {
      * Runs both on threads of their own, and throws as soon as either does. It does not cancel the other, since that
      * would look like a signal.
      */
-    private static void together(Runnable first, Runnable second) {
+    private static void runBoth(Runnable first, Runnable second) {
         Executor ownThread = work -> new Thread(work).start();
         CompletableFuture<Void> one = CompletableFuture.runAsync(first, ownThread);
         CompletableFuture<Void> other = CompletableFuture.runAsync(second, ownThread);
-        try {
-            CompletableFuture.anyOf(one, other).join();
-            CompletableFuture.allOf(one, other).join();
-        } catch (CompletionException e) {
-            if (e.getCause() instanceof Error error) {
-                throw error;
-            }
-            throw e;
-        }
+        Futures.join(CompletableFuture.anyOf(one, other));
+        Futures.join(CompletableFuture.allOf(one, other));
     }
 
     private void sweep(Run run, Consumer<RunReport> reports) {
-        RunReport report = run.sweep(Optional.empty(), new Progress());
+        RunReport report = run.sweep(Optional.empty());
         metrics.add(report);
         sweepFailed = report.exitCode() != 0;
         reports.accept(report);
@@ -110,7 +102,7 @@ public final class Service {
 
     private void deliver(Dispatcher dispatcher) {
         Database db = database();
-        metrics.watch(db.recovery());
+        metrics.follow(db.recovery());
         try {
             // Healthy again only when the database has answered.
             if (settings.webhooks().enabled()) {
@@ -134,7 +126,7 @@ public final class Service {
         return metrics.text(dispatcher.sent(), true);
     }
 
-    private Optional<String> trouble() {
+    private Optional<String> healthProblem() {
         return sweepFailed
                 ? Optional.of("the last sweep failed")
                 : deliveryFailed ? Optional.of("webhook delivery is failing") : Optional.empty();

@@ -3,11 +3,11 @@ package ingestgc.schema;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.Locale;
-import org.jooq.impl.SQLDataType;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,7 +25,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
     }
 
     /** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
-    private static Sql cluster(Session db) {
+    private static Sql cluster(SqlExecutor db) {
         boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
                 .one(db, Boolean.class);
         return Sql.of(
@@ -33,7 +33,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
                 .with("cluster", Sql.of(visible ? "(pg_control_system()).system_identifier::text" : "null::text"));
     }
 
-    static boolean isSameCluster(Session db) {
+    static boolean isSameCluster(SqlExecutor db) {
         return Sql.of("""
                 select 1 from ingest_gc.home, ({here}) here
                 where home.database = here.database and (home.cluster = here.cluster) is not false
@@ -45,13 +45,16 @@ public record DatabaseIdentity(ConnectionSettings connection) {
      * the URL's port but not the server's own. A failover behind a proxy may do the opposite.
      */
     private Sql addresses() {
+        record Host(String host, int port) {}
+        List<Host> hosts = connection.hosts().stream()
+                .map(address -> new Host(machine(address), address.getPort()))
+                .toList();
         return Sql.of("""
                 select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, nullif({project}, ''), neon),
                              concat_ws(' ', 'server', host || ':' || current_setting('port'), nullif({project}, ''), neon)] as names
-                from unnest({hosts}, {ports}) url (host, port), current_setting('neon.endpoint_id', true) neon
+                from {hosts} url, current_setting('neon.endpoint_id', true) neon
                 """)
-                .with("hosts", connection.hosts(), SQLDataType.CLOB, DatabaseIdentity::machine)
-                .with("ports", connection.hosts(), SQLDataType.INTEGER, InetSocketAddress::getPort)
+                .with("hosts", Sql.table(Host.class, hosts))
                 .with("database", connection.database())
                 .with("project", connection.project());
     }
@@ -69,7 +72,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
      * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case
      * the other addresses are forgotten.
      */
-    public boolean adopt(Session tx) {
+    public boolean adopt(SqlExecutor tx) {
         boolean moved = !isSameCluster(tx);
         Sql.of("""
                 insert into ingest_gc.home (cluster, database, addresses)
@@ -85,7 +88,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
         return moved;
     }
 
-    public boolean isCopy(Session db) {
+    boolean isCopy(SqlExecutor db) {
         return !isSameCluster(db)
                 || Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
                                 .with("addresses", addresses())
@@ -93,7 +96,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
                         > 0;
     }
 
-    public void requireReal(Session db) {
+    public void requireReal(SqlExecutor db) {
         if (isCopy(db)) {
             throw DatabaseException.unsuitable(connection.describe() + COPY
                     + ": set `webhooks: off` for a copy, or run `ingest-gc migrate --adopt` if it is the real one");
@@ -101,10 +104,9 @@ public record DatabaseIdentity(ConnectionSettings connection) {
     }
 
     /** Logs which database a command is about to change, and warns if it is a copy. */
-    public void announce(Session db) {
+    public void announce(SqlExecutor db, boolean hasSchema) {
         Logger log = LoggerFactory.getLogger(DatabaseIdentity.class);
-        SchemaState schema = SchemaState.readEvenIfUnseeded(db);
-        if (schema.isCurrent() && isCopy(db)) {
+        if (hasSchema && isCopy(db)) {
             log.warn("{}{}", connection.describe(), COPY);
         } else {
             log.info("working on {}", connection.describe());

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Database;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.db.TransactionProfile;
 import java.io.IOException;
 import java.io.InputStream;
@@ -34,7 +34,7 @@ public final class Migrations {
      * Gives new tables to the schema's owner. If an administrator ran the migration, the scheduled role could not use
      * them otherwise.
      */
-    private static final Sql HAND_OVER = Sql.of("""
+    private static final Sql TRANSFER_OWNERSHIP = Sql.of("""
             do $$ declare made record; begin
                 for made in select c.oid::regclass as name, nspowner::regrole as owner
                             from pg_namespace s join pg_class c on relnamespace = s.oid
@@ -53,8 +53,8 @@ public final class Migrations {
     /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
     public static boolean upgrade(Database db, boolean create) {
         SchemaState schema = SchemaState.read(db);
-        boolean present = create || schema.exists();
-        if (present && pending(db, schema)) {
+        boolean present = create || schema.status() != SchemaState.Status.ABSENT;
+        if (present && isPending(db, schema)) {
             apply(db, false);
         }
         return present;
@@ -64,11 +64,11 @@ public final class Migrations {
      * Whether a migration is due. It refuses on a logical publisher or subscriber, where only {@code migrate} may
      * apply one.
      */
-    public static boolean pending(Session db, SchemaState schema) {
-        if (!schema.isCurrent()) {
+    public static boolean isPending(SqlExecutor db, SchemaState schema) {
+        if (schema.version() < LATEST) {
             Replication.refuseAutomaticMigration(db, schema);
         }
-        return !schema.isCurrent();
+        return schema.version() < LATEST;
     }
 
     /**
@@ -95,7 +95,7 @@ public final class Migrations {
                 SEED.run(tx);
                 rememberIdentity(db, tx, schema.version());
             }
-            HAND_OVER.run(tx);
+            TRANSFER_OWNERSHIP.run(tx);
             return schema.version();
         });
         if (found < LATEST) {
@@ -104,7 +104,7 @@ public final class Migrations {
         return found;
     }
 
-    private static void runFiles(Session tx, int version) {
+    private static void runFiles(SqlExecutor tx, int version) {
         for (int next = version + 1; next <= LATEST; next++) {
             Sql.of(DSL.raw(read(FILES.get(next - 1))))
                     .then(Sql.of("comment on table ingest_gc.migration is {format}")
@@ -114,7 +114,7 @@ public final class Migrations {
     }
 
     /** Format 3 stored the cluster but no address. A database that counted as a copy under it is not adopted. */
-    private static void rememberIdentity(Database db, Session tx, int foundVersion) {
+    private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
         if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
             DatabaseIdentity.of(db).adopt(tx);
         }

@@ -1,8 +1,8 @@
 package ingestgc.schema;
 
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.util.List;
 import org.jooq.impl.DSL;
 
@@ -23,7 +23,7 @@ final class Replication {
     private Replication() {}
 
     /** The subscribers must be migrated before their publisher, and only a person can see to that. */
-    static void refuseAutomaticMigration(Session db, SchemaState schema) {
+    static void refuseAutomaticMigration(SqlExecutor db, SchemaState schema) {
         PUBLICATIONS.first(db, String.class).ifPresent(name -> {
             throw DatabaseException.unsuitable(
                     "the publication " + name
@@ -37,17 +37,21 @@ final class Replication {
     }
 
     /** Whether a subscription copies our tables here, or copies Agentset's and may take ours once they exist. */
-    static boolean fillsOurTables(Session db, SchemaState schema) {
+    static boolean fillsOurTables(SqlExecutor db, SchemaState schema) {
         return Sql.of("""
                 select exists (select from pg_subscription_rel r join pg_class c on c.oid = r.srrelid
                                join pg_namespace s on s.oid = c.relnamespace where nspname || '.' || relname = {table})
                 """)
-                .with("table", schema.exists() && schema.seeded() ? "ingest_gc.migration" : "public.ingest_job")
+                .with(
+                        "table",
+                        schema.status() != SchemaState.Status.ABSENT && schema.seeded()
+                                ? "ingest_gc.migration"
+                                : "public.ingest_job")
                 .one(db, Boolean.class);
     }
 
     /** A subscription starts each new table with a copy of the publisher's, which fails for ever on a duplicate row. */
-    static void leavingNewTablesEmpty(Session tx, Runnable migration) {
+    static void leavingNewTablesEmpty(SqlExecutor tx, Runnable migration) {
         List<String> before = Sql.of("select oid::text " + TABLES).list(tx, String.class);
         migration.run();
         Sql.of("select relname::text " + TABLES + " and oid::text <> all({before})")
@@ -59,7 +63,7 @@ final class Replication {
     }
 
     /** Logical replication copies rows, but not the sequences that numbered them. */
-    static void advanceSequences(Session tx) {
+    static void advanceSequences(SqlExecutor tx) {
         for (String table : List.of("delivery", "owed")) {
             Sql.of("""
                     select setval(sequence, highest)

@@ -1,19 +1,31 @@
 package ingestgc.schema;
 
+import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * The state of the schema {@code ingest_gc}, as this role sees it.
+ * The state of the schema {@code ingest_gc}, as this role sees it. A command that writes upgrades the schema first. One
+ * that only reads asks for its {@link #status}, except that a dry run and {@code explain} use whichever tables there are.
  *
  * @param version 0 if there is no schema, or if it is older than this jar and the role cannot read which it is
  * @param readable the tables that the role may read
  * @param seeded false if the tables lack their first rows, as after a schema-only dump or on a new subscriber
  */
 public record SchemaState(int version, List<String> tables, List<String> readable, boolean seeded) {
+    public enum Status {
+        /** No run has created the schema yet. */
+        ABSENT,
+        /** The role may not read all of its tables. */
+        UNREADABLE,
+        /** It is older than this jar. */
+        OUTDATED,
+        READY
+    }
+
     /** The version is also in a comment, which any role can read and which logical replication does not copy. */
     private static final Sql CATALOG = Sql.of("""
             select coalesce(max(substring(obj_description(c.oid, 'pg_class') from '^Format (\\d+)$')::int)
@@ -27,13 +39,13 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
             """);
 
     /** Refuses a schema that is newer than this jar, or that lacks its first rows. */
-    public static SchemaState read(Session db) {
+    public static SchemaState read(SqlExecutor db) {
         return readEvenIfUnseeded(db).requireSeeded();
     }
 
-    static SchemaState readEvenIfUnseeded(Session db) {
+    static SchemaState readEvenIfUnseeded(SqlExecutor db) {
         SchemaState schema = CATALOG.one(db, SchemaState.class);
-        if (schema.canRead("migration", "lease")) {
+        if (schema.readable.containsAll(List.of("migration", "lease"))) {
             Optional<Integer> stored = Sql.of(
                             "select max(version) from ingest_gc.migration where exists (table ingest_gc.lease)")
                     .first(db, Integer.class);
@@ -58,35 +70,36 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
         return this;
     }
 
-    public boolean exists() {
-        return has("migration");
-    }
-
-    public boolean has(String table) {
-        return tables.contains(table);
-    }
-
-    public boolean isCurrent() {
-        return version == Migrations.LATEST;
-    }
-
-    public boolean canRead(String... names) {
-        return readable.containsAll(List.of(names));
-    }
-
-    /** Whether it is this jar's version, and the role may read all of it. */
-    public boolean isReadable() {
-        return isCurrent() && readable.containsAll(tables);
-    }
-
-    /** For commands that only read: false before the first run, and a refusal unless {@link #isReadable}. */
-    public boolean requireReadableIfPresent() {
-        if (exists() && !readable.containsAll(tables)) {
-            throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
-                    + " as an administrator, run sql/reader.sql, and then `grant ingest_gc_reader to` this role");
-        } else if (exists() && !isCurrent()) {
-            throw DatabaseException.unsuitable("the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
+    public Status status() {
+        if (!tables.contains("migration")) {
+            return Status.ABSENT;
+        } else if (!readable.containsAll(tables)) {
+            return Status.UNREADABLE;
         }
-        return exists();
+        return version < Migrations.LATEST ? Status.OUTDATED : Status.READY;
+    }
+
+    /** Our tables, for a command that only reads. Before the first run they read as empty. */
+    public Database open(Database db) {
+        return switch (status()) {
+            case READY -> db;
+            case ABSENT -> db.empty();
+            case OUTDATED ->
+                throw DatabaseException.unsuitable(
+                        "the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
+            case UNREADABLE ->
+                throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
+                        + " as an administrator, run sql/reader.sql, and then `grant ingest_gc_reader to` this role");
+        };
+    }
+
+    /** One of our tables. It reads as empty if this version of the schema lacks it. */
+    public Database open(Database db, String table) {
+        return tables.contains(table) ? db : db.empty();
+    }
+
+    /** The same for a table that a command can do without: it also reads as empty if the role may not read it. */
+    public Database openIfReadable(Database db, String table) {
+        return readable.contains(table) ? db : db.empty();
     }
 }

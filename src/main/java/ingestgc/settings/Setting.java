@@ -1,10 +1,8 @@
 package ingestgc.settings;
 
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.schedule.Schedule;
-import ingestgc.time.Durations;
 import ingestgc.webhook.AddressPolicy;
-import java.math.BigInteger;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -12,18 +10,16 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Function;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import okhttp3.HttpUrl;
 
 /**
  * The list of all settings. Each one's flag, variable, key, help and default come from its entry here.
  *
  * @param label what the value looks like; a list's ends in "..."
- * @param fallback the default, or empty for none
+ * @param defaultValue the default, or empty for none
  */
 public record Setting<T>(
-        Topic topic, String name, String label, String fallback, Function<String, T> parser, String help) {
+        Topic topic, String name, String label, String defaultValue, Function<String, T> parser, String help) {
     /** Every command accepts every setting, and its help shows those of its own topics. */
     public enum Topic {
         LISTS,
@@ -61,7 +57,7 @@ public record Setting<T>(
     public static final Setting<Long> WORKERS =
             count(Topic.COLLECTION, "workers", "4", 32, "Most transactions at once.");
     public static final Setting<Double> MAX_RATE =
-            declare(Topic.COLLECTION, "max-rate", "N", "", Setting::rate, "Most deletions a second.");
+            declare(Topic.COLLECTION, "max-rate", "N", "", Parsers::rate, "Most deletions a second.");
     public static final Setting<Duration> MAX_REPLICA_LAG =
             duration(Topic.COLLECTION, "max-replica-lag", "", "Wait while a replica is further behind than this.");
     public static final Setting<Duration> HISTORY = duration(
@@ -72,14 +68,14 @@ public record Setting<T>(
             "undo-window",
             "DURATION",
             "7d",
-            Setting::durationOrZero,
+            Parsers::durationOrZero,
             "How long a collected job can be restored. 0 keeps no copy.");
     public static final Setting<Double> MAX_MISSING_DOCUMENTS = declare(
             Topic.COLLECTION,
             "max-missing-documents",
             "PERCENT",
             "20%",
-            Setting::percent,
+            Parsers::percent,
             "A namespace is skipped when more of its counted documents do not exist.");
     public static final Setting<Duration> FULL_SCAN_EVERY = duration(
             Topic.COLLECTION,
@@ -92,15 +88,15 @@ public record Setting<T>(
             "webhooks",
             "on|off|agentset",
             "on",
-            Setting::webhookMode,
+            Parsers::webhookMode,
             "With off, nothing is queued or sent. With agentset, its own task sends them.");
     public static final Setting<Double> HANDOVER_RATE = declare(
             Topic.WEBHOOKS,
             "handover-rate",
             "N",
             "5",
-            Setting::rate,
-            "With `webhooks: agentset`, most hand-overs a second.");
+            Parsers::rate,
+            "With `webhooks: agentset`, maximum hand-overs a second.");
     public static final Setting<Duration> WEBHOOK_TIMEOUT =
             duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
     public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(
@@ -112,14 +108,14 @@ public record Setting<T>(
             "webhook-linger",
             "DURATION",
             "15s",
-            Setting::durationOrZero,
+            Parsers::durationOrZero,
             "Stay for a retry that is due this soon.");
     public static final Setting<AddressPolicy> WEBHOOK_ALLOW = declare(
             Topic.WEBHOOKS,
             "webhook-allow",
             "CIDR,...",
             "",
-            Setting::ranges,
+            Parsers::ranges,
             "Private ranges that webhooks may reach.");
 
     public static final Setting<Schedule> SCHEDULE =
@@ -129,19 +125,19 @@ public record Setting<T>(
             "listen",
             "HOST:PORT",
             "127.0.0.1:9464",
-            Setting::address,
+            Parsers::address,
             "Where /metrics and /healthz answer.");
     public static final Setting<Path> METRICS_FILE =
             declare(Topic.ONE_SHOT, "metrics-file", "FILE", "", Path::of, "Write Prometheus metrics to this file.");
     public static final Setting<HttpUrl> PUSHGATEWAY =
-            declare(Topic.ONE_SHOT, "pushgateway", "URL", "", Setting::url, "Push metrics to this Pushgateway.");
+            declare(Topic.ONE_SHOT, "pushgateway", "URL", "", Parsers::url, "Push metrics to this Pushgateway.");
 
     public static final Setting<Duration> MAX_DURATION =
             duration(Topic.GENERAL, "max-duration", "30m", "Longest run, sending included.");
     public static final Setting<Duration> RECOVERY_BUDGET =
             duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is retried.");
     public static final Setting<String> LOG_FORMAT =
-            declare(Topic.GENERAL, "log-format", "text|json", "text", Setting::logFormat, "The form of log lines.");
+            declare(Topic.GENERAL, "log-format", "text|json", "text", Parsers::logFormat, "The form of log lines.");
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
 
@@ -154,8 +150,12 @@ public record Setting<T>(
     }
 
     /** Exclusions from every source add up, since one that was overridden would lose what it was meant to keep. */
-    boolean addsUp() {
+    boolean accumulates() {
         return name.startsWith("exclude-");
+    }
+
+    public String helpWithDefault() {
+        return defaultValue.isEmpty() ? help : help + " Default: " + defaultValue;
     }
 
     public boolean isList() {
@@ -163,95 +163,21 @@ public record Setting<T>(
     }
 
     private static <T> Setting<T> declare(
-            Topic topic, String name, String label, String fallback, Function<String, T> parser, String help) {
-        Setting<T> setting = new Setting<>(topic, name, label, fallback, parser, help);
+            Topic topic, String name, String label, String defaultValue, Function<String, T> parser, String help) {
+        Setting<T> setting = new Setting<>(topic, name, label, defaultValue, parser, help);
         DECLARED.add(setting);
         return setting;
     }
 
-    private static Setting<Duration> duration(Topic topic, String name, String fallback, String help) {
-        return declare(
-                topic,
-                name,
-                "DURATION",
-                fallback,
-                text -> {
-                    Duration duration = Durations.parse(text);
-                    check(duration.toMillis() > 0, "must be at least 1ms");
-                    return duration;
-                },
-                help);
+    private static Setting<Duration> duration(Topic topic, String name, String defaultValue, String help) {
+        return declare(topic, name, "DURATION", defaultValue, Parsers::positiveDuration, help);
     }
 
-    private static Setting<Long> count(Topic topic, String name, String fallback, long most, String help) {
-        return declare(
-                topic,
-                name,
-                "N",
-                fallback,
-                text -> {
-                    BigInteger count = new BigInteger(text.matches("[0-9]+") ? text : "0");
-                    check(
-                            count.signum() > 0 && count.bitLength() < Long.SIZE && count.longValue() <= most,
-                            "expected a whole number from 1 to " + most);
-                    return count.longValue();
-                },
-                help);
+    private static Setting<Long> count(Topic topic, String name, String defaultValue, long maximum, String help) {
+        return declare(topic, name, "N", defaultValue, text -> Parsers.wholeNumber(text, maximum), help);
     }
 
     private static Setting<List<String>> ids(String name, String help) {
-        return declare(Topic.LISTS, name, "ID,...", "", Pasted::items, help);
-    }
-
-    private static double percent(String text) {
-        check(text.matches("(100|[0-9]{1,2}(\\.[0-9]{1,6})?) ?%"), "expected a share from 0% to 100%, with its sign");
-        return Double.parseDouble(text.replace("%", ""));
-    }
-
-    private static String webhookMode(String text) {
-        check(text.matches("(?i)on|off|true|false|agentset"), "expected on, off or agentset");
-        return text.toLowerCase(Locale.ROOT).replace("true", "on").replace("false", "off");
-    }
-
-    private static Duration durationOrZero(String text) {
-        return text.equals("0") ? Duration.ZERO : Durations.parse(text);
-    }
-
-    private static double rate(String text) {
-        check(
-                text.matches("[0-9]{1,12}(\\.[0-9]{1,6})?") && Double.parseDouble(text) > 0,
-                "expected a number above zero");
-        return Double.parseDouble(text);
-    }
-
-    private static AddressPolicy ranges(String text) {
-        return new AddressPolicy(
-                Pasted.items(text).stream().map(AddressPolicy::range).toList());
-    }
-
-    private static InetSocketAddress address(String text) {
-        Matcher address =
-                Pattern.compile("(\\[[\\p{XDigit}:.]+]|[\\w.-]+):([0-9]{1,5})").matcher(text);
-        check(address.matches(), "expected HOST:PORT, such as 127.0.0.1:9464 or 0.0.0.0:9464");
-        return InetSocketAddress.createUnresolved(address.group(1), Integer.parseInt(address.group(2)));
-    }
-
-    private static HttpUrl url(String text) {
-        HttpUrl url = HttpUrl.parse(text);
-        if (url == null) {
-            throw new IllegalArgumentException("expected an http or https URL");
-        }
-        return url;
-    }
-
-    private static String logFormat(String text) {
-        check(text.matches("(?i)text|json"), "expected text or json");
-        return text.toLowerCase(Locale.ROOT);
-    }
-
-    private static void check(boolean valid, String otherwise) {
-        if (!valid) {
-            throw new IllegalArgumentException(otherwise);
-        }
+        return declare(Topic.LISTS, name, "ID,...", "", PastedText::items, help);
     }
 }

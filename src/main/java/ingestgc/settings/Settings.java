@@ -2,7 +2,7 @@ package ingestgc.settings;
 
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
-import ingestgc.input.Pasted;
+import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.rule.Grace;
@@ -41,7 +41,7 @@ public final class Settings {
         this.flags = flags;
         this.environment = environment;
         Optional<Path> named = Optional.ofNullable(config)
-                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(Pasted.unquote(path))));
+                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(PastedText.unquote(path))));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
             throw new UsageException(
                     (config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
@@ -50,7 +50,7 @@ public final class Settings {
                 file -> ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
         new TreeMap<>(environment).forEach((variable, text) -> {
             if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
-                put(named(variable), Pasted.unquote(text), variable);
+                put(named(variable), PastedText.unquote(text), variable);
             }
         });
         for (Setting<?> setting : Setting.ALL) {
@@ -83,7 +83,8 @@ public final class Settings {
             String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + shortened(text) + "\"";
             throw new UsageException("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
         }
-        texts.merge(setting.name(), text, (weaker, stronger) -> setting.addsUp() ? weaker + "," + stronger : stronger);
+        texts.merge(
+                setting.name(), text, (weaker, stronger) -> setting.accumulates() ? weaker + "," + stronger : stronger);
     }
 
     private static String shortened(String text) {
@@ -105,7 +106,7 @@ public final class Settings {
      * from an operator.
      */
     public Scope scopeWithFlaggedExclusions() {
-        return scope(setting -> setting.addsUp()
+        return scope(setting -> setting.accumulates()
                 ? Optional.ofNullable(flags.get(setting.name())).map(setting.parser())
                 : find(setting));
     }
@@ -119,7 +120,7 @@ public final class Settings {
     }
 
     public <T> Optional<T> find(Setting<T> setting) {
-        String text = texts.getOrDefault(setting.name(), setting.fallback());
+        String text = texts.getOrDefault(setting.name(), setting.defaultValue());
         return text.isEmpty() ? Optional.empty() : Optional.of(setting.parser().apply(text));
     }
 
@@ -137,8 +138,8 @@ public final class Settings {
     public RunSettings run(boolean serving, boolean sending) {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
-            String text = texts.getOrDefault(setting.name(), setting.fallback());
-            if (!text.equals(setting.fallback())) {
+            String text = texts.getOrDefault(setting.name(), setting.defaultValue());
+            if (!text.equals(setting.defaultValue())) {
                 changed.put(setting.name(), setting.label().equals("URL") ? "(set)" : shortened(text));
             }
         }
@@ -180,8 +181,8 @@ public final class Settings {
 
     /** The variables have the names that Agentset uses. No message quotes either of them. */
     private TaskApi taskApi() {
-        String key = Pasted.unquote(environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
-        String address = Pasted.unquote(environment.getOrDefault("TRIGGER_API_URL", ""));
+        String key = PastedText.unquote(environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
+        String address = PastedText.unquote(environment.getOrDefault("TRIGGER_API_URL", ""));
         HttpUrl url = HttpUrl.parse(address.isEmpty() ? TaskApi.DEFAULT_URL : address);
         if (key.isEmpty()) {
             throw new UsageException(

@@ -27,6 +27,10 @@ public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> owne
         return new Batch(part, timeout, ownerToAwait, timesBusy);
     }
 
+    Batch withTimeout(Duration other) {
+        return new Batch(jobs, other, ownerToAwait, timesBusy);
+    }
+
     /** One job of each of its namespaces, in the order in which they first appear. */
     List<Candidate> oneOfEachNamespace() {
         Map<String, Candidate> first = new LinkedHashMap<>();

@@ -3,6 +3,7 @@ package ingestgc.sweep;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.sweep.Batch.Owner;
+import ingestgc.sweep.SweepResult.NegativeCounter;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -11,13 +12,13 @@ import java.util.Set;
 /** How one transaction ended. Only the first changed anything. */
 public sealed interface BatchOutcome {
     /**
-     * The jobs that it left alone no longer met the rules, or were locked.
+     * It committed. Any jobs of the batch that it did not change no longer met the rules, or were locked.
      *
      * @param jobs how many it changed in each namespace
      * @param queued the webhook deliveries that it owes
-     * @param took how long the server held its jobs
+     * @param took how long the server had its jobs locked
      */
-    record Committed(Map<String, Integer> jobs, long queued, List<NegativeCounter> negatives, Duration took)
+    record Committed(Map<String, Integer> jobs, long queued, List<NegativeCounter> negativeCounters, Duration took)
             implements BatchOutcome {
         public int total() {
             return jobs.values().stream().mapToInt(Integer::intValue).sum();

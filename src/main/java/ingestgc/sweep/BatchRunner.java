@@ -10,11 +10,13 @@ import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
+import ingestgc.lease.LeaseLostException;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.sweep.Batch.Owner;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchOutcome.Failed;
 import ingestgc.sweep.BatchOutcome.OwnersBusy;
+import ingestgc.sweep.SweepResult.NegativeCounter;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.HashMap;
@@ -31,11 +33,11 @@ import org.jspecify.annotations.Nullable;
  * Threads may share a runner.
  */
 public final class BatchRunner {
-    /** While a batch has queued for an owner it holds that row, so each of its statements gets only this long. */
-    private static final Duration WHILE_QUEUED = Duration.ofMillis(200);
+    /** A batch that waited for an owner keeps that row locked, so each of its statements gets only this long. */
+    private static final Duration TIMEOUT_WITH_COUNTERS_LOCKED = Duration.ofMillis(200);
 
     /** A statement may outlast the run by this much. */
-    private static final Duration OVERRUN = Duration.ofSeconds(2);
+    private static final Duration MAX_OVERRUN = Duration.ofSeconds(2);
 
     /** A change to Agentset's jobs: deleting them, or putting them back. */
     public interface Change {
@@ -43,15 +45,15 @@ public final class BatchRunner {
         Sql statements(UUID run, JobColumns columns);
     }
 
-    private record Prepared(JobColumns columns, Sql statements) {}
+    private record Rendered(JobColumns columns, Sql statements) {}
 
-    private record Answer(
+    private record CommitResult(
             List<String> namespaceIds, List<Integer> jobs, long queued, long nanos, List<String> negatives) {}
 
     private final Database db;
     private final UUID run;
     private final Change change;
-    private @Nullable Prepared prepared;
+    private @Nullable Rendered rendered;
 
     public BatchRunner(Database db, UUID run, Change change) {
         this.db = db;
@@ -66,10 +68,10 @@ public final class BatchRunner {
                     db,
                     run,
                     id -> send(id, batch),
-                    landed ->
-                            committed(new Answer(landed.namespaceIds(), landed.jobs(), landed.queued(), 0, List.of())));
+                    recorded -> committed(new CommitResult(
+                            recorded.namespaceIds(), recorded.jobs(), recorded.queued(), 0, List.of())));
         } catch (DatabaseException e) {
-            if (e.kind() != ErrorKind.TIMEOUT && e.kind() != ErrorKind.REJECTED) {
+            if (!e.isStatementFailure()) {
                 throw e;
             }
             return new Failed(e);
@@ -77,28 +79,26 @@ public final class BatchRunner {
     }
 
     private BatchOutcome send(UUID id, Batch batch) {
-        Prepared message = prepare();
+        Rendered message = render();
         Duration timeout = Durations.min(
-                batch.ownerToAwait().isPresent() ? WHILE_QUEUED : batch.timeout(),
-                db.recovery().timeLeft().plus(OVERRUN));
+                batch.ownerToAwait().isPresent() ? TIMEOUT_WITH_COUNTERS_LOCKED : batch.timeout(),
+                db.recovery().timeLeft().plus(MAX_OVERRUN));
         Sql sql = DeleteTransaction.input(id, batch, message.columns()).then(message.statements());
         try {
             return committed(db.pool()
                     .transaction(
                             TransactionProfile.BATCH.withStatementTimeout(timeout),
-                            tx -> sql.one(tx.endingInCommit(), Answer.class)));
+                            tx -> sql.one(tx.endingInCommit(), CommitResult.class)));
         } catch (DatabaseException e) {
             if (e.kind() == ErrorKind.ABORTED) {
-                return aborted(String.valueOf(e.getMessage()).split(" ", 2), id, batch);
+                return aborted(e.getMessage().split(" ", 2), id, batch);
             }
             // The tables were locked first, so a later lock timeout comes from a trigger that one of these jobs fired.
-            throw e.kind() == ErrorKind.CONTENTION
-                    ? new DatabaseException(ErrorKind.TIMEOUT, String.valueOf(e.getMessage()))
-                    : e;
+            throw e.kind() == ErrorKind.CONTENTION ? new DatabaseException(ErrorKind.TIMEOUT, e.getMessage()) : e;
         }
     }
 
-    /** The message of a failed check is its name, and then any detail. */
+    /** One of the transaction's own checks rolled it back. Its message is the check's name, and then any detail. */
     private BatchOutcome aborted(String[] message, UUID id, Batch batch) {
         return switch (message[0]) {
             case "busy" ->
@@ -119,39 +119,39 @@ public final class BatchRunner {
     }
 
     /** "n2 o5" is the second namespace of the batch, and the organization of the fifth. */
-    private static Set<Owner> owners(String places, Batch batch) {
+    private static Set<Owner> owners(String positions, Batch batch) {
         List<Candidate> namespaces = batch.oneOfEachNamespace();
-        return Stream.of(places.split(" ", -1))
-                .map(place -> {
-                    Candidate job = namespaces.get(Integer.parseInt(place.substring(1)) - 1);
-                    return place.startsWith("n") ? job.namespaceOwner() : job.organizationOwner();
+        return Stream.of(positions.split(" ", -1))
+                .map(position -> {
+                    Candidate job = namespaces.get(Integer.parseInt(position.substring(1)) - 1);
+                    return position.startsWith("n") ? job.namespaceOwner() : job.organizationOwner();
                 })
                 .collect(toSet());
     }
 
-    private static Committed committed(Answer answer) {
+    private static Committed committed(CommitResult result) {
         Map<String, Integer> jobs = new HashMap<>();
-        for (int i = 0; i < answer.jobs().size(); i++) {
-            jobs.put(answer.namespaceIds().get(i), answer.jobs().get(i));
+        for (int i = 0; i < result.jobs().size(); i++) {
+            jobs.put(result.namespaceIds().get(i), result.jobs().get(i));
         }
-        List<NegativeCounter> negatives = answer.negatives().stream()
+        List<NegativeCounter> negatives = result.negatives().stream()
                 .map(text -> text.split(" ", 3))
                 .map(parts -> new NegativeCounter(
                         IdKind.valueOf(parts[0].toUpperCase(Locale.ROOT)), parts[2], Long.parseLong(parts[1])))
                 .toList();
-        return new Committed(jobs, answer.queued(), negatives, Duration.ofNanos(answer.nanos()));
+        return new Committed(jobs, result.queued(), negatives, Duration.ofNanos(result.nanos()));
     }
 
-    /** The statements are written once, and again only when the columns have changed. */
-    private synchronized Prepared prepare() {
-        if (prepared == null) {
-            JobColumns columns = db.pool().transaction(TransactionProfile.BRIEF, JobColumns::read);
-            prepared = new Prepared(columns, change.statements(run, columns));
+    /** The statements are rendered once, and again only when the columns have changed. */
+    private synchronized Rendered render() {
+        if (rendered == null) {
+            JobColumns columns = JobColumns.read(db.pool().withoutRetries());
+            rendered = new Rendered(columns, change.statements(run, columns));
         }
-        return prepared;
+        return rendered;
     }
 
     private synchronized void forgetColumns() {
-        prepared = null;
+        rendered = null;
     }
 }

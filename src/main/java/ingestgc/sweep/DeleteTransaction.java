@@ -9,6 +9,7 @@ import ingestgc.db.Sql;
 import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
+import ingestgc.lease.Lease;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
 import ingestgc.safety.SchemaHazards;
@@ -16,7 +17,6 @@ import ingestgc.webhook.Subscriptions;
 import java.util.List;
 import java.util.UUID;
 import org.jooq.Condition;
-import org.jooq.impl.SQLDataType;
 
 /**
  * The transaction that deletes jobs, in order. It is sent as one message, COMMIT included, so Agentset never waits for our
@@ -35,7 +35,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                              set_config('ingest_gc.jobs', {jobs}::text, true),
                              set_config('ingest_gc.namespaces', {namespaces}::text, true),
                              set_config('ingest_gc.organizations', {organizations}::text, true),
-                             set_config('ingest_gc.queue_for', {queueFor}, true),
+                             set_config('ingest_gc.owner_to_await', {ownerToAwait}::text, true),
                              set_config('ingest_gc.columns', {columns}::text, true))""";
 
     /**
@@ -45,7 +45,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     private static final String LOCK_TABLES = """
             set constraints all immediate;
             do $$ begin
-                perform from ({joinPause}) barrier;
+                perform from ({sharedPauseLock}) barrier;
                 set local lock_timeout = 1;
                 execute format('prepare %1$I as
                     with a as (delete from public.ingest_job), b as (delete from public.document),
@@ -64,14 +64,14 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     private static final String LOCK_WATCH = "perform from ingest_gc_watch.note where false;\n";
 
     /** Our own rows come before any of Agentset's, since they may have to be waited for. */
-    private static final String NOTE_OWNERS = """
+    private static final String REMEMBER_OWNERS = """
             insert into ingest_gc.owner (namespace_id, organization_id) select * from {asked}
                 on conflict (namespace_id) do update set gone_since = null, erased = false""";
 
     /** 3. Under those locks: this run has the lease, there is no pause, and the schema is still safe (promise 1). */
     private static final String CHECK = """
             do $$ declare problems text; begin
-                if (select holder from ingest_gc.lease) is distinct from {run} then
+                if {leaseHolder} is distinct from {run} then
                     raise sqlstate 'GC000' using message = 'lease-lost';
                 elsif {paused} then
                     raise sqlstate 'GC000' using message = 'paused';
@@ -88,7 +88,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
      * its rows yet (promise 3).
      */
     private static final String CHECK_COLUMNS_AND_AWAIT_OWNER = """
-            do $$ declare awaited text[] := current_setting('ingest_gc.queue_for'); begin
+            do $$ declare awaited text[] := current_setting('ingest_gc.owner_to_await'); begin
                 if {columns} <> current_setting('ingest_gc.columns')::text[] then
                     raise sqlstate 'GC000' using message = 'columns-changed';
                 elsif awaited <> '{}' then
@@ -153,8 +153,8 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
      */
     private static final String LOCK_COUNTERS = """
             do $$ declare busy text; begin
-                select string_agg(case when n.id is not null and o.id is null then 'o' else 'n' end || place, ' ') into busy
-                from (select * from unnest({namespaces}, {organizations}) with ordinality asked (id, organization, place)
+                select string_agg(case when n.id is not null and o.id is null then 'o' else 'n' end || position, ' ') into busy
+                from (select * from unnest({namespaces}, {organizations}) with ordinality asked (id, organization, position)
                       where id = any((select namespace_ids from ingest_gc.batch where id = {batch})::text[]) offset 0) asked
                 left join lateral (select {n} from public.namespace where id = asked.id for no key update skip locked) n on true
                 left join lateral (select {o} from public.organization where id = n."organizationId" for no key update skip locked) o on true
@@ -199,8 +199,9 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     @Override
     public Sql statements(UUID run, JobColumns columns) {
         String notes = rules.watchedSince().isPresent() ? LOCK_WATCH : "";
-        return lockTables(Sql.of(notes + NOTE_OWNERS).with("asked", BATCH_OWNERS))
+        return lockTables(Sql.of(notes + REMEMBER_OWNERS).with("asked", BATCH_OWNERS))
                 .then(Sql.of(CHECK)
+                        .with("leaseHolder", Lease.HOLDER)
                         .with("run", inline(run))
                         .with("paused", Pause.IS_ON)
                         .with("hazards", SchemaHazards.ALL))
@@ -214,26 +215,21 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     /** Step 1, which is all that differs from batch to batch. */
     static Sql input(UUID id, Batch batch, JobColumns columns) {
         List<Candidate> owners = batch.oneOfEachNamespace();
+        List<String> toAwait = batch.ownerToAwait()
+                .map(owner -> List.of(owner.kind().label(), owner.id()))
+                .orElse(List.of());
         return Sql.of(INPUT)
                 .with("batch", id)
-                .with("jobs", batch.jobs(), SQLDataType.CLOB, Candidate::id)
-                .with("namespaces", owners, SQLDataType.CLOB, Candidate::namespace)
-                .with("organizations", owners, SQLDataType.CLOB, Candidate::organization)
-                .with(
-                        "queueFor",
-                        Sql.of("{owner}::text")
-                                .with(
-                                        "owner",
-                                        batch.ownerToAwait()
-                                                .map(owner ->
-                                                        List.of(owner.kind().label(), owner.id()))
-                                                .orElse(List.of())))
+                .with("jobs", batch.jobs(), Candidate::id)
+                .with("namespaces", owners, Candidate::namespace)
+                .with("organizations", owners, Candidate::organization)
+                .with("ownerToAwait", toAwait)
                 .with("columns", columns.names());
     }
 
     /** Step 2. {@code restore} shares it, and steps 1, 4, 7 and 8. */
     public static Sql lockTables(Sql ourRows) {
-        return Sql.of(LOCK_TABLES).with("joinPause", Pause.SHARED_LOCK).with("ourRows", ourRows);
+        return Sql.of(LOCK_TABLES).with("sharedPauseLock", Pause.SHARED_LOCK).with("ourRows", ourRows);
     }
 
     public static Sql checkColumnsAndAwaitOwner() {

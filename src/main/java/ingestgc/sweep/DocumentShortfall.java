@@ -19,10 +19,6 @@ public record DocumentShortfall(
         return new DocumentShortfall(namespace, organization, counted, missing, atRest, jobs + more);
     }
 
-    static long skippedJobs(List<DocumentShortfall> all) {
-        return all.stream().mapToLong(DocumentShortfall::jobs).sum();
-    }
-
     public String describe() {
         return "%s jobs of namespace %s, where %s of the %s documents that Agentset counts do not exist%s"
                 .formatted(jobs, namespace, missing, counted, atRest ? "" : " while it is still working there");
@@ -32,16 +28,14 @@ public record DocumentShortfall(
     public static Optional<String> refusal(List<DocumentShortfall> all) {
         List<DocumentShortfall> failing =
                 all.stream().filter(DocumentShortfall::atRest).toList();
-        return Optional.of("documents are missing, so jobs that may only look empty are skipped: "
-                        + failing.stream()
-                                .limit(NAMED)
-                                .map(DocumentShortfall::describe)
-                                .collect(joining("; "))
-                        + (failing.size() > NAMED
-                                ? "; and those of " + (failing.size() - NAMED) + " more namespaces"
-                                : "")
-                        + ". After a TRUNCATE or during a restore, runs go on by themselves once the documents are back."
-                        + " If the counters are what is wrong, see `ingest-gc reconcile --counters documents`")
-                .filter(why -> !failing.isEmpty());
+        if (failing.isEmpty()) {
+            return Optional.empty();
+        }
+        String named =
+                failing.stream().limit(NAMED).map(DocumentShortfall::describe).collect(joining("; "));
+        String others = failing.size() > NAMED ? "; and those of " + (failing.size() - NAMED) + " more namespaces" : "";
+        return Optional.of("documents are missing, so jobs that may only look empty are skipped: " + named + others
+                + ". After a TRUNCATE or during a restore, runs go on by themselves once the documents are back."
+                + " If the counters are what is wrong, see `ingest-gc reconcile --counters documents`");
     }
 }

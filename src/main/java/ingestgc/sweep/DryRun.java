@@ -4,20 +4,18 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.KeysetPager;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Subscriptions;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 
 /** The full scan of a sweep, with counting in place of deleting. */
-public record DryRun(Database db, Rules rules, SweepSettings settings, boolean webhooks) {
+public record DryRun(Database db, Rules rules, SweepSettings settings, boolean webhooks, SweepProgress progress) {
     /** What one namespace would lose, and the deliveries that would follow. It is small, since there may be many. */
     public record NamespaceForecast(
             String id,
@@ -44,50 +42,46 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
             return eligible() * endpoints;
         }
 
-        private NamespaceForecast plus(String status) {
-            ToIntFunction<String> one = own -> own.equals(status) ? 1 : 0;
+        private static NamespaceForecast of(Candidate job, int endpoints) {
+            ToIntFunction<String> count = status -> status.equals(job.status()) ? 1 : 0;
+            return new NamespaceForecast(
+                    job.namespace(),
+                    job.organization(),
+                    count.applyAsInt("COMPLETED"),
+                    count.applyAsInt("FAILED"),
+                    count.applyAsInt("CANCELLED"),
+                    endpoints);
+        }
+
+        private NamespaceForecast plus(NamespaceForecast more) {
             return new NamespaceForecast(
                     id,
                     organization,
-                    completed + one.applyAsInt("COMPLETED"),
-                    failed + one.applyAsInt("FAILED"),
-                    cancelled + one.applyAsInt("CANCELLED"),
+                    completed + more.completed,
+                    failed + more.failed,
+                    cancelled + more.cancelled,
                     endpoints);
         }
     }
 
     /** Starts where a real run would. It hands over each job as it finds it, and the namespaces at the end. */
-    public SweepResult run(Deadline deadline, Consumer<Candidate> each, Consumer<NamespaceForecast> namespaces) {
-        String cursor =
-                rules.schema().canRead("cursor") ? new ScanCursor(db, rules.selection()).read() : KeysetPager.START;
+    public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
+        String cursor = new ScanCursor(rules.schema().openIfReadable(db, "cursor"), rules.selection()).position();
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();
-        long eligible = 0;
-        while (scan.hasNext(settings.maxJobs() - eligible, deadline)) {
-            Scan.Found page = scan.next(settings.maxJobs() - eligible, deadline);
-
-            Chunks.each(page.jobs().stream(), 10_000, jobs -> count(jobs, forecasts));
-            page.jobs().forEach(each);
-            eligible += page.jobs().size();
+        long jobsLeft = settings.maxJobs();
+        while (scan.hasNext(jobsLeft, deadline)) {
+            List<Candidate> page = scan.next(jobsLeft, deadline).jobs();
+            Chunks.each(page.stream(), 10_000, some -> count(some, forecasts));
+            page.forEach(jobs);
+            jobsLeft -= page.size();
         }
-        JobCounts counts = new JobCounts(
-                eligible,
-                0,
-                DocumentShortfall.skippedJobs(scan.shortfalls()),
-                0,
-                forecasts.values().stream()
-                        .mapToLong(NamespaceForecast::webhooks)
-                        .sum(),
-                List.of());
+        forecasts.values().forEach(namespace -> progress.addForecast(namespace.eligible(), namespace.webhooks()));
         forecasts.values().forEach(namespaces);
-        return new SweepResult(
-                scan.stop(deadline),
-                counts,
-                Durations.since(start),
-                ScanKind.FULL,
-                scan.shortfalls(),
-                Optional.empty());
+        progress.addShortfalls(scan.shortfalls(), true);
+        progress.setTime(Durations.since(start));
+        return scan.stopReason(deadline);
     }
 
     private void count(List<Candidate> jobs, Map<String, NamespaceForecast> forecasts) {
@@ -98,13 +92,8 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
                 .toList();
         Map<String, Integer> fanOut = webhooks && !unseen.isEmpty() ? Subscriptions.fanOut(db, unseen) : Map.of();
         for (Candidate job : jobs) {
-            forecasts.compute(
-                    job.namespace(),
-                    (id, forecast) -> (forecast != null
-                                    ? forecast
-                                    : new NamespaceForecast(
-                                            id, job.organization(), 0, 0, 0, fanOut.getOrDefault(id, 0)))
-                            .plus(job.status()));
+            NamespaceForecast one = NamespaceForecast.of(job, fanOut.getOrDefault(job.namespace(), 0));
+            forecasts.merge(job.namespace(), one, NamespaceForecast::plus);
         }
     }
 }

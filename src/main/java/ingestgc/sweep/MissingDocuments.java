@@ -1,11 +1,14 @@
 package ingestgc.sweep;
 
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
+import static ingestgc.host.HostTables.JOB;
 import static java.util.stream.Collectors.toSet;
+import static org.jooq.impl.DSL.selectCount;
+import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.rule.Rules;
 import java.math.BigDecimal;
 import java.util.HashSet;
@@ -13,8 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.Function;
-import org.jooq.impl.SQLDataType;
+import java.util.function.ToLongFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,7 +47,7 @@ public final class MissingDocuments {
     private static final int PASSED = -1;
 
     /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
-    private static final String SHORT = """
+    private static final String SHORTFALLS = """
             select n.id as namespace, n."organizationId" as organization, counted, counted - present as missing, 0 as jobs,
                    n.status = 'ACTIVE' and not exists (
                        select from public.ingest_job j where j."namespaceId" = n.id and ({finished}) is not true offset 0) as at_rest
@@ -81,7 +83,7 @@ public final class MissingDocuments {
     public Set<String> namespacesToSkip(Map<String, Long> garbage, boolean scanIsComplete) {
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
-                List<DocumentShortfall> found = findShort(
+                List<DocumentShortfall> found = shortfallsOf(
                         ids,
                         id -> passed.contains(id) ? PASSED : scanIsComplete ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
                 found.stream()
@@ -104,13 +106,13 @@ public final class MissingDocuments {
         if (one.counted() - one.missing() < SAMPLE) {
             return false;
         }
-        long garbage = Sql.of(
-                        "select count(*) from (select from public.ingest_job j where \"namespaceId\" = {id} and {rules} limit {most}) garbage")
-                .with("id", one.namespace())
-                .with("rules", rules.aboutJob())
-                .with("most", FEW_JOBS)
-                .one(db.under(TransactionProfile.LONG_INDEXED), Long.class);
-        return findShort(List.of(one.namespace()), id -> garbage).isEmpty();
+        long garbage = Sql.of(selectCount()
+                        .from(selectOne()
+                                .from(JOB)
+                                .where(JOB.NAMESPACE_ID.eq(one.namespace()), rules.aboutJob())
+                                .limit(FEW_JOBS)))
+                .one(db.under(LONG_INDEXED), Long.class);
+        return shortfallsOf(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
     /**
@@ -123,29 +125,28 @@ public final class MissingDocuments {
                             "select coalesce(sum(missing), 0) >= {few} from (select missing from ({short}) short where at_rest limit {few}) first")
                     .with(
                             "short",
-                            shortAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
+                            shortfallsAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
                     .with("few", FEW_DOCUMENTS)
-                    .one(db.under(TransactionProfile.LONG_INDEXED), Boolean.class);
+                    .one(db.under(LONG_INDEXED), Boolean.class);
         }
         return manyAreMissing;
     }
 
-    private List<DocumentShortfall> findShort(List<String> ids, Function<String, Object> garbage) {
-        return shortAmong(Sql.of("""
-                (select n.*, garbage from unnest({ids}, {garbage}) asked (id, garbage),
-                                          lateral (select {columns} from public.namespace where id = asked.id offset 0) n)
-                """).with("ids", ids).with("garbage", ids, SQLDataType.BIGINT, garbage))
-                .list(db.under(TransactionProfile.LONG_INDEXED), DocumentShortfall.class);
+    private List<DocumentShortfall> shortfallsOf(List<String> ids, ToLongFunction<String> garbage) {
+        record Asked(String id, long garbage) {}
+        List<Asked> asked =
+                ids.stream().map(id -> new Asked(id, garbage.applyAsLong(id))).toList();
+        return shortfallsAmong(Sql.of(
+                                "(select n.*, garbage from {asked} asked, lateral (select {columns} from public.namespace where id = asked.id offset 0) n)")
+                        .with("asked", Sql.table(Asked.class, asked)))
+                .list(db.under(LONG_INDEXED), DocumentShortfall.class);
     }
 
-    private Sql shortAmong(Sql namespaces) {
-        return Sql.of(SHORT)
-                .with(
-                        "namespaces",
-                        namespaces.with(
-                                "columns",
-                                Sql.of("id, \"organizationId\", status, \"totalDocuments\", \"totalIngestJobs\"")))
-                .with("finished", rules.finished())
+    private Sql shortfallsAmong(Sql namespaces) {
+        Sql columns = Sql.of("id, \"organizationId\", status, \"totalDocuments\", \"totalIngestJobs\"");
+        return Sql.of(SHORTFALLS)
+                .with("namespaces", namespaces.with("columns", columns))
+                .with("finished", Rules.finished())
                 .with("percent", BigDecimal.valueOf(percent))
                 .with("fewJobs", FEW_JOBS)
                 .with("sample", SAMPLE)

@@ -1,5 +1,6 @@
 package ingestgc.sweep;
 
+import static ingestgc.db.TransactionProfile.RANGE;
 import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
@@ -9,20 +10,18 @@ import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
-import java.util.Objects;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /** Goes once round the jobs in primary-key order, a window at a time, and yields the garbage in pages. */
@@ -30,35 +29,36 @@ final class Scan {
     /** Neighbouring ids belong to different organizations, so only a large page keeps each one's jobs together. */
     private static final int PAGE = 50_000;
 
-    /** The workers wait for no more than this many. A page is larger only if it was read while they were busy. */
+    /** Idle workers get a page as soon as it has this many. A page is larger only if it was read while they were busy. */
     private static final int SHORT_PAGE = 10_000;
 
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
-    private static final Duration GATHERING = Duration.ofSeconds(10);
+    private static final Duration MAX_TIME_PER_PAGE = Duration.ofSeconds(10);
 
-    /** A window that has more pairs of namespace and status is read again in smaller ones. */
-    private static final int GROUPS = 10_000;
+    /** Bounds the rows of an answer. A window that has more pairs of namespace and status is read again in smaller ones. */
+    private static final int MAX_GROUPS = 10_000;
 
     /** Candidates in the scan's order, and the cursor that follows them. */
-    record Found(List<Candidate> jobs, String end) {}
+    record Page(List<Candidate> jobs, String end) {}
 
+    /** The candidates that share a namespace and a status, each with its rank in the order of the window. */
     private record Group(
-            String organization, String namespace, String status, List<String> jobs, List<Integer> places) {}
+            String organization, String namespace, String status, List<String> jobs, List<Integer> ranks) {}
 
     private final Database db;
     private final Rules rules;
     private final ScanKind kind;
     private final KeysetPager windows;
-    private final Deque<Candidate> found = new ArrayDeque<>();
-    private final MissingDocuments missing;
+    private final MissingDocuments guard;
 
-    /** Candidates whose namespaces have not been checked for missing documents since they were read. */
+    /** Candidates are read into the first list, and move to the second once their namespaces pass {@link MissingDocuments}. */
     private final List<Candidate> unchecked = new ArrayList<>();
 
+    private final Deque<Candidate> checked = new ArrayDeque<>();
     private boolean checkedAny;
 
     Scan(Database db, Rules rules, ScanKind kind, String cursor, double maxMissingDocuments) {
-        this.missing = new MissingDocuments(db, rules, maxMissingDocuments);
+        this.guard = new MissingDocuments(db, rules, maxMissingDocuments);
         this.db = db;
         this.rules = rules;
         this.kind = kind;
@@ -68,9 +68,9 @@ final class Scan {
     /** The server does the grouping, so that it reads only the candidates' owners, and each of them once. */
     static Sql select(Rules rules, ScanKind kind, Window window) {
         return Sql.of("""
-                select o.id as organization, n.id as namespace, garbage.status::text, jobs, places
-                from (select "namespaceId", status, array_agg(id) as jobs, array_agg(place) as places
-                      from (select j.id, j.status, j."namespaceId", row_number() over (order by j.id)::int as place
+                select o.id as organization, n.id as namespace, garbage.status::text, jobs, ranks
+                from (select "namespaceId", status, array_agg(id) as jobs, array_agg(rank) as ranks
+                      from (select j.id, j.status, j."namespaceId", row_number() over (order by j.id)::int as rank
                             from {jobs} j where {jobRules}) j
                       group by 1, 2) garbage, {owners}
                 where {ownerRules} limit {groups} + 1
@@ -79,7 +79,7 @@ final class Scan {
                 .with("jobRules", rules.aboutJob())
                 .with("owners", HostTables.ownersOf("garbage.\"namespaceId\""))
                 .with("ownerRules", rules.aboutOwners())
-                .with("groups", GROUPS);
+                .with("groups", MAX_GROUPS);
     }
 
     /**
@@ -87,90 +87,87 @@ final class Scan {
      * stops as complete.
      */
     boolean hasNext(long jobsLeft, Deadline deadline) {
-        while (jobsLeft <= 0 && found.isEmpty() && !isExhausted() && !deadline.isOver()) {
-            gather(1, deadline, () -> true);
+        while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
+            fill(1, deadline, () -> true);
         }
-        return jobsLeft > 0 && !(isExhausted() && found.isEmpty()) && !deadline.isOver();
+        return jobsLeft > 0 && !isComplete() && !deadline.isOver();
+    }
+
+    /** Whether it has gone round the table, and has yielded every candidate. */
+    boolean isComplete() {
+        return windows.isFinished() && unchecked.isEmpty() && checked.isEmpty();
     }
 
     /** Why there is no next page. */
-    StopReason stop(Deadline deadline) {
-        return isExhausted() && found.isEmpty()
-                ? StopReason.COMPLETE
-                : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
-    }
-
-    private boolean isExhausted() {
-        return windows.isFinished() && unchecked.isEmpty();
+    StopReason stopReason(Deadline deadline) {
+        return isComplete() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
     /** The namespaces whose candidates were left out of the pages. */
     List<DocumentShortfall> shortfalls() {
-        return missing.shortfalls();
+        return guard.shortfalls();
     }
 
     /** A page never has more jobs than are left of {@code max-jobs}. */
-    Found next(long jobsLeft, Deadline deadline) {
-        gather(Math.min(SHORT_PAGE, jobsLeft), deadline, () -> true);
-        List<Candidate> jobs = Stream.generate(found::remove)
-                .limit(Math.min(Math.min(PAGE, jobsLeft), found.size()))
+    Page next(long jobsLeft, Deadline deadline) {
+        fill(Math.min(SHORT_PAGE, jobsLeft), deadline, () -> true);
+        List<Candidate> jobs = Stream.generate(checked::remove)
+                .limit(Math.min(Math.min(PAGE, jobsLeft), checked.size()))
                 .toList();
-
-        return new Found(
+        return new Page(
                 jobs,
-                found.isEmpty() ? windows.position() : jobs.get(jobs.size() - 1).id());
+                checked.isEmpty()
+                        ? windows.position()
+                        : jobs.get(jobs.size() - 1).id());
     }
 
-    /** Reads for the next page while the last is being collected. An error is left for {@link #next} to meet again. */
-    void readAhead(long jobsLeft, Deadline deadline, BooleanSupplier meanwhile) {
+    /** Reads the next page while the last is being collected. If that fails, {@link #next} tries again and throws. */
+    void readAhead(long jobsLeft, Deadline deadline, BooleanSupplier workersAreBusy) {
         try {
-            gather(Math.min(PAGE, jobsLeft), deadline, meanwhile);
+            fill(Math.min(PAGE, jobsLeft), deadline, workersAreBusy);
         } catch (DatabaseException | GaveUpException e) {
             LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
         }
     }
 
-    private void gather(long jobs, Deadline deadline, BooleanSupplier wanted) {
-        Deadline gathering = deadline.share(0.5).within(GATHERING);
-        while (!windows.isFinished() && found.size() + unchecked.size() < jobs && wanted.getAsBoolean()) {
+    private void fill(long jobs, Deadline deadline, BooleanSupplier wanted) {
+        Deadline filling = deadline.half().within(MAX_TIME_PER_PAGE);
+        while (!windows.isFinished() && checked.size() + unchecked.size() < jobs && wanted.getAsBoolean()) {
             windows.next(this::read);
-            if (gathering.isOver()) {
+            if (filling.isOver()) {
                 break;
             }
         }
         if (!unchecked.isEmpty()) {
-            Set<String> skipped = missing.namespacesToSkip(
+            Set<String> skipped = guard.namespacesToSkip(
                     unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),
                     windows.isFinished() && !checkedAny);
-            unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(found::add);
+            unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(checked::add);
             unchecked.clear();
             checkedAny = true;
         }
     }
 
     private boolean read(Window window) {
-        List<Group> groups = select(rules, kind, window).list(db.under(TransactionProfile.RANGE), Group.class);
-        if (groups.size() > GROUPS) {
-            windows.keepWithin(GROUPS);
+        List<Group> groups = select(rules, kind, window).list(db.under(RANGE), Group.class);
+        if (groups.size() > MAX_GROUPS) {
+            windows.limitTo(MAX_GROUPS);
             return false;
         }
-        List<@Nullable Candidate> byPlace = new ArrayList<>();
+        record Ranked(int rank, Candidate job) {}
+        List<Ranked> ranked = new ArrayList<>();
         for (Group group : groups) {
             for (int i = 0; i < group.jobs().size(); i++) {
-                int place = group.places().get(i);
-                while (byPlace.size() <= place) {
-                    byPlace.add(null);
-                }
-                byPlace.set(
-                        place,
-                        new Candidate(
-                                group.jobs().get(i),
-                                group.namespace(),
-                                group.organization(),
-                                group.status().intern()));
+                Candidate job = new Candidate(
+                        group.jobs().get(i),
+                        group.namespace(),
+                        group.organization(),
+                        group.status().intern());
+                ranked.add(new Ranked(group.ranks().get(i), job));
             }
         }
-        byPlace.stream().filter(Objects::nonNull).forEach(unchecked::add);
+        ranked.sort(Comparator.comparingInt(Ranked::rank));
+        ranked.forEach(one -> unchecked.add(one.job()));
         return true;
     }
 }

@@ -22,6 +22,6 @@ public enum ScanKind implements Labelled {
 
     /** A subquery that has at least all garbage of the window. */
     Sql jobsIn(Window window, Rules rules) {
-        return this == FULL ? EmptyJobs.mayBeIn(window) : ChangeQueue.jobsIn(window, rules);
+        return this == FULL ? EmptyJobs.possiblyEmptyIn(window) : ChangeQueue.jobsIn(window, rules);
     }
 }

@@ -15,86 +15,72 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
 
-/** Collects the scan's pages, and moves the cursor past what is dealt with. The caller holds the lease. */
-public record Sweep(Database db, UUID run, Rules rules, SweepSettings settings, RecordSettings records) {
-    public SweepResult run(Watch watch, Deadline deadline, Progress progress) {
-        SweepResult result = watch.isOn()
-                ? collectChanges(watch, deadline, progress)
-                : collect(ScanKind.FULL, deadline, progress, jobs -> {});
-        Duration lost = db.recovery().timeInTimeouts();
-        if (result.stop() == StopReason.MAX_DURATION && lost.multipliedBy(2).compareTo(result.time()) > 0) {
-            return result.endedBy(new GaveUpException(
-                    "max-duration ended a run that spent over half of its time on statements that timed out"));
+/** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
+public record Sweep(
+        Database db, UUID run, Rules rules, SweepSettings settings, RecordSettings records, SweepProgress progress) {
+    /** Returns why it stopped. */
+    public StopReason run(Watch watch, Deadline deadline) {
+        long start = System.nanoTime();
+        try {
+            StopReason stop =
+                    watch.isOn() ? collectChanges(watch, deadline) : collect(ScanKind.FULL, deadline, jobs -> {});
+            Duration wasted = db.recovery().timeInTimeouts();
+            if (stop == StopReason.MAX_DURATION && wasted.multipliedBy(2).compareTo(Durations.since(start)) > 0) {
+                throw new GaveUpException(
+                        "max-duration ended a run that spent over half of its time on statements that timed out");
+            }
+            return stop;
+        } finally {
+            progress.setTime(Durations.since(start));
         }
-        return result;
     }
 
-    private SweepResult collectChanges(Watch watch, Deadline deadline, Progress progress) {
-        long start = System.nanoTime();
-        ChangeQueue changes = new ChangeQueue(db, run, rules);
-        CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.share(0.5));
-        SweepResult result = collect(
-                ScanKind.CHANGES,
-                deadline,
-                progress,
-                jobs -> changes.forget(jobs.stream().map(Candidate::id)));
-        StopReason stop =
-                result.stop() == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : result.stop();
-        return new SweepResult(
-                stop,
-                result.jobs(),
-                Durations.since(start),
-                caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES,
-                result.shortfalls(),
-                result.error());
+    /** With the watch, it first brings the queue of changed jobs up to date, and then scans only that queue. */
+    private StopReason collectChanges(Watch watch, Deadline deadline) {
+        ChangeQueue changes = new ChangeQueue(db, run);
+        CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half());
+        progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
+        StopReason stop = collect(
+                ScanKind.CHANGES, deadline, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
+        return stop == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : stop;
     }
 
-    private SweepResult collect(
-            ScanKind kind, Deadline deadline, Progress progress, Consumer<List<Candidate>> afterPage) {
+    private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
-        String reached = cursor.read();
-        Scan scan = new Scan(db, rules, kind, reached, settings.maxMissingDocuments());
+        Scan scan = new Scan(db, rules, kind, cursor.position(), settings.maxMissingDocuments());
         BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, records));
-        Workers workers = new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress);
-        Optional<Throwable> ended = Optional.empty();
-        long start = System.nanoTime();
-        try (workers) {
-            while (ended.isEmpty() && scan.hasNext(jobsLeft(workers), deadline)) {
-                long jobsLeft = jobsLeft(workers);
-                Scan.Found found = scan.next(jobsLeft, deadline);
-                progress.found().add(found.jobs().size());
-                CandidatePage page = new CandidatePage(found.jobs());
-                ended = workers.collect(
-                        page, busy -> scan.readAhead(jobsLeft - found.jobs().size(), deadline, busy));
-                if (ended.filter(cause -> !(cause instanceof SweepStoppedException))
-                        .isPresent()) {
-                    break;
-                }
-                String next = ended.isEmpty()
-                        ? found.end()
-                        : page.finishedUpTo().map(Candidate::id).orElse(reached);
-                if (!next.equals(reached)) {
-                    cursor.move(next, run);
-                    reached = next;
-                }
+        try (Workers workers =
+                new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress)) {
+            while (scan.hasNext(jobsLeft(), deadline)) {
+                // 1. Read a page of candidates.
+                Scan.Page page = scan.next(jobsLeft(), deadline);
+                long leftAfterPage = jobsLeft() - page.jobs().size();
+                progress.addFound(page.jobs().size());
+
+                // 2. Delete them in batches, and meanwhile read the next page.
+                Batcher batches = new Batcher(page.jobs());
+                Optional<StopReason> stopped =
+                        workers.collect(batches, busy -> scan.readAhead(leftAfterPage, deadline, busy));
+
+                // 3. Store how far that got.
+                cursor.moveTo(
+                        stopped.isEmpty() ? page.end() : batches.finishedUpTo().orElse(cursor.position()), run);
                 if (!deadline.isCancelled()) {
-                    afterPage.accept(found.jobs());
+                    afterPage.accept(page.jobs());
                 }
-                if (ended.isEmpty() && scan.stop(deadline) != StopReason.COMPLETE && Pause.isOn(db)) {
-                    throw new SweepStoppedException(StopReason.PAUSED);
+                if (stopped.isPresent()) {
+                    return stopped.get();
+                } else if (!scan.isComplete() && Pause.isOn(db)) {
+                    return StopReason.PAUSED;
                 }
             }
-        } catch (RuntimeException | Error e) {
-            ended = Optional.of(e);
+            return scan.stopReason(deadline);
+        } finally {
+            progress.addShortfalls(scan.shortfalls(), false);
         }
-        JobCounts counts = JobCounts.sum(
-                List.of(workers.jobs(), JobCounts.of(0, DocumentShortfall.skippedJobs(scan.shortfalls()), 0, 0)));
-        SweepResult result = new SweepResult(
-                scan.stop(deadline), counts, Durations.since(start), kind, scan.shortfalls(), Optional.empty());
-        return ended.map(result::endedBy).orElse(result);
     }
 
-    private long jobsLeft(Workers workers) {
-        return settings.maxJobs() - workers.jobs().deleted();
+    private long jobsLeft() {
+        return settings.maxJobs() - progress.deleted();
     }
 }

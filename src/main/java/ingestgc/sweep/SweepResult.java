@@ -1,28 +1,26 @@
 package ingestgc.sweep;
 
-import java.time.Duration;
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.host.IdKind;
 import java.util.List;
-import java.util.Optional;
 
 /**
- * What a sweep or a dry run did. The counts are true even if an error ended it.
+ * What a sweep or a dry run did. In a real run, each eligible job is deleted, skipped or failed.
  *
- * @param time from the first scan to the last commit
+ * @param queued the webhook deliveries that the deleted jobs are owed
+ * @param sweepMillis from the first scan to the last commit
+ * @param missingDocuments the namespaces that it skipped because documents are missing
  */
 public record SweepResult(
-        StopReason stop,
-        JobCounts jobs,
-        Duration time,
+        long eligible,
+        long deleted,
+        long skipped,
+        long failed,
+        @JsonIgnore long queued,
+        List<NegativeCounter> negativeCounters,
+        long sweepMillis,
         ScanKind scan,
-        List<DocumentShortfall> shortfalls,
-        Optional<Throwable> error) {
-    public static SweepResult nothing(StopReason stop) {
-        return new SweepResult(stop, JobCounts.NONE, Duration.ZERO, ScanKind.FULL, List.of(), Optional.empty());
-    }
-
-    public SweepResult endedBy(Throwable cause) {
-        return cause instanceof SweepStoppedException halt
-                ? new SweepResult(halt.stop, jobs, time, scan, shortfalls, error)
-                : new SweepResult(StopReason.ERROR, jobs, time, scan, shortfalls, Optional.of(cause));
-    }
+        List<DocumentShortfall> missingDocuments) {
+    /** A counter below zero, which had drifted before. Clamping it would hide that. */
+    public record NegativeCounter(IdKind kind, String id, long value) {}
 }

@@ -2,9 +2,9 @@ package ingestgc.sweep;
 
 /** Ends a sweep between two transactions, for a reason that is no error. */
 final class SweepStoppedException extends RuntimeException {
-    final StopReason stop;
+    final StopReason reason;
 
-    SweepStoppedException(StopReason stop) {
-        this.stop = stop;
+    SweepStoppedException(StopReason reason) {
+        this.reason = reason;
     }
 }

@@ -8,17 +8,13 @@ import ingestgc.sweep.Batch.Owner;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchOutcome.Failed;
 import ingestgc.sweep.BatchOutcome.OwnersBusy;
-import ingestgc.sweep.CandidatePage.Share;
 import ingestgc.time.AdaptiveBatchSize;
 import ingestgc.time.Durations;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Deque;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -31,25 +27,26 @@ import java.util.stream.Stream;
  * queue. Several threads may work on one page.
  */
 public final class WorkQueue {
-    /** How long a batch should hold its jobs, and how long one that has queued should hold its counters. */
+    /** How long a batch should keep its jobs locked. */
     private static final Duration JOB_LOCK_TARGET = Duration.ofMillis(500);
 
+    /** How long a batch that waited for its owner, and so locked the counters first, should keep those locked. */
     private static final Duration COUNTER_LOCK_TARGET = Duration.ofMillis(25);
 
-    /** A busy owner's jobs are simply tried again this often. After that, they queue for the owner. */
-    private static final int PLAIN_RETRIES = 2;
+    /** A busy owner's jobs are simply tried again this often. After that, their batches first wait for the owner's row. */
+    private static final int RETRIES_WITHOUT_WAITING = 2;
 
-    /** After so many tries in a row they are skipped, and so are all of that owner's for a while. */
-    private static final int BUSY_TRIES = 10;
+    /** After this many tries in a row, all of that owner's jobs are skipped for {@link #SKIP_BUSY_OWNER_FOR}. */
+    private static final int MAX_BUSY_TRIES = 10;
 
-    private static final Duration SKIPPING = Duration.ofSeconds(30);
+    private static final Duration SKIP_BUSY_OWNER_FOR = Duration.ofSeconds(30);
 
     /** The halves of a slow batch get little time, so that the slow job is found quickly. A lone job gets much more. */
-    private static final Duration HALF_TIMEOUT = Duration.ofMillis(250);
+    private static final Duration HALF_BATCH_TIMEOUT = Duration.ofMillis(250);
 
     private static final Duration LONE_JOB_TIMEOUT = Duration.ofSeconds(10);
 
-    /** A job that used up its time costs as much of a namespace's failure budget as this many that were rejected at once. */
+    /** A job that timed out takes this much of its namespace's failure budget. A job that was rejected takes one. */
     private static final int TIMEOUT_COST = 4;
 
     /** Is told what finally became of each job. Every worker's thread calls it. */
@@ -60,25 +57,26 @@ public final class WorkQueue {
         void skipped(List<Candidate> jobs);
 
         void failed(List<Candidate> jobs, DatabaseException error);
-
-        /** An error ended the work while these were being tried. */
-        default void unconfirmed(List<Candidate> jobs, Throwable error) {}
     }
 
     private final Function<Batch, BatchOutcome> runner;
     private final Listener listener;
     private final Set<String> failedBefore;
     private final int failureBudget;
-    private final AdaptiveBatchSize size;
-    private final AdaptiveBatchSize queuedSize;
+    private final AdaptiveBatchSize normalSize;
+    private final AdaptiveBatchSize awaitingSize;
+
+    /** What is left of the failure budget, for each namespace that has had a failure. */
     private final Map<String, Long> budgets = new ConcurrentHashMap<>();
-    private final Map<Owner, Long> skippedAt = new ConcurrentHashMap<>();
+
+    private final Map<Owner, Long> skippedSince = new ConcurrentHashMap<>();
 
     /**
      * Starts with batches of the largest size.
      *
      * @param failedBefore the ids of jobs that failed in earlier runs
-     * @param failureBudget how many jobs of a namespace may fail alone, at first and for each batch that it commits
+     * @param failureBudget how many jobs of a namespace may be isolated by bisection, at first and again for each batch
+     *     that it commits
      */
     public WorkQueue(
             Function<Batch, BatchOutcome> runner,
@@ -90,50 +88,40 @@ public final class WorkQueue {
         this.listener = listener;
         this.failedBefore = failedBefore;
         this.failureBudget = failureBudget;
-        this.size = new AdaptiveBatchSize(1, largest, largest, JOB_LOCK_TARGET);
-        this.queuedSize = new AdaptiveBatchSize(1, Math.max(1, largest / 10), largest, COUNTER_LOCK_TARGET);
+        this.normalSize = new AdaptiveBatchSize(1, largest, largest, JOB_LOCK_TARGET);
+        this.awaitingSize = new AdaptiveBatchSize(1, Math.max(1, largest / 10), largest, COUNTER_LOCK_TARGET);
     }
 
     /** Returns when the page has nothing more for this thread. An exception stops the other threads too. */
-    public void work(CandidatePage page) {
-        for (Optional<Share> share = page.take(size.size()); share.isPresent(); share = page.take(size.size())) {
-            Deque<Batch> queue = new ArrayDeque<>(List.of(Batch.of(share.get().jobs)));
-            boolean finished = false;
-            try {
-                while (!queue.isEmpty()) {
-                    new ArrayDeque<>(step(queue.pop())).descendingIterator().forEachRemaining(queue::push);
-                }
-                finished = true;
-            } finally {
-                page.giveBack(share.get(), finished);
-            }
+    public void work(Batcher page) {
+        while (page.withNext(normalSize.size(), this::finish)) {}
+    }
+
+    /** Tries these jobs until each of them is committed, skipped or failed. */
+    private void finish(List<Candidate> jobs) {
+        List<Batch> queue = new ArrayList<>(List.of(Batch.of(jobs)));
+        while (!queue.isEmpty()) {
+            queue.addAll(0, attempt(queue.remove(0)));
         }
     }
 
     /** Returns the batches that take its place, in order. */
-    private List<Batch> step(Batch batch) {
+    private List<Batch> attempt(Batch batch) {
         List<Candidate> jobs = batch.jobs();
+        int fitting = batch.ownerToAwait().isPresent() ? awaitingSize.size() : jobs.size();
         if (jobs.isEmpty()) {
             return List.of();
-        } else if (!skippedAt.isEmpty() && jobs.stream().anyMatch(this::isSkipped)) {
-            Map<Boolean, List<Candidate>> skipped = jobs.stream().collect(partitioningBy(this::isSkipped));
-            listener.skipped(skipped.getOrDefault(true, List.of()));
-            return List.of(batch.with(skipped.getOrDefault(false, List.of())));
+        } else if (!skippedSince.isEmpty() && jobs.stream().anyMatch(this::isSkipped)) {
+            List<List<Candidate>> parts = partition(jobs, this::isSkipped);
+            listener.skipped(parts.get(0));
+            return List.of(batch.with(parts.get(1)));
+        } else if (jobs.size() > fitting) {
+            // The rest still waits for its owner, but has not used any of its tries at that.
+            Batch rest = new Batch(
+                    jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), RETRIES_WITHOUT_WAITING);
+            return List.of(batch.with(jobs.subList(0, fitting)), rest);
         }
-        int fitting = batch.ownerToAwait().isPresent() ? queuedSize.size() : jobs.size();
-        if (jobs.size() > fitting) {
-            return List.of(
-                    batch.with(jobs.subList(0, fitting)),
-                    new Batch(
-                            jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), PLAIN_RETRIES));
-        }
-        BatchOutcome outcome;
-        try {
-            outcome = runner.apply(batch);
-        } catch (RuntimeException | Error e) {
-            listener.unconfirmed(jobs, e);
-            throw e;
-        }
+        BatchOutcome outcome = runner.apply(batch);
         if (outcome instanceof Committed committed) {
             return committed(batch, committed);
         }
@@ -143,28 +131,28 @@ public final class WorkQueue {
     /** Count it, and size the next batch by its time. */
     private List<Batch> committed(Batch batch, Committed result) {
         sizeOf(batch).took(batch.jobs().size(), result.took());
-        result.jobs().keySet().forEach(namespace -> changeBudget(namespace, failureBudget));
+        result.jobs()
+                .keySet()
+                .forEach(namespace -> budgets.computeIfPresent(namespace, (same, left) -> left + failureBudget));
         listener.committed(batch.jobs(), result);
         return List.of();
     }
 
-    /** Go on with the other jobs. Then try each busy owner's again: as before, then queueing for it, and in the end not at all. */
+    /** Go on with the other owners' jobs. Then try each busy owner's again: at once, then after waiting for it, and in the end not at all. */
     private List<Batch> ownersBusy(Batch batch, Set<Owner> owners) {
-        Map<Optional<Owner>, List<Candidate>> byOwner = batch.jobs().stream()
+        Map<Optional<Owner>, List<Candidate>> byBusyOwner = batch.jobs().stream()
                 .collect(groupingBy(job -> Stream.of(job.organizationOwner(), job.namespaceOwner())
                         .filter(owners::contains)
                         .findFirst()));
         int times = batch.timesBusy() + 1;
-        List<Batch> next = new ArrayList<>(List.of(batch.with(byOwner.getOrDefault(Optional.empty(), List.of()))));
+        List<Batch> next = new ArrayList<>(List.of(batch.with(byBusyOwner.getOrDefault(Optional.empty(), List.of()))));
         for (Owner owner : owners) {
-            if (times >= BUSY_TRIES) {
-                skippedAt.put(owner, System.nanoTime());
+            if (times >= MAX_BUSY_TRIES) {
+                skippedSince.put(owner, System.nanoTime());
             }
+            Optional<Owner> toAwait = times > RETRIES_WITHOUT_WAITING ? Optional.of(owner) : Optional.empty();
             next.add(new Batch(
-                    byOwner.getOrDefault(Optional.of(owner), List.of()),
-                    batch.timeout(),
-                    Optional.of(owner).filter(queue -> times > PLAIN_RETRIES),
-                    times));
+                    byBusyOwner.getOrDefault(Optional.of(owner), List.of()), batch.timeout(), toAwait, times));
         }
         return next;
     }
@@ -175,60 +163,55 @@ public final class WorkQueue {
             sizeOf(batch).timedOut(batch.jobs().size());
         }
         String namespace = batch.jobs().get(0).namespace();
-        boolean allowed = changeBudget(namespace, 0) > 0;
-        List<List<Candidate>> halves = halves(batch, allowed);
+        boolean hasBudget = budgets.computeIfAbsent(namespace, first -> (long) failureBudget) > 0;
+        List<List<Candidate>> halves = bisect(batch, hasBudget);
         if (!halves.isEmpty()) {
-            Duration timeout = failure.timedOut() ? HALF_TIMEOUT : batch.timeout();
             return halves.stream()
-                    .map(half -> new Batch(half, timeout, batch.ownerToAwait(), batch.timesBusy()))
+                    .map((failure.timedOut() ? batch.withTimeout(HALF_BATCH_TIMEOUT) : batch)::with)
                     .toList();
-        } else if (failure.timedOut()
-                && allowed
-                && (batch.ownerToAwait().isPresent() || !batch.timeout().equals(LONE_JOB_TIMEOUT))) {
-            return List.of(new Batch(batch.jobs(), LONE_JOB_TIMEOUT, Optional.empty(), batch.timesBusy()));
         }
-        changeBudget(namespace, failure.timedOut() ? -TIMEOUT_COST : -1);
+        Batch longerTry = new Batch(batch.jobs(), LONE_JOB_TIMEOUT, Optional.empty(), batch.timesBusy());
+        if (failure.timedOut() && hasBudget && !batch.equals(longerTry)) {
+            return List.of(longerTry);
+        }
+        budgets.merge(namespace, failure.timedOut() ? -TIMEOUT_COST : -1L, Long::sum);
         listener.failed(batch.jobs(), failure.error());
         return List.of();
     }
 
     /**
-     * Bisects a batch: by namespace, or else into the jobs that failed before and the others, or else at random, so
+     * Splits a batch in two: by namespace, or else into the jobs that failed before and the others, or else at random, so
      * that a row of bad neighbours does not use up the failure budget. Returns no halves if it may not be split.
      */
-    private List<List<Candidate>> halves(Batch batch, boolean allowed) {
+    private List<List<Candidate>> bisect(Batch batch, boolean hasBudget) {
         List<String> namespaces =
                 batch.oneOfEachNamespace().stream().map(Candidate::namespace).toList();
         List<Candidate> shuffled = new ArrayList<>(batch.jobs());
         Collections.shuffle(shuffled);
-        Set<Candidate> randomHalf = Set.copyOf(shuffled.subList(0, allowed ? shuffled.size() / 2 : 0));
+        Set<Candidate> randomHalf = Set.copyOf(shuffled.subList(0, hasBudget ? shuffled.size() / 2 : 0));
         return Stream.<Predicate<Candidate>>of(
                         job -> namespaces.indexOf(job.namespace()) < namespaces.size() / 2,
                         job -> !failedBefore.contains(job.id()),
                         randomHalf::contains)
-                .map(first -> List.of(
-                        batch.jobs().stream().filter(first).toList(),
-                        batch.jobs().stream().filter(first.negate()).toList()))
+                .map(inFirstHalf -> partition(batch.jobs(), inFirstHalf))
                 .filter(halves -> halves.stream().noneMatch(List::isEmpty))
                 .findFirst()
                 .orElse(List.of());
     }
 
-    /** Returns the namespace's new failure budget. Only namespaces that have had a failure are remembered. */
-    private long changeBudget(String namespace, int change) {
-        if (change <= 0) {
-            budgets.putIfAbsent(namespace, (long) failureBudget);
-        }
-        return Objects.requireNonNullElse(budgets.computeIfPresent(namespace, (same, left) -> left + change), 0L);
+    /** The jobs that pass the test, and those that do not. */
+    private static List<List<Candidate>> partition(List<Candidate> jobs, Predicate<Candidate> test) {
+        Map<Boolean, List<Candidate>> parts = jobs.stream().collect(partitioningBy(test));
+        return List.of(parts.getOrDefault(true, List.of()), parts.getOrDefault(false, List.of()));
     }
 
     private AdaptiveBatchSize sizeOf(Batch batch) {
-        return batch.ownerToAwait().isPresent() ? queuedSize : size;
+        return batch.ownerToAwait().isPresent() ? awaitingSize : normalSize;
     }
 
     private boolean isSkipped(Candidate job) {
         return Stream.of(job.namespaceOwner(), job.organizationOwner())
-                .map(skippedAt::get)
-                .anyMatch(at -> at != null && Durations.since(at).compareTo(SKIPPING) < 0);
+                .map(skippedSince::get)
+                .anyMatch(since -> since != null && !Durations.hasPassed(SKIP_BUSY_OWNER_FOR, since));
     }
 }

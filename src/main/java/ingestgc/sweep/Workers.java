@@ -5,9 +5,9 @@ import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.lease.LeaseLostException;
 import ingestgc.sweep.BatchOutcome.Committed;
-import java.util.ArrayList;
-import java.util.Comparator;
+import ingestgc.time.Futures;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -31,17 +31,16 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
 
     private final Database db;
     private final int count;
-    private final Progress progress;
+    private final SweepProgress progress;
     private final WorkQueue queue;
     private final ExecutorService threads;
-    private final List<JobCounts> counts = new ArrayList<>();
 
-    Workers(Database db, BatchRunner runner, Throttle throttle, int count, Progress progress) {
+    Workers(Database db, BatchRunner runner, Throttle throttle, int count, SweepProgress progress) {
         this.db = db;
         this.count = count;
         this.progress = progress;
         this.queue = new WorkQueue(
-                batch -> throttle.paced(batch.jobs().size(), () -> runner.run(batch)),
+                batch -> run(batch, runner, throttle),
                 this,
                 throttle.largestBatch(),
                 Rejections.recent(db),
@@ -50,48 +49,47 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     }
 
     /**
-     * Collects the page, and returns what ended the work early, if anything did. An error takes precedence over a
-     * stop. Meanwhile the caller's thread runs the other task, which is told whether the workers are still busy.
+     * Collects the page, and returns why it stopped early, if it did. It throws a worker's error once all have ended.
+     * Meanwhile the caller's thread runs the other task, which is told whether the workers are still busy.
      */
-    Optional<Throwable> collect(CandidatePage page, Consumer<BooleanSupplier> meanwhile) {
-        Queue<Throwable> endings = new ConcurrentLinkedQueue<>();
-        CompletableFuture<Void> all = CompletableFuture.allOf(Stream.generate(() -> CompletableFuture.runAsync(
-                        () -> {
-                            try {
-                                queue.work(page);
-                            } catch (RuntimeException | Error e) {
-                                endings.add(e);
-                            }
-                        },
-                        threads))
-                .limit(count)
-                .toArray(CompletableFuture<?>[]::new));
+    Optional<StopReason> collect(Batcher page, Consumer<BooleanSupplier> meanwhile) {
+        Queue<StopReason> stops = new ConcurrentLinkedQueue<>();
+        Runnable worker = () -> {
+            try {
+                queue.work(page);
+            } catch (SweepStoppedException e) {
+                stops.add(e.reason);
+            }
+        };
+        CompletableFuture<Void> all =
+                CompletableFuture.allOf(Stream.generate(() -> CompletableFuture.runAsync(worker, threads))
+                        .limit(count)
+                        .toArray(CompletableFuture<?>[]::new));
         try {
             meanwhile.accept(() -> !all.isDone());
         } finally {
-            all.join();
+            Futures.join(all);
         }
-        return endings.stream().min(Comparator.comparing(SweepStoppedException.class::isInstance));
+        return Optional.ofNullable(stops.peek());
     }
 
-    synchronized JobCounts jobs() {
-        JobCounts sum = JobCounts.sum(counts);
-        counts.clear();
-        counts.add(sum);
-        return sum;
-    }
-
-    private synchronized void add(JobCounts more) {
-        counts.add(more);
-        progress.done().add(more.eligible());
+    private BatchOutcome run(Batch batch, BatchRunner runner, Throttle throttle) {
+        try {
+            return throttle.run(batch, runner);
+        } catch (SweepStoppedException | LeaseLostException e) {
+            throw e;
+        } catch (RuntimeException | Error e) {
+            countFailed(batch.jobs(), "no commit was confirmed");
+            throw e;
+        }
     }
 
     @Override
     public void committed(List<Candidate> asked, Committed result) {
-        add(new JobCounts(result.total(), result.total(), 0, 0, result.queued(), result.negatives()));
+        progress.addCommitted(result);
         if (result.total() < asked.size()) {
             byNamespace(asked)
-                    .forEach((namespace, jobs) -> skipped(
+                    .forEach((namespace, jobs) -> countSkipped(
                             namespace,
                             jobs - result.jobs().getOrDefault(namespace, 0),
                             "Agentset changed or locked them, or they are on hold"));
@@ -102,26 +100,19 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
     public void skipped(List<Candidate> jobs) {
         byNamespace(jobs)
                 .forEach((namespace, own) ->
-                        skipped(namespace, own, "Agentset keeps the namespace or its organization locked"));
-    }
-
-    private void skipped(String namespace, long jobs, String why) {
-        if (jobs > 0) {
-            LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
-            add(JobCounts.of(0, jobs, 0, 0));
-        }
+                        countSkipped(namespace, own, "Agentset keeps the namespace or its organization locked"));
     }
 
     @Override
     public void failed(List<Candidate> jobs, DatabaseException error) {
-        countFailed(jobs, String.valueOf(error.getMessage()));
-        Rejections.note(db, jobs, error);
+        countFailed(jobs, error.getMessage());
+        Rejections.store(db, jobs, error);
     }
 
-    @Override
-    public void unconfirmed(List<Candidate> jobs, Throwable error) {
-        if (!(error instanceof SweepStoppedException || error instanceof LeaseLostException)) {
-            countFailed(jobs, "no commit was confirmed");
+    private void countSkipped(String namespace, long jobs, String why) {
+        if (jobs > 0) {
+            LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
+            progress.addSkipped(jobs);
         }
     }
 
@@ -132,7 +123,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
                         jobs.size() == 1 ? "job " + jobs.get(0).id() : own + " jobs",
                         namespace,
                         why));
-        add(JobCounts.of(0, 0, jobs.size(), 0));
+        progress.addFailed(jobs.size());
     }
 
     private static Map<String, Long> byNamespace(List<Candidate> jobs) {

@@ -10,13 +10,13 @@ import java.time.Duration;
  */
 public final class AdaptiveBatchSize {
     /** One quick step may have been luck, so the size grows by at most this factor. */
-    private static final double MOST_GROWTH = 4;
+    private static final double MAX_GROWTH = 4;
 
-    /** Below the floor, where only a timeout takes it, every step that succeeds grows it by at least this factor. */
-    private static final double LEAST_RECOVERY = 1.25;
+    /** Only a timeout takes the size below the floor. From there, each step that succeeds grows it by this factor. */
+    private static final double MIN_GROWTH_BELOW_FLOOR = 1.25;
 
     /** A timeout does not say how much would have fitted, so the size is divided by this. */
-    private static final int AFTER_TIMEOUT = 8;
+    private static final int DIVISOR_AFTER_TIMEOUT = 8;
 
     private final Duration target;
     private final int floor;
@@ -37,19 +37,19 @@ public final class AdaptiveBatchSize {
 
     public synchronized void took(int items, Duration time) {
         double fitting = items * (double) target.toNanos() / Math.max(1, time.toNanos());
-        // A small step that was quick says nothing against a larger one.
-        double next = fitting < items ? fitting : Math.max(size, Math.min(fitting, MOST_GROWTH * size));
-        size = (int) Math.min(ceiling, Math.max(next, Math.min(floor, LEAST_RECOVERY * size + 1)));
+        // A step that was quick never shrinks the size, even if it had only a few items.
+        double next = fitting < items ? fitting : Math.max(size, Math.min(fitting, MAX_GROWTH * size));
+        size = (int) Math.min(ceiling, Math.max(next, Math.min(floor, MIN_GROWTH_BELOW_FLOOR * size + 1)));
     }
 
     /** False if the step cannot be made smaller. */
     public synchronized boolean timedOut(int items) {
-        size = Math.max(1, Math.min(size, items / AFTER_TIMEOUT));
+        size = Math.max(1, Math.min(size, items / DIVISOR_AFTER_TIMEOUT));
         return items > 1;
     }
 
-    public synchronized void keepWithin(int most) {
-        ceiling = Math.min(ceiling, most);
+    public synchronized void limitTo(int maximum) {
+        ceiling = Math.min(ceiling, maximum);
         size = Math.min(size, ceiling);
     }
 }

@@ -12,16 +12,16 @@ import java.util.concurrent.TimeUnit;
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);
-    private final CompletableFuture<Boolean> followers = new CompletableFuture<>();
+    private final CompletableFuture<Boolean> delayedTasks = new CompletableFuture<>();
 
     public void cancel() {
         cancelled.countDown();
-        followers.complete(true);
+        delayedTasks.complete(true);
     }
 
     /** Runs the task when this long has passed since cancellation. */
-    public void afterwards(Duration delay, Runnable task) {
-        Future<?> unused = followers.thenRunAsync(
+    public void runAfterCancellation(Duration delay, Runnable task) {
+        Future<?> unused = delayedTasks.thenRunAsync(
                 task, CompletableFuture.delayedExecutor(delay.toMillis(), TimeUnit.MILLISECONDS));
     }
 

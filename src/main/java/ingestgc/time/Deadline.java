@@ -42,6 +42,11 @@ public final class Deadline {
         return within(Durations.times(remaining(), fraction));
     }
 
+    /** For a task that must leave as much time for the tasks after it as it takes itself. */
+    public Deadline half() {
+        return share(0.5);
+    }
+
     /** Sleeps for the duration, but not past the deadline; false if it is now over. */
     public boolean sleep(Duration duration) {
         return cancellation.sleep(Durations.min(duration, remaining())) && !isOver();

@@ -86,6 +86,11 @@ public final class Durations {
         return Duration.ofNanos((long) (duration.toNanos() * factor));
     }
 
+    /** Whether more than this time has passed since a reading of {@link System#nanoTime}. */
+    public static boolean hasPassed(Duration time, long nanoTime) {
+        return since(nanoTime).compareTo(time) > 0;
+    }
+
     /** The time since a reading of {@link System#nanoTime}. */
     public static Duration since(long nanoTime) {
         return Duration.ofNanos(System.nanoTime() - nanoTime);

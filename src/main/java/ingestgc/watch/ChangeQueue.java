@@ -1,12 +1,14 @@
 package ingestgc.watch;
 
 import static ingestgc.db.ServerTime.NOW;
-import static ingestgc.db.Tables.LEASE;
 import static ingestgc.db.Tables.NOTED;
 import static ingestgc.db.Tables.WATCH;
+import static ingestgc.db.TransactionProfile.RANGE;
 import static ingestgc.host.HostTables.JOB;
 import static org.jooq.impl.DSL.condition;
-import static org.jooq.impl.DSL.selectOne;
+import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.AdaptiveSteps;
@@ -14,9 +16,10 @@ import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.KeysetPager.Window;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.host.HostTables;
+import ingestgc.lease.Lease;
 import ingestgc.rule.EmptyJobs;
 import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
@@ -33,14 +36,15 @@ import org.jooq.impl.DSL;
  * in it whatever else keeps the job, so runs with different settings never miss one. A full scan only refills this
  * table.
  */
-public record ChangeQueue(Database db, UUID run, Rules rules) {
+public record ChangeQueue(Database db, UUID run) {
     /**
      * Moves notes from the triggers' table to ours. Notes commit in any order, so it deletes exactly those that it
      * read, and keeps no high-water mark.
      */
-    private static final Sql TAKE = Sql.of("""
+    private static final Sql TAKE_NOTES =
+            Sql.of("""
             with taken as (
-                delete from ingest_gc_watch.note where ctid = any(array(select ctid from ingest_gc_watch.note limit {most}))
+                delete from ingest_gc_watch.note where ctid = any(array(select ctid from ingest_gc_watch.note limit {limit}))
                 returning *),
             kept as (
                 insert into ingest_gc.noted (job_id, emptied_at, namespace_id, status, updated_at)
@@ -49,9 +53,7 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
                 on conflict (job_id) do update set emptied_at = greatest(noted.emptied_at, excluded.emptied_at),
                     namespace_id = excluded.namespace_id, status = excluded.status, updated_at = excluded.updated_at)
             select 1 from taken
-            """)
-            .with("job", HostTables.jobsAmong(Sql.of("array[changed.job_id]")))
-            .with("empty", Rules.empty());
+            """).with("job", HostTables.jobWithId("changed.job_id")).with("empty", Rules.empty());
 
     /**
      * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded
@@ -79,7 +81,7 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
     public static Sql jobsIn(Window window, Rules rules) {
         return Sql.of(NOTED_CANDIDATES)
                 .with("columns", HostTables.ruleColumns(JOB))
-                .with("job", HostTables.jobsAmong(Sql.of("array[noted.id]")))
+                .with("job", HostTables.jobWithId("noted.id"))
                 .with("notes", window.contains(NOTED.JOB_ID))
                 .with("owners", HostTables.ownersOf("listed.namespace_id"))
                 .with("ownerRules", rules.aboutOwners())
@@ -94,18 +96,8 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
 
     /** Moves the triggers' new notes here, and makes the full scan that backs them up if one is due. */
     public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) {
-        Optional<String> due = Sql.of("""
-                insert into ingest_gc.watch as old (fingerprint, since) values ({fingerprint}, {since}) on conflict (singleton) do update
-                set fingerprint = excluded.fingerprint, since = excluded.since, scanned_at = null, after_job = ''
-                where old.fingerprint <> excluded.fingerprint;
-                select after_job from ingest_gc.watch
-                where (scanned_at between now() - {every} and clock_timestamp()) is not true or after_job <> ''
-                """)
-                .with("fingerprint", watch.fingerprint())
-                .with("since", watch.since(db, false))
-                .with("every", fullScanEvery)
-                .first(db, String.class);
-        boolean taken = AdaptiveSteps.ofAtMost(20_000).drain(db, TAKE, deadline.share(0.5));
+        Optional<String> due = dueFullScan(watch, fullScanEvery);
+        boolean taken = AdaptiveSteps.ofAtMost(20_000).drain(db, TAKE_NOTES, deadline.half());
         boolean scanned = due.isEmpty() || scanFrom(due.get(), deadline);
         if (due.isPresent() && scanned) {
             // Neither the deletion of a job nor a new document leaves a note.
@@ -114,6 +106,23 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
         return new CaughtUp(due.isPresent(), taken && scanned);
     }
 
+    /**
+     * Where the full scan goes on, if one is due or unfinished. If the triggers have changed since the last run, they may
+     * have missed something, so one is due.
+     */
+    private Optional<String> dueFullScan(Watch watch, Duration every) {
+        Condition recent = WATCH.SCANNED_AT.between(ServerTime.ago(every), ServerTime.CLOCK);
+        return Sql.of(deleteFrom(WATCH).where(WATCH.FINGERPRINT.ne(watch.fingerprint())))
+                .then(insertInto(WATCH, WATCH.FINGERPRINT, WATCH.SINCE)
+                        .values(watch.fingerprint(), watch.sinceIfNew(db))
+                        .onConflictDoNothing())
+                .then(select(WATCH.AFTER_JOB)
+                        .from(WATCH)
+                        .where(DSL.or(WATCH.SCANNED_AT.isNull(), recent.not(), WATCH.AFTER_JOB.ne(KeysetPager.START))))
+                .first(db, String.class);
+    }
+
+    /** Adds every finished and empty job from the cursor on. Returns false if the deadline came first. */
     private boolean scanFrom(String cursor, Deadline deadline) {
         KeysetPager windows = EmptyJobs.windows(db, cursor);
         // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
@@ -125,26 +134,23 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
                     and (namespace_id, noted.status, updated_at) = (j."namespaceId", j.status::text, j."updatedAt") offset 0)
                 on conflict (job_id) do update
                 set namespace_id = excluded.namespace_id, status = excluded.status, updated_at = excluded.updated_at
-                """).with("finished", rules.finished()).with("empty", Rules.empty());
+                """).with("finished", Rules.finished()).with("empty", Rules.empty());
         do {
             windows.next(window ->
-                    note.with("jobs", EmptyJobs.mayBeIn(window)).run(db.under(TransactionProfile.RANGE)) >= 0);
+                    note.with("jobs", EmptyJobs.possiblyEmptyIn(window)).run(db.under(RANGE)) >= 0);
         } while (!windows.position().equals(KeysetPager.START) && !deadline.isOver());
         boolean finished = windows.position().equals(KeysetPager.START);
         Sql.of(update(WATCH)
                         .set(WATCH.AFTER_JOB, windows.position())
                         .set(WATCH.SCANNED_AT, finished ? NOW : WATCH.SCANNED_AT)
-                        .where(leased()))
+                        .where(Lease.HOLDER.eq(run)))
                 .run(db);
         return finished;
     }
 
     /** Drops those of these jobs that are gone. */
     public void forget(Stream<String> jobs) {
-        Chunks.each(
-                jobs,
-                5_000,
-                ids -> forget(Sql.of("job_id = any({ids})").with("ids", ids).asCondition()));
+        Chunks.each(jobs, 5_000, ids -> forget(Sql.among(NOTED.JOB_ID, ids)));
     }
 
     /** Drops the jobs that cannot become garbage without a new note, unless {@code grace-empty} needs their time. */
@@ -154,14 +160,10 @@ public record ChangeQueue(Database db, UUID run, Rules rules) {
                     select from public.ingest_job j where {job} and {empty} and ({finished} or emptied_at is not null) offset 0)
                 """)
                 .with("among", among)
-                .with("leased", leased())
-                .with("job", HostTables.jobsAmong(Sql.of("array[noted.job_id]")))
+                .with("leased", Lease.HOLDER.eq(run))
+                .with("job", HostTables.jobWithId("noted.job_id"))
                 .with("empty", Rules.empty())
-                .with("finished", rules.finished())
+                .with("finished", Rules.finished())
                 .run(db);
-    }
-
-    private Condition leased() {
-        return DSL.exists(selectOne().from(LEASE).where(LEASE.HOLDER.eq(run)));
     }
 }

@@ -1,16 +1,18 @@
 package ingestgc.watch;
 
 import static ingestgc.db.Tables.WATCH;
+import static ingestgc.db.TransactionProfile.REPORT;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
 
 import ingestgc.db.Database;
 import ingestgc.db.Labelled;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
+import ingestgc.db.SqlExecutor;
+import ingestgc.schema.SchemaState;
 import java.time.Instant;
+import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -31,20 +33,22 @@ public record Watch(
         ON
     }
 
-    public static Watch read(Session db, boolean writing) {
+    private static final Sql ACCESS = Sql.of("""
+            select case when not bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
+                                          and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+                        then 'not-granted'
+                        when bool_or(relpersistence = 'u') and pg_is_in_recovery() then 'unreadable' else 'on' end
+            from pg_namespace s join pg_class c on c.relnamespace = s.oid
+            where s.nspname = 'ingest_gc_watch' and c.relname in ('note', 'installed', 'triggers') having count(*) = 3
+            """);
 
+    public static Watch read(SqlExecutor db, boolean writing) {
         WatchState state =
-                Sql.of("""
-                select case when not bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
-                                              and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
-                            then 'not-granted'
-                            when bool_or(relpersistence = 'u') and pg_is_in_recovery() then 'unreadable' else 'on' end
-                from pg_namespace s join pg_class c on c.relnamespace = s.oid
-                where s.nspname = 'ingest_gc_watch' and c.relname in ('note', 'installed', 'triggers') having count(*) = 3
-                """).with("writing", writing).first(db, WatchState.class).orElse(WatchState.NOT_INSTALLED);
+                ACCESS.with("writing", writing).first(db, WatchState.class).orElse(WatchState.NOT_INSTALLED);
         if (state != WatchState.ON) {
             return new Watch(state, "", null);
         }
+        // The note with an empty id is a sentinel row. While it exists, no run has consumed any notes.
         return Sql.of("""
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
                        concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
@@ -62,21 +66,25 @@ public record Watch(
      * The time since which every change has been noted. After a gap, it is when a run first saw the triggers working
      * again.
      */
-    public Instant since(Database db, boolean stored) {
-        Sql seen = Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)));
-        return (stored ? seen.first(db, Instant.class) : Optional.<Instant>empty())
-                .or(() -> Optional.ofNullable(installedAt))
-                .orElseGet(db::now);
+    public Instant since(Database db, SchemaState schema) {
+        return Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)))
+                .first(schema.open(db, "watch"), Instant.class)
+                .orElseGet(() -> sinceIfNew(db));
+    }
+
+    /** The same for triggers that no run has seen yet. */
+    Instant sinceIfNew(Database db) {
+        return Objects.requireNonNullElseGet(installedAt, db::now);
     }
 
     /**
      * Starts that time afresh after a move to another cluster, since the triggers may have missed changes during the
      * move.
      */
-    public void restart(Session db) {
+    public void restart(SqlExecutor db) {
         if (isOn()) {
             Sql.of(deleteFrom(WATCH))
-                    .then(Sql.of(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint)))
+                    .then(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint))
                     .run(db);
         }
     }
@@ -86,6 +94,6 @@ public record Watch(
         return fingerprint.isEmpty()
                 ? Optional.empty()
                 : Sql.of("select count(*) from ingest_gc_watch.note where job_id <> ''")
-                        .first(db.under(TransactionProfile.REPORT), Long.class);
+                        .first(db.under(REPORT), Long.class);
     }
 }

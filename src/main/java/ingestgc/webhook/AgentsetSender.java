@@ -2,6 +2,7 @@ package ingestgc.webhook;
 
 import ingestgc.time.Backoff;
 import ingestgc.time.Durations;
+import ingestgc.time.TokenBucket;
 import ingestgc.webhook.Outcome.Deferred;
 import ingestgc.webhook.Outcome.HandedOver;
 import ingestgc.webhook.Outcome.Rejected;
@@ -30,12 +31,12 @@ final class AgentsetSender implements Sender {
 
     private final TaskApi api;
     private final OkHttpClient http;
-    private final RateLimiter limiter;
+    private final TokenBucket rateLimit;
     private final AtomicInteger failuresInARow = new AtomicInteger();
 
     AgentsetSender(TaskApi api, Duration timeout) {
         this.api = api;
-        this.limiter = new RateLimiter(api.rate());
+        this.rateLimit = new TokenBucket(api.rate());
         // A redirect would take the endpoint's secret to another address.
         this.http = new OkHttpClient.Builder()
                 .followRedirects(false)
@@ -59,7 +60,7 @@ final class AgentsetSender implements Sender {
                 .post(RequestBody.create(body, JSON))
                 .build();
         try (Response response = http.newCall(request).execute()) {
-            return judge(response);
+            return classify(response);
         } catch (IOException e) {
             return defer("did not answer (" + e.getClass().getSimpleName() + ")", Duration.ZERO);
         }
@@ -84,7 +85,7 @@ final class AgentsetSender implements Sender {
     }
 
     /** No reason quotes the answer, which could repeat the request's secrets. */
-    private Outcome judge(Response response) throws IOException {
+    private Outcome classify(Response response) throws IOException {
         String answered = "answered HTTP " + response.code();
         return switch (response.code()) {
             case 200 -> accepted(response.peekBody(LARGEST_ANSWER).string());
@@ -120,13 +121,13 @@ final class AgentsetSender implements Sender {
     private Deferred defer(String what, Duration atLeast) {
         Duration wait =
                 Durations.max(BACKOFF.after(failuresInARow.incrementAndGet()), Durations.min(atLeast, LONGEST_WAIT));
-        limiter.closeFor(wait);
+        rateLimit.closeFor(wait);
         return new Deferred("Agentset's task API " + what);
     }
 
     @Override
-    public RateLimiter limiter() {
-        return limiter;
+    public TokenBucket rateLimit() {
+        return rateLimit;
     }
 
     @Override

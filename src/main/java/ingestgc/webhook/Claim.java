@@ -9,7 +9,7 @@ import java.util.UUID;
  * @param attempt its number, which no receiver sees twice for one delivery
  * @param used how many attempts of the current allowance are spent, this one included
  * @param probe whether it tests an endpoint whose circuit breaker is open
- * @param obstacle if not empty, the delivery was parked for this reason, and not claimed
+ * @param parkReason if not empty, the delivery was parked for this reason, and not claimed
  */
 record Claim(
         long delivery,
@@ -24,7 +24,7 @@ record Claim(
         String secret,
         String body,
         int bytes,
-        String obstacle) {
+        String parkReason) {
 
     @Override
     public String toString() {

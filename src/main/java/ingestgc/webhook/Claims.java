@@ -1,58 +1,69 @@
 package ingestgc.webhook;
 
+import static ingestgc.db.Tables.DELIVERY;
+import static ingestgc.db.TransactionProfile.BRIEF;
+import static ingestgc.host.HostTables.WEBHOOK;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.field;
+import static org.jooq.impl.DSL.inline;
+import static org.jooq.impl.DSL.select;
+
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Pause;
 import ingestgc.webhook.EndpointHealth.Endpoint;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntPredicate;
-import org.jooq.impl.SQLDataType;
+import org.jooq.Condition;
 
 /** Takes ready deliveries for sending. The attempt number is raised and committed before anything is sent. */
 final class Claims {
     /** Small and large bodies each have their own share of memory, so large ones that hang do not block small ones. */
-    private static final int SMALL = 16 << 10;
+    private static final int SMALL_BODY = 16 << 10;
 
-    private static final int ROOM_FOR_SMALL = 8 << 20;
-    private static final int ROOM_FOR_LARGE = 4 << 20;
+    private static final int MEMORY_FOR_SMALL = 8 << 20;
+    private static final int MEMORY_FOR_LARGE = 4 << 20;
 
     /**
-     * When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
+     * In order: the endpoints that are still enabled, the probes that this process has won, the ready deliveries, and those
+     * of them that fit in memory. It parks those that can never be sent, and claims the rest.
+     *
+     * <p>When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
      * Probes take the oldest and the newest delivery by turns, so that bodies which a receiver refuses, at either end
      * of its queue, cannot keep the breaker open.
      */
     private static final String TAKE = """
-            with lane as materialized (
-                select lane.*, w.* from unnest({endpoints}, {counts}, {probing}) lane (id, count, probing), lateral (
+            with wanted as materialized (
+                select wanted.*, w.* from {requested} wanted, lateral (
                     select {url} as url, {secret} as secret from public."Webhook" w
-                    where w.id = lane.id and "disabledAt" is null
+                    where w.id = wanted.id and "disabledAt" is null
                       and (select "webhookEnabled" from public.organization where id = w."organizationId") offset 0) w
                 where not {paused}),
             probe as (
                 update ingest_gc.endpoint set paused_until = now() + {claim}
-                where id = any(array(select id from lane where probing)) and (paused_until <= now()) is true
+                where id = any(array(select id from wanted where probing)) and (paused_until <= now()) is true
                 returning id, failures % 2 = 0 as newest),
             due as materialized (
-                select due.id, place, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as used, generation,
-                       lane.id as endpoint, probing, url, secret, body, turn, bytes,
+                select due.id, row_id, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as used, generation,
+                       wanted.id as endpoint, probing, url, secret, body, turn, bytes,
                        case when body is null then 'its body was erased'
                             when bytes > {largest} then 'the body is larger than 5 MB'
                             when attempts - forgiven < {allowed} then ''
                             when claim is not null then 'the last attempt never reported back'
-                            else coalesce(reason, 'its attempts are used up') end as obstacle
-                from lane left join probe using (id), lateral (
+                            else coalesce(reason, 'its attempts are used up') end as park_reason
+                from wanted left join probe using (id), lateral (
                     select *, row_number() over () as turn from (
-                        select *, ctid as place from ingest_gc.delivery
-                        where ready and endpoint_id = lane.id and {chosen} and newest is not true
-                        order by due_at limit lane.count for update skip locked) oldest_first
+                        select *, ctid as row_id from ingest_gc.delivery
+                        where ready and endpoint_id = wanted.id and {chosen} and newest is not true
+                        order by due_at limit wanted.count for update skip locked) oldest_first
                     union all
                     select *, 1 from (
-                        select *, ctid as place from ingest_gc.delivery
-                        where ready and endpoint_id = lane.id and {chosen} and newest
+                        select *, ctid as row_id from ingest_gc.delivery
+                        where ready and endpoint_id = wanted.id and {chosen} and newest
                         order by due_at desc limit 1 for update skip locked) newest_first) due,
                     lateral (select (select body from ingest_gc.event where id = due.event_id) offset 0) event,
                     greatest(1024, octet_length(body) + octet_length(url) + octet_length(secret)) bytes
@@ -60,18 +71,18 @@ final class Claims {
             fitting as materialized (
                 select * from due where id in (select unnest(array(
                     select id from (select id, bytes, sum(bytes) over (partition by bytes > {small} order by turn, id) as total
-                                    from due where obstacle = '') sized
+                                    from due where park_reason = '') sized
                     where total - bytes < case when bytes > {small} then {roomForLarge} else {roomForSmall} end))) is true),
             parked as ({park}),
             claimed as (
                 update ingest_gc.delivery set attempts = attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
-                where ctid = any(array(select place from fitting)) returning id, attempts),
+                where ctid = any(array(select row_id from fitting)) returning id, attempts),
             attempts as (insert into ingest_gc.attempt (delivery_id, number) table claimed on conflict do nothing)
             select id as delivery, {token} as token, endpoint, event_id as event, generation, attempt, used, probing as probe,
-                   url, secret, {body} as body, bytes, obstacle
+                   url, secret, {body} as body, bytes, park_reason
             from fitting where (id in (select unnest(array(select id from claimed)))) is true
             union all
-            select id, {token}, endpoint, event_id, 0, 0, 0, false, '', '', '', 0, obstacle from due where obstacle <> ''
+            select id, {token}, endpoint, event_id, 0, 0, 0, false, '', '', '', 0, park_reason from due where park_reason <> ''
             """;
 
     private Claims() {}
@@ -79,47 +90,50 @@ final class Claims {
     /**
      * Claims up to so many deliveries of each endpoint, as far as memory allows.
      *
-     * @param held the claims that are in memory already
+     * @param inMemory the claims that are in memory already
      */
     static List<Claim> take(
             Database db,
             Map<Endpoint, Integer> counts,
-            Sql deliveryFilter,
-            List<Claim> held,
+            Condition deliveryFilter,
+            List<Claim> inMemory,
             WebhookSettings settings) {
+        record Requested(String id, int count, boolean probing) {}
+        List<Requested> requested = new ArrayList<>();
+        counts.forEach(
+                (endpoint, count) -> requested.add(new Requested(endpoint.id(), count, endpoint.breakerIsOpen())));
         UUID token = UUID.randomUUID();
+        Sql park = DeliveryState.PARKED.enter(
+                condition("delivery.id = any(array(select id from due where park_reason <> ''))"),
+                Map.of(DELIVERY.REASON, field("(select park_reason from due where id = delivery.id)")));
         Sql take = Sql.of(TAKE)
-                .with("endpoints", counts.keySet(), SQLDataType.CLOB, Endpoint::id)
-                .with("counts", counts.entrySet(), SQLDataType.INTEGER, Map.Entry::getValue)
-                .with("probing", counts.keySet(), SQLDataType.BOOLEAN, Endpoint::breakerIsOpen)
-                .with("url", Sql.customerText("url"))
-                .with("secret", Sql.customerText("secret"))
-                .with("body", Sql.customerText("body"))
+                .with("requested", Sql.table(Requested.class, requested))
+                .with("url", Sql.customerText(WEBHOOK.URL))
+                .with("secret", Sql.customerText(WEBHOOK.SECRET))
+                .with("body", Sql.customerText(field("body", String.class)))
                 .with("paused", Pause.IS_ON)
                 .with("chosen", deliveryFilter)
                 .with("token", token)
                 .with("claim", settings.claimLifetime())
                 .with("largest", EventBody.LARGEST)
                 .with("allowed", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
-                .with("small", SMALL)
-                .with("roomForSmall", ROOM_FOR_SMALL - bytes(held, size -> size <= SMALL))
-                .with("roomForLarge", ROOM_FOR_LARGE - bytes(held, size -> size > SMALL))
-                .with(
-                        "park",
-                        DeliveryState.PARKED.enter(
-                                Sql.of("d.id = any(array(select id from due where obstacle <> ''))"),
-                                Sql.of("reason = (select obstacle from due where id = d.id)")));
+                .with("small", SMALL_BODY)
+                .with("roomForSmall", MEMORY_FOR_SMALL - bytes(inMemory, size -> size <= SMALL_BODY))
+                .with("roomForLarge", MEMORY_FOR_LARGE - bytes(inMemory, size -> size > SMALL_BODY))
+                .with("park", park);
         // A try whose COMMIT was lost may have made claims. The next waits for it to end, and then undoes them.
         Sql fence = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
                 .with("token", token);
-        Sql undo = undo(Sql.of("""
-                select id, claim as token, '' as reason from ingest_gc.delivery
-                where state = 'pending' and endpoint_id = any({endpoints}) and claim = {token}""")
-                .with("endpoints", counts.keySet(), SQLDataType.CLOB, Endpoint::id)
-                .with("token", token));
+        Sql undo = undo(Sql.of(
+                select(DELIVERY.ID, DELIVERY.CLAIM.as("token"), inline("").as("reason"))
+                        .from(DELIVERY)
+                        .where(DeliveryState.isAnyOf(DeliveryState.PENDING), DELIVERY.CLAIM.eq(token))
+                        .and(Sql.among(
+                                DELIVERY.ENDPOINT_ID,
+                                requested.stream().map(Requested::id).toList()))));
         AtomicInteger tries = new AtomicInteger();
         return db.transaction(
-                TransactionProfile.BRIEF,
+                BRIEF,
                 tx -> Pause.SHARED_LOCK
                         .then(tries.getAndIncrement() == 0 ? fence : fence.then(undo))
                         .then(take)
@@ -133,7 +147,7 @@ final class Claims {
                     update ingest_gc.delivery d
                     set attempts = attempts - 1, claim = null, ready = true, due_at = now(),
                         reason = coalesce(nullif(c.reason, ''), d.reason)
-                    from ({claims} offset 0) c where d.id = c.id and d.claim = c.token
+                    from (select * from ({claims}) given offset 0) c where d.id = c.id and d.claim = c.token
                     returning d.id, d.attempts + 1 as number)
                 delete from ingest_gc.attempt where ctid = any(array(
                     select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))

@@ -13,18 +13,12 @@ public record DeliveryCounts(
     public static final DeliveryCounts NOTHING = new DeliveryCounts(0, 0, 0, 0, 0, 0);
 
     public Map<String, Long> byOutcome() {
-        return Map.of(
-                "delivered",
-                delivered,
-                "handed-over",
-                handedOver,
-                "retried",
-                retried,
-                "deferred",
-                deferred,
-                "parked",
-                parked,
-                "cancelled",
-                cancelled);
+        return Map.ofEntries(
+                Map.entry("delivered", delivered),
+                Map.entry("handed-over", handedOver),
+                Map.entry("retried", retried),
+                Map.entry("deferred", deferred),
+                Map.entry("parked", parked),
+                Map.entry("cancelled", cancelled));
     }
 }

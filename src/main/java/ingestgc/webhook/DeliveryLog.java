@@ -51,7 +51,7 @@ final class DeliveryLog {
     }
 
     /** A failed hand-over no longer matters once its delivery was cancelled, or taken by another process. */
-    synchronized void nothingIsLeftToHandOver() {
+    synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();
     }
 

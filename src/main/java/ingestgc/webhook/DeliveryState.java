@@ -1,13 +1,18 @@
 package ingestgc.webhook;
 
-import static org.jooq.impl.DSL.condition;
-import static org.jooq.impl.DSL.inline;
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.DELIVERY;
+import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
 import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jooq.Condition;
+import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /** Where a delivery is in its life, and which state may follow which. */
@@ -35,30 +40,26 @@ public enum DeliveryState implements Labelled {
         };
     }
 
-    boolean isFinal() {
-        return this != PENDING && this != PARKED;
+    /** The delivery is in one of these states. */
+    static Condition isAnyOf(DeliveryState... states) {
+        return DELIVERY.STATE.in(Stream.of(states).map(DeliveryState::literal).toList());
     }
 
-    /** Whether delivery d may enter this state. */
-    private Condition mayEnter() {
-        return condition(
-                "(d.state in ({0})) is true",
-                DSL.list(predecessors().stream()
-                        .map(state -> inline(state.label()))
-                        .toList()));
+    /** Moves those of the chosen deliveries that may enter this state, ends any claim on them, and sets more columns. */
+    Sql enter(Condition chosen, Map<Field<?>, ?> assignments) {
+        return Sql.of(update(DELIVERY)
+                .set(DELIVERY.STATE, literal())
+                .setNull(DELIVERY.CLAIM)
+                .set(DELIVERY.READY, false)
+                .set(DELIVERY.FINISHED_AT, this == PENDING || this == PARKED ? DSL.castNull(NOW) : NOW)
+                .set(assignments)
+                .where(chosen, Sql.filterOnly(isAnyOf(predecessors().toArray(DeliveryState[]::new)))));
     }
 
-    /** Moves those of the chosen deliveries d that may enter this state, and ends any claim on them. */
-    Sql enter(Sql chosen, Sql assignments) {
-        return Sql.of("""
-                update ingest_gc.delivery d
-                set state = {state}, claim = null, ready = false, finished_at = case when {final} then now() end, {assignments}
-                where {chosen} and {mayEnter}
-                """)
-                .with("state", this)
-                .with("final", isFinal())
-                .with("assignments", assignments)
-                .with("chosen", chosen)
-                .with("mayEnter", mayEnter());
+    /** Makes the chosen deliveries pending and due now, with a new allowance of attempts. */
+    static Sql restart(Condition chosen, Map<Field<?>, ?> assignments) {
+        Map<Field<?>, Object> all = new HashMap<>(assignments);
+        all.putAll(Map.of(DELIVERY.FORGIVEN, DELIVERY.ATTEMPTS, DELIVERY.DUE_AT, NOW));
+        return PENDING.enter(chosen, all);
     }
 }

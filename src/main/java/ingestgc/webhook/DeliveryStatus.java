@@ -1,7 +1,7 @@
 package ingestgc.webhook;
 
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -27,7 +27,7 @@ public record DeliveryStatus(
         @Nullable Instant finishedAt,
         @Nullable String taskRun) {
 
-    public static List<DeliveryStatus> of(Session db, String job) {
+    public static List<DeliveryStatus> of(SqlExecutor db, String job) {
         return Sql.of("""
                 (select d.id::text, d.endpoint_id as endpoint, e.id as event_id, d.state, d.attempts, coalesce(d.reason, '') as reason,
                         a.status as http_status, d.created_at as queued_at, a.started_at as last_attempt_at,

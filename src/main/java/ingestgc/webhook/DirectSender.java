@@ -56,7 +56,7 @@ final class DirectSender implements Sender {
      * Endpoints that close connections unannounced. They get a new one for every request from then on, so the attempt
      * that follows a stale one cannot be stale. An address would not do as the key: redirects can name ever new ones.
      */
-    private final Set<String> hangingUp = ConcurrentHashMap.newKeySet();
+    private final Set<String> withoutKeepAlive = ConcurrentHashMap.newKeySet();
 
     DirectSender(WebhookSettings settings, Dns resolver) {
         timeout = settings.timeout();
@@ -66,7 +66,7 @@ final class DirectSender implements Sender {
                 .dns(network)
                 .socketFactory(network)
                 .sslSocketFactory(tls, tls.trust())
-                // Through a proxy, the address that we judge would be the proxy's.
+                // Through a proxy, the address that we check would be the proxy's.
                 .proxy(Proxy.NO_PROXY)
                 .protocols(List.of(Protocol.HTTP_1_1))
                 .retryOnConnectionFailure(false)
@@ -75,7 +75,6 @@ final class DirectSender implements Sender {
                 .connectTimeout(Duration.ZERO)
                 .readTimeout(Duration.ZERO)
                 .writeTimeout(Duration.ZERO)
-
                 // Our idle connections expire before most receivers close theirs.
                 .connectionPool(new ConnectionPool(Slots.TOTAL, 1, TimeUnit.SECONDS))
                 .build();
@@ -97,19 +96,19 @@ final class DirectSender implements Sender {
             return new Rejected(0, "invalid URL: it must be an http or https address");
         }
         for (int redirects = 0; ; redirects++) {
-            OkHttpClient http = hangingUp.contains(claim.endpoint()) ? unpooled : pooled;
-            HttpAttempt exchange = new HttpAttempt(http.newCall(request(url, claim)));
+            OkHttpClient http = withoutKeepAlive.contains(claim.endpoint()) ? unpooled : pooled;
+            HttpAttempt attempt = new HttpAttempt(http.newCall(request(url, claim)));
             Response response;
             try {
-                response = exchange.head(deadline);
+                response = attempt.head(deadline);
             } catch (IOException e) {
-                return unanswered(claim, exchange, e, System.nanoTime() - deadline >= 0);
+                return unanswered(claim, attempt, e, System.nanoTime() - deadline >= 0);
             }
             if (response.protocol() == Protocol.HTTP_1_0) {
-                hangingUp.add(claim.endpoint());
+                withoutKeepAlive.add(claim.endpoint());
             }
             if (!MOVED.contains(response.code())) {
-                return judge(response);
+                return classify(response);
             }
             String location = response.header("Location");
             url = location == null ? null : canonical(url.resolve(location));
@@ -153,7 +152,7 @@ final class DirectSender implements Sender {
         return request.post(new OneShotBody(body)).build();
     }
 
-    private static Outcome judge(Response response) {
+    private static Outcome classify(Response response) {
         int status = response.code();
         // A 303 says that the POST was handled, and where its result can be seen.
         if (response.isSuccessful() || status == 303) {
@@ -180,13 +179,13 @@ final class DirectSender implements Sender {
                 .map(date -> Duration.between(Instant.now(), date));
     }
 
-    private Outcome unanswered(Claim claim, HttpAttempt exchange, IOException error, boolean late) {
+    private Outcome unanswered(Claim claim, HttpAttempt attempt, IOException error, boolean late) {
         if (error instanceof GuardedNetwork.Forbidden) {
             return new Rejected(0, String.valueOf(error.getMessage()));
         } else if (late || error instanceof InterruptedIOException) {
             return new Failed("timeout: no answer within " + Durations.format(timeout));
-        } else if (exchange.foundConnectionDead()) {
-            hangingUp.add(claim.endpoint());
+        } else if (attempt.foundConnectionDead()) {
+            withoutKeepAlive.add(claim.endpoint());
             return new Stale();
         }
         return new Failed(describe(error));

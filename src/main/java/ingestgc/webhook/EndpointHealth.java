@@ -5,16 +5,15 @@ import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
 
 import ingestgc.db.AdaptiveSteps;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Outcome.Failed;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
-import org.jooq.impl.SQLDataType;
+import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
 /** Which endpoints may be sent to, and how fast: their circuit breakers, and the limits of those that throttle us. */
@@ -50,15 +49,15 @@ public final class EndpointHealth {
         }
 
         /** A failing endpoint gets no more requests than it takes to open its breaker, and after that only its probe. */
-        int mostAtOnce() {
+        int maxConcurrency() {
             return Math.max(1, Math.min(concurrency, FAILURES_TO_OPEN - failures));
         }
     }
 
     private EndpointHealth() {}
 
-    /** The next page of the endpoints that have such deliveries. It skips through an index, one probe for each. */
-    static Sql having(Sql deliveries, String after) {
+    /** The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each endpoint. */
+    static Sql idsWith(Condition deliveries, String after) {
         return Sql.of("""
                 with recursive waiting (id) as (
                     (select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > {after} order by 1 limit 1)
@@ -71,7 +70,7 @@ public final class EndpointHealth {
     }
 
     /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
-    static List<Endpoint> of(Session db, Collection<String> ids, Sql deliveryFilter) {
+    static List<Endpoint> of(SqlExecutor db, Collection<String> ids, Condition deliveryFilter) {
         return Sql.of("""
                 select looked_at.id, e.failures, floor(coalesce(e.concurrency, {full}))::int as concurrency,
                        w.enabled is null as deleted,
@@ -103,8 +102,8 @@ public final class EndpointHealth {
     /** A step of maintenance that forgets the endpoints which have nothing pending, unless they asked for a wait that goes on. */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""
- (concurrency is null or (paused_until > now()) is not true)
- and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
+                (concurrency is null or (paused_until > now()) is not true)
+                and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
     }
 
     /**
@@ -112,67 +111,74 @@ public final class EndpointHealth {
      * count again. A breaker stays open for as long as the endpoint has been failing, so the time doubles at each probe.
      *
      * <p>An endpoint that throttles us gets nothing for the time that it asks. Each such wait halves its concurrency, and
-     * each success raises that a little.
+     * each success raises that a little. In both cases, the column {@code paused_until} says until when it gets nothing.
      */
     static Sql update(List<Settlement> settlements, WebhookSettings settings) {
-        Map<String, Answers> byEndpoint = new TreeMap<>();
-        settlements.forEach(one -> byEndpoint.merge(one.claim().endpoint(), Answers.of(one, settings), Answers::plus));
-        Collection<Answers> all = byEndpoint.values();
+        Map<String, Responses> byEndpoint = new TreeMap<>();
+        settlements.forEach(
+                one -> byEndpoint.merge(one.claim().endpoint(), Responses.of(one, settings), Responses::plus));
         return Sql.of("""
-            insert into ingest_gc.endpoint (id) select id from unnest({ids}, {failures}) s (id, failures) where failures > 0
-            on conflict do nothing;
-            update ingest_gc.endpoint e
-            set failures = case when answers > 0 then 0 else e.failures + s.failures end,
-                failing_since = case when answers > 0 or e.failures = 0 then now() else failing_since end,
-                reason = coalesce(nullif(s.reason, ''), e.reason),
-                given_up = answers = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
-                concurrency = case when wait = '0' then concurrency + answers * {increase}
-                                   when paused_until > now() and concurrency is not null then concurrency
-                                   else greatest(1, coalesce(concurrency, {full}) / 2) end,
-                paused_until = greatest(now() + nullif(wait, '0'), case
-                    when answers > 0 and (probe or concurrency is null) then null
-                    when answers = 0 and s.failures > 0 and e.failures + s.failures >= {limit} and (probe or e.failures < {limit})
-                        then now() + greatest(shortest, least(now() - failing_since, {longest}))
-                    else paused_until end)
-            from unnest({ids}, {answers}, {failures}, {probes}, {waits}, {shortest}, {reasons})
-                 s (id, answers, failures, probe, wait, shortest, reason)
-            where e.id = s.id;
-            delete from ingest_gc.endpoint
-            where id = any({ids}) and failures = 0 and coalesce(concurrency, {full}) >= {full} and (paused_until > now()) is not true
-            """)
+                insert into ingest_gc.endpoint (id) select id from {responses} s where failures > 0 on conflict do nothing;
+                update ingest_gc.endpoint e
+                set failures = case when answers > 0 then 0 else e.failures + s.failures end,
+                    failing_since = case when answers > 0 or e.failures = 0 then now() else failing_since end,
+                    reason = coalesce(nullif(s.reason, ''), e.reason),
+                    given_up = answers = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
+                    concurrency = case when throttled_for = '0' then concurrency + answers * {increase}
+                                       when paused_until > now() and concurrency is not null then concurrency
+                                       else greatest(1, coalesce(concurrency, {full}) / 2) end,
+                    paused_until = greatest(now() + nullif(throttled_for, '0'), case
+                        when answers > 0 and (probe or concurrency is null) then null
+                        when answers = 0 and s.failures > 0 and e.failures + s.failures >= {toOpen} and (probe or e.failures < {toOpen})
+                            then now() + greatest(shortest_open, least(now() - failing_since, {longestOpen}))
+                        else paused_until end)
+                from {responses} s where e.id = s.id;
+                delete from ingest_gc.endpoint
+                where id = any({ids}) and failures = 0 and coalesce(concurrency, {full}) >= {full} and (paused_until > now()) is not true
+                """)
+                .with("responses", Sql.table(Responses.class, byEndpoint.values()))
                 .with("ids", byEndpoint.keySet())
-                .with("answers", all, SQLDataType.INTEGER, Answers::answers)
-                .with("failures", all, SQLDataType.INTEGER, Answers::failures)
-                .with("probes", all, SQLDataType.BOOLEAN, Answers::probe)
-                .with("waits", all, SQLDataType.INTERVAL, Answers::throttledFor)
-                .with("shortest", all, SQLDataType.INTERVAL, Answers::shortestOpen)
-                .with("reasons", all, SQLDataType.CLOB, Answers::reason)
                 .with("schedule", Durations.min(settings.backoff().span(settings.maxAttempts()), Durations.LONGEST))
                 .with("increase", INCREASE_PER_SUCCESS)
                 .with("full", Slots.PER_ENDPOINT)
-                .with("limit", FAILURES_TO_OPEN)
-                .with("longest", LONGEST_OPEN);
+                .with("toOpen", FAILURES_TO_OPEN)
+                .with("longestOpen", LONGEST_OPEN);
     }
 
-    /** What some attempts say of one endpoint. */
-    private record Answers(
-            int answers, int failures, boolean probe, Duration throttledFor, Duration shortestOpen, String reason) {
-        static Answers of(Settlement one, WebhookSettings settings) {
-            Outcome outcome = one.attempt().outcome();
+    /**
+     * What some attempts say of one endpoint.
+     *
+     * @param answers its successes and rejections
+     * @param probe whether one of the attempts was its circuit breaker's probe
+     * @param shortestOpen for how long its breaker stays open at least, should these failures open it
+     */
+    private record Responses(
+            String id,
+            int answers,
+            int failures,
+            boolean probe,
+            Duration throttledFor,
+            Duration shortestOpen,
+            String reason) {
+        static Responses of(Settlement settlement, WebhookSettings settings) {
+            Outcome outcome = settlement.attempt().outcome();
             boolean throttled = outcome instanceof Outcome.Throttled;
-            boolean failure = throttled || outcome instanceof Failed;
-            Duration asked = outcome instanceof Failed failed ? settings.capped(failed.retryAfter()) : Duration.ZERO;
-            return new Answers(
+            boolean failure = throttled || outcome instanceof Outcome.Failed;
+            Duration asked =
+                    outcome instanceof Outcome.Failed failed ? settings.capped(failed.retryAfter()) : Duration.ZERO;
+            return new Responses(
+                    settlement.claim().endpoint(),
                     outcome.isSuccess() || outcome instanceof Outcome.Rejected ? 1 : 0,
                     failure ? 1 : 0,
-                    one.claim().probe(),
-                    throttled ? one.retryIn() : Duration.ZERO,
+                    settlement.claim().probe(),
+                    throttled ? settlement.retryIn() : Duration.ZERO,
                     failure ? Durations.max(settings.backoff().longestAfter(1), asked) : Duration.ZERO,
-                    failure ? one.reason() : "");
+                    failure ? settlement.reason() : "");
         }
 
-        Answers plus(Answers next) {
-            return new Answers(
+        Responses plus(Responses next) {
+            return new Responses(
+                    id,
                     answers + next.answers,
                     failures + next.failures,
                     probe || next.probe,

@@ -22,9 +22,9 @@ final class EventBody {
             """)
             .with("largest", inline(LARGEST))
             .with("time", inline("YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\""))
-            .with("job", IdKind.JOB.shown("job_id"))
-            .with("namespace", IdKind.NAMESPACE.shown("namespace_id"))
-            .with("organization", IdKind.ORGANIZATION.shown("organization_id"));
+            .with("job", IdKind.JOB.withPrefix("job_id"))
+            .with("namespace", IdKind.NAMESPACE.withPrefix("namespace_id"))
+            .with("organization", IdKind.ORGANIZATION.withPrefix("organization_id"));
 
     static final Sql NEW_ID =
             Sql.of("'evt_' || left(translate(encode(sha256(uuid_send(gen_random_uuid())), 'base64'), '+/', '-_'), 25)");

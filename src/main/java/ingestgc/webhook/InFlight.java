@@ -3,6 +3,7 @@ package ingestgc.webhook;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.time.Durations;
+import ingestgc.webhook.EndpointHealth.Endpoint;
 import ingestgc.webhook.Outcome.Abandoned;
 import ingestgc.webhook.Outcome.Deferred;
 import ingestgc.webhook.Outcome.Failed;
@@ -13,6 +14,7 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,7 +27,7 @@ import okhttp3.Dns;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The claims that this process holds, and the threads that send them. An endpoint that answers quickly has claims
+ * The claims that this process has, and the threads that send them. An endpoint that answers quickly has claims
  * prefetched for it, so that its threads need not wait for the database and each transaction serves many deliveries.
  */
 final class InFlight implements AutoCloseable {
@@ -35,13 +37,14 @@ final class InFlight implements AutoCloseable {
     /** An endpoint has as many claims prefetched as it would take in this time. */
     private static final Duration PREFETCH = Duration.ofMillis(200);
 
-    private static final int MOST_PREFETCHED = 1_000;
+    private static final int MAX_PREFETCHED = 1_000;
 
-    private record Held(Claim claim, long since) {}
+    /** A claim, and the {@link System#nanoTime} at which it began to wait or to be sent. */
+    private record TimedClaim(Claim claim, long since) {}
 
     /** One endpoint's claims. */
-    private static final class Lane {
-        final Deque<Held> waiting = new ArrayDeque<>();
+    private static final class EndpointClaims {
+        final Deque<TimedClaim> waiting = new ArrayDeque<>();
         final IdentityHashMap<Claim, Long> sending = new IdentityHashMap<>(2);
         int slots;
         int successesInARow;
@@ -51,9 +54,10 @@ final class InFlight implements AutoCloseable {
         /** After a failure nothing more starts until that is settled, since it may end or slow all sending here. */
         boolean halted;
 
+        /** It starts at zero and grows with each success, so an endpoint must show that it works first. */
         int prefetch() {
             double fitting = slots * PREFETCH.toNanos() / Math.max(1, averageNanos);
-            return (int) Math.min(fitting, Math.min(MOST_PREFETCHED, successesInARow));
+            return (int) Math.min(fitting, Math.min(MAX_PREFETCHED, successesInARow));
         }
 
         boolean isRunningLow() {
@@ -62,14 +66,14 @@ final class InFlight implements AutoCloseable {
     }
 
     private final WebhookSettings settings;
-    private final Map<String, Lane> lanes = new HashMap<>();
+    private final Map<String, EndpointClaims> endpoints = new HashMap<>();
     private final List<Attempt> ended = new ArrayList<>();
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
-    /** Has a permit when a lane has run low since the last {@link #takeEnded}. */
+    /** Has a permit when an endpoint has run low on claims since the last {@link #takeEnded}. */
     private final Semaphore demand = new Semaphore(0);
 
-    private @Nullable Error broken;
+    private @Nullable Error fatalError;
     private long oldestEnded;
 
     /** Made for the first send: most runs have none, and OkHttp is slow to load. */
@@ -89,60 +93,71 @@ final class InFlight implements AutoCloseable {
     }
 
     synchronized boolean isEmpty() {
-        return ended.isEmpty() && lanes.values().stream().allMatch(lane -> lane.sending.isEmpty());
+        return ended.isEmpty() && endpoints.values().stream().allMatch(endpoint -> endpoint.sending.isEmpty());
     }
 
     synchronized List<Claim> claims() {
         List<Claim> claims = new ArrayList<>();
-        for (Lane lane : lanes.values()) {
-            claims.addAll(lane.sending.keySet());
-            lane.waiting.forEach(held -> claims.add(held.claim()));
+        for (EndpointClaims endpoint : endpoints.values()) {
+            claims.addAll(endpoint.sending.keySet());
+            endpoint.waiting.forEach(timed -> claims.add(timed.claim()));
         }
         return claims;
     }
 
     synchronized Slots slots() {
-        return new Slots(lanes.entrySet().stream()
-                .filter(lane -> !lane.getValue().sending.isEmpty())
-                .collect(
-                        toMap(Map.Entry::getKey, lane -> lane.getValue().sending.size())));
+        return new Slots(endpoints.entrySet().stream()
+                .filter(endpoint -> !endpoint.getValue().sending.isEmpty())
+                .collect(toMap(
+                        Map.Entry::getKey,
+                        endpoint -> endpoint.getValue().sending.size())));
     }
 
-    synchronized boolean wantsMore(String endpoint, Slots slots) {
-        Lane lane = lanes.get(endpoint);
-        return lane == null
-                || (!lane.halted && (slots.hasRoom(endpoint) || (lane.prefetch() > 0 && lane.isRunningLow())));
+    synchronized boolean wantsMore(String id, Slots slots) {
+        EndpointClaims endpoint = endpoints.get(id);
+        return endpoint == null
+                || (!endpoint.halted && (slots.hasRoom(id) || (endpoint.prefetch() > 0 && endpoint.isRunningLow())));
     }
 
-    /** Gives the endpoint so many slots, and returns how many more claims it needs. */
-    synchronized int resize(String endpoint, int slots) {
-        Lane lane = lane(endpoint);
-        lane.slots = slots;
-        return Math.max(0, slots + lane.prefetch() - lane.sending.size() - lane.waiting.size());
+    /** Gives each endpoint its slots. Returns how many more claims each one needs, up to a limit for all together. */
+    synchronized Map<Endpoint, Integer> claimsNeeded(Map<Endpoint, Integer> slots, int limit) {
+        Map<Endpoint, Integer> counts = new LinkedHashMap<>();
+        int left = limit;
+        for (Map.Entry<Endpoint, Integer> dealt : slots.entrySet()) {
+            EndpointClaims endpoint = claimsOf(dealt.getKey().id());
+            endpoint.slots = dealt.getValue();
+            int needed = endpoint.slots + endpoint.prefetch() - endpoint.sending.size() - endpoint.waiting.size();
+            int count = Math.min(left, dealt.getKey().breakerIsOpen() ? Math.min(1, needed) : needed);
+            if (count > 0) {
+                counts.put(dealt.getKey(), count);
+                left -= count;
+            }
+        }
+        return counts;
     }
 
     synchronized void start(List<Claim> claims) {
-        Set<Lane> filled = new HashSet<>();
+        Set<EndpointClaims> filled = new HashSet<>();
         for (Claim claim : claims) {
-            Lane lane = lane(claim.endpoint());
-            lane.waiting.add(new Held(claim, System.nanoTime()));
-            filled.add(lane);
+            EndpointClaims endpoint = claimsOf(claim.endpoint());
+            endpoint.waiting.add(new TimedClaim(claim, System.nanoTime()));
+            filled.add(endpoint);
         }
-        for (Lane lane : filled) {
-            for (Optional<Claim> next = next(lane); next.isPresent(); next = next(lane)) {
+        for (EndpointClaims endpoint : filled) {
+            for (Optional<Claim> next = next(endpoint); next.isPresent(); next = next(endpoint)) {
                 Claim first = next.get();
-                threads.execute(() -> sendAll(lane, first));
+                threads.execute(() -> sendAll(endpoint, first));
             }
         }
     }
 
-    private Lane lane(String endpoint) {
-        Lane lane = lanes.computeIfAbsent(endpoint, id -> new Lane());
-        lane.lastUsed = System.nanoTime();
-        return lane;
+    private EndpointClaims claimsOf(String id) {
+        EndpointClaims endpoint = endpoints.computeIfAbsent(id, first -> new EndpointClaims());
+        endpoint.lastUsed = System.nanoTime();
+        return endpoint;
     }
 
-    private void sendAll(Lane lane, Claim first) {
+    private void sendAll(EndpointClaims endpoint, Claim first) {
         Sender http = sender();
         for (Optional<Claim> next = Optional.of(first); next.isPresent(); ) {
             Outcome outcome;
@@ -152,61 +167,66 @@ final class InFlight implements AutoCloseable {
                 outcome = new Failed("the request failed with " + e.getClass().getSimpleName());
             } catch (Error e) {
                 synchronized (this) {
-                    broken = e;
+                    fatalError = e;
                 }
                 outcome = new Abandoned();
             }
-            next = finish(lane, next.get(), outcome);
+            next = finish(endpoint, next.get(), outcome);
         }
     }
 
     /** Records the outcome, and returns the claim that the same thread sends next. */
-    private synchronized Optional<Claim> finish(Lane lane, Claim claim, Outcome outcome) {
-        Long started = lane.sending.remove(claim);
+    private synchronized Optional<Claim> finish(EndpointClaims endpoint, Claim claim, Outcome outcome) {
+        Long started = endpoint.sending.remove(claim);
         if (started != null) {
             long nanos = System.nanoTime() - started;
-            end(new Held(claim, started), outcome);
-            lane.halted |= !outcome.isSuccess();
-            lane.successesInARow = lane.halted ? 0 : Math.min(MOST_PREFETCHED, lane.successesInARow + 1);
-            lane.averageNanos += (nanos - lane.averageNanos) / Math.min(20, Math.max(1, lane.successesInARow));
+            end(new TimedClaim(claim, started), outcome);
+            endpoint.halted |= !outcome.isSuccess();
+            endpoint.successesInARow = endpoint.halted ? 0 : Math.min(MAX_PREFETCHED, endpoint.successesInARow + 1);
+            endpoint.averageNanos +=
+                    (nanos - endpoint.averageNanos) / Math.min(20, Math.max(1, endpoint.successesInARow));
         }
-        Optional<Claim> next = next(lane);
-        if (lane.isRunningLow() && demand.availablePermits() == 0) {
+        Optional<Claim> next = next(endpoint);
+        if (endpoint.isRunningLow() && demand.availablePermits() == 0) {
             demand.release();
         }
         return next;
     }
 
-    private Optional<Claim> next(Lane lane) {
-        deferLate(lane);
-        Optional<Claim> next = Optional.ofNullable(lane.sending.size() < lane.slots ? lane.waiting.poll() : null)
-                .map(Held::claim);
-        next.ifPresent(claim -> lane.sending.put(claim, System.nanoTime()));
+    private Optional<Claim> next(EndpointClaims endpoint) {
+        undoUnstartable(endpoint);
+        Optional<Claim> next = Optional.ofNullable(
+                        endpoint.sending.size() < endpoint.slots ? endpoint.waiting.poll() : null)
+                .map(TimedClaim::claim);
+        next.ifPresent(claim -> endpoint.sending.put(claim, System.nanoTime()));
         return next;
     }
 
-    private void deferLate(Lane lane) {
-        while (!lane.waiting.isEmpty()
-                && (lane.halted || isOlder(lane.waiting.element().since(), START_WITHIN))) {
-            end(lane.waiting.remove(), new Deferred(""));
+    /** Ends the claims that have waited too long, or whose endpoint is halted, so that they are undone. */
+    private void undoUnstartable(EndpointClaims endpoint) {
+        while (!endpoint.waiting.isEmpty()
+                && (endpoint.halted
+                        || Durations.hasPassed(
+                                START_WITHIN, endpoint.waiting.element().since()))) {
+            end(endpoint.waiting.remove(), new Deferred(""));
         }
     }
 
-    private void end(Held held, Outcome outcome) {
-        oldestEnded = ended.isEmpty() ? held.since() : Math.min(oldestEnded, held.since());
-        ended.add(new Attempt(held.claim(), outcome, Durations.since(held.since())));
+    private void end(TimedClaim timed, Outcome outcome) {
+        oldestEnded = ended.isEmpty() ? timed.since() : Math.min(oldestEnded, timed.since());
+        ended.add(new Attempt(timed.claim(), outcome, Durations.since(timed.since())));
     }
 
     /** Whether an attempt has ended whose claim may have lapsed, as after an outage. It must not be claimed again. */
     synchronized boolean hasOverdue() {
-        lanes.values().forEach(this::deferLate);
-        return !ended.isEmpty() && isOlder(oldestEnded, settings.timeout());
+        endpoints.values().forEach(this::undoUnstartable);
+        return !ended.isEmpty() && Durations.hasPassed(settings.timeout(), oldestEnded);
     }
 
-    /** Waits at most so long for a lane to need more claims. */
-    void awaitDemand(Duration patience) {
+    /** Waits until an endpoint needs more claims, or the timeout is over. */
+    void awaitDemand(Duration timeout) {
         try {
-            boolean unused = demand.tryAcquire(patience.toNanos(), TimeUnit.NANOSECONDS);
+            boolean unused = demand.tryAcquire(timeout.toNanos(), TimeUnit.NANOSECONDS);
         } catch (InterruptedException e) {
             Thread.currentThread().interrupt();
         }
@@ -214,47 +234,45 @@ final class InFlight implements AutoCloseable {
 
     /** The attempts to settle before anything more is claimed. An Error in a sending thread is thrown here. */
     synchronized List<Attempt> takeEnded() {
-        if (broken != null) {
-            throw broken;
+        if (fatalError != null) {
+            throw fatalError;
         }
         demand.drainPermits();
-        for (Lane lane : lanes.values()) {
-            deferLate(lane);
-            lane.halted = false;
+        for (EndpointClaims endpoint : endpoints.values()) {
+            undoUnstartable(endpoint);
+            endpoint.halted = false;
         }
-        lanes.values()
-                .removeIf(lane ->
-                        lane.sending.isEmpty() && lane.waiting.isEmpty() && isOlder(lane.lastUsed, START_WITHIN));
+        endpoints
+                .values()
+                .removeIf(endpoint -> endpoint.sending.isEmpty()
+                        && endpoint.waiting.isEmpty()
+                        && Durations.hasPassed(START_WITHIN, endpoint.lastUsed));
         List<Attempt> attempts = List.copyOf(ended);
         ended.clear();
         return attempts;
     }
 
-    /** Starts nothing more, gives the requests that are out so long to end, and abandons the rest. */
-    void finishWithin(Duration patience) {
+    /** Starts nothing more, and abandons the requests that have not ended within the timeout. */
+    void finishWithin(Duration timeout) {
         long start = System.nanoTime();
         synchronized (this) {
-            lanes.values().forEach(lane -> lane.halted = true);
-            lanes.values().forEach(this::deferLate);
+            endpoints.values().forEach(endpoint -> endpoint.halted = true);
+            endpoints.values().forEach(this::undoUnstartable);
         }
-        while (!claims().isEmpty() && !isOlder(start, patience)) {
-            awaitDemand(patience.minus(Durations.since(start)));
+        while (!claims().isEmpty() && !Durations.hasPassed(timeout, start)) {
+            awaitDemand(timeout.minus(Durations.since(start)));
         }
         synchronized (this) {
-            for (Lane lane : lanes.values()) {
-                lane.sending.forEach((claim, since) -> end(new Held(claim, since), new Abandoned()));
-                lane.sending.clear();
+            for (EndpointClaims endpoint : endpoints.values()) {
+                endpoint.sending.forEach((claim, since) -> end(new TimedClaim(claim, since), new Abandoned()));
+                endpoint.sending.clear();
             }
         }
     }
 
-    private static boolean isOlder(long nanoTime, Duration age) {
-        return System.nanoTime() - nanoTime > age.toNanos();
-    }
-
     @Override
     public synchronized void close() {
-        lanes.values().forEach(lane -> lane.halted = true);
+        endpoints.values().forEach(endpoint -> endpoint.halted = true);
         threads.shutdown();
         if (sender != null) {
             sender.close();

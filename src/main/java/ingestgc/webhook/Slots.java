@@ -47,7 +47,7 @@ final class Slots {
         for (int round = 1; round <= equalShare; round++) {
             for (Endpoint endpoint : due) {
                 boolean hasIt = busy(endpoint.id()) >= round;
-                if (round <= endpoint.mostAtOnce() && (hasIt || used < (round == 1 ? TOTAL : SHARED))) {
+                if (round <= endpoint.maxConcurrency() && (hasIt || used < (round == 1 ? TOTAL : SHARED))) {
                     dealt.merge(endpoint, 1, Integer::sum);
                     used += hasIt ? 0 : 1;
                 }

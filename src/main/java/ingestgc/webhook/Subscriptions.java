@@ -2,8 +2,8 @@ package ingestgc.webhook;
 
 import static java.util.stream.Collectors.toMap;
 
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
 import java.util.Collection;
 import java.util.Map;
@@ -25,7 +25,7 @@ public final class Subscriptions {
     private Subscriptions() {}
 
     /** How many deliveries each job of these namespaces would cause. */
-    public static Map<String, Integer> fanOut(Session tx, Collection<String> namespaces) {
+    public static Map<String, Integer> fanOut(SqlExecutor tx, Collection<String> namespaces) {
         record FanOut(String id, int endpoints) {}
         return Sql.of("""
                 select n.id, cardinality({endpoints}) as endpoints

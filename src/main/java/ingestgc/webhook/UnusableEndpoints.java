@@ -1,21 +1,34 @@
 package ingestgc.webhook;
 
 import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.DELIVERY;
 import static ingestgc.db.Tables.VANISHED;
+import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.jooq.Condition;
+import org.jooq.Field;
+import org.jooq.impl.DSL;
 
 /**
  * Cancels or parks the deliveries of endpoints that were deleted, disabled or given up on. If a deleted endpoint comes
@@ -30,11 +43,12 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
      */
     private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
 
-    /**
-     * Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on.
-     */
-    void setAside(Endpoint endpoint) {
+    /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
+    void cancelOrPark(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
+        Condition unsent = endpoint.deleted()
+                ? DeliveryState.isAnyOf(DeliveryState.PENDING, DeliveryState.PARKED)
+                : DeliveryState.isAnyOf(DeliveryState.PENDING);
         String reason = String.valueOf(endpoint.unusableReason());
         if (endpoint.deleted()) {
             Sql.of(insertInto(VANISHED)
@@ -44,72 +58,69 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
                             .set(VANISHED.AT, NOW))
                     .run(db);
         }
-        Sql waiting = Sql.of(endpoint.deleted() ? "state in ('pending', 'parked')" : "state = 'pending'");
-        if (move(
-                endpoint.id(),
-                waiting,
-                next,
-                Sql.of("reason = {why}").with("why", reason),
-                count -> log.add(endpoint.id(), next, reason, count))) {
+        Function<Condition, Sql> change = chosen -> next.enter(chosen, Map.of(DELIVERY.REASON, reason));
+        if (changeAll(endpoint.id(), unsent, change, count -> log.add(endpoint.id(), next, reason, count))) {
             // Later events start with a clean record.
             EndpointHealth.reset(endpoint.id()).run(db);
         }
     }
 
-    /** Looks at every endpoint that has deliveries in this state, due or not. */
+    /** Does that for every unusable endpoint which has deliveries in this state, whether they are due or not. */
     void review(DeliveryState state) {
-        String deliveries = state == DeliveryState.PARKED ? "state = 'parked'" : "state = 'pending'";
         Stream<String> ids = KeysetPager.rows(
                 EndpointHealth.PAGE,
                 last -> deadline.isOver()
                         ? List.of()
-                        : EndpointHealth.having(Sql.of(deliveries), last.orElse(""))
+                        : EndpointHealth.idsWith(DeliveryState.isAnyOf(state), last.orElse(""))
                                 .list(db, String.class));
+        Predicate<Endpoint> unusable =
+                state == DeliveryState.PARKED ? Endpoint::deleted : one -> one.unusableReason() != null;
         Chunks.each(
                 ids,
                 EndpointHealth.PAGE,
-                page -> EndpointHealth.of(db, page, Sql.of("true")).stream()
-                        .filter(endpoint ->
-                                state == DeliveryState.PARKED ? endpoint.deleted() : endpoint.unusableReason() != null)
-                        .forEach(this::setAside));
+                page -> EndpointHealth.of(db, page, trueCondition()).stream()
+                        .filter(unusable)
+                        .forEach(this::cancelOrPark));
     }
 
+    /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
     void revive() {
-        List<String> back = Sql.of("""
-                delete from ingest_gc.vanished where at < now() - {within};
-                select endpoint_id from ingest_gc.vanished where exists (
-                    select from public."Webhook" w join public.organization o on o.id = w."organizationId"
-                    where w.id = endpoint_id offset 0)
-                """).with("within", REVIVAL_WINDOW).list(db, String.class);
-        Sql cancelled = Sql.of("state = 'cancelled' and finished_at > now() - {within} and reason = {deleted}")
-                .with("within", REVIVAL_WINDOW)
-                .with("deleted", DELETED);
+        Field<Instant> windowStart = ServerTime.ago(REVIVAL_WINDOW);
+        Condition isBack = condition("""
+                exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
+                        where w.id = endpoint_id offset 0)""");
+        List<String> back = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(windowStart)))
+                .then(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
+                .list(db, String.class);
+        Condition cancelled = DSL.and(
+                DeliveryState.isAnyOf(DeliveryState.CANCELLED),
+                DELIVERY.FINISHED_AT.gt(windowStart),
+                DELIVERY.REASON.eq(DELETED));
+        Function<Condition, Sql> restart =
+                chosen -> DeliveryState.restart(chosen, Map.of(DELIVERY.REASON, DSL.castNull(String.class)));
         for (String id : back) {
-            if (move(
-                    id,
-                    cancelled,
-                    DeliveryState.PENDING,
-                    Sql.of("reason = null, forgiven = attempts, due_at = now()"),
-                    count -> {})) {
+            if (changeAll(id, cancelled, restart, count -> {})) {
                 Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id))).run(db);
             }
         }
     }
 
-    /** Moves an endpoint's deliveries to another state. Returns false if the deadline came first. */
-    private boolean move(String endpoint, Sql which, DeliveryState next, Sql assignments, IntConsumer moved) {
-        Sql batch = Sql.of(
-                        "id = any(array(select id from ingest_gc.delivery where {which} and endpoint_id = {id} limit {most} for update))")
-                .with("which", which)
-                .with("id", endpoint);
+    /** Changes these deliveries of an endpoint in steps. Returns false if the deadline came first. */
+    private boolean changeAll(String endpoint, Condition which, Function<Condition, Sql> change, IntConsumer changed) {
+        IntFunction<Condition> some = limit -> Sql.among(
+                DELIVERY.ID,
+                select(DELIVERY.ID)
+                        .from(DELIVERY)
+                        .where(which, DELIVERY.ENDPOINT_ID.eq(endpoint))
+                        .limit(limit)
+                        .forUpdate());
         AdaptiveSteps steps = AdaptiveSteps.ofAtMost(5_000);
         while (!deadline.isOver()) {
-            int count = steps.next(
-                    most -> next.enter(batch.with("most", most), assignments).run(db));
+            int count = steps.next(limit -> change.apply(some.apply(limit)).run(db));
             if (count == 0) {
                 return true;
             }
-            moved.accept(count);
+            changed.accept(count);
         }
         return false;
     }

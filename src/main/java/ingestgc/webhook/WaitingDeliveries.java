@@ -1,38 +1,55 @@
 package ingestgc.webhook;
 
+import static ingestgc.db.Tables.DELIVERY;
+import static ingestgc.db.Tables.ENDPOINT;
 import static ingestgc.db.Tables.EVENT;
+import static ingestgc.db.TransactionProfile.REPORT;
+import static ingestgc.hold.HoldConditions.HELD;
+import static org.jooq.impl.DSL.any;
+import static org.jooq.impl.DSL.coalesce;
+import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.noCondition;
+import static org.jooq.impl.DSL.select;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
-import ingestgc.hold.HoldConditions;
+import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Pause;
 import java.time.Instant;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.function.BiFunction;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jooq.Condition;
+import org.jooq.Field;
+import org.jooq.Record1;
+import org.jooq.Select;
 import org.jooq.Table;
-import org.jooq.impl.SQLDataType;
+import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /** What an operator sees of waiting deliveries, and does about them. */
 public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope) {
     private static final int PAGE = 5_000;
-    private static final Sql PARKED = Sql.of("state = 'parked'");
+    private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
+    private static final Condition WAITING = DeliveryState.isAnyOf(DeliveryState.PENDING, DeliveryState.PARKED);
 
-    /**
-     * Those that are parked, and the pending ones that wait or have used attempts, unless they are being sent just
-     * now.
-     */
-    private static final Sql RETRIABLE = Sql.of(
-            "(state = 'parked' or (state = 'pending' and claim is null and (not ready or attempts > forgiven)))");
+    /** Those that are parked, and the pending ones that wait or have used attempts, unless they are being sent just now. */
+    private static final Condition RETRIABLE = PARKED.or(DSL.and(
+            DeliveryState.isAnyOf(DeliveryState.PENDING),
+            DELIVERY.CLAIM.isNull(),
+            DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.FORGIVEN))));
 
-    public record Delivery(String id, int attempts, String reason, String endpoint, String job) {}
+    public record Delivery(String id, int attempts, String reason, String endpoint, String job) {
+        public long number() {
+            return Long.parseLong(id);
+        }
+    }
 
     /** One endpoint's waiting deliveries, with their commonest reason. */
     public record Summary(
@@ -46,14 +63,14 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
 
     /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
     public record Choice(List<Long> ids, List<String> endpoints) {
-        private Sql sql() {
-            return Sql.of("({all} or d.id = any({ids}) or endpoint_id = any({endpoints}))")
-                    .with("all", ids.isEmpty() && endpoints.isEmpty())
-                    .with("ids", ids, SQLDataType.BIGINT, id -> id)
-                    .with("endpoints", endpoints);
+        private Condition condition() {
+            return ids.isEmpty() && endpoints.isEmpty()
+                    ? noCondition()
+                    : hasId(ids).or(Sql.among(DELIVERY.ENDPOINT_ID, endpoints));
         }
     }
 
+    /** The second count is of the endpoints whose circuit breaker or rate limit was making them wait. */
     public record Retried(long retried, long pausesLifted) {}
 
     /** The worst endpoints first. */
@@ -71,7 +88,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
                       where {scope} group by endpoint_id) waiting
                      left join ingest_gc.endpoint using (id)
                 order by parked desc, pending desc, id
-                """).with("scope", scope.apply(EVENT)).list(db.under(TransactionProfile.REPORT), Summary.class);
+                """).with("scope", scope.apply(EVENT)).list(db.under(REPORT), Summary.class);
     }
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
@@ -81,79 +98,79 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
 
     /** The same for those that are parked or pending. */
     public Stream<Delivery> waiting(Choice choice) {
-        return list(choice, Sql.of("state in ('pending', 'parked')"));
+        return list(choice, WAITING);
     }
 
-    private Stream<Delivery> list(Choice choice, Sql states) {
+    private Stream<Delivery> list(Choice choice, Condition states) {
         return KeysetPager.rows(
                 PAGE,
-                last -> Sql.of("""
-                select d.id::text, endpoint_id as endpoint, attempts, coalesce(reason, '') as reason, job_id as job
-                from ingest_gc.delivery d join ingest_gc.event e on e.id = event_id
-                where {states} and {chosen} and {scope} and d.id > {after}::bigint order by d.id limit {most}
-                """)
-                        .with("states", states)
-                        .with("chosen", choice.sql())
-                        .with("scope", scope.apply(EVENT))
-                        .with("after", last.map(Delivery::id).orElse("0"))
-                        .with("most", PAGE)
-                        .list(db.under(TransactionProfile.REPORT), Delivery.class));
+                last -> Sql.of(select(
+                                        DELIVERY.ID,
+                                        DELIVERY.ATTEMPTS,
+                                        coalesce(DELIVERY.REASON, "").as("reason"),
+                                        DELIVERY.ENDPOINT_ID.as("endpoint"),
+                                        EVENT.JOB_ID.as("job"))
+                                .from(withEvents())
+                                .where(states, choice.condition(), scope.apply(EVENT))
+                                .orderBy(DELIVERY.ID)
+                                .seek(last.map(Delivery::number).orElse(0L))
+                                .limit(PAGE))
+                        .list(db.under(REPORT), Delivery.class));
     }
 
     /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
     public Retried retry(Choice choice) {
-        long lifted = Sql.of("""
-                with lifted as (
-                    delete from ingest_gc.endpoint where id in (
-                        select endpoint_id from ingest_gc.delivery d join ingest_gc.event e on e.id = event_id
-                        where state in ('pending', 'parked') and {chosen} and {scope})
-                    returning paused_until)
-                select count(paused_until) from lifted
-                """)
-                .with("chosen", choice.sql())
-                .with("scope", scope.apply(EVENT))
-                .one(db.under(TransactionProfile.REPORT), Long.class);
-        return new Retried(
-                move(
-                        choice,
-                        RETRIABLE,
-                        DeliveryState.PENDING,
-                        Sql.of(
-                                "forgiven = attempts, due_at = now(), generation = generation + (state = 'parked')::int"),
-                        Sql.of("select 1")),
-                lifted);
+        Select<Record1<String>> endpoints =
+                select(DELIVERY.ENDPOINT_ID).from(withEvents()).where(WAITING, choice.condition(), scope.apply(EVENT));
+        List<Boolean> wereWaiting = Sql.of(deleteFrom(ENDPOINT)
+                        .where(ENDPOINT.ID.in(endpoints))
+                        .returningResult(ENDPOINT.PAUSED_UNTIL.isNotNull()))
+                .list(db.under(REPORT), Boolean.class);
+        // A new generation has a new idempotency key, without which Agentset's task API would repeat its old answer.
+        Field<Integer> generation =
+                DSL.when(PARKED, DELIVERY.GENERATION.plus(1)).otherwise(DELIVERY.GENERATION);
+        long retried = inPages(
+                choice,
+                RETRIABLE,
+                (tx, ids) -> DeliveryState.restart(
+                                hasId(ids).and(Sql.filterOnly(RETRIABLE)), Map.of(DELIVERY.GENERATION, generation))
+                        .run(tx));
+        return new Retried(retried, Collections.frequency(wereWaiting, true));
     }
 
-    /**
-     * Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it.
-     */
+    /** Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it. */
     public long forget(Choice choice) {
-        return move(
-                choice,
-                PARKED,
-                DeliveryState.FORGOTTEN,
-                Sql.of("reason = reason"),
-                Sql.of("""
+        Sql eraseBodies = Sql.of("""
                 update ingest_gc.event e set body = null
-                where id = any(array(select event_id from ingest_gc.delivery where id = any({ids}))) and not {held} and not exists (
+                where id = any(array(select event_id from ingest_gc.delivery where {forgotten})) and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
-                """).with("held", HoldConditions.EVENT));
+                """).with("held", HELD.event());
+        return inPages(choice, PARKED, (tx, ids) -> {
+            int forgotten = DeliveryState.FORGOTTEN.enter(hasId(ids), Map.of()).run(tx);
+            eraseBodies.with("forgotten", hasId(ids)).run(tx);
+            return forgotten;
+        });
     }
 
-    private long move(Choice choice, Sql states, DeliveryState next, Sql assignments, Sql afterwards) {
-        Sql unchanged = Sql.of("id = any({ids}) and ({states}) is true").with("states", states);
-        LongAdder moved = new LongAdder();
-        Chunks.each(list(choice, states), PAGE, page -> {
-            UnaryOperator<Sql> bound = sql -> sql.with("ids", page, SQLDataType.BIGINT, Delivery::id);
-            moved.add(db.transaction(TransactionProfile.REPORT, tx -> {
-                int changed = Pause.SHARED_LOCK
-                        .then(next.enter(bound.apply(unchanged), assignments))
-                        .run(tx);
-                bound.apply(afterwards).run(tx);
-                return changed;
-            }));
-        });
-        return moved.sum();
+    /** Changes each page of deliveries in one transaction, which {@code hold} waits for, and adds up the changes. */
+    private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, List<Long>, Integer> change) {
+        LongAdder changed = new LongAdder();
+        Chunks.each(
+                list(choice, states).map(Delivery::number),
+                PAGE,
+                ids -> changed.add(db.transaction(REPORT, tx -> {
+                    Pause.SHARED_LOCK.run(tx);
+                    return change.apply(tx, ids);
+                })));
+        return changed.sum();
+    }
+
+    private static Table<?> withEvents() {
+        return DELIVERY.join(EVENT).on(EVENT.ID.eq(DELIVERY.EVENT_ID));
+    }
+
+    private static Condition hasId(List<Long> ids) {
+        return DELIVERY.ID.eq(any(ids.toArray(Long[]::new)));
     }
 }

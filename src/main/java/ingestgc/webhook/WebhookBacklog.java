@@ -3,26 +3,25 @@ package ingestgc.webhook;
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
-import ingestgc.db.Session;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
 /** The deliveries that still wait for something. */
 public record WebhookBacklog(
         long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
-    public static final WebhookBacklog EMPTY = new WebhookBacklog(0, 0, 0);
 
     /** Empty if there are too many to count in a brief statement's time. */
-    public static Optional<WebhookBacklog> count(Session db) {
+    public static Optional<WebhookBacklog> count(SqlExecutor db) {
         try {
-            return Sql.of("""
+            return Optional.of(Sql.of("""
                     select sum(pending) as pending, greatest(0, extract(epoch from now() - min(oldest)))::bigint as oldest_pending_seconds,
                            (select count(*) from ingest_gc.delivery where state = 'parked') as parked
                     from (select count(*), min(created_at) from ingest_gc.delivery where state = 'pending'
                           union all
                           select sum(cardinality(endpoints)), min(deleted_at) from ingest_gc.owed) waiting (pending, oldest)
-                    """).first(db, WebhookBacklog.class);
+                    """).first(db, WebhookBacklog.class).orElse(new WebhookBacklog(0, 0, 0)));
         } catch (DatabaseException e) {
             if (e.kind() != ErrorKind.TIMEOUT) {
                 throw e;

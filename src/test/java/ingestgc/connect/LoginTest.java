@@ -10,11 +10,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
 import ingestgc.db.ErrorKind;
+import ingestgc.db.Pool;
+import ingestgc.db.TransactionProfile;
 import ingestgc.lab.FakePooler;
 import ingestgc.lab.FakePooler.Greeting;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.PgBouncer;
 import ingestgc.lab.Postgres;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Result;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -22,6 +25,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -103,9 +107,42 @@ class LoginTest extends Scenario {
     @Test
     void aSleepingDatabaseIsGivenItsConnectTimeoutToWake() {
         db.job("j1", "n1");
-        through(passOn(db.server, Duration.ofSeconds(6)), "?connect_timeout=30");
+        through(passOn(db.server, Duration.ofMillis(2_200)), "?connect_timeout=30");
 
+        // The login takes longer than the pool waits for it, and each of the driver's own limits is the URL's.
         assertThat(sweep("--recovery-budget 40s").outcome()).isEqualTo(ONE_DELETED);
+        assertThat(Login.driverProperties(DatabaseUrl.parse(environment)))
+                .containsAllEntriesOf(Map.of(
+                        "loginTimeout",
+                        "30",
+                        "connectTimeout",
+                        "30",
+                        "socketTimeout",
+                        "30",
+                        "sslResponseTimeout",
+                        "30000"));
+    }
+
+    @Test
+    void aLoginThatEndsAfterItsPoolWasClosedLeavesNoSession() {
+        Proxy proxy = proxy();
+        Pool pool = new Pool(DatabaseUrl.parse(environment), 2, false);
+        AtomicInteger logins = new AtomicInteger();
+        Proxy.Hold second = proxy.hold("application_name", () -> logins.incrementAndGet() == 2);
+        String sessions = "pg_stat_database where datname = current_database() and sessions > ";
+        long before = db.number("select sessions from pg_stat_database where datname = current_database()");
+
+        // While its one connection is in use, the pool opens a spare.
+        pool.transaction(TransactionProfile.REPORT, tx -> {
+            second.await();
+            return tx;
+        });
+        pool.close();
+        second.release();
+
+        until(() -> db.count(sessions + (before + 1)) > 0);
+        until(() -> db.count("pg_stat_activity where datname = current_database() and application_name = 'ingest-gc'")
+                == 0);
     }
 
     @Test

@@ -123,8 +123,8 @@ class SettingsTest {
 
         assertThat(rows)
                 .containsExactlyInAnyOrderElementsOf(Setting.ALL.stream()
-                        .map(setting ->
-                                setting.name() + "=" + (setting.fallback().isEmpty() ? "none" : setting.fallback()))
+                        .map(setting -> setting.name() + "="
+                                + (setting.defaultValue().isEmpty() ? "none" : setting.defaultValue()))
                         .toList());
     }
 }

@@ -138,7 +138,7 @@ class MissingDocumentsTest extends Scenario {
         db.sql(
                 "update document set \"ingestJobId\" = 'j00400'; delete from ingest_job where id between 'j' and 'j00399'");
         AtomicInteger windows = new AtomicInteger();
-        Hold second = proxy().hold("array_agg(place)", () -> windows.incrementAndGet() == 2);
+        Hold second = proxy().hold("array_agg(rank)", () -> windows.incrementAndGet() == 2);
         Running sweep = start("sweep --json");
 
         second.await(() -> db.sql("delete from document"));

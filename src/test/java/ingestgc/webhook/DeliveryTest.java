@@ -158,7 +158,7 @@ class DeliveryTest extends Scenario {
     @Test
     void anEndpointThatIsDisabledJustBeforeTheClaimGetsNothing() {
         oneJobFor(status(200));
-        Hold claim = proxy().hold("with lane as");
+        Hold claim = proxy().hold("claimed as");
         Running sweep = start("sweep");
         claim.await();
 

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param batchId the deletion that made the copy
  * @param externalKey a hash of its namespace and its external id, or null if it has none
  */
-record Restorable(
+record RestoreCandidate(
         String id,
         String namespace,
         String organization,
@@ -30,14 +30,14 @@ record Restorable(
         boolean sameOid,
         @Nullable NotRestoredReason obstacle) {
     /**
-     * One deletion of a job. Passing its external id saves a search of the batch's array. If {@code batch} is the
-     * empty string, the server looks the external id up.
+     * One deletion of a job, with the external id that the job had in that batch. If the latest copy is from the same
+     * batch, that spares the server a search of the batch's array. If not, or if {@code batch} is empty, the server searches.
      */
-    record Wanted(String id, String namespace, String externalId, String batch) {
-        static Wanted of(CollectedJob job) {
+    record Deletion(String id, String namespace, String externalId, String batch) {
+        static Deletion of(CollectedJob job) {
             String externalId = Objects.requireNonNullElse(job.externalId(), "");
             boolean decoded = !externalId.contains("\uFFFD");
-            return new Wanted(
+            return new Deletion(
                     job.id(),
                     job.namespace(),
                     externalId,
@@ -49,9 +49,9 @@ record Restorable(
      * Looks the jobs up. A copy that is dated in the future was made under a wrong clock, and so is not taken for the
      * latest. The ORDER BY on the external id makes the planner use that index, whatever the statistics.
      */
-    static List<Restorable> lookUp(Database db, List<Wanted> jobs, Optional<String> givenExternalId) {
+    static List<RestoreCandidate> lookUp(Database db, List<Deletion> jobs, Optional<String> givenExternalId) {
         return Sql.of("""
-                select wanted.id, job.namespace, organization, latest.batch_id, columns,
+                select deletion.id, job.namespace, organization, latest.batch_id, columns,
                        md5(job.namespace || ' ' || nullif(job.external_id, ''))::uuid as external_key,
                        relation = 'public.ingest_job'::regclass as same_oid,
                        case when {exists} then 'already-back'
@@ -61,31 +61,37 @@ record Restorable(
                                   where "namespaceId" = job.namespace and "externalId" between job.external_id and job.external_id
                                   order by "externalId" limit 1)
                             then 'external-id-taken' end as obstacle
-                from unnest({ids}, {namespaces}, {externalIds}, {batches}) wanted (id, namespace, external_id, batch)
+                from {deletions} deletion
                 left join lateral (
                     select c.batch_id, c.namespace_id, columns, relation,
-                           case when c.batch_id::text <> batch then coalesce(external_ids[array_position(job_ids, wanted.id)], '') end as external_id
+                           case when c.batch_id::text <> batch then coalesce(external_ids[array_position(job_ids, deletion.id)], '') end as external_id
                     from ingest_gc.copy, lateral (select * from ingest_gc.collected
                                                   where (batch_id, namespace_id) = (copy.batch_id, copy.namespace_id) offset 0) c
-                    where job_id = wanted.id and {usable} order by at > now(), at desc limit 1) latest on true
-                cross join lateral (select coalesce(latest.namespace_id, wanted.namespace) as namespace,
-                                           coalesce({givenExternalId}, latest.external_id, wanted.external_id) as external_id) job
+                    where job_id = deletion.id and {usable} order by at > now(), at desc limit 1) latest on true
+                cross join lateral (select coalesce(latest.namespace_id, deletion.namespace) as namespace,
+                                           coalesce({givenExternalId}, latest.external_id, deletion.external_id) as external_id) job
                 left join lateral (select o.id as organization from {owners} where {active}) owners on true
                 """)
-                .with("exists", HostTables.jobExists("wanted.id"))
-                .with("ids", jobs, SQLDataType.CLOB, Wanted::id)
-                .with("namespaces", jobs, SQLDataType.CLOB, Wanted::namespace)
-                .with("externalIds", jobs, SQLDataType.CLOB, Wanted::externalId)
-                .with("batches", jobs, SQLDataType.CLOB, Wanted::batch)
+                .with("exists", HostTables.jobExists("deletion.id"))
+                .with("deletions", Sql.table(Deletion.class, jobs))
                 .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
-                .with("usable", History.copyIsUsable(Sql.of("wanted.id")))
+                .with("usable", History.copyIsUsable("deletion.id"))
                 .with("owners", HostTables.ownersOf("job.namespace"))
                 .with("active", RestoreTransaction.ownersAreActive())
-                .list(db, Restorable.class);
+                .list(db, RestoreCandidate.class);
     }
 
-    Wanted wanted() {
-        return new Wanted(id, namespace, "", "");
+    Deletion deletion() {
+        return new Deletion(id, namespace, "", "");
+    }
+
+    /** Identifies its row in {@code ingest_gc.copy}. */
+    record CopyKey(String id, UUID batch) {}
+
+    static Sql copyKeys(List<RestoreCandidate> jobs) {
+        return Sql.table(
+                CopyKey.class,
+                jobs.stream().map(job -> new CopyKey(job.id, job.batchId)).toList());
     }
 
     Layout layout() {

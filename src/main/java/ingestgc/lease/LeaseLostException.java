@@ -1,4 +1,4 @@
-package ingestgc.sweep;
+package ingestgc.lease;
 
 /** Another run holds the lease, so this one may write no more. */
 public final class LeaseLostException extends RuntimeException {

@@ -5,8 +5,8 @@ import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchRunner;
+import ingestgc.sweep.Batcher;
 import ingestgc.sweep.Candidate;
-import ingestgc.sweep.CandidatePage;
 import ingestgc.sweep.WorkQueue;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -21,18 +21,18 @@ import java.util.Set;
 import java.util.function.IntConsumer;
 
 /** Inserts some jobs from copies of one layout, in as many transactions as that takes. */
-final class Inserter implements WorkQueue.Listener {
-    /** In how many rounds, one second apart, it tries the jobs whose owners Agentset had locked. */
+final class RestoreAttempts implements WorkQueue.Listener {
+    /** Jobs that timed out, or whose owners Agentset had locked, are tried in up to this many rounds, one second apart. */
     private static final int ROUNDS = 5;
 
-    private final Map<String, Restorable> jobs = new LinkedHashMap<>();
+    private final Map<String, RestoreCandidate> jobs = new LinkedHashMap<>();
     private final CopyCheck check;
     private final IntConsumer inserted;
     private final Map<String, String> failures = new HashMap<>();
-    private final List<Candidate> again = new ArrayList<>();
+    private final List<Candidate> toRetry = new ArrayList<>();
 
     /** {@code inserted} is told of each commit, so that the count is true even if an exception follows. */
-    Inserter(List<Restorable> jobs, CopyCheck check, IntConsumer inserted) {
+    RestoreAttempts(List<RestoreCandidate> jobs, CopyCheck check, IntConsumer inserted) {
         jobs.forEach(job -> this.jobs.put(job.id(), job));
         this.check = check;
         this.inserted = inserted;
@@ -40,13 +40,13 @@ final class Inserter implements WorkQueue.Listener {
 
     /** Returns why each job that it could not insert failed last. */
     Map<String, String> run(BatchRunner runner, Deadline deadline) {
-        jobs.values().forEach(job -> again.add(job.candidate()));
-        for (int round = 0; round < ROUNDS && !again.isEmpty(); round++) {
+        jobs.values().forEach(job -> toRetry.add(job.candidate()));
+        for (int round = 0; round < ROUNDS && !toRetry.isEmpty(); round++) {
             if (!deadline.sleep(Duration.ofSeconds(Math.min(1, round)))) {
                 throw new GaveUpException("stopped before all were restored; the same command goes on from there");
             }
-            CandidatePage page = new CandidatePage(List.copyOf(again));
-            again.clear();
+            Batcher page = new Batcher(List.copyOf(toRetry));
+            toRetry.clear();
             new WorkQueue(runner::run, this, jobs.size(), Set.of(), Integer.MAX_VALUE).work(page);
         }
         return failures;
@@ -60,20 +60,20 @@ final class Inserter implements WorkQueue.Listener {
     @Override
     public void skipped(List<Candidate> busy) {
         busy.forEach(job -> failures.put(job.id(), "Agentset kept its namespace or organization locked"));
-        again.addAll(busy);
+        toRetry.addAll(busy);
     }
 
     @Override
     public void failed(List<Candidate> failed, DatabaseException error) {
         for (Candidate job : failed) {
-            Optional<String> column = error.isAboutAValue()
+            Optional<String> column = error.isDataException()
                     ? check.unconvertible(Objects.requireNonNull(jobs.get(job.id())))
                     : Optional.empty();
             failures.put(
                     job.id(),
                     column.map(name -> CopyCheck.advice(name) + " (" + error.getMessage() + ")")
-                            .orElse(String.valueOf(error.getMessage())));
+                            .orElse(error.getMessage()));
         }
-        again.addAll(error.kind() == ErrorKind.TIMEOUT ? failed : List.of());
+        toRetry.addAll(error.kind() == ErrorKind.TIMEOUT ? failed : List.of());
     }
 }

@@ -14,19 +14,19 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** A time as people type it: a duration before now, a date, or a date and a time. Without a zone it is UTC. */
-public record Moment(UnaryOperator<Instant> fromNow) {
+public record TimeArgument(UnaryOperator<Instant> fromNow) {
     /** Both forms of ISO 8601, and what psql, date and most logs print. */
     private static final Pattern TIME = Pattern.compile("(?i)(\\d{4})-?(\\d\\d)-?(\\d\\d)"
             + "(?:[T ](\\d\\d):?(\\d\\d)(?::?(\\d\\d)(?:[.,](\\d{1,9}))?)?)?"
             + " ?(?:Z|UTC|GMT)?(?:([+-]\\d\\d(?::?\\d\\d)?)(?: UTC)?)?");
 
-    public static Moment parse(String typed) {
-        String text = Pasted.clean(typed);
+    public static TimeArgument parse(String typed) {
+        String text = PastedText.clean(typed);
         Matcher time = TIME.matcher(text);
         try {
             if (!time.matches()) {
                 Duration ago = Durations.parse(text);
-                return new Moment(now -> now.minus(ago));
+                return new TimeArgument(now -> now.minus(ago));
             }
             IntUnaryOperator part = group -> Integer.parseInt(Objects.requireNonNullElse(time.group(group), "0"));
             int nanos = new BigDecimal("0." + Objects.requireNonNullElse(time.group(7), "0"))
@@ -35,7 +35,7 @@ public record Moment(UnaryOperator<Instant> fromNow) {
             Instant at = LocalDate.of(part.applyAsInt(1), part.applyAsInt(2), part.applyAsInt(3))
                     .atTime(part.applyAsInt(4), part.applyAsInt(5), part.applyAsInt(6), nanos)
                     .toInstant(ZoneOffset.of(Objects.requireNonNullElse(time.group(8), "Z")));
-            return new Moment(now -> at);
+            return new TimeArgument(now -> at);
         } catch (DateTimeException | IllegalArgumentException e) {
             throw new IllegalArgumentException(
                     "expected a duration before now (3d), a date (2026-01-02) or a time (2026-01-02T03:04:05Z)", e);

@@ -1,24 +1,28 @@
-package ingestgc.run;
+package ingestgc.lease;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.LEASE;
+import static org.jooq.impl.DSL.exists;
+import static org.jooq.impl.DSL.falseCondition;
+import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
-import ingestgc.db.TransactionProfile;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.Optional;
 import java.util.UUID;
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
-import org.jooq.impl.SQLDataType;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -28,8 +32,15 @@ import org.slf4j.LoggerFactory;
  * it. Every batch and every move of the cursor is fenced: it checks that its run is still the holder.
  */
 public final class Lease implements AutoCloseable {
+    /** The id of the run that took the lease last and has not released it, or null. */
+    public static final Field<UUID> HOLDER = field(select(LEASE.HOLDER).from(LEASE));
+
+    /** The same, but null if the lease has expired. */
+    public static final Field<UUID> LIVE_HOLDER =
+            field(select(LEASE.HOLDER).from(LEASE).where(LEASE.EXPIRES_AT.gt(NOW)));
+
     private static final Logger LOG = LoggerFactory.getLogger(Lease.class);
-    private static final Duration LIFE = Duration.ofSeconds(10);
+    private static final Duration LIFETIME = Duration.ofSeconds(10);
     private static final Duration RENEWAL = Duration.ofSeconds(1);
     private static final Duration POLL = Duration.ofMillis(200);
 
@@ -48,44 +59,53 @@ public final class Lease implements AutoCloseable {
     /**
      * Waits until the lease is free or has expired. Returns empty as soon as it sees a renewal, since the holder is
      * then alive. A clock that was set back leaves an expiry far ahead, so a lease that is not renewed for its whole
-     * life counts as expired too.
+     * lifetime counts as expired too.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
-        String firstSeen = take(db, holder, "");
-        String expiry = firstSeen;
-        Deadline life = deadline.untilCancelled().within(LIFE);
-        if (!expiry.isEmpty()) {
+        Optional<Instant> firstSeen = take(db, holder, Optional.empty());
+        Optional<Instant> expiry = firstSeen;
+        Deadline lifetime = deadline.untilCancelled().within(LIFETIME);
+        if (expiry.isPresent()) {
             LOG.info("another run holds the lease; waiting to see it renewed or lapsed");
         }
-        while (!expiry.isEmpty() && expiry.equals(firstSeen) && deadline.sleep(POLL)) {
-            expiry = take(db, holder, life.isOver() ? firstSeen : "");
+        while (expiry.isPresent() && expiry.equals(firstSeen) && deadline.sleep(POLL)) {
+            expiry = take(db, holder, firstSeen.filter(stale -> lifetime.isOver()));
         }
         return expiry.isEmpty() ? Optional.of(new Lease(db, holder)) : Optional.empty();
     }
 
-    /** Takes the lease if it can. Returns an empty text if it did, and otherwise the other holder's expiry. */
-    private static String take(Database db, UUID holder, String stale) {
-        Field<String> expiry = LEASE.EXPIRES_AT.cast(SQLDataType.CLOB);
-        Condition free =
-                DSL.or(LEASE.HOLDER.isNull(), LEASE.HOLDER.eq(holder), LEASE.EXPIRES_AT.le(NOW), expiry.eq(stale));
-        return Sql.of(update(LEASE)
+    /** Takes the lease if it is free, has expired or still has the stale expiry. If not, returns its expiry. */
+    private static Optional<Instant> take(Database db, UUID holder, Optional<Instant> stale) {
+        Condition free = DSL.or(
+                LEASE.HOLDER.isNull(),
+                LEASE.HOLDER.eq(holder),
+                LEASE.EXPIRES_AT.le(NOW),
+                stale.map(LEASE.EXPIRES_AT::eq).orElse(falseCondition()));
+        Sql take = Sql.of(update(LEASE)
                         .set(LEASE.HOLDER, holder)
-                        .set(LEASE.EXPIRES_AT, ServerTime.after(LIFE))
+                        .set(LEASE.EXPIRES_AT, ServerTime.after(LIFETIME))
                         .where(free))
-                .then(Sql.of(select(DSL.when(LEASE.HOLDER.eq(holder), "").otherwise(expiry))
-                        .from(LEASE)))
-                .one(db, String.class);
+                .then(select(LEASE.HOLDER, LEASE.EXPIRES_AT).from(LEASE));
+        record Row(@Nullable UUID holder, Instant expiresAt) {}
+        Row lease = take.one(db, Row.class);
+        return holder.equals(lease.holder()) ? Optional.empty() : Optional.of(lease.expiresAt());
     }
 
     /**
-     * Renews the lease until it is released. A failed renewal is not retried, since the next one follows in a second.
+     * True while this run has the lease. It also locks the lease's row, so no other run can take over before the
+     * transaction ends.
      */
+    public static Condition fence(UUID run) {
+        return exists(selectOne().from(LEASE).where(LEASE.HOLDER.eq(run)).forShare());
+    }
+
+    /** A failed renewal is not retried, since the next one follows in a second. */
     private void renewUntilReleased() {
         Sql renew = Sql.of(
-                update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFE)).where(LEASE.HOLDER.eq(holder)));
+                update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFETIME)).where(LEASE.HOLDER.eq(holder)));
         while (released.sleep(RENEWAL)) {
             try {
-                db.pool().transaction(TransactionProfile.BRIEF, tx -> renew.run(tx));
+                renew.run(db.pool().withoutRetries());
             } catch (DatabaseException e) {
                 LOG.debug("the lease was not renewed: {}", e.getMessage());
             }

@@ -3,8 +3,8 @@ package ingestgc.input;
 import java.util.List;
 
 /** Text that was copied from a ticket, a web page or a file, and so may have characters that nobody can see. */
-public final class Pasted {
-    private Pasted() {}
+public final class PastedText {
+    private PastedText() {}
 
     /** Drops zero-width characters and byte-order marks, and makes each run of white space one plain space. */
     public static String clean(String text) {

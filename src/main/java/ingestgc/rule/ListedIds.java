@@ -1,0 +1,103 @@
+package ingestgc.rule;
+
+import static ingestgc.db.Tables.KNOWN_OWNER;
+import static ingestgc.db.Tables.LISTED;
+import static ingestgc.db.TransactionProfile.REPORT;
+import static org.jooq.impl.DSL.select;
+
+import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.Chunks;
+import ingestgc.db.Database;
+import ingestgc.db.ServerTime;
+import ingestgc.db.Sql;
+import ingestgc.host.IdKind;
+import ingestgc.input.UsageException;
+import ingestgc.schema.SchemaState;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Stream;
+import org.jooq.Field;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Checks the ids in the namespace and organization lists. An unknown id is refused, since a mistyped exclusion would
+ * delete what it was meant to keep. An id that once existed is remembered and stays valid, so that a customer's
+ * deletion does not stop the runs that list it.
+ */
+public record ListedIds(Database db) {
+    private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
+
+    /** Replaces the ids as typed with the ids as stored, sorted. */
+    public Scope resolve(Scope typed) {
+        return new Scope(
+                resolve(IdKind.NAMESPACE, typed.namespaces(), false),
+                resolve(IdKind.ORGANIZATION, typed.organizations(), false),
+                resolve(IdKind.NAMESPACE, typed.excludedNamespaces(), true),
+                resolve(IdKind.ORGANIZATION, typed.excludedOrganizations(), true));
+    }
+
+    private List<String> resolve(IdKind kind, List<String> typed, boolean excluding) {
+        Set<String> existing = kind.existing(db, typed);
+        List<String> absent = typed.stream()
+                .filter(id -> Collections.disjoint(kind.spellings(id), existing))
+                .toList();
+        Set<String> deleted = absent.isEmpty() ? Set.of() : remembered(kind, absent);
+        String setting = (excluding ? "exclude-" : "") + kind.label();
+        TreeSet<String> ids = new TreeSet<>();
+        for (String id : typed) {
+            List<String> matches = kind.spellings(id).stream()
+                    .filter(one -> existing.contains(one) || deleted.contains(one))
+                    .toList();
+            if (matches.isEmpty()) {
+                throw new UsageException(setting + ": no " + kind.label() + " has the id " + id);
+            }
+            // If the id exists both with and without its prefix, an exclusion covers both, and an inclusion the exact
+            // one.
+            ids.addAll(excluding ? matches : matches.subList(0, 1));
+        }
+        if (!absent.isEmpty()) {
+            String others = absent.size() > 1 ? ", nor do " + (absent.size() - 1) + " more" : "";
+            LOG.warn("{}: {} no longer exists{}", setting, absent.get(0), others);
+        }
+        return List.copyOf(ids);
+    }
+
+    /** The spellings of these ids that a run has listed before, or whose jobs one has collected. */
+    private Set<String> remembered(IdKind kind, List<String> typed) {
+        List<String> ids = kind.spellings(typed);
+        Field<String> owner = kind == IdKind.NAMESPACE ? KNOWN_OWNER.NAMESPACE_ID : KNOWN_OWNER.ORGANIZATION_ID;
+        return Set.copyOf(Sql.of(select(LISTED.ID)
+                        .from(LISTED)
+                        .where(LISTED.KIND.eq(kind.label()), Scope.isIn(LISTED.ID, ids))
+                        .union(select(owner).from(KNOWN_OWNER).where(Scope.isIn(owner, ids))))
+                .list(SchemaState.read(db).open(db, "listed").under(REPORT), String.class));
+    }
+
+    /** Stores the ids of a resolved scope. To spare writes, it refreshes an id's time at most once a day. */
+    public void remember(Scope scope, Duration history) {
+        Sql insert = Sql.of("""
+                insert into ingest_gc.listed (kind, id) select {kind}, id from unnest({ids}) id group by id
+                on conflict (kind, id) do update set seen_at = now() where listed.seen_at < now() - {stale}
+                """).with("stale", Durations.min(Duration.ofDays(1), history.dividedBy(2)));
+        for (IdKind kind : List.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)) {
+            Chunks.each(
+                    scope.ids(kind).stream(),
+                    10_000,
+                    ids -> insert.with("kind", kind).with("ids", ids).run(db));
+        }
+    }
+
+    /** A step of maintenance that forgets the ids which no run has listed for this long, unless this scope has them. */
+    public static Sql prune(Scope typed, Duration history) {
+        List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)
+                .flatMap(kind -> kind.spellings(typed.ids(kind)).stream())
+                .toList();
+        return AdaptiveSteps.deleting(
+                LISTED, LISTED.SEEN_AT.lt(ServerTime.ago(history)).andNot(Scope.isIn(LISTED.ID, stillListed)));
+    }
+}
