@@ -13,7 +13,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.StringJoiner;
-import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
@@ -67,7 +66,7 @@ public final class DatabaseUrl {
 
     /** What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them. */
     public static ConnectionSettings parse(Map<String, String> environment) {
-        String text = PastedText.unquote(environment.getOrDefault("DATABASE_URL", ""));
+        String text = variable(environment, "DATABASE_URL");
         if (text.isEmpty()) {
             throw bad("it is not set; give it Agentset's own, such as postgresql://localhost:5432/app");
         }
@@ -79,48 +78,46 @@ public final class DatabaseUrl {
             throw bad("expected a postgresql:// URL with a user, password, host and database; " + ENCODE);
         }
         boolean jdbc = url.group("jdbc") != null;
-        UnaryOperator<String> variable = name -> jdbc ? "" : environment.getOrDefault(name, "");
-        String hosts = hosts(
-                url.group("hosts"),
-                PastedText.unquote(variable.apply("PGHOST")),
-                PastedText.unquote(variable.apply("PGPORT")));
+        Map<String, String> variables = jdbc ? Map.of() : environment;
+        String hosts = hosts(url.group("hosts"), variable(variables, "PGHOST"), variable(variables, "PGPORT"));
         Map<String, String> driver = new HashMap<>();
         for (String part : List.of("user", "password")) {
             Optional.ofNullable(url.group(part)).ifPresent(value -> driver.put(part, decode(value, false)));
         }
-        for (String parameter :
-                Objects.requireNonNullElse(url.group("query"), "").split("&", -1)) {
+        addQuery(driver, Objects.requireNonNullElse(url.group("query"), ""), jdbc);
+        addIfMissing(driver, "user", variable(variables, "PGUSER"));
+        addIfMissing(driver, "options", variable(variables, "PGOPTIONS"));
+        // A password may really have quotes around it.
+        addIfMissing(driver, "password", variables.getOrDefault("PGPASSWORD", ""));
+        TlsParameters.translate(driver, jdbc, variable(variables, "PGSSLMODE"));
+        String named = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
+        String database = named.isEmpty() ? variable(variables, "PGDATABASE") : named;
+        return new ConnectionSettings(
+                "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8), Map.copyOf(driver));
+    }
+
+    private static String variable(Map<String, String> environment, String name) {
+        return PastedText.unquote(environment.getOrDefault(name, ""));
+    }
+
+    private static void addQuery(Map<String, String> driver, String query, boolean jdbc) {
+        for (String parameter : query.split("&", -1)) {
             // An @ anywhere else suggests a password that was cut short, and its pieces must not be shown.
             if (!parameter.matches("|(user|password|sslpassword)=.*|[\\w.-]+(=[^@#]*)?")) {
                 throw bad("a parameter is malformed; " + ENCODE);
             }
             String[] pair = parameter.split("=", 2);
-            // To Agentset, a parameter without a value is not there.
+            // Agentset's client ignores a parameter that has an empty value.
             if (!parameter.isEmpty() && (jdbc || !parameter.matches("[^=]*="))) {
                 add(driver, pair[0], pair.length == 1 ? "true" : decode(pair[1], true));
             }
         }
-        Map.of("user", "PGUSER", "password", "PGPASSWORD", "options", "PGOPTIONS")
-                .forEach((parameter, name) -> {
-                    if (driver.getOrDefault(parameter, "").isEmpty()
-                            && !variable.apply(name).isEmpty()) {
-                        // A password may really have quotes around it.
-                        add(
-                                driver,
-                                parameter,
-                                parameter.equals("password")
-                                        ? variable.apply(name)
-                                        : PastedText.unquote(variable.apply(name)));
-                    }
-                });
-        TlsParameters.translate(driver, jdbc, PastedText.unquote(environment.getOrDefault("PGSSLMODE", "")));
-        String database = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
-        return new ConnectionSettings(
-                "jdbc:postgresql://" + hosts + "/"
-                        + URLEncoder.encode(
-                                database.isEmpty() ? PastedText.unquote(variable.apply("PGDATABASE")) : database,
-                                UTF_8),
-                Map.copyOf(driver));
+    }
+
+    private static void addIfMissing(Map<String, String> driver, String name, String value) {
+        if (driver.getOrDefault(name, "").isEmpty() && !value.isEmpty()) {
+            add(driver, name, value);
+        }
     }
 
     private static String hosts(String inUrl, String pgHost, String pgPort) {

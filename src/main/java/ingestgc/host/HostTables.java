@@ -48,6 +48,16 @@ public final class HostTables {
             JOB.STATUS,
             JOB.UPDATED_AT);
 
+    /** What else every role must be able to read, to find the documents and the endpoints. */
+    public static final List<Field<?>> OTHER_SCANNED_COLUMNS = List.of(
+            DOCUMENT.INGEST_JOB_ID,
+            WEBHOOK.ID,
+            WEBHOOK.ORGANIZATION_ID,
+            WEBHOOK.TRIGGERS,
+            WEBHOOK.DISABLED_AT,
+            WEBHOOK_SCOPE.NAMESPACE_ID,
+            WEBHOOK_SCOPE.WEBHOOK_ID);
+
     private HostTables() {}
 
     /**

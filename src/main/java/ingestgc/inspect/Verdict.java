@@ -9,6 +9,7 @@ import ingestgc.rule.Rules;
 import ingestgc.sweep.MissingDocuments;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.Rejections.Rejection;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -63,28 +64,27 @@ public sealed interface Verdict {
 
     private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
         record Row(String status, String namespace, List<String> reasons, Instant updated) {}
-        return Sql.of("""
+        Sql lookUp = Sql.of("""
                 select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
                 from public.ingest_job j, {owners} where {job}
                 """)
                 .with("reasons", rules.reasons())
                 .with("owners", HostTables.ownersOfJob())
-                .with("job", HostTables.jobsAmong(List.of(id)))
-                .first(db, Row.class)
-                .map(job -> job.reasons().isEmpty()
-                                && !missing.namespacesToSkip(Map.of(job.namespace(), 1L), false)
-                                        .isEmpty()
-                        ? new Row(job.status(), job.namespace(), List.of(MissingDocuments.REASON), job.updated())
-                        : job)
-                .map(job -> new Present(
-                        job.reasons().isEmpty() ? "collectable" : "kept",
-                        job.reasons().stream().distinct().toList(),
-                        id,
-                        job.status(),
-                        job.namespace(),
-                        Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()))
-                                .map(job.updated()::plus),
-                        Rejections.of(rules.schema().openIfReadable(db, "rejected"), id)));
+                .with("job", HostTables.jobsAmong(List.of(id)));
+        return lookUp.first(db, Row.class).map(job -> {
+            List<String> reasons = job.reasons().stream().distinct().toList();
+            if (reasons.isEmpty()
+                    && missing.namespacesToSkip(Map.of(job.namespace(), 1L), false)
+                            .contains(job.namespace())) {
+                reasons = List.of(MissingDocuments.REASON);
+            }
+            Optional<Duration> grace =
+                    Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()));
+            Optional<Rejection> rejection = Rejections.of(rules.schema().openIfReadable(db, "rejected"), id);
+            String verdict = reasons.isEmpty() ? "collectable" : "kept";
+            return new Present(
+                    verdict, reasons, id, job.status(), job.namespace(), grace.map(job.updated()::plus), rejection);
+        });
     }
 
     /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */

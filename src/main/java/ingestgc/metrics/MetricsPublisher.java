@@ -77,7 +77,7 @@ public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgatewa
                 .filter(at -> !at.isAfter(Instant.now()));
     }
 
-    /** Names the database. Supabase's pooler tells projects apart only by the end of the user's name. */
+    /** The label that names the database. Supabase's pooler tells projects apart only by the end of the user's name, so it has a hash of that. */
     private String instance() {
         String user = database.properties().getOrDefault("user", "");
         String project = user.contains(".")

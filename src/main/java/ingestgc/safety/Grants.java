@@ -46,13 +46,13 @@ public final class Grants {
         return !tables.containsKey(HostTables.storedName(HostTables.JOB));
     }
 
-    public boolean allow(Permission access) {
-        return lacking(access).isEmpty();
+    public boolean allow(Permission purpose) {
+        return lacking(purpose).isEmpty();
     }
 
     public List<Finding> lacking(Permission... purposes) {
         return Stream.of(purposes)
-                .flatMap(access -> access.needs().stream())
+                .flatMap(purpose -> purpose.needs().stream())
                 .flatMap(need -> lacking(need).stream())
                 .distinct()
                 .toList();
@@ -69,12 +69,11 @@ public final class Grants {
         String columns = without(need.privilege(), need, table);
         String privilege =
                 need.privilege() + (columns.isEmpty() ? "" : " (" + columns + ")") + " on public.\"" + name + '"';
+        if (need.columns().isEmpty() ? table.has().contains(need.privilege()) : columns.isEmpty()) {
+            return Optional.empty();
+        }
         return Optional.of(new Finding(
-                        "grants",
-                        table.role() + " lacks " + privilege,
-                        "grant " + privilege + " to " + table.role() + ";"))
-                .filter(finding ->
-                        need.columns().isEmpty() ? !table.has().contains(need.privilege()) : !columns.isEmpty());
+                "grants", table.role() + " lacks " + privilege, "grant " + privilege + " to " + table.role() + ";"));
     }
 
     /** Agentset's schema must be usable. To write, so must ours, or the role must be able to create it. */

@@ -5,7 +5,6 @@ import static ingestgc.host.HostTables.JOB;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
-import static ingestgc.host.HostTables.WEBHOOK_SCOPE;
 
 import ingestgc.host.HostTables;
 import java.util.ArrayList;
@@ -13,9 +12,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.jooq.Field;
-import org.jooq.Table;
 import org.jooq.TableField;
 
 /** What the role must be granted on Agentset's tables, by purpose. */
@@ -35,39 +34,23 @@ public enum Permission {
     record Need(String table, String privilege, List<String> columns) {}
 
     List<Need> needs() {
+        List<Need> needs = new ArrayList<>(byTable("update", updatedColumns()));
+        privilegeOnJobs().ifPresent(privilege -> needs.add(new Need(HostTables.storedName(JOB), privilege, List.of())));
+        needs.addAll(byTable("select", selectedColumns()));
+        return needs;
+    }
+
+    private List<Field<?>> selectedColumns() {
         return switch (this) {
             case READ ->
-                both(
-                        on("select", HostTables.RULE_COLUMNS.toArray(Field<?>[]::new)),
-                        on(
-                                "select",
-                                DOCUMENT.INGEST_JOB_ID,
-                                WEBHOOK.ID,
-                                WEBHOOK.ORGANIZATION_ID,
-                                WEBHOOK.TRIGGERS,
-                                WEBHOOK.DISABLED_AT,
-                                WEBHOOK_SCOPE.NAMESPACE_ID,
-                                WEBHOOK_SCOPE.WEBHOOK_ID));
-            // No job is ever updated, but FOR UPDATE asks for UPDATE on some column.
-            case COLLECT ->
-                both(
-                        on(
-                                "update",
-                                ORGANIZATION.TOTAL_INGEST_JOBS,
-                                NAMESPACE.TOTAL_INGEST_JOBS,
-                                NAMESPACE.UPDATED_AT,
-                                JOB.UPDATED_AT),
-                        both(
-                                onJobs("delete"),
-                                on("select", JOB.NAME, JOB.ERROR, JOB.CREATED_AT, WEBHOOK.URL, WEBHOOK.SECRET)));
-            case UNDO -> onJobs("select");
-            case EXTERNAL_IDS -> on("select", JOB.EXTERNAL_ID);
-            case NAMES -> on("select", ORGANIZATION.ID, ORGANIZATION.NAME);
-            case COUNT_DOCUMENTS -> on("select", NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
-            case RESTORE -> both(onJobs("insert"), EXTERNAL_IDS.needs());
+                Stream.concat(HostTables.RULE_COLUMNS.stream(), HostTables.OTHER_SCANNED_COLUMNS.stream())
+                        .toList();
+            case COLLECT -> List.of(JOB.NAME, JOB.ERROR, JOB.CREATED_AT, WEBHOOK.URL, WEBHOOK.SECRET);
+            case EXTERNAL_IDS, RESTORE -> List.of(JOB.EXTERNAL_ID);
+            case NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
+            case COUNT_DOCUMENTS -> List.of(NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
             case READ_COUNTERS ->
-                on(
-                        "select",
+                List.of(
                         ORGANIZATION.TOTAL_DOCUMENTS,
                         ORGANIZATION.TOTAL_PAGES,
                         ORGANIZATION.DELETED_PAGES,
@@ -77,35 +60,44 @@ public enum Permission {
                         DOCUMENT.STATUS,
                         DOCUMENT.TOTAL_PAGES,
                         DOCUMENT.COMPLETED_AT);
-            case DOCUMENT_IDS -> on("select", DOCUMENT.ID);
+            case DOCUMENT_IDS -> List.of(DOCUMENT.ID);
+            case UNDO, FIX_COUNTERS -> List.of();
+        };
+    }
+
+    private List<Field<?>> updatedColumns() {
+        return switch (this) {
+            // No job is ever updated, but FOR UPDATE asks for UPDATE on some column.
+            case COLLECT ->
+                List.of(
+                        ORGANIZATION.TOTAL_INGEST_JOBS,
+                        NAMESPACE.TOTAL_INGEST_JOBS,
+                        NAMESPACE.UPDATED_AT,
+                        JOB.UPDATED_AT);
             // An organization's totalPages is its quota, and is never written.
             case FIX_COUNTERS ->
-                on(
-                        "update",
+                List.of(
                         ORGANIZATION.TOTAL_DOCUMENTS,
                         ORGANIZATION.DELETED_PAGES,
                         NAMESPACE.TOTAL_DOCUMENTS,
                         NAMESPACE.TOTAL_PAGES);
+            default -> List.of();
         };
     }
 
-    private static List<Need> on(String privilege, Field<?>... columns) {
-        Map<String, List<String>> byTable = new LinkedHashMap<>();
+    private Optional<String> privilegeOnJobs() {
+        return Optional.ofNullable(
+                Map.of(COLLECT, "delete", UNDO, "select", RESTORE, "insert").get(this));
+    }
+
+    private static List<Need> byTable(String privilege, List<Field<?>> columns) {
+        Map<String, Need> needs = new LinkedHashMap<>();
         for (Field<?> column : columns) {
-            Table<?> table = Objects.requireNonNull(((TableField<?, ?>) column).getTable());
-            byTable.computeIfAbsent(HostTables.storedName(table), name -> new ArrayList<>())
+            String table = HostTables.storedName(Objects.requireNonNull(((TableField<?, ?>) column).getTable()));
+            needs.computeIfAbsent(table, same -> new Need(table, privilege, new ArrayList<>()))
+                    .columns()
                     .add(column.getName());
         }
-        return byTable.entrySet().stream()
-                .map(table -> new Need(table.getKey(), privilege, table.getValue()))
-                .toList();
-    }
-
-    private static List<Need> onJobs(String privilege) {
-        return List.of(new Need(HostTables.storedName(JOB), privilege, List.of()));
-    }
-
-    private static List<Need> both(List<Need> first, List<Need> second) {
-        return Stream.concat(first.stream(), second.stream()).toList();
+        return List.copyOf(needs.values());
     }
 }
