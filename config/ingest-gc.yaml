@@ -1,16 +1,16 @@
 # Every setting of ingest-gc: `ingest-gc sweep --config ingest-gc.yaml`.
 # A flag (--max-jobs) beats a variable (INGEST_GC_MAX_JOBS), which beats this file.
-# The values are the defaults. A line that is commented out is an example, or one whose default is best left unsaid.
+# The values are the defaults. Commented lines are examples, or defaults that behave differently once you set them.
 # The database is never set here: it is the variable DATABASE_URL.
 
 # How long after its last update a finished, empty job is kept, so that its owner can read the result.
 grace: 24h
 #grace-failed: 7d
 #grace-cancelled: 3h
-# How long after its last document went. Needs sql/watch.sql.
+# How long after its last document was deleted. Needs sql/watch.sql.
 #grace-empty: 3d
 
-# Ids, with or without their prefix. Exclusions win and add up, and an id that never matched a row stops the run.
+# Ids, with or without their prefix. Exclusions win and add up, and an unknown id stops the run with exit 2.
 #namespace: [ns_abc123]
 #organization: [org_abc123]
 #exclude-namespace: [ns_def456, ns_ghi789]
@@ -41,7 +41,7 @@ workers: 4
 # With sql/watch.sql, how often a run still reads the whole table.
 full-scan-every: 24h
 
-# Set it to off on any copy of production. With agentset, Agentset's own task sends them, at most handover-rate a second;
+# Set it to off on any clone of the production database. With agentset, Agentset's own task sends them, at most handover-rate a second;
 # that needs the variable TRIGGER_SECRET_KEY.
 webhooks: on
 handover-rate: 5

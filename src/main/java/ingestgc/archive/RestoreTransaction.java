@@ -27,7 +27,7 @@ import org.jooq.Condition;
  * @param copies says which of its copies each job comes back from
  */
 record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean hold, List<RestoreCandidate> copies)
-        implements BatchRunner.Change {
+        implements BatchRunner.Statements {
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.copied_jobs', {ids}::text, true),
                              set_config('ingest_gc.copied_in', {batches}::text, true))""";
@@ -75,7 +75,7 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
     }
 
     @Override
-    public Sql statements(UUID run, JobColumns columns) {
+    public Sql render(UUID run, JobColumns columns) {
         ColumnMapping mapping = new ColumnMapping(layout, columns, overrides);
         Sql present = Sql.of("array(select j.id from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(DeleteTransaction.JOBS));

@@ -17,6 +17,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import org.jooq.Field;
+import org.jooq.Query;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -73,16 +74,12 @@ public final class AuditTrail {
 
     /** The latest first, and those that a wrong clock dated in the future last. A long list of ids is cut short. */
     public static List<Action> latest(SqlExecutor db, int count) {
-        return Sql.of(select(
-                                ACTION.COMMAND,
-                                shortened(ACTION.ARGUMENTS),
-                                ACTION.WHO,
-                                ACTION.AT,
-                                shortened(ACTION.RESULT))
-                        .from(ACTION)
-                        .orderBy(ACTION.AT.gt(ServerTime.CLOCK), ACTION.AT.desc())
-                        .limit(count))
-                .list(db, Action.class);
+        Query latest = select(
+                        ACTION.COMMAND, shortened(ACTION.ARGUMENTS), ACTION.WHO, ACTION.AT, shortened(ACTION.RESULT))
+                .from(ACTION)
+                .orderBy(ACTION.AT.gt(ServerTime.CLOCK), ACTION.AT.desc())
+                .limit(count);
+        return Sql.of(latest).list(db, Action.class);
     }
 
     private static Field<byte[]> shortened(Field<String> text) {

@@ -46,7 +46,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             "  ingest-gc sweep --dry-run --list        see what would go",
             "  ingest-gc sweep --namespace ns_abc123   collect one namespace",
             "  ingest-gc explain job_abc123            learn why a job stayed or went",
-            "  ingest-gc restore --since 2h            put back the last two hours' jobs",
+            "  ingest-gc restore --since 2h            undo the last two hours' deletions",
             "  ingest-gc serve --config gc.yaml        sweep every hour"
         })
 public final class Cli {

@@ -37,7 +37,7 @@ import picocli.CommandLine.ParseResult;
 
 /** What the commands share: the settings, the connection, the format of the result, and the audit trail. */
 abstract class DatabaseCommand {
-    /** The connections besides the workers': one each for the lease, the dispatcher and a metrics scrape. */
+    /** The connections besides the workers': one each for the scan, the lease and the dispatcher. A scrape borrows one. */
     private static final int OTHER_CONNECTIONS = 3;
 
     /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
@@ -124,7 +124,7 @@ abstract class DatabaseCommand {
         RunSettings run;
         try {
             settings = new Settings(flags, process.environment(), config);
-            run = settings.run(topics.contains(Topic.SERVICE), sends());
+            run = settings.runSettings(topics.contains(Topic.SERVICE), sends());
         } catch (UsageException e) {
             refused(e, flags, process.environment());
             throw e;

@@ -36,7 +36,7 @@ final class DeliverCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Dispatcher dispatcher = new Dispatcher(call.run().webhooks());
+        Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks());
         try (dispatcher) {
             return deliver(call, dispatcher);
         } finally {
@@ -47,18 +47,20 @@ final class DeliverCommand extends DatabaseCommand {
 
     private static int deliver(Invocation call, Dispatcher dispatcher) {
         Database db = call.ourTables();
-        Scope scope = call.narrow();
+        Scope scope = call.resolveScope();
         if (!scope.equals(Scope.ALL)) {
             dispatcher.limitTo(scope.rowsOf(EVENT));
         }
-        if (db.exists()) {
-            dispatcher.deliver(db, call.deadline(), call.run().webhooks().linger());
+        if (db.hasOurTables()) {
+            dispatcher.deliver(
+                    db, call.deadline(), call.runSettings().webhooks().linger());
         }
-        DeliveryCounts sent = dispatcher.sent();
+        DeliveryCounts sent = dispatcher.counts();
         Webhooks left = Webhooks.of(0, sent, WebhookBacklog.count(db));
         boolean paused = Pause.isOn(db);
-        Optional<Failure> failure = dispatcher.failure().map(why -> new Failure(Failure.FAILED, why));
-        String idle = !call.run().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
+        Optional<Failure> failure = dispatcher.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
+        String idle =
+                !call.runSettings().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
         Counts counts =
                 new Counts(sent.delivered(), sent.handedOver(), sent.cancelled(), left.pending(), left.parked());
         String sentence = "Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"

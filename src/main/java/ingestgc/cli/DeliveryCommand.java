@@ -1,5 +1,7 @@
 package ingestgc.cli;
 
+import static java.util.stream.Collectors.joining;
+
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultWriter;
@@ -21,10 +23,10 @@ abstract class DeliveryCommand extends DatabaseCommand {
     @Parameters(paramLabel = "ID", description = "A delivery, as status or explain lists it.")
     private List<String> ids = List.of();
 
-    @Option(names = "--endpoint", paramLabel = "ID", description = "Every delivery of this endpoint.")
+    @Option(names = "--endpoint", paramLabel = "ID", description = "All such deliveries of this endpoint.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "Every delivery.")
+    @Option(names = "--all", description = "All such deliveries.")
     private boolean all;
 
     private final boolean takesPending;
@@ -46,14 +48,14 @@ abstract class DeliveryCommand extends DatabaseCommand {
             throw new UsageException("unknown argument " + id + "; a delivery's id is a number");
         });
         if (all != (ids.isEmpty() && endpoints.isEmpty())) {
-            throw new UsageException("give either delivery ids or --endpoint, or else --all");
+            throw new UsageException("name the deliveries by their ids or by --endpoint, or else give --all alone");
         }
     }
 
     @Override
     int run(Invocation call) {
         WaitingDeliveries deliveries =
-                new WaitingDeliveries(call.ourTables(), call.narrow(lists(call.settings()))::rowsOf);
+                new WaitingDeliveries(call.ourTables(), call.resolveScope(lists(call.settings()))::rowsOf);
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
         Set<Object> unknown = new LinkedHashSet<>(numbers);
@@ -67,7 +69,8 @@ abstract class DeliveryCommand extends DatabaseCommand {
             deliveries.byEndpoint().forEach(endpoint -> unknown.remove(endpoint.id()));
         }
         if (!unknown.isEmpty()) {
-            throw new UsageException("nothing is " + (takesPending ? "pending or " : "") + "parked under " + unknown
+            throw new UsageException("nothing is " + (takesPending ? "pending or " : "") + "parked for "
+                    + unknown.stream().map(Object::toString).collect(joining(", "))
                     + "; `ingest-gc status` lists the deliveries");
         }
         apply(call.out(), deliveries, new Choice(numbers, endpoints));
@@ -85,7 +88,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
         @Override
         Scope lists(Settings settings) {
-            return settings.scopeWithFlaggedExclusions();
+            return settings.scopeWithoutConfiguredExclusions();
         }
 
         @Override
@@ -93,7 +96,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
             Retried done = deliveries.retry(choice);
             String endpoints =
                     done.pausesLifted() == 0 ? "" : ". Endpoints that no longer wait: " + done.pausesLifted();
-            out.summary(done, "Deliveries retried: " + done.retried() + endpoints);
+            out.summary(done, "Deliveries due again: " + done.retried() + endpoints);
         }
     }
 

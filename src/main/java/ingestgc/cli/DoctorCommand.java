@@ -37,12 +37,13 @@ final class DoctorCommand extends DatabaseCommand {
     int run(Invocation call) {
         ResultWriter out = call.out();
         out.limitedTo(call.settings().scope().describe());
-        Diagnosis diagnosis = new Doctor(call.db(), call.run()).examine(call.deadline());
+        Diagnosis diagnosis = new Doctor(call.db(), call.runSettings()).examine(call.deadline());
         out.rows(CHECKS, diagnosis.checks().stream());
         for (Check check : diagnosis.checks()) {
             if (!check.fails() && !check.fix().isEmpty()) {
                 out.verbatim("-- Optional, for " + check.check());
                 check.fix().lines().forEach(out::verbatim);
+                out.line("");
             }
         }
         List<String> fixes = diagnosis.checks().stream()

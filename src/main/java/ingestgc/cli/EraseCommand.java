@@ -39,8 +39,8 @@ final class EraseCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         ErasureRequest.Erased done = new ErasureRequest.Erased(dryRun, 0, 0);
-        if (call.ourTables().exists()) {
-            Scope scope = call.narrow();
+        if (call.ourTables().hasOurTables()) {
+            Scope scope = call.resolveScope();
             done = new ErasureRequest(call.db(), new TargetResolver(call.db(), scope).find(ids), scope)
                     .run(dryRun, call.deadline());
         }

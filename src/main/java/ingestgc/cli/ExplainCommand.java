@@ -77,9 +77,9 @@ final class ExplainCommand extends DatabaseCommand {
         Database db = call.db();
         ResultWriter out = call.out();
         out.limitedTo(call.settings().scope().describe());
-        Rules rules = Preflight.check(db, call.run(), false).rules();
+        Rules rules = Preflight.run(db, call.runSettings(), false).rules();
         MissingDocuments missing =
-                new MissingDocuments(db, rules, call.run().sweep().maxMissingDocuments());
+                new MissingDocuments(db, rules, call.runSettings().sweep().maxMissingDocuments());
         if (id == null && externalId == null) {
             show(out, EmptyJobCounts.take(db, rules, missing, call.deadline()), rules);
             return 0;
@@ -94,14 +94,20 @@ final class ExplainCommand extends DatabaseCommand {
         } else if (verdict instanceof Verdict.Collected collected) {
             show(out, collected);
         } else {
-            String what =
-                    externalId != null ? "The external id " : asked.startsWith("evt_") ? "The job of event " : "Job ";
-            out.line(what + asked + " is unknown: there is no such job, and no run in the history collected it.");
+            String what = externalId != null ? "The external id " : "Job ";
+            out.line(
+                    externalId == null && asked.startsWith("evt_")
+                            ? "Event " + asked + " is unknown: it was never made, or has left the history."
+                            : what + asked
+                                    + " is unknown: there is no such job, and no run in the history collected it.");
         }
         SchemaState.Status schema = rules.schema().status();
         if (schema == SchemaState.Status.READY) {
             show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);
-        } else if (schema != SchemaState.Status.ABSENT) {
+        } else if (schema == SchemaState.Status.OUTDATED) {
+            out.line(
+                    "The ingest_gc schema is older than this jar, so any earlier deletion is not shown: run `ingest-gc migrate`.");
+        } else if (schema == SchemaState.Status.UNREADABLE) {
             out.line("This role cannot read the history, so any earlier deletion of it is not shown.");
         }
         return 0;
@@ -153,9 +159,10 @@ final class ExplainCommand extends DatabaseCommand {
 
     private static void show(ResultWriter out, JobLookup.Trace trace, Verdict verdict) {
         out.fields(trace);
-        trace.restoredAt()
-                .ifPresent(
-                        at -> out.line("It was restored at " + SafeText.time(at) + ", after a run had collected it."));
+        String restored = verdict instanceof Verdict.Collected
+                ? "Before that, it had been collected and restored at "
+                : "It was collected, and restored at ";
+        trace.restoredAt().ifPresent(at -> out.line(restored + SafeText.time(at) + "."));
         if (trace.webhooks().isEmpty() && verdict instanceof Verdict.Collected) {
             out.line("It has no webhooks.");
         }

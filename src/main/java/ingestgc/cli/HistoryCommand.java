@@ -45,7 +45,7 @@ final class HistoryCommand extends DatabaseCommand {
             .column("COLLECTED", History.Total::collected)
             .column("RESTORED", History.Total::restored);
 
-    @Option(names = "--run", paramLabel = "ID", description = "Only this run's.")
+    @Option(names = "--run", paramLabel = "ID", description = "Only the jobs that this run collected.")
     private @Nullable UUID run;
 
     @Mixin
@@ -82,7 +82,8 @@ final class HistoryCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.ourTables();
         Period.Resolved times = period.resolve(call);
-        History chosen = new History(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+        History chosen =
+                new History(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.resolveScope());
         chosen.requireKnownRun(db);
         ResultWriter out = call.out();
         if (summary) {

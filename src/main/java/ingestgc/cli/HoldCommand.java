@@ -55,11 +55,14 @@ abstract class HoldCommand extends DatabaseCommand {
     }
 
     private static List<Target> targets(Invocation call, List<String> ids) {
-        return new TargetResolver(call.db(), call.narrow()).find(PastedText.ids(ids));
+        return new TargetResolver(call.db(), call.resolveScope()).find(PastedText.ids(ids));
     }
 
     private abstract static class Placing extends HoldCommand {
-        @Option(names = "--reason", paramLabel = "TEXT", description = "Why. Each reason is a hold of its own.")
+        @Option(
+                names = "--reason",
+                paramLabel = "TEXT",
+                description = "Why. Those with different reasons are lifted separately.")
         private String reason = "";
 
         @Option(names = "--for", paramLabel = "DURATION", description = "End by itself after this long.")
@@ -110,7 +113,7 @@ abstract class HoldCommand extends DatabaseCommand {
             String list =
                     inForce.stream().limit(NAMED).map(HoldCommand::subject).collect(joining("; "));
             if (chosen.isEmpty() && !inForce.isEmpty()) {
-                throw new UsageException("none has that reason. In force: " + list);
+                throw new UsageException("no hold or pause has that reason. In force: " + list);
             } else if (!all
                     && reason == null
                     && chosen.stream().map(Hold::reasonText).distinct().count() > 1) {
@@ -175,7 +178,7 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(
                 names = "--min-age",
                 paramLabel = "DURATION",
-                description = "Hold only the jobs that were updated within this time. Copies expire as usual.")
+                description = "Keep each job only until this long after its last update. Undo copies still expire.")
         private @Nullable Duration minAge;
 
         HoldSome() {

@@ -25,7 +25,7 @@ import org.slf4j.LoggerFactory;
 /** What a command is given, all of it checked already. */
 record Invocation(
         Settings settings,
-        RunSettings run,
+        RunSettings runSettings,
         Database db,
         Deadline deadline,
         Cancellation cancellation,
@@ -33,7 +33,7 @@ record Invocation(
         AuditTrail.Entry audit,
         boolean writes) {
     /** Resolves the lists that limit the command. Its result will say that they did. */
-    Scope narrow(Scope typed) {
+    Scope resolveScope(Scope typed) {
         if (!typed.equals(Scope.ALL)) {
             SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
@@ -42,8 +42,8 @@ record Invocation(
     }
 
     /** The same for the lists that most commands obey. */
-    Scope narrow() {
-        return narrow(settings.scopeWithFlaggedExclusions());
+    Scope resolveScope() {
+        return resolveScope(settings.scopeWithoutConfiguredExclusions());
     }
 
     /** For a command that nothing can narrow: says so if the variables or the file have a list. */
@@ -77,9 +77,9 @@ record Invocation(
      */
     Database ourTables() {
         if (writes) {
-            return prepareToWrite(false) ? db : db.empty();
+            return prepareToWrite(false) ? db : db.withoutOurTables();
         }
-        return SchemaState.read(db).open(db);
+        return SchemaState.read(db).tablesOrEmpty(db);
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
@@ -89,11 +89,11 @@ record Invocation(
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);
-            metrics.handover(dispatcher.failure().isPresent());
+            metrics.handover(dispatcher.handoverFailure().isPresent());
             if (reachable) {
                 metrics.read(db.pool());
             }
-            publisher.publish(metrics, dispatcher.sent());
+            publisher.publish(metrics, dispatcher.counts());
         }
     }
 }

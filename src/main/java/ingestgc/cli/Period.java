@@ -11,11 +11,14 @@ import picocli.CommandLine.Option;
 
 /** The options {@code --since} and {@code --until}. */
 final class Period {
-    @Option(names = "--since", paramLabel = "TIME", description = "From then on: 3d, a date or a time.")
+    @Option(
+            names = "--since",
+            paramLabel = "TIME",
+            description = "Jobs collected at or after TIME: 3d, a date or a time.")
     @Nullable
     TimeArgument since;
 
-    @Option(names = "--until", paramLabel = "TIME", description = "Before then.")
+    @Option(names = "--until", paramLabel = "TIME", description = "Jobs collected before TIME.")
     @Nullable
     TimeArgument until;
 

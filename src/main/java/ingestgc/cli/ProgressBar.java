@@ -17,7 +17,7 @@ final class ProgressBar implements AutoCloseable {
         if (wanted && Terminal.isTerminal("/dev/stderr")) {
             Thread painter = new Thread(() -> {
                 while (closed.sleep(Duration.ofMillis(100))) {
-                    paint(progress.done(), progress.found());
+                    paint(progress.finished(), progress.found());
                 }
             });
             painter.setDaemon(true);
@@ -32,7 +32,7 @@ final class ProgressBar implements AutoCloseable {
 
     private synchronized void paint(long done, long found) {
         if (!closed.isCancelled()) {
-            int filled = (int) (WIDTH * done / Math.max(1, found));
+            int filled = (int) Math.min(WIDTH, WIDTH * done / Math.max(1, found));
             showing = true;
             System.err.print(ERASE + "[" + "#".repeat(filled) + "-".repeat(WIDTH - filled) + "] "
                     + (found == 0 ? "scanning" : done + "/" + found + " jobs"));

@@ -80,8 +80,8 @@ final class ReconcileCommand extends DatabaseCommand {
                             ? grants.lacking(Permission.READ_COUNTERS, Permission.FIX_COUNTERS)
                             : grants.lacking(Permission.READ_COUNTERS));
         }
-        Reconciliation reconciliation =
-                new Reconciliation(db, call.narrow(call.settings().scope()), grants.allow(Permission.DOCUMENT_IDS));
+        Reconciliation reconciliation = new Reconciliation(
+                db, call.resolveScope(call.settings().scope()), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
             return compare(call, reconciliation::find, drift -> false);
         }

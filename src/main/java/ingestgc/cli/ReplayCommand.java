@@ -47,7 +47,7 @@ final class ReplayCommand extends DatabaseCommand {
         }
         Period.Resolved times = Period.resolve(call, since, null);
         int replayed = Outbox.replay(
-                ourTables, id, times.since().orElseThrow(), call.narrow().rowsOf(EVENT));
+                ourTables, id, times.since().orElseThrow(), call.resolveScope().rowsOf(EVENT));
         call.out()
                 .summary(
                         Map.of("replayed", replayed),

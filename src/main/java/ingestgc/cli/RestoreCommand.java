@@ -52,7 +52,7 @@ final class RestoreCommand extends DatabaseCommand {
     @Parameters(paramLabel = "JOB", description = "A job's id, with or without job_.")
     private List<String> jobs = List.of();
 
-    @Option(names = "--run", paramLabel = "ID", description = "What this run collected.")
+    @Option(names = "--run", paramLabel = "ID", description = "The jobs that this run collected.")
     private @Nullable UUID run;
 
     @Mixin
@@ -92,12 +92,16 @@ final class RestoreCommand extends DatabaseCommand {
         Database db = call.db();
         SafetyChecks.refuse(
                 SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
-        if (!call.ourTables().exists()) {
+        if (!call.ourTables().hasOurTables()) {
             throw new CommandFailedException("no run has collected anything in this database");
         }
         Period.Resolved times = period.resolve(call);
         History chosen = new History(
-                IdKind.JOB.spellings(jobs), Optional.ofNullable(run), times.since(), times.until(), call.narrow());
+                IdKind.JOB.spellings(jobs),
+                Optional.ofNullable(run),
+                times.since(),
+                times.until(),
+                call.resolveScope());
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
         Duration grace = overrides.containsKey("updatedAt")
                 ? Duration.ZERO
@@ -125,7 +129,7 @@ final class RestoreCommand extends DatabaseCommand {
         if (done.restored() + (hold ? done.alreadyBack() : 0) > 0) {
             out.line(
                     hold
-                            ? "A hold keeps them until you release it."
+                            ? "A hold " + (dryRun ? "would keep" : "keeps") + " them until you release it."
                             : "Unless a hold keeps them, they can be collected again from "
                                     + SafeText.time(collectableAt) + ". --hold prevents that.");
         }

@@ -21,11 +21,11 @@ final class ServeCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         call.out().limitedTo(call.settings().scope().describe());
-        new Service(call.db().pool(), call.run(), call.cancellation())
+        new Service(call.db().pool(), call.runSettings(), call.cancellation())
                 .serve(
                         call.settings().get(Setting.SCHEDULE),
                         call.settings().get(Setting.LISTEN),
-                        () -> new Run(Logging.nextRun(), call.db().pool(), call.run(), call.cancellation()),
+                        () -> new Run(Logging.nextRun(), call.db().pool(), call.runSettings(), call.cancellation()),
                         report -> SweepCommand.show(call, report));
         return 0;
     }

@@ -33,6 +33,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -49,17 +51,17 @@ final class StatusCommand extends DatabaseCommand {
             .column("RUN", run -> run.report().runId())
             .column("STARTED", StoredRun::startedAt)
             .column(
-                    "SWEPT",
+                    "TOOK",
                     run -> run.state() == RunState.FINISHED
-                            ? Duration.ofMillis(run.report().sweep().sweepMillis())
+                            ? Duration.ofMillis(run.sweep().sweepMillis())
                             : "")
             .column(
                     "STOP",
                     run -> run.state() == RunState.FINISHED ? run.report().stop() : run.state())
-            .column("DELETED", run -> run.report().sweep().deleted())
-            .column("SKIPPED", run -> run.report().sweep().skipped())
-            .column("FAILED", run -> run.report().sweep().failed())
-            .column("ON", run -> run.version() == null ? "" : run.machine() + " " + run.version())
+            .column("DELETED", run -> run.sweep().deleted())
+            .column("SKIPPED", run -> run.sweep().skipped())
+            .column("FAILED", run -> run.sweep().failed())
+            .column("MACHINE AND VERSION", run -> run.version() == null ? "" : run.machine() + " " + run.version())
             .column(
                     "SETTINGS",
                     run -> run.settings() == null
@@ -90,7 +92,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("NEXT ATTEMPT", Summary::nextAttemptAt);
 
     private static final ResultTable<Delivery> PARKED = ResultTable.<Delivery>named("parked")
-            .column("PARKED", Delivery::id)
+            .column("PARKED DELIVERY", Delivery::id)
             .column("ENDPOINT", Delivery::endpoint)
             .column("JOB", Delivery::job)
             .column("ATTEMPTS", Delivery::attempts)
@@ -105,7 +107,7 @@ final class StatusCommand extends DatabaseCommand {
     @Option(names = "--endpoint", paramLabel = "ID", description = "List this endpoint's parked webhooks.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "List every run, hold, endpoint, parked webhook and action.")
+    @Option(names = "--all", description = "Show every hold, endpoint and parked webhook, and 10,000 runs and actions.")
     private boolean all;
 
     private record Watching(WatchState state, Optional<Long> notes) {}
@@ -133,7 +135,7 @@ final class StatusCommand extends DatabaseCommand {
         Database db = call.ourTables();
         ResultWriter out = call.out();
         Choice choice = new Choice(List.of(), PastedText.ids(endpoints));
-        WaitingDeliveries deliveries = new WaitingDeliveries(db, call.narrow()::rowsOf);
+        WaitingDeliveries deliveries = new WaitingDeliveries(db, call.resolveScope()::rowsOf);
         int latest = all ? LATEST_WITH_ALL : LATEST;
         long limit = all || json ? Long.MAX_VALUE : ROWS;
 
@@ -146,14 +148,22 @@ final class StatusCommand extends DatabaseCommand {
         out.summary(
                 Map.of("webhooks", backlog),
                 "Webhooks: " + backlog.pending() + " pending, " + backlog.parked() + " parked");
-        long holds = out.rows(HOLDS, new Holds(db).list().limit(limit));
-        out.rows(ENDPOINTS, waiting.stream().limit(limit));
-        long parked = out.rows(PARKED, deliveries.parked(choice).limit(limit));
+        List<Boolean> cutShort = List.of(
+                showFirst(limit, out, HOLDS, new Holds(db).list()),
+                showFirst(limit, out, ENDPOINTS, waiting.stream()),
+                showFirst(limit, out, PARKED, deliveries.parked(choice)));
         out.rows(ACTIONS, AuditTrail.latest(db.under(REPORT), latest).stream());
-        if (parked == limit || holds == limit || waiting.size() > limit) {
+        if (cutShort.contains(true)) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }
         return 0;
+    }
+
+    /** Returns whether there were more rows than it showed. */
+    private static <T> boolean showFirst(long limit, ResultWriter out, ResultTable<T> table, Stream<T> rows) {
+        AtomicLong seen = new AtomicLong();
+        out.rows(table, rows.takeWhile(row -> seen.incrementAndGet() <= limit));
+        return seen.get() > limit;
     }
 
     private static void showHealth(Invocation call, Database db, int latest) {

@@ -107,11 +107,11 @@ final class SweepCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         call.out().limitedTo(call.settings().scope().describe());
-        Run run = new Run(Logging.nextRun(), call.db().pool(), call.run(), call.cancellation());
+        Run run = new Run(Logging.nextRun(), call.db().pool(), call.runSettings(), call.cancellation());
         if (dryRun) {
             return showDryRun(call.out(), run);
         }
-        try (Dispatcher dispatcher = new Dispatcher(call.run().webhooks())) {
+        try (Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks())) {
             RunReport report;
             try (ProgressBar bar = new ProgressBar(
                     run.progress(), call.settings().get(Setting.LOG_FORMAT).equals("text"))) {

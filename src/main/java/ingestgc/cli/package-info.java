@@ -1,4 +1,4 @@
-/** One class for each command. A command reads its arguments, does its work, and hands the result to a writer. */
+/** The commands. Each one reads its arguments, does its work, and hands the result to a writer. */
 @NullMarked
 package ingestgc.cli;
 

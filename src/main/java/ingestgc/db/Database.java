@@ -40,13 +40,13 @@ public class Database implements SqlExecutor {
         return sql -> transaction(profile, tx -> tx.execute(sql));
     }
 
-    /** False for {@link #empty}. */
-    public boolean exists() {
+    /** False for {@link #withoutOurTables}. */
+    public boolean hasOurTables() {
         return true;
     }
 
-    /** Stands in for tables of ours that do not exist yet. It sends nothing, and every statement finds no rows. */
-    public Database empty() {
+    /** Stands in for tables of ours that have not been created yet. It sends nothing, and every statement finds no rows. */
+    public Database withoutOurTables() {
         return new Database(pool, recovery) {
             @Override
             public SqlExecutor under(TransactionProfile profile) {
@@ -54,7 +54,7 @@ public class Database implements SqlExecutor {
             }
 
             @Override
-            public boolean exists() {
+            public boolean hasOurTables() {
                 return false;
             }
         };

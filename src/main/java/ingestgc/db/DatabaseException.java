@@ -64,7 +64,7 @@ public final class DatabaseException extends RuntimeException {
             return describe(inner, kind);
         }
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        if (server != null && kind == ErrorKind.ABORTED) {
+        if (server != null && kind == ErrorKind.OWN_CHECK_FAILED) {
             return String.valueOf(server.getMessage());
         } else if (server != null && mayQuoteARow(server, kind)) {
             return Stream.of(
@@ -75,7 +75,7 @@ public final class DatabaseException extends RuntimeException {
                     .flatMap(Optional::stream)
                     .collect(joining(", ", "", "; the server's log has the rest"));
         }
-        return String.valueOf(error.getMessage()).lines().findFirst().orElse("")
+        return String.valueOf(error.getMessage()).lines().findFirst().orElse("").replaceFirst("^ERROR: ", "")
                 + (error.getCause() == null ? "" : " (" + error.getCause() + ")")
                 + (error.getSQLState() == null ? "" : " [" + error.getSQLState() + "]");
     }

@@ -16,20 +16,20 @@ public enum ErrorKind {
     /** A statement ran out of time. The transaction was rolled back, and less work may fit. */
     TIMEOUT,
     /** The login, the database or the TLS set-up is wrong. */
-    REFUSED,
+    LOGIN_REFUSED,
     /** A table, column or grant is missing, or row-level security applies. */
     UNSUITABLE,
     /** The server rejected this statement; others may work. */
     REJECTED,
     /** A check in a transaction of our own rolled it back, by raising SQLSTATE GC000. The message says which. */
-    ABORTED;
+    OWN_CHECK_FAILED;
 
     public static ErrorKind of(SQLException error) {
         if (error instanceof SQLTransientConnectionException) {
             // The pool had no connection to give. Its cause, if it has one, is the last failed login.
             return error.getCause() instanceof SQLException login ? of(login) : OUTAGE;
         }
-        ErrorKind kind = error instanceof SQLNonTransientConnectionException ? REFUSED : of(error.getSQLState());
+        ErrorKind kind = error instanceof SQLNonTransientConnectionException ? LOGIN_REFUSED : of(error.getSQLState());
         if (String.valueOf(error.getMessage()).startsWith("FATAL")) {
             // A FATAL error ends the session, so it is not about this statement. Supavisor sends XX000 for most
             // things.
@@ -37,7 +37,7 @@ public enum ErrorKind {
         }
         // A trigger can raise any SQLSTATE, but its error is always about the row that fired it.
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        return server != null && wasRaised(server) && kind != TIMEOUT && kind != ABORTED ? REJECTED : kind;
+        return server != null && wasRaised(server) && kind != TIMEOUT && kind != OWN_CHECK_FAILED ? REJECTED : kind;
     }
 
     /** Whether a RAISE statement made the error. */
@@ -52,8 +52,8 @@ public enum ErrorKind {
         return switch (state) {
             case "55P03", "40P01", "40001" -> CONTENTION;
             case "57014" -> TIMEOUT;
-            case "GC000" -> ABORTED;
-            case "08004", "28000", "28P01", "3D000", "57P04" -> REFUSED;
+            case "GC000" -> OWN_CHECK_FAILED;
+            case "08004", "28000", "28P01", "3D000", "57P04" -> LOGIN_REFUSED;
             case "42501", "42P01", "42703", "3F000" -> UNSUITABLE;
             case "25006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05" -> OUTAGE;
             // Class 08 is the connection, and class 53 a server short of connections, memory or disk.

@@ -7,8 +7,8 @@ import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
- * How long records are kept. Each record keeps the retention that it was stored with. If the operator has set {@code
- * history}, that length also applies to the existing records.
+ * How long records are kept. A record expires once it is older than {@code length}. Unless the operator has set {@code
+ * history}, it also stays for the retention that it was stored with, so a run with default settings shortens nothing.
  */
 public record Retention(Duration length, boolean appliesToExisting) {
     public Field<Instant> until() {

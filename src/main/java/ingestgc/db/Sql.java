@@ -41,18 +41,14 @@ public final class Sql {
 
     private static final Pattern PART = Pattern.compile("\\{([a-z][A-Za-z]*)}");
 
-    /** Any other Java type is sent as text. */
-    private static final Map<Class<?>, String> SQL_TYPES = Map.of(
-            int.class,
-            "int",
-            long.class,
-            "bigint",
-            boolean.class,
-            "boolean",
-            UUID.class,
-            "uuid",
-            Duration.class,
-            "interval");
+    /** The SQL types of arrays, by their elements' Java type. Any other is sent as text. */
+    private static final Map<Class<?>, String> SQL_TYPES = Map.ofEntries(
+            Map.entry(int.class, "int"),
+            Map.entry(long.class, "bigint"),
+            Map.entry(Long.class, "bigint"),
+            Map.entry(boolean.class, "boolean"),
+            Map.entry(UUID.class, "uuid"),
+            Map.entry(Duration.class, "interval"));
 
     private final String template;
     private final Map<String, QueryPart> parts;
@@ -77,9 +73,7 @@ public final class Sql {
         for (RecordComponent component : type.getRecordComponents()) {
             Method accessor = component.getAccessor();
             accessor.setAccessible(true);
-            arrays.add(array(
-                    rows.stream().map(row -> read(accessor, row)),
-                    SQL_TYPES.getOrDefault(component.getType(), "text")));
+            arrays.add(array(rows.stream().map(row -> read(accessor, row)), component.getType()));
             names.add(DSL.name(component.getName().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT)));
         }
         return of(DSL.sql("(select * from unnest({0}) given ({1}))", DSL.list(arrays), DSL.list(names)));
@@ -95,9 +89,9 @@ public final class Sql {
                 byte[].class, text);
     }
 
-    /** The column is one of these texts, which are sent as one array. */
-    public static Condition among(Field<String> column, Collection<String> texts) {
-        return condition("{0} = any({1})", column, part(texts));
+    /** The column has one of these values, which are sent as one array. */
+    public static <T> Condition among(Field<T> column, Collection<T> values) {
+        return condition("{0} = any({1})", column, array(values.stream(), column.getType()));
     }
 
     /** The planner can neither choose an index for this condition, nor turn it into a join. Null counts as false. */
@@ -187,7 +181,7 @@ public final class Sql {
         } else if (value instanceof Sql sql) {
             return sql.render();
         } else if (value instanceof Collection<?> texts) {
-            return array(texts.stream(), "text");
+            return array(texts.stream(), String.class);
         } else if (value instanceof Duration duration) {
             return DSL.sql("(select {0}::interval)", val(duration.toString()));
         }
@@ -195,10 +189,12 @@ public final class Sql {
     }
 
     /** The array is sent as text. The subquery makes the server parse it once, and not once for each row. */
-    private static QueryPart array(Stream<?> values, String type) {
+    private static QueryPart array(Stream<?> values, Class<?> type) {
         String[] texts = values.map(value -> value instanceof Labelled constant ? constant.label() : value.toString())
                 .toArray(String[]::new);
-        return DSL.sql("(select {0}::{1}[])::{1}[]", val(texts, SQLDataType.CLOB.array()), DSL.raw(type));
+        return DSL.sql(
+                "(select {0}::{1}[])::{1}[]",
+                val(texts, SQLDataType.CLOB.array()), DSL.raw(SQL_TYPES.getOrDefault(type, "text")));
     }
 
     private static Object read(Method accessor, Object row) {

@@ -19,8 +19,8 @@ public record HoldConditions(String holds) {
      * hashed only while the holds fit in {@code work_mem}, and beyond that would read them all for each row.
      */
     private static final String COVERS = """
-            ((select exists (select from {holds} h where h.kind = {kind} and {ofThisSort}))
-             and exists (select from {holds} h where h.kind = {kind} and h.id = {id} and {ofThisSort} and {applies} offset 0))""";
+            ((select exists (select from {holds} h where h.kind = {kind} and {minAgeFilter}))
+             and exists (select from {holds} h where h.kind = {kind} and h.id = {id} and {minAgeFilter} and {applies} offset 0))""";
 
     /** The first version of our schema in which a hold can have a minimum age. */
     private static final int MIN_AGE_SINCE = 4;
@@ -82,12 +82,12 @@ public record HoldConditions(String holds) {
                 Holds.IN_FORCE.and("j.\"updatedAt\" > now() at time zone 'UTC' - h.min_age"));
     }
 
-    private Condition covers(IdKind kind, String id, String ofThisSort, Condition applies) {
+    private Condition covers(IdKind kind, String id, String minAgeFilter, Condition applies) {
         return Sql.of(COVERS)
                 .with("holds", Sql.of(holds))
                 .with("kind", kind)
                 .with("id", Sql.of(id))
-                .with("ofThisSort", Sql.of(ofThisSort))
+                .with("minAgeFilter", Sql.of(minAgeFilter))
                 .with("applies", applies)
                 .asCondition();
     }

@@ -147,15 +147,15 @@ public final class Doctor {
         optionalGrant(
                 "names",
                 grants.lacking(Permission.NAMES, Permission.EXTERNAL_IDS),
-                "without this, tables omit organizations' names and `history` omits external ids");
+                "without the optional grants, tables omit organizations' names and `history` omits external ids");
         optionalGrant(
                 "counters",
                 grants.lacking(Permission.READ_COUNTERS, Permission.DOCUMENT_IDS, Permission.FIX_COUNTERS),
-                "only `reconcile --counters documents,pages` needs this");
+                "only `reconcile --counters documents,pages` needs the optional grants");
         optionalGrant(
                 "restore",
                 grants.lacking(Permission.RESTORE),
-                "run `restore` as an administrator; the scheduled role can do without");
+                "this role cannot `restore`, which the scheduled role does not need to");
     }
 
     private void optionalGrant(String check, List<Finding> lacking, String ifLacking) {

@@ -20,11 +20,11 @@ import ingestgc.safety.SafetyChecks;
 import ingestgc.webhook.DeliveryStatus;
 import ingestgc.webhook.Outbox;
 import java.time.Instant;
-import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.function.BiFunction;
-import java.util.stream.Stream;
+import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 
 /** Finds a job by what a customer quotes, and what our records have of it. A missing privilege is a refusal. */
 public record JobLookup(Database db, Rules rules) {
@@ -37,39 +37,39 @@ public record JobLookup(Database db, Rules rules) {
     /** The ids that a job's or an event's id may mean. */
     public List<String> byId(String typed) {
         Optional<String> ofEvent =
-                typed.startsWith("evt_") ? Outbox.jobOf(rules.schema().open(db), typed) : Optional.empty();
+                typed.startsWith("evt_") ? Outbox.jobOf(rules.schema().tablesOrEmpty(db), typed) : Optional.empty();
         return ofEvent.map(List::of).orElse(IdKind.JOB.spellings(typed));
     }
 
     /** The one job, in Agentset or in the history, that has this external id, or none. */
     public List<String> byExternalId(String typed) {
-        record Match(String id, String namespace) {}
+        record Match(String id, String namespace, boolean collected) {}
         SafetyChecks.refuseWithFixes(new Grants(db).lacking(Permission.EXTERNAL_IDS));
         Scope scope = rules.selection().scope();
         List<String> texts = List.of(typed, PastedText.clean(typed));
         Sql present = Sql.of(
-                        "select j.id, n.id as namespace from public.ingest_job j, {owners} where j.\"externalId\" = any({texts}) and {scope} order by 1 limit {limit}")
+                        "select j.id, n.id as namespace, false as collected from public.ingest_job j, {owners} where j.\"externalId\" = any({texts}) and {scope} order by 1 limit {limit}")
                 .with("owners", HostTables.ownersOfJob())
                 .with("scope", scope.owners());
         Sql collected = Sql.of("""
-                select distinct id, namespace_id as namespace from ingest_gc.collected c, unnest(job_ids, external_ids) job (id, external_id)
+                select distinct id, namespace_id as namespace, true as collected
+                from ingest_gc.collected c, unnest(job_ids, external_ids) job (id, external_id)
                 where external_ids && {texts} and external_id = any({texts}) and {scope} order by 1 limit {limit}""").with("scope", scope.rowsOf(COLLECTED));
-        BiFunction<Sql, Database, Stream<Match>> search = (sql, tables) ->
-                sql.with("texts", texts).with("limit", MAX_LISTED + 1).list(tables.under(REPORT), Match.class).stream();
-        List<Match> matches = Stream.concat(
-                        search.apply(collected, rules.schema().open(db)), search.apply(present, db))
-                .distinct()
-                .sorted(Comparator.comparing(Match::id))
-                .toList();
+        UnaryOperator<Sql> bound = sql -> sql.with("texts", texts).with("limit", MAX_LISTED + 1);
+        Map<String, Match> matches = new TreeMap<>();
+        bound.apply(collected)
+                .list(rules.schema().tablesOrEmpty(db).under(REPORT), Match.class)
+                .forEach(job -> matches.put(job.id(), job));
+        bound.apply(present).list(db.under(REPORT), Match.class).forEach(job -> matches.put(job.id(), job));
         if (matches.size() > 1) {
-            throw new UsageException("several jobs have that external id, so give a job's id or --namespace: "
-                    + matches.stream()
-                            .limit(MAX_LISTED)
-                            .map(job -> job.id() + " in namespace " + job.namespace())
-                            .collect(joining(", "))
+            String listed = matches.values().stream()
+                    .limit(MAX_LISTED)
+                    .map(job -> job.id() + " in namespace " + job.namespace() + (job.collected() ? " (collected)" : ""))
+                    .collect(joining(", "));
+            throw new UsageException("several jobs have that external id, so explain one by its id: " + listed
                     + (matches.size() > MAX_LISTED ? ", and more" : ""));
         }
-        return matches.stream().map(Match::id).toList();
+        return List.copyOf(matches.keySet());
     }
 
     public Trace trace(List<String> spellings) {

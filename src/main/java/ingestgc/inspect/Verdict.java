@@ -57,7 +57,7 @@ public sealed interface Verdict {
                 .flatMap(id -> present(db, id, rules, missing).stream())
                 .findFirst()
                 .or(() -> ids.stream()
-                        .flatMap(id -> collected(rules.schema().open(db), id, rules.now()).stream())
+                        .flatMap(id -> collected(rules.schema().tablesOrEmpty(db), id, rules.now()).stream())
                         .findFirst())
                 .orElse(new Unknown("unknown"));
     }
@@ -80,7 +80,7 @@ public sealed interface Verdict {
             }
             Optional<Duration> grace =
                     Optional.ofNullable(rules.selection().grace().byStatus().get(job.status()));
-            Optional<Rejection> rejection = Rejections.of(rules.schema().openIfReadable(db, "rejected"), id);
+            Optional<Rejection> rejection = Rejections.of(rules.schema().tableOrEmptyIfUnreadable(db, "rejected"), id);
             String verdict = reasons.isEmpty() ? "collectable" : "kept";
             return new Present(
                     verdict, reasons, id, job.status(), job.namespace(), grace.map(job.updated()::plus), rejection);

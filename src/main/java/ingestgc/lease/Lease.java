@@ -62,32 +62,32 @@ public final class Lease implements AutoCloseable {
      * lifetime counts as expired too.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
-        Optional<Instant> firstSeen = take(db, holder, Optional.empty());
+        Optional<Instant> firstSeen = takeOrGetExpiry(db, holder, Optional.empty());
         Optional<Instant> expiry = firstSeen;
         Deadline lifetime = deadline.untilCancelled().within(LIFETIME);
         if (expiry.isPresent()) {
             LOG.info("another run holds the lease; waiting to see it renewed or lapsed");
         }
         while (expiry.isPresent() && expiry.equals(firstSeen) && deadline.sleep(POLL)) {
-            expiry = take(db, holder, firstSeen.filter(stale -> lifetime.isOver()));
+            expiry = takeOrGetExpiry(db, holder, firstSeen.filter(stale -> lifetime.isOver()));
         }
         return expiry.isEmpty() ? Optional.of(new Lease(db, holder)) : Optional.empty();
     }
 
     /** Takes the lease if it is free, has expired or still has the stale expiry. If not, returns its expiry. */
-    private static Optional<Instant> take(Database db, UUID holder, Optional<Instant> stale) {
+    private static Optional<Instant> takeOrGetExpiry(Database db, UUID holder, Optional<Instant> stale) {
         Condition free = DSL.or(
                 LEASE.HOLDER.isNull(),
                 LEASE.HOLDER.eq(holder),
                 LEASE.EXPIRES_AT.le(NOW),
                 stale.map(LEASE.EXPIRES_AT::eq).orElse(falseCondition()));
-        Sql take = Sql.of(update(LEASE)
+        Sql takeOrGetExpiry = Sql.of(update(LEASE)
                         .set(LEASE.HOLDER, holder)
                         .set(LEASE.EXPIRES_AT, ServerTime.after(LIFETIME))
                         .where(free))
                 .then(select(LEASE.HOLDER, LEASE.EXPIRES_AT).from(LEASE));
         record Row(@Nullable UUID holder, Instant expiresAt) {}
-        Row lease = take.one(db, Row.class);
+        Row lease = takeOrGetExpiry.one(db, Row.class);
         return holder.equals(lease.holder()) ? Optional.empty() : Optional.of(lease.expiresAt());
     }
 

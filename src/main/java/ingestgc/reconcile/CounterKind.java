@@ -43,10 +43,8 @@ public enum CounterKind implements Labelled {
      */
     Sql rows(boolean documentIds) {
         if (this == JOBS) {
-            return Sql.of(select(
-                            JOB.NAMESPACE_ID.as("id"),
-                            DSL.count().as("actual"),
-                            DSL.castNull(String.class).as("obstacle"))
+            Field<String> none = DSL.castNull(String.class).as("obstacle");
+            return Sql.of(select(JOB.NAMESPACE_ID.as("id"), DSL.count().as("actual"), none)
                     .from(JOB)
                     .groupBy(JOB.NAMESPACE_ID));
         }

@@ -26,7 +26,7 @@ public final class EmptyJobs {
 
     private EmptyJobs() {}
 
-    public static KeysetPager windows(Database db, String cursor) {
+    public static KeysetPager windowsOfAllJobs(Database db, String cursor) {
         return new KeysetPager(db, JOB, JOB.ID, cursor);
     }
 

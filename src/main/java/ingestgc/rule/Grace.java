@@ -11,9 +11,9 @@ import java.util.TreeMap;
 /**
  * How long a job of each finished status is kept, so that its owner can read the result.
  *
- * @param empty how long it is kept after its last document went
+ * @param afterEmptied how long it is kept after its last document was deleted
  */
-public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> empty) {
+public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> afterEmptied) {
     /** A running crawl can look finished and empty for this long. */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 

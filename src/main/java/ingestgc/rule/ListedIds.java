@@ -75,7 +75,7 @@ public record ListedIds(Database db) {
                         .from(LISTED)
                         .where(LISTED.KIND.eq(kind.label()), Scope.isIn(LISTED.ID, ids))
                         .union(select(owner).from(KNOWN_OWNER).where(Scope.isIn(owner, ids))))
-                .list(SchemaState.read(db).open(db, "listed").under(REPORT), String.class));
+                .list(SchemaState.read(db).tableOrEmpty(db, "listed").under(REPORT), String.class));
     }
 
     /** Stores the ids of a resolved scope. To spare writes, it refreshes an id's time at most once a day. */

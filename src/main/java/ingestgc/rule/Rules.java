@@ -27,12 +27,12 @@ import org.jooq.impl.DSL;
 
 /**
  * Which jobs are garbage. The scan, the lock, the DELETE, the dry run and {@code explain} are all made from
- * {@link #all}, so a new reason to keep a job is one more entry there.
+ * the list in {@link #all}. To add to it, see {@code docs/contributing.md}.
  *
  * @param selection with its ids resolved
  * @param now the database's time when the run began: a run has one cutoff
  * @param schema which tables of {@code ingest_gc} there are to read
- * @param watchedSince since when lost documents have been noted, if {@code grace-empty} is set
+ * @param watchedSince since when the watch has recorded the deletion of documents, if {@code grace-empty} is set
  */
 public record Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
 
@@ -45,10 +45,18 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
         HoldConditions holds = HoldConditions.in(schema);
         String held = "there is a hold on it, its namespace or its organization";
         return List.of(
-                new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.NOTED_COLUMNS, finished()),
+                new Rule(
+                        "status",
+                        "it is not COMPLETED, FAILED or CANCELLED",
+                        About.STATUS_AGE_OR_NAMESPACE,
+                        finished()),
                 new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
-                new Rule("grace", "it was updated too recently", About.NOTED_COLUMNS, pastGrace()),
-                new Rule("grace-empty", "it may have lost a document too recently", About.OUR_TABLES, pastEmptyGrace()),
+                new Rule("grace", "it was updated too recently", About.STATUS_AGE_OR_NAMESPACE, pastGrace()),
+                new Rule(
+                        "grace-empty",
+                        "its last document may have been deleted too recently",
+                        About.OUR_TABLES,
+                        pastEmptyGrace()),
                 new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE.STATUS)),
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION.STATUS)),
                 new Rule(
@@ -74,7 +82,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
 
     /** All rules about the job j. */
     public Condition aboutJob() {
-        return about(About.NOTED_COLUMNS, About.ROW, About.DOCUMENTS, About.OUR_TABLES);
+        return about(About.STATUS_AGE_OR_NAMESPACE, About.OTHER_JOB_COLUMNS, About.DOCUMENTS, About.OUR_TABLES);
     }
 
     /** All rules about its namespace n and organization o. */
@@ -116,14 +124,14 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     }
 
     /**
-     * The job has not lost a document within {@code grace-empty}. A note is in the triggers' table until a run moves
+     * No document of the job was deleted within {@code grace-empty}. A note is in the triggers' table until a run moves
      * it to ours, so both are read.
      */
     private Condition pastEmptyGrace() {
         if (watchedSince.isEmpty()) {
             return trueCondition();
         }
-        Instant cutoff = now.minus(selection.grace().empty().orElseThrow());
+        Instant cutoff = now.minus(selection.grace().afterEmptied().orElseThrow());
         Function<String, Condition> notEmptiedIn = notes -> condition(
                 "not exists (select from " + notes + " where job_id = j.id and emptied_at >= timestamptz {0} offset 0)",
                 inline(cutoff.toString()));

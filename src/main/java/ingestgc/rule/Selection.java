@@ -13,6 +13,6 @@ public record Selection(Grace grace, Scope scope) {
                         scope.organizations(),
                         scope.excludedNamespaces(),
                         scope.excludedOrganizations())
-                + grace.empty().map(Duration::toString).orElse("");
+                + grace.afterEmptied().map(Duration::toString).orElse("");
     }
 }

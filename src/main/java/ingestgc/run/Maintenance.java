@@ -37,7 +37,7 @@ import org.jooq.Condition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Erases and prunes what has expired, in short executor. A task that fails stops none of the others. */
+/** Erases and prunes what has expired, in short steps. A task that fails stops none of the others. */
 final class Maintenance {
     private static final Logger LOG = LoggerFactory.getLogger(Maintenance.class);
 
@@ -51,16 +51,16 @@ final class Maintenance {
          * Erases expired copies. That is a promise to customers, so it goes on during a pause, and its failure fails
          * the run.
          */
-        EXPIRY,
+        EXPIRED_COPIES,
         /**
          * Erases what deleted namespaces left. Its failure fails the run too, but it stops during a pause, when
          * Agentset's tables may be half restored.
          */
-        ERASURE,
+        DELETED_NAMESPACES,
         PRUNING
     }
 
-    /** Ends a task between two executor: there is a pause, or another run is at the same task. */
+    /** Ends a task between two steps: there is a pause, or another run is at the same task. */
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
@@ -78,13 +78,13 @@ final class Maintenance {
 
     /** Returns why an erasure failed, if one did. */
     Optional<String> run(UUID run) {
-        task("erasing what deleted namespaces left", Kind.ERASURE, (executor, time) -> {
+        task("erasing what deleted namespaces left", Kind.DELETED_NAMESPACES, (executor, time) -> {
             SafetyChecks.requireVisible(db, NAMESPACE);
             forAllOwners(owners -> new ScheduledErasure(executor, time).deletedNamespaces(owners));
         });
         task(
                 "erasing expired copies",
-                Kind.EXPIRY,
+                Kind.EXPIRED_COPIES,
                 (executor, time) -> new ScheduledErasure(executor, time).expiredCopies());
         pruneOldestFirst("deliveries", Outbox.prune(history));
         pruneOldestFirst("collected jobs", HistoryPruning.collectedJobs(history));
@@ -153,7 +153,7 @@ final class Maintenance {
         Sql mayGoOn = Sql.of(
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
-                .with("paused", kind == Kind.EXPIRY ? falseCondition() : Pause.IS_ON);
+                .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
         return db.transaction(BRIEF, tx -> {
             if (!Pause.SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new PostponedException();

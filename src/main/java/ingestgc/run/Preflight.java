@@ -13,7 +13,7 @@ import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
-import ingestgc.sweep.RecordSettings;
+import ingestgc.sweep.Bookkeeping;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.watch.Watch;
 import java.time.Instant;
@@ -25,14 +25,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The checks before a run, and what they found that it may do. A dry run and {@code explain} pass the same ones. */
-public record Preflight(Rules rules, RecordSettings records) {
+public record Preflight(Rules rules, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
     /**
-     * Refuses an unsafe database or bad settings before anything is written. Only a copy of the database is refused
-     * later, once the schema is current.
+     * Refuses an unsafe database or bad settings before anything is written. For a run that writes, it then upgrades our
+     * schema, and refuses a clone of the database unless webhooks are off.
      */
-    public static Preflight check(Database db, RunSettings settings, boolean writing) {
+    public static Preflight run(Database db, RunSettings settings, boolean writing) {
         Grants grants = SafetyChecks.require(db, writing);
         SweepSettings sweep = settings.sweep();
         SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
@@ -48,11 +48,13 @@ public record Preflight(Rules rules, RecordSettings records) {
             DatabaseIdentity.of(db).announce(db, true);
             new ListedIds(db)
                     .remember(rules.selection().scope(), settings.history().length());
+        } else if (rules.schema().status() == SchemaState.Status.READY) {
+            DatabaseIdentity.of(db).warnIfClone(db);
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
         return new Preflight(
                 rules,
-                new RecordSettings(
+                new Bookkeeping(
                         settings.history(),
                         sweep.undoWindow(),
                         grants.allow(Permission.EXTERNAL_IDS),
@@ -64,7 +66,7 @@ public record Preflight(Rules rules, RecordSettings records) {
         SchemaState schema = SchemaState.read(db);
         SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
         Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
-        Optional<Instant> watchedSince = typed.grace().empty().map(grace -> {
+        Optional<Instant> watchedSince = typed.grace().afterEmptied().map(grace -> {
             Watch watch = Watch.read(db, false);
             if (!watch.isOn()) {
                 throw DatabaseException.unsuitable(

@@ -73,10 +73,19 @@ public final class Run {
      * collecting failed or was refused, since earlier runs have left copies to erase and webhooks to send.
      */
     public RunReport sweep(Optional<Dispatcher> sender) {
+        return finish(attempt(this::collect), sender);
+    }
+
+    /** The same for a run that is known to be refused, and so collects nothing. */
+    public RunReport refuse(RuntimeException refusal, Dispatcher sender) {
+        fail(Failure.of(refusal));
+        return finish(Optional.of(refusal), Optional.of(sender));
+    }
+
+    private RunReport finish(Optional<Throwable> error, Optional<Dispatcher> sender) {
         dispatcher = sender;
-        Optional<Throwable> error = attempt(this::collect);
         attempt(() -> {
-            if (error.isEmpty() || storeFailure(error.get())) {
+            if (error.isEmpty() || tryToStoreFailedRun(error.get())) {
                 maintainAndSend();
             }
         });
@@ -86,18 +95,18 @@ public final class Run {
     /** Counts what {@link #sweep} would do, and writes nothing. */
     public RunReport dryRun(Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         attempt(() -> {
-            Preflight preflight = Preflight.check(db, settings, false);
+            Preflight preflight = Preflight.run(db, settings, false);
             SchemaState schema = preflight.rules().schema();
-            if (Pause.isOn(schema.open(db, "hold"))) {
+            if (Pause.isOn(schema.tableOrEmpty(db, "hold"))) {
                 LOG.warn("collection is paused, so this is what a run would do after `ingest-gc resume`");
             }
-            keepsCopies = preflight.records().undo();
+            keepsCopies = preflight.bookkeeping().undo();
             DryRun dryRun = new DryRun(
                     db, preflight.rules(), settings.sweep(), settings.webhooks().enabled(), progress);
             stop = dryRun.run(collecting, jobs, namespaces);
-            checkResult();
+            failOrWarnByResult();
             backlog = switch (schema.status()) {
-                case READY, ABSENT -> WebhookBacklog.count(schema.open(db));
+                case READY, ABSENT -> WebhookBacklog.count(schema.tablesOrEmpty(db));
                 case UNREADABLE, OUTDATED -> Optional.empty();
             };
         });
@@ -105,20 +114,20 @@ public final class Run {
     }
 
     private void collect() {
-        Preflight preflight = Preflight.check(db, settings, true);
-        keepsCopies = preflight.records().undo();
+        Preflight preflight = Preflight.run(db, settings, true);
+        keepsCopies = preflight.bookkeeping().undo();
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
-            RunStore.begin(db, id, settings);
             if (lease == null) {
                 stop = paused ? StopReason.PAUSED : StopReason.BUSY;
             } else {
-                Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.records(), progress);
+                RunStore.start(id, settings).run(db);
+                Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.bookkeeping(), progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
             }
-            checkResult();
+            failOrWarnByResult();
             // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
-            RunStore.store(db, report(false));
+            store();
         }
     }
 
@@ -128,24 +137,29 @@ public final class Run {
                 .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         attempt(() -> dispatcher.ifPresent(
                 own -> own.deliver(db, deadline, settings.webhooks().linger())));
-        dispatcher.flatMap(Dispatcher::failure).ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
+        dispatcher.flatMap(Dispatcher::handoverFailure).ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         backlog = WebhookBacklog.count(db);
-        RunStore.store(db, report(false));
+        RunStore.finish(report(false)).run(db);
     }
 
     /** Stores a run that failed or was refused. False if it cannot log in, or has no schema of ours that it may write. */
-    private boolean storeFailure(Throwable error) {
+    private boolean tryToStoreFailedRun(Throwable error) {
         try {
-            boolean loginRefused = error instanceof DatabaseException database && database.kind() == ErrorKind.REFUSED;
+            boolean loginRefused =
+                    error instanceof DatabaseException database && database.kind() == ErrorKind.LOGIN_REFUSED;
             if (loginRefused || !Grants.onSchemas(db, true).isEmpty() || !Migrations.upgrade(db, false)) {
                 return false;
             }
         } catch (DatabaseException e) {
             return false;
         }
-        RunStore.begin(db, id, settings);
-        RunStore.store(db, report(false));
+        store();
         return true;
+    }
+
+    /** A run that never had the lease gets its start and its end in one transaction, so that it never looks crashed. */
+    private void store() {
+        RunStore.start(id, settings).then(RunStore.finish(report(false))).run(db);
     }
 
     private Watch watch() {
@@ -159,7 +173,7 @@ public final class Run {
     }
 
     /** Fails the run if documents are missing, and logs what else an operator should know of the sweep. */
-    private void checkResult() {
+    private void failOrWarnByResult() {
         SweepResult result = progress.result();
         DocumentShortfall.refusal(result.missingDocuments())
                 .ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));
@@ -203,7 +217,7 @@ public final class Run {
 
     private RunReport report(boolean dryRun) {
         SweepResult sweep = progress.result();
-        DeliveryCounts sent = dispatcher.map(Dispatcher::sent).orElse(DeliveryCounts.NOTHING);
+        DeliveryCounts sent = dispatcher.map(Dispatcher::counts).orElse(DeliveryCounts.NOTHING);
         return new RunReport(
                 dryRun,
                 deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,

@@ -10,9 +10,10 @@ import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 import static org.jooq.impl.DSL.val;
 
+import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.db.AdaptiveSteps;
-import ingestgc.db.Database;
 import ingestgc.db.Labelled;
 import ingestgc.db.Operator;
 import ingestgc.db.RecoveryCounts;
@@ -32,6 +33,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.UUID;
+import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.JSONB;
 import org.jooq.Table;
@@ -65,16 +67,25 @@ public final class RunStore {
 
     /**
      * Its settings are those that differed from the defaults. A run of release 1.0.0 has no settings, version or
-     * machine.
+     * machine. JSON leaves out the parts of the report that are not stored.
      */
     public record StoredRun(
-            @JsonUnwrapped RunReport report,
+            @JsonUnwrapped @JsonIgnoreProperties({"sweep", "recoveries"})
+            RunReport report,
+
             RunState state,
             Instant startedAt,
             @Nullable Instant finishedAt,
             @Nullable Map<String, String> settings,
             @Nullable String version,
-            @Nullable String machine) {}
+            @Nullable String machine) {
+        @JsonProperty
+        @JsonUnwrapped
+        @JsonIgnoreProperties({"negativeCounters", "missingDocuments"})
+        public SweepResult sweep() {
+            return report.sweep();
+        }
+    }
 
     private RunStore() {}
 
@@ -82,11 +93,10 @@ public final class RunStore {
      * Stores the start of a run, and is safe to repeat. A run that is dated in the future ran under a wrong clock. It
      * stops counting as scheduled, so that it does not become the latest run when that time comes.
      */
-    static void begin(Database db, UUID run, RunSettings settings) {
+    static Sql start(UUID run, RunSettings settings) {
         RunOrigin origin = settings.origin();
-        Sql.of(update(RUN)
-                        .set(RUN.USUAL, false)
-                        .where(condition(RUN.USUAL), RUN.STARTED_AT.gt(field(select(ServerTime.CLOCK)))))
+        Condition inTheFuture = RUN.STARTED_AT.gt(field(select(ServerTime.CLOCK)));
+        return Sql.of(update(RUN).set(RUN.USUAL, false).where(condition(RUN.USUAL), inTheFuture))
                 .then(insertInto(RUN)
                         .set(RUN.ID, run)
                         .set(RUN.KEPT_UNTIL, settings.history().until())
@@ -94,8 +104,7 @@ public final class RunStore {
                         .set(RUN.VERSION, RunOrigin.version())
                         .set(RUN.MACHINE, Operator.machine())
                         .set(RUN.USUAL, origin.scheduled())
-                        .onConflictDoNothing())
-                .run(db);
+                        .onConflictDoNothing());
     }
 
     private static Field<JSONB> asJson(Map<String, String> settings) {
@@ -118,25 +127,24 @@ public final class RunStore {
                         history.hasExpired("started_at").asCondition()));
     }
 
-    static void store(Database db, RunReport report) {
-        Sql.of(update(RUN)
-                        .set(RUN.FINISHED_AT, NOW)
-                        .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
-                        .set(RUN.ERROR, report.error().map(Failure::message).orElse(null))
-                        .set(RUN.EXIT_CODE, report.exitCode())
-                        .set(RUN.DELETED, report.sweep().deleted())
-                        .set(RUN.SKIPPED, report.sweep().skipped())
-                        .set(RUN.FAILED, report.sweep().failed())
-                        .set(RUN.SWEEP_MILLIS, report.sweep().sweepMillis())
-                        .set(RUN.QUEUED, report.webhooks().queued())
-                        .set(RUN.DELIVERED, report.webhooks().delivered())
-                        .set(RUN.HANDED_OVER, report.webhooks().handedOver())
-                        .set(RUN.PENDING, report.webhooks().pending())
-                        .set(RUN.PARKED, report.webhooks().parked())
-                        .set(RUN.UNDO, report.undo())
-                        .set(RUN.SCAN, report.sweep().scan().label())
-                        .where(RUN.ID.eq(report.runId())))
-                .run(db);
+    static Sql finish(RunReport report) {
+        return Sql.of(update(RUN)
+                .set(RUN.FINISHED_AT, NOW)
+                .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
+                .set(RUN.ERROR, report.error().map(Failure::message).orElse(null))
+                .set(RUN.EXIT_CODE, report.exitCode())
+                .set(RUN.DELETED, report.sweep().deleted())
+                .set(RUN.SKIPPED, report.sweep().skipped())
+                .set(RUN.FAILED, report.sweep().failed())
+                .set(RUN.SWEEP_MILLIS, report.sweep().sweepMillis())
+                .set(RUN.QUEUED, report.webhooks().queued())
+                .set(RUN.DELIVERED, report.webhooks().delivered())
+                .set(RUN.HANDED_OVER, report.webhooks().handedOver())
+                .set(RUN.PENDING, report.webhooks().pending())
+                .set(RUN.PARKED, report.webhooks().parked())
+                .set(RUN.UNDO, report.undo())
+                .set(RUN.SCAN, report.sweep().scan().label())
+                .where(RUN.ID.eq(report.runId())));
     }
 
     /** The latest first, but those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
@@ -180,7 +188,6 @@ public final class RunStore {
                 row.get(RUN.MACHINE));
     }
 
-    /** Its negative counters, skipped namespaces and recoveries were not stored. */
     private static RunReport report(org.jooq.Record row) {
         long deleted = row.get(RUN.DELETED);
         long skipped = row.get(RUN.SKIPPED);

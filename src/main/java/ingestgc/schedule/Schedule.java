@@ -16,9 +16,9 @@ import org.quartz.CronExpression;
 /**
  * When {@code serve} sweeps, in UTC. A Quartz expression restricts only one kind of day, so there is one for each.
  *
- * @param either whether one of the two is enough, or both must match
+ * @param eitherDayMatches whether it is enough that the date or the weekday matches, as in cron, or both must
  */
-public record Schedule(String byDate, String byWeekday, boolean either) {
+public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches) {
     private static final Map<String, String> MACROS = Map.of(
             "@HOURLY", "0 * * * *",
             "@DAILY", "0 0 * * *",
@@ -68,7 +68,7 @@ public record Schedule(String byDate, String byWeekday, boolean either) {
 
     /** Every scheduled time is a time of one of these. */
     List<CronExpression> expressions() {
-        return (either ? Stream.of(byDate, byWeekday) : Stream.of(byDate))
+        return (eitherDayMatches ? Stream.of(byDate, byWeekday) : Stream.of(byDate))
                 .map(Schedule::expression)
                 .toList();
     }
@@ -78,7 +78,7 @@ public record Schedule(String byDate, String byWeekday, boolean either) {
         CronExpression weekdays = expression(byWeekday);
         Optional<Instant> date = next(dates, after);
         Optional<Instant> weekday = next(weekdays, after);
-        if (either) {
+        if (eitherDayMatches) {
             return Stream.concat(date.stream(), weekday.stream()).min(Instant::compareTo);
         }
         // Whichever is behind catches up, until the two meet or one runs out.

@@ -50,13 +50,13 @@ public final class Service {
     public void serve(Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, Consumer<RunReport> reports) {
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks());
                 MetricsServer server = new MetricsServer(
-                        listen, () -> scrape(dispatcher), () -> healthProblem().or(dispatcher::failure))) {
+                        listen, () -> scrape(dispatcher), () -> healthProblem().or(dispatcher::handoverFailure))) {
             Database db = database();
             try {
-                Preflight.check(db, settings, true);
+                Preflight.run(db, settings, true);
             } catch (UsageException | DatabaseException refusal) {
                 // A run stores the refusal, and sends what earlier ones owe.
-                runs.get().sweep(Optional.of(dispatcher));
+                runs.get().refuse(refusal, dispatcher);
                 throw refusal;
             }
             if (cancellation.isCancelled()) {
@@ -120,10 +120,11 @@ public final class Service {
         return settings.database(pool, Deadline.never(cancellation));
     }
 
-    private String scrape(Dispatcher dispatcher) {
+    /** One at a time, so that scrapes take at most one connection. */
+    private synchronized String scrape(Dispatcher dispatcher) {
         metrics.read(pool);
-        metrics.handover(dispatcher.failure().isPresent());
-        return metrics.text(dispatcher.sent(), true);
+        metrics.handover(dispatcher.handoverFailure().isPresent());
+        return metrics.text(dispatcher.counts(), true);
     }
 
     private Optional<String> healthProblem() {

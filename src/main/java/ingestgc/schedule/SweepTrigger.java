@@ -43,14 +43,14 @@ public final class SweepTrigger {
         @Override
         public void execute(JobExecutionContext context) {
             try {
-                if (broken == null && !cancellation.isCancelled() && takeTurn()) {
+                if (fatalError == null && !cancellation.isCancelled() && startIfDue()) {
                     sweep.run();
                 }
             } catch (RuntimeException e) {
                 LOG.error("the scheduled run failed", e);
             } catch (Error e) {
                 // Quartz would swallow it.
-                broken = e;
+                fatalError = e;
             }
         }
     }
@@ -59,7 +59,7 @@ public final class SweepTrigger {
     private final Runnable sweep;
     private final InstantSource clock;
     private final Cancellation cancellation;
-    private volatile @Nullable Error broken;
+    private volatile @Nullable Error fatalError;
     private Instant lastStart;
 
     public SweepTrigger(Schedule schedule, Runnable sweep, InstantSource clock, Cancellation cancellation) {
@@ -77,7 +77,7 @@ public final class SweepTrigger {
             try {
                 Instant latest = scheduleFromNow(scheduler);
                 scheduler.start();
-                while (broken == null && cancellation.sleep(POLL)) {
+                while (fatalError == null && cancellation.sleep(POLL)) {
                     Instant now = clock.instant();
                     if (now.isBefore(latest.minus(SET_BACK))) {
                         LOG.warn(
@@ -94,7 +94,7 @@ public final class SweepTrigger {
         } catch (SchedulerException e) {
             throw new IllegalStateException(e);
         }
-        Error error = broken;
+        Error error = fatalError;
         if (error != null) {
             throw error;
         }
@@ -129,7 +129,7 @@ public final class SweepTrigger {
      * A trigger starts a sweep only if a scheduled time has come since the last one started. So the times that a slow
      * sweep missed become one run, and a schedule with both kinds of day runs only when, and as often as, it should.
      */
-    private synchronized boolean takeTurn() {
+    private synchronized boolean startIfDue() {
         // Quartz fires up to two milliseconds early.
         Instant now = clock.instant().plusMillis(5);
         boolean due = schedule.next(lastStart).filter(at -> !at.isAfter(now)).isPresent();

@@ -12,13 +12,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Tells the real database from a copy of it, which must not send webhooks to real customers. The real one has the
+ * Tells the real database from a clone of it, which must not send webhooks to real customers. The real one has the
  * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a
  * snapshot changes only the address.
  */
 public record DatabaseIdentity(ConnectionSettings connection) {
-    private static final String COPY = " is not where the ingest_gc schema was made or adopted,"
-            + " so it may be a copy that holds real customers' endpoints";
+    private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
+    private static final String MAY_BE_A_CLONE = " is not where the ingest_gc schema was made or adopted,"
+            + " so it may be a copy of the database, a clone that has real customers' endpoints";
 
     public static DatabaseIdentity of(Database db) {
         return new DatabaseIdentity(db.pool().settings());
@@ -88,7 +89,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
         return moved;
     }
 
-    boolean isCopy(SqlExecutor db) {
+    boolean isClone(SqlExecutor db) {
         return !isSameCluster(db)
                 || Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
                                 .with("addresses", addresses())
@@ -97,19 +98,25 @@ public record DatabaseIdentity(ConnectionSettings connection) {
     }
 
     public void requireReal(SqlExecutor db) {
-        if (isCopy(db)) {
-            throw DatabaseException.unsuitable(connection.describe() + COPY
-                    + ": set `webhooks: off` for a copy, or run `ingest-gc migrate --adopt` if it is the real one");
+        if (isClone(db)) {
+            throw DatabaseException.unsuitable(connection.describe() + MAY_BE_A_CLONE
+                    + ": set `webhooks: off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
         }
     }
 
-    /** Logs which database a command is about to change, and warns if it is a copy. */
+    /** Logs which database a command is about to change, and warns if it is a clone. */
     public void announce(SqlExecutor db, boolean hasSchema) {
-        Logger log = LoggerFactory.getLogger(DatabaseIdentity.class);
-        if (hasSchema && isCopy(db)) {
-            log.warn("{}{}", connection.describe(), COPY);
-        } else {
-            log.info("working on {}", connection.describe());
+        if (!(hasSchema && warnIfClone(db))) {
+            LOG.info("working on {}", connection.describe());
         }
+    }
+
+    /** Returns whether it warned. */
+    public boolean warnIfClone(SqlExecutor db) {
+        boolean clone = isClone(db);
+        if (clone) {
+            LOG.warn("{}{}", connection.describe(), MAY_BE_A_CLONE);
+        }
+        return clone;
     }
 }

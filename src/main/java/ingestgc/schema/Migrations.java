@@ -113,7 +113,7 @@ public final class Migrations {
         }
     }
 
-    /** Format 3 stored the cluster but no address. A database that counted as a copy under it is not adopted. */
+    /** Format 3 stored the cluster but no address. A database that counted as a clone under it is not adopted. */
     private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
         if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
             DatabaseIdentity.of(db).adopt(tx);

@@ -80,26 +80,27 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
     }
 
     /** Our tables, for a command that only reads. Before the first run they read as empty. */
-    public Database open(Database db) {
+    public Database tablesOrEmpty(Database db) {
         return switch (status()) {
             case READY -> db;
-            case ABSENT -> db.empty();
+            case ABSENT -> db.withoutOurTables();
             case OUTDATED ->
                 throw DatabaseException.unsuitable(
                         "the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
             case UNREADABLE ->
-                throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
-                        + " as an administrator, run sql/reader.sql, and then `grant ingest_gc_reader to` this role");
+                throw DatabaseException.unsuitable(
+                        "this role may not read all tables of the schema ingest_gc:"
+                                + " as an administrator, run sql/reader.sql (again, after an upgrade), and log in as ingest_gc_reader or a member of it");
         };
     }
 
     /** One of our tables. It reads as empty if this version of the schema lacks it. */
-    public Database open(Database db, String table) {
-        return tables.contains(table) ? db : db.empty();
+    public Database tableOrEmpty(Database db, String table) {
+        return tables.contains(table) ? db : db.withoutOurTables();
     }
 
     /** The same for a table that a command can do without: it also reads as empty if the role may not read it. */
-    public Database openIfReadable(Database db, String table) {
-        return readable.contains(table) ? db : db.empty();
+    public Database tableOrEmptyIfUnreadable(Database db, String table) {
+        return readable.contains(table) ? db : db.withoutOurTables();
     }
 }

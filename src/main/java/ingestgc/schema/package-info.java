@@ -1,4 +1,4 @@
-/** Our own schema, {@code ingest_gc}: its state, its migrations, and whether this database is a copy. */
+/** Our own schema, {@code ingest_gc}: its state, its migrations, and whether this database is a clone. */
 @NullMarked
 package ingestgc.schema;
 

@@ -25,7 +25,7 @@ final class Parsers {
         BigInteger count = new BigInteger(text.matches("[0-9]+") ? text : "0");
         check(
                 count.signum() > 0 && count.compareTo(BigInteger.valueOf(maximum)) <= 0,
-                "expected a whole number from 1 to " + maximum);
+                "expected a whole number from 1" + (maximum == Long.MAX_VALUE ? " up" : " to " + maximum));
         return count.longValue();
     }
 

@@ -43,7 +43,7 @@ public record Setting<T>(
             Topic.SELECTION,
             "grace-empty",
             "",
-            "How long a job is kept after its last document went. Needs sql/watch.sql.");
+            "How long a job is kept after its last document was deleted. Needs sql/watch.sql.");
     public static final Setting<List<String>> NAMESPACE = ids("namespace", "Only these namespaces.");
     public static final Setting<List<String>> ORGANIZATION = ids("organization", "Only these organizations.");
     public static final Setting<List<String>> EXCLUDE_NAMESPACE = ids("exclude-namespace", "Never these namespaces.");
@@ -76,7 +76,7 @@ public record Setting<T>(
             "PERCENT",
             "20%",
             Parsers::percent,
-            "A namespace is skipped when more of its counted documents do not exist.");
+            "Skip a namespace if more than this share of its documents is missing.");
     public static final Setting<Duration> FULL_SCAN_EVERY = duration(
             Topic.COLLECTION,
             "full-scan-every",
@@ -89,14 +89,14 @@ public record Setting<T>(
             "on|off|agentset",
             "on",
             Parsers::webhookMode,
-            "With off, nothing is queued or sent. With agentset, its own task sends them.");
+            "With off, nothing is queued or sent. With agentset, Agentset sends them through Trigger.dev.");
     public static final Setting<Double> HANDOVER_RATE = declare(
             Topic.WEBHOOKS,
             "handover-rate",
             "N",
             "5",
             Parsers::rate,
-            "With `webhooks: agentset`, maximum hand-overs a second.");
+            "With `webhooks: agentset`, most hand-overs a second.");
     public static final Setting<Duration> WEBHOOK_TIMEOUT =
             duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
     public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(

@@ -105,7 +105,7 @@ public final class Settings {
      * The same, but with only the exclusions that a flag gives. The schedule's own exclusions must not hide anything
      * from an operator.
      */
-    public Scope scopeWithFlaggedExclusions() {
+    public Scope scopeWithoutConfiguredExclusions() {
         return scope(setting -> setting.accumulates()
                 ? Optional.ofNullable(flags.get(setting.name())).map(setting.parser())
                 : find(setting));
@@ -135,7 +135,7 @@ public final class Settings {
     }
 
     /** {@code serve} is the schedule, whatever its flags. Only a command that sends needs the key for hand-overs. */
-    public RunSettings run(boolean serving, boolean sending) {
+    public RunSettings runSettings(boolean serving, boolean sending) {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
             String text = texts.getOrDefault(setting.name(), setting.defaultValue());

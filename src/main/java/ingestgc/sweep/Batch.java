@@ -13,7 +13,7 @@ import java.util.Optional;
  *
  * @param timeout for each of its statements
  * @param ownerToAwait an owner to wait for before anything else is locked
- * @param timesBusy how often in a row these jobs found an owner locked
+ * @param timesBusy how many times in a row these jobs found an owner locked
  */
 public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> ownerToAwait, int timesBusy) {
     /** A namespace or an organization, whose row has a counter. */

@@ -39,10 +39,10 @@ public final class BatchRunner {
     /** A statement may outlast the run by this much. */
     private static final Duration MAX_OVERRUN = Duration.ofSeconds(2);
 
-    /** A change to Agentset's jobs: deleting them, or putting them back. */
-    public interface Change {
+    /** What a batch does to Agentset's jobs: it deletes them, or puts them back. */
+    public interface Statements {
         /** The transaction from its table locks to its COMMIT, for a table with these columns. */
-        Sql statements(UUID run, JobColumns columns);
+        Sql render(UUID run, JobColumns columns);
     }
 
     private record Rendered(JobColumns columns, Sql statements) {}
@@ -52,13 +52,13 @@ public final class BatchRunner {
 
     private final Database db;
     private final UUID run;
-    private final Change change;
+    private final Statements statements;
     private @Nullable Rendered rendered;
 
-    public BatchRunner(Database db, UUID run, Change change) {
+    public BatchRunner(Database db, UUID run, Statements statements) {
         this.db = db;
         this.run = run;
-        this.change = change;
+        this.statements = statements;
     }
 
     /** A locked table, whether ours or Agentset's, is retried like an outage. */
@@ -90,7 +90,7 @@ public final class BatchRunner {
                             TransactionProfile.BATCH.withStatementTimeout(timeout),
                             tx -> sql.one(tx.endingInCommit(), CommitResult.class)));
         } catch (DatabaseException e) {
-            if (e.kind() == ErrorKind.ABORTED) {
+            if (e.kind() == ErrorKind.OWN_CHECK_FAILED) {
                 return aborted(e.getMessage().split(" ", 2), id, batch);
             }
             // The tables were locked first, so a later lock timeout comes from a trigger that one of these jobs fired.
@@ -146,7 +146,7 @@ public final class BatchRunner {
     private synchronized Rendered render() {
         if (rendered == null) {
             JobColumns columns = JobColumns.read(db.pool().withoutRetries());
-            rendered = new Rendered(columns, change.statements(run, columns));
+            rendered = new Rendered(columns, statements.render(run, columns));
         }
         return rendered;
     }

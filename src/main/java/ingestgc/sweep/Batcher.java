@@ -77,7 +77,8 @@ public final class Batcher {
     private synchronized Taken take(int size) {
         Taken batch = new Taken(new ArrayList<>(), new ArrayList<>(), earliestWaiting());
         int namespaces = 0;
-        boolean hasRoom = firstUnfinished == page.size();
+        boolean noWorkerHasFailed = firstUnfinished == page.size();
+        boolean hasRoom = noWorkerHasFailed;
         while (hasRoom && !waiting.isEmpty()) {
             Organization organization = waiting.remove();
             batch.organizations().add(organization);

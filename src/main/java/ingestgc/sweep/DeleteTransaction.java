@@ -25,7 +25,7 @@ import org.jooq.Condition;
  * <p>Each statement has its own snapshot, and hands values to the next in settings that end with the transaction.
  * The promises in the comments are those of {@code docs/architecture.md}.
  */
-public record DeleteTransaction(Rules rules, RecordSettings records) implements BatchRunner.Change {
+public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements BatchRunner.Statements {
     /**
      * 1. The input. It comes before any lock, since no timeout covers a message that has arrived only in part. Here
      * and below, num_nulls only keeps the values from being sent back.
@@ -65,7 +65,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
 
     /** Our own rows come before any of Agentset's, since they may have to be waited for. */
     private static final String REMEMBER_OWNERS = """
-            insert into ingest_gc.owner (namespace_id, organization_id) select * from {asked}
+            insert into ingest_gc.owner (namespace_id, organization_id) select * from {batchOwners}
                 on conflict (namespace_id) do update set gone_since = null, erased = false""";
 
     /** 3. Under those locks: this run has the lease, there is no pause, and the schema is still safe (promise 1). */
@@ -94,8 +94,8 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
                 elsif awaited <> '{}' then
                     set local lock_timeout = 150;
                     execute format('select from public.%I where id = $1 for no key update', awaited[1]) using awaited[2];
-                    perform from {asked}, lateral (select from public.namespace where id = asked.id for no key update skip locked) n;
-                    perform from {asked}, lateral (
+                    perform from {batchOwners}, lateral (select from public.namespace where id = asked.id for no key update skip locked) n;
+                    perform from {batchOwners}, lateral (
                         select from public.organization where id = asked.organization for no key update skip locked) o;
                 end if;
             exception when lock_not_available then
@@ -120,7 +120,7 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     private static final String DELETE = """
             with owners as materialized (
                 select n.id, o.id as organization, {endpoints} as endpoints
-                from {asked}, {owners}
+                from {batchOwners}, {ownerRows}
                 where o.id = asked.organization and {ownerRules}),
             gone as (
                 delete from public.ingest_job j
@@ -197,9 +197,9 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
             .with("organizations", array("organizations"));
 
     @Override
-    public Sql statements(UUID run, JobColumns columns) {
-        String notes = rules.watchedSince().isPresent() ? LOCK_WATCH : "";
-        return lockTables(Sql.of(notes + REMEMBER_OWNERS).with("asked", BATCH_OWNERS))
+    public Sql render(UUID run, JobColumns columns) {
+        String lockWatch = rules.watchedSince().isPresent() ? LOCK_WATCH : "";
+        return lockTables(Sql.of(lockWatch + REMEMBER_OWNERS).with("batchOwners", BATCH_OWNERS))
                 .then(Sql.of(CHECK)
                         .with("leaseHolder", Lease.HOLDER)
                         .with("run", inline(run))
@@ -235,29 +235,29 @@ public record DeleteTransaction(Rules rules, RecordSettings records) implements 
     public static Sql checkColumnsAndAwaitOwner() {
         return Sql.of(CHECK_COLUMNS_AND_AWAIT_OWNER)
                 .with("columns", JobColumns.NAMES)
-                .with("asked", BATCH_OWNERS);
+                .with("batchOwners", BATCH_OWNERS);
     }
 
     Sql lockJobs() {
         return Sql.of(LOCK_JOBS)
                 .with("chosen", HostTables.jobsAmong(JOBS))
-                .with("rowRules", rules.about(About.NOTED_COLUMNS, About.ROW));
+                .with("rowRules", rules.about(About.STATUS_AGE_OR_NAMESPACE, About.OTHER_JOB_COLUMNS));
     }
 
     Sql delete(UUID run, JobColumns columns) {
         return Sql.of(DELETE)
-                .with("asked", BATCH_OWNERS)
-                .with("owners", HostTables.ownersOf("asked.id"))
+                .with("batchOwners", BATCH_OWNERS)
+                .with("ownerRows", HostTables.ownersOf("asked.id"))
                 .with("ownerRules", rules.about(About.OWNERS))
-                .with("endpoints", records.webhooks() ? Subscriptions.ENDPOINTS : List.of())
+                .with("endpoints", bookkeeping.webhooks() ? Subscriptions.ENDPOINTS : List.of())
                 .with("locked", HostTables.jobsAmong(array("locked")))
                 .with("jobRules", rules.aboutJob())
-                .with("externalId", records.externalIds() ? JOB.EXTERNAL_ID : Sql.of("null::text"))
-                .with("fields", JobColumns.copy(records.undo() ? columns.names() : List.of()))
-                .with("undo", records.undo())
-                .with("undoWindow", records.undoWindow())
+                .with("externalId", bookkeeping.externalIds() ? JOB.EXTERNAL_ID : Sql.of("null::text"))
+                .with("fields", JobColumns.copy(bookkeeping.undo() ? columns.names() : List.of()))
+                .with("undo", bookkeeping.undo())
+                .with("undoWindow", bookkeeping.undoWindow())
                 .with("columns", array("columns"))
-                .with("keptUntil", records.history().until())
+                .with("keptUntil", bookkeeping.history().until())
                 .with("batch", BATCH)
                 .with("run", run);
     }

@@ -66,12 +66,13 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
 
     /** Starts where a real run would. It hands over each job as it finds it, and the namespaces at the end. */
     public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
-        String cursor = new ScanCursor(rules.schema().openIfReadable(db, "cursor"), rules.selection()).position();
+        String cursor =
+                new ScanCursor(rules.schema().tableOrEmptyIfUnreadable(db, "cursor"), rules.selection()).position();
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();
         long jobsLeft = settings.maxJobs();
-        while (scan.hasNext(jobsLeft, deadline)) {
+        while (scan.mayHaveMore(jobsLeft, deadline)) {
             List<Candidate> page = scan.next(jobsLeft, deadline).jobs();
             Chunks.each(page.stream(), 10_000, some -> count(some, forecasts));
             page.forEach(jobs);

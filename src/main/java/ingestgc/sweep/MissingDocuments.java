@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.ToLongFunction;
+import org.jooq.Table;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -66,6 +67,7 @@ public final class MissingDocuments {
 
     private final Set<String> passed = new HashSet<>();
 
+    /** Null until it is needed. Documents can go in mid-run, so "no" is asked again for each page. */
     private @Nullable Boolean manyAreMissing;
 
     public MissingDocuments(Database db, Rules rules, double percent) {
@@ -81,6 +83,9 @@ public final class MissingDocuments {
      * @param scanIsComplete whether those are all of their garbage jobs
      */
     public Set<String> namespacesToSkip(Map<String, Long> garbage, boolean scanIsComplete) {
+        if (Boolean.FALSE.equals(manyAreMissing)) {
+            manyAreMissing = null;
+        }
         if (percent < 100) {
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
                 List<DocumentShortfall> found = shortfallsOf(
@@ -106,12 +111,12 @@ public final class MissingDocuments {
         if (one.counted() - one.missing() < SAMPLE) {
             return false;
         }
-        long garbage = Sql.of(selectCount()
-                        .from(selectOne()
-                                .from(JOB)
-                                .where(JOB.NAMESPACE_ID.eq(one.namespace()), rules.aboutJob())
-                                .limit(FEW_JOBS)))
-                .one(db.under(LONG_INDEXED), Long.class);
+        Table<?> some = selectOne()
+                .from(JOB)
+                .where(JOB.NAMESPACE_ID.eq(one.namespace()), rules.aboutJob())
+                .limit(FEW_JOBS)
+                .asTable();
+        long garbage = Sql.of(selectCount().from(some)).one(db.under(LONG_INDEXED), Long.class);
         return shortfallsOf(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
@@ -121,11 +126,10 @@ public final class MissingDocuments {
      */
     private boolean manyAreMissing() {
         if (manyAreMissing == null) {
+            Sql all = shortfallsAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)"));
             manyAreMissing = Sql.of(
-                            "select coalesce(sum(missing), 0) >= {few} from (select missing from ({short}) short where at_rest limit {few}) first")
-                    .with(
-                            "short",
-                            shortfallsAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)")))
+                            "select coalesce(sum(missing), 0) >= {few} from (select missing from ({all}) s where at_rest limit {few}) s")
+                    .with("all", all)
                     .with("few", FEW_DOCUMENTS)
                     .one(db.under(LONG_INDEXED), Boolean.class);
         }
@@ -136,9 +140,10 @@ public final class MissingDocuments {
         record Asked(String id, long garbage) {}
         List<Asked> asked =
                 ids.stream().map(id -> new Asked(id, garbage.applyAsLong(id))).toList();
-        return shortfallsAmong(Sql.of(
-                                "(select n.*, garbage from {asked} asked, lateral (select {columns} from public.namespace where id = asked.id offset 0) n)")
-                        .with("asked", Sql.table(Asked.class, asked)))
+        Sql namespaces = Sql.of("""
+                (select n.*, garbage
+                 from {asked} asked, lateral (select {columns} from public.namespace where id = asked.id offset 0) n)""");
+        return shortfallsAmong(namespaces.with("asked", Sql.table(Asked.class, asked)))
                 .list(db.under(LONG_INDEXED), DocumentShortfall.class);
     }
 

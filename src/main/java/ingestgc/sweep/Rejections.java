@@ -28,7 +28,8 @@ public final class Rejections {
 
     private Rejections() {}
 
-    static Set<String> recent(SqlExecutor db) {
+    /** Up to 50,000 of them, in no order. */
+    static Set<String> jobIds(SqlExecutor db) {
         return Set.copyOf(
                 Sql.of(select(REJECTED.JOB_ID).from(REJECTED).limit(50_000)).list(db, String.class));
     }
@@ -61,7 +62,7 @@ public final class Rejections {
         return Sql.of(deleteFrom(REJECTED).where(Sql.among(REJECTED.JOB_ID, jobs)));
     }
 
-    /** A step that drops at most {@code most} rejections of jobs that no longer exist. */
+    /** A step that drops at most {@code limit} rejections of jobs that no longer exist. */
     public static Sql forgetDeletedJobs() {
         return AdaptiveSteps.deleting(
                 REJECTED, HostTables.jobExists("rejected.job_id").not());

@@ -49,7 +49,7 @@ final class Scan {
     private final Rules rules;
     private final ScanKind kind;
     private final KeysetPager windows;
-    private final MissingDocuments guard;
+    private final MissingDocuments missingDocuments;
 
     /** Candidates are read into the first list, and move to the second once their namespaces pass {@link MissingDocuments}. */
     private final List<Candidate> unchecked = new ArrayList<>();
@@ -58,7 +58,7 @@ final class Scan {
     private boolean checkedAny;
 
     Scan(Database db, Rules rules, ScanKind kind, String cursor, double maxMissingDocuments) {
-        this.guard = new MissingDocuments(db, rules, maxMissingDocuments);
+        this.missingDocuments = new MissingDocuments(db, rules, maxMissingDocuments);
         this.db = db;
         this.rules = rules;
         this.kind = kind;
@@ -83,10 +83,10 @@ final class Scan {
     }
 
     /**
-     * Whether there is another page. Once {@code max-jobs} is used up it still reads on, to learn whether the run
+     * Whether to ask for another page, which may be empty. Once {@code max-jobs} is used up it still reads on, to learn whether the run
      * stops as complete.
      */
-    boolean hasNext(long jobsLeft, Deadline deadline) {
+    boolean mayHaveMore(long jobsLeft, Deadline deadline) {
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
             fill(1, deadline, () -> true);
         }
@@ -105,7 +105,7 @@ final class Scan {
 
     /** The namespaces whose candidates were left out of the pages. */
     List<DocumentShortfall> shortfalls() {
-        return guard.shortfalls();
+        return missingDocuments.shortfalls();
     }
 
     /** A page never has more jobs than are left of {@code max-jobs}. */
@@ -139,7 +139,7 @@ final class Scan {
             }
         }
         if (!unchecked.isEmpty()) {
-            Set<String> skipped = guard.namespacesToSkip(
+            Set<String> skipped = missingDocuments.namespacesToSkip(
                     unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),
                     windows.isFinished() && !checkedAny);
             unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(checked::add);

@@ -17,7 +17,7 @@ public enum ScanKind implements Labelled {
     CHANGES;
 
     KeysetPager windows(Database db, String cursor) {
-        return this == FULL ? EmptyJobs.windows(db, cursor) : ChangeQueue.windows(db, cursor);
+        return this == FULL ? EmptyJobs.windowsOfAllJobs(db, cursor) : ChangeQueue.windows(db, cursor);
     }
 
     /** A subquery that has at least all garbage of the window. */

@@ -17,7 +17,7 @@ import java.util.function.Consumer;
 
 /** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
 public record Sweep(
-        Database db, UUID run, Rules rules, SweepSettings settings, RecordSettings records, SweepProgress progress) {
+        Database db, UUID run, Rules rules, SweepSettings settings, Bookkeeping bookkeeping, SweepProgress progress) {
     /** Returns why it stopped. */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
@@ -48,10 +48,10 @@ public record Sweep(
     private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
         Scan scan = new Scan(db, rules, kind, cursor.position(), settings.maxMissingDocuments());
-        BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, records));
+        BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, bookkeeping));
         try (Workers workers =
                 new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress)) {
-            while (scan.hasNext(jobsLeft(), deadline)) {
+            while (scan.mayHaveMore(jobsLeft(), deadline)) {
                 // 1. Read a page of candidates.
                 Scan.Page page = scan.next(jobsLeft(), deadline);
                 long leftAfterPage = jobsLeft() - page.jobs().size();

@@ -14,6 +14,7 @@ import java.util.TreeMap;
 public final class SweepProgress {
     private final Map<String, NegativeCounter> negativeCounters = new TreeMap<>();
     private long found;
+    private long finished;
     private long eligible;
     private long deleted;
     private long skipped;
@@ -42,8 +43,8 @@ public final class SweepProgress {
     }
 
     /** How many of those are deleted, skipped or failed. */
-    public synchronized long done() {
-        return eligible;
+    public synchronized long finished() {
+        return finished;
     }
 
     synchronized long deleted() {
@@ -56,6 +57,7 @@ public final class SweepProgress {
 
     /** Of two values of one negative counter, the lower is kept, since it is the later. */
     synchronized void addCommitted(Committed batch) {
+        finished += batch.total();
         eligible += batch.total();
         deleted += batch.total();
         queued += batch.queued();
@@ -65,11 +67,13 @@ public final class SweepProgress {
     }
 
     synchronized void addSkipped(long jobs) {
+        finished += jobs;
         eligible += jobs;
         skipped += jobs;
     }
 
     synchronized void addFailed(long jobs) {
+        finished += jobs;
         eligible += jobs;
         failed += jobs;
     }

@@ -33,7 +33,7 @@ public final class WorkQueue {
     /** How long a batch that waited for its owner, and so locked the counters first, should keep those locked. */
     private static final Duration COUNTER_LOCK_TARGET = Duration.ofMillis(25);
 
-    /** A busy owner's jobs are simply tried again this often. After that, their batches first wait for the owner's row. */
+    /** A busy owner's jobs are simply retried this many times. After that, their batches first wait for the owner's row. */
     private static final int RETRIES_WITHOUT_WAITING = 2;
 
     /** After this many tries in a row, all of that owner's jobs are skipped for {@link #SKIP_BUSY_OWNER_FOR}. */
@@ -49,7 +49,7 @@ public final class WorkQueue {
     /** A job that timed out takes this much of its namespace's failure budget. A job that was rejected takes one. */
     private static final int TIMEOUT_COST = 4;
 
-    /** Is told what finally became of each job. Every worker's thread calls it. */
+    /** Receives each job's final outcome. Every worker's thread calls it. */
     public interface Listener {
         void committed(List<Candidate> asked, Committed result);
 
@@ -116,7 +116,7 @@ public final class WorkQueue {
             listener.skipped(parts.get(0));
             return List.of(batch.with(parts.get(1)));
         } else if (jobs.size() > fitting) {
-            // The rest still waits for its owner, but has not used any of its tries at that.
+            // The rest goes on waiting for the owner, and its count of such tries starts again.
             Batch rest = new Batch(
                     jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), RETRIES_WITHOUT_WAITING);
             return List.of(batch.with(jobs.subList(0, fitting)), rest);

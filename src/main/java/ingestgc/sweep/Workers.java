@@ -43,7 +43,7 @@ final class Workers implements WorkQueue.Listener, AutoCloseable {
                 batch -> run(batch, runner, throttle),
                 this,
                 throttle.largestBatch(),
-                Rejections.recent(db),
+                Rejections.jobIds(db),
                 FAILURE_BUDGET);
         this.threads = Executors.newFixedThreadPool(count);
     }

@@ -7,8 +7,8 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A request to stop, which wakes every thread that sleeps on it, and the monotonic clock of time budgets. No thread is
- * interrupted: work checks for the request between steps.
+ * A request to stop, which wakes every thread that sleeps on it, and the monotonic clock of time budgets. Cancelling
+ * interrupts no thread: work checks for the request between steps.
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);

@@ -85,7 +85,7 @@ public record ChangeQueue(Database db, UUID run) {
                 .with("notes", window.contains(NOTED.JOB_ID))
                 .with("owners", HostTables.ownersOf("listed.namespace_id"))
                 .with("ownerRules", rules.aboutOwners())
-                .with("jobRules", rules.about(About.NOTED_COLUMNS, About.OUR_TABLES));
+                .with("jobRules", rules.about(About.STATUS_AGE_OR_NAMESPACE, About.OUR_TABLES));
     }
 
     /** A step of maintenance that drops what is left after {@code sql/unwatch.sql}. */
@@ -124,7 +124,7 @@ public record ChangeQueue(Database db, UUID run) {
 
     /** Adds every finished and empty job from the cursor on. Returns false if the deadline came first. */
     private boolean scanFrom(String cursor, Deadline deadline) {
-        KeysetPager windows = EmptyJobs.windows(db, cursor);
+        KeysetPager windows = EmptyJobs.windowsOfAllJobs(db, cursor);
         // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
         Sql note = Sql.of("""
                 insert into ingest_gc.noted (job_id, emptied_at, namespace_id, status, updated_at)

@@ -68,7 +68,7 @@ public record Watch(
      */
     public Instant since(Database db, SchemaState schema) {
         return Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)))
-                .first(schema.open(db, "watch"), Instant.class)
+                .first(schema.tableOrEmpty(db, "watch"), Instant.class)
                 .orElseGet(() -> sinceIfNew(db));
     }
 

@@ -7,7 +7,7 @@ import java.util.UUID;
  *
  * @param token the fencing token: a failure is stored only while the delivery still has it
  * @param attempt its number, which no receiver sees twice for one delivery
- * @param used how many attempts of the current allowance are spent, this one included
+ * @param attemptsUsed how many attempts of the current allowance are spent, this one included
  * @param probe whether it tests an endpoint whose circuit breaker is open
  * @param parkReason if not empty, the delivery was parked for this reason, and not claimed
  */
@@ -18,7 +18,7 @@ record Claim(
         String event,
         int generation,
         int attempt,
-        int used,
+        int attemptsUsed,
         boolean probe,
         String url,
         String secret,

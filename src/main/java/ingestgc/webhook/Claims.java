@@ -19,6 +19,7 @@ import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntPredicate;
 import org.jooq.Condition;
+import org.jooq.Query;
 
 /** Takes ready deliveries for sending. The attempt number is raised and committed before anything is sent. */
 final class Claims {
@@ -48,7 +49,7 @@ final class Claims {
                 where id = any(array(select id from wanted where probing)) and (paused_until <= now()) is true
                 returning id, failures % 2 = 0 as newest),
             due as materialized (
-                select due.id, row_id, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as used, generation,
+                select due.id, row_id, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as attempts_used, generation,
                        wanted.id as endpoint, probing, url, secret, body, turn, bytes,
                        case when body is null then 'its body was erased'
                             when bytes > {largest} then 'the body is larger than 5 MB'
@@ -78,7 +79,7 @@ final class Claims {
                 update ingest_gc.delivery set attempts = attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
                 where ctid = any(array(select row_id from fitting)) returning id, attempts),
             attempts as (insert into ingest_gc.attempt (delivery_id, number) table claimed on conflict do nothing)
-            select id as delivery, {token} as token, endpoint, event_id as event, generation, attempt, used, probing as probe,
+            select id as delivery, {token} as token, endpoint, event_id as event, generation, attempt, attempts_used, probing as probe,
                    url, secret, {body} as body, bytes, park_reason
             from fitting where (id in (select unnest(array(select id from claimed)))) is true
             union all
@@ -88,7 +89,7 @@ final class Claims {
     private Claims() {}
 
     /**
-     * Claims up to so many deliveries of each endpoint, as far as memory allows.
+     * Claims up to the given number of deliveries for each endpoint, as far as memory allows.
      *
      * @param inMemory the claims that are in memory already
      */
@@ -122,20 +123,18 @@ final class Claims {
                 .with("roomForLarge", MEMORY_FOR_LARGE - bytes(inMemory, size -> size > SMALL_BODY))
                 .with("park", park);
         // A try whose COMMIT was lost may have made claims. The next waits for it to end, and then undoes them.
-        Sql fence = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
+        Sql awaitEarlierTry = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
                 .with("token", token);
-        Sql undo = undo(Sql.of(
-                select(DELIVERY.ID, DELIVERY.CLAIM.as("token"), inline("").as("reason"))
-                        .from(DELIVERY)
-                        .where(DeliveryState.isAnyOf(DeliveryState.PENDING), DELIVERY.CLAIM.eq(token))
-                        .and(Sql.among(
-                                DELIVERY.ENDPOINT_ID,
-                                requested.stream().map(Requested::id).toList()))));
+        List<String> endpoints = requested.stream().map(Requested::id).toList();
+        Query lost = select(DELIVERY.ID, DELIVERY.CLAIM.as("token"), inline("").as("reason"))
+                .from(DELIVERY)
+                .where(DeliveryState.isAnyOf(DeliveryState.PENDING), Sql.among(DELIVERY.ENDPOINT_ID, endpoints))
+                .and(DELIVERY.CLAIM.eq(token));
         AtomicInteger tries = new AtomicInteger();
         return db.transaction(
                 BRIEF,
                 tx -> Pause.SHARED_LOCK
-                        .then(tries.getAndIncrement() == 0 ? fence : fence.then(undo))
+                        .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
                         .then(take)
                         .list(tx, Claim.class));
     }

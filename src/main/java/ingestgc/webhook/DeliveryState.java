@@ -33,7 +33,7 @@ public enum DeliveryState implements Labelled {
             // By a retry, a replay, or the return of its endpoint.
             case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, HANDED_OVER, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
-            // A success counts however late it comes.
+            // A success counts however late it comes, so Settlements stores it without this check.
             case DELIVERED, HANDED_OVER -> EnumSet.allOf(DeliveryState.class);
             case CANCELLED -> EnumSet.of(PENDING, PARKED, CANCELLED);
             case FORGOTTEN -> EnumSet.of(PARKED);

@@ -57,12 +57,12 @@ public final class Dispatcher implements AutoCloseable {
                 condition("exists (select from ingest_gc.event e where e.id = event_id and {0} offset 0)", events);
     }
 
-    public DeliveryCounts sent() {
+    public DeliveryCounts counts() {
         return log.counts();
     }
 
     /** Why the latest hand-over failed, if it did. Unlike an endpoint's failure, that is ours. */
-    public Optional<String> failure() {
+    public Optional<String> handoverFailure() {
         return log.handoverFailure();
     }
 
@@ -146,7 +146,7 @@ public final class Dispatcher implements AutoCloseable {
             log.clearHandoverFailure();
         }
         boolean handoverIsDown =
-                nothingInFlight && !queue.isEmpty() && failure().isPresent();
+                nothingInFlight && !queue.isEmpty() && handoverFailure().isPresent();
         return handoverIsDown ? inFlight.sender().rateLimit().timeUntilAvailable(1) : idle;
     }
 
@@ -194,7 +194,7 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     private void housekeep(Database db, UnusableEndpoints unusable, Deadline deadline) {
-        // The database can be swapped for a copy, or have its rows hidden, under a process that stays up.
+        // The database can be swapped for a clone, or have its rows hidden, under a process that stays up.
         DatabaseIdentity.of(db).requireReal(db);
         SafetyChecks.requireVisible(db, ORGANIZATION, WEBHOOK);
         // This goes on during a pause, which may last longer than the time that an endpoint has to come back.
@@ -203,7 +203,8 @@ public final class Dispatcher implements AutoCloseable {
             AdaptiveSteps.ofAtMost(5_000)
                     .drain(
                             deadline,
-                            limit -> Outbox.endImpossibleWaits(settings, limit).run(db));
+                            limit -> Outbox.resetWaitsFromWrongClock(settings, limit)
+                                    .run(db));
             unusable.review(DeliveryState.PARKED);
         }
         log.flush();

@@ -99,7 +99,7 @@ public final class EndpointHealth {
         return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
     }
 
-    /** A step of maintenance that forgets the endpoints which have nothing pending, unless they asked for a wait that goes on. */
+    /** A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet passed. */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""
                 (concurrency is null or (paused_until > now()) is not true)

@@ -136,7 +136,7 @@ public final class Outbox {
     }
 
     /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */
-    static Sql endImpossibleWaits(WebhookSettings settings, int limit) {
+    static Sql resetWaitsFromWrongClock(WebhookSettings settings, int limit) {
         Field<Instant> latest =
                 ServerTime.after(Durations.max(settings.backoff().cap(), settings.claimLifetime())
                         .plusMinutes(1));

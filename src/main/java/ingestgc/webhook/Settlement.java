@@ -34,7 +34,7 @@ record Settlement(
         Claim claim = attempt.claim();
         Duration none = Duration.ZERO;
         DeliveryState afterFailure =
-                claim.used() < settings.maxAttempts() ? DeliveryState.PENDING : DeliveryState.PARKED;
+                claim.attemptsUsed() < settings.maxAttempts() ? DeliveryState.PENDING : DeliveryState.PARKED;
         if (outcome instanceof Delivered delivered) {
             return new Settlement(attempt, "delivered", delivered.status(), DeliveryState.DELIVERED, "", none, false);
         } else if (outcome instanceof HandedOver) {
@@ -43,7 +43,8 @@ record Settlement(
             return new Settlement(
                     attempt, "rejected", rejected.status(), DeliveryState.PARKED, rejected.reason(), none, false);
         } else if (outcome instanceof Failed failed) {
-            Duration wait = Durations.max(settings.backoff().after(claim.used()), settings.capped(failed.retryAfter()));
+            Duration wait =
+                    Durations.max(settings.backoff().after(claim.attemptsUsed()), settings.capped(failed.retryAfter()));
             return new Settlement(attempt, "failed", failed.status(), afterFailure, failed.reason(), wait, false);
         } else if (outcome instanceof Throttled throttled) {
             // A probe goes to an endpoint that has stopped accepting anything, so that attempt counts.

@@ -11,13 +11,14 @@ import java.util.UUID;
 
 /** Stores the attempts that have ended, and what they say of their endpoints, in one transaction. */
 final class Settlements {
-    /** A success ends its delivery however late it comes. */
+    /** A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that reason, which bars a replay. */
     private static final String STORE_SUCCESSES = """
             with settled as (
                 update ingest_gc.attempt a set outcome = s.state, status = nullif(s.status, 0), millis = s.millis
                 from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*)
             update ingest_gc.delivery d
-            set state = s.state, reason = null, claim = null, ready = false, finished_at = now(), task_run = nullif(s.run, '')
+            set state = s.state, claim = null, ready = false, finished_at = now(), task_run = nullif(s.run, ''),
+                reason = case when d.state in ('cancelled', 'delivered', 'handed-over') then nullif(d.reason, {deleted}) end
             from settled s where d.id = s.id
             """;
 
@@ -90,6 +91,7 @@ final class Settlements {
             if (!successes.isEmpty()) {
                 Sql.of(STORE_SUCCESSES)
                         .with("successes", Sql.table(Row.class, successes))
+                        .with("deleted", UnusableEndpoints.DELETED)
                         .run(tx);
             }
             if (!failures.isEmpty()) {

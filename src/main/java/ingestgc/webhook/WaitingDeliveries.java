@@ -1,13 +1,10 @@
 package ingestgc.webhook;
 
 import static ingestgc.db.Tables.DELIVERY;
-import static ingestgc.db.Tables.ENDPOINT;
 import static ingestgc.db.Tables.EVENT;
 import static ingestgc.db.TransactionProfile.REPORT;
 import static ingestgc.hold.HoldConditions.HELD;
-import static org.jooq.impl.DSL.any;
 import static org.jooq.impl.DSL.coalesce;
-import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
 
@@ -23,12 +20,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.Field;
-import org.jooq.Record1;
-import org.jooq.Select;
+import org.jooq.Query;
 import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
@@ -66,7 +63,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
         private Condition condition() {
             return ids.isEmpty() && endpoints.isEmpty()
                     ? noCondition()
-                    : hasId(ids).or(Sql.among(DELIVERY.ENDPOINT_ID, endpoints));
+                    : Sql.among(DELIVERY.ID, ids).or(Sql.among(DELIVERY.ENDPOINT_ID, endpoints));
         }
     }
 
@@ -102,39 +99,40 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
     }
 
     private Stream<Delivery> list(Choice choice, Condition states) {
-        return KeysetPager.rows(
-                PAGE,
-                last -> Sql.of(select(
-                                        DELIVERY.ID,
-                                        DELIVERY.ATTEMPTS,
-                                        coalesce(DELIVERY.REASON, "").as("reason"),
-                                        DELIVERY.ENDPOINT_ID.as("endpoint"),
-                                        EVENT.JOB_ID.as("job"))
-                                .from(withEvents())
-                                .where(states, choice.condition(), scope.apply(EVENT))
-                                .orderBy(DELIVERY.ID)
-                                .seek(last.map(Delivery::number).orElse(0L))
-                                .limit(PAGE))
-                        .list(db.under(REPORT), Delivery.class));
+        Field<String> reason = coalesce(DELIVERY.REASON, "").as("reason");
+        return KeysetPager.rows(PAGE, last -> {
+            Query page = select(
+                            DELIVERY.ID,
+                            DELIVERY.ATTEMPTS,
+                            reason,
+                            DELIVERY.ENDPOINT_ID.as("endpoint"),
+                            EVENT.JOB_ID.as("job"))
+                    .from(withEvents())
+                    .where(states, choice.condition(), scope.apply(EVENT))
+                    .orderBy(DELIVERY.ID)
+                    .seek(last.map(Delivery::number).orElse(0L))
+                    .limit(PAGE);
+            return Sql.of(page).list(db.under(REPORT), Delivery.class);
+        });
     }
 
     /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
     public Retried retry(Choice choice) {
-        Select<Record1<String>> endpoints =
+        Query endpoints =
                 select(DELIVERY.ENDPOINT_ID).from(withEvents()).where(WAITING, choice.condition(), scope.apply(EVENT));
-        List<Boolean> wereWaiting = Sql.of(deleteFrom(ENDPOINT)
-                        .where(ENDPOINT.ID.in(endpoints))
-                        .returningResult(ENDPOINT.PAUSED_UNTIL.isNotNull()))
+        List<Boolean> wereWaiting = Sql.of(
+                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning paused_until > now() or failures >= {toOpen}")
+                .with("toOpen", EndpointHealth.FAILURES_TO_OPEN)
+                .with("endpoints", endpoints)
                 .list(db.under(REPORT), Boolean.class);
         // A new generation has a new idempotency key, without which Agentset's task API would repeat its old answer.
         Field<Integer> generation =
                 DSL.when(PARKED, DELIVERY.GENERATION.plus(1)).otherwise(DELIVERY.GENERATION);
-        long retried = inPages(
-                choice,
-                RETRIABLE,
-                (tx, ids) -> DeliveryState.restart(
-                                hasId(ids).and(Sql.filterOnly(RETRIABLE)), Map.of(DELIVERY.GENERATION, generation))
-                        .run(tx));
+        long retried = inPages(choice, RETRIABLE, (tx, page) -> {
+            Condition unchanged = page.and(Sql.filterOnly(RETRIABLE));
+            return DeliveryState.restart(unchanged, Map.of(DELIVERY.GENERATION, generation))
+                    .run(tx);
+        });
         return new Retried(retried, Collections.frequency(wereWaiting, true));
     }
 
@@ -146,31 +144,25 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
                 """).with("held", HELD.event());
-        return inPages(choice, PARKED, (tx, ids) -> {
-            int forgotten = DeliveryState.FORGOTTEN.enter(hasId(ids), Map.of()).run(tx);
-            eraseBodies.with("forgotten", hasId(ids)).run(tx);
+        return inPages(choice, PARKED, (tx, page) -> {
+            int forgotten = DeliveryState.FORGOTTEN.enter(page, Map.of()).run(tx);
+            eraseBodies.with("forgotten", page).run(tx);
             return forgotten;
         });
     }
 
     /** Changes each page of deliveries in one transaction, which {@code hold} waits for, and adds up the changes. */
-    private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, List<Long>, Integer> change) {
+    private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();
-        Chunks.each(
-                list(choice, states).map(Delivery::number),
-                PAGE,
-                ids -> changed.add(db.transaction(REPORT, tx -> {
-                    Pause.SHARED_LOCK.run(tx);
-                    return change.apply(tx, ids);
-                })));
+        Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {
+            Pause.SHARED_LOCK.run(tx);
+            return change.apply(tx, Sql.among(DELIVERY.ID, ids));
+        }));
+        Chunks.each(list(choice, states).map(Delivery::number), PAGE, changePage);
         return changed.sum();
     }
 
     private static Table<?> withEvents() {
         return DELIVERY.join(EVENT).on(EVENT.ID.eq(DELIVERY.EVENT_ID));
-    }
-
-    private static Condition hasId(List<Long> ids) {
-        return DELIVERY.ID.eq(any(ids.toArray(Long[]::new)));
     }
 }

@@ -7,6 +7,7 @@ import ingestgc.lab.Result;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import tools.jackson.databind.JsonNode;
@@ -30,7 +31,7 @@ class RestoreTraceTest extends Scenario {
         assertThat(cli("history --json --namespace n1").json().findValues("restoredAt"))
                 .map(JsonNode::isNull)
                 .containsExactly(false, true, true);
-        assertThat(cli("explain j00001").out()).contains("is kept", "It was restored at");
+        assertThat(cli("explain j00001").out()).contains("is kept", "It was collected, and restored at");
         assertThat(cli("history --json --summary").at("organizations"))
                 .isEqualTo(
                         "[{\"id\":\"o1\",\"collected\":3,\"restored\":1},{\"id\":\"o2\",\"collected\":1,\"restored\":0}]");
@@ -53,6 +54,26 @@ class RestoreTraceTest extends Scenario {
         moveClock("2 days");
         sweep().ok();
         assertSurvivors("j00001", "j00002");
+    }
+
+    @Test
+    void aWebhookThatWasInFlightWhenItsJobCameBackIsNeverReplayed() {
+        CountDownLatch restored = new CountDownLatch(1);
+        db.job("late", "n1");
+        db.endpoint("slow", "o1", receiver.on("/slow", (request, exchange) -> {
+            restored.await();
+            exchange.sendResponseHeaders(200, -1);
+        }));
+        Running sweep = start("sweep");
+        until(() -> receiver.requests().size() == 1);
+
+        cli("restore late --hold").ok();
+        restored.countDown();
+        sweep.result().ok();
+
+        assertThat(deliveries()).containsExactly("delivered 1 the job was restored");
+        assertThat(cli("replay --endpoint slow --since 1d --json").ok().at("replayed"))
+                .isEqualTo("0");
     }
 
     @Test

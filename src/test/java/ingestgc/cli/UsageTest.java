@@ -48,8 +48,8 @@ class UsageTest extends Scenario {
             sweep --webhooks maybe | expected on, off or agentset
             sweep --config= | --config is empty
             reconcile --counters bytes | --counters
-            retry | or else --all
-            forget 1 --all | or else --all
+            retry | or else give --all
+            forget 1 --all | or else give --all
             forget one | unknown argument one
             """)
     void badUsageIsOneLineThatNamesTheCauseBeforeTheDatabaseIsTouched(String line, String message) {

@@ -36,9 +36,9 @@ class RecoveryTest {
     @CsvSource({
         "08006, OUTAGE", "08001, OUTAGE", "08P01, OUTAGE", "57P01, OUTAGE", "57P03, OUTAGE", "53300, OUTAGE",
                 "25006, OUTAGE",
-        "25P03, OUTAGE", ", OUTAGE", "55P03, CONTENTION", "40P01, CONTENTION", "57014, TIMEOUT", "28P01, REFUSED",
-                "28000, REFUSED",
-        "3D000, REFUSED", "08004, REFUSED", "42501, UNSUITABLE", "42P01, UNSUITABLE", "P0001, REJECTED",
+        "25P03, OUTAGE", ", OUTAGE", "55P03, CONTENTION", "40P01, CONTENTION", "57014, TIMEOUT", "28P01, LOGIN_REFUSED",
+                "28000, LOGIN_REFUSED",
+        "3D000, LOGIN_REFUSED", "08004, LOGIN_REFUSED", "42501, UNSUITABLE", "42P01, UNSUITABLE", "P0001, REJECTED",
                 "23503, REJECTED"
     })
     void theSqlStateDecidesAndTheWordsDoNot(String state, ErrorKind fault) {
@@ -62,8 +62,8 @@ class RecoveryTest {
 
     @Test
     void aRefusalEndsItAtOnceAndLeavesLaterRecoveriesAlone() {
-        assertThatThrownBy(() -> patient.call(step(ErrorKind.REFUSED))).hasMessage("error 1");
-        assertThatThrownBy(() -> patient.call(step(ErrorKind.OUTAGE, ErrorKind.REFUSED)))
+        assertThatThrownBy(() -> patient.call(step(ErrorKind.LOGIN_REFUSED))).hasMessage("error 1");
+        assertThatThrownBy(() -> patient.call(step(ErrorKind.OUTAGE, ErrorKind.LOGIN_REFUSED)))
                 .hasMessage("error 2");
         assertThat(calls).hasValue(3);
 

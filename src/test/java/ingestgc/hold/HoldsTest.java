@@ -19,6 +19,20 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class HoldsTest extends Scenario {
+    @Test
+    void statusMentionsMoreRowsOnlyIfThereAreAny() {
+        db.jobs("many", 21, "n1");
+        cli(
+                        "hold",
+                        db.sql("select id from ingest_job where id like 'many%' order by id limit 20")
+                                .toArray(String[]::new))
+                .ok();
+        assertThat(cli("status").ok().out()).contains("many00020").doesNotContain("--all");
+
+        cli("hold many00021").ok();
+        assertThat(cli("status").ok().out()).contains("--all shows the rest");
+    }
+
     @BeforeEach
     void threeJobs() {
         db.namespace("n2", "o1").namespace("n3", "o2");

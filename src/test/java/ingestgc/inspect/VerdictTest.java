@@ -49,6 +49,16 @@ class VerdictTest extends Scenario {
     }
 
     @Test
+    void underAnOlderSchemaItAsksForAMigrationAndDoesNotBlameTheRole() {
+        db.job("present", "n1");
+        db.sql("delete from ingest_gc.migration where version = 6; comment on table ingest_gc.migration is 'Format 5'");
+
+        assertThat(cli("explain present").ok().out())
+                .contains("ingest-gc migrate")
+                .doesNotContain("role");
+    }
+
+    @Test
     void aJobThatNeverWasIsUnknown() {
         assertThat(cli("explain nope").ok().out()).contains("unknown", "no run in the history");
         sweep().ok();
@@ -56,7 +66,7 @@ class VerdictTest extends Scenario {
     }
 
     @Test
-    void theCensusCountsEmptyJobsUnderEachOfTheirReasons() {
+    void withoutAJobItCountsEmptyJobsUnderEachOfTheirReasons() {
         db.jobs("full", 3, "n1");
         fill("n1");
         db.jobs("garbage", 4, "n1");

@@ -10,6 +10,18 @@ import ingestgc.lab.Result;
 import org.junit.jupiter.api.Test;
 
 class LeaseTest extends Scenario {
+    @Test
+    void aRunWithoutTheLeaseIsNeverStoredUnfinished() {
+        cli("pause").ok();
+        Hold end = proxy().hold("set \"finished_at\" = now()");
+        Running sweep = start("sweep");
+
+        assertThat(end.await(() -> db.count("ingest_gc.run"))).isZero();
+
+        sweep.result().ok();
+        assertThat(db.sql("select stop from ingest_gc.run")).containsExactly("paused");
+    }
+
     private static final String TAKE_OVER =
             "update ingest_gc.lease set holder = gen_random_uuid(), expires_at = now() + interval '1 hour'";
 

@@ -30,6 +30,23 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class ServiceTest extends Scenario {
+    @Test
+    void checksThatFailOnlyOnceAtTheStartCollectNothing() {
+        db.job("j1", "n1");
+        db.sql("""
+                create sequence tries;
+                create function once() returns trigger language plpgsql as $$ begin
+                    if nextval('tries') = 1 then raise 'not now'; end if;
+                    return new;
+                end $$;
+                create trigger once before insert on ingest_gc.listed for each row execute function once()""");
+
+        assertThat(cli("serve --namespace n1 --listen 127.0.0.1:0").exit()).isOne();
+
+        assertSurvivors("j1");
+        assertThat(db.sql("select stop, exit_code from ingest_gc.run")).containsExactly("error 1");
+    }
+
     private static final HttpClient HTTP = HttpClient.newHttpClient();
 
     private final int port = Programs.freePort();
@@ -114,7 +131,7 @@ class ServiceTest extends Scenario {
         Cancellation signal = new Cancellation();
         Service service = new Service(
                 own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
-                new Settings(Map.of(), Map.of(), null).run(false, false),
+                new Settings(Map.of(), Map.of(), null).runSettings(false, false),
                 signal);
         own(signal::cancel);
         Supplier<Run> broken = () -> {

@@ -30,22 +30,23 @@ class DatabaseIdentityTest extends Scenario {
         db.job("j2", "n1");
     }
 
-    private void moveToACopy() {
+    private void moveToAClone() {
         db = db.copy();
         own(db::drop);
         environment.put("DATABASE_URL", db.url());
     }
 
     @Test
-    void aCopySendsNothingUntilItIsAdopted() {
+    void aCloneSendsNothingUntilItIsAdopted() {
         aPendingWebhook();
-        moveToACopy();
+        moveToAClone();
 
         for (String command : List.of("sweep", "deliver", "serve --listen 127.0.0.1:0", "doctor")) {
             Result result = cli(command);
             assertThat(result.exit()).as(command).isEqualTo(3);
             assertThat(result.out() + result.err()).contains("webhooks: off", "migrate --adopt");
         }
+        assertThat(cli("sweep --dry-run").ok().err()).contains("may be a copy");
         assertSurvivors("j2");
         assertThat(sweep("--webhooks off").ok().at("deleted", "webhooks/queued"))
                 .isEqualTo("1 0");
@@ -66,7 +67,7 @@ class DatabaseIdentityTest extends Scenario {
     }
 
     @Test
-    void aPhysicalSnapshotIsACopyUntilItsAddressIsAdopted() {
+    void aPhysicalSnapshotIsACloneUntilItsAddressIsAdopted() {
         Postgres primary = ownServer("-c fsync=off");
         aPendingWebhook();
         environment.put("DATABASE_URL", promotedStandby(primary).url());
@@ -92,7 +93,7 @@ class DatabaseIdentityTest extends Scenario {
     }
 
     @Test
-    void aFailoverBehindTheSameAddressNeedsNoStepButAnotherClusterThereIsACopy() {
+    void aFailoverBehindTheSameAddressNeedsNoStepButAnotherClusterThereIsAClone() {
         Postgres primary = ownServer("-c fsync=off");
         Proxy address = proxy();
         aPendingWebhook();
@@ -135,7 +136,7 @@ class DatabaseIdentityTest extends Scenario {
         cli("migrate").ok();
         at.apply(adopted).adopt(database());
 
-        assertThat(at.apply(used).isCopy(database())).isEqualTo(copy);
+        assertThat(at.apply(used).isClone(database())).isEqualTo(copy);
     }
 
     @Test

@@ -76,7 +76,8 @@ class SettingsTest {
     @ParameterizedTest
     @ValueSource(strings = {"# nothing\n", "---\n", "\uFEFF# nothing"})
     void aFileThatSetsNothingGivesTheDefaults(String yaml) throws IOException {
-        assertThat(read(yaml).run(false, false)).isEqualTo(new Settings(Map.of(), Map.of(), null).run(false, false));
+        assertThat(read(yaml).runSettings(false, false))
+                .isEqualTo(new Settings(Map.of(), Map.of(), null).runSettings(false, false));
     }
 
     @ParameterizedTest

@@ -34,7 +34,10 @@ public class DeleteTransactionTest extends Scenario {
 
     public static Rules defaultRules(Instant now) {
         return new Rules(
-                new Settings(Map.of(), Map.of(), null).run(false, false).sweep().selection(),
+                new Settings(Map.of(), Map.of(), null)
+                        .runSettings(false, false)
+                        .sweep()
+                        .selection(),
                 now,
                 new SchemaState(Migrations.LATEST, List.of("hold"), List.of(), true),
                 Optional.empty());
@@ -43,7 +46,7 @@ public class DeleteTransactionTest extends Scenario {
     static DeleteTransaction defaultTransaction(Instant now) {
         return new DeleteTransaction(
                 defaultRules(now),
-                new RecordSettings(new Retention(Duration.ofDays(30), false), Duration.ofDays(7), true, true));
+                new Bookkeeping(new Retention(Duration.ofDays(30), false), Duration.ofDays(7), true, true));
     }
 
     /** Step 1 for these jobs of n1, as if they were all locked too. */
@@ -84,7 +87,7 @@ public class DeleteTransactionTest extends Scenario {
                         .then(DeleteTransaction.input(
                                 new UUID(0, 2), Batch.of(List.of(new Candidate("j1", "n1", "o1", ""))), columns))
                         .then(defaultTransaction(Instant.parse("2026-01-02T03:00:00Z"))
-                                .statements(RUN, columns))
+                                .render(RUN, columns))
                 + "\n";
         if (System.getProperty("golden", "").equals("write")) {
             Files.writeString(golden, sql);

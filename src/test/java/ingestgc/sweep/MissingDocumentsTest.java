@@ -5,7 +5,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Result;
+import ingestgc.run.Run;
+import ingestgc.run.RunSettings;
+import ingestgc.settings.Settings;
+import ingestgc.time.Cancellation;
+import java.time.Instant;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -19,6 +27,37 @@ class MissingDocumentsTest extends Scenario {
         db.jobs("j", 400, "n1");
         fill("n1");
         db.sql("create table backup as table document");
+    }
+
+    @Test
+    void manySmallNamespacesThatLoseTheirDocumentsInMidRunAreNoticedAfterOrdinaryDrift() {
+        for (String namespace : List.of("a", "b", "c", "drifted")) {
+            db.namespace(namespace, "o1").jobs(namespace, 60, namespace);
+            fill(namespace);
+        }
+        db.sql("delete from document where \"namespaceId\" = 'drifted'");
+        MissingDocuments check =
+                new MissingDocuments(database(), DeleteTransactionTest.defaultRules(Instant.now()), 20);
+        assertThat(check.namespacesToSkip(Map.of("drifted", 60L), false)).isEmpty();
+
+        db.sql("truncate document");
+
+        assertThat(check.namespacesToSkip(Map.of("a", 60L, "b", 60L, "c", 60L), false))
+                .containsOnly("a", "b", "c");
+    }
+
+    @Test
+    void skippedNamespacesAreInTheReportButNeitherInTheProgressBarNorInTheStoredRun() {
+        db.sql("truncate document");
+        RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(false, false);
+        Run run = new Run(UUID.randomUUID(), database().pool(), settings, new Cancellation());
+
+        assertThat(run.sweep(Optional.empty()).sweep().skipped()).isEqualTo(400);
+
+        assertThat(run.progress().finished()).isEqualTo(run.progress().found());
+        assertThat(cli("status --json").ok().out())
+                .contains("\"skipped\":400")
+                .doesNotContain("missingDocuments", "negativeCounters", "recoveries");
     }
 
     @Test

@@ -124,7 +124,7 @@ class DeliveryTest extends Scenario {
                 .containsExactly("parked 1 HTTP 410", "parked 1 invalid ", "parked 1 forbidde");
         String first = db.sql("select id from ingest_gc.delivery where endpoint_id = 'w1'")
                 .get(0);
-        assertThat(cli("forget " + first + " 999").err()).contains("nothing is parked under [999]");
+        assertThat(cli("forget " + first + " 999").err()).contains("nothing is parked for 999");
         assertThat(cli("forget --json " + first).at("forgotten")).isEqualTo("1");
         assertThat(cli("forget --json --endpoint w2").at("forgotten")).isEqualTo("1");
         assertThat(cli("status --json").at("webhooks/parked", "parked/0/endpoint"))

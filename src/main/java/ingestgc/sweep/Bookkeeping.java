@@ -8,7 +8,7 @@ import java.time.Duration;
  *
  * @param undoWindow zero for no copies
  */
-public record RecordSettings(Retention history, Duration undoWindow, boolean externalIds, boolean webhooks) {
+public record Bookkeeping(Retention history, Duration undoWindow, boolean externalIds, boolean webhooks) {
     public boolean undo() {
         return !undoWindow.isZero();
     }
