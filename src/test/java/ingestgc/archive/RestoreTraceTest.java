@@ -77,6 +77,19 @@ class RestoreTraceTest extends Scenario {
     }
 
     @Test
+    void aDryRunForeseesThatOnlyOneOfTwoJobsWithTheSameExternalIdComesBack() {
+        db.job("twin", "n1");
+        db.sql("update ingest_job set \"externalId\" = 'x-j00001'");
+        sweep().ok();
+
+        for (String command : List.of("restore --json j00001 twin --dry-run", "restore --json j00001 twin")) {
+            assertThat(cli(command).at("restored", "notRestored/0/reason"))
+                    .as(command)
+                    .isEqualTo("1 external-id-taken");
+        }
+    }
+
+    @Test
     void untilBoundsSinceAndBothAreRepeatedInUtc() {
         db.sql("update ingest_gc.collected set at = '2026-01-02 03:00Z' where namespace_id = 'n2'");
 

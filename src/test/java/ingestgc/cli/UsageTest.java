@@ -51,6 +51,10 @@ class UsageTest extends Scenario {
             retry | or else give --all
             forget 1 --all | or else give --all
             forget one | unknown argument one
+            pause --for 0s | --for must be at least 1ms
+            hold o1 --min-age 0s | --min-age must be at least 1ms
+            explain j1 --external-id x | either an id or --external-id
+            explain j1,j2 | one id at a time
             """)
     void badUsageIsOneLineThatNamesTheCauseBeforeTheDatabaseIsTouched(String line, String message) {
         Proxy proxy = proxy();

@@ -6,6 +6,7 @@ import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
+import ingestgc.lab.Result;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -39,6 +40,21 @@ class ReconciliationTest extends Scenario {
         assertThat(db.drift()).containsExactly("o2 -1 0");
         assertThat(db.sql("select \"totalDocuments\", \"updatedAt\" from namespace where id = 'n1'"))
                 .containsExactly("9 2024-01-01 00:00:00");
+    }
+
+    @Test
+    void aCounterThatTheServerWillNotChangeStopsNoOther() {
+        db.sql("alter table namespace add check (\"totalIngestJobs\" <> 5)");
+
+        Result result = cli("reconcile --fix --json");
+
+        assertThat(result.exit()).isOne();
+        assertThat(result.at("fixed", "error")).isEqualTo("1 not all were fixed");
+        assertThat(db.drift()).containsExactly("n1 7 5");
+        assertThat(db.sql("select result from ingest_gc.action"))
+                .singleElement()
+                .asString()
+                .contains("Fixed: 1.", "Failed: not all");
     }
 
     @Test

@@ -25,6 +25,18 @@ class LimitsTest extends Scenario {
     }
 
     @Test
+    void aWindowWithMoreNamespacesThanOneAnswerMayHaveIsReadAgainInSmallerOnes() {
+        db.sql("""
+                insert into namespace (id, "organizationId", name, slug, "updatedAt")
+                select 'tiny' || n, 'o1', 'A namespace', 'tiny' || n, now() from generate_series(1, 10050) n;
+                set session_replication_role = replica;
+                insert into ingest_job (id, "namespaceId", status, payload, "updatedAt")
+                select id, id, 'COMPLETED', '{}', '2024-01-01' from namespace where id like 'tiny%'""");
+
+        assertThat(sweep("--dry-run").ok().at("stop", "eligible")).isEqualTo("complete 10050");
+    }
+
+    @Test
     void workersShareOneAllowanceAndTheRunSaysThatWorkRemains() {
         for (int i = 0; i < 8; i++) {
             db.namespace("m" + i, "p" + i).jobs("j" + i, 5, "m" + i);

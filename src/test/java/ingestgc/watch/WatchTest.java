@@ -25,6 +25,20 @@ class WatchTest extends Scenario {
     }
 
     @Test
+    void adoptingAnotherClusterStartsGraceEmptyAfresh() {
+        db.job("old", "n1");
+        install();
+        moveClock("2 days");
+        sweep("--grace 99d").ok();
+        assertThat(sweep("--dry-run --grace-empty 1d").ok().at("eligible")).isEqualTo("1");
+
+        db.sql("update ingest_gc.home set database = 0");
+        cli("migrate --adopt").ok();
+
+        assertThat(swept("--grace-empty 1d")).isEqualTo("full 0");
+    }
+
+    @Test
     void afterOneFullScanOnlyNotedJobsAreRead() {
         db.jobs("j", 3, "n1");
         fill("n1");
