@@ -3,7 +3,7 @@ package ingestgc.archive;
 import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.db.TransactionProfile.LONG_INDEXED;
 import static ingestgc.db.TransactionProfile.REPORT;
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
@@ -109,8 +109,8 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
     private static int step(SqlExecutor tx, List<Stored> jobs, boolean dryRun) {
         Sql findUnheld = Sql.of("select * from {stored} stored where not {held}")
                 .with("stored", Sql.table(Stored.class, jobs))
-                .with("held", HELD.job("job").or(HELD.owner("namespace", "organization")));
-        List<Stored> unheld = Pause.SHARED_LOCK.then(findUnheld).list(tx, Stored.class);
+                .with("held", ON_HOLD.job("job").or(ON_HOLD.owner("namespace", "organization")));
+        List<Stored> unheld = Pause.MAKE_HOLDS_WAIT.then(findUnheld).list(tx, Stored.class);
         List<String> ids = unheld.stream().map(Stored::job).toList();
         if (!dryRun) {
             Sql.of(ERASE)

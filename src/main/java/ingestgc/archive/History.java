@@ -5,7 +5,7 @@ import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.Tables.RESTORED;
 import static ingestgc.db.Tables.RUN;
 import static ingestgc.db.TransactionProfile.REPORT;
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.row;
@@ -95,7 +95,7 @@ public record History(
     }
 
     private static Condition isHeld(String job) {
-        return HELD.ownerOf("c").or(HELD.job(job));
+        return ON_HOLD.ownerOf("c").or(ON_HOLD.job(job));
     }
 
     /**

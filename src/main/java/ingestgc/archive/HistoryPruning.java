@@ -1,6 +1,6 @@
 package ingestgc.archive;
 
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Retention;
@@ -25,7 +25,7 @@ public final class HistoryPruning {
                         where (batch_id, namespace_id) = (due.batch_id, due.namespace_id) offset 0) found where not kept)))
                 select at, kept from due
                 """)
-                .with("held", HELD.collected())
+                .with("held", ON_HOLD.collected())
                 .with("dueBy", history.expiryOrder("at"))
                 .with("ended", history.hasExpired("at"));
     }

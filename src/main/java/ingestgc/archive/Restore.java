@@ -69,7 +69,7 @@ public final class Restore {
     private final Database db;
     private final Request request;
     private final Deadline deadline;
-    private final UUID run = UUID.randomUUID();
+    private final UUID restoreId = UUID.randomUUID();
     private final Set<UUID> externalIds = new HashSet<>();
     private final Map<String, Long> lostValues = new TreeMap<>();
     private final Set<Target> toHold = new LinkedHashSet<>();
@@ -155,11 +155,11 @@ public final class Restore {
                 || externalIds.add(job.externalKey());
     }
 
-    /** Returns the jobs that are back. Any of them that another restore brought back meanwhile counts as already back. */
+    /** Inserts the jobs, and returns those that now exist. Any of them that another restore brought back meanwhile counts as already back. */
     private List<RestoreCandidate> insert(Layout layout, List<RestoreCandidate> jobs, CopyCheck check) {
         long before = restored;
-        BatchRunner runner =
-                new BatchRunner(db, run, new RestoreTransaction(layout, request.overrides(), request.hold(), jobs));
+        BatchRunner runner = new BatchRunner(
+                db, restoreId, new RestoreTransaction(layout, request.overrides(), request.hold(), jobs));
         Map<String, String> details =
                 new RestoreAttempts(jobs, check, count -> restored += count).run(runner, deadline);
         if (restored - before == jobs.size()) {

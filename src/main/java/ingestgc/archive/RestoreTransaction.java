@@ -82,7 +82,7 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
         Sql toHold = Sql.of("(select 'job', id from back where {hold})").with("hold", hold);
         Sql ourRows = Sql.of(LOCK_OUR_ROWS)
                 .with("jobs", DeleteTransaction.JOBS)
-                .with("lockWebhooks", Outbox.lockJobs(DeleteTransaction.JOBS));
+                .with("lockWebhooks", Outbox.lockWebhooksOf(DeleteTransaction.JOBS));
         Sql insert = Sql.of(INSERT)
                 .with("columns", mapping.names())
                 .with("values", mapping.values())

@@ -3,7 +3,7 @@ package ingestgc.archive;
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.Tables.KNOWN_OWNER;
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
@@ -44,9 +44,9 @@ public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
                         where not kept)))
                 select at, kept from expired
                 """)
-                .with("ownerHeld", HELD.ownerOf("c"))
-                .with("held", HELD.collected())
-                .with("jobHeld", HELD.job("job_id collate \"default\""));
+                .with("ownerHeld", ON_HOLD.ownerOf("c"))
+                .with("held", ON_HOLD.collected())
+                .with("jobHeld", ON_HOLD.job("job_id collate \"default\""));
         AdaptiveSteps.ofAtMost(100).drainOldestFirst(db, step, deadline);
     }
 
@@ -56,7 +56,7 @@ public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
                         .from(COLLECTED)
                         .where(
                                 COLLECTED.RESTORABLE_UNTIL.le(NOW),
-                                HELD.collected().not())
+                                ON_HOLD.collected().not())
                         .orderBy(COLLECTED.RESTORABLE_UNTIL)
                         .limit(1))
                 .first(db, Long.class)
@@ -87,8 +87,8 @@ public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
                     select from ingest_gc.collected c where c.namespace_id = owner.namespace_id and {held} offset 0))
                 """)
                 .with("namespaces", namespaces)
-                .with("ownerHeld", HELD.ownerOf("owner"))
-                .with("held", HELD.collected());
+                .with("ownerHeld", ON_HOLD.ownerOf("owner"))
+                .with("held", ON_HOLD.collected());
         Sql endUndoWindows = Sql.of("""
                 update ingest_gc.collected
                 set external_ids = null, restorable_until = case when restorable_until is not null then now() end

@@ -28,6 +28,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -84,7 +85,7 @@ abstract class DatabaseCommand {
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
-    /** Is called when the settings are bad, before the command exits. */
+    /** Is called when the settings or the database's URL are bad, before the command exits. */
     void refused(UsageException why, Map<String, String> flags, Map<String, String> environment) {}
 
     final String name() {
@@ -120,21 +121,14 @@ abstract class DatabaseCommand {
 
     final int execute(ParseResult arguments, ProcessContext process) {
         Map<String, String> flags = flags(arguments);
-        Settings settings;
-        RunSettings run;
-        try {
-            settings = new Settings(flags, process.environment(), config);
-            run = settings.runSettings(topics.contains(Topic.SERVICE), sends());
-        } catch (UsageException e) {
-            refused(e, flags, process.environment());
-            throw e;
-        }
+        Settings settings = orRefuse(() -> new Settings(flags, process.environment(), config), flags, process);
+        RunSettings run = orRefuse(() -> settings.runSettings(topics.contains(Topic.SERVICE), sends()), flags, process);
         if (!writes() && !settings.isGiven(Setting.RECOVERY_BUDGET)) {
             run = run.withRecoveryBudget(READ_ONLY_RECOVERY);
         }
         Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
         validate();
-        ConnectionSettings connection = DatabaseUrl.parse(process.environment());
+        ConnectionSettings connection = orRefuse(() -> DatabaseUrl.parse(process.environment()), flags, process);
         try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
@@ -144,6 +138,15 @@ abstract class DatabaseCommand {
                     name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());
             ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
             return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit, writes()));
+        }
+    }
+
+    private <T> T orRefuse(Supplier<T> reading, Map<String, String> flags, ProcessContext process) {
+        try {
+            return reading.get();
+        } catch (UsageException e) {
+            refused(e, flags, process.environment());
+            throw e;
         }
     }
 

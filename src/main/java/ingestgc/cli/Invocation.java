@@ -85,7 +85,7 @@ record Invocation(
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
     void publish(Dispatcher dispatcher, boolean reachable, Consumer<Metrics> own) {
         out.end();
-        MetricsPublisher publisher = settings.publisher(db.pool().settings());
+        MetricsPublisher publisher = settings.publisher(db.pool()::settings);
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);

@@ -92,7 +92,7 @@ final class SweepCommand extends DatabaseCommand {
         metrics.add(RunReport.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
         try {
             new Settings(only(flags, where, Setting::name), only(environment, where, Setting::variable), null)
-                    .publisher(DatabaseUrl.parse(environment))
+                    .publisher(() -> DatabaseUrl.parse(environment))
                     .publish(metrics, DeliveryCounts.NOTHING);
         } catch (UsageException alsoBad) {
             // The first is the one to report.

@@ -18,7 +18,7 @@ import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
 import org.slf4j.LoggerFactory;
 
-/** Translates {@code DATABASE_URL}, as the host or JDBC spells it, for the driver. No error quotes a credential. */
+/** Translates {@code DATABASE_URL}, as Agentset or JDBC spells it, for the driver. No error quotes a credential. */
 public final class DatabaseUrl {
     private static final Pattern URL = Pattern.compile("(?i)(?<jdbc>jdbc:)?postgres(?:ql)?://"
             + "(?:(?<user>[^:/?#]*)(?::(?<password>[^/?#]*))?@)?(?<hosts>[^/?#@]*)"

@@ -30,8 +30,9 @@ public final class Recovery {
     private volatile @Nullable String gaveUpBecause;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
-    private RecoveryCounts worst = SUCCEEDED;
+    private RecoveryCounts firstFailure = SUCCEEDED;
     private int recovering;
+    private final LongAdder nanosInSteps = new LongAdder();
     private final LongAdder nanosInTimeouts = new LongAdder();
 
     public Recovery(Duration budget, Deadline deadline) {
@@ -58,12 +59,14 @@ public final class Recovery {
             }
             // The wait for a connection is part of the outage.
             return recover(step, e, e.wasConnected() ? budget : budget.minus(Durations.since(start)));
+        } finally {
+            nanosInSteps.add(System.nanoTime() - start);
         }
     }
 
-    /** The time that went into steps which then timed out. */
-    public Duration timeInTimeouts() {
-        return Duration.ofNanos(nanosInTimeouts.sum());
+    /** The share of this time that went into steps which then timed out. Steps that ran at once each count their own time. */
+    public double shareInTimeouts(Duration elapsed) {
+        return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
     }
 
     public Duration timeLeft() {
@@ -133,12 +136,12 @@ public final class Recovery {
 
     /** Workers that meet the same outage count as one recovery. */
     private synchronized void end(RecoveryCounts outcome) {
-        if (worst.equals(SUCCEEDED)) {
-            worst = outcome;
+        if (firstFailure.equals(SUCCEEDED)) {
+            firstFailure = outcome;
         }
         if (--recovering == 0) {
-            counts = counts.plus(worst);
-            worst = SUCCEEDED;
+            counts = counts.plus(firstFailure);
+            firstFailure = SUCCEEDED;
         }
     }
 }

@@ -12,7 +12,8 @@ import org.jooq.Condition;
  * @param holds the table of holds, or a subquery that stands in for it
  */
 public record HoldConditions(String holds) {
-    public static final HoldConditions HELD = new HoldConditions("ingest_gc.hold");
+    /** Makes the conditions for a schema that is up to date. */
+    public static final HoldConditions ON_HOLD = new HoldConditions("ingest_gc.hold");
 
     /**
      * The first half is evaluated once, and spares the probes where there is no such hold at all. NOT IN would be
@@ -33,7 +34,7 @@ public record HoldConditions(String holds) {
         }
         return schema.version() < MIN_AGE_SINCE
                 ? new HoldConditions("(select kind, id, until, interval '0' as min_age from ingest_gc.hold)")
-                : HELD;
+                : ON_HOLD;
     }
 
     /** A hold without a minimum age on the job whose id is this expression. */

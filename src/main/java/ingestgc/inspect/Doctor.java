@@ -24,6 +24,7 @@ import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
+import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Deadline;
@@ -33,8 +34,7 @@ import java.util.List;
 
 /** Makes every check that could refuse a run, and adds some advice. It writes nothing. */
 public final class Doctor {
-    private static final List<String> SAFETY =
-            List.of("schema", "grants", "row-level security", "foreign keys", "index");
+    private static final List<String> HAZARDS = List.of("row-level security", "foreign keys", "index");
 
     /** The result is ok, warn, off, skipped or FAIL. Only the last one stops a run. */
     public record Check(String check, String result, String detail, String fix) {
@@ -81,7 +81,10 @@ public final class Doctor {
         TlsStatus link = TlsStatus.of(db.pool().settings());
         add("tls", link.encrypted() ? "ok" : "warn", link.description());
         report("server version", findings, "ok", server.version());
-        SAFETY.forEach(check -> report(check, findings, noTables ? "skipped" : "ok", ""));
+        report("schema", findings, "ok", "");
+        report("grants", findings, noTables ? "skipped" : "ok", "");
+        HAZARDS.forEach(
+                check -> report(check, findings, SafetyChecks.canCheckHazards(findings) ? "ok" : "skipped", ""));
         if (Grants.onSchemas(db, true).isEmpty()) {
             attempt("our schema", () -> add("our schema", "ok", ourSchema()));
         }
@@ -126,9 +129,11 @@ public final class Doctor {
 
     private void documents(Rules rules, Deadline deadline) {
         SweepProgress counts = new SweepProgress();
-        new DryRun(db, rules, settings.sweep(), false, counts).run(deadline, job -> {}, namespace -> {});
+        StopReason stop =
+                new DryRun(db, rules, settings.sweep(), false, counts).run(deadline, job -> {}, namespace -> {});
         SweepResult next = counts.result();
-        String forecast = "the next run would delete " + next.eligible() + " jobs";
+        boolean cutShort = stop == StopReason.MAX_DURATION || stop == StopReason.INTERRUPTED;
+        String forecast = "the next run would delete " + (cutShort ? "at least " : "") + next.eligible() + " jobs";
         DocumentShortfall.refusal(next.missingDocuments()).ifPresent(why -> {
             throw DatabaseException.unsuitable(forecast + ", but " + why);
         });
@@ -146,7 +151,7 @@ public final class Doctor {
         }
         optionalGrant(
                 "names",
-                grants.lacking(Permission.NAMES, Permission.EXTERNAL_IDS),
+                grants.lacking(Permission.ORGANIZATION_NAMES, Permission.EXTERNAL_IDS),
                 "without the optional grants, tables omit organizations' names and `history` omits external ids");
         optionalGrant(
                 "counters",

@@ -29,7 +29,8 @@ import org.slf4j.LoggerFactory;
 /**
  * Lets only one run collect at a time, across machines. It is a row, because a pooler would share a session's advisory
  * lock with other clients. A lease that has expired can be taken by another run, and until then its holder may renew
- * it. Every batch and every move of the cursor is fenced: it checks that its run is still the holder.
+ * it. Work is fenced: a batch checks at its start that its run is still the holder, and a move of the cursor or a fix
+ * of a counter also locks the row, with {@link #fence}.
  */
 public final class Lease implements AutoCloseable {
     /** The id of the run that took the lease last and has not released it, or null. */

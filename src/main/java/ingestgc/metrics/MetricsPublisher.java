@@ -14,6 +14,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import okhttp3.Credentials;
 import okhttp3.HttpUrl;
@@ -25,8 +26,13 @@ import okhttp3.Response;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Publishes the metrics of a command that exits: to a file, to a Pushgateway, or to both. */
-public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgateway, ConnectionSettings database) {
+/**
+ * Publishes the metrics of a command that exits: to a file, to a Pushgateway, or to both.
+ *
+ * @param database is asked only for a push whose URL names no group, so that a bad URL can still be reported elsewhere
+ */
+public record MetricsPublisher(
+        Optional<Path> file, Optional<HttpUrl> pushgateway, Supplier<ConnectionSettings> database) {
     private static final Logger LOG = LoggerFactory.getLogger(MetricsPublisher.class);
     private static final String OF_LAST_RUN = "(# \\w+ )?ingest_gc_last_run_.*";
 
@@ -34,7 +40,7 @@ public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgatewa
         return file.isPresent() || pushgateway.isPresent();
     }
 
-    /** Logs what it could not publish. It never throws, so it cannot hide the run. */
+    /** Logs what it could not publish. It throws only what {@link #database} does, so it cannot hide the run. */
     public void publish(Metrics metrics, DeliveryCounts sent) {
         file.ifPresent(path -> write(path, metrics, sent));
         pushgateway.ifPresent(url -> push(
@@ -79,11 +85,11 @@ public record MetricsPublisher(Optional<Path> file, Optional<HttpUrl> pushgatewa
 
     /** The label that names the database. Supabase's pooler tells projects apart only by the end of the user's name, so it has a hash of that. */
     private String instance() {
-        String user = database.properties().getOrDefault("user", "");
+        String user = database.get().properties().getOrDefault("user", "");
         String project = user.contains(".")
                 ? "-" + Integer.toHexString(user.substring(user.indexOf('.')).hashCode())
                 : "";
-        return (database.url().replaceFirst(".*?//", "") + project).replaceAll("[^\\w.:-]+", "_");
+        return (database.get().url().replaceFirst(".*?//", "") + project).replaceAll("[^\\w.:-]+", "_");
     }
 
     /** POST replaces only the metrics that it carries, so the gateway keeps those that we could not read. */

@@ -152,7 +152,11 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             if (fence.run(tx) == 0) {
                 throw new LeaseLostException();
             }
-            CommitResolver.recordCommit(id, holder).then(add).run(tx);
+            // COMMIT travels with the change, so Agentset never waits for our network or our JVM.
+            CommitResolver.recordCommit(id, holder)
+                    .then(add)
+                    .then(Sql.of("commit"))
+                    .run(tx.endingInCommit());
             return true;
         });
         try {

@@ -104,7 +104,7 @@ public final class Run {
             DryRun dryRun = new DryRun(
                     db, preflight.rules(), settings.sweep(), settings.webhooks().enabled(), progress);
             stop = dryRun.run(collecting, jobs, namespaces);
-            failOrWarnByResult();
+            failOnMissingDocumentsAndWarn();
             backlog = switch (schema.status()) {
                 case READY, ABSENT -> WebhookBacklog.count(schema.tablesOrEmpty(db));
                 case UNREADABLE, OUTDATED -> Optional.empty();
@@ -125,7 +125,7 @@ public final class Run {
                 Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.bookkeeping(), progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
             }
-            failOrWarnByResult();
+            failOnMissingDocumentsAndWarn();
             // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
             store();
         }
@@ -173,7 +173,7 @@ public final class Run {
     }
 
     /** Fails the run if documents are missing, and logs what else an operator should know of the sweep. */
-    private void failOrWarnByResult() {
+    private void failOnMissingDocumentsAndWarn() {
         SweepResult result = progress.result();
         DocumentShortfall.refusal(result.missingDocuments())
                 .ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));

@@ -147,7 +147,7 @@ public final class RunStore {
                 .where(RUN.ID.eq(report.runId())));
     }
 
-    /** The latest first, but those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
+    /** A run in progress first, then the latest, and those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
     public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
         Sql recent = Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
@@ -158,13 +158,14 @@ public final class RunStore {
                        deleted + coalesce(batch_deleted, 0)::bigint as deleted, queued + coalesce(batch_queued, 0) as queued
                 from (select *, case when finished_at is not null then 'finished' when id = {leaseHolder} then 'running'
                                      else 'crashed' end as state,
-                             greatest(started_at, finished_at) > clock_timestamp() as future
+                             greatest(started_at, finished_at) > clock_timestamp() as future,
+                             (finished_at is null and id = {leaseHolder}) is true as running
                       from ingest_gc.run where usual or not {onlyScheduled}
-                      order by future, coalesce(finished_at, started_at) desc limit {count}) run,
+                      order by running desc, future, coalesce(finished_at, started_at) desc limit {count}) run,
                      lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted, sum(queued) as batch_queued
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
-                order by future, coalesce(finished_at, started_at) desc
+                order by running desc, future, coalesce(finished_at, started_at) desc
                 """)
                 .with("leaseHolder", Lease.LIVE_HOLDER)
                 .with("count", count)

@@ -23,7 +23,7 @@ public enum Permission {
     COLLECT,
     UNDO,
     EXTERNAL_IDS,
-    NAMES,
+    ORGANIZATION_NAMES,
     COUNT_DOCUMENTS,
     RESTORE,
     READ_COUNTERS,
@@ -47,7 +47,7 @@ public enum Permission {
                         .toList();
             case COLLECT -> List.of(JOB.NAME, JOB.ERROR, JOB.CREATED_AT, WEBHOOK.URL, WEBHOOK.SECRET);
             case EXTERNAL_IDS, RESTORE -> List.of(JOB.EXTERNAL_ID);
-            case NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
+            case ORGANIZATION_NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
             case COUNT_DOCUMENTS -> List.of(NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
             case READ_COUNTERS ->
                 List.of(

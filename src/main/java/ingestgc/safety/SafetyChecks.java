@@ -66,12 +66,16 @@ public final class SafetyChecks {
         findings.addAll(
                 writing ? grants.lacking(Permission.READ, Permission.COLLECT) : grants.lacking(Permission.READ));
         findings.addAll(OLD_SERVER.list(db, Finding.class));
-        // The schema's hazards can be read only if all its tables exist and can be named.
-        if (findings.stream()
-                .allMatch(finding ->
-                        finding.check().equals("grants") && !finding.problem().endsWith("schema public"))) {
+        if (canCheckHazards(findings)) {
             findings.addAll(SchemaHazards.ALL.list(db, Finding.class));
         }
         return findings;
+    }
+
+    /** The schema's hazards can be read only if all its tables exist and can be named, and the server is new enough. */
+    public static boolean canCheckHazards(List<Finding> findings) {
+        return findings.stream()
+                .noneMatch(finding -> List.of("schema", "server version").contains(finding.check())
+                        || finding.problem().endsWith("schema public"));
     }
 }

@@ -31,7 +31,7 @@ import org.slf4j.LoggerFactory;
 /** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, only an Error ends it. */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
-    private static final Duration AFTER_FAILURE = Duration.ofSeconds(5);
+    private static final Duration DELIVERY_RESTART_DELAY = Duration.ofSeconds(5);
 
     private final Pool pool;
     private final RunSettings settings;
@@ -73,7 +73,7 @@ public final class Service {
             runBoth(trigger::run, () -> {
                 do {
                     deliver(dispatcher);
-                } while (cancellation.sleep(AFTER_FAILURE));
+                } while (cancellation.sleep(DELIVERY_RESTART_DELAY));
             });
         }
     }

@@ -113,7 +113,7 @@ public final class Migrations {
         }
     }
 
-    /** Format 3 stored the cluster but no address. A database that counted as a clone under it is not adopted. */
+    /** Version 3 stored the cluster but no address. An upgrade from it adopts this address only if the cluster is the same. */
     private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
         if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
             DatabaseIdentity.of(db).adopt(tx);

@@ -31,7 +31,7 @@ final class Replication {
                             + " first run `ingest-gc migrate` on each subscriber, or narrow the publication, and then run it here");
         });
         if (fillsOurTables(db, schema)) {
-            throw DatabaseException.unsuitable("this database subscribes to another, so it is a copy:"
+            throw DatabaseException.unsuitable("this database subscribes to another, so it is a clone:"
                     + " only `ingest-gc migrate` creates or upgrades the schema ingest_gc in it");
         }
     }

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import okhttp3.HttpUrl;
 import org.jspecify.annotations.Nullable;
 
@@ -153,7 +154,7 @@ public final class Settings {
                 new RunOrigin(changed, serving || !isManual(flags)));
     }
 
-    public MetricsPublisher publisher(ConnectionSettings database) {
+    public MetricsPublisher publisher(Supplier<ConnectionSettings> database) {
         return new MetricsPublisher(find(Setting.METRICS_FILE), find(Setting.PUSHGATEWAY), database);
     }
 

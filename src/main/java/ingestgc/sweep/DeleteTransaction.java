@@ -27,8 +27,8 @@ import org.jooq.Condition;
  */
 public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements BatchRunner.Statements {
     /**
-     * 1. The input. It comes before any lock, since no timeout covers a message that has arrived only in part. Here
-     * and below, num_nulls only keeps the values from being sent back.
+     * 1. Store the batch's ids in settings. This large part goes first: if the network stalls while it is sent, no
+     * timeout fires, so no lock may be held yet. Here and below, num_nulls only keeps the values from being sent back.
      */
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.batch', {batch}::text, true),
@@ -39,8 +39,9 @@ public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements
                              set_config('ingest_gc.columns', {columns}::text, true))""";
 
     /**
-     * 2. Take every table lock that will be needed, or none (promise 3). The locks also keep the schema as it is until
-     * the commit. LOCK TABLE needs privileges that we lack, but PREPARE takes the same locks. These DELETEs never run.
+     * 2. Take the advisory lock that {@code pause} and {@code hold} wait for. Then take every table lock that will be
+     * needed, or none (promise 3). Those also keep the schema as it is until the commit. LOCK TABLE needs privileges that
+     * we lack, but preparing a DELETE takes its table's ROW EXCLUSIVE lock without running it.
      */
     private static final String LOCK_TABLES = """
             set constraints all immediate;
@@ -68,7 +69,7 @@ public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements
             insert into ingest_gc.owner (namespace_id, organization_id) select * from {batchOwners}
                 on conflict (namespace_id) do update set gone_since = null, erased = false""";
 
-    /** 3. Under those locks: this run has the lease, there is no pause, and the schema is still safe (promise 1). */
+    /** 3. Under those locks, check that this run has the lease, that there is no pause, and that the schema is still safe (promise 1). */
     private static final String CHECK = """
             do $$ declare problems text; begin
                 if {leaseHolder} is distinct from {run} then
@@ -229,7 +230,9 @@ public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements
 
     /** Step 2. {@code restore} shares it, and steps 1, 4, 7 and 8. */
     public static Sql lockTables(Sql ourRows) {
-        return Sql.of(LOCK_TABLES).with("sharedPauseLock", Pause.SHARED_LOCK).with("ourRows", ourRows);
+        return Sql.of(LOCK_TABLES)
+                .with("sharedPauseLock", Pause.MAKE_HOLDS_WAIT)
+                .with("ourRows", ourRows);
     }
 
     public static Sql checkColumnsAndAwaitOwner() {

@@ -35,10 +35,10 @@ public final class MissingDocuments {
     /** Fewer missing documents than this, in all namespaces that lack too many, are ordinary drift. */
     private static final int FEW_DOCUMENTS = 100;
 
-    /** With fewer garbage jobs than this, and at most a tenth of its jobs, a namespace passes on a sample. */
+    /** If a namespace has fewer garbage jobs than this, and they are at most a tenth of its jobs, {@link #SAMPLE} existing documents are enough for it to pass. */
     private static final int FEW_JOBS = 100;
 
-    /** It passes if it still has this many documents. Counting them all every hour would cost more than the scan. */
+    /** Counting all documents of every namespace each hour would cost more than the scan. */
     private static final int SAMPLE = 1_000;
 
     /** A table can be truncated in mid-run, so on each later page a namespace that passed must still have this many. */
@@ -67,7 +67,7 @@ public final class MissingDocuments {
 
     private final Set<String> passed = new HashSet<>();
 
-    /** Null until it is needed. Documents can go in mid-run, so "no" is asked again for each page. */
+    /** Caches {@link #manyAreMissing()}. True lasts for the run. False is dropped at each page, since documents can vanish in mid-run. */
     private @Nullable Boolean manyAreMissing;
 
     public MissingDocuments(Database db, Rules rules, double percent) {
@@ -95,7 +95,7 @@ public final class MissingDocuments {
                         .filter(one -> scanIsComplete || !passesOnSample(one))
                         .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
                         .forEach(one -> skipped.put(one.namespace(), one));
-                passed.addAll(ids);
+                ids.stream().filter(id -> !skipped.containsKey(id)).forEach(passed::add);
             });
         }
         garbage.forEach((id, jobs) -> skipped.computeIfPresent(id, (same, one) -> one.skipping(jobs)));

@@ -9,7 +9,6 @@ import ingestgc.time.Durations;
 import ingestgc.watch.ChangeQueue;
 import ingestgc.watch.ChangeQueue.CaughtUp;
 import ingestgc.watch.Watch;
-import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
@@ -24,8 +23,7 @@ public record Sweep(
         try {
             StopReason stop =
                     watch.isOn() ? collectChanges(watch, deadline) : collect(ScanKind.FULL, deadline, jobs -> {});
-            Duration wasted = db.recovery().timeInTimeouts();
-            if (stop == StopReason.MAX_DURATION && wasted.multipliedBy(2).compareTo(Durations.since(start)) > 0) {
+            if (stop == StopReason.MAX_DURATION && db.recovery().shareInTimeouts(Durations.since(start)) > 0.5) {
                 throw new GaveUpException(
                         "max-duration ended a run that spent over half of its time on statements that timed out");
             }

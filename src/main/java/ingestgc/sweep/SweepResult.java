@@ -8,7 +8,7 @@ import java.util.List;
  * What a sweep or a dry run did. In a real run, each eligible job is deleted, skipped or failed.
  *
  * @param queued the webhook deliveries that the deleted jobs are owed
- * @param sweepMillis from the first scan to the last commit
+ * @param sweepMillis the time for scanning and deleting, without the checks before and the maintenance after
  * @param missingDocuments the namespaces that it skipped because documents are missing
  */
 public record SweepResult(

@@ -116,7 +116,8 @@ public final class WorkQueue {
             listener.skipped(parts.get(0));
             return List.of(batch.with(parts.get(1)));
         } else if (jobs.size() > fitting) {
-            // The rest goes on waiting for the owner, and its count of such tries starts again.
+            // Split off what fits. The rest also waits for the owner first, and its busy count goes back to where
+            // waiting starts.
             Batch rest = new Batch(
                     jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), RETRIES_WITHOUT_WAITING);
             return List.of(batch.with(jobs.subList(0, fitting)), rest);

@@ -26,7 +26,7 @@ import org.slf4j.LoggerFactory;
 final class Workers implements WorkQueue.Listener, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Workers.class);
 
-    /** A namespace that rejects everything gets this many single attempts in a run. */
+    /** How many of a namespace's jobs may fail alone before its failing batches are no longer bisected. */
     private static final int FAILURE_BUDGET = 16;
 
     private final Database db;

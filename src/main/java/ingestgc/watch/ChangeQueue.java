@@ -148,7 +148,7 @@ public record ChangeQueue(Database db, UUID run) {
         return finished;
     }
 
-    /** Drops those of these jobs that are gone. */
+    /** Drops those of these jobs that are gone, or that cannot become garbage without a new note. */
     public void forget(Stream<String> jobs) {
         Chunks.each(jobs, 5_000, ids -> forget(Sql.among(NOTED.JOB_ID, ids)));
     }

@@ -79,8 +79,8 @@ public record AddressPolicy(List<IPAddress> allowed) {
     }
 
     /**
-     * Rewrites a numeric host such as {@code 0x7f.1} or {@code 0177.0.0.1} as the dotted address that browsers and the
-     * host's client mean by it. Java reads some of these as names, and octal as decimal.
+     * Rewrites a numeric host such as {@code 0x7f.1} or {@code 0177.0.0.1} as the dotted address that browsers and
+     * Agentset's client mean by it. Java reads some of these as names, and octal as decimal.
      *
      * @throws NumberFormatException if the host is numeric but no address
      */

@@ -45,7 +45,7 @@ final class Claims {
                       and (select "webhookEnabled" from public.organization where id = w."organizationId") offset 0) w
                 where not {paused}),
             probe as (
-                update ingest_gc.endpoint set paused_until = now() + {claim}
+                update ingest_gc.endpoint set paused_until = now() + {claimLifetime}
                 where id = any(array(select id from wanted where probing)) and (paused_until <= now()) is true
                 returning id, failures % 2 = 0 as newest),
             due as materialized (
@@ -53,18 +53,18 @@ final class Claims {
                        wanted.id as endpoint, probing, url, secret, body, turn, bytes,
                        case when body is null then 'its body was erased'
                             when bytes > {largest} then 'the body is larger than 5 MB'
-                            when attempts - forgiven < {allowed} then ''
+                            when attempts - forgiven < {maxAttempts} then ''
                             when claim is not null then 'the last attempt never reported back'
                             else coalesce(reason, 'its attempts are used up') end as park_reason
                 from wanted left join probe using (id), lateral (
                     select *, row_number() over () as turn from (
                         select *, ctid as row_id from ingest_gc.delivery
-                        where ready and endpoint_id = wanted.id and {chosen} and newest is not true
+                        where ready and endpoint_id = wanted.id and {deliveryFilter} and newest is not true
                         order by due_at limit wanted.count for update skip locked) oldest_first
                     union all
                     select *, 1 from (
                         select *, ctid as row_id from ingest_gc.delivery
-                        where ready and endpoint_id = wanted.id and {chosen} and newest
+                        where ready and endpoint_id = wanted.id and {deliveryFilter} and newest
                         order by due_at desc limit 1 for update skip locked) newest_first) due,
                     lateral (select (select body from ingest_gc.event where id = due.event_id) offset 0) event,
                     greatest(1024, octet_length(body) + octet_length(url) + octet_length(secret)) bytes
@@ -76,7 +76,7 @@ final class Claims {
                     where total - bytes < case when bytes > {small} then {roomForLarge} else {roomForSmall} end))) is true),
             parked as ({park}),
             claimed as (
-                update ingest_gc.delivery set attempts = attempts + 1, claim = {token}, due_at = now() + {claim}, ready = false
+                update ingest_gc.delivery set attempts = attempts + 1, claim = {token}, due_at = now() + {claimLifetime}, ready = false
                 where ctid = any(array(select row_id from fitting)) returning id, attempts),
             attempts as (insert into ingest_gc.attempt (delivery_id, number) table claimed on conflict do nothing)
             select id as delivery, {token} as token, endpoint, event_id as event, generation, attempt, attempts_used, probing as probe,
@@ -113,11 +113,11 @@ final class Claims {
                 .with("secret", Sql.customerText(WEBHOOK.SECRET))
                 .with("body", Sql.customerText(field("body", String.class)))
                 .with("paused", Pause.IS_ON)
-                .with("chosen", deliveryFilter)
+                .with("deliveryFilter", deliveryFilter)
                 .with("token", token)
-                .with("claim", settings.claimLifetime())
+                .with("claimLifetime", settings.claimLifetime())
                 .with("largest", EventBody.LARGEST)
-                .with("allowed", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
+                .with("maxAttempts", settings.handover().isPresent() ? Integer.MAX_VALUE : settings.maxAttempts())
                 .with("small", SMALL_BODY)
                 .with("roomForSmall", MEMORY_FOR_SMALL - bytes(inMemory, size -> size <= SMALL_BODY))
                 .with("roomForLarge", MEMORY_FOR_LARGE - bytes(inMemory, size -> size > SMALL_BODY))
@@ -133,7 +133,7 @@ final class Claims {
         AtomicInteger tries = new AtomicInteger();
         return db.transaction(
                 BRIEF,
-                tx -> Pause.SHARED_LOCK
+                tx -> Pause.MAKE_HOLDS_WAIT
                         .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
                         .then(take)
                         .list(tx, Claim.class));

@@ -30,7 +30,7 @@ public enum DeliveryState implements Labelled {
 
     private Set<DeliveryState> predecessors() {
         return switch (this) {
-            // By a retry, a replay, or the return of its endpoint.
+            // A delivery becomes pending again by `retry`, by `replay`, or when its deleted endpoint comes back.
             case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, HANDED_OVER, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
             // A success counts however late it comes, so Settlements stores it without this check.

@@ -74,8 +74,8 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /** Sends whatever falls due, until cancelled. */
-    public void serve(Database db, Deadline never) {
-        dispatch(db, never, SHUTDOWN_WAIT, Optional.empty());
+    public void serve(Database db, Deadline untilCancelled) {
+        dispatch(db, untilCancelled, SHUTDOWN_WAIT, Optional.empty());
     }
 
     private void dispatch(Database db, Deadline deadline, Duration reserve, Optional<Duration> linger) {
@@ -103,11 +103,11 @@ public final class Dispatcher implements AutoCloseable {
             if (housekeeping.isDue()) {
                 housekeep(db, unusable, deadline);
             }
-            Duration idle = poll(queue);
+            Duration nothingDueFor = poll(queue);
             Duration wait = queue.isEmpty() ? queue.timeToNextPoll() : claim(db, queue, unusable);
 
-            boolean finished =
-                    linger.isPresent() && idle.compareTo(Durations.min(linger.get(), deadline.remaining())) > 0;
+            boolean finished = linger.isPresent()
+                    && nothingDueFor.compareTo(Durations.min(linger.get(), deadline.remaining())) > 0;
             // An endpoint with nothing due is never in the queue, so only this notices that it was deleted or disabled.
             if ((linger.isPresent() ? finished : review.isDue()) && !Pause.isOn(db)) {
                 unusable.review(DeliveryState.PENDING);
@@ -136,18 +136,18 @@ public final class Dispatcher implements AutoCloseable {
     /** Polls if it is time to, or if there is nothing else to do. Returns for how long nothing can be sent. */
     private Duration poll(EndpointQueue queue) {
         boolean nothingInFlight = inFlight.isEmpty();
-        Duration idle = Duration.ZERO;
+        Duration nothingDueFor = Duration.ZERO;
         if (nothingInFlight && queue.isEmpty()) {
-            idle = queue.poll();
+            nothingDueFor = queue.poll();
         } else if (queue.timeToNextPoll().isZero()) {
             queue.poll();
         }
-        if (!idle.isZero()) {
+        if (!nothingDueFor.isZero()) {
             log.clearHandoverFailure();
         }
         boolean handoverIsDown =
                 nothingInFlight && !queue.isEmpty() && handoverFailure().isPresent();
-        return handoverIsDown ? inFlight.sender().rateLimit().timeUntilAvailable(1) : idle;
+        return handoverIsDown ? inFlight.sender().rateLimit().timeUntilAvailable(1) : nothingDueFor;
     }
 
     /** Claims deliveries for the next endpoints, and starts sending them. Returns how long the loop may then wait. */
@@ -157,30 +157,30 @@ public final class Dispatcher implements AutoCloseable {
         int tokens = rateLimit.available();
         List<String> ids = queue.take(Math.min(tokens, slots.free()), id -> inFlight.wantsMore(id, slots));
         List<Endpoint> due = new ArrayList<>();
-        // Whether something left the queue unsent, so that no answer will come to wake the loop for what is behind it.
-        boolean dropped = false;
+        // If something leaves the queue unsent, no answer will come to wake the loop for what is behind it.
+        boolean leftQueueUnsent = false;
         for (Endpoint endpoint : ids.isEmpty() ? List.<Endpoint>of() : EndpointHealth.of(db, ids, deliveryFilter)) {
             if (endpoint.unusableReason() != null) {
                 unusable.cancelOrPark(endpoint);
-                dropped = true;
+                leftQueueUnsent = true;
             } else if (endpoint.due()) {
                 due.add(endpoint);
                 queue.putBack(endpoint.id());
             } else if (slots.busy(endpoint.id()) > 0) {
                 queue.putBack(endpoint.id());
             } else {
-                dropped = true;
+                leftQueueUnsent = true;
             }
         }
         Map<Endpoint, Integer> counts = inFlight.claimsNeeded(slots.deal(due), tokens);
-        if (!counts.isEmpty() && !inFlight.hasOverdue()) {
+        if (!counts.isEmpty() && !inFlight.mustSettleBeforeClaiming()) {
             List<Claim> granted = new ArrayList<>();
             for (Claim claim : Claims.take(db, counts, deliveryFilter, inFlight.claims(), settings)) {
                 if (claim.parkReason().isEmpty()) {
                     granted.add(claim);
                 } else {
                     log.add(claim.endpoint(), DeliveryState.PARKED, claim.parkReason(), 1);
-                    dropped = true;
+                    leftQueueUnsent = true;
                 }
             }
             rateLimit.take(granted.size());
@@ -190,7 +190,7 @@ public final class Dispatcher implements AutoCloseable {
         if (!nextToken.isZero() && !queue.isEmpty()) {
             return Durations.min(nextToken, EndpointQueue.POLL_INTERVAL);
         }
-        return dropped ? Duration.ZERO : queue.timeToNextPoll();
+        return leftQueueUnsent ? Duration.ZERO : queue.timeToNextPoll();
     }
 
     private void housekeep(Database db, UnusableEndpoints unusable, Deadline deadline) {

@@ -75,7 +75,7 @@ public final class EndpointHealth {
                 select looked_at.id, e.failures, floor(coalesce(e.concurrency, {full}))::int as concurrency,
                        w.enabled is null as deleted,
                        (e.paused_until > now()) is not true and exists (
-                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id and {chosen} offset 0) as due,
+                           select from ingest_gc.delivery where ready and endpoint_id = looked_at.id and {deliveryFilter} offset 0) as due,
                        case when w.enabled is null then {deleted}
                             when w."disabledAt" is not null then 'the endpoint is disabled'
                             when not w.enabled then 'the organization has webhooks disabled'
@@ -88,7 +88,7 @@ public final class EndpointHealth {
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
                 """)
                 .with("ids", ids)
-                .with("chosen", deliveryFilter)
+                .with("deliveryFilter", deliveryFilter)
                 .with("full", Slots.PER_ENDPOINT)
                 .with("deleted", UnusableEndpoints.DELETED)
                 .list(db, Endpoint.class);
@@ -111,7 +111,8 @@ public final class EndpointHealth {
      * count again. A breaker stays open for as long as the endpoint has been failing, so the time doubles at each probe.
      *
      * <p>An endpoint that throttles us gets nothing for the time that it asks. Each such wait halves its concurrency, and
-     * each success raises that a little. In both cases, the column {@code paused_until} says until when it gets nothing.
+     * each success raises that a little. An open breaker and a throttle both set the column {@code paused_until}, which has
+     * nothing to do with the command {@code pause}.
      */
     static Sql update(List<Settlement> settlements, WebhookSettings settings) {
         Map<String, Responses> byEndpoint = new TreeMap<>();
@@ -148,7 +149,7 @@ public final class EndpointHealth {
     /**
      * What some attempts say of one endpoint.
      *
-     * @param answers its successes and rejections
+     * @param answers its successes and its immediate rejections, such as 410. A 500 is a failure instead.
      * @param probe whether one of the attempts was its circuit breaker's probe
      * @param shortestOpen for how long its breaker stays open at least, should these failures open it
      */

@@ -29,10 +29,10 @@ final class EndpointQueue {
 
     private static final String POLL = """
             with page as ({page}),
-            retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {chosen} order by 1 limit 1),
+            retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {deliveryFilter} order by 1 limit 1),
             probe (at) as (
                 select paused_until from ingest_gc.endpoint e where paused_until > now()
-                and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id and {chosen} offset 0) order by 1 limit 1)
+                and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id and {deliveryFilter} offset 0) order by 1 limit 1)
             select {paused} as paused, exists (select from ingest_gc.owed) as owed, (table retry) <= now() as retry_is_due,
                    ceil(extract(epoch from least((table retry), (table probe)) - now()) * 1000)::bigint as next_millis,
                    array(select id from page
@@ -104,7 +104,7 @@ final class EndpointQueue {
         long start = System.nanoTime();
         Poll poll = Sql.of(POLL)
                 .with("page", EndpointHealth.idsWith(condition(DELIVERY.READY).and(deliveryFilter), cursor))
-                .with("chosen", deliveryFilter)
+                .with("deliveryFilter", deliveryFilter)
                 .with("size", EndpointHealth.PAGE)
                 .with("paused", Pause.IS_ON)
                 .one(db, Poll.class);
@@ -124,8 +124,8 @@ final class EndpointQueue {
                 foundWorkThisRound || hadWorkToPrepare || !poll.found().isEmpty();
         foundWorkThisRound = foundWork && !cursor.isEmpty();
 
-        // It polls again soon if it has just made work, is in mid-round, or has run dry and must confirm that by a new
-        // round.
+        // Poll again soon if deliveries just became ready, if pages remain, or if the round found work that is now
+        // done.
         boolean soon = newlyReady > 0 || !cursor.isEmpty() || (foundWork && ids.isEmpty() && !hadWorkToPrepare);
         Duration nextDue = poll.nextMillis() == null || poll.retryIsDue()
                 ? Durations.LONGEST

@@ -74,7 +74,7 @@ final class InFlight implements AutoCloseable {
     private final Semaphore demand = new Semaphore(0);
 
     private @Nullable Error fatalError;
-    private long oldestEnded;
+    private long earliestStartOfEnded;
 
     /** Made for the first send: most runs have none, and OkHttp is slow to load. */
     private @Nullable Sender sender;
@@ -213,14 +213,14 @@ final class InFlight implements AutoCloseable {
     }
 
     private void end(TimedClaim timed, Outcome outcome) {
-        oldestEnded = ended.isEmpty() ? timed.since() : Math.min(oldestEnded, timed.since());
+        earliestStartOfEnded = ended.isEmpty() ? timed.since() : Math.min(earliestStartOfEnded, timed.since());
         ended.add(new Attempt(timed.claim(), outcome, Durations.since(timed.since())));
     }
 
-    /** Whether an attempt has ended whose claim may have lapsed, as after an outage. It must not be claimed again. */
-    synchronized boolean hasOverdue() {
+    /** Whether an unsettled attempt is so old, as after an outage, that its claim may have expired. Claiming now could send that delivery twice. */
+    synchronized boolean mustSettleBeforeClaiming() {
         endpoints.values().forEach(this::undoUnstartable);
-        return !ended.isEmpty() && Durations.hasPassed(settings.timeout(), oldestEnded);
+        return !ended.isEmpty() && Durations.hasPassed(settings.timeout(), earliestStartOfEnded);
     }
 
     /** Waits until an endpoint needs more claims, or the timeout is over. */

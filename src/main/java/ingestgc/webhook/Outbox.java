@@ -7,7 +7,7 @@ import static ingestgc.db.Tables.ENDPOINT;
 import static ingestgc.db.Tables.EVENT;
 import static ingestgc.db.Tables.OWED;
 import static ingestgc.db.TransactionProfile.REPORT;
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.exists;
 import static org.jooq.impl.DSL.least;
@@ -59,9 +59,11 @@ public final class Outbox {
 
     private Outbox() {}
 
-    /** PL/pgSQL that locks all that {@link #withdrawJobs} would change. */
-    public static Sql lockJobs(Sql jobs) {
+    /** PL/pgSQL that locks all that {@link #withdrawJobs} would change. The two DELETEs only take their table locks. */
+    public static Sql lockWebhooksOf(Sql jobs) {
         return Sql.of("""
+                delete from ingest_gc.event where false;
+                delete from ingest_gc.delivery where false;
                 perform from ingest_gc.owed where job_id collate "C" = any({jobs}) for update;
                 perform from ingest_gc.delivery where event_id = any(array(
                     select id from ingest_gc.event where job_id = any({jobs}) for update)) for update""").with("jobs", jobs);
@@ -86,7 +88,7 @@ public final class Outbox {
                 AdaptiveSteps.deleting(OWED, theirs),
                 withdraw(
                         Sql.of(DSL.and(
-                                theirs, EVENT.BODY.isNotNull(), HELD.event().not())),
+                                theirs, EVENT.BODY.isNotNull(), ON_HOLD.event().not())),
                         "its namespace was deleted"));
     }
 
@@ -104,7 +106,7 @@ public final class Outbox {
                 cancelled as ({cancel})
                 select 1 from erased
                 """)
-                .with("held", HELD.event())
+                .with("held", ON_HOLD.event())
                 .with("why", reason)
                 .with("chosen", chosen)
                 .with("cancel", DeliveryState.CANCELLED.enter(ofErased, Map.of(DELIVERY.REASON, reason)));
@@ -132,7 +134,7 @@ public final class Outbox {
                 """)
                 .with("ended", history.hasExpired("finished_at"))
                 .with("dueBy", history.expiryOrder("finished_at"))
-                .with("held", HELD.event());
+                .with("held", ON_HOLD.event());
     }
 
     /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */
@@ -198,7 +200,7 @@ public final class Outbox {
      * after it has paused or cancelled deliveries. The wait has a margin for the claim's answer to reach its process.
      */
     public static void awaitPrefetchedClaims(Database db) {
-        if (mayHaveClaims(db)) {
+        if (hasAnyStoredAttempt(db)) {
             boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
         }
     }
@@ -208,7 +210,7 @@ public final class Outbox {
                 .first(db, String.class);
     }
 
-    private static boolean mayHaveClaims(Database db) {
+    private static boolean hasAnyStoredAttempt(Database db) {
         try {
             return Sql.of(selectOne().from(ATTEMPT).limit(1)).run(db) > 0;
         } catch (DatabaseException | GaveUpException e) {

@@ -14,7 +14,7 @@ final class Settlements {
     /** A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that reason, which bars a replay. */
     private static final String STORE_SUCCESSES = """
             with settled as (
-                update ingest_gc.attempt a set outcome = s.state, status = nullif(s.status, 0), millis = s.millis
+                update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
                 from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*)
             update ingest_gc.delivery d
             set state = s.state, claim = null, ready = false, finished_at = now(), task_run = nullif(s.run, ''),

@@ -39,7 +39,7 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
 
     /**
      * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
-     * its end.
+     * that the endpoint is back.
      */
     private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
 

@@ -3,7 +3,7 @@ package ingestgc.webhook;
 import static ingestgc.db.Tables.DELIVERY;
 import static ingestgc.db.Tables.EVENT;
 import static ingestgc.db.TransactionProfile.REPORT;
-import static ingestgc.hold.HoldConditions.HELD;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static org.jooq.impl.DSL.coalesce;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
@@ -143,7 +143,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
                 where id = any(array(select event_id from ingest_gc.delivery where {forgotten})) and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
-                """).with("held", HELD.event());
+                """).with("held", ON_HOLD.event());
         return inPages(choice, PARKED, (tx, page) -> {
             int forgotten = DeliveryState.FORGOTTEN.enter(page, Map.of()).run(tx);
             eraseBodies.with("forgotten", page).run(tx);
@@ -155,7 +155,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
     private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();
         Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {
-            Pause.SHARED_LOCK.run(tx);
+            Pause.MAKE_HOLDS_WAIT.run(tx);
             return change.apply(tx, Sql.among(DELIVERY.ID, ids));
         }));
         Chunks.each(list(choice, states).map(Delivery::number), PAGE, changePage);

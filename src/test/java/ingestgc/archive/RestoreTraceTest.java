@@ -3,6 +3,7 @@ package ingestgc.archive;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
 import java.time.Duration;
 import java.time.Instant;
@@ -86,6 +87,22 @@ class RestoreTraceTest extends Scenario {
             assertThat(cli(command).at("restored", "notRestored/0/reason"))
                     .as(command)
                     .isEqualTo("1 external-id-taken");
+        }
+    }
+
+    @Test
+    void aLockedOutboxIsMetBeforeAnyJobIsInserted() {
+        db.sql("""
+                create sequence inserts;
+                create function counted() returns trigger language plpgsql as $$ begin perform nextval('inserts'); return new; end $$;
+                create trigger counted before insert on ingest_job for each row execute function counted()""");
+        for (String table : List.of("event", "delivery")) {
+            HostDb indexing = host("lock table ingest_gc." + table + " in share mode");
+
+            assertThat(cli("restore j00001 --recovery-budget 100ms").exit()).isOne();
+
+            assertThat(db.sql("select is_called from inserts")).as(table).containsExactly("f");
+            indexing.sql("commit");
         }
     }
 

@@ -2,6 +2,7 @@ package ingestgc.db;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -107,6 +108,14 @@ class RecoveryTest {
                 .hasMessageStartingWith("stopped while waiting");
 
         assertThat(patient.counts()).isEqualTo(new RecoveryCounts(0, 0, 1));
+    }
+
+    @Test
+    void stepsThatRanAtOnceEachCountTheirOwnTimeTowardsTheShareOfTimeouts() {
+        // The inner step stands for another worker's, which timed out while the outer one ran.
+        patient.call(() -> catchThrowable(() -> patient.call(step(ErrorKind.TIMEOUT))));
+
+        assertThat(patient.shareInTimeouts(Duration.ZERO)).isPositive().isLessThanOrEqualTo(0.5);
     }
 
     @Test

@@ -116,13 +116,13 @@ record Bench(Postgres server, Figures figures) {
 
     /**
      * The longest that a sweep held a counter row. That is at most the time from the end of a batch's DELETE to its commit,
-     * or, if the batch queued for a counter, from its start.
+     * or, if the batch waited for an owner, from its start.
      */
     static double longestHold(HostDb db, Runnable sweep) {
         run(db.url(), "migrate");
         db.sql("""
                 create table deletes (written timestamptz default
-                    case current_setting('ingest_gc.queue_for') when '{}' then clock_timestamp() else now() end);
+                    case current_setting('ingest_gc.owner_to_await') when '{}' then clock_timestamp() else now() end);
                 create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default values; return null; end $$;
                 create trigger note_end after delete on ingest_job execute function note_end()""");
         sweep.run();

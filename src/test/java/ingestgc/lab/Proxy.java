@@ -61,6 +61,10 @@ public final class Proxy implements AutoCloseable {
             return seen;
         }
 
+        public boolean wasReached() {
+            return reached.getCount() == 0;
+        }
+
         public void release() {
             released.countDown();
         }

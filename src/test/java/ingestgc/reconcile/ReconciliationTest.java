@@ -58,6 +58,17 @@ class ReconciliationTest extends Scenario {
     }
 
     @Test
+    void aFixNeverKeepsACounterLockedBetweenTwoMessages() {
+        Hold lateCommit = proxy().hold(
+                        "COMMIT\0", () -> db.count("(select from namespace for no key update skip locked) free") < 2);
+
+        cli("reconcile --fix --namespace n1 --recovery-budget 1s").ok();
+
+        assertThat(lateCommit.wasReached()).isFalse();
+        assertThat(db.drift()).containsExactly("o2 -1 0");
+    }
+
+    @Test
     void aFixIsExactWhileTheHostCreatesAndDeletesJobs() {
         Hold fix = proxy().hold(FIX);
         Running reconcile = start("reconcile --fix");

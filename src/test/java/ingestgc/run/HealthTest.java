@@ -19,6 +19,18 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** What the stored runs and the metrics say when something is wrong. */
 class HealthTest extends Scenario {
+    @Test
+    void aBadDatabaseUrlIsPublishedAsARefusal(@TempDir Path folder) {
+        environment.put("DATABASE_URL", "mysql://localhost/app");
+        Path file = folder.resolve("gc.prom");
+
+        assertThat(sweep("--metrics-file " + file + " --pushgateway " + receiver.url("/"))
+                        .exit())
+                .isEqualTo(2);
+
+        assertThat(file).content().contains("ingest_gc_last_run_refused 1");
+    }
+
     @TempDir
     private Path folder;
 

@@ -3,6 +3,7 @@ package ingestgc.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Receiver;
@@ -10,6 +11,23 @@ import ingestgc.lab.Result;
 import org.junit.jupiter.api.Test;
 
 class LeaseTest extends Scenario {
+    @Test
+    void statusShowsTheRunInProgressHoweverManyHaveEndedSinceItBegan() {
+        db.job("slow", "n1");
+        HostDb stall = stallDeletes();
+        Running sweep = start("sweep");
+        awaitStalledDelete();
+        db.sql("""
+                insert into ingest_gc.run (id, finished_at, stop, kept_until)
+                select gen_random_uuid(), now(), 'busy', now() + '1 day' from generate_series(1, 12)""");
+
+        assertThat(cli("status --json").ok().at("running/state", "lastRun/stop"))
+                .isEqualTo("running busy");
+
+        stall.sql("commit");
+        sweep.result().ok();
+    }
+
     @Test
     void aRunWithoutTheLeaseIsNeverStoredUnfinished() {
         cli("pause").ok();

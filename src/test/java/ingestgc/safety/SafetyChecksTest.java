@@ -19,6 +19,13 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Everything here runs as the role of {@code sql/role.sql}. */
 @Tag("unmigrated")
 class SafetyChecksTest extends Scenario {
+    @Test
+    void doctorCallsNoCheckOkThatItCouldNotMake() {
+        db.sql("revoke usage on schema public from public, " + role);
+
+        assertThat(cli("doctor").out()).containsPattern("foreign keys +skipped");
+    }
+
     private String role;
 
     @BeforeEach
