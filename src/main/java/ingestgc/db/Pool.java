@@ -68,7 +68,11 @@ public final class Pool implements AutoCloseable {
             connecting.add(Thread.currentThread());
         }
         try {
-            return connections.getConnection();
+            Connection connection = connections.getConnection();
+            // A spare would cost every short command a second login. With no minimum from the start, the pool would
+            // close its first connection.
+            connections.setMinimumIdle(0);
+            return connection;
         } catch (SQLException e) {
             throw connections.isClosed() ? cutOff() : new DatabaseException(e, ErrorKind.of(e), false);
         } catch (RuntimeException e) {

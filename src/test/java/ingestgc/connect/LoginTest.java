@@ -25,6 +25,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -132,8 +133,8 @@ class LoginTest extends Scenario {
         String sessions = "pg_stat_database where datname = current_database() and sessions > ";
         long before = db.number("select sessions from pg_stat_database where datname = current_database()");
 
-        // While its one connection is in use, the pool opens a spare.
         pool.transaction(TransactionProfile.REPORT, tx -> {
+            CompletableFuture<?> unused = beside(() -> pool.transaction(TransactionProfile.BRIEF, other -> other));
             second.await();
             return tx;
         });
