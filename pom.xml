@@ -282,9 +282,9 @@
             <include>**/*IT.java</include>
           </includes>
           <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. The slow *IT tests sort first. -->
-          <forkCount>5</forkCount>
+          <forkCount>6</forkCount>
           <runOrder>alphabetical</runOrder>
-          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -Xmx1g -DinMemory=true</argLine>
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms256m -Xmx1g -DinMemory=true</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>

@@ -11,7 +11,9 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.StringJoiner;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A database with the host's schema, and a superuser's session in it. */
@@ -19,6 +21,8 @@ public final class HostDb implements AutoCloseable {
     public static final String SECRET = "whsec_golden";
 
     private static final AtomicInteger NAMES = new AtomicInteger();
+
+    private static final Map<Postgres, HostDb> SHARED_ADMIN = new ConcurrentHashMap<>();
 
     public final Postgres server;
     public final String name;
@@ -48,6 +52,13 @@ public final class HostDb implements AutoCloseable {
     }
 
     private void admin(String sql) {
+        // A login costs as much as the statement, so the shared server's session stays open.
+        if (Postgres.isShared(server)) {
+            SHARED_ADMIN
+                    .computeIfAbsent(server, same -> new HostDb(server, "postgres"))
+                    .sql(sql);
+            return;
+        }
         try (HostDb admin = new HostDb(server, "postgres")) {
             admin.sql(sql);
         }

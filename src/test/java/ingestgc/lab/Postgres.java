@@ -14,6 +14,10 @@ public final class Postgres implements AutoCloseable {
     /** It has every character that a URL must treat with care. */
     public static final String PASSWORD = "s3cr3t@p+ss/w0rd";
 
+    /** For a server whose databases are small, and live for a second each. */
+    private static final String QUICK =
+            "-c fsync=off -c full_page_writes=off -c autovacuum=off -c jit=off -c shared_buffers=32MB -c wal_init_zero=off";
+
     private static final Map<String, Folder> CLUSTERS = new HashMap<>();
     private static Postgres shared;
 
@@ -40,9 +44,13 @@ public final class Postgres implements AutoCloseable {
             shared = new Postgres(container.getHost(), container.getFirstMappedPort(), null, "");
         } else if (shared == null) {
             // SCRAM is slow on purpose, and most tests log in many times.
-            shared = start("-c fsync=off -c full_page_writes=off -c password_encryption=md5", Binaries.FOLDER, "md5");
+            shared = start(QUICK + " -c password_encryption=md5", Binaries.FOLDER, "md5");
         }
         return shared;
+    }
+
+    static synchronized boolean isShared(Postgres server) {
+        return server.equals(shared);
     }
 
     /** A server of one's own, to stop, crash or copy. */

@@ -13,11 +13,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 
 /** Finds and runs the servers and tools that the tests use. */
 public final class Programs {
     static final boolean ROOT = System.getProperty("user.name").equals("root");
+
+    private static final AtomicInteger NEXT_PORT = new AtomicInteger();
 
     private Programs() {}
 
@@ -52,11 +55,17 @@ public final class Programs {
     }
 
     public static int freePort() {
-        return unchecked(() -> {
-            try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+        // A port from the ephemeral range could be taken by an outgoing connection before it is used, so each JVM has a
+        // block below that.
+        for (int tries = 0; tries < 200; tries++) {
+            int port = 10_000 + (int) (ProcessHandle.current().pid() % 100) * 200 + NEXT_PORT.getAndIncrement() % 200;
+            try (ServerSocket socket = new ServerSocket(port, 0, InetAddress.getLoopbackAddress())) {
                 return socket.getLocalPort();
+            } catch (IOException taken) {
+                // The next one may be free.
             }
-        });
+        }
+        throw new IllegalStateException("no port is free");
     }
 
     public static String resource(String name) {
