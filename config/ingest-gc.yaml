@@ -41,7 +41,8 @@ workers: 4
 # With sql/watch.sql, how often a run still reads the whole table.
 full-scan-every: 24h
 
-# Set it to off on any clone of the production database. With agentset, Agentset's own task sends them, at most handover-rate a second;
+# Set it to off on any clone of the production database.
+# With agentset, Agentset's own task sends them, at most handover-rate a second;
 # that needs the variable TRIGGER_SECRET_KEY.
 webhooks: on
 handover-rate: 5
