@@ -11,7 +11,10 @@ import org.jooq.Condition;
 public final class HistoryPruning {
     private HistoryPruning() {}
 
-    /** A step of {@link AdaptiveSteps#drainOldestFirst}. It keeps the rows that still have copies, or that a hold covers. */
+    /**
+     * A step of {@link AdaptiveSteps#drainOldestFirst}. It keeps the rows that still have copies, or that a hold
+     * covers.
+     */
     public static Sql collectedJobs(Retention history) {
         return Sql.of("""
                 with due as materialized (

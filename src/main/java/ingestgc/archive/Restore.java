@@ -155,7 +155,10 @@ public final class Restore {
                 || externalIds.add(job.externalKey());
     }
 
-    /** Inserts the jobs, and returns those that now exist. Any of them that another restore brought back meanwhile counts as already back. */
+    /**
+     * Inserts the jobs, and returns those that now exist. Any of them that another restore brought back meanwhile
+     * counts as already back.
+     */
     private List<RestoreCandidate> insert(Layout layout, List<RestoreCandidate> jobs, CopyCheck check) {
         long before = restored;
         BatchRunner runner = new BatchRunner(

@@ -41,7 +41,10 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
         return URLDecoder.decode(url.substring(url.lastIndexOf('/') + 1), UTF_8);
     }
 
-    /** Supabase's pooler serves many databases at one address, and takes the user as ROLE.PROJECT. Empty for any other user. */
+    /**
+     * Supabase's pooler serves many databases at one address, and takes the user as ROLE.PROJECT. Empty for any other
+     * user.
+     */
     public String project() {
         String user = properties.getOrDefault("user", "");
         return user.contains(".") ? user.substring(user.lastIndexOf('.') + 1) : "";

@@ -70,7 +70,10 @@ public final class Login extends PGSimpleDataSource {
         return connection;
     }
 
-    /** The pool logs in on one background thread, and if it is closed meanwhile it never closes that connection. This does. */
+    /**
+     * The pool logs in on one background thread, and if it is closed meanwhile it never closes that connection. This
+     * does.
+     */
     public synchronized void close() {
         closed = true;
         try {

@@ -22,7 +22,10 @@ final class LoginFailure {
     private static final Pattern NEVER = Pattern.compile("(?i)(tenant|user)\\b.* not found|no tenant identifier"
             + "|invalid format for user|wrong password|authentication failed|not in tenant allow_list"
             + "|SSL (connection is )?required|unsupported startup parameter|not allowed to connect to this endpoint");
-    /** PgBouncer names the setting that ran out while it tried to reach the database, or repeats what a full or restarting one said. */
+    /**
+     * PgBouncer names the setting that ran out while it tried to reach the database, or repeats what a full or
+     * restarting one said.
+     */
     private static final Pattern UNREACHABLE =
             Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout"
                     + "|too many (clients|connections)|remaining connection slots|the database system is");

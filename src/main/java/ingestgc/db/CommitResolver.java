@@ -32,8 +32,8 @@ public final class CommitResolver {
     }
 
     /**
-     * Returns the result of the one attempt that committed, and retries through outages and locked tables. COMMIT travels with
-     * the change, so after any error it asks the server whether the attempt committed all the same.
+     * Returns the result of the one attempt that committed, and retries through outages and locked tables. COMMIT
+     * travels with the change, so after any error it asks the server whether the attempt committed all the same.
      *
      * @param change makes one attempt, and records itself in {@code ingest_gc.batch} under the id that it is given
      * @param fromRecord makes the result from the record, when an attempt that seemed to fail had committed

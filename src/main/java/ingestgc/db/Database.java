@@ -45,7 +45,10 @@ public class Database implements SqlExecutor {
         return true;
     }
 
-    /** Stands in for tables of ours that have not been created yet. A statement that is run on it is not sent, and finds no rows. */
+    /**
+     * Stands in for tables of ours that have not been created yet. A statement that is run on it is not sent, and finds
+     * no rows.
+     */
     public Database withoutOurTables() {
         return new Database(pool, recovery) {
             @Override

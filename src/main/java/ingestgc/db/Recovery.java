@@ -64,7 +64,10 @@ public final class Recovery {
         }
     }
 
-    /** The share of this time that went into steps which then timed out. Steps that ran at once each count their own time. */
+    /**
+     * The share of this time that went into steps which then timed out. Steps that ran at once each count their own
+     * time.
+     */
     public double shareInTimeouts(Duration elapsed) {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
     }

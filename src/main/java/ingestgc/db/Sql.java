@@ -151,7 +151,10 @@ public final class Sql {
         return db.execute(this).count();
     }
 
-    /** The same statements as plain text, which is much quicker to send again and again. It is only for values of our own. */
+    /**
+     * The same statements as plain text, which is much quicker to send again and again. It is only for values of our
+     * own.
+     */
     public Sql inlined() {
         return of(DSL.raw(toString()));
     }

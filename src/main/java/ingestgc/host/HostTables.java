@@ -33,7 +33,10 @@ public final class HostTables {
     public static final WebhookTable WEBHOOK = WebhookTable.WEBHOOK.as("w");
     public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
 
-    /** The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new grant. */
+    /**
+     * The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new
+     * grant.
+     */
     public static final List<Field<?>> RULE_COLUMNS = List.of(
             ORGANIZATION.ID,
             ORGANIZATION.STATUS,

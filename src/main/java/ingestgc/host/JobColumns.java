@@ -38,7 +38,10 @@ public record JobColumns(List<Column> all) {
         }
     }
 
-    /** If the table has a BEFORE INSERT trigger (the bits 1, 2 and 4 of its type), no column counts as NOT NULL, since that may fill it. */
+    /**
+     * If the table has a BEFORE INSERT trigger (the bits 1, 2 and 4 of its type), no column counts as NOT NULL, since
+     * that may fill it.
+     */
     public static JobColumns read(SqlExecutor db) {
         return new JobColumns(Sql.of("""
                 select name, type, declared_type, generated, not_null, not_null and not has_default as required, enumerated

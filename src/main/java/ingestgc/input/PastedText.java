@@ -11,7 +11,10 @@ public final class PastedText {
         return text.replaceAll("\\p{Cf}", "").replaceAll("[\\h\\v]+", " ").strip();
     }
 
-    /** Splits a list at commas and white space. An empty item is refused, since "$A,$B" has one when a variable is unset. */
+    /**
+     * Splits a list at commas and white space. An empty item is refused, since "$A,$B" has one when a variable is
+     * unset.
+     */
     public static List<String> items(String list) {
         List<String> items = List.of(clean(list).split(" ?, ?| ", -1));
         if (items.contains("")) {

@@ -83,7 +83,10 @@ public record MetricsPublisher(
                 .filter(at -> !at.isAfter(Instant.now()));
     }
 
-    /** The label that names the database. Supabase's pooler tells projects apart only by the end of the user's name, so it has a hash of that. */
+    /**
+     * The label that names the database. Supabase's pooler tells projects apart only by the end of the user's name, so
+     * it has a hash of that.
+     */
     private String instance() {
         String user = database.get().properties().getOrDefault("user", "");
         String project = user.contains(".")

@@ -6,8 +6,8 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /**
- * Writes a command's result while the command makes it, so that a long list need not be in memory. The command hands over its
- * rows, fields and sentences, and each format writes the parts that it has a place for.
+ * Writes a command's result while the command makes it, so that a long list need not be in memory. The command hands
+ * over its rows, fields and sentences, and each format writes the parts that it has a place for.
  */
 public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWriter {
     /** A list that is being written. */

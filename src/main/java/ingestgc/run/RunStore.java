@@ -147,7 +147,10 @@ public final class RunStore {
                 .where(RUN.ID.eq(report.runId())));
     }
 
-    /** A run in progress first, then the latest, and those dated in the future last. An unfinished run's counts come from its batches, so they are true after a crash too. */
+    /**
+     * A run in progress first, then the latest, and those dated in the future last. An unfinished run's counts come
+     * from its batches, so they are true after a crash too.
+     */
     public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
         Sql recent = Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,

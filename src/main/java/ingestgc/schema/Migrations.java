@@ -113,7 +113,10 @@ public final class Migrations {
         }
     }
 
-    /** Version 3 stored the cluster but no address. An upgrade from it adopts this address only if the cluster is the same. */
+    /**
+     * Version 3 stored the cluster but no address. An upgrade from it adopts this address only if the cluster is the
+     * same.
+     */
     private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
         if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
             DatabaseIdentity.of(db).adopt(tx);

@@ -69,7 +69,10 @@ public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements
             insert into ingest_gc.owner (namespace_id, organization_id) select * from {batchOwners}
                 on conflict (namespace_id) do update set gone_since = null, erased = false""";
 
-    /** 3. Under those locks, check that this run has the lease, that there is no pause, and that the schema is still safe (promise 1). */
+    /**
+     * 3. Under those locks, check that this run has the lease, that there is no pause, and that the schema is still
+     * safe (promise 1).
+     */
     private static final String CHECK = """
             do $$ declare problems text; begin
                 if {leaseHolder} is distinct from {run} then

@@ -35,7 +35,10 @@ public final class MissingDocuments {
     /** Fewer missing documents than this, in all namespaces that lack too many, are ordinary drift. */
     private static final int FEW_DOCUMENTS = 100;
 
-    /** If a namespace has fewer garbage jobs than this, and they are at most a tenth of its jobs, {@link #SAMPLE} existing documents are enough for it to pass. */
+    /**
+     * If a namespace has fewer garbage jobs than this, and they are at most a tenth of its jobs, {@link #SAMPLE}
+     * existing documents are enough for it to pass.
+     */
     private static final int FEW_JOBS = 100;
 
     /** Counting all documents of every namespace each hour would cost more than the scan. */
@@ -67,7 +70,10 @@ public final class MissingDocuments {
 
     private final Set<String> passed = new HashSet<>();
 
-    /** Caches {@link #manyAreMissing()}. True lasts for the run. False is dropped at each page, since documents can vanish in mid-run. */
+    /**
+     * Caches {@link #manyAreMissing()}. True lasts for the run. False is dropped at each page, since documents can
+     * vanish in mid-run.
+     */
     private @Nullable Boolean manyAreMissing;
 
     public MissingDocuments(Database db, Rules rules, double percent) {

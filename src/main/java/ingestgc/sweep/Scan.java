@@ -51,7 +51,10 @@ final class Scan {
     private final KeysetPager windows;
     private final MissingDocuments missingDocuments;
 
-    /** Candidates are read into the first list, and move to the second once their namespaces pass {@link MissingDocuments}. */
+    /**
+     * Candidates are read into the first list, and move to the second once their namespaces pass
+     * {@link MissingDocuments}.
+     */
     private final List<Candidate> unchecked = new ArrayList<>();
 
     private final Deque<Candidate> checked = new ArrayDeque<>();
@@ -83,8 +86,8 @@ final class Scan {
     }
 
     /**
-     * Whether to ask for another page, which may be empty. Once {@code max-jobs} is used up it still reads on, to learn whether the run
-     * stops as complete.
+     * Whether to ask for another page, which may be empty. Once {@code max-jobs} is used up it still reads on, to learn
+     * whether the run stops as complete.
      */
     boolean mayHaveMore(long jobsLeft, Deadline deadline) {
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {

@@ -139,7 +139,10 @@ public final class WorkQueue {
         return List.of();
     }
 
-    /** Go on with the other owners' jobs. Then try each busy owner's again: at once, then after waiting for it, and in the end not at all. */
+    /**
+     * Go on with the other owners' jobs. Then try each busy owner's again: at once, then after waiting for it, and in
+     * the end not at all.
+     */
     private List<Batch> ownersBusy(Batch batch, Set<Owner> owners) {
         Map<Optional<Owner>, List<Candidate>> byBusyOwner = batch.jobs().stream()
                 .collect(groupingBy(job -> Stream.of(job.organizationOwner(), job.namespaceOwner())
@@ -158,7 +161,10 @@ public final class WorkQueue {
         return next;
     }
 
-    /** Bisect it until the bad job is alone, unless its namespace has used up its failure budget. A slow job gets one longer try. */
+    /**
+     * Bisect it until the bad job is alone, unless its namespace has used up its failure budget. A slow job gets one
+     * longer try.
+     */
     private List<Batch> failed(Batch batch, Failed failure) {
         if (failure.timedOut()) {
             sizeOf(batch).timedOut(batch.jobs().size());

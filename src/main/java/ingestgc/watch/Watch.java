@@ -20,7 +20,8 @@ import org.jspecify.annotations.Nullable;
  * The triggers of {@code sql/watch.sql}, as they are now.
  *
  * @param fingerprint changes whenever a change to Agentset's tables may have gone unnoted
- * @param installedAt since when every change was noted; null if the triggers have changed since, or a run has already consumed notes
+ * @param installedAt since when every change was noted; null if the triggers have changed since, or a run has already
+ *     consumed notes
  */
 public record Watch(
         WatchState state, String fingerprint, @Nullable Instant installedAt) {

@@ -56,7 +56,10 @@ public final class EndpointHealth {
 
     private EndpointHealth() {}
 
-    /** The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each endpoint. */
+    /**
+     * The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each
+     * endpoint.
+     */
     static Sql idsWith(Condition deliveries, String after) {
         return Sql.of("""
                 with recursive waiting (id) as (
@@ -99,7 +102,10 @@ public final class EndpointHealth {
         return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
     }
 
-    /** A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet passed. */
+    /**
+     * A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet
+     * passed.
+     */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""
                 (concurrency is null or (paused_until > now()) is not true)

@@ -217,7 +217,10 @@ final class InFlight implements AutoCloseable {
         ended.add(new Attempt(timed.claim(), outcome, Durations.since(timed.since())));
     }
 
-    /** Whether an unsettled attempt is so old, as after an outage, that its claim may have expired. Claiming now could send that delivery twice. */
+    /**
+     * Whether an unsettled attempt is so old, as after an outage, that its claim may have expired. Claiming now could
+     * send that delivery twice.
+     */
     synchronized boolean mustSettleBeforeClaiming() {
         endpoints.values().forEach(this::undoUnstartable);
         return !ended.isEmpty() && Durations.hasPassed(settings.timeout(), earliestStartOfEnded);

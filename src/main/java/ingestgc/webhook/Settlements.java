@@ -11,7 +11,10 @@ import java.util.UUID;
 
 /** Stores the attempts that have ended, and what they say of their endpoints, in one transaction. */
 final class Settlements {
-    /** A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that reason, which bars a replay. */
+    /**
+     * A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that
+     * reason, which bars a replay.
+     */
     private static final String STORE_SUCCESSES = """
             with settled as (
                 update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
