@@ -1,6 +1,6 @@
 set transaction isolation level read committed;
 select set_config('row_security', exists (select from pg_policy where polname ^@ 'ingest_gc')::text, true),
-       case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end,
+       case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'local', true) end,
        (select count(set_config(split_part(setting, '=', 1), split_part(setting, '=', 2), true))
         from unnest('{lock_timeout=200,statement_timeout=2000,idle_in_transaction_session_timeout=1000,max_parallel_workers_per_gather=0,jit=off,extra_float_digits=3,intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12,enable_seqscan=off,enable_bitmapscan=off,enable_hashjoin=off,enable_mergejoin=off}'::text[]) setting)
 ;

@@ -16,6 +16,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
@@ -43,6 +44,9 @@ final class ColumnMapping {
     /** The indexes in the copy whose column is gone. */
     private final Set<Integer> dropped = new TreeSet<>();
 
+    /** For each value of the copy that {@code --set} replaces, a condition that nothing is lost by that. */
+    private final List<Condition> replacedWithoutLoss = new ArrayList<>();
+
     /** {@code overrides} has the values of {@code --set}. */
     ColumnMapping(Layout layout, JobColumns today, Map<String, String> overrides) {
         List<String> names = today.names();
@@ -57,9 +61,15 @@ final class ColumnMapping {
             Column column = today.all().get(number);
             int index = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(index);
-            if (overrides.containsKey(column.name())) {
-                texts.put(column, Sql.of(DSL.val(overrides.get(column.name()))));
-            } else if (column.name().equals(JOB.UPDATED_AT.getName())) {
+            boolean updatedAt = column.name().equals(JOB.UPDATED_AT.getName());
+            String override = overrides.get(column.name());
+            if (override != null) {
+                texts.put(column, Sql.of(DSL.val(override)));
+                if (inCopy && !updatedAt) {
+                    replacedWithoutLoss.add(
+                            condition("(fields[{0}] = {1}) is not false", inline(index + 1), DSL.val(override)));
+                }
+            } else if (updatedAt) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));
             } else if (inCopy && column.isWritable()) {
                 texts.put(column, field(index));
@@ -116,7 +126,9 @@ final class ColumnMapping {
                         .filter(live)
                         .toList()
                         .equals(today.names().stream().filter(live).toList());
-        return certain ? Sql.of("cardinality({lost}) = 0").with("lost", lostColumns()) : Sql.of("false");
+        Condition noneLost =
+                Sql.of("cardinality({lost}) = 0").with("lost", lostColumns()).asCondition();
+        return certain ? Sql.of(noneLost.and(DSL.and(replacedWithoutLoss))) : Sql.of("false");
     }
 
     /** The first column for which this copy has no value that the server would take, as far as that can be foreseen. */

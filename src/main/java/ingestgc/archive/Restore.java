@@ -1,5 +1,6 @@
 package ingestgc.archive;
 
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
 import static ingestgc.host.HostTables.JOB;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
@@ -13,6 +14,7 @@ import ingestgc.db.Sql;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
+import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
@@ -72,7 +74,9 @@ public final class Restore {
     private final UUID restoreId = UUID.randomUUID();
     private final Set<UUID> externalIds = new HashSet<>();
     private final Map<String, Long> lostValues = new TreeMap<>();
-    private final Set<Target> toHold = new LinkedHashSet<>();
+    /** The jobs that were already back, since the last call of {@link #finishThoseAlreadyBack}. */
+    private final Set<String> present = new LinkedHashSet<>();
+
     private Consumer<NotRestored> failures = job -> {};
     private long restored;
     private long alreadyBack;
@@ -97,12 +101,12 @@ public final class Restore {
                     page.forEach(job -> found.add(job.id()));
                 }
                 restore(page);
-                holdThoseAlreadyBack();
+                finishThoseAlreadyBack();
             });
             reportNamedButNotFound(found);
-            holdThoseAlreadyBack();
+            finishThoseAlreadyBack();
         } finally {
-            if (!request.dryRun() && restored > 0) {
+            if (!request.dryRun() && restored + alreadyBack > 0) {
                 Outbox.awaitPrefetchedClaims(db);
             }
         }
@@ -174,7 +178,7 @@ public final class Restore {
                 lookUp(jobs.stream().map(RestoreCandidate::deletion).toList())) {
             if (job.obstacle() == NotRestoredReason.ALREADY_BACK) {
                 back.add(job);
-                toHold.add(new Target(IdKind.JOB.label(), job.id()));
+                present.add(job.id());
             } else if (job.obstacle() == null) {
                 recordOutcome(job.id(), NotRestoredReason.REJECTED, details.get(job.id()));
             } else {
@@ -219,18 +223,31 @@ public final class Restore {
                 });
     }
 
-    /** The transaction that restores a job also holds it. This does the same for the jobs that needed no transaction. */
-    private void holdThoseAlreadyBack() {
-        if (request.hold() && !request.dryRun() && !toHold.isEmpty()) {
-            new Holds(db).place(List.copyOf(toHold), HOLD);
+    /**
+     * The transaction that restores a job also holds it and cancels its unsent webhooks. This does the same for the jobs that
+     * needed no transaction.
+     */
+    private void finishThoseAlreadyBack() {
+        if (!request.dryRun() && !present.isEmpty()) {
+            if (request.hold()) {
+                new Holds(db)
+                        .place(
+                                present.stream()
+                                        .map(id -> new Target(IdKind.JOB.label(), id))
+                                        .toList(),
+                                HOLD);
+            }
+            Pause.MAKE_HOLDS_WAIT
+                    .then(RestoreTransaction.withdrawWebhooks(present))
+                    .run(db.under(LONG_INDEXED));
         }
-        toHold.clear();
+        present.clear();
     }
 
     private void recordOutcome(String job, NotRestoredReason reason, @Nullable String detail) {
         if (reason == NotRestoredReason.ALREADY_BACK) {
             alreadyBack++;
-            toHold.add(new Target(IdKind.JOB.label(), job));
+            present.add(job);
         } else {
             failed++;
             failures.accept(new NotRestored(job, reason, detail));

@@ -74,11 +74,17 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
         return Rules.active(NAMESPACE.STATUS).and(Rules.active(ORGANIZATION.STATUS));
     }
 
+    /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
+    static Sql withdrawWebhooks(Object jobs) {
+        Sql present = Sql.of("array(select j.id from public.ingest_job j where {chosen})")
+                .with("chosen", HostTables.jobsAmong(jobs));
+        return Outbox.withdrawJobs(present, "the job was restored");
+    }
+
     @Override
     public Sql render(UUID run, JobColumns columns) {
         ColumnMapping mapping = new ColumnMapping(layout, columns, overrides);
-        Sql present = Sql.of("array(select j.id from public.ingest_job j where {chosen})")
-                .with("chosen", HostTables.jobsAmong(DeleteTransaction.JOBS));
+
         Sql toHold = Sql.of("(select 'job', id from back where {hold})").with("hold", hold);
         Sql ourRows = Sql.of(LOCK_OUR_ROWS)
                 .with("jobs", DeleteTransaction.JOBS)
@@ -94,7 +100,7 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
                 .with("batch", DeleteTransaction.BATCH)
                 .with("run", run)
                 .with("hold", Holds.insert(toHold, Restore.HOLD))
-                .with("withdraw", Outbox.withdrawJobs(present, "the job was restored"));
+                .with("withdraw", withdrawWebhooks(DeleteTransaction.JOBS));
         return Sql.of(INPUT)
                 .with("ids", copies, RestoreCandidate::id)
                 .with("batches", copies, copy -> copy.batchId().toString())

@@ -5,6 +5,7 @@ import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
@@ -24,8 +25,12 @@ import org.slf4j.LoggerFactory;
 
 /** What operators did, who they were and how it ended. Its rows are never pruned. */
 public final class AuditTrail {
+    /** Longer arguments and results are cut here, and end in dots. */
+    private static final int LONGEST_TEXT = 1_000;
+
     /** The result is null while the command runs, and stays so if it crashed. */
     public record Action(
+            @JsonIgnore UUID id,
             String command,
             String arguments,
             String who,
@@ -72,17 +77,37 @@ public final class AuditTrail {
 
     private AuditTrail() {}
 
-    /** The latest first, and those that a wrong clock dated in the future last. A long list of ids is cut short. */
+    /** The latest first, and those that a wrong clock dated in the future last. */
     public static List<Action> latest(SqlExecutor db, int count) {
         Query latest = select(
-                        ACTION.COMMAND, shortened(ACTION.ARGUMENTS), ACTION.WHO, ACTION.AT, shortened(ACTION.RESULT))
+                        ACTION.ID,
+                        ACTION.COMMAND,
+                        shortened(ACTION.ARGUMENTS),
+                        ACTION.WHO,
+                        ACTION.AT,
+                        shortened(ACTION.RESULT))
                 .from(ACTION)
                 .orderBy(ACTION.AT.gt(ServerTime.CLOCK), ACTION.AT.desc())
                 .limit(count);
         return Sql.of(latest).list(db, Action.class);
     }
 
+    /** The same action with all of its arguments, so that it can be repeated. */
+    public static Action withWholeArguments(SqlExecutor db, Action action) {
+        if (action.arguments().length() <= LONGEST_TEXT) {
+            return action;
+        }
+        String arguments = Sql.of(
+                        select(Sql.customerText(ACTION.ARGUMENTS)).from(ACTION).where(ACTION.ID.eq(action.id())))
+                .one(db, String.class);
+        return new Action(action.id(), action.command(), arguments, action.who(), action.at(), action.result());
+    }
+
     private static Field<byte[]> shortened(Field<String> text) {
-        return Sql.customerText(DSL.left(text, 1_000)).as(text.getName());
+        Field<String> cut = DSL.when(
+                        DSL.length(text).gt(LONGEST_TEXT),
+                        DSL.left(text, LONGEST_TEXT).concat("..."))
+                .otherwise(text);
+        return Sql.customerText(cut).as(text.getName());
     }
 }

@@ -28,7 +28,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -85,8 +84,8 @@ abstract class DatabaseCommand {
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
-    /** Is called when the settings or the database's URL are bad, before the command exits. */
-    void refused(UsageException why, Map<String, String> flags, Map<String, String> environment) {}
+    /** Is called before the command exits for a bad setting, argument or URL, with those settings that are valid. */
+    void refused(UsageException why, Settings valid, Map<String, String> environment) {}
 
     final String name() {
         return getClass().getAnnotation(Command.class).name();
@@ -121,14 +120,24 @@ abstract class DatabaseCommand {
 
     final int execute(ParseResult arguments, ProcessContext process) {
         Map<String, String> flags = flags(arguments);
-        Settings settings = orRefuse(() -> new Settings(flags, process.environment(), config), flags, process);
-        RunSettings run = orRefuse(() -> settings.runSettings(topics.contains(Topic.SERVICE), sends()), flags, process);
+        Settings settings;
+        RunSettings run;
+        ConnectionSettings connection;
+        try {
+            settings = new Settings(flags, process.environment(), config);
+            Logging.useJson(settings.logsJson());
+            run = settings.runSettings(topics.contains(Topic.SERVICE), sends());
+            validate();
+            connection = DatabaseUrl.parse(process.environment());
+        } catch (UsageException e) {
+            Settings valid = Settings.onlyValid(flags, process.environment(), config);
+            Logging.useJson(valid.logsJson());
+            refused(e, valid, process.environment());
+            throw e;
+        }
         if (!writes() && !settings.isGiven(Setting.RECOVERY_BUDGET)) {
             run = run.withRecoveryBudget(READ_ONLY_RECOVERY);
         }
-        Logging.useJson(settings.get(Setting.LOG_FORMAT).equals("json"));
-        validate();
-        ConnectionSettings connection = orRefuse(() -> DatabaseUrl.parse(process.environment()), flags, process);
         try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
@@ -138,15 +147,6 @@ abstract class DatabaseCommand {
                     name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());
             ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
             return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit, writes()));
-        }
-    }
-
-    private <T> T orRefuse(Supplier<T> reading, Map<String, String> flags, ProcessContext process) {
-        try {
-            return reading.get();
-        } catch (UsageException e) {
-            refused(e, flags, process.environment());
-            throw e;
         }
     }
 

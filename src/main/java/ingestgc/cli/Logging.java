@@ -1,6 +1,7 @@
 package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
@@ -53,11 +54,11 @@ public final class Logging extends ContextAwareBase implements Configurator {
     private static String text(ILoggingEvent event) {
         return ProgressBar.erase() + SafeText.time(event.getInstant()) + " " + event.getLevel() + " "
                 + SafeText.message(event.getFormattedMessage()) + "\n"
-                + ThrowableProxyUtil.asString(event.getThrowableProxy());
+                + trace(event);
     }
 
     private static String json(ILoggingEvent event) {
-        String trace = ThrowableProxyUtil.asString(event.getThrowableProxy());
+        String trace = trace(event);
         record Line(String time, String level, UUID runId, String message) {}
         return JsonWriter.json(new Line(
                         event.getInstant().toString(),
@@ -65,5 +66,13 @@ public final class Logging extends ContextAwareBase implements Configurator {
                         run,
                         SafeText.message(event.getFormattedMessage()) + (trace.isEmpty() ? "" : "\n" + trace)))
                 + "\n";
+    }
+
+    /** An exception's message can quote a URL or a customer's text, like any other message. */
+    private static String trace(ILoggingEvent event) {
+        return ThrowableProxyUtil.asString(event.getThrowableProxy())
+                .lines()
+                .map(line -> SafeText.message(line.replace("\t", "    ")) + "\n")
+                .collect(joining());
     }
 }

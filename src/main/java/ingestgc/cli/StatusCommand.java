@@ -87,7 +87,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("ORGANIZATION", endpoint -> new Organization(endpoint.organization()))
             .column("PENDING", Summary::pending)
             .column("PARKED", Summary::parked)
-            .column("PAUSED UNTIL", Summary::pausedUntil)
+            .column("WAITS UNTIL", Summary::pausedUntil)
             .column("COMMONEST REASON", Summary::reason)
             .column("NEXT ATTEMPT", Summary::nextAttemptAt);
 
@@ -152,7 +152,10 @@ final class StatusCommand extends DatabaseCommand {
                 showFirst(limit, out, HOLDS, new Holds(db).list()),
                 showFirst(limit, out, ENDPOINTS, waiting.stream()),
                 showFirst(limit, out, PARKED, deliveries.parked(choice)));
-        out.rows(ACTIONS, AuditTrail.latest(db.under(REPORT), latest).stream());
+        out.rows(
+                ACTIONS,
+                AuditTrail.latest(db.under(REPORT), latest).stream()
+                        .map(action -> json ? AuditTrail.withWholeArguments(db, action) : action));
         if (cutShort.contains(true)) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
         }

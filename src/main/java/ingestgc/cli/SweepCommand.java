@@ -1,7 +1,5 @@
 package ingestgc.cli;
 
-import static java.util.stream.Collectors.toMap;
-
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
@@ -13,7 +11,6 @@ import ingestgc.run.Failure;
 import ingestgc.run.Run;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunReport.Webhooks;
-import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.Candidate;
@@ -25,7 +22,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -80,28 +76,19 @@ final class SweepCommand extends DatabaseCommand {
         }
     }
 
-    /**
-     * Publishes the refusal, so that a schedule with a bad setting does not go on looking healthy. That works only if
-     * a flag or a variable says where metrics go.
-     */
+    /** Publishes the refusal, so that a schedule with a bad setting does not go on looking healthy. */
     @Override
-    void refused(UsageException why, Map<String, String> flags, Map<String, String> environment) {
-        List<Setting<?>> where =
-                dryRun || Settings.isManual(flags) ? List.of() : List.of(Setting.METRICS_FILE, Setting.PUSHGATEWAY);
-        Metrics metrics = new Metrics();
-        metrics.add(RunReport.of(new Failure(Failure.USAGE, String.valueOf(why.getMessage()))));
-        try {
-            new Settings(only(flags, where, Setting::name), only(environment, where, Setting::variable), null)
-                    .publisher(() -> DatabaseUrl.parse(environment))
-                    .publish(metrics, DeliveryCounts.NOTHING);
-        } catch (UsageException alsoBad) {
-            // The first is the one to report.
+    void refused(UsageException why, Settings valid, Map<String, String> environment) {
+        if (dryRun || valid.isManual()) {
+            return;
         }
-    }
-
-    private static Map<String, String> only(
-            Map<String, String> all, List<Setting<?>> settings, Function<Setting<?>, String> key) {
-        return settings.stream().map(key).filter(all::containsKey).collect(toMap(name -> name, all::get));
+        Metrics metrics = new Metrics();
+        metrics.add(RunReport.of(Failure.of(why)));
+        try {
+            valid.publisher(() -> DatabaseUrl.parse(environment)).publish(metrics, DeliveryCounts.NOTHING);
+        } catch (UsageException badUrl) {
+            // A push is grouped by the database, so it needs a good DATABASE_URL.
+        }
     }
 
     @Override
@@ -113,8 +100,8 @@ final class SweepCommand extends DatabaseCommand {
         }
         try (Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks())) {
             RunReport report;
-            try (ProgressBar bar = new ProgressBar(
-                    run.progress(), call.settings().get(Setting.LOG_FORMAT).equals("text"))) {
+            try (ProgressBar bar =
+                    new ProgressBar(run.progress(), !call.settings().logsJson())) {
                 report = run.sweep(Optional.of(dispatcher));
             }
             int code = show(call, report);

@@ -33,7 +33,9 @@ public final class Login extends PGSimpleDataSource {
         // A transaction-mode pooler shares sessions: no named statements, and no SET after the login.
         driver.setProperty("prepareThreshold", "0");
         driver.setProperty("assumeMinServerVersion", "13");
-        // No server timeout fires in the middle of a message, so a batch's ids leave in one write.
+        // A statement without bound values is sent as one Query message: see Transaction.endingInCommit.
+        driver.setProperty("preferQueryMode", "extendedForPrepared");
+        // A batch then leaves in one write.
         driver.setProperty("maxSendBufferSize", "262144");
         // The detail of a server's error can quote a customer's row.
         driver.setProperty("logServerErrorDetail", "false");
@@ -45,7 +47,8 @@ public final class Login extends PGSimpleDataSource {
         long seconds = settings.loginTimeout().toSeconds();
         long eachHost = Math.max(1, seconds / settings.hosts().size());
         driver.setProperty("loginTimeout", String.valueOf(seconds));
-        driver.putIfAbsent("connectTimeout", String.valueOf(seconds));
+        long toConnect = Long.parseLong(driver.getProperty("connectTimeout", "0"));
+        driver.setProperty("connectTimeout", String.valueOf(toConnect == 0 ? eachHost : Math.min(toConnect, eachHost)));
         driver.setProperty("socketTimeout", String.valueOf(eachHost));
         driver.putIfAbsent("sslResponseTimeout", String.valueOf(eachHost * 1_000));
         return driver;

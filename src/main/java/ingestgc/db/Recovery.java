@@ -72,8 +72,10 @@ public final class Recovery {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
     }
 
-    public Duration timeLeft() {
-        return deadline.remaining();
+    /** The profile, with its statement timeout cut so that no statement outlasts the run by more than two seconds. */
+    public TransactionProfile withinRun(TransactionProfile profile) {
+        return profile.withStatementTimeout(
+                Durations.min(profile.statementTimeout(), deadline.remaining().plusSeconds(2)));
     }
 
     public boolean hasGivenUp() {

@@ -11,13 +11,15 @@ import java.util.stream.Stream;
 import org.jooq.Configuration;
 import org.jooq.Converter;
 import org.jooq.ConverterProvider;
-import org.jooq.DSLContext;
 import org.jooq.ResultOrRows;
 import org.jooq.SQLDialect;
+import org.jooq.conf.BackslashEscaping;
+import org.jooq.conf.StatementType;
 import org.jooq.exception.DataAccessException;
 import org.jooq.impl.DefaultConfiguration;
 import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
 
 /** An open transaction. BEGIN and the {@link TransactionProfile} are sent together with the first statement. */
 public final class Transaction implements SqlExecutor {
@@ -35,11 +37,11 @@ public final class Transaction implements SqlExecutor {
         JOOQ.dsl().render(select(Tables.LEASE.HOLDER).from(Tables.LEASE).where(Tables.LEASE.HOLDER.eq(new UUID(0, 0))));
     }
 
-    private final DSLContext jooq;
+    private final Connection connection;
     private Sql prologue;
 
     Transaction(Connection connection, Sql prologue) {
-        this.jooq = JOOQ.derive(connection).dsl();
+        this.connection = connection;
         this.prologue = prologue;
     }
 
@@ -48,23 +50,41 @@ public final class Transaction implements SqlExecutor {
 
     @Override
     public Answer execute(Sql sql) {
-        return send(sql, 1);
+        return send(JOOQ, sql, 1);
     }
 
-    /** For statements that end in COMMIT. It returns the answer to the statement before that. */
+    /**
+     * For statements that end in COMMIT. They are sent as one Query message, with their values written out, and the server
+     * starts on that only when all of it has arrived. With bound values each statement would be a message of its own, and a
+     * network that stalled between two of them would leave locks held with no timeout running.
+     *
+     * <p>It returns the answer to the statement before the COMMIT.
+     */
     public SqlExecutor endingInCommit() {
-        return sql -> send(sql, 2);
+        Configuration inlining =
+                JOOQ.deriveSettings(settings -> settings.withStatementType(StatementType.STATIC_STATEMENT)
+                        .withBackslashEscaping(hasStandardStrings() ? BackslashEscaping.OFF : BackslashEscaping.ON));
+        return sql -> send(inlining, sql, 2);
+    }
+
+    private boolean hasStandardStrings() {
+        try {
+            return connection.unwrap(BaseConnection.class).getStandardConformingStrings();
+        } catch (SQLException e) {
+            throw new DatabaseException(e);
+        }
     }
 
     static Answer noRows(int changed) {
         return new Answer(JOOQ.dsl().newResult(List.of()), changed);
     }
 
-    private Answer send(Sql sql, int answerFromEnd) {
+    private Answer send(Configuration jooq, Sql sql, int answerFromEnd) {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            List<ResultOrRows> answers = jooq.fetchMany(all.render()).resultsOrRows();
+            List<ResultOrRows> answers =
+                    jooq.derive(connection).dsl().fetchMany(all.render()).resultsOrRows();
             ResultOrRows answer = answers.get(answers.size() - answerFromEnd);
             return answer.result() == null
                     ? noRows(answer.rows())

@@ -41,13 +41,13 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
     /**
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
      * security raises an error where it would hide rows, unless a policy was made for us, in which case the safety
-     * checks examine that policy. Commits are synchronous, so that a crash cannot undo a deletion whose webhook was
-     * sent.
+     * checks examine that policy. Commits are flushed to disk, so that a crash cannot undo a deletion whose webhook was
+     * sent. They wait for a standby only where Agentset's do, since a commit keeps its locks while it waits.
      */
     private static final String PROLOGUE = """
             set transaction isolation level read committed;
             select set_config('row_security', exists (select from pg_policy where polname ^@ 'ingest_gc')::text, true),
-                   case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'on', true) end,
+                   case current_setting('synchronous_commit') when 'off' then set_config('synchronous_commit', 'local', true) end,
                    (select count(set_config(split_part(setting, '=', 1), split_part(setting, '=', 2), true))
                     from unnest({settings}::text[]) setting)
             """;
@@ -63,6 +63,10 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      */
     private static final String COST_BY_ROWS_ONLY =
             "cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12";
+
+    public Duration statementTimeout() {
+        return Duration.ofMillis(statementMillis);
+    }
 
     public TransactionProfile withStatementTimeout(Duration timeout) {
         return new TransactionProfile(lockMillis, (int) timeout.toMillis(), idleMillis, plansOff);

@@ -52,7 +52,8 @@ public record EmptyJobCounts(
                 .with("empty", Rules.empty())
                 .with("owners", HostTables.ownersOfJob());
         Map<List<Object>, Group> merged = new HashMap<>();
-        boolean complete = EmptyJobs.windowsOfAllJobs(db, KeysetPager.START).forEach(deadline, window -> {
+        // The last fifth of the time is left for counting documents.
+        boolean complete = EmptyJobs.windowsOfAllJobs(db, KeysetPager.START).forEach(deadline.share(0.8), window -> {
             for (Group group :
                     count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.under(RANGE), Group.class)) {
                 merged.merge(List.of(group.reasons(), group.namespace()), group, Group::plus);

@@ -32,6 +32,9 @@ import org.slf4j.LoggerFactory;
 public record ListedIds(Database db) {
     private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
 
+    /** An id is remembered for at least this long, so that one run's short {@code history} cannot stop the others. */
+    private static final Duration SHORTEST_RETENTION = Duration.ofDays(30);
+
     /** Replaces the ids as typed with the ids as stored, sorted. */
     public Scope resolve(Scope typed) {
         return new Scope(
@@ -79,11 +82,11 @@ public record ListedIds(Database db) {
     }
 
     /** Stores the ids of a resolved scope. To spare writes, it refreshes an id's time at most once a day. */
-    public void remember(Scope scope, Duration history) {
+    public void remember(Scope scope) {
         Sql insert = Sql.of("""
                 insert into ingest_gc.listed (kind, id) select {kind}, id from unnest({ids}) id group by id
-                on conflict (kind, id) do update set seen_at = now() where listed.seen_at < now() - {stale}
-                """).with("stale", Durations.min(Duration.ofDays(1), history.dividedBy(2)));
+                on conflict (kind, id) do update set seen_at = now() where listed.seen_at < now() - interval '1 day'
+                """);
         for (IdKind kind : List.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)) {
             Chunks.each(
                     scope.ids(kind).stream(),
@@ -98,6 +101,9 @@ public record ListedIds(Database db) {
                 .flatMap(kind -> kind.spellings(typed.ids(kind)).stream())
                 .toList();
         return AdaptiveSteps.deleting(
-                LISTED, LISTED.SEEN_AT.lt(ServerTime.ago(history)).andNot(Scope.isIn(LISTED.ID, stillListed)));
+                LISTED,
+                LISTED.SEEN_AT
+                        .lt(ServerTime.ago(Durations.max(SHORTEST_RETENTION, history)))
+                        .andNot(Scope.isIn(LISTED.ID, stillListed)));
     }
 }

@@ -46,8 +46,7 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
                 DatabaseIdentity.of(db).requireReal(db);
             }
             DatabaseIdentity.of(db).announce(db, true);
-            new ListedIds(db)
-                    .remember(rules.selection().scope(), settings.history().length());
+            new ListedIds(db).remember(rules.selection().scope());
         } else if (rules.schema().status() == SchemaState.Status.READY) {
             DatabaseIdentity.of(db).warnIfClone(db);
         }

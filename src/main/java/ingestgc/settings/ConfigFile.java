@@ -10,12 +10,12 @@ import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.util.Collection;
-import java.util.LinkedHashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
 import org.snakeyaml.engine.v2.api.LoadSettings;
 import org.snakeyaml.engine.v2.api.YamlUnicodeReader;
 import org.snakeyaml.engine.v2.composer.Composer;
@@ -44,7 +44,8 @@ final class ConfigFile {
 
     private ConfigFile() {}
 
-    static Collection<Entry> read(Path file) {
+    /** One supplier for each key, which throws if that key is bad. */
+    static List<Supplier<Entry>> read(Path file) {
         Optional<Node> root = parse(file).filter(node -> !node.getTag().equals(Tag.NULL));
         if (root.isEmpty()) {
             return List.of();
@@ -52,21 +53,24 @@ final class ConfigFile {
         if (!(root.get() instanceof MappingNode mapping)) {
             throw new UsageException("config " + file + ": expected lines of the form \"key: value\"");
         }
-        Map<String, Entry> entries = new LinkedHashMap<>();
-        for (NodeTuple pair : mapping.getValue()) {
-            String place = place(file, pair.getKeyNode().getStartMark());
-            Setting<?> setting = named(scalar(pair.getKeyNode(), "a key", place), place);
-            List<Node> items = setting.isList() && pair.getValueNode() instanceof SequenceNode list
-                    ? list.getValue()
-                    : List.of(pair.getValueNode());
-            String text = items.stream()
-                    .map(item -> scalar(item, setting.name(), place))
-                    .collect(joining(","));
-            if (entries.put(setting.name(), new Entry(setting, text, place)) != null) {
-                throw new UsageException("duplicate key " + setting.name() + " (" + place + ")");
-            }
+        Set<String> seen = new HashSet<>();
+        return mapping.getValue().stream()
+                .<Supplier<Entry>>map(pair -> () -> entry(pair, file, seen))
+                .toList();
+    }
+
+    private static Entry entry(NodeTuple pair, Path file, Set<String> seen) {
+        String place = place(file, pair.getKeyNode().getStartMark());
+        Setting<?> setting = named(scalar(pair.getKeyNode(), "a key", place), place);
+        if (!seen.add(setting.name())) {
+            throw new UsageException("duplicate key " + setting.name() + " (" + place + ")");
         }
-        return entries.values();
+        List<Node> items = setting.isList() && pair.getValueNode() instanceof SequenceNode list
+                ? list.getValue()
+                : List.of(pair.getValueNode());
+        String text =
+                items.stream().map(item -> scalar(item, setting.name(), place)).collect(joining(","));
+        return new Entry(setting, text, place);
     }
 
     private static Optional<Node> parse(Path file) {

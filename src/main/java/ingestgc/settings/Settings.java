@@ -10,6 +10,7 @@ import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
 import ingestgc.run.RunOrigin;
 import ingestgc.run.RunSettings;
+import ingestgc.settings.ConfigFile.Entry;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
 import ingestgc.webhook.TaskApi;
@@ -21,6 +22,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import okhttp3.HttpUrl;
@@ -39,27 +41,50 @@ public final class Settings {
     private final Map<String, String> environment;
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
+        this(flags, environment, config, Runnable::run);
+    }
+
+    /** Leaves out whatever is bad. It tells how and where to report that the settings were refused. */
+    public static Settings onlyValid(
+            Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
+        return new Settings(flags, environment, config, step -> {
+            try {
+                step.run();
+            } catch (UsageException e) {
+                // The caller reports the first of these.
+            }
+        });
+    }
+
+    private Settings(
+            Map<String, String> flags,
+            Map<String, String> environment,
+            @Nullable Path config,
+            Consumer<Runnable> attempt) {
         this.flags = flags;
         this.environment = environment;
+        attempt.accept(() -> readFile(config).forEach(entry -> attempt.accept(() -> put(entry.get()))));
+        new TreeMap<>(environment).forEach((variable, text) -> {
+            if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
+                attempt.accept(() -> put(new Entry(named(variable), PastedText.unquote(text), variable)));
+            }
+        });
+        for (Setting<?> setting : Setting.ALL) {
+            String text = flags.get(setting.name());
+            if (text != null) {
+                attempt.accept(() -> put(new Entry(setting, text, setting.flag())));
+            }
+        }
+    }
+
+    private List<Supplier<Entry>> readFile(@Nullable Path config) {
         Optional<Path> named = Optional.ofNullable(config)
                 .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(PastedText.unquote(path))));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
             throw new UsageException(
                     (config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
         }
-        named.ifPresent(
-                file -> ConfigFile.read(file).forEach(entry -> put(entry.setting(), entry.text(), entry.place())));
-        new TreeMap<>(environment).forEach((variable, text) -> {
-            if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
-                put(named(variable), PastedText.unquote(text), variable);
-            }
-        });
-        for (Setting<?> setting : Setting.ALL) {
-            String text = flags.get(setting.name());
-            if (text != null) {
-                put(setting, text, setting.flag());
-            }
-        }
+        return named.map(ConfigFile::read).orElse(List.of());
     }
 
     private static Setting<?> named(String variable) {
@@ -72,8 +97,9 @@ public final class Settings {
                         Setting.ALL.stream().map(Setting::variable).toList()));
     }
 
-    private void put(Setting<?> setting, String given, String place) {
-        String text = given.strip();
+    private void put(Entry given) {
+        Setting<?> setting = given.setting();
+        String text = given.text().strip();
         try {
             if (text.isEmpty()) {
                 throw new IllegalArgumentException("the value is empty");
@@ -82,7 +108,7 @@ public final class Settings {
         } catch (IllegalArgumentException e) {
             // A URL can hold a password.
             String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + shortened(text) + "\"";
-            throw new UsageException("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
+            throw new UsageException("bad " + setting.name() + value + " (" + given.place() + "): " + e.getMessage());
         }
         texts.merge(
                 setting.name(), text, (weaker, stronger) -> setting.accumulates() ? weaker + "," + stronger : stronger);
@@ -131,7 +157,7 @@ public final class Settings {
     }
 
     /** A sweep that is narrowed by a flag is manual. Any other is the schedule. */
-    public static boolean isManual(Map<String, String> flags) {
+    public boolean isManual() {
         return flags.containsKey(Setting.NAMESPACE.name()) || flags.containsKey(Setting.ORGANIZATION.name());
     }
 
@@ -151,7 +177,11 @@ public final class Settings {
                 new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY)),
                 sweep(),
                 webhooks(sending),
-                new RunOrigin(changed, serving || !isManual(flags)));
+                new RunOrigin(changed, serving || !isManual()));
+    }
+
+    public boolean logsJson() {
+        return get(Setting.LOG_FORMAT).equals("json");
     }
 
     public MetricsPublisher publisher(Supplier<ConnectionSettings> database) {

@@ -20,7 +20,7 @@ public record Batch(List<Candidate> jobs, Duration timeout, Optional<Owner> owne
     public record Owner(IdKind kind, String id) {}
 
     public static Batch of(List<Candidate> jobs) {
-        return new Batch(jobs, Duration.ofMillis(TransactionProfile.BATCH.statementMillis()), Optional.empty(), 0);
+        return new Batch(jobs, TransactionProfile.BATCH.statementTimeout(), Optional.empty(), 0);
     }
 
     Batch with(List<Candidate> part) {

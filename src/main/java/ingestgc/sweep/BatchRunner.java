@@ -17,7 +17,6 @@ import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.BatchOutcome.Failed;
 import ingestgc.sweep.BatchOutcome.OwnersBusy;
 import ingestgc.sweep.SweepResult.NegativeCounter;
-import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -35,9 +34,6 @@ import org.jspecify.annotations.Nullable;
 public final class BatchRunner {
     /** A batch that waited for an owner keeps that row locked, so each of its statements gets only this long. */
     private static final Duration TIMEOUT_WITH_COUNTERS_LOCKED = Duration.ofMillis(200);
-
-    /** A statement may outlast the run by this much. */
-    private static final Duration MAX_OVERRUN = Duration.ofSeconds(2);
 
     /** What a batch does to Agentset's jobs: it deletes them, or puts them back. */
     public interface Statements {
@@ -80,15 +76,11 @@ public final class BatchRunner {
 
     private BatchOutcome send(UUID id, Batch batch) {
         Rendered message = render();
-        Duration timeout = Durations.min(
-                batch.ownerToAwait().isPresent() ? TIMEOUT_WITH_COUNTERS_LOCKED : batch.timeout(),
-                db.recovery().timeLeft().plus(MAX_OVERRUN));
+        Duration timeout = batch.ownerToAwait().isPresent() ? TIMEOUT_WITH_COUNTERS_LOCKED : batch.timeout();
+        TransactionProfile profile = db.recovery().withinRun(TransactionProfile.BATCH.withStatementTimeout(timeout));
         Sql sql = DeleteTransaction.input(id, batch, message.columns()).then(message.statements());
         try {
-            return committed(db.pool()
-                    .transaction(
-                            TransactionProfile.BATCH.withStatementTimeout(timeout),
-                            tx -> sql.one(tx.endingInCommit(), CommitResult.class)));
+            return committed(db.pool().transaction(profile, tx -> sql.one(tx.endingInCommit(), CommitResult.class)));
         } catch (DatabaseException e) {
             if (e.kind() == ErrorKind.OWN_CHECK_FAILED) {
                 return aborted(e.getMessage().split(" ", 2), id, batch);

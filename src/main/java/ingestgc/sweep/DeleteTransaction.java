@@ -19,16 +19,18 @@ import java.util.UUID;
 import org.jooq.Condition;
 
 /**
- * The transaction that deletes jobs, in order. It is sent as one message, COMMIT included, so Agentset never waits for our
- * network or our JVM. A check that fails raises SQLSTATE GC000, on which the server releases every lock and skips the rest.
+ * The transaction that deletes jobs, in order. It is sent as one message, COMMIT included, and the server starts
+ * on it only when all of it has arrived. So Agentset never waits for our network or our JVM.
+ *
+ * <p>A check that fails raises SQLSTATE GC000, on which the server releases every lock and skips the rest.
  *
  * <p>Each statement has its own snapshot, and hands values to the next in settings that end with the transaction.
  * The promises in the comments are those of {@code docs/architecture.md}.
  */
 public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements BatchRunner.Statements {
     /**
-     * 1. Store the batch's ids in settings. This large part goes first: if the network stalls while it is sent, no
-     * timeout fires, so no lock may be held yet. Here and below, num_nulls only keeps the values from being sent back.
+     * 1. Store the batch's ids in settings, so that the other steps are the same text for every batch. Here and below,
+     * num_nulls only keeps the values from being sent back.
      */
     private static final String INPUT = """
             select num_nulls(set_config('ingest_gc.batch', {batch}::text, true),

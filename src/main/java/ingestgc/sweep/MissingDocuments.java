@@ -8,7 +8,11 @@ import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
 import ingestgc.rule.Rules;
 import java.math.BigDecimal;
 import java.util.HashSet;
@@ -23,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Keeps the jobs of a namespace in which more than {@code max-missing-documents} of the counted documents do not
  * exist. Agentset lowers {@code totalDocuments} when it deletes a document, but a TRUNCATE or an unfinished restore
- * does not. The verdict depends only on the rows, and not on how a scan was cut into pages.
+ * does not.
  */
 public final class MissingDocuments {
     /** What {@code explain} calls a job that is kept by this. */
@@ -44,11 +48,16 @@ public final class MissingDocuments {
     /** Counting all documents of every namespace each hour would cost more than the scan. */
     private static final int SAMPLE = 1_000;
 
-    /** A table can be truncated in mid-run, so on each later page a namespace that passed must still have this many. */
+    /**
+     * A namespace that has passed is counted again in the same run only if {@code document} was truncated, or if it has
+     * fewer documents left than this.
+     */
     private static final int RECHECK = 10;
 
-    /** A sentinel for a namespace's number of garbage jobs, which means that it has already passed in this run. */
-    private static final int PASSED = -1;
+    /** The files of {@code document} and its partitions, which a TRUNCATE replaces. */
+    private static final Sql DOCUMENT_FILES = Sql.of("""
+            select concat(pg_relation_filenode('public.document'),
+                          array(select pg_relation_filenode(relid) from pg_partition_tree('public.document')))""");
 
     /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
     private static final String SHORTFALLS = """
@@ -57,7 +66,7 @@ public final class MissingDocuments {
                        select from public.ingest_job j where j."namespaceId" = n.id and ({finished}) is not true offset 0) as at_rest
             from {namespaces} n, greatest(0, n."totalDocuments") counted,
                  lateral (select least(ceil(counted * (100 - {percent}::numeric) / 100),
-                                       case when garbage = {passed} then {recheck}
+                                       case when passed then {recheck}
                                             when garbage < {fewJobs} and 10 * garbage <= greatest(0, "totalIngestJobs") then {sample} end)::int as enough) needed,
                  lateral (select count(*) as present from (select from public.document where "namespaceId" = n.id limit enough) d) found
             where present < enough
@@ -69,6 +78,9 @@ public final class MissingDocuments {
     private final Map<String, DocumentShortfall> skipped = new TreeMap<>();
 
     private final Set<String> passed = new HashSet<>();
+
+    /** What {@link #DOCUMENT_FILES} was when those passed. */
+    private String documentFiles = "";
 
     /**
      * Caches {@link #manyAreMissing()}. True lasts for the run. False is dropped at each page, since documents can
@@ -89,15 +101,11 @@ public final class MissingDocuments {
      * @param scanIsComplete whether those are all of their garbage jobs
      */
     public Set<String> namespacesToSkip(Map<String, Long> garbage, boolean scanIsComplete) {
-        if (Boolean.FALSE.equals(manyAreMissing)) {
-            manyAreMissing = null;
-        }
-        if (percent < 100) {
+        if (percent < 100 && !garbage.isEmpty()) {
+            forgetStaleAnswers();
             Chunks.each(garbage.keySet().stream().filter(id -> !skipped.containsKey(id)), 5_000, ids -> {
-                List<DocumentShortfall> found = shortfallsOf(
-                        ids,
-                        id -> passed.contains(id) ? PASSED : scanIsComplete ? garbage.getOrDefault(id, 0L) : FEW_JOBS);
-                found.stream()
+                // Before the scan is complete, any namespace may turn out to have much garbage.
+                shortfallsOf(ids, id -> scanIsComplete ? garbage.getOrDefault(id, 0L) : FEW_JOBS).stream()
                         .filter(one -> scanIsComplete || !passesOnSample(one))
                         .filter(one -> !one.atRest() || one.missing() >= FEW_DOCUMENTS || manyAreMissing())
                         .forEach(one -> skipped.put(one.namespace(), one));
@@ -106,6 +114,17 @@ public final class MissingDocuments {
         }
         garbage.forEach((id, jobs) -> skipped.computeIfPresent(id, (same, one) -> one.skipping(jobs)));
         return garbage.keySet().stream().filter(skipped::containsKey).collect(toSet());
+    }
+
+    private void forgetStaleAnswers() {
+        if (Boolean.FALSE.equals(manyAreMissing)) {
+            manyAreMissing = null;
+        }
+        String files = DOCUMENT_FILES.one(db, String.class);
+        if (!files.equals(documentFiles)) {
+            passed.clear();
+            documentFiles = files;
+        }
     }
 
     List<DocumentShortfall> shortfalls() {
@@ -122,35 +141,37 @@ public final class MissingDocuments {
                 .where(JOB.NAMESPACE_ID.eq(one.namespace()), rules.aboutJob())
                 .limit(FEW_JOBS)
                 .asTable();
-        long garbage = Sql.of(selectCount().from(some)).one(db.under(LONG_INDEXED), Long.class);
+        long garbage = Sql.of(selectCount().from(some)).one(this::count, Long.class);
         return shortfallsOf(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
     /**
      * A small shortfall counts only if many documents are missing in all. So this adds up the shortfalls of all
-     * namespaces at rest, whatever the run's lists.
+     * namespaces at rest, whatever the run's lists. It judges each as if it had no garbage, and so by the sample.
      */
     private boolean manyAreMissing() {
         if (manyAreMissing == null) {
-            Sql all = shortfallsAmong(Sql.of("(select {columns}, 0 as garbage from public.namespace offset 0)"));
+            Sql all = shortfallsAmong(
+                    Sql.of("(select {columns}, 0 as garbage, false as passed from public.namespace offset 0)"));
             manyAreMissing = Sql.of(
                             "select coalesce(sum(missing), 0) >= {few} from (select missing from ({all}) s where at_rest limit {few}) s")
                     .with("all", all)
                     .with("few", FEW_DOCUMENTS)
-                    .one(db.under(LONG_INDEXED), Boolean.class);
+                    .one(this::count, Boolean.class);
         }
         return manyAreMissing;
     }
 
     private List<DocumentShortfall> shortfallsOf(List<String> ids, ToLongFunction<String> garbage) {
-        record Asked(String id, long garbage) {}
-        List<Asked> asked =
-                ids.stream().map(id -> new Asked(id, garbage.applyAsLong(id))).toList();
+        record Asked(String id, long garbage, boolean passed) {}
+        List<Asked> asked = ids.stream()
+                .map(id -> new Asked(id, garbage.applyAsLong(id), passed.contains(id)))
+                .toList();
         Sql namespaces = Sql.of("""
-                (select n.*, garbage
+                (select n.*, garbage, passed
                  from {asked} asked, lateral (select {columns} from public.namespace where id = asked.id offset 0) n)""");
         return shortfallsAmong(namespaces.with("asked", Sql.table(Asked.class, asked)))
-                .list(db.under(LONG_INDEXED), DocumentShortfall.class);
+                .list(this::count, DocumentShortfall.class);
     }
 
     private Sql shortfallsAmong(Sql namespaces) {
@@ -161,7 +182,18 @@ public final class MissingDocuments {
                 .with("percent", BigDecimal.valueOf(percent))
                 .with("fewJobs", FEW_JOBS)
                 .with("sample", SAMPLE)
-                .with("passed", PASSED)
                 .with("recheck", RECHECK);
+    }
+
+    /** A count may take long, but not longer than the run. */
+    private SqlExecutor.Answer count(Sql sql) {
+        try {
+            return db.under(db.recovery().withinRun(LONG_INDEXED)).execute(sql);
+        } catch (DatabaseException e) {
+            throw e.kind() == ErrorKind.TIMEOUT
+                    ? new GaveUpException(
+                            "counting documents for max-missing-documents took longer than max-duration or ten minutes")
+                    : e;
+        }
     }
 }

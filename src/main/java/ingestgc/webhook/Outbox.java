@@ -114,14 +114,15 @@ public final class Outbox {
 
     /**
      * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the finished deliveries which have expired, with their
-     * attempts and the events that have no other delivery. Only one may run at a time, or each could see the other's
-     * delivery, and neither would drop the event.
+     * attempts and the events that have no other delivery. It keeps those on hold, and those whose endpoint may still come
+     * back. Only one may run at a time, or each could see the other's delivery, and neither would drop the event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
                 with due as materialized (
-                    select id, at, (select {held} from ingest_gc.event e where e.id = event_id) is true as kept
-                    from (select id, event_id, {dueBy} as at from ingest_gc.delivery where {ended} and {dueBy} >= {from}
+                    select id, at, (revivable or (select {held} from ingest_gc.event e where e.id = event_id)) is true as kept
+                    from (select id, event_id, {dueBy} as at, {revivable} as revivable
+                        from ingest_gc.delivery where {ended} and {dueBy} >= {from}
                           order by {dueBy} offset {skip} limit {limit}) oldest),
                 old as (
                     delete from ingest_gc.delivery where id = any(array(select id from due where not kept)) and finished_at is not null
@@ -134,6 +135,7 @@ public final class Outbox {
                 """)
                 .with("ended", history.hasExpired("finished_at"))
                 .with("dueBy", history.expiryOrder("finished_at"))
+                .with("revivable", UnusableEndpoints.REVIVABLE)
                 .with("held", ON_HOLD.event());
     }
 

@@ -85,11 +85,17 @@ final class Settlements {
             (one.isDeferred() ? deferred : one.attempt().outcome().isSuccess() ? successes : failures)
                     .add(Row.of(i, one));
         }
+        List<String> unsentProbes = all.stream()
+                .filter(one -> one.isDeferred() && one.claim().probe())
+                .map(one -> one.claim().endpoint())
+                .toList();
         db.transaction(BRIEF, tx -> {
             List<Integer> counted =
                     new ArrayList<>(successes.stream().map(Row::index).toList());
             if (!deferred.isEmpty()) {
-                Claims.undo(Sql.table(Row.class, deferred)).run(tx);
+                Claims.undo(Sql.table(Row.class, deferred))
+                        .then(EndpointHealth.allowProbes(unsentProbes))
+                        .run(tx);
             }
             if (!successes.isEmpty()) {
                 Sql.of(STORE_SUCCESSES)

@@ -18,7 +18,6 @@ import ingestgc.db.Sql;
 import ingestgc.time.Deadline;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -27,7 +26,6 @@ import java.util.function.IntFunction;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jooq.Condition;
-import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
@@ -42,6 +40,12 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
      * that the endpoint is back.
      */
     private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
+
+    /** The delivery is pending again if its endpoint comes back now. */
+    static final Condition REVIVABLE = DSL.and(
+            DeliveryState.isAnyOf(DeliveryState.CANCELLED),
+            DELIVERY.FINISHED_AT.gt(ServerTime.ago(REVIVAL_WINDOW)),
+            DELIVERY.REASON.eq(DELETED));
 
     /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
     void cancelOrPark(Endpoint endpoint) {
@@ -85,21 +89,18 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
 
     /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
     void revive() {
-        Field<Instant> windowStart = ServerTime.ago(REVIVAL_WINDOW);
+
         Condition isBack = condition("""
                 exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                         where w.id = endpoint_id offset 0)""");
-        List<String> back = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(windowStart)))
+        List<String> back = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(ServerTime.ago(REVIVAL_WINDOW))))
                 .then(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
                 .list(db, String.class);
-        Condition cancelled = DSL.and(
-                DeliveryState.isAnyOf(DeliveryState.CANCELLED),
-                DELIVERY.FINISHED_AT.gt(windowStart),
-                DELIVERY.REASON.eq(DELETED));
+
         Function<Condition, Sql> restart =
                 chosen -> DeliveryState.restart(chosen, Map.of(DELIVERY.REASON, DSL.castNull(String.class)));
         for (String id : back) {
-            if (changeAll(id, cancelled, restart, count -> {})) {
+            if (changeAll(id, REVIVABLE, restart, count -> {})) {
                 Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id))).run(db);
             }
         }

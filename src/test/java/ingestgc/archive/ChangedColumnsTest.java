@@ -131,4 +131,30 @@ class ChangedColumnsTest extends Scenario {
 
         assertSurvivors("j1", "newer");
     }
+
+    @Test
+    void aCopyStaysIfSetReplacedOneOfItsValues() {
+        db.job("had-none", "n1");
+        db.job("had-that", "n1");
+        db.sql("update ingest_job set \"tenantId\" = 'other' where id = 'had-that'");
+        sweep().ok();
+
+        cli("restore --since 1h --set tenantId=other --set updatedAt=2030-01-01")
+                .ok();
+
+        assertThat(db.sql("select \"tenantId\" from ingest_job")).containsExactly("other", "other", "other");
+        assertThat(db.sql("select job_id from ingest_gc.copy")).containsExactly("j1");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"on", "off"})
+    void aValueOfSetStaysTextInSql(String standardStrings) {
+        String odd = "x\\');--{0}?\"$$ \\\\ é\n{fn now()}";
+        sweep().ok();
+        db.sql("alter database " + db.name + " set standard_conforming_strings = " + standardStrings);
+
+        cli("restore j1 --set", "name=" + odd).ok();
+
+        assertThat(db.sql("select name from ingest_job")).containsExactly(odd);
+    }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.time.Duration;
 import java.time.Instant;
@@ -11,6 +12,8 @@ import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import tools.jackson.databind.JsonNode;
 
 /** What a restore says, and what it leaves in the history. */
@@ -152,5 +155,22 @@ class RestoreTraceTest extends Scenario {
                 .singleElement()
                 .asString()
                 .contains("Failed: the recovery budget");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"by-hand", "--since 1h"})
+    void aJobThatCameBackByOtherMeansHasItsUnsentWebhooksCancelledToo(String chosen) {
+        db.job("by-hand", "n1");
+        db.endpoint("refusing", "o1", receiver.on("/refusing", Receiver.status(500)));
+        sweep().ok();
+        db.job("by-hand", "n1");
+        String states =
+                "select distinct state from ingest_gc.delivery join ingest_gc.event e on e.id = event_id where job_id = 'by-hand' and endpoint_id = 'refusing'";
+
+        cli("restore --dry-run " + chosen).ok();
+        assertThat(db.sql(states)).containsExactly("pending");
+
+        assertThat(cli("restore --json " + chosen).ok().at("alreadyBack")).isEqualTo("1");
+        assertThat(db.sql(states)).containsExactly("cancelled");
     }
 }

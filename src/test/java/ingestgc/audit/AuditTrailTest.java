@@ -70,4 +70,15 @@ class AuditTrailTest extends Scenario {
                 .containsExactly("hold null");
         hold.result().ok();
     }
+
+    @Test
+    void jsonHasALongCommandWholeAndTheTableMarksWhereItIsCut() {
+        db.jobs("j", 300, "n1");
+        String ids = String.join(" ", db.survivors());
+
+        cli("hold " + ids).ok();
+
+        assertThat(cli("status --json").at("actions/0/arguments")).isEqualTo(ids);
+        assertThat(cli("status").out()).contains("hold j00001 j00002", "...").doesNotContain("j00299 j00300");
+    }
 }

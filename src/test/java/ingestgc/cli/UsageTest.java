@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Result;
+import ingestgc.run.Failure;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -109,5 +110,12 @@ class UsageTest extends Scenario {
                 .hasSizeGreaterThan(2)
                 .allSatisfy(
                         line -> assertThat(new Result(0, line, "").at("runId")).isEqualTo(result.at("runId")));
+    }
+
+    @Test
+    void aStackTraceShowsNoCredentialAndMovesNoCursor() {
+        Failure.of(new IllegalStateException("cannot reach https://user:hunter2@example.test \u001b[2J"));
+
+        assertThat(log()).contains("IllegalStateException", "at ingestgc.").doesNotContain("hunter2", "\u001b");
     }
 }

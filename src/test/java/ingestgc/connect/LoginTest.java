@@ -168,6 +168,14 @@ class LoginTest extends Scenario {
     }
 
     @Test
+    void aHostThatNeverAcceptsTheConnectionGetsOnlyItsShareOfTheTime() {
+        environment.put("DATABASE_URL", "postgresql://127.0.0.1:1,127.0.0.1:2/app?connect_timeout=10");
+
+        assertThat(Login.driverProperties(DatabaseUrl.parse(environment)))
+                .containsAllEntriesOf(Map.of("loginTimeout", "10", "connectTimeout", "5"));
+    }
+
+    @Test
     void aPlusInOptionsReachesTheServerAsASpace() throws SQLException {
         environment.put("DATABASE_URL", db.url() + "?options=-c+work_mem%3D7MB");
 

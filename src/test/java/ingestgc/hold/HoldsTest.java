@@ -143,6 +143,17 @@ class HoldsTest extends Scenario {
     }
 
     @Test
+    void aRunWithAShortHistoryDoesNotMakeAnothersDeletedExclusionUnknown() {
+        sweep("--exclude-organization o2").ok();
+        db.sql("delete from organization where id = 'o2'");
+        moveClock("2 hours");
+
+        sweep("--namespace n1 --history 1h").ok();
+
+        assertThat(sweep("--exclude-organization o2").ok().err()).contains("no longer exists");
+    }
+
+    @Test
     void statusRetryAndForgetKeepToTheListsOfTheirFlags() {
         List.of("o1", "o2").forEach(id -> db.endpoint("w-" + id, id, receiver.on("/", Receiver.status(410))));
         sweep().ok();

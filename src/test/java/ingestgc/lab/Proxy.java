@@ -70,6 +70,8 @@ public final class Proxy implements AutoCloseable {
         }
     }
 
+    private record Stall(String from, Hold hold) {}
+
     /** It matches on the message, and on the text of the transaction so far. */
     private record Rule(BiPredicate<String, String> matches, AtomicInteger times, Object action) {}
 
@@ -122,6 +124,14 @@ public final class Proxy implements AutoCloseable {
         Hold hold = new Hold();
         rules.add(new Rule(
                 (message, transaction) -> message.contains(text) && when.getAsBoolean(), new AtomicInteger(1), hold));
+        return hold;
+    }
+
+    /** Lets the first message that contains this text through as far as the text, and holds the rest of it. */
+    public Hold holdFrom(String text) {
+        Hold hold = new Hold();
+        rules.add(new Rule(
+                (message, transaction) -> message.contains(text), new AtomicInteger(1), new Stall(text, hold)));
         return hold;
     }
 
@@ -223,6 +233,13 @@ public final class Proxy implements AutoCloseable {
             for (Rule rule : rules) {
                 if (rule.matches().test(message, transaction.toString())
                         && rule.times().getAndUpdate(left -> Math.max(0, left - 1)) > 0) {
+                    if (rule.action() instanceof Stall stall) {
+                        int sent = message.indexOf(stall.from());
+                        server.getOutputStream().write(bytes, 0, sent);
+                        apply(stall.hold());
+                        server.getOutputStream().write(bytes, sent, length - sent);
+                        return false;
+                    }
                     apply(rule.action());
                     break;
                 }

@@ -16,6 +16,8 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What the stored runs and the metrics say when something is wrong. */
 class HealthTest extends Scenario {
@@ -212,5 +214,19 @@ class HealthTest extends Scenario {
         commands.forEach(command -> command.signal().cancel());
         assertThat(commands)
                 .allSatisfy(command -> assertThat(command.result().at("error")).startsWith("stopped while waiting"));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"grace: banana", "grease: 1h", "grace: [1h]", "webhooks: agentset"})
+    void aBadSettingIsLoggedAndPublishedAsTheRestOfTheFileSays(String bad) throws IOException {
+        Path metrics = folder.resolve("gc.prom");
+        Path config =
+                Files.writeString(folder.resolve("gc.yaml"), bad + "\nlog-format: json\nmetrics-file: " + metrics);
+
+        Result result = cli("sweep --config " + config);
+
+        assertThat(result.exit()).isEqualTo(2);
+        assertThat(result.err()).startsWith("{\"time\":");
+        assertThat(metrics).content().contains("ingest_gc_last_run_refused 1");
     }
 }

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -32,7 +33,7 @@ class ConfigFileTest {
     @ParameterizedTest
     @ValueSource(strings = {"", "\n\n", " \t\r\n", "\uFEFF", "\uFEFF\r\n", "\u00a0"})
     void aFileWithNothingInItIsRefused(String yaml) {
-        assertThatThrownBy(() -> ConfigFile.read(file(yaml)))
+        assertThatThrownBy(() -> entries(file(yaml)))
                 .isInstanceOf(UsageException.class)
                 .hasMessageContaining("it is empty");
     }
@@ -44,7 +45,7 @@ class ConfigFileTest {
             sparse.setLength(200_000_000);
         }
 
-        assertThatThrownBy(() -> ConfigFile.read(file))
+        assertThatThrownBy(() -> entries(file))
                 .isInstanceOf(UsageException.class)
                 .hasMessageEndingWith("it is larger than 5 MB");
     }
@@ -77,7 +78,7 @@ class ConfigFileTest {
     @ParameterizedTest
     @MethodSource("excesses")
     void whatWouldFillTheHeapOrTheStackIsRefusedWithItsLimit(String yaml, String limit) {
-        assertThatThrownBy(() -> ConfigFile.read(file(yaml)))
+        assertThatThrownBy(() -> entries(file(yaml)))
                 .isInstanceOf(UsageException.class)
                 .hasMessageEndingWith(limit);
     }
@@ -97,6 +98,10 @@ class ConfigFileTest {
     void anAliasStandsForItsValue() throws IOException {
         Path file = file("grace: &g 2h\ngrace-failed: *g\nnamespace: &n [a, b]\nexclude-namespace: *n");
 
-        assertThat(ConfigFile.read(file)).map(ConfigFile.Entry::text).containsExactly("2h", "2h", "a,b", "a,b");
+        assertThat(entries(file)).map(ConfigFile.Entry::text).containsExactly("2h", "2h", "a,b", "a,b");
+    }
+
+    private static List<ConfigFile.Entry> entries(Path file) {
+        return ConfigFile.read(file).stream().map(Supplier::get).toList();
     }
 }

@@ -238,4 +238,34 @@ class HostFirstTest extends Scenario {
         assertThat(db.number("select sum(pg_column_size(fields)) from ingest_gc.copy"))
                 .isLessThan(2 * jobs);
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"sweep", "restore collected", "reconcile --fix"})
+    void aTransactionWhoseEndIsStuckInTheNetworkLocksNothing(String command) {
+        db.job("collected", "n1");
+        sweep().ok();
+        db.job("garbage", "n1");
+        db.sql("update namespace set \"totalIngestJobs\" = 7");
+        Proxy.Hold end = proxy().holdFrom("commit\0");
+        Running running = start(command);
+
+        end.await(() -> {
+            until(() -> db.count(
+                            "pg_stat_activity where datname = current_database() and wait_event = 'ClientRead' and xact_start < now() - interval '100 ms'")
+                    > 0);
+            return db.sql("select from ingest_job, namespace, organization for update nowait");
+        });
+
+        running.result().ok();
+        assertThat(db.sql("select \"totalIngestJobs\" from namespace")).doesNotContain("7");
+    }
+
+    @Test
+    void aStandbyThatAgentsetDoesNotWaitForKeepsNoCounterLocked() {
+        ownServer("-c synchronous_commit=off -c synchronous_standby_names=absent");
+        db.job("j1", "n1");
+
+        assertThat(sweep("--recovery-budget 1s").outcome())
+                .isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
 }

@@ -209,4 +209,35 @@ class MissingDocumentsTest extends Scenario {
         assertThat(cli("doctor").exit()).isEqualTo(3);
         assertThat(sweep(off).ok().number("deleted")).isOne();
     }
+
+    @Test
+    void aTableThatIsTruncatedAndPartlyReloadedInMidRunIsCountedAgain() {
+        MissingDocuments check =
+                new MissingDocuments(database(), DeleteTransactionTest.defaultRules(Instant.now()), 20);
+        assertThat(check.namespacesToSkip(Map.of("n1", 200L), false)).isEmpty();
+
+        db.sql("truncate document; insert into document table backup limit 50");
+
+        assertThat(check.namespacesToSkip(Map.of("n1", 200L), false)).containsOnly("n1");
+    }
+
+    @Test
+    void aNamespaceWithAnUnfinishedJobIsSkippedHoweverFewDocumentsAreMissing() {
+        db.job("unfinished", "n1", "PROCESSING", "1 hour");
+        db.sql("delete from document where id = 'j00001'");
+
+        assertThat(sweep("--max-missing-documents 0%").outcome())
+                .isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
+    }
+
+    @Test
+    void aSlowCountDoesNotOutlastTheRun() {
+        db.job("garbage", "n1");
+        db.sql("""
+            create function slow() returns numeric language sql as 'select 400::numeric from pg_sleep(100)';
+            create function public.ceil(numeric) returns numeric language sql as 'select public.slow()';
+            alter database %s set search_path = public, pg_catalog""".formatted(db.name));
+
+        assertThat(sweep("--max-duration 1s").outcome()).isEqualTo("exit 1, error: 0 deleted, 0 skipped, 0 failed");
+    }
 }

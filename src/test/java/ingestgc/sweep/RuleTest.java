@@ -120,7 +120,7 @@ class RuleTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"off, on", "remote_apply, remote_apply"})
+    @CsvSource({"off, local", "remote_apply, remote_apply"})
     void aDeletionIsDurableWhateverTheDatabasesDefault(String usual, String ours) {
         db.job("j1", "n1");
         db.sql("alter database " + db.name + " set synchronous_commit = " + usual);

@@ -150,4 +150,19 @@ class AnswersTest extends Scenario {
 
         assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
     }
+
+    @Test
+    void anEndpointThatComesBackWithinADayIsOwedItsWebhooksHoweverShortTheHistory() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        db.sql("delete from \"Webhook\"");
+        cli("deliver").ok();
+        moveClock("10 hours");
+        sweep("--history 6h").ok();
+
+        db.endpoint("w1", "o1", receiver.url("/"));
+
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
+    }
 }

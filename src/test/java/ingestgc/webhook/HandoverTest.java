@@ -233,4 +233,16 @@ class HandoverTest extends Scenario {
         until(() -> health.call() == 200);
         assertThat(deliveries()).containsExactly("cancelled 0 it was erased");
     }
+
+    @Test
+    void aFailureOfTheApiFailsTheRunWhenTheDeliveryWasABreakersProbe() {
+        receiver.on(TaskApiMock.PATH, status(500));
+        assertThat(sweep().exit()).isOne();
+        db.sql("insert into ingest_gc.endpoint (id, failures, paused_until) values ('w1', 16, now())");
+
+        assertThat(cli("deliver --webhook-linger 1500ms").exit()).isOne();
+
+        receiver.on(TaskApiMock.PATH, api);
+        assertThat(cli("deliver --json").ok().at("webhooks/handedOver")).isEqualTo("1");
+    }
 }
