@@ -110,7 +110,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         Sql findUnheld = Sql.of("select * from {stored} stored where not {held}")
                 .with("stored", Sql.table(Stored.class, jobs))
                 .with("held", ON_HOLD.job("job").or(ON_HOLD.owner("namespace", "organization")));
-        List<Stored> unheld = Pause.MAKE_HOLDS_WAIT.then(findUnheld).list(tx, Stored.class);
+        List<Stored> unheld = Pause.TAKE_SHARED_LOCK.then(findUnheld).list(tx, Stored.class);
         List<String> ids = unheld.stream().map(Stored::job).toList();
         if (!dryRun) {
             Sql.of(ERASE)

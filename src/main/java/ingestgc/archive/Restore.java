@@ -237,7 +237,7 @@ public final class Restore {
                                         .toList(),
                                 HOLD);
             }
-            Pause.MAKE_HOLDS_WAIT
+            Pause.TAKE_SHARED_LOCK
                     .then(RestoreTransaction.withdrawWebhooks(present))
                     .run(db.under(LONG_INDEXED));
         }

@@ -1,5 +1,6 @@
 package ingestgc.cli;
 
+import static ingestgc.db.Tables.EVENT;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.input.PastedText;
@@ -54,8 +55,8 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        WaitingDeliveries deliveries =
-                new WaitingDeliveries(call.ourTables(), call.resolveScope(lists(call.settings()))::rowsOf);
+        WaitingDeliveries deliveries = new WaitingDeliveries(
+                call.ourTables(), call.resolveScope(lists(call.settings())).rowsOf(EVENT));
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
         Set<Object> unknown = new LinkedHashSet<>(numbers);

@@ -64,7 +64,7 @@ record Invocation(
     boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
         boolean present = Migrations.upgrade(db, create);
-        DatabaseIdentity.of(db).announce(db, present);
+        DatabaseIdentity.announce(db, present);
         if (present) {
             audit.begin(db);
         }

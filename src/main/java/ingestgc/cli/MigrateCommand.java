@@ -31,14 +31,14 @@ final class MigrateCommand extends DatabaseCommand {
         call.audit().begin(db);
         if (adopt) {
             db.transaction(TransactionProfile.MIGRATION, tx -> {
-                boolean moved = DatabaseIdentity.of(db).adopt(tx);
+                boolean moved = DatabaseIdentity.adopt(tx, db.pool().settings());
                 if (moved) {
                     Watch.read(tx, false).restart(tx);
                 }
                 return moved;
             });
         }
-        DatabaseIdentity.of(db).announce(db, true);
+        DatabaseIdentity.announce(db, true);
         record Migrated(int version, int applied, boolean adopted) {}
         call.out()
                 .summary(

@@ -1,17 +1,13 @@
 package ingestgc.cli;
 
 import static ingestgc.db.Tables.EVENT;
-import static ingestgc.host.HostTables.WEBHOOK;
-import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
-import ingestgc.db.Sql;
 import ingestgc.input.PastedText;
 import ingestgc.input.TimeArgument;
-import ingestgc.input.UsageException;
-import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.webhook.Outbox;
+import ingestgc.webhook.Subscriptions;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -41,10 +37,7 @@ final class ReplayCommand extends DatabaseCommand {
         Database db = call.db();
         String id = PastedText.clean(endpoint);
         Database ourTables = call.ourTables();
-        SafetyChecks.requireVisible(db, WEBHOOK);
-        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.ID.eq(id))).run(db) == 0) {
-            throw new UsageException("no endpoint has the id " + id);
-        }
+        Subscriptions.requireEndpoint(db, id);
         Period.Resolved times = Period.resolve(call, since, null);
         int replayed = Outbox.replay(
                 ourTables, id, times.since().orElseThrow(), call.resolveScope().rowsOf(EVENT));

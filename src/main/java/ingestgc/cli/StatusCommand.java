@@ -1,5 +1,6 @@
 package ingestgc.cli;
 
+import static ingestgc.db.Tables.EVENT;
 import static ingestgc.db.TransactionProfile.REPORT;
 import static java.util.stream.Collectors.joining;
 
@@ -135,7 +136,8 @@ final class StatusCommand extends DatabaseCommand {
         Database db = call.ourTables();
         ResultWriter out = call.out();
         Choice choice = new Choice(List.of(), PastedText.ids(endpoints));
-        WaitingDeliveries deliveries = new WaitingDeliveries(db, call.resolveScope()::rowsOf);
+        WaitingDeliveries deliveries =
+                new WaitingDeliveries(db, call.resolveScope().rowsOf(EVENT));
         int latest = all ? LATEST_WITH_ALL : LATEST;
         long limit = all || json ? Long.MAX_VALUE : ROWS;
 

@@ -47,20 +47,20 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
         }
     }
 
-    /** Takes one step of a statement that has the part {@code limit}, and returns how many rows it met. */
+    /** Takes one step of a statement that has the part {@code limit}, and returns how many rows it returned or changed. */
     public int next(SqlExecutor db, Sql sql) {
         return next(size -> sql.with("limit", size).run(db));
     }
 
     /**
-     * Takes such steps until one meets fewer rows than its limit. Returns false if the deadline came first. It always
+     * Takes such steps until one handles fewer rows than its limit. Returns false if the deadline came first. It always
      * takes one step, so that every run makes progress.
      */
     public boolean drain(SqlExecutor db, Sql sql, Deadline deadline) {
         return drain(deadline, limit -> sql.with("limit", limit).run(db));
     }
 
-    /** The same for a step that is told its limit, and returns how many rows it met. */
+    /** The same for a step that is told its limit, and returns how many rows it handled. */
     public boolean drain(Deadline deadline, IntUnaryOperator step) {
         while (next(size -> step.applyAsInt(size) >= size)) {
             if (deadline.isOver()) {

@@ -4,10 +4,8 @@ import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.HOLD;
 import static ingestgc.db.TransactionProfile.LONG_INDEXED;
 import static ingestgc.db.TransactionProfile.REPORT;
-import static java.util.stream.Collectors.toMap;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.select;
-import static org.jooq.impl.DSL.selectCount;
 import static org.jooq.impl.DSL.val;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
@@ -24,6 +22,7 @@ import ingestgc.host.IdKind;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -104,11 +103,16 @@ public record Holds(Database db) {
 
     /** How many holds of each kind are in force, without the pauses. */
     public static Map<String, Long> countByKind(SqlExecutor db) {
-        return Stream.of(IdKind.values())
-                .collect(toMap(
-                        IdKind::label,
-                        kind -> Sql.of(selectCount().from(HOLD).where(HOLD.KIND.eq(kind.literal()), IN_FORCE))
-                                .one(db, Long.class)));
+        record Count(String kind, long count) {}
+        Map<String, Long> counts = new HashMap<>();
+        Stream.of(IdKind.values()).forEach(kind -> counts.put(kind.label(), 0L));
+        Sql.of(select(HOLD.KIND, DSL.count())
+                        .from(HOLD)
+                        .where(HOLD.KIND.ne(EVERYTHING), IN_FORCE)
+                        .groupBy(HOLD.KIND))
+                .list(db, Count.class)
+                .forEach(one -> counts.put(one.kind(), one.count()));
+        return counts;
     }
 
     /** The holds in force on these targets, the one that ends last first. */

@@ -23,7 +23,7 @@ public final class Pause {
      * Takes the lock in shared mode. Every transaction that deletes, erases or claims starts with it. The key is
      * "gcpaused" in ASCII.
      */
-    public static final Sql MAKE_HOLDS_WAIT =
+    public static final Sql TAKE_SHARED_LOCK =
             Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
     private Pause() {}

@@ -83,8 +83,8 @@ public final class Doctor {
         report("server version", findings, "ok", server.version());
         report("schema", findings, "ok", "");
         report("grants", findings, noTables ? "skipped" : "ok", "");
-        HAZARDS.forEach(
-                check -> report(check, findings, SafetyChecks.canCheckHazards(findings) ? "ok" : "skipped", ""));
+        String withoutFinding = SafetyChecks.canCheckHazards(findings) ? "ok" : "skipped";
+        HAZARDS.forEach(check -> report(check, findings, withoutFinding, ""));
         if (Grants.onSchemas(db, true).isEmpty()) {
             attempt("our schema", () -> add("our schema", "ok", ourSchema()));
         }
@@ -102,7 +102,7 @@ public final class Doctor {
         if (Migrations.isPending(db, SchemaState.read(db))) {
             return "the first run brings it to version " + Migrations.LATEST;
         } else if (settings.webhooks().enabled()) {
-            DatabaseIdentity.of(db).requireReal(db);
+            DatabaseIdentity.requireReal(db);
         }
         if (Pause.isOn(db)) {
             add("pause", "warn", "collecting and sending are paused");

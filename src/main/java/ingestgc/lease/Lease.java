@@ -82,13 +82,13 @@ public final class Lease implements AutoCloseable {
                 LEASE.HOLDER.eq(holder),
                 LEASE.EXPIRES_AT.le(NOW),
                 stale.map(LEASE.EXPIRES_AT::eq).orElse(falseCondition()));
-        Sql takeOrGetExpiry = Sql.of(update(LEASE)
+        Sql take = Sql.of(update(LEASE)
                         .set(LEASE.HOLDER, holder)
                         .set(LEASE.EXPIRES_AT, ServerTime.after(LIFETIME))
                         .where(free))
                 .then(select(LEASE.HOLDER, LEASE.EXPIRES_AT).from(LEASE));
         record Row(@Nullable UUID holder, Instant expiresAt) {}
-        Row lease = takeOrGetExpiry.one(db, Row.class);
+        Row lease = take.one(db, Row.class);
         return holder.equals(lease.holder()) ? Optional.empty() : Optional.of(lease.expiresAt());
     }
 

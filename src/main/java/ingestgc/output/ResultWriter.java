@@ -17,7 +17,9 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
     }
 
     final PrintWriter out;
+    /** The lists that narrowed the command, or empty. */
     private String limit = "";
+
     private String summary = "";
 
     ResultWriter(PrintWriter out) {

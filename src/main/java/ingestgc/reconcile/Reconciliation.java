@@ -89,7 +89,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
 
     /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
     private List<Drift> page(CounterKind counter, Optional<Drift> last) {
-        String due =
+        String expected =
                 counter == CounterKind.PAGES ? "o.\"totalPages\"::numeric - coalesce(total, 0)" : "coalesce(total, 0)";
         return Sql.of("""
                 with counted as (
@@ -99,18 +99,18 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                     from public.namespace n join public.organization o on o.id = n."organizationId"
                     left join ({rows}) found on found.id = n.id),
                 compared as (
-                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as due, obstacle
+                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as expected, obstacle
                     from counted where selected
                     union all
-                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, due), due,
+                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, expected), expected,
                            case when {always} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
                                min(coalesce(obstacle, case when not selected and abs(stored - actual) >= 1e-6
                                                            then 'namespace ' || id || ' differs too, and the lists leave it out' end)) as obstacle
-                        from counted group by 1) own on own.organization = o.id, lateral (select {due} as due) due
+                        from counted group by 1) own on own.organization = o.id, lateral (select {expected} as expected) expected
                     where {organization} and ({everyNamespace} or selected))
-                select kind, id, counter, {what} as what, obstacle is null as at_rest, due - stored as difference,
+                select kind, id, counter, {what} as what, obstacle is null as at_rest, expected - stored as difference,
                        coalesce(obstacle, case when counter = 'deletedPages' and actual < stored
                                                then 'the customer was promised these pages, so they are never lowered' end) as obstacle,
                        trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
@@ -127,7 +127,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("namespaceName", counter.column(IdKind.NAMESPACE).getName())
                 .with("organizationCounter", counter.column(IdKind.ORGANIZATION))
                 .with("organizationName", counter.column(IdKind.ORGANIZATION).getName())
-                .with("due", Sql.of(due))
+                .with("expected", Sql.of(expected))
                 .with("selected", scope.owners())
                 .with("organization", scope.organization())
                 .with("everyNamespace", scope.namespaces().isEmpty())

@@ -155,7 +155,7 @@ final class Maintenance {
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
         return db.transaction(BRIEF, tx -> {
-            if (!Pause.MAKE_HOLDS_WAIT.then(mayGoOn).one(tx, Boolean.class)) {
+            if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new PostponedException();
             }
             return tx.execute(sql);

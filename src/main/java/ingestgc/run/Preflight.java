@@ -43,12 +43,12 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
                 rules = rules.withSchema(SchemaState.read(db));
             }
             if (settings.webhooks().enabled()) {
-                DatabaseIdentity.of(db).requireReal(db);
+                DatabaseIdentity.requireReal(db);
             }
-            DatabaseIdentity.of(db).announce(db, true);
+            DatabaseIdentity.announce(db, !settings.webhooks().enabled());
             new ListedIds(db).remember(rules.selection().scope());
         } else if (rules.schema().status() == SchemaState.Status.READY) {
-            DatabaseIdentity.of(db).warnIfClone(db);
+            DatabaseIdentity.warnIfClone(db);
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
         return new Preflight(

@@ -104,7 +104,8 @@ public final class Run {
             DryRun dryRun = new DryRun(
                     db, preflight.rules(), settings.sweep(), settings.webhooks().enabled(), progress);
             stop = dryRun.run(collecting, jobs, namespaces);
-            failOnMissingDocumentsAndWarn();
+            failIfDocumentsAreMissing();
+            logWarnings();
             backlog = switch (schema.status()) {
                 case READY, ABSENT -> WebhookBacklog.count(schema.tablesOrEmpty(db));
                 case UNREADABLE, OUTDATED -> Optional.empty();
@@ -125,7 +126,8 @@ public final class Run {
                 Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.bookkeeping(), progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
             }
-            failOnMissingDocumentsAndWarn();
+            failIfDocumentsAreMissing();
+            logWarnings();
             // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
             store();
         }
@@ -172,11 +174,13 @@ public final class Run {
         return watch;
     }
 
-    /** Fails the run if documents are missing, and logs what else an operator should know of the sweep. */
-    private void failOnMissingDocumentsAndWarn() {
-        SweepResult result = progress.result();
-        DocumentShortfall.refusal(result.missingDocuments())
+    private void failIfDocumentsAreMissing() {
+        DocumentShortfall.refusal(progress.result().missingDocuments())
                 .ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));
+    }
+
+    private void logWarnings() {
+        SweepResult result = progress.result();
         switch (stop) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");

@@ -106,7 +106,7 @@ public final class Service {
         try {
             // Healthy again only when the database has answered.
             if (settings.webhooks().enabled()) {
-                DatabaseIdentity.of(db).requireReal(db);
+                DatabaseIdentity.requireReal(db);
             }
             deliveryFailed = false;
             dispatcher.serve(db, Deadline.never(cancellation));

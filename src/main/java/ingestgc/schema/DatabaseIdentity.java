@@ -16,14 +16,12 @@ import org.slf4j.LoggerFactory;
  * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a
  * snapshot changes only the address.
  */
-public record DatabaseIdentity(ConnectionSettings connection) {
+public final class DatabaseIdentity {
     private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
     private static final String MAY_BE_A_CLONE = " is not where the ingest_gc schema was made or adopted,"
             + " so it may be a copy of the database, a clone that has real customers' endpoints";
 
-    public static DatabaseIdentity of(Database db) {
-        return new DatabaseIdentity(db.pool().settings());
-    }
+    private DatabaseIdentity() {}
 
     /** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
     private static Sql cluster(SqlExecutor db) {
@@ -45,7 +43,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
      * For each host of the URL, an array of two names, either of which identifies it. A pooler on the same host changes
      * the URL's port but not the server's own. A failover behind a proxy may do the opposite.
      */
-    private Sql addresses() {
+    private static Sql addresses(ConnectionSettings connection) {
         record Host(String host, int port) {}
         List<Host> hosts = connection.hosts().stream()
                 .map(address -> new Host(machine(address), address.getPort()))
@@ -73,7 +71,7 @@ public record DatabaseIdentity(ConnectionSettings connection) {
      * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case
      * the other addresses are forgotten.
      */
-    public boolean adopt(SqlExecutor tx) {
+    public static boolean adopt(SqlExecutor tx, ConnectionSettings connection) {
         boolean moved = !isSameCluster(tx);
         Sql.of("""
                 insert into ingest_gc.home (cluster, database, addresses)
@@ -82,40 +80,38 @@ public record DatabaseIdentity(ConnectionSettings connection) {
                     addresses = array(select unnest(excluded.addresses) union select unnest(home.addresses) where not {moved})
                 """)
                 .with("here", cluster(tx))
-                .with("addresses", addresses())
+                .with("addresses", addresses(connection))
                 .with("moved", moved)
                 .run(tx);
         Replication.advanceSequences(tx);
         return moved;
     }
 
-    boolean isClone(SqlExecutor db) {
-        return !isSameCluster(db)
-                || Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
-                                .with("addresses", addresses())
-                                .run(db)
-                        > 0;
+    static boolean isClone(SqlExecutor db, ConnectionSettings connection) {
+        Sql unknownHosts = Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
+                .with("addresses", addresses(connection));
+        return !isSameCluster(db) || unknownHosts.run(db) > 0;
     }
 
-    public void requireReal(SqlExecutor db) {
-        if (isClone(db)) {
-            throw DatabaseException.unsuitable(connection.describe() + MAY_BE_A_CLONE
+    public static void requireReal(Database db) {
+        if (isClone(db, db.pool().settings())) {
+            throw DatabaseException.unsuitable(db.pool().settings().describe() + MAY_BE_A_CLONE
                     + ": set `webhooks: off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
         }
     }
 
-    /** Logs which database a command is about to change, and warns if it is a clone. */
-    public void announce(SqlExecutor db, boolean hasSchema) {
-        if (!(hasSchema && warnIfClone(db))) {
-            LOG.info("working on {}", connection.describe());
+    /** Logs which database a command is about to change. If asked to check, it warns of a clone, which needs our schema. */
+    public static void announce(Database db, boolean checkForClone) {
+        if (!(checkForClone && warnIfClone(db))) {
+            LOG.info("working on {}", db.pool().settings().describe());
         }
     }
 
     /** Returns whether it warned. */
-    public boolean warnIfClone(SqlExecutor db) {
-        boolean clone = isClone(db);
+    public static boolean warnIfClone(Database db) {
+        boolean clone = isClone(db, db.pool().settings());
         if (clone) {
-            LOG.warn("{}{}", connection.describe(), MAY_BE_A_CLONE);
+            LOG.warn("{}{}", db.pool().settings().describe(), MAY_BE_A_CLONE);
         }
         return clone;
     }

@@ -119,7 +119,7 @@ public final class Migrations {
      */
     private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
         if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
-            DatabaseIdentity.of(db).adopt(tx);
+            DatabaseIdentity.adopt(tx, db.pool().settings());
         }
     }
 

@@ -236,7 +236,7 @@ public record DeleteTransaction(Rules rules, Bookkeeping bookkeeping) implements
     /** Step 2. {@code restore} shares it, and steps 1, 4, 7 and 8. */
     public static Sql lockTables(Sql ourRows) {
         return Sql.of(LOCK_TABLES)
-                .with("sharedPauseLock", Pause.MAKE_HOLDS_WAIT)
+                .with("sharedPauseLock", Pause.TAKE_SHARED_LOCK)
                 .with("ourRows", ourRows);
     }
 

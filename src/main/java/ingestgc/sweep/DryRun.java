@@ -78,9 +78,13 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
             page.forEach(jobs);
             jobsLeft -= page.size();
         }
-        forecasts.values().forEach(namespace -> progress.addForecast(namespace.eligible(), namespace.webhooks()));
+        progress.setForecast(
+                settings.maxJobs() - jobsLeft,
+                forecasts.values().stream()
+                        .mapToLong(NamespaceForecast::webhooks)
+                        .sum());
         forecasts.values().forEach(namespaces);
-        progress.addShortfalls(scan.shortfalls(), true);
+        progress.setShortfalls(scan.shortfalls());
         progress.setTime(Durations.since(start));
         return scan.stopReason(deadline);
     }

@@ -48,13 +48,16 @@ public final class ScanCursor {
 
     /** Only the run that has the lease can move it. */
     void moveTo(String job, UUID run) {
+        if (job.equals(position)) {
+            return;
+        }
         Sql move = Sql.of(insertInto(CURSOR, CURSOR.SELECTION, CURSOR.AFTER_JOB)
                 .select(select(key, val(job)).where(Lease.fence(run)))
                 .onConflict(CURSOR.SELECTION)
                 .doUpdate()
                 .set(CURSOR.AFTER_JOB, job)
                 .set(CURSOR.MOVED_AT, NOW));
-        if (!job.equals(position) && move.run(db) == 0) {
+        if (move.run(db) == 0) {
             throw new LeaseLostException();
         }
         position = job;

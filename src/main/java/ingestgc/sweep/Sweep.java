@@ -37,6 +37,7 @@ public record Sweep(
     private StopReason collectChanges(Watch watch, Deadline deadline) {
         ChangeQueue changes = new ChangeQueue(db, run);
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half());
+        // A full scan only refills the queue, but it is what the report should name.
         progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
         StopReason stop = collect(
                 ScanKind.CHANGES, deadline, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
@@ -74,7 +75,7 @@ public record Sweep(
             }
             return scan.stopReason(deadline);
         } finally {
-            progress.addShortfalls(scan.shortfalls(), false);
+            progress.setShortfalls(scan.shortfalls());
         }
     }
 

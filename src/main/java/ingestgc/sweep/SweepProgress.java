@@ -5,6 +5,7 @@ import ingestgc.sweep.SweepResult.NegativeCounter;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.TreeMap;
 
 /**
@@ -14,21 +15,23 @@ import java.util.TreeMap;
 public final class SweepProgress {
     private final Map<String, NegativeCounter> negativeCounters = new TreeMap<>();
     private long found;
-    private long finished;
-    private long eligible;
+
     private long deleted;
     private long skipped;
     private long failed;
     private long queued;
+    private OptionalLong forecast = OptionalLong.empty();
     private Duration time = Duration.ZERO;
     private ScanKind scan = ScanKind.FULL;
     private List<DocumentShortfall> shortfalls = List.of();
 
+    /** The jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible. */
     public synchronized SweepResult result() {
+        long withheld = shortfalls.stream().mapToLong(DocumentShortfall::jobs).sum();
         return new SweepResult(
-                eligible,
+                forecast.orElse(finished() + withheld),
                 deleted,
-                skipped,
+                skipped + withheld,
                 failed,
                 queued,
                 List.copyOf(negativeCounters.values()),
@@ -44,7 +47,7 @@ public final class SweepProgress {
 
     /** How many of those are deleted, skipped or failed. */
     public synchronized long finished() {
-        return finished;
+        return deleted + skipped + failed;
     }
 
     synchronized long deleted() {
@@ -57,8 +60,7 @@ public final class SweepProgress {
 
     /** Of two values of one negative counter, the lower is kept, since it is the later. */
     synchronized void addCommitted(Committed batch) {
-        finished += batch.total();
-        eligible += batch.total();
+
         deleted += batch.total();
         queued += batch.queued();
         batch.negativeCounters()
@@ -67,29 +69,21 @@ public final class SweepProgress {
     }
 
     synchronized void addSkipped(long jobs) {
-        finished += jobs;
-        eligible += jobs;
         skipped += jobs;
     }
 
     synchronized void addFailed(long jobs) {
-        finished += jobs;
-        eligible += jobs;
         failed += jobs;
     }
 
     /** What a dry run would delete and queue. */
-    synchronized void addForecast(long jobs, long deliveries) {
-        eligible += jobs;
-        queued += deliveries;
+    synchronized void setForecast(long jobs, long deliveries) {
+        forecast = OptionalLong.of(jobs);
+        queued = deliveries;
     }
 
-    /** A dry run does not count the jobs of these namespaces as eligible. */
-    synchronized void addShortfalls(List<DocumentShortfall> namespaces, boolean dryRun) {
-        long jobs = namespaces.stream().mapToLong(DocumentShortfall::jobs).sum();
+    synchronized void setShortfalls(List<DocumentShortfall> namespaces) {
         shortfalls = namespaces;
-        skipped += jobs;
-        eligible += dryRun ? 0 : jobs;
     }
 
     synchronized void setScan(ScanKind kind) {

@@ -62,9 +62,9 @@ public record ChangeQueue(Database db, UUID run) {
     private static final String NOTED_CANDIDATES = """
             (select j.* from (
                 select id from (select job_id as id, namespace_id as "namespaceId", status, updated_at as "updatedAt"
-                                from ingest_gc.noted where {notes}) j
+                                from ingest_gc.noted where {window}) j
                 where status is null or case when {jobRules} then "namespaceId" in (select unnest(array(
-                    select n.id from (select distinct namespace_id from ingest_gc.noted where {notes}) listed, {owners}
+                    select n.id from (select distinct namespace_id from ingest_gc.noted where {window}) listed, {owners}
                     where {ownerRules}))) end
                 offset 0) noted,
              lateral (select {columns} from public.ingest_job j where {job} offset 0) j offset 0)
@@ -82,7 +82,7 @@ public record ChangeQueue(Database db, UUID run) {
         return Sql.of(NOTED_CANDIDATES)
                 .with("columns", HostTables.ruleColumns(JOB))
                 .with("job", HostTables.jobWithId("noted.id"))
-                .with("notes", window.contains(NOTED.JOB_ID))
+                .with("window", window.contains(NOTED.JOB_ID))
                 .with("owners", HostTables.ownersOf("listed.namespace_id"))
                 .with("ownerRules", rules.aboutOwners())
                 .with("jobRules", rules.about(About.STATUS_AGE_OR_NAMESPACE, About.OUR_TABLES));

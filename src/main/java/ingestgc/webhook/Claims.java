@@ -33,6 +33,9 @@ final class Claims {
      * In order: the endpoints that are still enabled, the probes that this process has won, the ready deliveries, and those
      * of them that fit in memory. It parks those that can never be sent, and claims the rest.
      *
+     * <p>The column {@code forgiven} counts the attempts that do not count towards {@code webhook-max-attempts}: those before
+     * a {@code retry}, and those that were throttled or met a stale connection.
+     *
      * <p>When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
      * Probes take the oldest and the newest delivery by turns, so that bodies which a receiver refuses, at either end
      * of its queue, cannot keep the breaker open.
@@ -133,7 +136,7 @@ final class Claims {
         AtomicInteger tries = new AtomicInteger();
         return db.transaction(
                 BRIEF,
-                tx -> Pause.MAKE_HOLDS_WAIT
+                tx -> Pause.TAKE_SHARED_LOCK
                         .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
                         .then(take)
                         .list(tx, Claim.class));

@@ -28,6 +28,9 @@ public enum DeliveryState implements Labelled {
     /** A person dropped it. */
     FORGOTTEN;
 
+    /** The delivery is pending or parked. */
+    static final Condition IS_WAITING = isAnyOf(PENDING, PARKED);
+
     private Set<DeliveryState> predecessors() {
         return switch (this) {
             // A delivery becomes pending again by `retry`, by `replay`, or when its deleted endpoint comes back.

@@ -100,7 +100,7 @@ final class DirectSender implements Sender {
             HttpAttempt attempt = new HttpAttempt(http.newCall(request(url, claim)));
             Response response;
             try {
-                response = attempt.head(deadline);
+                response = attempt.send(deadline);
             } catch (IOException e) {
                 return unanswered(claim, attempt, e, System.nanoTime() - deadline >= 0);
             }

@@ -195,7 +195,7 @@ public final class Dispatcher implements AutoCloseable {
 
     private void housekeep(Database db, UnusableEndpoints unusable, Deadline deadline) {
         // The database can be swapped for a clone, or have its rows hidden, under a process that stays up.
-        DatabaseIdentity.of(db).requireReal(db);
+        DatabaseIdentity.requireReal(db);
         SafetyChecks.requireVisible(db, ORGANIZATION, WEBHOOK);
         // This goes on during a pause, which may last longer than the time that an endpoint has to come back.
         unusable.revive();

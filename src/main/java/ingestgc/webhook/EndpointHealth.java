@@ -120,7 +120,7 @@ public final class EndpointHealth {
     }
 
     /**
-     * Counts each endpoint's failures in a row. A success or a rejection shows that the endpoint answers, and starts the
+     * Counts each endpoint's failures in a row. A success or a rejection shows that the endpoint works, and starts the
      * count again. A breaker stays open for as long as the endpoint has been failing, so the time doubles at each probe.
      *
      * <p>An endpoint that throttles us gets nothing for the time that it asks. Each such wait halves its concurrency, and
@@ -134,16 +134,16 @@ public final class EndpointHealth {
         return Sql.of("""
                 insert into ingest_gc.endpoint (id) select id from {responses} s where failures > 0 on conflict do nothing;
                 update ingest_gc.endpoint e
-                set failures = case when answers > 0 then 0 else e.failures + s.failures end,
-                    failing_since = case when answers > 0 or e.failures = 0 then now() else failing_since end,
+                set failures = case when resets > 0 then 0 else e.failures + s.failures end,
+                    failing_since = case when resets > 0 or e.failures = 0 then now() else failing_since end,
                     reason = coalesce(nullif(s.reason, ''), e.reason),
-                    given_up = answers = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
-                    concurrency = case when throttled_for = '0' then concurrency + answers * {increase}
+                    given_up = resets = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
+                    concurrency = case when throttled_for = '0' then concurrency + resets * {increase}
                                        when paused_until > now() and concurrency is not null then concurrency
                                        else greatest(1, coalesce(concurrency, {full}) / 2) end,
                     paused_until = greatest(now() + nullif(throttled_for, '0'), case
-                        when answers > 0 and (probe or concurrency is null) then null
-                        when answers = 0 and s.failures > 0 and e.failures + s.failures >= {toOpen} and (probe or e.failures < {toOpen})
+                        when resets > 0 and (probe or concurrency is null) then null
+                        when resets = 0 and s.failures > 0 and e.failures + s.failures >= {toOpen} and (probe or e.failures < {toOpen})
                             then now() + greatest(shortest_open, least(now() - failing_since, {longestOpen}))
                         else paused_until end)
                 from {responses} s where e.id = s.id;
@@ -162,13 +162,13 @@ public final class EndpointHealth {
     /**
      * What some attempts say of one endpoint.
      *
-     * @param answers its successes and its immediate rejections, such as 410. A 500 is a failure instead.
+     * @param resets the attempts that reset its count of failures: successes, and immediate rejections such as 410
      * @param probe whether one of the attempts was its circuit breaker's probe
      * @param shortestOpen for how long its breaker stays open at least, should these failures open it
      */
     private record Responses(
             String id,
-            int answers,
+            int resets,
             int failures,
             boolean probe,
             Duration throttledFor,
@@ -193,7 +193,7 @@ public final class EndpointHealth {
         Responses plus(Responses next) {
             return new Responses(
                     id,
-                    answers + next.answers,
+                    resets + next.resets,
                     failures + next.failures,
                     probe || next.probe,
                     Durations.max(throttledFor, next.throttledFor),

@@ -22,14 +22,14 @@ final class HttpAttempt extends EventListener {
     private final Call call;
     private boolean connected;
     private boolean reused;
-    private @Nullable Response head;
+    private @Nullable Response received;
 
     HttpAttempt(Call call) {
         this.call = call;
     }
 
     /** Sends the request. The response has no body, and needs no closing. */
-    Response head(long deadline) throws IOException {
+    Response send(long deadline) throws IOException {
         call.addEventListener(this);
         call.timeout().deadlineNanoTime(deadline);
         try (Response response = call.execute()) {
@@ -37,10 +37,10 @@ final class HttpAttempt extends EventListener {
             return response;
         } catch (IOException | RuntimeException e) {
             // OkHttp throws on a 204 with a body, a 407, a negative length or a huge Retry-After, among others.
-            if (head == null) {
+            if (received == null) {
                 throw e;
             }
-            return head;
+            return received;
         }
     }
 
@@ -75,6 +75,6 @@ final class HttpAttempt extends EventListener {
 
     @Override
     public void responseHeadersEnd(Call call, Response response) {
-        head = response;
+        received = response;
     }
 }

@@ -5,8 +5,8 @@ import static java.util.stream.Collectors.toMap;
 import ingestgc.time.Durations;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import ingestgc.webhook.Outcome.Abandoned;
-import ingestgc.webhook.Outcome.Deferred;
 import ingestgc.webhook.Outcome.Failed;
+import ingestgc.webhook.Outcome.NotStarted;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -208,7 +208,7 @@ final class InFlight implements AutoCloseable {
                 && (endpoint.halted
                         || Durations.hasPassed(
                                 START_WITHIN, endpoint.waiting.element().since()))) {
-            end(endpoint.waiting.remove(), new Deferred(""));
+            end(endpoint.waiting.remove(), new NotStarted());
         }
     }
 

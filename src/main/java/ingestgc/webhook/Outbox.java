@@ -70,8 +70,8 @@ public final class Outbox {
     }
 
     /**
-     * Cancels the webhooks of the jobs in this array. The events come second, since a dispatcher may be making one from its
-     * record in {@code ingest_gc.owed} just now.
+     * Cancels the webhooks of the jobs in this array. It deletes from {@code ingest_gc.owed} first. If a dispatcher is
+     * making an event from that row, the DELETE waits for it, and the next statement sees the event.
      */
     public static Sql withdrawJobs(Object jobs, String reason) {
         return Sql.of("delete from ingest_gc.owed where job_id collate \"C\" = any({jobs})")

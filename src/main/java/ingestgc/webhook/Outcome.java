@@ -28,12 +28,11 @@ sealed interface Outcome {
     /** We stopped before the receiver answered. That says nothing about the endpoint. */
     record Abandoned() implements Outcome {}
 
-    /**
-     * The endpoint was never tried, so the claim is undone.
-     *
-     * @param reason why Agentset's task API did not take it, or empty if no request was made at all
-     */
+    /** Agentset's task API did not take it, so the endpoint was never tried. */
     record Deferred(String reason) implements Outcome {}
+
+    /** No request was made, because the claim waited too long or its endpoint had just failed. */
+    record NotStarted() implements Outcome {}
 
     default boolean isSuccess() {
         return this instanceof Delivered || this instanceof HandedOver;

@@ -58,6 +58,8 @@ record Settlement(
                     !claim.probe());
         } else if (outcome instanceof Deferred deferred) {
             return new Settlement(attempt, "", 0, DeliveryState.PENDING, deferred.reason(), none, true);
+        } else if (outcome instanceof Outcome.NotStarted) {
+            return new Settlement(attempt, "", 0, DeliveryState.PENDING, "", none, true);
         }
         boolean stale = outcome instanceof Outcome.Stale;
         boolean uncounted = stale || settings.handover().isPresent();
@@ -75,7 +77,8 @@ record Settlement(
         return attempt.claim();
     }
 
-    boolean isDeferred() {
-        return attempt.outcome() instanceof Deferred;
+    /** The endpoint was never tried, so no attempt is stored. */
+    boolean undoesClaim() {
+        return attempt.outcome() instanceof Deferred || attempt.outcome() instanceof Outcome.NotStarted;
     }
 }

@@ -77,23 +77,23 @@ final class Settlements {
     private Settlements() {}
 
     static void store(Database db, List<Settlement> all, WebhookSettings settings) {
-        List<Row> deferred = new ArrayList<>();
+        List<Row> undone = new ArrayList<>();
         List<Row> successes = new ArrayList<>();
         List<Row> failures = new ArrayList<>();
         for (int i = 0; i < all.size(); i++) {
             Settlement one = all.get(i);
-            (one.isDeferred() ? deferred : one.attempt().outcome().isSuccess() ? successes : failures)
+            (one.undoesClaim() ? undone : one.attempt().outcome().isSuccess() ? successes : failures)
                     .add(Row.of(i, one));
         }
         List<String> unsentProbes = all.stream()
-                .filter(one -> one.isDeferred() && one.claim().probe())
+                .filter(one -> one.undoesClaim() && one.claim().probe())
                 .map(one -> one.claim().endpoint())
                 .toList();
         db.transaction(BRIEF, tx -> {
             List<Integer> counted =
                     new ArrayList<>(successes.stream().map(Row::index).toList());
-            if (!deferred.isEmpty()) {
-                Claims.undo(Sql.table(Row.class, deferred))
+            if (!undone.isEmpty()) {
+                Claims.undo(Sql.table(Row.class, undone))
                         .then(EndpointHealth.allowProbes(unsentProbes))
                         .run(tx);
             }

@@ -1,10 +1,14 @@
 package ingestgc.webhook;
 
+import static ingestgc.host.HostTables.WEBHOOK;
 import static java.util.stream.Collectors.toMap;
+import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
+import ingestgc.input.UsageException;
+import ingestgc.safety.SafetyChecks;
 import java.util.Collection;
 import java.util.Map;
 
@@ -25,7 +29,7 @@ public final class Subscriptions {
     private Subscriptions() {}
 
     /** How many deliveries each job of these namespaces would cause. */
-    public static Map<String, Integer> fanOut(SqlExecutor tx, Collection<String> namespaces) {
+    public static Map<String, Integer> fanOut(SqlExecutor db, Collection<String> namespaces) {
         record FanOut(String id, int endpoints) {}
         return Sql.of("""
                 select n.id, cardinality({endpoints}) as endpoints
@@ -34,8 +38,16 @@ public final class Subscriptions {
                 .with("owners", HostTables.ownersOf("asked.id"))
                 .with("endpoints", ENDPOINTS)
                 .with("ids", namespaces)
-                .list(tx, FanOut.class)
+                .list(db, FanOut.class)
                 .stream()
                 .collect(toMap(FanOut::id, FanOut::endpoints));
+    }
+
+    /** Refuses an id that no endpoint has. */
+    public static void requireEndpoint(SqlExecutor db, String id) {
+        SafetyChecks.requireVisible(db, WEBHOOK);
+        if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.ID.eq(id))).run(db) == 0) {
+            throw new UsageException("no endpoint has the id " + id);
+        }
     }
 }

@@ -50,9 +50,7 @@ record UnusableEndpoints(Database db, DeliveryLog log, Deadline deadline) {
     /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
     void cancelOrPark(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
-        Condition unsent = endpoint.deleted()
-                ? DeliveryState.isAnyOf(DeliveryState.PENDING, DeliveryState.PARKED)
-                : DeliveryState.isAnyOf(DeliveryState.PENDING);
+        Condition unsent = endpoint.deleted() ? DeliveryState.IS_WAITING : DeliveryState.isAnyOf(DeliveryState.PENDING);
         String reason = String.valueOf(endpoint.unusableReason());
         if (endpoint.deleted()) {
             Sql.of(insertInto(VANISHED)

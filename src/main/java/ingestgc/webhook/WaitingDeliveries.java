@@ -21,7 +21,6 @@ import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.Field;
@@ -30,11 +29,10 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator sees of waiting deliveries, and does about them. */
-public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope) {
+/** What an operator sees of waiting deliveries, and does about them. The scope is a condition on their events e. */
+public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
-    private static final Condition WAITING = DeliveryState.isAnyOf(DeliveryState.PENDING, DeliveryState.PARKED);
 
     /** Those that are parked, and the pending ones that wait or have used attempts, unless they are being sent just now. */
     private static final Condition RETRIABLE = PARKED.or(DSL.and(
@@ -85,7 +83,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
                       where {scope} group by endpoint_id) waiting
                      left join ingest_gc.endpoint using (id)
                 order by parked desc, pending desc, id
-                """).with("scope", scope.apply(EVENT)).list(db.under(REPORT), Summary.class);
+                """).with("scope", scope).list(db.under(REPORT), Summary.class);
     }
 
     /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
@@ -95,7 +93,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
 
     /** The same for those that are parked or pending. */
     public Stream<Delivery> waiting(Choice choice) {
-        return list(choice, WAITING);
+        return list(choice, DeliveryState.IS_WAITING);
     }
 
     private Stream<Delivery> list(Choice choice, Condition states) {
@@ -108,7 +106,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
                             DELIVERY.ENDPOINT_ID.as("endpoint"),
                             EVENT.JOB_ID.as("job"))
                     .from(withEvents())
-                    .where(states, choice.condition(), scope.apply(EVENT))
+                    .where(states, choice.condition(), scope)
                     .orderBy(DELIVERY.ID)
                     .seek(last.map(Delivery::number).orElse(0L))
                     .limit(PAGE);
@@ -118,8 +116,9 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
 
     /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
     public Retried retry(Choice choice) {
-        Query endpoints =
-                select(DELIVERY.ENDPOINT_ID).from(withEvents()).where(WAITING, choice.condition(), scope.apply(EVENT));
+        Query endpoints = select(DELIVERY.ENDPOINT_ID)
+                .from(withEvents())
+                .where(DeliveryState.IS_WAITING, choice.condition(), scope);
         List<Boolean> wereWaiting = Sql.of(
                         "delete from ingest_gc.endpoint where id in ({endpoints}) returning paused_until > now() or failures >= {toOpen}")
                 .with("toOpen", EndpointHealth.FAILURES_TO_OPEN)
@@ -155,7 +154,7 @@ public record WaitingDeliveries(Database db, Function<Table<?>, Condition> scope
     private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();
         Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {
-            Pause.MAKE_HOLDS_WAIT.run(tx);
+            Pause.TAKE_SHARED_LOCK.run(tx);
             return change.apply(tx, Sql.among(DELIVERY.ID, ids));
         }));
         Chunks.each(list(choice, states).map(Delivery::number), PAGE, changePage);

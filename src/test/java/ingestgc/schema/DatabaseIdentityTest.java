@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
+import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
@@ -131,12 +132,12 @@ class DatabaseIdentityTest extends Scenario {
         "gc@a.example, 'gc@b.example,a.example', true"
     })
     void anAddressIsItsHostAndItsProject(String adopted, String used, boolean copy) {
-        Function<String, DatabaseIdentity> at = address ->
-                new DatabaseIdentity(DatabaseUrl.parse(Map.of("DATABASE_URL", "postgresql://" + address + "/app")));
+        Function<String, ConnectionSettings> at =
+                address -> DatabaseUrl.parse(Map.of("DATABASE_URL", "postgresql://" + address + "/app"));
         cli("migrate").ok();
-        at.apply(adopted).adopt(database());
+        DatabaseIdentity.adopt(database(), at.apply(adopted));
 
-        assertThat(at.apply(used).isClone(database())).isEqualTo(copy);
+        assertThat(DatabaseIdentity.isClone(database(), at.apply(used))).isEqualTo(copy);
     }
 
     @Test
