@@ -56,7 +56,7 @@ begin
         raise notice 'The watch is unlogged, to stay out of a publication. Install it again after a crash or failover.';
     end if;
 
-    -- A note that cannot be written is dropped, never failed or waited for. The next full scan makes up for it.
+    -- A note that cannot be written within 100 ms is dropped, and fails nothing. The next full scan makes up for it.
     create function ingest_gc_watch.note() returns trigger language plpgsql security definer
     set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $note$
     begin

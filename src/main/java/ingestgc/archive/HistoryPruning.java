@@ -5,6 +5,7 @@ import static ingestgc.hold.HoldConditions.ON_HOLD;
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
+import ingestgc.webhook.Outbox;
 import org.jooq.Condition;
 
 /** The statements by which maintenance drops the history that has expired. */
@@ -42,10 +43,8 @@ public final class HistoryPruning {
                 delete from ingest_gc.owner where ctid = any(array(
                     select ctid from ingest_gc.owner where {owners}
                     and not exists (select from ingest_gc.collected c where c.namespace_id = owner.namespace_id offset 0)
-                    and not exists (select from ingest_gc.event e
-                                    where e.namespace_id = owner.namespace_id and body is not null offset 0)
-                    and (namespace_id in (select unnest(array(select distinct namespace_id from ingest_gc.owed)))) is not true
+                    and not {hasWebhooks}
                     for update skip locked))
-                """).with("owners", owners);
+                """).with("owners", owners).with("hasWebhooks", Outbox.OWNER_HAS_CONTENT);
     }
 }

@@ -228,20 +228,29 @@ public final class Restore {
      * needed no transaction.
      */
     private void finishThoseAlreadyBack() {
-        if (!request.dryRun() && !present.isEmpty()) {
-            if (request.hold()) {
-                new Holds(db)
-                        .place(
-                                present.stream()
-                                        .map(id -> new Target(IdKind.JOB.label(), id))
-                                        .toList(),
-                                HOLD);
-            }
-            Pause.TAKE_SHARED_LOCK
-                    .then(RestoreTransaction.withdrawWebhooks(present))
-                    .run(db.under(LONG_INDEXED));
-        }
+        List<String> jobs = List.copyOf(present);
         present.clear();
+        if (request.dryRun() || jobs.isEmpty()) {
+            return;
+        }
+        Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
+        if (request.hold()) {
+            new Holds(db)
+                    .place(
+                            jobs.stream()
+                                    .map(id -> new Target(IdKind.JOB.label(), id))
+                                    .toList(),
+                            HOLD);
+            // A sweep may have collected some of them again before the hold was in place.
+            Set<String> existing = IdKind.JOB.existing(db, jobs);
+            List<String> gone =
+                    jobs.stream().filter(id -> !existing.contains(id)).toList();
+            if (!gone.isEmpty()) {
+                List<CollectedJob> again = History.of(gone).distinctJobs(db).toList();
+                alreadyBack = Math.max(0, alreadyBack - again.size());
+                restore(again);
+            }
+        }
     }
 
     private void recordOutcome(String job, NotRestoredReason reason, @Nullable String detail) {

@@ -31,8 +31,8 @@ record RestoreCandidate(
         @Nullable NotRestoredReason obstacle) {
     /**
      * One deletion of a job, with the external id that the job had in that batch. If the latest copy is from the same
-     * batch, that spares the server a search of the batch's array. If not, the server searches. An empty
-     * {@code batch} forces that, for an external id that is not known or was not valid UTF-8.
+     * batch, that spares the server a search of the batch's array. If not, the server searches. It also searches
+     * if {@code batch} is empty, which is for an external id that is not known or was not valid UTF-8.
      */
     record Deletion(String id, String namespace, String externalId, String batch) {
         static Deletion of(CollectedJob job) {

@@ -2,10 +2,8 @@ package ingestgc.archive;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.COLLECTED;
-import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static org.jooq.impl.DSL.select;
-import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
@@ -78,34 +76,38 @@ public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
     }
 
     /**
-     * Their copies' windows end now, and {@link #expiredCopies} does the rest. Each step leaves out the namespaces in
-     * which a hold covers any record, so that a hold takes effect between two steps too.
+     * Their copies' windows end now, and {@link #expiredCopies} does the rest. Each step checks the holds again, so a hold
+     * takes effect between two steps too. A namespace counts as erased only when no hold has kept anything of it.
      */
     private void erase(List<String> namespaces) {
-        Sql unheld = Sql.of("""
-                array(select namespace_id from ingest_gc.owner where namespace_id = any({namespaces}) and not {ownerHeld} and not exists (
-                    select from ingest_gc.collected c where c.namespace_id = owner.namespace_id and {held} offset 0))
+        Sql unheld = Sql.of(
+                        "array(select namespace_id from ingest_gc.owner where namespace_id = any({namespaces}) and not {held})")
+                .with("namespaces", namespaces)
+                .with("held", ON_HOLD.ownerOf("owner"));
+        Sql endUndoWindows = Sql.of("""
+                update ingest_gc.collected c
+                set restorable_until = case when restorable_until is not null then least(restorable_until, now()) end,
+                    external_ids = case when {anyHeld} then array(
+                      select case when {jobHeld} then external_id end
+                      from unnest(job_ids, external_ids) with ordinality jobs (job, external_id, position) order by position) end
+                where ctid = any(array(
+                  select ctid from ingest_gc.collected c where namespace_id = any({ids}) and external_ids is not null
+                    and (not {anyHeld} or restorable_until > now() or exists (
+                      select from unnest(job_ids, external_ids) jobs (job, external_id) where external_id is not null and not {jobHeld}))
+                  limit {limit}))
+                """)
+                .with("ids", unheld)
+                .with("anyHeld", ON_HOLD.job("any(c.job_ids)"))
+                .with("jobHeld", ON_HOLD.job("job"));
+        Stream.concat(Stream.of(endUndoWindows), Outbox.withdrawNamespaces(unheld).stream())
+                .forEach(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step, deadline));
+        Sql.of("""
+                update ingest_gc.owner set erased = true where namespace_id = any({namespaces}) and not {hasWebhooks}
+                  and not exists (select from ingest_gc.collected c
+                                  where c.namespace_id = owner.namespace_id and external_ids is not null offset 0)
                 """)
                 .with("namespaces", namespaces)
-                .with("ownerHeld", ON_HOLD.ownerOf("owner"))
-                .with("held", ON_HOLD.collected());
-        Sql endUndoWindows = Sql.of("""
-                update ingest_gc.collected
-                set external_ids = null, restorable_until = case when restorable_until is not null then now() end
-                where ctid = any(array(select ctid from ingest_gc.collected
-                                       where namespace_id = any({ids}) and external_ids is not null limit {limit}))
-                """).with("ids", unheld);
-        List<String> unheldBefore =
-                Sql.of("select unnest({ids})").with("ids", unheld).list(db, String.class);
-        if (Stream.concat(Stream.of(endUndoWindows), Outbox.withdrawNamespaces(unheld).stream())
-                .allMatch(step -> AdaptiveSteps.ofAtMost(2_000).drain(db, step, deadline))) {
-            // Only those that were free of holds before the first step and after the last.
-            Condition stillUnheld =
-                    Sql.of("namespace_id = any({ids})").with("ids", unheld).asCondition();
-            Sql.of(update(KNOWN_OWNER)
-                            .set(KNOWN_OWNER.ERASED, true)
-                            .where(stillUnheld, Sql.among(KNOWN_OWNER.NAMESPACE_ID, unheldBefore)))
-                    .run(db);
-        }
+                .with("hasWebhooks", Outbox.OWNER_HAS_CONTENT)
+                .run(db);
     }
 }

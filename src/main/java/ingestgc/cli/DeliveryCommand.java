@@ -95,8 +95,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
         @Override
         void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice) {
             Retried done = deliveries.retry(choice);
-            String endpoints =
-                    done.pausesLifted() == 0 ? "" : ". Endpoints that no longer wait: " + done.pausesLifted();
+            String endpoints = done.waitsEnded() == 0 ? "" : ". Endpoints that no longer wait: " + done.waitsEnded();
             out.summary(done, "Deliveries due again: " + done.retried() + endpoints);
         }
     }

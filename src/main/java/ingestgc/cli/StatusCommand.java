@@ -88,7 +88,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("ORGANIZATION", endpoint -> new Organization(endpoint.organization()))
             .column("PENDING", Summary::pending)
             .column("PARKED", Summary::parked)
-            .column("WAITS UNTIL", Summary::pausedUntil)
+            .column("WAITS UNTIL", Summary::waitsUntil)
             .column("COMMONEST REASON", Summary::reason)
             .column("NEXT ATTEMPT", Summary::nextAttemptAt);
 

@@ -30,7 +30,7 @@ public final class Recovery {
     private volatile @Nullable String gaveUpBecause;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
-    private RecoveryCounts firstFailure = SUCCEEDED;
+    private RecoveryCounts sharedOutcome = SUCCEEDED;
     private int recovering;
     private final LongAdder nanosInSteps = new LongAdder();
     private final LongAdder nanosInTimeouts = new LongAdder();
@@ -139,14 +139,14 @@ public final class Recovery {
         recovering++;
     }
 
-    /** Workers that meet the same outage count as one recovery. */
+    /** Workers that meet the same outage count as one recovery, whose outcome is that of the first to fail, if any does. */
     private synchronized void end(RecoveryCounts outcome) {
-        if (firstFailure.equals(SUCCEEDED)) {
-            firstFailure = outcome;
+        if (sharedOutcome.equals(SUCCEEDED)) {
+            sharedOutcome = outcome;
         }
         if (--recovering == 0) {
-            counts = counts.plus(firstFailure);
-            firstFailure = SUCCEEDED;
+            counts = counts.plus(sharedOutcome);
+            sharedOutcome = SUCCEEDED;
         }
     }
 }

@@ -99,12 +99,14 @@ public final class Doctor {
     }
 
     private String ourSchema() {
-        if (Migrations.isPending(db, SchemaState.read(db))) {
-            return "the first run brings it to version " + Migrations.LATEST;
-        } else if (settings.webhooks().enabled()) {
-            DatabaseIdentity.requireReal(db);
+        SchemaState schema = SchemaState.read(db);
+        boolean pending = Migrations.isPending(db, schema);
+        if (settings.webhooks().enabled()) {
+            DatabaseIdentity.requireReal(db, schema.version());
         }
-        if (Pause.isOn(db)) {
+        if (pending) {
+            return "the first run brings it to version " + Migrations.LATEST;
+        } else if (Pause.isOn(db)) {
             add("pause", "warn", "collecting and sending are paused");
         }
         return "version " + Migrations.LATEST;

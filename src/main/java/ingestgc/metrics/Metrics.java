@@ -40,7 +40,11 @@ public final class Metrics {
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
 
     /** The latest scheduled run, and whether this process made it. */
-    record LastRun(RunReport report, Instant at, boolean own) {}
+    record LastRun(RunReport report, Instant at, boolean own) {
+        private boolean wasFollowedBy(LastRun other) {
+            return !other.report.runId().equals(report.runId()) && other.at.isAfter(at);
+        }
+    }
 
     /** The pause, the holds, and how long ago the oldest copy should have been erased. */
     private record Protection(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
@@ -104,10 +108,12 @@ public final class Metrics {
 
     private synchronized void update(
             Optional<StoredRun> run, Optional<Instant> success, Protection known, Optional<WebhookBacklog> waiting) {
-        // Our own last run wins, because one that lost the database could not be stored.
-        lastRun = lastRun.filter(LastRun::own)
-                .or(() -> run.map(stored -> new LastRun(
-                        stored.report(), Objects.requireNonNullElse(stored.finishedAt(), stored.startedAt()), false)));
+        Optional<LastRun> stored = run.map(
+                one -> new LastRun(one.report(), Objects.requireNonNullElse(one.finishedAt(), one.startedAt()), false));
+        // Our own last run may have lost the database before it was stored, so only another, later run replaces it.
+        lastRun = lastRun.filter(
+                        own -> own.own() && stored.filter(own::wasFollowedBy).isEmpty())
+                .or(() -> stored);
         lastSuccess = success;
         protection = Optional.of(known);
         backlog = waiting;

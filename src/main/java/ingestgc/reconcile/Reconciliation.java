@@ -95,7 +95,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 with counted as (
                     select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
                            {selected} as selected,
-                           case when n.status <> 'ACTIVE' and not {always} then 'namespace ' || n.id || ' is ' || n.status else obstacle end as obstacle
+                           case when n.status <> 'ACTIVE' and not {alwaysAtRest} then 'namespace ' || n.id || ' is ' || n.status else obstacle end as obstacle
                     from public.namespace n join public.organization o on o.id = n."organizationId"
                     left join ({rows}) found on found.id = n.id),
                 compared as (
@@ -103,7 +103,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                     from counted where selected
                     union all
                     select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, expected), expected,
-                           case when {always} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
+                           case when {alwaysAtRest} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
                                min(coalesce(obstacle, case when not selected and abs(stored - actual) >= 1e-6
@@ -122,7 +122,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("page", PAGE)
                 .with("rows", counter.rows(documentIds))
                 .with("what", counter)
-                .with("always", counter == CounterKind.JOBS)
+                .with("alwaysAtRest", counter == CounterKind.JOBS)
                 .with("namespaceCounter", counter.column(IdKind.NAMESPACE))
                 .with("namespaceName", counter.column(IdKind.NAMESPACE).getName())
                 .with("organizationCounter", counter.column(IdKind.ORGANIZATION))

@@ -18,6 +18,7 @@ import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
+import ingestgc.db.TransactionProfile;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.rule.ListedIds;
@@ -45,6 +46,9 @@ final class Maintenance {
     private static final Duration RECOVERY_BUDGET = Duration.ofSeconds(2);
 
     private static final int ROWS = 2_000;
+
+    /** A step that erases a deleted namespace reads past those of its jobs that are on hold, however small the step. */
+    private static final TransactionProfile PAST_HELD_JOBS = BRIEF.withStatementTimeout(Duration.ofSeconds(30));
 
     private enum Kind {
         /**
@@ -154,7 +158,7 @@ final class Maintenance {
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
-        return db.transaction(BRIEF, tx -> {
+        return db.transaction(kind == Kind.DELETED_NAMESPACES ? PAST_HELD_JOBS : BRIEF, tx -> {
             if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new PostponedException();
             }

@@ -94,7 +94,12 @@ public final class DatabaseIdentity {
     }
 
     public static void requireReal(Database db) {
-        if (isClone(db, db.pool().settings())) {
+        requireReal(db, Migrations.LATEST);
+    }
+
+    /** The same for a schema of any version. Version 3 stored only the cluster, and earlier ones nothing. */
+    public static void requireReal(Database db, int version) {
+        if (version > 3 ? isClone(db, db.pool().settings()) : version == 3 && !isSameCluster(db)) {
             throw DatabaseException.unsuitable(db.pool().settings().describe() + MAY_BE_A_CLONE
                     + ": set `webhooks: off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
         }

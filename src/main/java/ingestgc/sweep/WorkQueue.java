@@ -116,8 +116,7 @@ public final class WorkQueue {
             listener.skipped(parts.get(0));
             return List.of(batch.with(parts.get(1)));
         } else if (jobs.size() > fitting) {
-            // Split off what fits. The rest also waits for the owner first, and its busy count goes back to where
-            // waiting starts.
+            // Split off what fits. The rest gets its tries back, but still waits for the owner first.
             Batch rest = new Batch(
                     jobs.subList(fitting, jobs.size()), batch.timeout(), batch.ownerToAwait(), RETRIES_WITHOUT_WAITING);
             return List.of(batch.with(jobs.subList(0, fitting)), rest);

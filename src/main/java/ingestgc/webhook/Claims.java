@@ -89,6 +89,13 @@ final class Claims {
             select id, {token}, endpoint, event_id, 0, 0, 0, false, '', '', '', 0, park_reason from due where park_reason <> ''
             """;
 
+    /**
+     * What one call of {@link #take} did.
+     *
+     * @param nanoTime from just before its COMMIT was sent
+     */
+    record Taken(List<Claim> claimed, List<Claim> parked, long nanoTime) {}
+
     private Claims() {}
 
     /**
@@ -96,7 +103,7 @@ final class Claims {
      *
      * @param inMemory the claims that are in memory already
      */
-    static List<Claim> take(
+    static Taken take(
             Database db,
             Map<Endpoint, Integer> counts,
             Condition deliveryFilter,
@@ -134,12 +141,16 @@ final class Claims {
                 .where(DeliveryState.isAnyOf(DeliveryState.PENDING), Sql.among(DELIVERY.ENDPOINT_ID, endpoints))
                 .and(DELIVERY.CLAIM.eq(token));
         AtomicInteger tries = new AtomicInteger();
-        return db.transaction(
-                BRIEF,
-                tx -> Pause.TAKE_SHARED_LOCK
-                        .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
-                        .then(take)
-                        .list(tx, Claim.class));
+        return db.transaction(BRIEF, tx -> {
+            List<Claim> rows = Pause.TAKE_SHARED_LOCK
+                    .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
+                    .then(take)
+                    .list(tx, Claim.class);
+            return new Taken(
+                    rows.stream().filter(row -> row.parkReason().isEmpty()).toList(),
+                    rows.stream().filter(row -> !row.parkReason().isEmpty()).toList(),
+                    System.nanoTime());
+        });
     }
 
     /** Undoes claims under which no endpoint was tried. The query gives each one's id, token and any reason. */

@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jooq.Condition;
+import org.slf4j.LoggerFactory;
 
 /**
  * Sends the outbox. Its loop has four steps: settle the attempts that have ended, poll for endpoints, claim deliveries,
@@ -145,6 +146,7 @@ public final class Dispatcher implements AutoCloseable {
         if (!nothingDueFor.isZero()) {
             log.clearHandoverFailure();
         }
+        // While hand-overs fail, nothing can be sent before their backoff is over, whatever is due.
         boolean handoverIsDown =
                 nothingInFlight && !queue.isEmpty() && handoverFailure().isPresent();
         return handoverIsDown ? inFlight.sender().rateLimit().timeUntilAvailable(1) : nothingDueFor;
@@ -157,40 +159,38 @@ public final class Dispatcher implements AutoCloseable {
         int tokens = rateLimit.available();
         List<String> ids = queue.take(Math.min(tokens, slots.free()), id -> inFlight.wantsMore(id, slots));
         List<Endpoint> due = new ArrayList<>();
-        // If something leaves the queue unsent, no answer will come to wake the loop for what is behind it.
-        boolean leftQueueUnsent = false;
+        // Where something is dealt with without a request, no response will wake the loop, so it must not wait.
+        boolean doneWithoutRequest = false;
         for (Endpoint endpoint : ids.isEmpty() ? List.<Endpoint>of() : EndpointHealth.of(db, ids, deliveryFilter)) {
             if (endpoint.unusableReason() != null) {
                 unusable.cancelOrPark(endpoint);
-                leftQueueUnsent = true;
+                doneWithoutRequest = true;
             } else if (endpoint.due()) {
                 due.add(endpoint);
                 queue.putBack(endpoint.id());
             } else if (slots.busy(endpoint.id()) > 0) {
                 queue.putBack(endpoint.id());
             } else {
-                leftQueueUnsent = true;
+                doneWithoutRequest = true;
             }
         }
         Map<Endpoint, Integer> counts = inFlight.claimsNeeded(slots.deal(due), tokens);
         if (!counts.isEmpty() && !inFlight.mustSettleBeforeClaiming()) {
-            List<Claim> granted = new ArrayList<>();
-            for (Claim claim : Claims.take(db, counts, deliveryFilter, inFlight.claims(), settings)) {
-                if (claim.parkReason().isEmpty()) {
-                    granted.add(claim);
-                } else {
-                    log.add(claim.endpoint(), DeliveryState.PARKED, claim.parkReason(), 1);
-                    leftQueueUnsent = true;
-                }
+            Claims.Taken taken = Claims.take(db, counts, deliveryFilter, inFlight.claims(), settings);
+            taken.parked().forEach(one -> log.add(one.endpoint(), DeliveryState.PARKED, one.parkReason(), 1));
+            doneWithoutRequest |= !taken.parked().isEmpty();
+            if (Durations.hasPassed(InFlight.START_WITHIN, taken.nanoTime())) {
+                LoggerFactory.getLogger(Dispatcher.class)
+                        .warn("the database took too long to confirm some webhooks' claims, so they are claimed again");
             }
-            rateLimit.take(granted.size());
-            inFlight.start(granted);
+            rateLimit.take(taken.claimed().size());
+            inFlight.start(taken.claimed(), taken.nanoTime());
         }
         Duration nextToken = rateLimit.timeUntilAvailable(1);
         if (!nextToken.isZero() && !queue.isEmpty()) {
             return Durations.min(nextToken, EndpointQueue.POLL_INTERVAL);
         }
-        return leftQueueUnsent ? Duration.ZERO : queue.timeToNextPoll();
+        return doneWithoutRequest ? Duration.ZERO : queue.timeToNextPoll();
     }
 
     private void housekeep(Database db, UnusableEndpoints unusable, Deadline deadline) {

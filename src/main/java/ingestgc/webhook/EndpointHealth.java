@@ -144,7 +144,8 @@ public final class EndpointHealth {
                     paused_until = greatest(now() + nullif(throttled_for, '0'), case
                         when resets > 0 and (probe or concurrency is null) then null
                         when resets = 0 and s.failures > 0 and e.failures + s.failures >= {toOpen} and (probe or e.failures < {toOpen})
-                            then now() + greatest(shortest_open, least(now() - failing_since, {longestOpen}))
+                            then greatest(now() + greatest(shortest_open, least(now() - failing_since, {longestOpen})),
+                                      case when not probe then paused_until end)
                         else paused_until end)
                 from {responses} s where e.id = s.id;
                 delete from ingest_gc.endpoint

@@ -31,8 +31,11 @@ import org.jspecify.annotations.Nullable;
  * prefetched for it, so that its threads need not wait for the database and each transaction serves many deliveries.
  */
 final class InFlight implements AutoCloseable {
-    /** A claim that is not started within this time is undone. {@code pause} and {@code restore} rely on that. */
-    static final Duration START_WITHIN = Duration.ofMillis(500);
+    /**
+     * A claim is undone if it is not started within this time after its COMMIT was sent. {@code pause}, {@code restore} and
+     * {@code erase} rely on that.
+     */
+    static final Duration START_WITHIN = Duration.ofMillis(900);
 
     /** An endpoint has as many claims prefetched as it would take in this time. */
     private static final Duration PREFETCH = Duration.ofMillis(200);
@@ -136,17 +139,22 @@ final class InFlight implements AutoCloseable {
         return counts;
     }
 
-    synchronized void start(List<Claim> claims) {
+    /** The time is the {@link System#nanoTime} from just before the claims were committed. */
+    synchronized void start(List<Claim> claims, long claimedAt) {
         Set<EndpointClaims> filled = new HashSet<>();
         for (Claim claim : claims) {
             EndpointClaims endpoint = claimsOf(claim.endpoint());
-            endpoint.waiting.add(new TimedClaim(claim, System.nanoTime()));
+            endpoint.waiting.add(new TimedClaim(claim, claimedAt));
             filled.add(endpoint);
         }
         for (EndpointClaims endpoint : filled) {
             for (Optional<Claim> next = next(endpoint); next.isPresent(); next = next(endpoint)) {
                 Claim first = next.get();
                 threads.execute(() -> sendAll(endpoint, first));
+            }
+            if (endpoint.sending.isEmpty()) {
+                // They came too late, and no response will wake the dispatcher to undo them.
+                demand.release();
             }
         }
     }

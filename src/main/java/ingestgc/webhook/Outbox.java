@@ -57,6 +57,11 @@ public final class Outbox {
             select event_id, unnest(endpoints), true, deleted_at, kept_until from taken
             """).with("newId", EventBody.NEW_ID).with("body", EventBody.JSON);
 
+    /** Over {@code ingest_gc.owner}: the namespace still has a webhook's body, or a record from which one will be made. */
+    public static final Condition OWNER_HAS_CONTENT = condition("""
+            exists (select from ingest_gc.event e where e.namespace_id = owner.namespace_id and body is not null offset 0)
+              or (namespace_id in (select unnest(array(select distinct namespace_id from ingest_gc.owed)))) is true""");
+
     private Outbox() {}
 
     /** PL/pgSQL that locks all that {@link #withdrawJobs} would change. The two DELETEs only take their table locks. */
@@ -80,19 +85,22 @@ public final class Outbox {
                         .with("limit", Integer.MAX_VALUE));
     }
 
-    /** The same for deleted namespaces, as steps to drain one after the other. */
+    /** The same for deleted namespaces, except their jobs that are on hold, as steps to drain one after the other. */
     public static List<Sql> withdrawNamespaces(Sql namespaces) {
         Condition theirs =
                 Sql.of("namespace_id = any({ids})").with("ids", namespaces).asCondition();
         return List.of(
-                AdaptiveSteps.deleting(OWED, theirs),
+                AdaptiveSteps.deleting(OWED, theirs.andNot(ON_HOLD.job("owed.job_id"))),
                 withdraw(
                         Sql.of(DSL.and(
                                 theirs, EVENT.BODY.isNotNull(), ON_HOLD.event().not())),
                         "its namespace was deleted"));
     }
 
-    /** Cancels the chosen events' unsent deliveries for good, and erases their bodies unless a hold covers them. */
+    /**
+     * Cancels the chosen events' unsent deliveries for good, and erases their bodies unless a hold covers them. Where a body
+     * stays, the sent deliveries get the reason too, since {@link #replay} leaves out those that have one.
+     */
     private static Sql withdraw(Sql chosen, String reason) {
         Condition ofErased = condition("event_id = any(array(select id from erased))");
         return Sql.of("""
@@ -199,11 +207,10 @@ public final class Outbox {
 
     /**
      * Returns when no process can start a request any more under a claim that is committed by now. A command calls it
-     * after it has paused or cancelled deliveries. The wait has a margin for the claim's answer to reach its process.
-     */
+     * after it has paused or cancelled deliveries. */
     public static void awaitPrefetchedClaims(Database db) {
         if (hasAnyStoredAttempt(db)) {
-            boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.multipliedBy(2));
+            boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.plusMillis(100));
         }
     }
 

@@ -1,5 +1,6 @@
 package ingestgc.webhook;
 
+import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.DELIVERY;
 import static ingestgc.db.Tables.EVENT;
 import static ingestgc.db.TransactionProfile.REPORT;
@@ -8,6 +9,7 @@ import static org.jooq.impl.DSL.coalesce;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
@@ -34,10 +36,10 @@ public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
 
-    /** Those that are parked, and the pending ones that wait or have used attempts, unless they are being sent just now. */
+    /** Those that are parked, and the pending ones that wait or have used attempts, unless they have a claim that still stands. */
     private static final Condition RETRIABLE = PARKED.or(DSL.and(
             DeliveryState.isAnyOf(DeliveryState.PENDING),
-            DELIVERY.CLAIM.isNull(),
+            DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW)),
             DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.FORGIVEN))));
 
     public record Delivery(String id, int attempts, String reason, String endpoint, String job) {
@@ -52,7 +54,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
             @Nullable String organization,
             long pending,
             long parked,
-            @Nullable Instant pausedUntil,
+            @JsonProperty("pausedUntil") @Nullable Instant waitsUntil,
             @Nullable Instant nextAttemptAt,
             String reason) {}
 
@@ -66,12 +68,14 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /** The second count is of the endpoints whose circuit breaker or rate limit was making them wait. */
-    public record Retried(long retried, long pausesLifted) {}
+    public record Retried(
+            long retried, @JsonProperty("pausesLifted") long waitsEnded) {}
 
     /** The worst endpoints first. */
     public List<Summary> byEndpoint() {
         return Sql.of("""
-                select waiting.*, paused_until, case when pending > 0 then greatest(due_at, paused_until, now()) end as next_attempt_at
+                select waiting.*, paused_until as waits_until,
+                       case when pending > 0 then greatest(due_at, paused_until, now()) end as next_attempt_at
                 from (select endpoint_id as id, max(organization_id) as organization,
                              count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
                              min(due_at) filter (where state = 'pending') as due_at,

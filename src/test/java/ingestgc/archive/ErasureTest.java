@@ -288,4 +288,46 @@ class ErasureTest extends Scenario {
         sweep().ok();
         assertThat(folder.resolve("m")).content().contains("overdue_copy_age_seconds 0.0");
     }
+
+    @Test
+    void aJobsHoldKeepsNothingElseOfItsDeletedNamespace() {
+        db.job("held", "n1");
+        db.job("neighbour", "n1");
+        db.sql("update ingest_job set name = 'x-' || id");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(410)));
+        sweep().ok();
+        cli("hold held").ok();
+        db.sql("delete from namespace");
+        sweep().ok();
+
+        daysPass(2);
+        sweep().ok();
+
+        assertThat(holding("x-neighbour")).isEmpty();
+        assertThat(holding("x-held")).containsExactly("collected", "copy", "event");
+        cli("release held").ok();
+        sweep().ok();
+        assertThat(holding("x-held")).isEmpty();
+    }
+
+    @Test
+    void aHeldBodyThatOutlivedItsHistoryIsErasedAfterItsRelease() {
+        db.job("j1", "n1");
+        db.sql("update ingest_job set name = 'private'");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(410)));
+        sweep().ok();
+        daysPass(40);
+        sweep().ok();
+        cli("hold j1").ok();
+        db.sql("delete from namespace");
+        sweep().ok();
+        daysPass(2);
+        sweep().ok();
+        assertThat(holding("private")).containsExactly("event");
+
+        cli("release j1").ok();
+        sweep().ok();
+
+        assertThat(holding("private")).isEmpty();
+    }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.time.Duration;
@@ -172,5 +173,18 @@ class RestoreTraceTest extends Scenario {
 
         assertThat(cli("restore --json " + chosen).ok().at("alreadyBack")).isEqualTo("1");
         assertThat(db.sql(states)).containsExactly("cancelled");
+    }
+
+    @Test
+    void aJobThatIsCollectedAgainJustBeforeItsHoldComesBackAllTheSame() {
+        cli("restore k").ok();
+        moveClock("2 days");
+        Proxy.Hold hold = proxy().hold("insert into ingest_gc.hold");
+        Running restore = start("restore --json k --hold");
+
+        hold.await(() -> sweep().ok());
+
+        assertThat(restore.result().ok().at("restored", "alreadyBack")).isEqualTo("1 0");
+        assertSurvivors("k");
     }
 }

@@ -11,6 +11,8 @@ public final class Benchmark {
     private Benchmark() {}
 
     public static void main(String[] args) {
+        // The launcher makes its cache at its first start, which no figure should include.
+        Installation.launcher();
         Bench bench = new Bench(Postgres.start("-c track_commit_timestamp=on"), new Figures());
         BacklogBenchmark backlog = new BacklogBenchmark(bench);
         ScanBenchmark scan = new ScanBenchmark(bench, bench.figures());

@@ -72,6 +72,8 @@ public final class Proxy implements AutoCloseable {
 
     private record Stall(String from, Hold hold) {}
 
+    private record LateAnswer(Hold hold) {}
+
     /** It matches on the message, and on the text of the transaction so far. */
     private record Rule(BiPredicate<String, String> matches, AtomicInteger times, Object action) {}
 
@@ -135,6 +137,16 @@ public final class Proxy implements AutoCloseable {
         return hold;
     }
 
+    /** Holds the answer to the COMMIT of the first transaction that contains this text. */
+    public Hold holdAnswerToCommit(String text) {
+        Hold hold = new Hold();
+        rules.add(new Rule(
+                (message, transaction) -> isCommit(message) && transaction.contains(text),
+                new AtomicInteger(1),
+                new LateAnswer(hold)));
+        return hold;
+    }
+
     /** Loses the next COMMITs of transactions that contain this text. */
     public void loseCommit(String text, Loss loss, int times) {
         rules.add(new Rule(
@@ -185,6 +197,7 @@ public final class Proxy implements AutoCloseable {
         private volatile boolean deleted;
         private final AtomicInteger trips = new AtomicInteger();
         private volatile long began;
+        private volatile Hold nextAnswer;
 
         Link(Socket client, Socket server) {
             this.client = client;
@@ -252,6 +265,9 @@ public final class Proxy implements AutoCloseable {
                 hold.reached.countDown();
                 hold.released.await();
                 return;
+            } else if (action instanceof LateAnswer late) {
+                nextAnswer = late.hold();
+                return;
             }
             lost.incrementAndGet();
             deaf = true;
@@ -264,7 +280,11 @@ public final class Proxy implements AutoCloseable {
             }
         }
 
-        private boolean reply() throws IOException {
+        private boolean reply() throws IOException, InterruptedException {
+            if (nextAnswer != null) {
+                apply(nextAnswer);
+                nextAnswer = null;
+            }
             if (fatal) {
                 byte[] fields = "SFATAL\0VFATAL\0CXX000\0MDbHandler exited\0\0".getBytes(ISO_8859_1);
                 client.getOutputStream()

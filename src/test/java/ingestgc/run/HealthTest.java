@@ -4,10 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.db.Operator;
+import ingestgc.db.Pool;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.metrics.Metrics;
+import ingestgc.webhook.DeliveryCounts;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -228,5 +230,20 @@ class HealthTest extends Scenario {
         assertThat(result.exit()).isEqualTo(2);
         assertThat(result.err()).startsWith("{\"time\":");
         assertThat(metrics).content().contains("ingest_gc_last_run_refused 1");
+    }
+
+    @Test
+    void aLaterRunOfAnotherProcessReplacesOurOwnAsTheLastRun() {
+        Metrics metrics = new Metrics();
+        sweep().ok();
+        metrics.add(RunReport.of(new Failure(Failure.UNSUITABLE, "refused, and not stored")));
+        Pool pool = database().pool();
+        metrics.read(pool);
+        assertThat(metrics.text(DeliveryCounts.NOTHING, true)).contains("last_run_refused 1");
+
+        sweep().ok();
+        metrics.read(pool);
+
+        assertThat(metrics.text(DeliveryCounts.NOTHING, true)).contains("last_run_refused 0");
     }
 }

@@ -244,6 +244,7 @@ class MigrationsTest extends Scenario {
         formatThree();
         db.sql("update ingest_gc.home set database = 1");
 
+        assertThat(cli("doctor").out()).contains("may be a copy", "Not ready");
         assertThat(cli("migrate").ok().err()).contains("may be a copy");
 
         assertThat(cli("deliver").exit()).isEqualTo(3);

@@ -165,4 +165,21 @@ class AnswersTest extends Scenario {
 
         assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
     }
+
+    @Test
+    void retryRevivesADeliveryWhoseSenderCrashedDuringItsLastAttempt() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        db.sql(
+                "update ingest_gc.delivery set attempts = 10, claim = gen_random_uuid(), due_at = now() + interval '1 minute'");
+        assertThat(cli("retry --json --all").at("retried"))
+                .as("while the claim stands")
+                .isEqualTo("0");
+        skipAhead();
+
+        assertThat(cli("retry --json --all").at("retried")).isEqualTo("1");
+
+        assertThat(cli("deliver --json").at("webhooks/delivered")).isEqualTo("1");
+    }
 }

@@ -3,6 +3,7 @@ package ingestgc.webhook;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.Proxy;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -54,5 +55,20 @@ class PrefetchTest extends Scenario {
         assertThat(sweep.result().ok().at("webhooks/delivered")).isEqualTo("2000");
         assertThat(receiver.requests()).hasSize(2_000).allMatch(request -> request.attempt() == 1);
         assertThat(db.count("ingest_gc.attempt")).isEqualTo(2_000);
+    }
+
+    @Test
+    void aClaimWhoseCommitIsAnsweredAfterAPauseHasReturnedIsNotSent() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        Proxy proxy = proxy();
+        Proxy.Hold answer = proxy.holdAnswerToCommit("claimed as");
+        Running sweep = start("sweep");
+
+        answer.await(() -> cli("pause").ok());
+
+        assertThat(sweep.result().ok().err()).contains("took too long to confirm");
+        assertThat(receiver.requests()).isEmpty();
+        assertThat(deliveries()).containsExactly("pending 0");
     }
 }

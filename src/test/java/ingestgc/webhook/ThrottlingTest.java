@@ -81,4 +81,19 @@ class ThrottlingTest extends Scenario {
 
         assertThat(deliveries()).containsExactly("parked 4 HTTP 429");
     }
+
+    @Test
+    void failuresThatOpenTheBreakerDoNotShortenTheWait() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", (request, exchange) -> {
+            db.sql(
+                    "insert into ingest_gc.endpoint (id, failures, concurrency, paused_until) values ('w1', 15, 4, now() + interval '1 hour')");
+            exchange.sendResponseHeaders(500, -1);
+        }));
+
+        sweep().ok();
+
+        assertThat(db.sql("select failures, paused_until > now() + interval '50 minutes' from ingest_gc.endpoint"))
+                .containsExactly("16 t");
+    }
 }
