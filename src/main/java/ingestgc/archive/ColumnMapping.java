@@ -12,8 +12,10 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jooq.Condition;
@@ -48,7 +50,13 @@ final class ColumnMapping {
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
     /** {@code overrides} has the values of {@code --set}. */
-    ColumnMapping(Layout layout, JobColumns today, Map<String, String> overrides) {
+    static ColumnMapping withValues(Layout layout, JobColumns today, Map<String, String> overrides) {
+        return new ColumnMapping(
+                layout, today, name -> Optional.ofNullable(overrides.get(name)).map(value -> Sql.of(DSL.val(value))));
+    }
+
+    /** For a column's name, {@code overrides} gives an expression for the value of {@code --set}, if there is one. */
+    ColumnMapping(Layout layout, JobColumns today, Function<String, Optional<Sql>> overrides) {
         List<String> names = today.names();
         this.copied = layout.columns();
         this.today = today;
@@ -62,12 +70,14 @@ final class ColumnMapping {
             int index = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(index);
             boolean updatedAt = column.name().equals(JOB.UPDATED_AT.getName());
-            String override = overrides.get(column.name());
+            Sql override = overrides.apply(column.name()).orElse(null);
             if (override != null) {
-                texts.put(column, Sql.of(DSL.val(override)));
+                texts.put(column, override);
                 if (inCopy && !updatedAt) {
-                    replacedWithoutLoss.add(
-                            condition("(fields[{0}] = {1}) is not false", inline(index + 1), DSL.val(override)));
+                    replacedWithoutLoss.add(Sql.of("({old} = {new}) is not false")
+                            .with("old", field(index))
+                            .with("new", override)
+                            .asCondition());
                 }
             } else if (updatedAt) {
                 texts.put(column, Sql.of("(now() at time zone 'UTC')::text"));

@@ -16,10 +16,14 @@ import ingestgc.input.UsageException;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Compares copies with today's columns, so that a report can name a column without showing its value. */
 record CopyCheck(Database db, ColumnMapping mapping) {
+    /** The columns that {@code --set} may not change. */
+    private static final Set<String> FIXED = Set.of(JOB.ID.getName(), JOB.NAMESPACE_ID.getName());
+
     private static final String COPIES = """
             from {keys} wanted, lateral (
                 select fields from ingest_gc.copy where job_id = wanted.id and batch_id = wanted.batch offset 0) copy""";
@@ -38,19 +42,21 @@ record CopyCheck(Database db, ColumnMapping mapping) {
     /** Refuses a {@code --set} that cannot work, before any job is restored. */
     static void requireSettable(Database db, Map<String, String> overrides) {
         JobColumns today = JobColumns.read(db);
-        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides);
+        ColumnMapping mapping = ColumnMapping.withValues(new Layout(List.of(), false), today, overrides);
+        List<Column> settable = today.all().stream()
+                .filter(one -> one.isWritable() && !FIXED.contains(one.name()))
+                .toList();
         for (String name : overrides.keySet()) {
-            List<Column> writable =
-                    today.all().stream().filter(Column::isWritable).toList();
-            Column column = writable.stream()
+            if (FIXED.contains(name)) {
+                throw new UsageException("--set: a job comes back with its own " + name);
+            }
+            Column column = settable.stream()
                     .filter(one -> one.name().equals(name))
                     .findFirst()
                     .orElseThrow(() -> new UsageException(
                             "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
-                                    + writable.stream().map(Column::name).collect(joining(", "))));
-            if (name.equals(JOB.ID.getName()) || name.equals(JOB.NAMESPACE_ID.getName())) {
-                throw new UsageException("--set: a job comes back with its own " + name);
-            } else if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
+                                    + settable.stream().map(Column::name).collect(joining(", "))));
+            if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
                 throw new UsageException("--set: the column \"" + name + "\" has the type " + column.declaredType()
                         + ", which does not take that value");
             }

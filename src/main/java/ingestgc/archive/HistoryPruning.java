@@ -45,6 +45,6 @@ public final class HistoryPruning {
                     and not exists (select from ingest_gc.collected c where c.namespace_id = owner.namespace_id offset 0)
                     and not {hasWebhooks}
                     for update skip locked))
-                """).with("owners", owners).with("hasWebhooks", Outbox.OWNER_HAS_CONTENT);
+                """).with("owners", owners).with("hasWebhooks", Outbox.NAMESPACE_HAS_BODIES);
     }
 }

@@ -75,7 +75,7 @@ public final class Restore {
     private final Set<UUID> externalIds = new HashSet<>();
     private final Map<String, Long> lostValues = new TreeMap<>();
     /** The jobs that were already back, since the last call of {@link #finishThoseAlreadyBack}. */
-    private final Set<String> present = new LinkedHashSet<>();
+    private final Set<String> alreadyBackIds = new LinkedHashSet<>();
 
     private Consumer<NotRestored> failures = job -> {};
     private long restored;
@@ -131,7 +131,7 @@ public final class Restore {
     }
 
     private void restore(Layout layout, List<RestoreCandidate> jobs) {
-        CopyCheck check = new CopyCheck(db, new ColumnMapping(layout, JobColumns.read(db), request.overrides()));
+        CopyCheck check = new CopyCheck(db, ColumnMapping.withValues(layout, JobColumns.read(db), request.overrides()));
         Map<String, Mismatch> mismatches = check.mismatches(jobs);
         List<RestoreCandidate> acceptable = new ArrayList<>();
         for (RestoreCandidate job : jobs) {
@@ -178,7 +178,7 @@ public final class Restore {
                 lookUp(jobs.stream().map(RestoreCandidate::deletion).toList())) {
             if (job.obstacle() == NotRestoredReason.ALREADY_BACK) {
                 back.add(job);
-                present.add(job.id());
+                alreadyBackIds.add(job.id());
             } else if (job.obstacle() == null) {
                 recordOutcome(job.id(), NotRestoredReason.REJECTED, details.get(job.id()));
             } else {
@@ -228,8 +228,8 @@ public final class Restore {
      * needed no transaction.
      */
     private void finishThoseAlreadyBack() {
-        List<String> jobs = List.copyOf(present);
-        present.clear();
+        List<String> jobs = List.copyOf(alreadyBackIds);
+        alreadyBackIds.clear();
         if (request.dryRun() || jobs.isEmpty()) {
             return;
         }
@@ -256,7 +256,7 @@ public final class Restore {
     private void recordOutcome(String job, NotRestoredReason reason, @Nullable String detail) {
         if (reason == NotRestoredReason.ALREADY_BACK) {
             alreadyBack++;
-            present.add(job);
+            alreadyBackIds.add(job);
         } else {
             failed++;
             failures.accept(new NotRestored(job, reason, detail));

@@ -5,6 +5,7 @@ import ingestgc.archive.History.CollectedJob;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
+import ingestgc.rule.Rules;
 import ingestgc.sweep.Candidate;
 import java.util.List;
 import java.util.Objects;
@@ -78,7 +79,7 @@ record RestoreCandidate(
                 .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
                 .with("usable", History.copyIsUsable("deletion.id"))
                 .with("owners", HostTables.ownersOf("job.namespace"))
-                .with("active", RestoreTransaction.ownersAreActive())
+                .with("active", Rules.ownersAreActive())
                 .list(db, RestoreCandidate.class);
     }
 

@@ -1,8 +1,5 @@
 package ingestgc.archive;
 
-import static ingestgc.host.HostTables.NAMESPACE;
-import static ingestgc.host.HostTables.ORGANIZATION;
-
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Sql;
 import ingestgc.hold.Holds;
@@ -14,8 +11,8 @@ import ingestgc.sweep.DeleteTransaction;
 import ingestgc.webhook.Outbox;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.UUID;
-import org.jooq.Condition;
 
 /**
  * The transaction that puts jobs back. It is the {@link DeleteTransaction} with an INSERT in the middle: insert, use up the
@@ -70,10 +67,6 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
             set local lock_timeout = 200;
             {withdraw}""";
 
-    static Condition ownersAreActive() {
-        return Rules.active(NAMESPACE.STATUS).and(Rules.active(ORGANIZATION.STATUS));
-    }
-
     /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id from public.ingest_job j where {chosen})")
@@ -81,9 +74,25 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
         return Outbox.withdrawJobs(present, "the job was restored");
     }
 
+    /** A value of {@code --set} may be a customer's text. */
+    @Override
+    public Optional<Sql> privateInput() {
+        return Optional.of(Sql.of(
+                                "select num_nulls(set_config('ingest_gc.overrides', jsonb_object({names}, {values})::text, true))")
+                        .with("names", overrides.keySet())
+                        .with("values", overrides.values()))
+                .filter(input -> !overrides.isEmpty());
+    }
+
+    private Optional<Sql> override(String column) {
+        return Optional.of(Sql.of("(select current_setting('ingest_gc.overrides')::jsonb ->> {column})")
+                        .with("column", column))
+                .filter(value -> overrides.containsKey(column));
+    }
+
     @Override
     public Sql render(UUID run, JobColumns columns) {
-        ColumnMapping mapping = new ColumnMapping(layout, columns, overrides);
+        ColumnMapping mapping = new ColumnMapping(layout, columns, this::override);
 
         Sql toHold = Sql.of("(select 'job', id from back where {hold})").with("hold", hold);
         Sql ourRows = Sql.of(LOCK_OUR_ROWS)
@@ -96,7 +105,7 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
                 .with("jobs", DeleteTransaction.JOBS)
                 .with("asked", DeleteTransaction.BATCH_OWNERS)
                 .with("owners", HostTables.ownersOf("asked.id"))
-                .with("active", ownersAreActive())
+                .with("active", Rules.ownersAreActive())
                 .with("batch", DeleteTransaction.BATCH)
                 .with("run", run)
                 .with("hold", Holds.insert(toHold, Restore.HOLD))
@@ -107,6 +116,6 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
                 .then(DeleteTransaction.lockTables(ourRows))
                 .then(DeleteTransaction.checkColumnsAndAwaitOwner())
                 .then(insert)
-                .then(DeleteTransaction.moveCountersAndCommit("+", ownersAreActive()));
+                .then(DeleteTransaction.moveCountersAndCommit("+", Rules.ownersAreActive()));
     }
 }

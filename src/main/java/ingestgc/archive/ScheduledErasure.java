@@ -107,7 +107,7 @@ public record ScheduledErasure(SqlExecutor db, Deadline deadline) {
                                   where c.namespace_id = owner.namespace_id and external_ids is not null offset 0)
                 """)
                 .with("namespaces", namespaces)
-                .with("hasWebhooks", Outbox.OWNER_HAS_CONTENT)
+                .with("hasWebhooks", Outbox.NAMESPACE_HAS_BODIES)
                 .run(db);
     }
 }

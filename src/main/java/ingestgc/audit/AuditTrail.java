@@ -94,7 +94,7 @@ public final class AuditTrail {
 
     /** The same action with all of its arguments, so that it can be repeated. */
     public static Action withWholeArguments(SqlExecutor db, Action action) {
-        if (action.arguments().length() <= LONGEST_TEXT) {
+        if (!action.arguments().endsWith("...")) {
             return action;
         }
         String arguments = Sql.of(

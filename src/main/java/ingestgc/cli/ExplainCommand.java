@@ -18,6 +18,7 @@ import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Durations;
 import ingestgc.webhook.DeliveryStatus;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -79,7 +80,7 @@ final class ExplainCommand extends DatabaseCommand {
         out.limitedTo(call.settings().scope().describe());
         Rules rules = Preflight.run(db, call.runSettings(), false).rules();
         MissingDocuments missing =
-                new MissingDocuments(db, rules, call.runSettings().sweep().maxMissingDocuments());
+                new MissingDocuments(db, rules, call.runSettings().sweep().maxMissingDocuments(), call.deadline());
         if (id == null && externalId == null) {
             show(out, EmptyJobCounts.take(db, rules, missing, call.deadline()), rules);
             return 0;
@@ -92,7 +93,7 @@ final class ExplainCommand extends DatabaseCommand {
         if (verdict instanceof Present present) {
             show(out, present, rules);
         } else if (verdict instanceof Verdict.Collected collected) {
-            show(out, collected);
+            show(out, collected, rules.now());
         } else {
             String what = externalId != null ? "The external id " : "Job ";
             out.line(
@@ -146,15 +147,19 @@ final class ExplainCommand extends DatabaseCommand {
                         "The server would not delete it at " + SafeText.time(last.at()) + ": " + last.error()));
     }
 
-    private static void show(ResultWriter out, Verdict.Collected job) {
+    private static void show(ResultWriter out, Verdict.Collected job, Instant now) {
         out.line("Job %s (namespace %s) was collected at %s by run %s."
                 .formatted(job.id(), job.namespaceId(), SafeText.time(job.collectedAt()), job.runId()));
-        out.line(
-                job.restorableUntil() == null
-                        ? "No copy of it is kept."
-                        : "`ingest-gc restore " + job.id() + "` puts it back, until "
-                                + SafeText.time(job.restorableUntil())
-                                + (job.held() ? " and for as long as it is on hold." : "."));
+        Instant until = job.restorableUntil();
+        if (until == null) {
+            out.line("No copy of it is kept.");
+        } else if (job.namespaceGone()) {
+            out.line("A copy of it is kept, but cannot be restored, since its namespace was deleted.");
+        } else {
+            String deadline = "until " + SafeText.time(until);
+            String held = (until.isAfter(now) ? deadline + " and " : "") + "for as long as it is on hold";
+            out.line("`ingest-gc restore " + job.id() + "` puts it back, " + (job.held() ? held : deadline) + ".");
+        }
     }
 
     private static void show(ResultWriter out, JobLookup.Trace trace, Verdict verdict) {

@@ -72,10 +72,8 @@ public final class Recovery {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
     }
 
-    /** The profile, with its statement timeout cut so that no statement outlasts the run by more than two seconds. */
-    public TransactionProfile withinRun(TransactionProfile profile) {
-        return profile.withStatementTimeout(
-                Durations.min(profile.statementTimeout(), deadline.remaining().plusSeconds(2)));
+    public Duration timeLeft() {
+        return deadline.remaining();
     }
 
     public boolean hasGivenUp() {

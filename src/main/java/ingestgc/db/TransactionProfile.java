@@ -1,5 +1,6 @@
 package ingestgc.db;
 
+import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.List;
 import java.util.StringJoiner;
@@ -42,7 +43,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
      * security raises an error where it would hide rows, unless a policy was made for us, in which case the safety
      * checks examine that policy. Commits are flushed to disk, so that a crash cannot undo a deletion whose webhook was
-     * sent. They wait for a standby only where Agentset's do, since a commit keeps its locks while it waits.
+     * sent. Where the default is not to wait for a standby, we do not either, since a commit keeps its locks while it waits.
      */
     private static final String PROLOGUE = """
             set transaction isolation level read committed;
@@ -70,6 +71,11 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
 
     public TransactionProfile withStatementTimeout(Duration timeout) {
         return new TransactionProfile(lockMillis, (int) timeout.toMillis(), idleMillis, plansOff);
+    }
+
+    /** The same profile, but no statement outlasts this time by more than two seconds. */
+    public TransactionProfile endingWithin(Duration timeLeft) {
+        return withStatementTimeout(Durations.min(statementTimeout(), timeLeft.plusSeconds(2)));
     }
 
     /** The statements that apply the profile. They are sent together with the transaction's first statement. */

@@ -39,6 +39,7 @@ public sealed interface Verdict {
             Optional<Rejection> rejected)
             implements Verdict {}
 
+    /** While its namespace or organization is deleted, or being deleted, a copy cannot be restored. */
     record Collected(
             String verdict,
             String id,
@@ -46,7 +47,8 @@ public sealed interface Verdict {
             Instant collectedAt,
             UUID runId,
             @Nullable Instant restorableUntil,
-            boolean held)
+            boolean held,
+            boolean namespaceGone)
             implements Verdict {}
 
     record Unknown(String verdict) implements Verdict {}
@@ -99,6 +101,16 @@ public sealed interface Verdict {
                         job.collectedAt(),
                         job.runId(),
                         job.restorableUntil(),
-                        job.held()));
+                        job.held(),
+                        !isActive(db, job.namespace())));
+    }
+
+    private static boolean isActive(Database db, String namespace) {
+        return Sql.of("select 1 from (select {namespace}::text as id) asked, {owners} where {active}")
+                        .with("namespace", namespace)
+                        .with("owners", HostTables.ownersOf("asked.id"))
+                        .with("active", Rules.ownersAreActive())
+                        .run(db)
+                > 0;
     }
 }

@@ -63,7 +63,8 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
 
     /** For the audit trail: that sentence, the lists that narrowed the command, and how it ended. */
     public final String summaryWith(String ending) {
-        return (summary + (limit.isEmpty() ? "" : " Limited to " + limit + ".") + " " + ending).strip();
+        String rest = ((limit.isEmpty() ? "" : "Limited to " + limit + ". ") + ending).strip();
+        return (summary + (summary.isEmpty() || summary.endsWith(".") || rest.isEmpty() ? " " : ". ") + rest).strip();
     }
 
     /** Has each result say that these lists narrowed the command. */

@@ -149,7 +149,11 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     }
 
     /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */
-    public static Condition active(Field<String> status) {
+    private static Condition active(Field<String> status) {
         return status.eq(inline("ACTIVE"));
+    }
+
+    public static Condition ownersAreActive() {
+        return active(NAMESPACE.STATUS).and(active(ORGANIZATION.STATUS));
     }
 }

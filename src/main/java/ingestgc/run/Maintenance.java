@@ -47,8 +47,8 @@ final class Maintenance {
 
     private static final int ROWS = 2_000;
 
-    /** A step that erases a deleted namespace reads past those of its jobs that are on hold, however small the step. */
-    private static final TransactionProfile PAST_HELD_JOBS = BRIEF.withStatementTimeout(Duration.ofSeconds(30));
+    /** Each step that erases a deleted namespace reads its held records again, so a smaller step would be no quicker. */
+    private static final TransactionProfile NAMESPACE_ERASURE = BRIEF.withStatementTimeout(Duration.ofSeconds(30));
 
     private enum Kind {
         /**
@@ -158,7 +158,7 @@ final class Maintenance {
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
-        return db.transaction(kind == Kind.DELETED_NAMESPACES ? PAST_HELD_JOBS : BRIEF, tx -> {
+        return db.transaction(kind == Kind.DELETED_NAMESPACES ? NAMESPACE_ERASURE : BRIEF, tx -> {
             if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
                 throw new PostponedException();
             }

@@ -68,9 +68,8 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
         Optional<Instant> watchedSince = typed.grace().afterEmptied().map(grace -> {
             Watch watch = Watch.read(db, false);
             if (!watch.isOn()) {
-                throw DatabaseException.unsuitable(
-                        "grace-empty needs the triggers of sql/watch.sql, and their state is "
-                                + watch.state().label());
+                throw DatabaseException.unsuitable("grace-empty needs the watch, sql/watch.sql, which is "
+                        + watch.state().label().replace('-', ' '));
             }
             return watch.since(db, schema);
         });

@@ -92,8 +92,10 @@ final class ConfigFile {
             throw new UsageException("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
             // Its full message quotes the line, which may hold a password.
+            // YAML takes a * at the start of a value, as in a schedule, for an alias.
+            String advice = e.toString().contains("alias") ? "; a value that starts with * needs quotes" : "";
             throw new UsageException(
-                    "config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem());
+                    "config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem() + advice);
         } catch (NoSuchFileException e) {
             throw new UsageException("config " + file + ": no such file");
         } catch (IOException | YamlEngineException e) {

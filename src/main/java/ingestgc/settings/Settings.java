@@ -44,7 +44,7 @@ public final class Settings {
         this(flags, environment, config, Runnable::run);
     }
 
-    /** Leaves out whatever is bad. It tells how and where to report that the settings were refused. */
+    /** Leaves out whatever is bad. It is only for finding the log format and the metrics' destination after a refusal. */
     public static Settings onlyValid(
             Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
         return new Settings(flags, environment, config, step -> {

@@ -22,6 +22,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -39,6 +40,14 @@ public final class BatchRunner {
     public interface Statements {
         /** The transaction from its table locks to its COMMIT, for a table with these columns. */
         Sql render(UUID run, JobColumns columns);
+
+        /**
+         * Stores values that must stay out of the server's log, which gets the whole message if the batch is rolled back. They
+         * are sent before it, as bound values.
+         */
+        default Optional<Sql> privateInput() {
+            return Optional.empty();
+        }
     }
 
     private record Rendered(JobColumns columns, Sql statements) {}
@@ -77,10 +86,15 @@ public final class BatchRunner {
     private BatchOutcome send(UUID id, Batch batch) {
         Rendered message = render();
         Duration timeout = batch.ownerToAwait().isPresent() ? TIMEOUT_WITH_COUNTERS_LOCKED : batch.timeout();
-        TransactionProfile profile = db.recovery().withinRun(TransactionProfile.BATCH.withStatementTimeout(timeout));
+        TransactionProfile profile = TransactionProfile.BATCH
+                .withStatementTimeout(timeout)
+                .endingWithin(db.recovery().timeLeft());
         Sql sql = DeleteTransaction.input(id, batch, message.columns()).then(message.statements());
         try {
-            return committed(db.pool().transaction(profile, tx -> sql.one(tx.endingInCommit(), CommitResult.class)));
+            return committed(db.pool().transaction(profile, tx -> {
+                statements.privateInput().ifPresent(input -> input.run(tx));
+                return sql.one(tx.endingInCommit(), CommitResult.class);
+            }));
         } catch (DatabaseException e) {
             if (e.kind() == ErrorKind.OWN_CHECK_FAILED) {
                 return aborted(e.getMessage().split(" ", 2), id, batch);

@@ -68,25 +68,25 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
     public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         String cursor =
                 new ScanCursor(rules.schema().tableOrEmptyIfUnreadable(db, "cursor"), rules.selection()).position();
-        Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, settings.maxMissingDocuments());
+        MissingDocuments missing = new MissingDocuments(db, rules, settings.maxMissingDocuments(), deadline);
+        Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, missing);
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();
         long jobsLeft = settings.maxJobs();
-        while (scan.mayHaveMore(jobsLeft, deadline)) {
-            List<Candidate> page = scan.next(jobsLeft, deadline).jobs();
-            Chunks.each(page.stream(), 10_000, some -> count(some, forecasts));
-            page.forEach(jobs);
-            jobsLeft -= page.size();
+        try {
+            while (scan.mayHaveMore(jobsLeft, deadline)) {
+                List<Candidate> page = scan.next(jobsLeft, deadline).jobs();
+                Chunks.each(page.stream(), 10_000, some -> count(some, forecasts));
+                page.forEach(jobs);
+                jobsLeft -= page.size();
+            }
+            return scan.stopReason(deadline);
+        } finally {
+            progress.setForecast(forecasts.values());
+            progress.setShortfalls(missing.shortfalls());
+            progress.setTime(Durations.since(start));
+            forecasts.values().forEach(namespaces);
         }
-        progress.setForecast(
-                settings.maxJobs() - jobsLeft,
-                forecasts.values().stream()
-                        .mapToLong(NamespaceForecast::webhooks)
-                        .sum());
-        forecasts.values().forEach(namespaces);
-        progress.setShortfalls(scan.shortfalls());
-        progress.setTime(Durations.since(start));
-        return scan.stopReason(deadline);
     }
 
     private void count(List<Candidate> jobs, Map<String, NamespaceForecast> forecasts) {

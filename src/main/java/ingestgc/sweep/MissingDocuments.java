@@ -8,12 +8,10 @@ import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.ErrorKind;
-import ingestgc.db.GaveUpException;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.rule.Rules;
+import ingestgc.time.Deadline;
 import java.math.BigDecimal;
 import java.util.HashSet;
 import java.util.List;
@@ -75,6 +73,7 @@ public final class MissingDocuments {
     private final Database db;
     private final Rules rules;
     private final double percent;
+    private final Deadline deadline;
     private final Map<String, DocumentShortfall> skipped = new TreeMap<>();
 
     private final Set<String> passed = new HashSet<>();
@@ -88,7 +87,9 @@ public final class MissingDocuments {
      */
     private @Nullable Boolean manyAreMissing;
 
-    public MissingDocuments(Database db, Rules rules, double percent) {
+    /** A count that outlasts the deadline times out. */
+    public MissingDocuments(Database db, Rules rules, double percent, Deadline deadline) {
+        this.deadline = deadline;
         this.db = db;
         this.rules = rules;
         this.percent = percent;
@@ -141,7 +142,7 @@ public final class MissingDocuments {
                 .where(JOB.NAMESPACE_ID.eq(one.namespace()), rules.aboutJob())
                 .limit(FEW_JOBS)
                 .asTable();
-        long garbage = Sql.of(selectCount().from(some)).one(this::count, Long.class);
+        long garbage = Sql.of(selectCount().from(some)).one(counting(), Long.class);
         return shortfallsOf(List.of(one.namespace()), id -> garbage).isEmpty();
     }
 
@@ -157,7 +158,7 @@ public final class MissingDocuments {
                             "select coalesce(sum(missing), 0) >= {few} from (select missing from ({all}) s where at_rest limit {few}) s")
                     .with("all", all)
                     .with("few", FEW_DOCUMENTS)
-                    .one(this::count, Boolean.class);
+                    .one(counting(), Boolean.class);
         }
         return manyAreMissing;
     }
@@ -171,7 +172,7 @@ public final class MissingDocuments {
                 (select n.*, garbage, passed
                  from {asked} asked, lateral (select {columns} from public.namespace where id = asked.id offset 0) n)""");
         return shortfallsAmong(namespaces.with("asked", Sql.table(Asked.class, asked)))
-                .list(this::count, DocumentShortfall.class);
+                .list(counting(), DocumentShortfall.class);
     }
 
     private Sql shortfallsAmong(Sql namespaces) {
@@ -185,15 +186,7 @@ public final class MissingDocuments {
                 .with("recheck", RECHECK);
     }
 
-    /** A count may take long, but not longer than the run. */
-    private SqlExecutor.Answer count(Sql sql) {
-        try {
-            return db.under(db.recovery().withinRun(LONG_INDEXED)).execute(sql);
-        } catch (DatabaseException e) {
-            throw e.kind() == ErrorKind.TIMEOUT
-                    ? new GaveUpException(
-                            "counting documents for max-missing-documents took longer than max-duration or ten minutes")
-                    : e;
-        }
+    private SqlExecutor counting() {
+        return db.under(LONG_INDEXED.endingWithin(deadline.remaining()));
     }
 }

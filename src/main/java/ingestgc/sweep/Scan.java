@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.KeysetPager.Window;
@@ -60,8 +61,8 @@ final class Scan {
     private final Deque<Candidate> checked = new ArrayDeque<>();
     private boolean checkedAny;
 
-    Scan(Database db, Rules rules, ScanKind kind, String cursor, double maxMissingDocuments) {
-        this.missingDocuments = new MissingDocuments(db, rules, maxMissingDocuments);
+    Scan(Database db, Rules rules, ScanKind kind, String cursor, MissingDocuments missingDocuments) {
+        this.missingDocuments = missingDocuments;
         this.db = db;
         this.rules = rules;
         this.kind = kind;
@@ -106,11 +107,6 @@ final class Scan {
         return isComplete() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
-    /** The namespaces whose candidates were left out of the pages. */
-    List<DocumentShortfall> shortfalls() {
-        return missingDocuments.shortfalls();
-    }
-
     /** A page never has more jobs than are left of {@code max-jobs}. */
     Page next(long jobsLeft, Deadline deadline) {
         fill(Math.min(SHORT_PAGE, jobsLeft), deadline, () -> true);
@@ -127,7 +123,9 @@ final class Scan {
     /** Reads the next page while the last is being collected. If that fails, {@link #next} tries again and throws. */
     void readAhead(long jobsLeft, Deadline deadline, BooleanSupplier workersAreBusy) {
         try {
-            fill(Math.min(PAGE, jobsLeft), deadline, workersAreBusy);
+            if (!deadline.isOver()) {
+                fill(Math.min(PAGE, jobsLeft), deadline, workersAreBusy);
+            }
         } catch (DatabaseException | GaveUpException e) {
             LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
         }
@@ -141,6 +139,17 @@ final class Scan {
                 break;
             }
         }
+        try {
+            checkForMissingDocuments();
+        } catch (DatabaseException e) {
+            // A count that the deadline cut off ends the scan like any other work, and its candidates stay unchecked.
+            if (e.kind() != ErrorKind.TIMEOUT || !deadline.isOver()) {
+                throw e;
+            }
+        }
+    }
+
+    private void checkForMissingDocuments() {
         if (!unchecked.isEmpty()) {
             Set<String> skipped = missingDocuments.namespacesToSkip(
                     unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),

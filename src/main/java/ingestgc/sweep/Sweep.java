@@ -37,7 +37,7 @@ public record Sweep(
     private StopReason collectChanges(Watch watch, Deadline deadline) {
         ChangeQueue changes = new ChangeQueue(db, run);
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half());
-        // A full scan only refills the queue, but it is what the report should name.
+        // The report says "full" if refilling the queue took a full scan.
         progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
         StopReason stop = collect(
                 ScanKind.CHANGES, deadline, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
@@ -46,7 +46,8 @@ public record Sweep(
 
     private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
-        Scan scan = new Scan(db, rules, kind, cursor.position(), settings.maxMissingDocuments());
+        MissingDocuments missing = new MissingDocuments(db, rules, settings.maxMissingDocuments(), deadline);
+        Scan scan = new Scan(db, rules, kind, cursor.position(), missing);
         BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, bookkeeping));
         try (Workers workers =
                 new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress)) {
@@ -75,7 +76,7 @@ public record Sweep(
             }
             return scan.stopReason(deadline);
         } finally {
-            progress.setShortfalls(scan.shortfalls());
+            progress.setShortfalls(missing.shortfalls());
         }
     }
 

@@ -1,8 +1,10 @@
 package ingestgc.sweep;
 
 import ingestgc.sweep.BatchOutcome.Committed;
+import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.sweep.SweepResult.NegativeCounter;
 import java.time.Duration;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
@@ -77,9 +79,10 @@ public final class SweepProgress {
     }
 
     /** What a dry run would delete and queue. */
-    synchronized void setForecast(long jobs, long deliveries) {
-        forecast = OptionalLong.of(jobs);
-        queued = deliveries;
+    synchronized void setForecast(Collection<NamespaceForecast> namespaces) {
+        forecast = OptionalLong.of(
+                namespaces.stream().mapToLong(NamespaceForecast::eligible).sum());
+        queued = namespaces.stream().mapToLong(NamespaceForecast::webhooks).sum();
     }
 
     synchronized void setShortfalls(List<DocumentShortfall> namespaces) {

@@ -7,10 +7,12 @@ import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.inline;
 import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.hold.Pause;
+import ingestgc.time.Durations;
 import ingestgc.webhook.EndpointHealth.Endpoint;
 import java.util.ArrayList;
 import java.util.List;
@@ -92,9 +94,9 @@ final class Claims {
     /**
      * What one call of {@link #take} did.
      *
-     * @param nanoTime from just before its COMMIT was sent
+     * @param validAt a {@link System#nanoTime} at which no pause or cancellation of these claims had been committed
      */
-    record Taken(List<Claim> claimed, List<Claim> parked, long nanoTime) {}
+    record Taken(List<Claim> claimed, List<Claim> parked, long validAt) {}
 
     private Claims() {}
 
@@ -141,7 +143,7 @@ final class Claims {
                 .where(DeliveryState.isAnyOf(DeliveryState.PENDING), Sql.among(DELIVERY.ENDPOINT_ID, endpoints))
                 .and(DELIVERY.CLAIM.eq(token));
         AtomicInteger tries = new AtomicInteger();
-        return db.transaction(BRIEF, tx -> {
+        Taken taken = db.transaction(BRIEF, tx -> {
             List<Claim> rows = Pause.TAKE_SHARED_LOCK
                     .then(tries.getAndIncrement() == 0 ? awaitEarlierTry : awaitEarlierTry.then(undo(Sql.of(lost))))
                     .then(take)
@@ -151,19 +153,44 @@ final class Claims {
                     rows.stream().filter(row -> !row.parkReason().isEmpty()).toList(),
                     System.nanoTime());
         });
+        return Durations.hasPassed(InFlight.START_WITHIN.dividedBy(2), taken.validAt())
+                ? revalidate(db, taken, token)
+                : taken;
     }
 
-    /** Undoes claims under which no endpoint was tried. The query gives each one's id, token and any reason. */
+    /** A slow COMMIT uses up the claims' time to start. If a read shows that they all still stand, that time starts again. */
+    private static Taken revalidate(Database db, Taken taken, UUID token) {
+        long before = System.nanoTime();
+        List<Long> ids = taken.claimed().stream().map(Claim::delivery).toList();
+        int standing = Sql.of(selectOne()
+                        .from(DELIVERY)
+                        .where(
+                                Sql.among(DELIVERY.ID, ids),
+                                Sql.filterOnly(DELIVERY.CLAIM.eq(token)),
+                                Pause.IS_ON.not()))
+                .run(db);
+        return standing == ids.size() ? new Taken(taken.claimed(), taken.parked(), before) : taken;
+    }
+
+    /**
+     * Undoes claims under which no endpoint was tried. The query gives each one's id, token and any reason. A probe's claim
+     * keeps its circuit breaker open until the claim's own expiry, so that is undone too.
+     */
     static Sql undo(Sql claims) {
         return Sql.of("""
-                with undone as (
-                    update ingest_gc.delivery d
-                    set attempts = attempts - 1, claim = null, ready = true, due_at = now(),
-                        reason = coalesce(nullif(c.reason, ''), d.reason)
-                    from (select * from ({claims}) given offset 0) c where d.id = c.id and d.claim = c.token
-                    returning d.id, d.attempts + 1 as number)
+                with given as materialized ({claims}),
+                undone as (
+                  update ingest_gc.delivery d
+                  set attempts = attempts - 1, claim = null, ready = true, due_at = now(),
+                      reason = coalesce(nullif(given.reason, ''), d.reason)
+                  from given where d.id = given.id and d.claim = given.token
+                  returning d.id, d.attempts + 1 as number),
+                probes as (
+                  update ingest_gc.endpoint e set paused_until = now() from given, lateral (
+                    select endpoint_id, due_at from ingest_gc.delivery where id = given.id and claim = given.token offset 0) d
+                  where e.id = d.endpoint_id and e.paused_until = d.due_at)
                 delete from ingest_gc.attempt where ctid = any(array(
-                    select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))
+                  select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))
                 """).with("claims", claims);
     }
 

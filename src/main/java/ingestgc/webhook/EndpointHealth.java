@@ -1,6 +1,5 @@
 package ingestgc.webhook;
 
-import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.ENDPOINT;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
@@ -15,7 +14,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.jooq.Condition;
-import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /** Which endpoints may be sent to, and how fast: their circuit breakers, and the limits of those that throttle us. */
@@ -102,11 +100,6 @@ public final class EndpointHealth {
     /** Closes its circuit breaker, and forgets its failures and limits. */
     static Sql reset(String endpoint) {
         return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
-    }
-
-    /** Claiming a probe keeps the breaker open while the claim lasts. This ends that, for probes that were never sent. */
-    static Sql allowProbes(List<String> endpoints) {
-        return Sql.of(DSL.update(ENDPOINT).set(ENDPOINT.PAUSED_UNTIL, NOW).where(Sql.among(ENDPOINT.ID, endpoints)));
     }
 
     /**

@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class InFlight implements AutoCloseable {
     /**
-     * A claim is undone if it is not started within this time after its COMMIT was sent. {@code pause}, {@code restore} and
+     * A claim is undone if it is not started within this time after it was last known to be valid. {@code pause}, {@code restore} and
      * {@code erase} rely on that.
      */
     static final Duration START_WITHIN = Duration.ofMillis(900);
@@ -139,12 +139,12 @@ final class InFlight implements AutoCloseable {
         return counts;
     }
 
-    /** The time is the {@link System#nanoTime} from just before the claims were committed. */
-    synchronized void start(List<Claim> claims, long claimedAt) {
+    /** The time is {@link Claims.Taken#validAt}. */
+    synchronized void start(List<Claim> claims, long validAt) {
         Set<EndpointClaims> filled = new HashSet<>();
         for (Claim claim : claims) {
             EndpointClaims endpoint = claimsOf(claim.endpoint());
-            endpoint.waiting.add(new TimedClaim(claim, claimedAt));
+            endpoint.waiting.add(new TimedClaim(claim, validAt));
             filled.add(endpoint);
         }
         for (EndpointClaims endpoint : filled) {
@@ -153,7 +153,8 @@ final class InFlight implements AutoCloseable {
                 threads.execute(() -> sendAll(endpoint, first));
             }
             if (endpoint.sending.isEmpty()) {
-                // They came too late, and no response will wake the dispatcher to undo them.
+                // All of these claims expired before they could start, so no response will wake the dispatcher to undo
+                // them.
                 demand.release();
             }
         }

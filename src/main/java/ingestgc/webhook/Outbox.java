@@ -58,7 +58,7 @@ public final class Outbox {
             """).with("newId", EventBody.NEW_ID).with("body", EventBody.JSON);
 
     /** Over {@code ingest_gc.owner}: the namespace still has a webhook's body, or a record from which one will be made. */
-    public static final Condition OWNER_HAS_CONTENT = condition("""
+    public static final Condition NAMESPACE_HAS_BODIES = condition("""
             exists (select from ingest_gc.event e where e.namespace_id = owner.namespace_id and body is not null offset 0)
               or (namespace_id in (select unnest(array(select distinct namespace_id from ingest_gc.owed)))) is true""");
 

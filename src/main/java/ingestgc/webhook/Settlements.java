@@ -85,17 +85,11 @@ final class Settlements {
             (one.undoesClaim() ? undone : one.attempt().outcome().isSuccess() ? successes : failures)
                     .add(Row.of(i, one));
         }
-        List<String> unsentProbes = all.stream()
-                .filter(one -> one.undoesClaim() && one.claim().probe())
-                .map(one -> one.claim().endpoint())
-                .toList();
         db.transaction(BRIEF, tx -> {
             List<Integer> counted =
                     new ArrayList<>(successes.stream().map(Row::index).toList());
             if (!undone.isEmpty()) {
-                Claims.undo(Sql.table(Row.class, undone))
-                        .then(EndpointHealth.allowProbes(unsentProbes))
-                        .run(tx);
+                Claims.undo(Sql.table(Row.class, undone)).run(tx);
             }
             if (!successes.isEmpty()) {
                 Sql.of(STORE_SUCCESSES)

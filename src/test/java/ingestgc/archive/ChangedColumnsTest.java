@@ -3,6 +3,7 @@ package ingestgc.archive;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.Postgres;
 import ingestgc.lab.Result;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
@@ -156,5 +157,19 @@ class ChangedColumnsTest extends Scenario {
         cli("restore j1 --set", "name=" + odd).ok();
 
         assertThat(db.sql("select name from ingest_job")).containsExactly(odd);
+    }
+
+    @Test
+    void aValueOfSetStaysOutOfTheServersLog() {
+        Postgres server = ownServer("");
+        db.job("j1", "n1");
+        sweep().ok();
+        db.sql("""
+                create function refuse() returns trigger language plpgsql as $$ begin raise 'no'; end $$;
+                create trigger refuse before insert on ingest_job for each row execute function refuse()""");
+
+        assertThat(cli("restore j1 --set name=hunter2").exit()).isOne();
+
+        assertThat(server.log()).contains("insert into public.ingest_job").doesNotContain("hunter2");
     }
 }

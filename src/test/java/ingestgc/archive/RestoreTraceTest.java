@@ -187,4 +187,13 @@ class RestoreTraceTest extends Scenario {
         assertThat(restore.result().ok().at("restored", "alreadyBack")).isEqualTo("1 0");
         assertSurvivors("k");
     }
+
+    @Test
+    void explainPromisesNoRestoreIntoADeletedNamespace() {
+        db.sql("delete from organization where id = 'o2'");
+
+        assertThat(cli("explain k").ok().out()).contains("cannot be restored").doesNotContain("puts it back");
+        assertThat(cli("explain --json k").at("namespaceGone")).isEqualTo("true");
+        assertThat(cli("explain j00001").ok().out()).contains("puts it back");
+    }
 }

@@ -128,7 +128,7 @@ public final class Postgres implements AutoCloseable {
                 home.resolve("data/" + name).toString()));
     }
 
-    String log() {
+    public String log() {
         return unchecked(() -> Files.readString(home.resolve("log")));
     }
 

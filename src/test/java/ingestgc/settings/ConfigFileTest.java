@@ -104,4 +104,10 @@ class ConfigFileTest {
     private static List<ConfigFile.Entry> entries(Path file) {
         return ConfigFile.read(file).stream().map(Supplier::get).toList();
     }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"* * * * *", "*/15 * * * *"})
+    void anUnquotedScheduleIsToldThatItNeedsQuotes(String schedule) {
+        assertThatThrownBy(() -> entries(file("schedule: " + schedule))).hasMessageContaining("needs quotes");
+    }
 }

@@ -4,11 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.Proxy.Hold;
+import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.run.Run;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
+import ingestgc.time.Deadline;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -36,8 +39,7 @@ class MissingDocumentsTest extends Scenario {
             fill(namespace);
         }
         db.sql("delete from document where \"namespaceId\" = 'drifted'");
-        MissingDocuments check =
-                new MissingDocuments(database(), DeleteTransactionTest.defaultRules(Instant.now()), 20);
+        MissingDocuments check = check();
         assertThat(check.namespacesToSkip(Map.of("drifted", 60L), false)).isEmpty();
 
         db.sql("truncate document");
@@ -212,8 +214,7 @@ class MissingDocumentsTest extends Scenario {
 
     @Test
     void aTableThatIsTruncatedAndPartlyReloadedInMidRunIsCountedAgain() {
-        MissingDocuments check =
-                new MissingDocuments(database(), DeleteTransactionTest.defaultRules(Instant.now()), 20);
+        MissingDocuments check = check();
         assertThat(check.namespacesToSkip(Map.of("n1", 200L), false)).isEmpty();
 
         db.sql("truncate document; insert into document table backup limit 50");
@@ -231,13 +232,41 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @Test
-    void aSlowCountDoesNotOutlastTheRun() {
+    void aSlowCountLeavesTheRunItsTimeForSending() {
+        db.job("earlier", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
+        sweep().ok();
+        skipAhead();
         db.job("garbage", "n1");
         db.sql("""
-            create function slow() returns numeric language sql as 'select 400::numeric from pg_sleep(100)';
-            create function public.ceil(numeric) returns numeric language sql as 'select public.slow()';
+            create function public.ceil(numeric) returns numeric language sql as $$
+                  select pg_catalog.ceil($1) from pg_sleep(case when current_query() ~ 'totalDocuments' then 100 else 0 end) $$;
             alter database %s set search_path = public, pg_catalog""".formatted(db.name));
 
-        assertThat(sweep("--max-duration 1s").outcome()).isEqualTo("exit 1, error: 0 deleted, 0 skipped, 0 failed");
+        Hold scan = proxy().hold("array_agg(rank)");
+        Running sweep = start("sweep --json");
+
+        scan.await();
+        sweep.signal().step(Duration.ofMinutes(25));
+        scan.release();
+
+        assertThat(sweep.result().at("deleted", "webhooks/delivered")).isEqualTo("0 1");
+    }
+
+    private MissingDocuments check() {
+        return new MissingDocuments(
+                database(), DeleteTransactionTest.defaultRules(Instant.now()), 20, Deadline.never(new Cancellation()));
+    }
+
+    @Test
+    void aDryRunThatFailsPartOfTheWayCountsTheJobsThatItListed() {
+        db.jobs("a", 30_000, "n1");
+        AtomicInteger windows = new AtomicInteger();
+        Hold second = proxy().hold("array_agg(rank)", () -> windows.incrementAndGet() == 2);
+        Running dryRun = start("sweep --dry-run --json");
+
+        second.await(() -> db.sql("alter table document rename to moved"));
+
+        assertThat(dryRun.result().at("stop", "eligible")).isEqualTo("error 25000");
     }
 }

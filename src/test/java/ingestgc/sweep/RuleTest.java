@@ -8,6 +8,8 @@ import ingestgc.inspect.Verdict;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
 import ingestgc.rule.Rules;
+import ingestgc.time.Cancellation;
+import ingestgc.time.Deadline;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -267,9 +269,12 @@ class RuleTest extends Scenario {
         Rules rules = DeleteTransactionTest.defaultRules(Instant.now());
         Database database = database();
         assertThat(db.survivors())
-                .allSatisfy(job -> assertThat(
-                                Verdict.on(List.of(job), database, rules, new MissingDocuments(database, rules, 20))
-                                        .verdict())
+                .allSatisfy(job -> assertThat(Verdict.on(
+                                        List.of(job),
+                                        database,
+                                        rules,
+                                        new MissingDocuments(database, rules, 20, Deadline.never(new Cancellation())))
+                                .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));
         assertThat(cli("explain --json " + garbage.get(0)).at("verdict")).isEqualTo("collectable");
         assertThat(cli("explain --json " + kept.get(0)).at("verdict")).isEqualTo("kept");

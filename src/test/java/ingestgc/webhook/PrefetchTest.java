@@ -71,4 +71,16 @@ class PrefetchTest extends Scenario {
         assertThat(receiver.requests()).isEmpty();
         assertThat(deliveries()).containsExactly("pending 0");
     }
+
+    @Test
+    void slowCommitsDelayWebhooksButDoNotStopThem() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        db.sql("""
+                create function slow() returns trigger language plpgsql as 'begin perform pg_sleep(1); return null; end';
+                create constraint trigger slow after insert on ingest_gc.attempt initially deferred
+                  for each row execute function slow()""");
+
+        assertThat(sweep().ok().at("webhooks/delivered")).isEqualTo("1");
+    }
 }
