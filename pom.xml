@@ -284,7 +284,7 @@
           <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. The slow *IT tests sort first. -->
           <forkCount>6</forkCount>
           <runOrder>alphabetical</runOrder>
-          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms256m -Xmx1g -DinMemory=true</argLine>
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms512m -Xmn384m -Xmx1g -DinMemory=true</argLine>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
         </configuration>
       </plugin>

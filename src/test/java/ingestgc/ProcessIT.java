@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Installation;
 import ingestgc.lab.Jar;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
@@ -11,6 +12,7 @@ import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
+import ingestgc.lab.Soak;
 import ingestgc.webhook.OutboxTest;
 import java.io.OutputStream;
 import java.net.URI;
@@ -18,11 +20,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -31,7 +35,10 @@ import tools.jackson.databind.JsonNode;
 /** The jar as a process: signals, kills, and what the JVM around it must not change. */
 class ProcessIT extends Scenario {
     private Jar launch(String line) {
-        return own(Jar.start(environment.get("DATABASE_URL"), (line + " --webhook-allow 127.0.0.1/32").split(" ", -1)));
+        return own(new Jar(
+                List.of(Installation.launcher().toString()),
+                Map.of("DATABASE_URL", environment.get("DATABASE_URL")),
+                (line + " --webhook-allow 127.0.0.1/32").split(" ", -1)));
     }
 
     /** The promise is an exit within 10 s, with the report printed. */
@@ -247,5 +254,12 @@ class ProcessIT extends Scenario {
         assertThat(cutShort.err()).isEmpty();
         assertThat(full.exit()).isOne();
         assertThat(full.err()).contains("could not be written");
+    }
+
+    /** It is in this class so that both use one launcher, whose class-data cache is slow to make. */
+    @Test
+    @Timeout(240)
+    void aSoakWithOneFaultOfEachKindBreaksNoPromise() {
+        assertThat(Soak.run(1, 12)).isEmpty();
     }
 }

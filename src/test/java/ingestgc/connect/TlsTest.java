@@ -10,12 +10,17 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.security.KeyPair;
 import java.util.List;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class TlsTest extends Scenario {
+    /** Making an RSA key takes up to a second, so the certificates share one. */
+    private static final KeyPair RSA =
+            new HeldCertificate.Builder().rsa2048().build().keyPair();
+
     private static final String CHECKED = "encrypted; the certificate and its host name were checked";
     private static final String ANY_NAME = "encrypted; the certificate was checked, but not its host name";
     private static final String UNCHECKED = "encrypted; the certificate was not checked";
@@ -31,7 +36,7 @@ class TlsTest extends Scenario {
     private String serverNamed(String name, String authentication) throws IOException {
         Postgres server = ownServer("-c fsync=off");
         HeldCertificate own =
-                signed(name).addSubjectAlternativeName(name).rsa2048().build();
+                signed(name).addSubjectAlternativeName(name).keyPair(RSA).build();
         server.write("server.crt", own.certificatePem());
         server.write("server.key", own.privateKeyPkcs8Pem());
         server.write("ca.crt", authority.certificatePem());
@@ -121,7 +126,7 @@ class TlsTest extends Scenario {
         String trusted = serverNamed("127.0.0.1", "cert");
 
         for (HeldCertificate client : List.of(
-                signed("postgres").rsa2048().build(),
+                signed("postgres").keyPair(RSA).build(),
                 signed("postgres").ecdsa256().build())) {
             for (String suffix : List.of(".key", ".pem")) {
                 assertThat(link(trusted + identity(client, file(suffix, client.privateKeyPkcs8Pem()))))
@@ -149,7 +154,7 @@ class TlsTest extends Scenario {
     void aPkcs1KeyLogsInAfterTheCommandThatTheErrorGives() throws IOException {
         installed("openssl");
         String trusted = serverNamed("127.0.0.1", "cert");
-        HeldCertificate client = signed("postgres").rsa2048().build();
+        HeldCertificate client = signed("postgres").keyPair(RSA).build();
         environment.put(
                 "DATABASE_URL", db.url() + "?" + trusted + identity(client, file(".key", client.privateKeyPkcs1Pem())));
 

@@ -11,9 +11,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.StringJoiner;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A database with the host's schema, and a superuser's session in it. */
@@ -22,7 +20,7 @@ public final class HostDb implements AutoCloseable {
 
     private static final AtomicInteger NAMES = new AtomicInteger();
 
-    private static final Map<Postgres, HostDb> SHARED_ADMIN = new ConcurrentHashMap<>();
+    private static HostDb sharedAdmin;
 
     public final Postgres server;
     public final String name;
@@ -51,12 +49,17 @@ public final class HostDb implements AutoCloseable {
         admin("drop database " + name + " with (force)");
     }
 
+    /** A login costs as much as a statement, so the shared server's session stays open. */
+    private static synchronized HostDb sharedAdmin() {
+        if (sharedAdmin == null) {
+            sharedAdmin = new HostDb(Postgres.shared(), "postgres");
+        }
+        return sharedAdmin;
+    }
+
     private void admin(String sql) {
-        // A login costs as much as the statement, so the shared server's session stays open.
         if (Postgres.isShared(server)) {
-            SHARED_ADMIN
-                    .computeIfAbsent(server, same -> new HostDb(server, "postgres"))
-                    .sql(sql);
+            sharedAdmin().sql(sql);
             return;
         }
         try (HostDb admin = new HostDb(server, "postgres")) {

@@ -25,7 +25,7 @@ public final class Installation {
     }
 
     /** A launcher whose class-data cache has been made. */
-    static synchronized Path launcher() {
+    public static synchronized Path launcher() {
         if (shared == null) {
             Path folder = unchecked(() -> Files.createTempDirectory("ingest-gc-"));
             Runtime.getRuntime()

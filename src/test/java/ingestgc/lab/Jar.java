@@ -54,12 +54,8 @@ public final class Jar implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));
     }
 
-    public static Jar start(String url, String... arguments) {
-        return new Jar(url, List.of(), arguments);
-    }
-
     public static Result run(String url, String... arguments) {
-        return start(url, arguments).await(600);
+        return new Jar(url, List.of(), arguments).await(600);
     }
 
     public void signal(String name) {
