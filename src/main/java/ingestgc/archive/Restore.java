@@ -233,23 +233,23 @@ public final class Restore {
         if (request.dryRun() || jobs.isEmpty()) {
             return;
         }
-        Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
         if (request.hold()) {
-            new Holds(db)
-                    .place(
-                            jobs.stream()
-                                    .map(id -> new Target(IdKind.JOB.label(), id))
-                                    .toList(),
-                            HOLD);
-            // A sweep may have collected some of them again before the hold was in place.
-            Set<String> existing = IdKind.JOB.existing(db, jobs);
-            List<String> gone =
-                    jobs.stream().filter(id -> !existing.contains(id)).toList();
-            if (!gone.isEmpty()) {
-                List<CollectedJob> again = History.of(gone).distinctJobs(db).toList();
-                alreadyBack = Math.max(0, alreadyBack - again.size());
-                restore(again);
-            }
+            List<Target> targets =
+                    jobs.stream().map(id -> new Target(IdKind.JOB.label(), id)).toList();
+            new Holds(db).place(targets, HOLD);
+            restoreThoseCollectedAgain(jobs);
+        }
+        Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
+    }
+
+    /** A sweep may have taken a job after it was found to be back, and before its hold was in place. */
+    private void restoreThoseCollectedAgain(List<String> jobs) {
+        Set<String> existing = IdKind.JOB.existing(db, jobs);
+        List<String> gone = jobs.stream().filter(id -> !existing.contains(id)).toList();
+        if (!gone.isEmpty()) {
+            List<CollectedJob> again = History.of(gone).distinctJobs(db).toList();
+            alreadyBack = Math.max(0, alreadyBack - again.size());
+            restore(again);
         }
     }
 

@@ -22,6 +22,7 @@ import ingestgc.settings.Settings;
 import ingestgc.time.Deadline;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -120,19 +121,20 @@ abstract class DatabaseCommand {
 
     final int execute(ParseResult arguments, ProcessContext process) {
         Map<String, String> flags = flags(arguments);
-        Settings settings;
+        List<UsageException> problems = new ArrayList<>();
+        Settings settings = new Settings(flags, process.environment(), config, problems::add);
+        Logging.useJson(settings.logsJson());
         RunSettings run;
         ConnectionSettings connection;
         try {
-            settings = new Settings(flags, process.environment(), config);
-            Logging.useJson(settings.logsJson());
+            if (!problems.isEmpty()) {
+                throw problems.get(0);
+            }
             run = settings.runSettings(topics.contains(Topic.SERVICE), sends());
             validate();
             connection = DatabaseUrl.parse(process.environment());
         } catch (UsageException e) {
-            Settings valid = Settings.onlyValid(flags, process.environment(), config);
-            Logging.useJson(valid.logsJson());
-            refused(e, valid, process.environment());
+            refused(e, settings, process.environment());
             throw e;
         }
         if (!writes() && !settings.isGiven(Setting.RECOVERY_BUDGET)) {

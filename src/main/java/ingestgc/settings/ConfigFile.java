@@ -54,7 +54,10 @@ final class ConfigFile {
             throw new UsageException("config " + file + ": expected lines of the form \"key: value\"");
         }
         Set<String> seen = new HashSet<>();
+        // With more keys than there are settings, one of the first is unknown or repeated, so the rest need not be
+        // read.
         return mapping.getValue().stream()
+                .limit(2L * Setting.ALL.size())
                 .<Supplier<Entry>>map(pair -> () -> entry(pair, file, seen))
                 .toList();
     }
@@ -91,9 +94,8 @@ final class ConfigFile {
         } catch (BoundedParser.TooLarge e) {
             throw new UsageException("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
-            // Its full message quotes the line, which may hold a password.
-            // YAML takes a * at the start of a value, as in a schedule, for an alias.
             String advice = e.toString().contains("alias") ? "; a value that starts with * needs quotes" : "";
+            // Its full message quotes the line, which may hold a password.
             throw new UsageException(
                     "config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem() + advice);
         } catch (NoSuchFileException e) {

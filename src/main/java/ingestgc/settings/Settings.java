@@ -41,28 +41,26 @@ public final class Settings {
     private final Map<String, String> environment;
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
-        this(flags, environment, config, Runnable::run);
-    }
-
-    /** Leaves out whatever is bad. It is only for finding the log format and the metrics' destination after a refusal. */
-    public static Settings onlyValid(
-            Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
-        return new Settings(flags, environment, config, step -> {
-            try {
-                step.run();
-            } catch (UsageException e) {
-                // The caller reports the first of these.
-            }
+        this(flags, environment, config, problem -> {
+            throw problem;
         });
     }
 
-    private Settings(
+    /** Hands over each problem, and goes on without that value. The valid ones still say how to report a refusal. */
+    public Settings(
             Map<String, String> flags,
             Map<String, String> environment,
             @Nullable Path config,
-            Consumer<Runnable> attempt) {
+            Consumer<UsageException> problems) {
         this.flags = flags;
         this.environment = environment;
+        Consumer<Runnable> attempt = step -> {
+            try {
+                step.run();
+            } catch (UsageException e) {
+                problems.accept(e);
+            }
+        };
         attempt.accept(() -> readFile(config).forEach(entry -> attempt.accept(() -> put(entry.get()))));
         new TreeMap<>(environment).forEach((variable, text) -> {
             if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {

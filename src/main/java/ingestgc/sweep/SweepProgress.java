@@ -17,7 +17,6 @@ import java.util.TreeMap;
 public final class SweepProgress {
     private final Map<String, NegativeCounter> negativeCounters = new TreeMap<>();
     private long found;
-
     private long deleted;
     private long skipped;
     private long failed;
@@ -62,7 +61,6 @@ public final class SweepProgress {
 
     /** Of two values of one negative counter, the lower is kept, since it is the later. */
     synchronized void addCommitted(Committed batch) {
-
         deleted += batch.total();
         queued += batch.queued();
         batch.negativeCounters()

@@ -110,4 +110,10 @@ class ConfigFileTest {
     void anUnquotedScheduleIsToldThatItNeedsQuotes(String schedule) {
         assertThatThrownBy(() -> entries(file("schedule: " + schedule))).hasMessageContaining("needs quotes");
     }
+
+    @Test
+    void aFileWithFarTooManyKeysIsRefusedForItsFirstBadOne() {
+        assertThatThrownBy(() -> entries(file("grace: 1h\n".repeat(70_000))))
+                .hasMessageContaining("duplicate key grace");
+    }
 }
