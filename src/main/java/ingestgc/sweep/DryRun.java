@@ -2,6 +2,7 @@ package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
+import com.fasterxml.jackson.annotation.JsonPropertyOrder;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.rule.Rules;
@@ -17,6 +18,7 @@ import java.util.function.ToIntFunction;
 /** The full scan of a sweep, with counting in place of deleting. */
 public record DryRun(Database db, Rules rules, SweepSettings settings, boolean webhooks, SweepProgress progress) {
     /** What one namespace would lose, and the deliveries that would follow. It is small, since there may be many. */
+    @JsonPropertyOrder({"id", "organization", "eligible", "statuses", "webhooks"})
     public record NamespaceForecast(
             String id,
             String organization,
