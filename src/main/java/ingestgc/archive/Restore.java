@@ -224,8 +224,8 @@ public final class Restore {
     }
 
     /**
-     * The transaction that restores a job also holds it and cancels its unsent webhooks. This does the same for the jobs that
-     * needed no transaction.
+     * The transaction that restores a job also holds it and cancels its unsent webhooks. This does the same for the
+     * jobs that needed no transaction.
      */
     private void finishThoseAlreadyBack() {
         List<String> jobs = List.copyOf(alreadyBackIds);

@@ -42,8 +42,8 @@ public final class BatchRunner {
         Sql render(UUID run, JobColumns columns);
 
         /**
-         * Stores values that must stay out of the server's log, which gets the whole message if the batch is rolled back. They
-         * are sent before it, as bound values.
+         * Stores values that must stay out of the server's log, which gets the whole message if the batch is rolled
+         * back. They are sent before it, as bound values.
          */
         default Optional<Sql> privateInput() {
             return Optional.empty();

@@ -26,7 +26,7 @@ public final class SweepProgress {
     private ScanKind scan = ScanKind.FULL;
     private List<DocumentShortfall> shortfalls = List.of();
 
-    /** The jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible. */
+    /** Jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible. */
     public synchronized SweepResult result() {
         long withheld = shortfalls.stream().mapToLong(DocumentShortfall::jobs).sum();
         return new SweepResult(

@@ -35,8 +35,8 @@ final class Claims {
      * In order: the endpoints that are still enabled, the probes that this process has won, the ready deliveries, and those
      * of them that fit in memory. It parks those that can never be sent, and claims the rest.
      *
-     * <p>The column {@code forgiven} counts the attempts that do not count towards {@code webhook-max-attempts}: those before
-     * a {@code retry}, and those that were throttled or met a stale connection.
+     * <p>The column {@code forgiven} counts the attempts that do not count towards {@code webhook-max-attempts}: those
+     * before a {@code retry}, and those that were throttled or met a stale connection.
      *
      * <p>When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
      * Probes take the oldest and the newest delivery by turns, so that bodies which a receiver refuses, at either end
@@ -158,7 +158,7 @@ final class Claims {
                 : taken;
     }
 
-    /** A slow COMMIT uses up the claims' time to start. If a read shows that they all still stand, that time starts again. */
+    /** A slow COMMIT uses up the claims' time to start. If a read shows that they all still stand, it starts again. */
     private static Taken revalidate(Database db, Taken taken, UUID token) {
         long before = System.nanoTime();
         List<Long> ids = taken.claimed().stream().map(Claim::delivery).toList();
@@ -186,9 +186,10 @@ final class Claims {
                   from given where d.id = given.id and d.claim = given.token
                   returning d.id, d.attempts + 1 as number),
                 probes as (
-                  update ingest_gc.endpoint e set paused_until = now() from given, lateral (
-                    select endpoint_id, due_at from ingest_gc.delivery where id = given.id and claim = given.token offset 0) d
-                  where e.id = d.endpoint_id and e.paused_until = d.due_at)
+                  update ingest_gc.endpoint set paused_until = now() where ctid = any(array(
+                    select (select ctid from ingest_gc.endpoint where id = d.endpoint_id and (paused_until = d.due_at) is true)
+                    from given, lateral (select * from ingest_gc.delivery where id = given.id offset 0) d
+                    where d.claim = given.token)))
                 delete from ingest_gc.attempt where ctid = any(array(
                   select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))
                 """).with("claims", claims);

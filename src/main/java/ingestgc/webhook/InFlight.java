@@ -32,8 +32,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class InFlight implements AutoCloseable {
     /**
-     * A claim is undone if it is not started within this time after it was last known to be valid. {@code pause}, {@code restore} and
-     * {@code erase} rely on that.
+     * A claim is undone if it is not started within this time after it was last known to be valid. {@code pause},
+     * {@code restore} and {@code erase} rely on that.
      */
     static final Duration START_WITHIN = Duration.ofMillis(900);
 

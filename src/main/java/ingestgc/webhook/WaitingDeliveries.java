@@ -36,7 +36,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
 
-    /** Those that are parked, and the pending ones that wait or have used attempts, unless they have a claim that still stands. */
+    /** Those that are parked, and the pending ones that wait or have used attempts, unless their claim still stands. */
     private static final Condition RETRIABLE = PARKED.or(DSL.and(
             DeliveryState.isAnyOf(DeliveryState.PENDING),
             DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW)),
