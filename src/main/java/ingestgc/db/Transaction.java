@@ -38,10 +38,12 @@ public final class Transaction implements SqlExecutor {
     }
 
     private final Connection connection;
+    private final Configuration binding;
     private Sql prologue;
 
     Transaction(Connection connection, Sql prologue) {
         this.connection = connection;
+        this.binding = JOOQ.derive(connection);
         this.prologue = prologue;
     }
 
@@ -50,7 +52,7 @@ public final class Transaction implements SqlExecutor {
 
     @Override
     public Answer execute(Sql sql) {
-        return send(JOOQ, sql, 1);
+        return send(binding, sql, 1);
     }
 
     /**
@@ -62,7 +64,7 @@ public final class Transaction implements SqlExecutor {
      */
     public SqlExecutor endingInCommit() {
         Configuration inlining =
-                JOOQ.deriveSettings(settings -> settings.withStatementType(StatementType.STATIC_STATEMENT)
+                binding.deriveSettings(settings -> settings.withStatementType(StatementType.STATIC_STATEMENT)
                         .withBackslashEscaping(hasStandardStrings() ? BackslashEscaping.OFF : BackslashEscaping.ON));
         return sql -> send(inlining, sql, 2);
     }
@@ -83,8 +85,7 @@ public final class Transaction implements SqlExecutor {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            List<ResultOrRows> answers =
-                    jooq.derive(connection).dsl().fetchMany(all.render()).resultsOrRows();
+            List<ResultOrRows> answers = jooq.dsl().fetchMany(all.render()).resultsOrRows();
             ResultOrRows answer = answers.get(answers.size() - answerFromEnd);
             return answer.result() == null
                     ? noRows(answer.rows())

@@ -32,7 +32,7 @@ public final class DatabaseIdentity {
                 .with("cluster", Sql.of(visible ? "(pg_control_system()).system_identifier::text" : "null::text"));
     }
 
-    static boolean isSameCluster(SqlExecutor db) {
+    private static boolean isSameCluster(SqlExecutor db) {
         return Sql.of("""
                 select 1 from ingest_gc.home, ({here}) here
                 where home.database = here.database and (home.cluster = here.cluster) is not false
@@ -93,13 +93,17 @@ public final class DatabaseIdentity {
         return !isSameCluster(db) || unknownHosts.run(db) > 0;
     }
 
+    /** The same for a schema of any version. Version 3 stored only the cluster, and earlier ones nothing. */
+    static boolean isClone(SqlExecutor db, ConnectionSettings connection, int version) {
+        return version > 3 ? isClone(db, connection) : version == 3 && !isSameCluster(db);
+    }
+
     public static void requireReal(Database db) {
         requireReal(db, Migrations.LATEST);
     }
 
-    /** The same for a schema of any version. Version 3 stored only the cluster, and earlier ones nothing. */
     public static void requireReal(Database db, int version) {
-        if (version > 3 ? isClone(db, db.pool().settings()) : version == 3 && !isSameCluster(db)) {
+        if (isClone(db, db.pool().settings(), version)) {
             throw DatabaseException.unsuitable(db.pool().settings().describe() + MAY_BE_A_CLONE
                     + ": set `webhooks: off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
         }

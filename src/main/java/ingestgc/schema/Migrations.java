@@ -113,12 +113,9 @@ public final class Migrations {
         }
     }
 
-    /**
-     * Version 3 stored the cluster but no address. An upgrade from it adopts this address only if the cluster is the
-     * same.
-     */
+    /** Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone. */
     private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
-        if (foundVersion < 3 || (foundVersion == 3 && DatabaseIdentity.isSameCluster(tx))) {
+        if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, db.pool().settings(), foundVersion)) {
             DatabaseIdentity.adopt(tx, db.pool().settings());
         }
     }

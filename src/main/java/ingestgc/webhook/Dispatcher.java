@@ -179,12 +179,13 @@ public final class Dispatcher implements AutoCloseable {
             Claims.Taken taken = Claims.take(db, counts, deliveryFilter, inFlight.claims(), settings);
             taken.parked().forEach(one -> log.add(one.endpoint(), DeliveryState.PARKED, one.parkReason(), 1));
             doneWithoutRequest |= !taken.parked().isEmpty();
+            rateLimit.take(taken.claimed().size());
+            inFlight.start(taken.claimed(), taken.validAt());
             if (Durations.hasPassed(InFlight.START_WITHIN, taken.validAt())) {
                 LoggerFactory.getLogger(Dispatcher.class)
                         .warn("the database took too long to confirm some webhooks' claims, so they are claimed again");
+                doneWithoutRequest = true;
             }
-            rateLimit.take(taken.claimed().size());
-            inFlight.start(taken.claimed(), taken.validAt());
         }
         Duration nextToken = rateLimit.timeUntilAvailable(1);
         if (!nextToken.isZero() && !queue.isEmpty()) {

@@ -152,11 +152,6 @@ final class InFlight implements AutoCloseable {
                 Claim first = next.get();
                 threads.execute(() -> sendAll(endpoint, first));
             }
-            if (endpoint.sending.isEmpty()) {
-                // All of these claims expired before they could start, so no response will wake the dispatcher to undo
-                // them.
-                demand.release();
-            }
         }
     }
 

@@ -207,7 +207,8 @@ public final class Outbox {
 
     /**
      * Returns when no process can start a request any more under a claim that is committed by now. A command calls it
-     * after it has paused or cancelled deliveries. */
+     * after it has paused or cancelled deliveries.
+     */
     public static void awaitPrefetchedClaims(Database db) {
         if (hasAnyStoredAttempt(db)) {
             boolean unused = new Cancellation().sleep(InFlight.START_WITHIN.plusMillis(100));
