@@ -28,7 +28,7 @@ begin
     grant select (id, name, status, "totalIngestJobs", "webhookEnabled") on public.organization to ingest_gc_reader;
     grant select (id, "organizationId", status, "totalIngestJobs", "totalDocuments") on public.namespace to ingest_gc_reader;
     grant select (id, "namespaceId", "externalId", status, "updatedAt") on public.ingest_job to ingest_gc_reader;
-    grant select ("ingestJobId", "namespaceId") on public.document to ingest_gc_reader;
+    grant select ("ingestJobId", "namespaceId", status, "updatedAt") on public.document to ingest_gc_reader;
     grant select (id, "organizationId", triggers, "disabledAt") on public."Webhook" to ingest_gc_reader;
     grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc_reader;
 

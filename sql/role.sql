@@ -38,6 +38,11 @@ begin
         execute format('alter table ingest_gc.%I owner to ingest_gc', existing.tablename);
     end loop;
 
+    -- Agentset's own role must go on being able to dump the whole database. Each migration repeats this for its new tables.
+    execute format('grant usage on schema ingest_gc to %1$s; grant select on all tables in schema ingest_gc to %1$s;'
+                   'grant select on all sequences in schema ingest_gc to %1$s',
+                   (select relowner::regrole from pg_class where oid = 'public.ingest_job'::regclass));
+
     grant usage on schema public to ingest_gc;
     grant select (id, status, "totalIngestJobs", "webhookEnabled"), update ("totalIngestJobs")
         on public.organization to ingest_gc;
@@ -54,7 +59,7 @@ begin
     grant select on public.ingest_job to ingest_gc;
     -- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
     grant select ("totalDocuments") on public.namespace to ingest_gc;
-    grant select ("namespaceId") on public.document to ingest_gc;
+    grant select ("namespaceId", status, "updatedAt") on public.document to ingest_gc;
     -- Optional: show external ids in `history`, and organizations' names in tables.
     grant select ("externalId") on public.ingest_job to ingest_gc;
     grant select (name) on public.organization to ingest_gc;

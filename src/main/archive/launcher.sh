@@ -20,6 +20,11 @@ if ! java=$(command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java"); then
     exit 2
 fi
 
+# Without a locale, Java reads its arguments as ASCII.
+case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
+    C | POSIX) export LC_ALL=C.UTF-8 ;;
+esac
+
 # Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself.
 flags='-Xmx128m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData'
 

@@ -89,6 +89,10 @@ where not exists (
       and (indkey[0], indcollation[0]) = (
           select attnum, attcollation from pg_attribute where attrelid = indrelid and attname = col)
     offset 0)
+ union all select 'rewrite rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
+       format('-- Only if Agentset can do without it:%s-- alter table public.%s disable rule %I;', chr(10), tab, rulename)
+from (values ('ingest_job', 'DELETE', '4'), ('namespace', 'UPDATE', '2'), ('organization', 'UPDATE', '2')) ours (tab, statement, event)
+join pg_rewrite on ev_class = ('public.' || tab)::regclass and ev_type = event::"char" and ev_enabled in ('O', 'A')
 ) hazards;
     if problems is not null then
         raise sqlstate 'GC000' using message = 'unsafe ' || problems;

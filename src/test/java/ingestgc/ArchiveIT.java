@@ -14,6 +14,7 @@ import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -129,5 +130,20 @@ class ArchiveIT extends Scenario {
                         .doesNotContain("junit");
             }
         }
+    }
+
+    @Test
+    void withoutALocaleTheLauncherKeepsAnArgumentAndTheBareJarRefusesIt() {
+        String hold = " hold o1 --reason \"$(printf '\\350\\250\\264')\"";
+        Map<String, String> noLocale = Map.of("DATABASE_URL", db.url(), "LC_ALL", "C");
+
+        assertThat(new Jar(List.of("sh", "-c"), noLocale, Jar.JAVA + " -jar target/ingest-gc.jar" + hold)
+                        .await(60)
+                        .exit())
+                .isEqualTo(2);
+        new Jar(List.of("sh", "-c"), noLocale, Installation.launcher() + hold)
+                .await(60)
+                .ok();
+        assertThat(db.sql("select reason from ingest_gc.hold")).containsExactly("訴");
     }
 }

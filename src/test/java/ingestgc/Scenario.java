@@ -21,6 +21,7 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.SteppedClock;
 import ingestgc.output.Terminal;
+import ingestgc.run.RunOrigin;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
@@ -34,6 +35,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -52,6 +54,8 @@ import org.junit.jupiter.api.Timeout;
  */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
+
+    public static final RunOrigin SCHEDULED = new RunOrigin(Map.of(), true, Set.of(), Map.of());
 
     private static HostDb template;
     private static HostDb migratedTemplate;

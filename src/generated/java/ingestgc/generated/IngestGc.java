@@ -52,6 +52,7 @@ public class IngestGc extends SchemaImpl {
             RejectedTable.REJECTED,
             RestoredTable.RESTORED,
             RunTable.RUN,
+            ScheduleSettingTable.SCHEDULE_SETTING,
             VanishedTable.VANISHED,
             WatchTable.WATCH
         );

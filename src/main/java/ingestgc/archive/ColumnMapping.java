@@ -12,10 +12,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jooq.Condition;
@@ -49,14 +47,19 @@ final class ColumnMapping {
     /** For each value of the copy that {@code --set} replaces, a condition that nothing is lost by that. */
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
-    /** {@code overrides} has the values of {@code --set}. */
-    static ColumnMapping withValues(Layout layout, JobColumns today, Map<String, String> overrides) {
-        return new ColumnMapping(
-                layout, today, name -> Optional.ofNullable(overrides.get(name)).map(value -> Sql.of(DSL.val(value))));
+    /**
+     * Hands the values of {@code --set} to the transaction in which a mapping is used. They may be a customer's text, so
+     * they are bound, and are in no statement that the server could log.
+     */
+    static Sql supply(Map<String, String> overrides) {
+        return Sql.of(
+                        "select num_nulls(set_config('ingest_gc.overrides', jsonb_object({names}, {values})::text, true))")
+                .with("names", overrides.keySet())
+                .with("values", overrides.values());
     }
 
-    /** For a column's name, {@code overrides} gives an expression for the value of {@code --set}, if there is one. */
-    ColumnMapping(Layout layout, JobColumns today, Function<String, Optional<Sql>> overrides) {
+    /** {@code overridden} has the names of the columns of {@code --set}. */
+    ColumnMapping(Layout layout, JobColumns today, Set<String> overridden) {
         List<String> names = today.names();
         this.copied = layout.columns();
         this.today = today;
@@ -70,8 +73,9 @@ final class ColumnMapping {
             int index = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(index);
             boolean updatedAt = column.name().equals(JOB.UPDATED_AT.getName());
-            Sql override = overrides.apply(column.name()).orElse(null);
-            if (override != null) {
+            if (overridden.contains(column.name())) {
+                Sql override = Sql.of("(select current_setting('ingest_gc.overrides')::jsonb ->> {column})")
+                        .with("column", column.name());
                 texts.put(column, override);
                 if (inCopy && !updatedAt) {
                     replacedWithoutLoss.add(Sql.of("({old} = {new}) is not false")

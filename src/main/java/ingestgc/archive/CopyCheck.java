@@ -7,8 +7,6 @@ import static java.util.stream.Collectors.toMap;
 
 import ingestgc.archive.ColumnMapping.Layout;
 import ingestgc.db.Database;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.ErrorKind;
 import ingestgc.db.Sql;
 import ingestgc.host.JobColumns;
 import ingestgc.host.JobColumns.Column;
@@ -20,7 +18,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Compares copies with today's columns, so that a report can name a column without showing its value. */
-record CopyCheck(Database db, ColumnMapping mapping) {
+record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrides) {
     /** The columns that {@code --set} may not change. */
     private static final Set<String> FIXED = Set.of(JOB.ID.getName(), JOB.NAMESPACE_ID.getName());
 
@@ -42,7 +40,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
     /** Refuses a {@code --set} that cannot work, before any job is restored. */
     static void requireSettable(Database db, Map<String, String> overrides) {
         JobColumns today = JobColumns.read(db);
-        ColumnMapping mapping = ColumnMapping.withValues(new Layout(List.of(), false), today, overrides);
+        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides.keySet());
         List<Column> settable = today.all().stream()
                 .filter(one -> one.isWritable() && !FIXED.contains(one.name()))
                 .toList();
@@ -56,7 +54,8 @@ record CopyCheck(Database db, ColumnMapping mapping) {
                     .orElseThrow(() -> new UsageException(
                             "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
                                     + settable.stream().map(Column::name).collect(joining(", "))));
-            if (fails(db, Sql.of("select {value}").with("value", mapping.conversion(column)))) {
+            if (new CopyCheck(db, mapping, overrides)
+                    .fails(Sql.of("{value}").with("value", mapping.conversion(column)))) {
                 throw new UsageException("--set: the column \"" + name + "\" has the type " + column.declaredType()
                         + ", which does not take that value");
             }
@@ -69,9 +68,10 @@ record CopyCheck(Database db, ColumnMapping mapping) {
     }
 
     Map<String, Mismatch> mismatches(List<RestoreCandidate> jobs) {
-        return of("select wanted.id, {lost} as lost, {rejectedColumn} as rejected_column ", jobs)
-                .with("lost", mapping.lostColumns())
-                .with("rejectedColumn", mapping.rejectedColumn())
+        return ColumnMapping.supply(overrides)
+                .then(of("select wanted.id, {lost} as lost, {rejectedColumn} as rejected_column ", jobs)
+                        .with("lost", mapping.lostColumns())
+                        .with("rejectedColumn", mapping.rejectedColumn()))
                 .list(db.under(LONG_INDEXED), Mismatch.class)
                 .stream()
                 .collect(toMap(Mismatch::id, mismatch -> mismatch));
@@ -81,8 +81,7 @@ record CopyCheck(Database db, ColumnMapping mapping) {
     Optional<String> unconvertible(RestoreCandidate job) {
         return mapping.written().stream()
                 .filter(column -> !column.declaredType().equals("text"))
-                .filter(column ->
-                        fails(db, of("select {value} ", List.of(job)).with("value", mapping.conversion(column))))
+                .filter(column -> fails(of("{value} ", List.of(job)).with("value", mapping.conversion(column))))
                 .map(Column::name)
                 .findFirst();
     }
@@ -91,15 +90,17 @@ record CopyCheck(Database db, ColumnMapping mapping) {
         return Sql.of(select + COPIES).with("keys", RestoreCandidate.copyKeys(jobs));
     }
 
-    private static boolean fails(Database db, Sql conversion) {
-        try {
-            conversion.run(db.under(LONG_INDEXED));
-            return false;
-        } catch (DatabaseException e) {
-            if (e.kind() != ErrorKind.REJECTED) {
-                throw e;
-            }
-            return true;
-        }
+    /** The error is caught in the server, which would otherwise write the value to its log. */
+    private boolean fails(Sql conversion) {
+        Sql attempt = Sql.block(Sql.of("""
+                begin
+                    perform {conversion};
+                exception when others then
+                    perform set_config('ingest_gc.failed', 'yes', true);
+                end""").with("conversion", conversion));
+        return ColumnMapping.supply(overrides)
+                .then(attempt)
+                .then(Sql.of("select current_setting('ingest_gc.failed', true) is not distinct from 'yes'"))
+                .one(db.under(LONG_INDEXED), Boolean.class);
     }
 }

@@ -131,7 +131,11 @@ public final class Restore {
     }
 
     private void restore(Layout layout, List<RestoreCandidate> jobs) {
-        CopyCheck check = new CopyCheck(db, ColumnMapping.withValues(layout, JobColumns.read(db), request.overrides()));
+        CopyCheck check = new CopyCheck(
+                db,
+                new ColumnMapping(
+                        layout, JobColumns.read(db), request.overrides().keySet()),
+                request.overrides());
         Map<String, Mismatch> mismatches = check.mismatches(jobs);
         List<RestoreCandidate> acceptable = new ArrayList<>();
         for (RestoreCandidate job : jobs) {
@@ -191,7 +195,10 @@ public final class Restore {
 
     private List<RestoreCandidate> lookUp(List<Deletion> jobs) {
         return RestoreCandidate.lookUp(
-                db, jobs, Optional.ofNullable(request.overrides().get(JOB.EXTERNAL_ID.getName())));
+                db,
+                jobs,
+                !request.typedIds().isEmpty(),
+                Optional.ofNullable(request.overrides().get(JOB.EXTERNAL_ID.getName())));
     }
 
     /** Each named job that the history did not yield is back already, is left out by a filter, or was never collected. */

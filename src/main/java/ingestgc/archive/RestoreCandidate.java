@@ -51,12 +51,15 @@ record RestoreCandidate(
      * Looks the jobs up. A copy that is dated in the future was made under a wrong clock, and so is not taken for the
      * latest. The ORDER BY on the external id makes the planner use that index, whatever the statistics.
      */
-    static List<RestoreCandidate> lookUp(Database db, List<Deletion> jobs, Optional<String> givenExternalId) {
+    static List<RestoreCandidate> lookUp(
+            Database db, List<Deletion> jobs, boolean named, Optional<String> givenExternalId) {
         return Sql.of("""
                 select deletion.id, job.namespace, organization, latest.batch_id, columns,
                        md5(job.namespace || ' ' || nullif(job.external_id, ''))::uuid as external_key,
                        relation = 'public.ingest_job'::regclass as same_oid,
                        case when {exists} then 'already-back'
+                            when not {named} and exists (select from ingest_gc.restored where job_id = deletion.id and batch_id = latest.batch_id)
+                            then 'already-restored'
                             when job.namespace <> '' and organization is null then 'namespace-gone'
                             when latest.batch_id is null then 'no-copy'
                             when (select job.external_id <> '' from public.ingest_job
@@ -75,6 +78,7 @@ record RestoreCandidate(
                 left join lateral (select o.id as organization from {owners} where {active}) owners on true
                 """)
                 .with("exists", HostTables.jobExists("deletion.id"))
+                .with("named", named)
                 .with("deletions", Sql.table(Deletion.class, jobs))
                 .with("givenExternalId", DSL.val(givenExternalId.orElse(null), SQLDataType.CLOB))
                 .with("usable", History.copyIsUsable("deletion.id"))

@@ -74,25 +74,14 @@ record RestoreTransaction(Layout layout, Map<String, String> overrides, boolean 
         return Outbox.withdrawJobs(present, "the job was restored");
     }
 
-    /** A value of {@code --set} may be a customer's text. */
     @Override
     public Optional<Sql> privateInput() {
-        Sql store = Sql.of(
-                        "select num_nulls(set_config('ingest_gc.overrides', jsonb_object({names}, {values})::text, true))")
-                .with("names", overrides.keySet())
-                .with("values", overrides.values());
-        return overrides.isEmpty() ? Optional.empty() : Optional.of(store);
-    }
-
-    private Optional<Sql> override(String column) {
-        Sql value = Sql.of("(select current_setting('ingest_gc.overrides')::jsonb ->> {column})")
-                .with("column", column);
-        return overrides.containsKey(column) ? Optional.of(value) : Optional.empty();
+        return overrides.isEmpty() ? Optional.empty() : Optional.of(ColumnMapping.supply(overrides));
     }
 
     @Override
     public Sql render(UUID run, JobColumns columns) {
-        ColumnMapping mapping = new ColumnMapping(layout, columns, this::override);
+        ColumnMapping mapping = new ColumnMapping(layout, columns, overrides.keySet());
         Sql toHold = Sql.of("(select 'job', id from back where {hold})").with("hold", hold);
         Sql ourRows = Sql.of(LOCK_OUR_ROWS)
                 .with("jobs", DeleteTransaction.JOBS)

@@ -77,6 +77,9 @@ public final class Cli {
     }
 
     private static int dispatch(List<String> args, ProcessContext process) {
+        for (int i = 0; i < args.size(); i++) {
+            PastedText.requireDecoded(args.get(i), "argument " + (i + 1));
+        }
         ParseResult parsed = parse(args, process);
         if (CommandLine.printHelpIfRequested(parsed)) {
             return 0;

@@ -15,7 +15,9 @@ import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import ingestgc.output.TextWriter;
 import ingestgc.run.Failure;
+import ingestgc.run.RunOrigin;
 import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -23,12 +25,15 @@ import ingestgc.time.Deadline;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -55,8 +60,20 @@ abstract class DatabaseCommand {
 
     private final List<Topic> topics;
 
+    private final ScheduleOptions schedule;
+
+    /** For a command that uses none of the settings which the database remembers. */
     DatabaseCommand(Topic... topics) {
-        this.topics = List.of(topics);
+        this(List.of(topics), List.of());
+    }
+
+    /**
+     * @param topics those that its help shows
+     * @param remembered those in which it must not drop a setting of the schedule's
+     */
+    DatabaseCommand(List<Topic> topics, List<Topic> remembered) {
+        this.topics = topics;
+        this.schedule = new ScheduleOptions(remembered);
     }
 
     /** Returns the exit code. */
@@ -93,6 +110,7 @@ abstract class DatabaseCommand {
     }
 
     final void addSettings(CommandSpec spec) {
+        schedule.addTo(spec);
         for (Setting<?> setting : Setting.ALL) {
             spec.addOption(OptionSpec.builder(setting.flag())
                     .paramLabel(setting.label())
@@ -130,16 +148,15 @@ abstract class DatabaseCommand {
             if (!problems.isEmpty()) {
                 throw problems.get(0);
             }
-            run = settings.runSettings(topics.contains(Topic.SERVICE), sends());
+            run = runSettings(settings, Map.of());
+            schedule.validate();
             validate();
             connection = DatabaseUrl.parse(process.environment());
         } catch (UsageException e) {
             refused(e, settings, process.environment());
             throw e;
         }
-        if (!writes() && !settings.isGiven(Setting.RECOVERY_BUDGET)) {
-            run = run.withRecoveryBudget(READ_ONLY_RECOVERY);
-        }
+
         try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
@@ -150,6 +167,24 @@ abstract class DatabaseCommand {
             ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
             return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit, writes()));
         }
+    }
+
+    /** {@code serve} is the schedule, whatever its flags. */
+    private RunSettings runSettings(Settings given, Map<String, String> remembered) {
+        RunOrigin origin = schedule.origin(given, remembered, topics.contains(Topic.SERVICE) || !given.isManual());
+        RunSettings run = given.with(remembered).runSettings(origin, sends());
+        return writes() || given.isGiven(Setting.RECOVERY_BUDGET) ? run : run.withRecoveryBudget(READ_ONLY_RECOVERY);
+    }
+
+    /** The same call with the values that it takes from the schedule, if it takes any. Its result says which. */
+    final Invocation withScheduleSettings(Invocation call) {
+        Map<String, String> used = schedule.valuesToUse(call);
+        if (used.isEmpty()) {
+            return call;
+        }
+        call.out().fields(Map.of("scheduleSettings", used));
+        call.out().line("Using the schedule's settings: " + ScheduleSettings.describe(used) + ".");
+        return call.with(call.settings().with(used), runSettings(call.settings(), used));
     }
 
     private int runAndEnd(Invocation call) {
@@ -169,16 +204,22 @@ abstract class DatabaseCommand {
         }
     }
 
-    /** A value of {@code --set} may be a customer's text, which {@code erase} could not find there. */
+    /** It hides the values of {@code --set}, which may be a customer's text that {@code erase} could not find there, and URLs. */
     private static String auditedArguments(ParseResult arguments) {
-        List<String> given = arguments.hasMatchedOption("--set")
-                ? arguments.matchedOption("--set").originalStringValues()
-                : List.of();
+        Map<String, String> hidden = new HashMap<>();
+        BiConsumer<String, UnaryOperator<String>> hide = (flag, how) -> {
+            if (arguments.hasMatchedOption(flag)) {
+                for (String value : arguments.matchedOption(flag).originalStringValues()) {
+                    hidden.put(value, how.apply(value));
+                    hidden.put(flag + "=" + value, flag + "=" + how.apply(value));
+                }
+            }
+        };
+        hide.accept("--set", value -> value.replaceFirst("(?s)=.*", "=***"));
+        Setting.ALL.stream().filter(Setting::isSecret).forEach(setting -> hide.accept(setting.flag(), value -> "***"));
         return arguments.originalArgs().stream()
                 .skip(1)
-                .map(argument -> given.contains(argument.replaceFirst("^--set=", ""))
-                        ? argument.replaceFirst("(?s)^((--set=)?[^=]*=).*", "$1***")
-                        : argument)
+                .map(argument -> hidden.getOrDefault(argument, argument))
                 .map(SafeText::message)
                 .map(argument -> argument.contains(" ") || argument.isEmpty() ? "'" + argument + "'" : argument)
                 .collect(joining(" "));

@@ -12,6 +12,7 @@ import ingestgc.settings.Setting.Topic;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
 import ingestgc.webhook.WebhookBacklog;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -31,11 +32,12 @@ final class DeliverCommand extends DatabaseCommand {
     private record Delivered(Counts webhooks, boolean paused, Optional<Failure> error) {}
 
     DeliverCommand() {
-        super(Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(List.of(Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT), List.of(Topic.WEBHOOKS));
     }
 
     @Override
-    int run(Invocation call) {
+    int run(Invocation given) {
+        Invocation call = withScheduleSettings(given);
         Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks());
         try (dispatcher) {
             return deliver(call, dispatcher);

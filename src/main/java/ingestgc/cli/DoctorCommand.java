@@ -20,7 +20,7 @@ final class DoctorCommand extends DatabaseCommand {
             .column("DETAIL", Check::detail);
 
     DoctorCommand() {
-        super(Topic.LISTS, Topic.SELECTION);
+        super(List.of(Topic.LISTS, Topic.SELECTION), Topic.ALL);
     }
 
     @Override
@@ -37,7 +37,11 @@ final class DoctorCommand extends DatabaseCommand {
     int run(Invocation call) {
         ResultWriter out = call.out();
         out.limitedTo(call.settings().scope().describe());
-        Diagnosis diagnosis = new Doctor(call.db(), call.runSettings()).examine(call.deadline());
+        Diagnosis diagnosis = new Doctor(call.db(), call.runSettings()).examine(call.deadline(), () -> {
+            Invocation completed = withScheduleSettings(call);
+            out.limitedTo(completed.settings().scope().describe());
+            return completed.runSettings();
+        });
         out.rows(CHECKS, diagnosis.checks().stream());
         for (Check check : diagnosis.checks()) {
             if (!check.fails() && !check.fix().isEmpty()) {

@@ -10,11 +10,11 @@ import ingestgc.inspect.Verdict.Present;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.run.Preflight;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Durations;
 import ingestgc.webhook.DeliveryStatus;
 import java.time.Duration;
@@ -56,7 +56,7 @@ final class ExplainCommand extends DatabaseCommand {
     private @Nullable String externalId;
 
     ExplainCommand() {
-        super(Topic.LISTS, Topic.SELECTION);
+        super(List.of(Topic.LISTS, Topic.SELECTION), List.of(Topic.LISTS, Topic.SELECTION));
     }
 
     @Override
@@ -74,13 +74,14 @@ final class ExplainCommand extends DatabaseCommand {
     }
 
     @Override
-    int run(Invocation call) {
+    int run(Invocation given) {
+        Invocation call = withScheduleSettings(given);
         Database db = call.db();
         ResultWriter out = call.out();
         out.limitedTo(call.settings().scope().describe());
-        Rules rules = Preflight.run(db, call.runSettings(), false).rules();
-        MissingDocuments missing =
-                new MissingDocuments(db, rules, call.runSettings().sweep().maxMissingDocuments(), call.deadline());
+        Preflight preflight = Preflight.run(db, call.runSettings(), false);
+        Rules rules = preflight.rules();
+        MissingDocuments missing = preflight.missingDocuments();
         if (id == null && externalId == null) {
             show(out, EmptyJobCounts.take(db, rules, missing, call.deadline()), rules);
             return 0;
@@ -88,7 +89,7 @@ final class ExplainCommand extends DatabaseCommand {
         JobLookup lookup = new JobLookup(db, rules);
         String asked = externalId != null ? externalId : PastedText.clean(Objects.requireNonNull(id));
         List<String> spellings = externalId != null ? lookup.byExternalId(asked) : lookup.byId(asked);
-        Verdict verdict = Verdict.on(spellings, db, rules, missing);
+        Verdict verdict = Verdict.on(spellings, db, rules, missing, call.deadline());
         out.fields(verdict);
         if (verdict instanceof Present present) {
             show(out, present, rules);

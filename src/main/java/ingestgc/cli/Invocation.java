@@ -10,6 +10,7 @@ import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.ListedIds;
 import ingestgc.rule.Scope;
+import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
@@ -32,6 +33,10 @@ record Invocation(
         ResultWriter out,
         AuditTrail.Entry audit,
         boolean writes) {
+    Invocation with(Settings other, RunSettings otherRun) {
+        return new Invocation(other, otherRun, db, deadline, cancellation, out, audit, writes);
+    }
+
     /** Resolves the lists that limit the command. Its result will say that they did. */
     Scope resolveScope(Scope typed) {
         if (!typed.equals(Scope.ALL)) {
@@ -56,13 +61,14 @@ record Invocation(
     }
 
     /**
-     * Refuses a database that is not Agentset's, upgrades our schema, logs which database this is, and starts the
+     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which database this is, and starts the
      * command's entry in the audit trail.
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
     boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
+        Preflight.requireMayWrite(db, runSettings);
         boolean present = Migrations.upgrade(db, create);
         DatabaseIdentity.announce(db, present);
         if (present) {

@@ -5,6 +5,7 @@ import ingestgc.db.TransactionProfile;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.Replication;
 import ingestgc.watch.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -26,6 +27,9 @@ final class MigrateCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.db();
         SafetyChecks.requireAgentset(db);
+        if (adopt) {
+            Replication.refuseOnSubscriber(db);
+        }
         call.warnIfNarrowed();
         int applied = Migrations.LATEST - Migrations.apply(db, adopt);
         call.audit().begin(db);

@@ -4,6 +4,7 @@ import ingestgc.run.Run;
 import ingestgc.schedule.Service;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
+import java.util.List;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -15,11 +16,12 @@ import picocli.CommandLine.Command;
         })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
+        super(List.of(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE), Topic.ALL);
     }
 
     @Override
-    int run(Invocation call) {
+    int run(Invocation given) {
+        Invocation call = withScheduleSettings(given);
         call.out().limitedTo(call.settings().scope().describe());
         new Service(call.db().pool(), call.runSettings(), call.cancellation())
                 .serve(

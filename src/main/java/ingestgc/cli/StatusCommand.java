@@ -19,6 +19,8 @@ import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
+import ingestgc.run.ScheduleSettings;
+import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
@@ -120,7 +122,8 @@ final class StatusCommand extends DatabaseCommand {
             Optional<Long> lastSuccessAgeSeconds,
             Optional<Hold> paused,
             List<Hold> pauses,
-            Watching watch) {}
+            Watching watch,
+            Map<String, String> scheduleSettings) {}
 
     StatusCommand() {
         super(Topic.LISTS);
@@ -181,6 +184,7 @@ final class StatusCommand extends DatabaseCommand {
         Watch watch = Watch.read(call.db(), false);
         Optional<Long> notes = watch.notes(call.db());
 
+        Map<String, String> schedule = ScheduleSettings.read(call.db(), SchemaState.read(call.db()));
         out.fields(new Health(
                 RunStore.lastEnded(runs),
                 runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
@@ -188,11 +192,15 @@ final class StatusCommand extends DatabaseCommand {
                 age,
                 pauses.stream().findFirst(),
                 pauses,
-                new Watching(watch.state(), notes)));
+                new Watching(watch.state(), notes),
+                schedule));
         out.rows(RUNS, runs.stream());
         out.line("Last success: "
                 + age.map(seconds -> Durations.format(Duration.ofSeconds(seconds)) + " ago")
                         .orElse("never"));
+        if (!schedule.isEmpty()) {
+            out.line("The schedule's settings: " + ScheduleSettings.describe(schedule));
+        }
         pauses.forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
         if (watch.state() != WatchState.NOT_INSTALLED) {
             out.line("Watch: " + watch.state().label()

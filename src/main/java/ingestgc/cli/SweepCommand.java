@@ -1,12 +1,15 @@
 package ingestgc.cli;
 
 import ingestgc.connect.DatabaseUrl;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.GaveUpException;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
+import ingestgc.rule.MissingDocuments.Shortfall;
 import ingestgc.run.Failure;
 import ingestgc.run.Run;
 import ingestgc.run.RunReport;
@@ -14,7 +17,6 @@ import ingestgc.run.RunReport.Webhooks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.Candidate;
-import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;
@@ -46,12 +48,14 @@ final class SweepCommand extends DatabaseCommand {
             .column("CANCELLED", NamespaceForecast::cancelled)
             .column("WEBHOOKS", NamespaceForecast::webhooks);
 
-    private static final ResultTable<DocumentShortfall> SKIPPED = ResultTable.<DocumentShortfall>named("")
-            .column("SKIPPED NAMESPACE", DocumentShortfall::namespace)
+    private static final int SKIPPED_ROWS = 10;
+
+    private static final ResultTable<Shortfall> SKIPPED = ResultTable.<Shortfall>named("")
+            .column("SKIPPED NAMESPACE", Shortfall::namespace)
             .column("ORGANIZATION", one -> new Organization(one.organization()))
-            .column("JOBS", DocumentShortfall::jobs)
-            .column("DOCUMENTS COUNTED", DocumentShortfall::counted)
-            .column("MISSING", DocumentShortfall::missing)
+            .column("JOBS", Shortfall::jobs)
+            .column("DOCUMENTS COUNTED", Shortfall::counted)
+            .column("MISSING", Shortfall::missing)
             .column("AT REST", one -> one.atRest() ? "yes" : "no");
 
     @Option(names = "--dry-run", description = "Count what would be deleted and sent. Writes nothing.")
@@ -61,7 +65,7 @@ final class SweepCommand extends DatabaseCommand {
     private boolean list;
 
     SweepCommand() {
-        super(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(List.of(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT), Topic.ALL);
     }
 
     @Override
@@ -83,7 +87,7 @@ final class SweepCommand extends DatabaseCommand {
             return;
         }
         Metrics metrics = new Metrics();
-        metrics.add(RunReport.of(Failure.of(why)));
+        metrics.add(RunReport.of(Failure.of(why), false));
         try {
             valid.publisher(() -> DatabaseUrl.parse(environment)).publish(metrics, DeliveryCounts.NOTHING);
         } catch (UsageException badUrl) {
@@ -92,7 +96,14 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     @Override
-    int run(Invocation call) {
+    int run(Invocation given) {
+        Invocation call;
+        try {
+            call = withScheduleSettings(given);
+        } catch (DatabaseException | GaveUpException e) {
+            given.out().fields(RunReport.of(Failure.of(e), dryRun));
+            return Cli.fail(Failure.of(e));
+        }
         call.out().limitedTo(call.settings().scope().describe());
         Run run = new Run(Logging.nextRun(), call.db().pool(), call.runSettings(), call.cancellation());
         if (dryRun) {
@@ -119,7 +130,7 @@ final class SweepCommand extends DatabaseCommand {
             LoggerFactory.getLogger(SweepCommand.class).info("run {} {}", report.runId(), report.summary());
         }
         out.fields(report);
-        out.rows(SKIPPED, report.sweep().missingDocuments().stream());
+        out.rows(SKIPPED, report.sweep().missing().worst().stream().limit(SKIPPED_ROWS));
         Webhooks sent = report.webhooks();
         if (!refused || report.sweep().eligible() + sent.delivered() + sent.handedOver() > 0) {
             out.line("Sweep: " + report.summary()
@@ -146,8 +157,8 @@ final class SweepCommand extends DatabaseCommand {
         }
         out.fields(report);
         out.rows(NAMESPACES, namespaces.stream());
-        out.rows(SKIPPED, report.sweep().missingDocuments().stream());
-        if (report.error().isEmpty() || !report.sweep().missingDocuments().isEmpty()) {
+        out.rows(SKIPPED, report.sweep().missing().worst().stream().limit(SKIPPED_ROWS));
+        if (report.error().isEmpty() || report.sweep().missing().namespaces() > 0) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }
         report.error().ifPresent(Cli::fail);

@@ -42,18 +42,21 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
     }
 
     /**
-     * Supabase's pooler serves many databases at one address, and takes the user as ROLE.PROJECT. Empty for any other
-     * user.
+     * Supabase's pooler serves many databases at one address, and takes the user as ROLE.PROJECT. Empty for a user
+     * without a dot.
      */
     public String project() {
-        String user = properties.getOrDefault("user", "");
-        return user.contains(".") ? user.substring(user.lastIndexOf('.') + 1) : "";
+        return user().contains(".") ? user().substring(user().lastIndexOf('.') + 1) : "";
+    }
+
+    public String user() {
+        return properties.getOrDefault("user", "");
     }
 
     /** Names the database for a person, without any credential. */
     public String describe() {
         return (database().isEmpty() ? "the default database" : "the database " + database()) + " at "
-                + url.split("/", -1)[2] + (project().isEmpty() ? "" : " (project " + project() + ")");
+                + url.split("/", -1)[2] + (project().isEmpty() ? "" : " (as " + user() + ")");
     }
 
     @Override

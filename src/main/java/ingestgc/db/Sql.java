@@ -109,6 +109,16 @@ public final class Sql {
         return of(DSL.list(parts.stream().map(Sql::render).toList()));
     }
 
+    /** PL/pgSQL as a DO statement. That takes no parameters, so its values are written out. */
+    public static Sql block(Sql body) {
+        String text = body.toString();
+        String quote = Stream.iterate("$$", shorter -> "$_" + shorter.substring(1))
+                .filter(candidate -> !text.contains(candidate))
+                .findFirst()
+                .orElseThrow();
+        return of(DSL.raw("do " + quote + "\n" + text + "\n" + quote));
+    }
+
     /** This statement and then another, in one round trip. */
     public Sql then(Sql next) {
         return of("{first};\n{next}").with("first", this).with("next", next);

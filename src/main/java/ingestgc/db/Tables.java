@@ -17,6 +17,7 @@ import ingestgc.generated.OwnerTable;
 import ingestgc.generated.RejectedTable;
 import ingestgc.generated.RestoredTable;
 import ingestgc.generated.RunTable;
+import ingestgc.generated.ScheduleSettingTable;
 import ingestgc.generated.VanishedTable;
 import ingestgc.generated.WatchTable;
 
@@ -40,6 +41,7 @@ public final class Tables {
     public static final RejectedTable REJECTED = RejectedTable.REJECTED;
     public static final RestoredTable RESTORED = RestoredTable.RESTORED;
     public static final RunTable RUN = RunTable.RUN;
+    public static final ScheduleSettingTable SCHEDULE_SETTING = ScheduleSettingTable.SCHEDULE_SETTING;
     public static final VanishedTable VANISHED = VanishedTable.VANISHED;
     public static final WatchTable WATCH = WatchTable.WATCH;
 

@@ -38,4 +38,16 @@ public final class PastedText {
     public static String unquote(String text) {
         return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
     }
+
+    /**
+     * Java decodes arguments and variables in the locale's encoding, and puts U+FFFD for each byte that it cannot. Two
+     * different texts could then read the same.
+     */
+    public static void requireDecoded(String text, String place) {
+        if (text.contains("\uFFFD")) {
+            throw new UsageException(
+                    place + " has a character that was lost, because the locale or its encoding is not UTF-8;"
+                            + " set LC_ALL=C.UTF-8, and give it as UTF-8");
+        }
+    }
 }

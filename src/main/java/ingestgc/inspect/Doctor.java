@@ -19,10 +19,11 @@ import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
 import ingestgc.safety.Replicas;
 import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.BackupAccess;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.Replication;
 import ingestgc.schema.SchemaState;
-import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepProgress;
@@ -31,10 +32,11 @@ import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Supplier;
 
 /** Makes every check that could refuse a run, and adds some advice. It writes nothing. */
 public final class Doctor {
-    private static final List<String> HAZARDS = List.of("row-level security", "foreign keys", "index");
+    private static final List<String> HAZARDS = List.of("row-level security", "foreign keys", "index", "rewrite rules");
 
     /** The result is ok, warn, off, skipped or FAIL. Only the last one stops a run. */
     public record Check(String check, String result, String detail, String fix) {
@@ -49,7 +51,7 @@ public final class Doctor {
     private record Server(String version, String role, String database, boolean readOnly) {}
 
     private final Database db;
-    private final RunSettings settings;
+    private RunSettings settings;
     private final List<Check> checks = new ArrayList<>();
     private int exitCode;
 
@@ -58,7 +60,8 @@ public final class Doctor {
         this.settings = settings;
     }
 
-    public Diagnosis examine(Deadline deadline) {
+    /** Once it is connected, it asks for the settings again, so that they include those of the schedule. */
+    public Diagnosis examine(Deadline deadline, Supplier<RunSettings> withScheduleSettings) {
         Server server;
         try {
             server = Sql.of("""
@@ -68,6 +71,7 @@ public final class Doctor {
         } catch (DatabaseException e) {
             return new Diagnosis(false, List.of(new Check("connection", "FAIL", e.getMessage(), "")), Failure.FAILED);
         }
+        attempt("schedule", () -> settings = withScheduleSettings.get());
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
         boolean noTables = findings.stream().anyMatch(finding -> finding.check().equals("schema"));
@@ -88,8 +92,11 @@ public final class Doctor {
         if (Grants.onSchemas(db, true).isEmpty()) {
             attempt("our schema", () -> add("our schema", "ok", ourSchema()));
         }
+        if (!noTables) {
+            checks.add(backups());
+        }
         if (exitCode == 0) {
-            settingsAndDocuments(deadline);
+            settingsAndDocuments(grants, deadline);
         }
         if (!noTables) {
             optionalGrants(grants);
@@ -98,7 +105,19 @@ public final class Doctor {
         return new Diagnosis(exitCode == 0, checks, exitCode);
     }
 
+    private Check backups() {
+        List<String> grants = BackupAccess.lackingGrants(db);
+        return grants.isEmpty()
+                ? new Check("backups", "ok", "", "")
+                : new Check(
+                        "backups",
+                        "warn",
+                        "pg_dump fails for the owner of Agentset's tables, which may not read ours",
+                        String.join("\n", grants));
+    }
+
     private String ourSchema() {
+        Replication.refuseOnSubscriber(db);
         SchemaState schema = SchemaState.read(db);
         boolean pending = Migrations.isPending(db, schema);
         if (settings.webhooks().enabled()) {
@@ -112,12 +131,12 @@ public final class Doctor {
         return "version " + Migrations.LATEST;
     }
 
-    private void settingsAndDocuments(Deadline deadline) {
+    private void settingsAndDocuments(Grants grants, Deadline deadline) {
         attempt("settings", () -> {
             Rules rules = Preflight.rules(db, settings.sweep().selection());
             add("settings", "ok", rules.selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
             settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
-            attempt("documents", () -> documents(rules, deadline));
+            attempt("documents", () -> documents(rules, grants, deadline));
         });
         if (settings.sweep().maxReplicaLag().isPresent()) {
             List<String> replicas = Replicas.names(db);
@@ -129,20 +148,24 @@ public final class Doctor {
         }
     }
 
-    private void documents(Rules rules, Deadline deadline) {
+    private void documents(Rules rules, Grants grants, Deadline deadline) {
         SweepProgress counts = new SweepProgress();
-        StopReason stop =
-                new DryRun(db, rules, settings.sweep(), false, counts).run(deadline, job -> {}, namespace -> {});
+        StopReason stop = new DryRun(
+                        db,
+                        rules,
+                        Preflight.missingDocuments(db, settings.sweep(), grants),
+                        settings.sweep(),
+                        false,
+                        counts)
+                .run(deadline, job -> {}, namespace -> {});
         SweepResult next = counts.result();
         boolean cutShort = stop == StopReason.MAX_DURATION || stop == StopReason.INTERRUPTED;
         String forecast = "the next run would delete " + (cutShort ? "at least " : "") + next.eligible() + " jobs";
-        DocumentShortfall.refusal(next.missingDocuments()).ifPresent(why -> {
+        next.missing().refusal().ifPresent(why -> {
             throw DatabaseException.unsuitable(forecast + ", but " + why);
         });
         add("documents", "ok", forecast);
-        next.missingDocuments().stream()
-                .limit(20)
-                .forEach(one -> add("documents", "warn", "it would skip " + one.describe()));
+        next.missing().warning().ifPresent(why -> add("documents", "warn", why));
     }
 
     private void optionalGrants(Grants grants) {

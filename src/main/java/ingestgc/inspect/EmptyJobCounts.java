@@ -2,19 +2,21 @@ package ingestgc.inspect;
 
 import static ingestgc.db.TransactionProfile.RANGE;
 import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
 
 import ingestgc.db.Database;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.rule.EmptyJobs;
+import ingestgc.rule.MissingDocuments;
+import ingestgc.rule.MissingDocuments.Shortfall;
+import ingestgc.rule.Rule;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.MissingDocuments;
 import ingestgc.time.Deadline;
 import java.time.Instant;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -22,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
  * The jobs that have no documents, by verdict. A kept job counts under each of its reasons.
@@ -34,6 +37,9 @@ public record EmptyJobCounts(
         Map<String, Long> kept,
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
+    /** So many namespaces wait in memory for their documents to be counted. */
+    private static final int MAX_UNJUDGED = 20_000;
+
     /** The jobs that have the same reasons. Only those without any reason are also grouped by namespace. */
     private record Group(List<String> reasons, String namespace, long jobs, Instant oldest) {
         Group plus(Group other) {
@@ -51,29 +57,44 @@ public record EmptyJobCounts(
                 .with("reasons", rules.reasons())
                 .with("empty", Rules.empty())
                 .with("owners", HostTables.ownersOfJob());
-        Map<List<Object>, Group> merged = new HashMap<>();
+        Map<List<String>, Group> byReasons = new HashMap<>();
+        Map<String, Group> unjudged = new HashMap<>();
+        Runnable judge = () -> {
+            Map<String, Long> jobs = unjudged.values().stream().collect(toMap(Group::namespace, Group::jobs));
+            Set<String> skipped = missing.among(jobs, deadline).stream()
+                    .map(Shortfall::namespace)
+                    .collect(toSet());
+            unjudged.forEach((namespace, group) -> {
+                List<String> reasons = skipped.contains(namespace) ? List.of(MissingDocuments.REASON) : List.of();
+                byReasons.merge(reasons, new Group(reasons, "", group.jobs(), group.oldest()), Group::plus);
+            });
+            unjudged.clear();
+        };
         // The last fifth of the time is left for counting documents.
         boolean complete = EmptyJobs.windowsOfAllJobs(db, KeysetPager.START).forEach(deadline.share(0.8), window -> {
             for (Group group :
                     count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.under(RANGE), Group.class)) {
-                merged.merge(List.of(group.reasons(), group.namespace()), group, Group::plus);
+                if (group.reasons().isEmpty()) {
+                    unjudged.merge(group.namespace(), group, Group::plus);
+                } else {
+                    byReasons.merge(group.reasons(), group, Group::plus);
+                }
+            }
+            if (unjudged.size() >= MAX_UNJUDGED) {
+                judge.run();
             }
         });
-        Collection<Group> groups = merged.values();
-        Set<String> skipped = missing.namespacesToSkip(
-                groups.stream()
-                        .filter(group -> group.reasons().isEmpty())
-                        .collect(toMap(Group::namespace, Group::jobs)),
-                complete);
+        judge.run();
+
+        Collection<Group> groups = byReasons.values();
         Map<String, Long> kept = new LinkedHashMap<>();
-        rules.all()
-                .forEach(rule -> kept.put(
-                        rule.reason(), jobs(groups, group -> group.reasons().contains(rule.reason()))));
-        kept.put(MissingDocuments.REASON, jobs(groups, group -> skipped.contains(group.namespace())));
+        Stream.concat(rules.all().stream().map(Rule::reason), Stream.of(MissingDocuments.REASON))
+                .forEach(reason ->
+                        kept.put(reason, jobs(groups, group -> group.reasons().contains(reason))));
         kept.values().removeIf(jobs -> jobs == 0);
-        Predicate<Group> garbage = group -> group.reasons().isEmpty() && !skipped.contains(group.namespace());
+        Predicate<Group> garbage = group -> group.reasons().isEmpty();
         Optional<Instant> oldest =
-                groups.stream().filter(garbage).map(Group::oldest).min(Comparator.naturalOrder());
+                groups.stream().filter(garbage).map(Group::oldest).findAny();
         return new EmptyJobCounts(jobs(groups, group -> true), jobs(groups, garbage), kept, oldest, complete);
     }
 

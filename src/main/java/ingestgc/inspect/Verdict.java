@@ -5,10 +5,11 @@ import ingestgc.archive.History;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
-import ingestgc.sweep.MissingDocuments;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.Rejections.Rejection;
+import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -54,9 +55,9 @@ public sealed interface Verdict {
     record Unknown(String verdict) implements Verdict {}
 
     /** On the first of these ids that a job has. If none has, a role that cannot read the history is refused. */
-    static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing) {
+    static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
         return ids.stream()
-                .flatMap(id -> present(db, id, rules, missing).stream())
+                .flatMap(id -> present(db, id, rules, missing, deadline).stream())
                 .findFirst()
                 .or(() -> ids.stream()
                         .flatMap(id -> collected(rules.schema().tablesOrEmpty(db), id, rules.now()).stream())
@@ -64,7 +65,8 @@ public sealed interface Verdict {
                 .orElse(new Unknown("unknown"));
     }
 
-    private static Optional<Verdict> present(Database db, String id, Rules rules, MissingDocuments missing) {
+    private static Optional<Verdict> present(
+            Database db, String id, Rules rules, MissingDocuments missing, Deadline deadline) {
         record Row(String status, String namespace, List<String> reasons, Instant updated) {}
         Sql lookUp = Sql.of("""
                 select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
@@ -76,8 +78,7 @@ public sealed interface Verdict {
         return lookUp.first(db, Row.class).map(job -> {
             List<String> reasons = job.reasons().stream().distinct().toList();
             if (reasons.isEmpty()
-                    && missing.namespacesToSkip(Map.of(job.namespace(), 1L), false)
-                            .contains(job.namespace())) {
+                    && !missing.among(Map.of(job.namespace(), 1L), deadline).isEmpty()) {
                 reasons = List.of(MissingDocuments.REASON);
             }
             Optional<Duration> grace =

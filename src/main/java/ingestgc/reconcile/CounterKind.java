@@ -10,8 +10,8 @@ import static org.jooq.impl.DSL.select;
 
 import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
+import ingestgc.host.AtRest;
 import ingestgc.host.IdKind;
-import ingestgc.rule.Grace;
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
@@ -23,35 +23,39 @@ public enum CounterKind implements Labelled {
     PAGES;
 
     private static final String OF_DOCUMENTS = """
-            select id, sum(amount) as actual, min(obstacle) as obstacle
-            from (select "namespaceId", {amount},
-                         case when status::text <> all({finished}) then {document} || ' is ' || status
+            select id, sum(amount) as actual, min(work) as work, min(work) filter (where deleting) as deletion
+            from (select "namespaceId", {amount}, {deletingDocument},
+                         case when {documentInProgress} then {document} || ' is ' || status
                               when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
                   from public.document d
                   union all
-                  select "namespaceId", 0, case when status::text <> all({finished}) then 'job ' || id || ' is ' || status end
-                  from public.ingest_job) both_kinds (id, amount, obstacle)
+                  select "namespaceId", 0, {deletingJob}, case when {jobInProgress} then 'job ' || id || ' is ' || status end
+                  from public.ingest_job j) both_kinds (id, amount, deleting, work)
             group by 1
             """;
 
     /**
-     * Each namespace's true count, and what prevents a comparison, if anything does. A job's counter changes in the same
-     * transaction as its row, so for jobs nothing ever does. A re-ingest clears a document's completedAt but leaves its
+     * Each namespace's true count, some work that keeps it from being {@link AtRest}, and some deletion that does. A job's counter changes in the same
+     * transaction as its row, so jobs are always at rest. A re-ingest clears a document's completedAt but leaves its
      * pages counted.
      *
      * @param documentIds whether the role may read them
      */
     Sql rows(boolean documentIds) {
         if (this == JOBS) {
-            Field<String> none = DSL.castNull(String.class).as("obstacle");
-            return Sql.of(select(JOB.NAMESPACE_ID.as("id"), DSL.count().as("actual"), none)
-                    .from(JOB)
-                    .groupBy(JOB.NAMESPACE_ID));
+            Field<String> none = DSL.castNull(String.class);
+            return Sql.of(
+                    select(JOB.NAMESPACE_ID.as("id"), DSL.count().as("actual"), none.as("work"), none.as("deletion"))
+                            .from(JOB)
+                            .groupBy(JOB.NAMESPACE_ID));
         }
         String document = documentIds ? "'document ' || id || ' of job '" : "'a document of job '";
         Condition unclear = DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0));
         return Sql.of(OF_DOCUMENTS)
-                .with("finished", Grace.FINISHED)
+                .with("jobInProgress", AtRest.inProgress(JOB.STATUS, JOB.UPDATED_AT))
+                .with("documentInProgress", AtRest.inProgress(DOCUMENT.STATUS, DOCUMENT.UPDATED_AT))
+                .with("deletingJob", AtRest.beingDeleted(JOB.STATUS, JOB.UPDATED_AT))
+                .with("deletingDocument", AtRest.beingDeleted(DOCUMENT.STATUS, DOCUMENT.UPDATED_AT))
                 .with("document", Sql.of(document + " || \"ingestJobId\""))
                 .with("unclear", this == PAGES ? unclear : falseCondition())
                 .with(

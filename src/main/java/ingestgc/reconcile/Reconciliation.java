@@ -2,7 +2,7 @@ package ingestgc.reconcile;
 
 import static ingestgc.db.TransactionProfile.REPORT;
 import static ingestgc.host.HostTables.ORGANIZATION;
-import static java.util.stream.Collectors.toSet;
+import static java.util.stream.Collectors.toMap;
 import static org.jooq.impl.DSL.selectOne;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
@@ -13,17 +13,16 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
+import ingestgc.host.AtRest;
 import ingestgc.host.IdKind;
 import ingestgc.lease.Lease;
 import ingestgc.lease.LeaseLostException;
 import ingestgc.rule.Scope;
 import ingestgc.time.Deadline;
 import java.math.BigDecimal;
-import java.math.RoundingMode;
-import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -33,8 +32,6 @@ import org.slf4j.LoggerFactory;
 
 /** Compares Agentset's counters with their rows, and corrects them while Agentset goes on writing. */
 public record Reconciliation(Database db, Scope scope, boolean documentIds) {
-    /** Agentset moves the counters of documents a moment after their rows, so a drift must last this long. */
-    private static final Duration MIN_DURATION_OF_DRIFT = Duration.ofSeconds(2);
 
     private static final int PAGE = 20_000;
 
@@ -58,8 +55,20 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             @JsonIgnore CounterKind what,
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
-        private List<Object> identity() {
-            return List.of(kind, id, what, difference.setScale(5, RoundingMode.HALF_UP), atRest);
+        /**
+         * The part of this drift that an earlier look saw too. An ingest changes by how much {@code totalDocuments} is too
+         * high, but never adds to that, so the smaller excess of the two is safe to take off.
+         */
+        private Drift confirmedBy(@Nullable Drift earlier) {
+            if (!atRest) {
+                return this;
+            } else if (earlier == null || !earlier.atRest) {
+                return stillChanging();
+            } else if (what == CounterKind.DOCUMENTS && difference.signum() < 0 && earlier.difference.signum() < 0) {
+                return new Drift(
+                        kind, id, counter, stored, actual, obstacle, what, difference.max(earlier.difference), true);
+            }
+            return difference.subtract(earlier.difference).abs().doubleValue() < 1e-5 ? this : stillChanging();
         }
 
         private Drift stillChanging() {
@@ -79,10 +88,11 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             if (counter == CounterKind.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
                 return first;
             }
-            deadline.sleep(MIN_DURATION_OF_DRIFT);
-            Set<List<Object>> seen = first.stream().map(Drift::identity).collect(toSet());
+            deadline.sleep(AtRest.MOMENT);
+            Map<List<Object>, Drift> earlier =
+                    first.stream().collect(toMap(drift -> List.of(drift.kind(), drift.id()), drift -> drift));
             return page(counter, last).stream()
-                    .map(drift -> !drift.atRest() || seen.contains(drift.identity()) ? drift : drift.stillChanging())
+                    .map(drift -> drift.confirmedBy(earlier.get(List.of(drift.kind(), drift.id()))))
                     .toList();
         });
     }
@@ -94,20 +104,23 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
         return Sql.of("""
                 with counted as (
                     select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
-                           {selected} as selected,
-                           case when n.status <> 'ACTIVE' and not {alwaysAtRest} then 'namespace ' || n.id || ' is ' || n.status else obstacle end as obstacle
+                           {selected} as selected, coalesce(teardown, work) as work, coalesce(teardown, deletion) as deletion
                     from public.namespace n join public.organization o on o.id = n."organizationId"
-                    left join ({rows}) found on found.id = n.id),
+                    left join ({rows}) found on found.id = n.id, lateral (
+                        select case when n.status <> 'ACTIVE' and not {alwaysAtRest} then 'namespace ' || n.id || ' is ' || n.status end) t (teardown)),
                 compared as (
-                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as expected, obstacle
+                    select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as expected,
+                           case when {documents} and actual < stored then deletion else work end as obstacle
                     from counted where selected
                     union all
                     select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, expected), expected,
-                           case when {alwaysAtRest} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status else obstacle end
+                           case when {alwaysAtRest} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status
+                                else coalesce(case when {documents} and expected < {organizationCounter} then deletion else work end, left_out) end
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
-                               min(coalesce(obstacle, case when not selected and abs(stored - actual) >= 1e-6
-                                                           then 'namespace ' || id || ' differs too, and the lists leave it out' end)) as obstacle
+                               min(work) as work, min(deletion) as deletion,
+                               min('namespace ' || id || ' differs too, and the lists leave it out')
+                                   filter (where not selected and abs(stored - actual) >= 1e-6) as left_out
                         from counted group by 1) own on own.organization = o.id, lateral (select {expected} as expected) expected
                     where {organization} and ({everyNamespace} or selected))
                 select kind, id, counter, {what} as what, obstacle is null as at_rest, expected - stored as difference,
@@ -122,6 +135,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("page", PAGE)
                 .with("rows", counter.rows(documentIds))
                 .with("what", counter)
+                .with("documents", counter == CounterKind.DOCUMENTS)
                 .with("alwaysAtRest", counter == CounterKind.JOBS)
                 .with("namespaceCounter", counter.column(IdKind.NAMESPACE))
                 .with("namespaceName", counter.column(IdKind.NAMESPACE).getName())

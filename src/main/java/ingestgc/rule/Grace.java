@@ -3,7 +3,6 @@ package ingestgc.rule;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.Collections;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -16,9 +15,6 @@ import java.util.TreeMap;
 public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> afterEmptied) {
     /** A running crawl can look finished and empty for this long. */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
-
-    /** The only statuses that are ever collected. The others belong to a workflow of Agentset's. */
-    public static final List<String> FINISHED = List.of("CANCELLED", "COMPLETED", "FAILED");
 
     public Map<String, Duration> byStatus() {
         return new TreeMap<>(Map.of("COMPLETED", completed, "FAILED", failed, "CANCELLED", cancelled));

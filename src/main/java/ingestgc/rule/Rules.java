@@ -11,6 +11,7 @@ import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.Sql;
 import ingestgc.hold.HoldConditions;
+import ingestgc.host.AtRest;
 import ingestgc.rule.Rule.About;
 import ingestgc.schema.SchemaState;
 import java.time.Duration;
@@ -107,7 +108,7 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     }
 
     public static Condition finished() {
-        return JOB.STATUS.in(Grace.FINISHED.stream().map(DSL::inline).toList());
+        return JOB.STATUS.in(AtRest.FINISHED.stream().map(DSL::inline).toList());
     }
 
     /** The job has no documents, in any status. */

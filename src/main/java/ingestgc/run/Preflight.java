@@ -3,6 +3,7 @@ package ingestgc.run;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.rule.ListedIds;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Selection;
 import ingestgc.safety.Finding;
@@ -12,6 +13,7 @@ import ingestgc.safety.Replicas;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.Replication;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.Bookkeeping;
 import ingestgc.sweep.SweepSettings;
@@ -25,8 +27,17 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The checks before a run, and what they found that it may do. A dry run and {@code explain} pass the same ones. */
-public record Preflight(Rules rules, Bookkeeping bookkeeping) {
+public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
+
+    /**
+     * Refuses if nothing at all may be written or sent: a subscription writes to this database, the schema is newer than
+     * this jar, or the command lacks a setting of the schedule's.
+     */
+    public static void requireMayWrite(Database db, RunSettings settings) {
+        Replication.refuseOnSubscriber(db);
+        ScheduleSettings.requireGiven(db, SchemaState.read(db), settings.origin());
+    }
 
     /**
      * Refuses an unsafe database or bad settings before anything is written. For a run that writes, it then upgrades our
@@ -47,12 +58,14 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
             }
             DatabaseIdentity.announce(db, !settings.webhooks().enabled());
             new ListedIds(db).remember(rules.selection().scope());
+            ScheduleSettings.store(db, settings.origin().toRemember());
         } else if (rules.schema().status() == SchemaState.Status.READY) {
             DatabaseIdentity.warnIfClone(db);
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
         return new Preflight(
                 rules,
+                missingDocuments(db, sweep, grants),
                 new Bookkeeping(
                         settings.history(),
                         sweep.undoWindow(),
@@ -63,7 +76,7 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
     /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
     public static Rules rules(Database db, Selection typed) {
         SchemaState schema = SchemaState.read(db);
-        SafetyChecks.refuseWithFixes(Grants.onHolds(db, schema));
+        SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
         Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
         Optional<Instant> watchedSince = typed.grace().afterEmptied().map(grace -> {
             Watch watch = Watch.read(db, false);
@@ -96,5 +109,9 @@ public record Preflight(Rules rules, Bookkeeping bookkeeping) {
             findings.addAll(Replicas.findings(db));
         }
         return findings;
+    }
+
+    public static MissingDocuments missingDocuments(Database db, SweepSettings sweep, Grants grants) {
+        return new MissingDocuments(db, sweep.maxMissingDocuments(), grants.allow(Permission.DOCUMENT_STATES));
     }
 }

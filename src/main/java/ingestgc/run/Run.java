@@ -11,7 +11,6 @@ import ingestgc.safety.Grants;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.Candidate;
-import ingestgc.sweep.DocumentShortfall;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.sweep.StopReason;
@@ -70,9 +69,13 @@ public final class Run {
 
     /**
      * Collects, does the maintenance, and sends what is due if it is given a dispatcher. The last two happen even if
-     * collecting failed or was refused, since earlier runs have left copies to erase and webhooks to send.
+     * collecting failed or was refused, since earlier runs have left copies to erase and webhooks to send. Only a run that
+     * may not write at all does none of them.
      */
     public RunReport sweep(Optional<Dispatcher> sender) {
+        if (attempt(() -> Preflight.requireMayWrite(db, settings)).isPresent()) {
+            return report(false);
+        }
         return finish(attempt(this::collect), sender);
     }
 
@@ -102,7 +105,12 @@ public final class Run {
             }
             keepsCopies = preflight.bookkeeping().undo();
             DryRun dryRun = new DryRun(
-                    db, preflight.rules(), settings.sweep(), settings.webhooks().enabled(), progress);
+                    db,
+                    preflight.rules(),
+                    preflight.missingDocuments(),
+                    settings.sweep(),
+                    settings.webhooks().enabled(),
+                    progress);
             stop = dryRun.run(collecting, jobs, namespaces);
             failIfDocumentsAreMissing();
             logWarnings();
@@ -123,7 +131,14 @@ public final class Run {
                 stop = paused ? StopReason.PAUSED : StopReason.BUSY;
             } else {
                 RunStore.start(id, settings).run(db);
-                Sweep sweep = new Sweep(db, id, preflight.rules(), settings.sweep(), preflight.bookkeeping(), progress);
+                Sweep sweep = new Sweep(
+                        db,
+                        id,
+                        preflight.rules(),
+                        preflight.missingDocuments(),
+                        settings.sweep(),
+                        preflight.bookkeeping(),
+                        progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
             }
             failIfDocumentsAreMissing();
@@ -175,8 +190,7 @@ public final class Run {
     }
 
     private void failIfDocumentsAreMissing() {
-        DocumentShortfall.refusal(progress.result().missingDocuments())
-                .ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));
+        progress.result().missing().refusal().ifPresent(why -> fail(new Failure(Failure.UNSUITABLE, why)));
     }
 
     private void logWarnings() {
@@ -196,7 +210,7 @@ public final class Run {
                     counter.id(),
                     counter.value());
         }
-        result.missingDocuments().stream().limit(20).forEach(shortfall -> LOG.warn("skipped {}", shortfall.describe()));
+        result.missing().warning().ifPresent(LOG::warn);
     }
 
     /** Runs one part of the run. What it throws fails the run, and is returned. */

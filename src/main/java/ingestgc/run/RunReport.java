@@ -57,11 +57,11 @@ public record RunReport(
     }
 
     /** For a run that never began. */
-    public static RunReport of(Failure refusal) {
+    public static RunReport of(Failure refusal, boolean dryRun) {
         Webhooks none = new Webhooks(0, 0, 0, null, null);
         SweepResult nothing = new SweepProgress().result();
         return new RunReport(
-                false,
+                dryRun,
                 StopReason.ERROR,
                 nothing,
                 none,

@@ -22,6 +22,7 @@ import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.lease.Lease;
+import ingestgc.rule.SkippedNamespaces;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.StopReason;
@@ -81,7 +82,7 @@ public final class RunStore {
             @Nullable String machine) {
         @JsonProperty
         @JsonUnwrapped
-        @JsonIgnoreProperties({"negativeCounters", "missingDocuments"})
+        @JsonIgnoreProperties({"negativeCounters", "missing", "missingDocuments", "namespacesMissingDocuments"})
         public SweepResult sweep() {
             return report.sweep();
         }
@@ -205,7 +206,7 @@ public final class RunStore {
                 List.of(),
                 row.get(RUN.SWEEP_MILLIS),
                 row.get(RUN.SCAN, ScanKind.class),
-                List.of());
+                SkippedNamespaces.Summary.NONE);
         int exitCode = Math.max(Failure.FAILED, row.get(RUN.EXIT_CODE, int.class));
         return new RunReport(
                 false,

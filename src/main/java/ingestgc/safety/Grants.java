@@ -103,17 +103,22 @@ public final class Grants {
                 """).with("writing", writing).list(tx, Finding.class);
     }
 
-    /** Without the holds, a dry run or an explanation would call held jobs garbage. */
-    public static List<Finding> onHolds(SqlExecutor db, SchemaState schema) {
-        if (!schema.tables().contains("hold") || schema.readable().contains("hold")) {
+    /** Without the holds and the schedule's settings, a command would call protected jobs garbage. */
+    public static List<Finding> onGuards(SqlExecutor db, SchemaState schema) {
+        if (Stream.of("hold", "schedule_setting")
+                .allMatch(table ->
+                        !schema.tables().contains(table) || schema.readable().contains(table))) {
             return List.of();
         }
+        List<String> needed = Stream.of("hold", "schedule_setting", "cursor", "listed", "owner", "noted", "watch")
+                .filter(schema.tables()::contains)
+                .map(table -> "ingest_gc." + table)
+                .toList();
         return Sql.of("""
-                select 'grants' as check, role || ' may not read the holds' as problem,
-                       format('grant usage on schema ingest_gc to %1$s; grant select on ingest_gc.hold, ingest_gc.cursor,'
-                              ' ingest_gc.listed, ingest_gc.owner, ingest_gc.noted, ingest_gc.watch to %1$s;', role) as fix
+                select 'grants' as check, role || ' may not read the holds and the schedule''s settings' as problem,
+                       format('grant usage on schema ingest_gc to %1$s; grant select on %2$s to %1$s;', role, {tables}) as fix
                 from quote_ident(current_user) role
-                """).list(db, Finding.class);
+                """).with("tables", String.join(", ", needed)).list(db, Finding.class);
     }
 
     private static String without(String privilege, Need need, Granted table) {

@@ -25,6 +25,7 @@ public enum Permission {
     EXTERNAL_IDS,
     ORGANIZATION_NAMES,
     COUNT_DOCUMENTS,
+    DOCUMENT_STATES,
     RESTORE,
     READ_COUNTERS,
     DOCUMENT_IDS,
@@ -49,6 +50,7 @@ public enum Permission {
             case EXTERNAL_IDS, RESTORE -> List.of(JOB.EXTERNAL_ID);
             case ORGANIZATION_NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
             case COUNT_DOCUMENTS -> List.of(NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
+            case DOCUMENT_STATES -> List.of(DOCUMENT.STATUS, DOCUMENT.UPDATED_AT);
             case READ_COUNTERS ->
                 List.of(
                         ORGANIZATION.TOTAL_DOCUMENTS,
@@ -58,6 +60,7 @@ public enum Permission {
                         NAMESPACE.TOTAL_PAGES,
                         DOCUMENT.NAMESPACE_ID,
                         DOCUMENT.STATUS,
+                        DOCUMENT.UPDATED_AT,
                         DOCUMENT.TOTAL_PAGES,
                         DOCUMENT.COMPLETED_AT);
             case DOCUMENT_IDS -> List.of(DOCUMENT.ID);

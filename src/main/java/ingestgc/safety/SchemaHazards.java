@@ -88,11 +88,23 @@ public final class SchemaHazards {
                 offset 0)
             """);
 
+    /**
+     * A rewrite rule can replace our DELETE, or our UPDATE of a counter, and still return rows. The event types are
+     * 2 for UPDATE and 4 for DELETE.
+     */
+    private static final Sql REWRITE_RULES = Sql.of("""
+            select 'rewrite rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
+                   format('-- Only if Agentset can do without it:%s-- alter table public.%s disable rule %I;', chr(10), tab, rulename)
+            from (values ('ingest_job', 'DELETE', '4'), ('namespace', 'UPDATE', '2'), ('organization', 'UPDATE', '2')) ours (tab, statement, event)
+            join pg_rewrite on ev_class = ('public.' || tab)::regclass and ev_type = event::"char" and ev_enabled in ('O', 'A')
+            """);
+
     /** As {@link Finding}s. Agentset's tables must exist. */
-    public static final Sql ALL = Sql.of("{hidden} union all ({keys}) union all {indexes}")
+    public static final Sql ALL = Sql.of("{hidden} union all ({keys}) union all {indexes} union all {rules}")
             .with("hidden", hiddenRows(ORGANIZATION, NAMESPACE, JOB, DOCUMENT, WEBHOOK, WEBHOOK_SCOPE))
             .with("keys", KEYS)
-            .with("indexes", INDEXES);
+            .with("indexes", INDEXES)
+            .with("rules", REWRITE_RULES);
 
     private SchemaHazards() {}
 

@@ -2,6 +2,8 @@ package ingestgc.schedule;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Pool;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
@@ -22,16 +24,18 @@ import java.time.Instant;
 import java.time.InstantSource;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, only an Error ends it. */
+/** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, it ends only for an Error, or when it may no longer write. */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
     private static final Duration DELIVERY_RESTART_DELAY = Duration.ofSeconds(5);
+
+    private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
 
     private final Pool pool;
     private final RunSettings settings;
@@ -52,6 +56,7 @@ public final class Service {
                 MetricsServer server = new MetricsServer(
                         listen, () -> scrape(dispatcher), () -> healthProblem().or(dispatcher::handoverFailure))) {
             Database db = database();
+            Preflight.requireMayWrite(db, settings);
             try {
                 Preflight.run(db, settings, true);
             } catch (UsageException | DatabaseException refusal) {
@@ -70,7 +75,7 @@ public final class Service {
                     schedule.next(Instant.now()).orElse(null));
             SweepTrigger trigger =
                     new SweepTrigger(schedule, () -> sweep(runs.get(), reports), InstantSource.system(), cancellation);
-            runBoth(trigger::run, () -> {
+            runAll(trigger::run, this::endOnceWritingIsRefused, () -> {
                 do {
                     deliver(dispatcher);
                 } while (cancellation.sleep(DELIVERY_RESTART_DELAY));
@@ -79,15 +84,30 @@ public final class Service {
     }
 
     /**
-     * Runs both on threads of their own, and throws as soon as either does. It does not cancel the other, since that
-     * would look like a signal.
+     * Runs each on a thread of its own, and throws as soon as any does. It does not cancel the others, since that would
+     * look like a signal.
      */
-    private static void runBoth(Runnable first, Runnable second) {
-        Executor ownThread = work -> new Thread(work).start();
-        CompletableFuture<Void> one = CompletableFuture.runAsync(first, ownThread);
-        CompletableFuture<Void> other = CompletableFuture.runAsync(second, ownThread);
-        Futures.join(CompletableFuture.anyOf(one, other));
-        Futures.join(CompletableFuture.allOf(one, other));
+    private static void runAll(Runnable... tasks) {
+        CompletableFuture<?>[] running = Stream.of(tasks)
+                .map(task -> CompletableFuture.runAsync(task, work -> new Thread(work).start()))
+                .toArray(CompletableFuture<?>[]::new);
+        Futures.join(CompletableFuture.anyOf(running));
+        Futures.join(CompletableFuture.allOf(running));
+    }
+
+    /** An upgrade, a subscription or a new setting of the schedule's can come at any time. An outage is no refusal. */
+    private void endOnceWritingIsRefused() {
+        while (cancellation.sleep(CHECK_INTERVAL)) {
+            try {
+                Preflight.requireMayWrite(database(), settings);
+            } catch (DatabaseException e) {
+                if (e.kind() == ErrorKind.UNSUITABLE) {
+                    throw e;
+                }
+            } catch (GaveUpException e) {
+                LOG.debug("the database was not checked: {}", e.getMessage());
+            }
+        }
     }
 
     private void sweep(Run run, Consumer<RunReport> reports) {

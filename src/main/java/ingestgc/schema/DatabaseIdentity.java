@@ -42,19 +42,26 @@ public final class DatabaseIdentity {
     /**
      * For each host of the URL, an array of two names, either of which identifies it. A pooler on the same host changes
      * the URL's port but not the server's own. A failover behind a proxy may do the opposite.
+     *
+     * <p>The end of the user's name is a Supabase project only if no role has the whole name, as gc.admin would.
+     *
+     * @param onlyUrlPorts whether to take each server's own port to be the one in the URL
      */
-    private static Sql addresses(ConnectionSettings connection) {
+    private static Sql addresses(ConnectionSettings connection, boolean onlyUrlPorts) {
         record Host(String host, int port) {}
         List<Host> hosts = connection.hosts().stream()
                 .map(address -> new Host(machine(address), address.getPort()))
                 .toList();
         return Sql.of("""
-                select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, nullif({project}, ''), neon),
-                             concat_ws(' ', 'server', host || ':' || current_setting('port'), nullif({project}, ''), neon)] as names
-                from {hosts} url, current_setting('neon.endpoint_id', true) neon
+                select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, project, neon),
+                             concat_ws(' ', 'server', host || ':' || {serverPort}, project, neon)] as names
+                from {hosts} url, current_setting('neon.endpoint_id', true) neon,
+                     (select case when not exists (select from pg_roles where rolname = {user}) then nullif({project}, '') end) p (project)
                 """)
                 .with("hosts", Sql.table(Host.class, hosts))
+                .with("serverPort", Sql.of(onlyUrlPorts ? "port" : "current_setting('port')"))
                 .with("database", connection.database())
+                .with("user", connection.user())
                 .with("project", connection.project());
     }
 
@@ -80,16 +87,17 @@ public final class DatabaseIdentity {
                     addresses = array(select unnest(excluded.addresses) union select unnest(home.addresses) where not {moved})
                 """)
                 .with("here", cluster(tx))
-                .with("addresses", addresses(connection))
+                .with("addresses", addresses(connection, false))
                 .with("moved", moved)
                 .run(tx);
         Replication.advanceSequences(tx);
         return moved;
     }
 
+    /** The verdict on a URL with several hosts does not depend on which of them answers, so no failover changes it. */
     static boolean isClone(SqlExecutor db, ConnectionSettings connection) {
         Sql unknownHosts = Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
-                .with("addresses", addresses(connection));
+                .with("addresses", addresses(connection, connection.hosts().size() > 1));
         return !isSameCluster(db) || unknownHosts.run(db) > 0;
     }
 

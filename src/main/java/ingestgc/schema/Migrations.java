@@ -12,6 +12,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.IntStream;
 import org.jooq.impl.DSL;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -20,7 +21,13 @@ import org.slf4j.LoggerFactory;
 public final class Migrations {
     /** A file's place in this list is its version. A released file never changes. */
     static final List<String> FILES = List.of(
-            "001-runs.sql", "002-webhooks.sql", "003-undo.sql", "004-guards.sql", "005-handover.sql", "006-audit.sql");
+            "001-runs.sql",
+            "002-webhooks.sql",
+            "003-undo.sql",
+            "004-guards.sql",
+            "005-handover.sql",
+            "006-audit.sql",
+            "007-schedule.sql");
 
     public static final int LATEST = FILES.size();
 
@@ -88,14 +95,21 @@ public final class Migrations {
             if (schema.version() == 0 || !(replicated || adopting)) {
                 schema.requireSeeded();
             }
+            List<Runnable> pending = IntStream.rangeClosed(schema.version() + 1, LATEST)
+                    .<Runnable>mapToObj(version -> () -> runFile(tx, version))
+                    .toList();
+            if (!replicated || Replication.publisherIsUpgraded(tx, schema)) {
+                Replication.dropRetired(tx);
+            }
             if (replicated) {
-                Replication.leavingNewTablesEmpty(tx, () -> runFiles(tx, schema.version()));
+                Replication.migrateSubscriber(tx, pending);
             } else {
-                runFiles(tx, schema.version());
+                pending.forEach(Runnable::run);
                 SEED.run(tx);
                 rememberIdentity(db, tx, schema.version());
             }
             TRANSFER_OWNERSHIP.run(tx);
+            BackupAccess.grant(tx);
             return schema.version();
         });
         if (found < LATEST) {
@@ -104,13 +118,11 @@ public final class Migrations {
         return found;
     }
 
-    private static void runFiles(SqlExecutor tx, int version) {
-        for (int next = version + 1; next <= LATEST; next++) {
-            Sql.of(DSL.raw(read(FILES.get(next - 1))))
-                    .then(Sql.of("comment on table ingest_gc.migration is {format}")
-                            .with("format", inline("Format " + next)))
-                    .run(tx);
-        }
+    private static void runFile(SqlExecutor tx, int version) {
+        Sql.of(DSL.raw(read(FILES.get(version - 1))))
+                .then(Sql.of("comment on table ingest_gc.migration is {format}")
+                        .with("format", inline("Format " + version)))
+                .run(tx);
     }
 
     /** Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone. */

@@ -28,7 +28,9 @@ public record Setting<T>(
         WEBHOOKS,
         SERVICE,
         ONE_SHOT,
-        GENERAL
+        GENERAL;
+
+        public static final List<Topic> ALL = List.of(values());
     }
 
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
@@ -71,7 +73,7 @@ public record Setting<T>(
             Parsers::durationOrZero,
             "How long a collected job can be restored. 0 keeps no copy.");
     public static final Setting<Double> MAX_MISSING_DOCUMENTS = declare(
-            Topic.COLLECTION,
+            Topic.SELECTION,
             "max-missing-documents",
             "PERCENT",
             "20%",
@@ -140,6 +142,31 @@ public record Setting<T>(
             declare(Topic.GENERAL, "log-format", "text|json", "text", Parsers::logFormat, "The form of log lines.");
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
+
+    /** Those that the database remembers for the schedule. */
+    static final List<Setting<?>> REMEMBERED = List.of(
+            GRACE,
+            GRACE_FAILED,
+            GRACE_CANCELLED,
+            GRACE_EMPTY,
+            NAMESPACE,
+            ORGANIZATION,
+            EXCLUDE_NAMESPACE,
+            EXCLUDE_ORGANIZATION,
+            UNDO_WINDOW,
+            MAX_MISSING_DOCUMENTS,
+            WEBHOOKS,
+            WEBHOOK_ALLOW);
+
+    /** Whether this text means what the default does, however it is spelled. */
+    boolean isDefault(String text) {
+        return !defaultValue.isEmpty() && parser.apply(text).equals(parser.apply(defaultValue));
+    }
+
+    /** A URL can hold a password or a token, so it is never stored or shown. */
+    public boolean isSecret() {
+        return label.equals("URL");
+    }
 
     public String flag() {
         return "--" + name;

@@ -1,5 +1,7 @@
 package ingestgc.settings;
 
+import static java.util.stream.Collectors.toSet;
+
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
 import ingestgc.input.PastedText;
@@ -11,6 +13,7 @@ import ingestgc.rule.Selection;
 import ingestgc.run.RunOrigin;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.ConfigFile.Entry;
+import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.webhook.AddressPolicy;
 import ingestgc.webhook.TaskApi;
@@ -21,6 +24,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -37,6 +41,9 @@ public final class Settings {
     private static final String SERVICE_LINK = ".*_(SERVICE_(HOST|PORT.*)|PORT(_\\d+_.*)?)";
 
     private final Map<String, String> texts = new HashMap<>();
+    /** The texts from the variables and the file alone. */
+    private final Map<String, String> configured;
+
     private final Map<String, String> flags;
     private final Map<String, String> environment;
 
@@ -67,6 +74,7 @@ public final class Settings {
                 attempt.accept(() -> put(new Entry(named(variable), PastedText.unquote(text), variable)));
             }
         });
+        this.configured = Map.copyOf(texts);
         for (Setting<?> setting : Setting.ALL) {
             String text = flags.get(setting.name());
             if (text != null) {
@@ -75,9 +83,55 @@ public final class Settings {
         }
     }
 
+    private Settings(Settings given) {
+        this.flags = given.flags;
+        this.environment = given.environment;
+        this.configured = given.configured;
+        texts.putAll(given.texts);
+    }
+
+    /** These settings, with the values that the schedule has for some that they omit. */
+    public Settings with(Map<String, String> remembered) {
+        Settings completed = new Settings(this);
+        for (Setting<?> setting : Setting.REMEMBERED) {
+            Optional.ofNullable(remembered.get(setting.name()))
+                    .ifPresent(text -> completed.put(new Entry(setting, text, "remembered from the schedule")));
+        }
+        return completed;
+    }
+
+    /**
+     * The names of the remembered settings in these topics that no source gives. A flag adds to an exclusion, and so does
+     * not stand in for the schedule's.
+     */
+    public Set<String> omitted(List<Topic> topics) {
+        return Setting.REMEMBERED.stream()
+                .filter(setting -> topics.contains(setting.topic()))
+                .filter(setting -> setting.accumulates() ? !configured.containsKey(setting.name()) : !isGiven(setting))
+                .filter(setting -> !setting.equals(Setting.WEBHOOK_ALLOW)
+                        || get(Setting.WEBHOOKS).equals("on"))
+                .map(Setting::name)
+                .collect(toSet());
+    }
+
+    /** The remembered settings that were taken from a variable or the file. One that equals its default is empty. */
+    public Map<String, String> toRemember() {
+        Map<String, String> values = new TreeMap<>();
+        for (Setting<?> setting : Setting.REMEMBERED) {
+            String text = configured.get(setting.name());
+            if (text != null && (setting.accumulates() || !flags.containsKey(setting.name()))) {
+                values.put(setting.name(), setting.isDefault(text) ? "" : text);
+            }
+        }
+        return values;
+    }
+
     private List<Supplier<Entry>> readFile(@Nullable Path config) {
         Optional<Path> named = Optional.ofNullable(config)
-                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> Path.of(PastedText.unquote(path))));
+                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> {
+                    PastedText.requireDecoded(path, CONFIG);
+                    return Path.of(PastedText.unquote(path));
+                }));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
             throw new UsageException(
                     (config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
@@ -98,6 +152,7 @@ public final class Settings {
     private void put(Entry given) {
         Setting<?> setting = given.setting();
         String text = given.text().strip();
+        PastedText.requireDecoded(text, given.place());
         try {
             if (text.isEmpty()) {
                 throw new IllegalArgumentException("the value is empty");
@@ -105,15 +160,11 @@ public final class Settings {
             Object unused = setting.parser().apply(text);
         } catch (IllegalArgumentException e) {
             // A URL can hold a password.
-            String value = text.isEmpty() || setting.label().equals("URL") ? "" : " \"" + shortened(text) + "\"";
+            String value = text.isEmpty() || setting.isSecret() ? "" : " \"" + RunOrigin.shortened(text) + "\"";
             throw new UsageException("bad " + setting.name() + value + " (" + given.place() + "): " + e.getMessage());
         }
         texts.merge(
                 setting.name(), text, (weaker, stronger) -> setting.accumulates() ? weaker + "," + stronger : stronger);
-    }
-
-    private static String shortened(String text) {
-        return text.length() <= 200 ? text : text.substring(0, 200) + "... (" + text.length() + " characters)";
     }
 
     /** Whether a flag, a variable or the file has it. */
@@ -159,23 +210,28 @@ public final class Settings {
         return flags.containsKey(Setting.NAMESPACE.name()) || flags.containsKey(Setting.ORGANIZATION.name());
     }
 
-    /** {@code serve} is the schedule, whatever its flags. Only a command that sends needs the key for hand-overs. */
-    public RunSettings runSettings(boolean serving, boolean sending) {
+    /** Those that differ from their defaults, as they may be stored and shown. */
+    public Map<String, String> changed() {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
             String text = texts.getOrDefault(setting.name(), setting.defaultValue());
             if (!text.equals(setting.defaultValue())) {
-                changed.put(setting.name(), setting.label().equals("URL") ? "(set)" : shortened(text));
+                changed.put(setting.name(), setting.isSecret() ? "(set)" : RunOrigin.shortened(text));
             }
         }
 
+        return changed;
+    }
+
+    /** Only a command that sends needs the key for hand-overs. */
+    public RunSettings runSettings(RunOrigin origin, boolean sending) {
         return new RunSettings(
                 get(Setting.MAX_DURATION),
                 get(Setting.RECOVERY_BUDGET),
                 new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY)),
                 sweep(),
                 webhooks(sending),
-                new RunOrigin(changed, serving || !isManual()));
+                origin);
     }
 
     public boolean logsJson() {
@@ -218,6 +274,10 @@ public final class Settings {
                     "`webhooks: agentset` needs the variable TRIGGER_SECRET_KEY, with the key that Agentset uses");
         } else if (!key.matches("\\p{Graph}+")) {
             throw new UsageException("bad TRIGGER_SECRET_KEY: it has a space, or a character outside ASCII");
+        } else if (key.startsWith("tr_dev_")) {
+            throw new UsageException(
+                    "bad TRIGGER_SECRET_KEY: it is a development key, whose runs go only to somebody's local"
+                            + " `trigger dev` and expire after ten minutes, so the webhooks would be lost; use a production key");
         } else if (url == null) {
             throw new UsageException("bad TRIGGER_API_URL: expected an http or https URL");
         }

@@ -5,7 +5,9 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyOrder;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
+import ingestgc.rule.SkippedNamespaces;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.webhook.Subscriptions;
@@ -16,7 +18,13 @@ import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 
 /** The full scan of a sweep, with counting in place of deleting. */
-public record DryRun(Database db, Rules rules, SweepSettings settings, boolean webhooks, SweepProgress progress) {
+public record DryRun(
+        Database db,
+        Rules rules,
+        MissingDocuments missingDocuments,
+        SweepSettings settings,
+        boolean webhooks,
+        SweepProgress progress) {
     /** What one namespace would lose, and the deliveries that would follow. It is small, since there may be many. */
     @JsonPropertyOrder({"id", "organization", "eligible", "statuses", "webhooks"})
     public record NamespaceForecast(
@@ -70,7 +78,7 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
     public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         String cursor =
                 new ScanCursor(rules.schema().tableOrEmptyIfUnreadable(db, "cursor"), rules.selection()).position();
-        MissingDocuments missing = new MissingDocuments(db, rules, settings.maxMissingDocuments(), deadline);
+        SkippedNamespaces missing = new SkippedNamespaces(missingDocuments, deadline);
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, missing);
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();
@@ -85,7 +93,7 @@ public record DryRun(Database db, Rules rules, SweepSettings settings, boolean w
             return scan.stopReason(deadline);
         } finally {
             progress.setForecast(forecasts.values());
-            progress.setShortfalls(missing.shortfalls());
+            progress.setMissing(missing.summary());
             progress.setTime(Durations.since(start));
             forecasts.values().forEach(namespaces);
         }

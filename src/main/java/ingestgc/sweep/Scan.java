@@ -13,6 +13,7 @@ import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.rule.Rules;
+import ingestgc.rule.SkippedNamespaces;
 import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -50,7 +51,7 @@ final class Scan {
     private final Rules rules;
     private final ScanKind kind;
     private final KeysetPager windows;
-    private final MissingDocuments missingDocuments;
+    private final SkippedNamespaces missingDocuments;
 
     /**
      * Candidates are read into the first list, and move to the second once their namespaces pass
@@ -59,9 +60,8 @@ final class Scan {
     private final List<Candidate> unchecked = new ArrayList<>();
 
     private final Deque<Candidate> checked = new ArrayDeque<>();
-    private boolean checkedAny;
 
-    Scan(Database db, Rules rules, ScanKind kind, String cursor, MissingDocuments missingDocuments) {
+    Scan(Database db, Rules rules, ScanKind kind, String cursor, SkippedNamespaces missingDocuments) {
         this.missingDocuments = missingDocuments;
         this.db = db;
         this.rules = rules;
@@ -151,12 +151,10 @@ final class Scan {
 
     private void checkForMissingDocuments() {
         if (!unchecked.isEmpty()) {
-            Set<String> skipped = missingDocuments.namespacesToSkip(
-                    unchecked.stream().collect(groupingBy(Candidate::namespace, counting())),
-                    windows.isFinished() && !checkedAny);
+            Set<String> skipped =
+                    missingDocuments.among(unchecked.stream().collect(groupingBy(Candidate::namespace, counting())));
             unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(checked::add);
             unchecked.clear();
-            checkedAny = true;
         }
     }
 

@@ -3,7 +3,9 @@ package ingestgc.sweep;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.hold.Pause;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
+import ingestgc.rule.SkippedNamespaces;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.watch.ChangeQueue;
@@ -16,7 +18,13 @@ import java.util.function.Consumer;
 
 /** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
 public record Sweep(
-        Database db, UUID run, Rules rules, SweepSettings settings, Bookkeeping bookkeeping, SweepProgress progress) {
+        Database db,
+        UUID run,
+        Rules rules,
+        MissingDocuments missingDocuments,
+        SweepSettings settings,
+        Bookkeeping bookkeeping,
+        SweepProgress progress) {
     /** Returns why it stopped. */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
@@ -46,7 +54,7 @@ public record Sweep(
 
     private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
-        MissingDocuments missing = new MissingDocuments(db, rules, settings.maxMissingDocuments(), deadline);
+        SkippedNamespaces missing = new SkippedNamespaces(missingDocuments, deadline);
         Scan scan = new Scan(db, rules, kind, cursor.position(), missing);
         BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, bookkeeping));
         try (Workers workers =
@@ -76,7 +84,7 @@ public record Sweep(
             }
             return scan.stopReason(deadline);
         } finally {
-            progress.setShortfalls(missing.shortfalls());
+            progress.setMissing(missing.summary());
         }
     }
 

@@ -1,5 +1,6 @@
 package ingestgc.sweep;
 
+import ingestgc.rule.SkippedNamespaces;
 import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.sweep.SweepResult.NegativeCounter;
@@ -24,11 +25,11 @@ public final class SweepProgress {
     private OptionalLong forecast = OptionalLong.empty();
     private Duration time = Duration.ZERO;
     private ScanKind scan = ScanKind.FULL;
-    private List<DocumentShortfall> shortfalls = List.of();
+    private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
 
     /** Jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible. */
     public synchronized SweepResult result() {
-        long withheld = shortfalls.stream().mapToLong(DocumentShortfall::jobs).sum();
+        long withheld = missing.jobs();
         return new SweepResult(
                 forecast.orElse(finished() + withheld),
                 deleted,
@@ -38,7 +39,7 @@ public final class SweepProgress {
                 List.copyOf(negativeCounters.values()),
                 time.toMillis(),
                 scan,
-                shortfalls);
+                missing);
     }
 
     /** How many jobs the scan has handed to the workers. */
@@ -83,8 +84,8 @@ public final class SweepProgress {
         queued = namespaces.stream().mapToLong(NamespaceForecast::webhooks).sum();
     }
 
-    synchronized void setShortfalls(List<DocumentShortfall> namespaces) {
-        shortfalls = namespaces;
+    synchronized void setMissing(SkippedNamespaces.Summary namespaces) {
+        missing = namespaces;
     }
 
     synchronized void setScan(ScanKind kind) {

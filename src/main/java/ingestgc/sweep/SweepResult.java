@@ -1,7 +1,9 @@
 package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import ingestgc.host.IdKind;
+import ingestgc.rule.SkippedNamespaces;
 import java.util.List;
 
 /**
@@ -9,7 +11,7 @@ import java.util.List;
  *
  * @param queued the webhook deliveries that the deleted jobs are owed
  * @param sweepMillis the time for scanning and deleting, without the checks before and the maintenance after
- * @param missingDocuments the namespaces that it skipped because documents are missing
+ * @param missing the namespaces that it skipped because documents are missing
  */
 public record SweepResult(
         long eligible,
@@ -20,7 +22,7 @@ public record SweepResult(
         List<NegativeCounter> negativeCounters,
         long sweepMillis,
         ScanKind scan,
-        List<DocumentShortfall> missingDocuments) {
+        @JsonUnwrapped SkippedNamespaces.Summary missing) {
     /** A counter below zero, which had drifted before. Clamping it would hide that. */
     public record NegativeCounter(IdKind kind, String id, long value) {}
 }

@@ -271,4 +271,20 @@ class RestoreTest extends Scenario {
         assertThat(cli("restore --json j00001 job_j00001 newer job_newer").ok().at("alreadyBack"))
                 .isEqualTo("2");
     }
+
+    @Test
+    void aFilterUndoesOneDeletionOnceButNamingTheJobBringsItBackAgain() {
+        db.job("once", "n1");
+        db.sql("update ingest_job set name = 'x'");
+        sweep().ok();
+        cli("restore --since 1h --set name=y").ok();
+        db.sql(HostDb.deleteJob("once"));
+
+        assertThat(cli("restore --since 1h --set name=y --json")
+                        .at("restored", "notRestored/0/id", "notRestored/0/reason"))
+                .isEqualTo("0 once already-restored");
+        assertThat(db.survivors()).doesNotContain("once");
+        cli("restore once").ok();
+        assertThat(db.survivors()).contains("once");
+    }
 }

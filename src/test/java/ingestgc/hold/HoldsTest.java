@@ -253,4 +253,13 @@ class HoldsTest extends Scenario {
         db.sql(refused.err().substring(refused.err().indexOf("run:") + 4));
         assertThat(cli(command).ok().out()).containsAnyOf("would delete 0 jobs", "Collectable: 0", "is kept.\n  hold");
     }
+
+    @Test
+    void anArgumentThatJavaCouldNotDecodeIsRefused() {
+        Result result = cli("hold o1 --reason \uFFFD\uFFFD");
+
+        assertThat(result.exit()).isEqualTo(2);
+        assertThat(result.err()).contains("argument 4", "LC_ALL=C.UTF-8");
+        assertThat(db.count("ingest_gc.hold")).isZero();
+    }
 }

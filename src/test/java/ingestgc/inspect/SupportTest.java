@@ -62,7 +62,11 @@ class SupportTest extends Scenario {
                   and (has_column_privilege(?, c.oid, attnum, 'insert, update') or has_table_privilege(?, c.oid, 'delete, truncate')
                        or has_column_privilege(?, c.oid, attnum, 'select') and attname ~ 'payload|config|secret|url|body|fields|source|^name$|error')
                 """, reader, reader, reader))
-                .containsExactlyInAnyOrder("organization.name", "ingest_gc.run.error", "ingest_gc.rejected.error");
+                .containsExactlyInAnyOrder(
+                        "organization.name",
+                        "ingest_gc.run.error",
+                        "ingest_gc.schedule_setting.name",
+                        "ingest_gc.rejected.error");
     }
 
     @Test

@@ -51,7 +51,8 @@ class VerdictTest extends Scenario {
     @Test
     void underAnOlderSchemaItAsksForAMigrationAndDoesNotBlameTheRole() {
         db.job("present", "n1");
-        db.sql("delete from ingest_gc.migration where version = 6; comment on table ingest_gc.migration is 'Format 5'");
+        db.sql(
+                "delete from ingest_gc.migration where version >= 6; comment on table ingest_gc.migration is 'Format 5'");
 
         assertThat(cli("explain present").ok().out())
                 .contains("ingest-gc migrate")

@@ -3,6 +3,7 @@ package ingestgc.reconcile;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Result;
@@ -54,7 +55,8 @@ class PageCountersTest extends Scenario {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', quoteCharacter = '`', textBlock = """
-            update ingest_job set status = 'PROCESSING' where id = 'j00001' | 3 8 3 18 10
+            update ingest_job set status = 'PROCESSING', "updatedAt" = now() where id = 'j00001' | 2 8 2 18 10
+            update ingest_job set status = 'DELETING', "updatedAt" = now() where id = 'j00001' | 3 8 3 18 10
             update document set status = 'DELETING' where id = 'j00001' | 3 8 3 18 10
             update namespace set status = 'DELETING' where id = 'n2' | 2 5 3 18 10
             """)
@@ -121,5 +123,15 @@ class PageCountersTest extends Scenario {
 
         assertThat(reconcile.result().ok().at("fixed")).isEqualTo("0");
         assertThat(counters()).isEqualTo("2 8 2 18 10");
+    }
+
+    @Test
+    void aCounterIsNotRaisedWhileAnIngestMayStillCountItsDocuments() {
+        db.job("running", "n1", "PROCESSING", "1 minute");
+        db.sql(HostDb.insertDocument("running") + ";" + HostDb.insertDocument("running"));
+
+        assertThat(cli("reconcile --json --fix --counters documents").ok().at("fixed"))
+                .isEqualTo("0");
+        assertThat(counters()).isEqualTo("3 8 3 18 10");
     }
 }

@@ -236,7 +236,7 @@ class HealthTest extends Scenario {
     void aLaterRunOfAnotherProcessReplacesOurOwnAsTheLastRun() {
         Metrics metrics = new Metrics();
         sweep().ok();
-        metrics.add(RunReport.of(new Failure(Failure.UNSUITABLE, "refused, and not stored")));
+        metrics.add(RunReport.of(new Failure(Failure.UNSUITABLE, "refused, and not stored"), false));
         Pool pool = database().pool();
         metrics.read(pool);
         assertThat(metrics.text(DeliveryCounts.NOTHING, true)).contains("last_run_refused 1");

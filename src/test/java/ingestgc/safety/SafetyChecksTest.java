@@ -15,6 +15,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Everything here runs as the role of {@code sql/role.sql}. */
 @Tag("unmigrated")
@@ -225,5 +226,23 @@ class SafetyChecksTest extends Scenario {
 
         assertThat(doctor.exit()).isOne();
         assertThat(doctor.out()).contains("connection  FAIL").doesNotContain(Postgres.PASSWORD);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "delete to ingest_job do instead update ingest_job set name = 'deleted' where id = old.id returning ingest_job.*",
+                "update to namespace do instead nothing",
+                "update to organization do instead nothing"
+            })
+    void aRewriteRuleOnWhatABatchChangesIsRefusedByName(String rule) {
+        db.job("ruled", "n1");
+        db.sql("create rule soft as on " + rule);
+
+        Result result = sweep();
+        assertThat(result.outcome()).isEqualTo("exit 3, error: 0 deleted, 0 skipped, 0 failed");
+        assertThat(result.err()).contains("the rule soft rewrites");
+        assertThat(cli("doctor").out()).contains("disable rule soft");
+        assertThat(db.drift()).isEmpty();
     }
 }

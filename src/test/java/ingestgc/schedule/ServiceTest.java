@@ -131,7 +131,7 @@ class ServiceTest extends Scenario {
         Cancellation signal = new Cancellation();
         Service service = new Service(
                 own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
-                new Settings(Map.of(), Map.of(), null).runSettings(false, false),
+                new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false),
                 signal);
         own(signal::cancel);
         Supplier<Run> broken = () -> {

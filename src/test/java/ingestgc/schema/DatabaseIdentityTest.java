@@ -208,4 +208,32 @@ class DatabaseIdentityTest extends Scenario {
         assertThat(sweep("--history 1ms").ok().err()).doesNotContain("ERROR");
         cli("restore j1").ok();
     }
+
+    @Test
+    void aUrlWithTwoHostsIsSettledAtItsFirstUseAndNotByTheFailover() {
+        Postgres primary = ownServer("-c fsync=off");
+        cli("migrate").ok();
+        db.close();
+        Postgres standby = own(primary.standby());
+        environment.put(
+                "DATABASE_URL",
+                db.url().replace(":" + primary.port, ":" + primary.port + ",127.0.0.1:" + standby.port));
+        assertThat(sweep().err()).contains("migrate --adopt");
+        cli("migrate --adopt").ok();
+
+        primary.down("fast");
+        own(new HostDb(standby, db.name)).sql("select pg_promote()");
+        sweep().ok();
+    }
+
+    @Test
+    void aDotInARolesNameIsNoProject() {
+        String dotted = "gc." + db.name;
+        db.sql("create role \"" + dotted + "\" superuser login password '" + Postgres.PASSWORD + "'");
+        environment.put("DATABASE_URL", db.url(dotted));
+        cli("migrate").ok();
+
+        environment.put("DATABASE_URL", db.url());
+        sweep().ok();
+    }
 }

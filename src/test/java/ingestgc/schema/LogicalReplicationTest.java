@@ -7,6 +7,8 @@ import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
+import ingestgc.lab.Result;
+import java.util.List;
 import java.util.UUID;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -111,7 +113,8 @@ class LogicalReplicationTest extends Scenario {
         production.sql("delete from document where id = 'j00001'; update document set \"ingestJobId\" = 'j00002'");
         cutOver();
 
-        assertThat(sweep("--grace-empty 3d").ok().number("deleted")).isOne();
+        assertThat(sweep("--grace-empty 3d --max-missing-documents 100%").ok().number("deleted"))
+                .isOne();
 
         assertSurvivors("j00001", "j00002");
     }
@@ -141,5 +144,74 @@ class LogicalReplicationTest extends Scenario {
         assertThat(cli("doctor --webhooks off").out())
                 .contains("only the primary can read them", "only a dry run works");
         sweep("--dry-run").ok();
+    }
+
+    @Test
+    void noCommandButMigrateWritesToALiveSubscriber() {
+        production.jobs("j", 3, "n1");
+        subscribe("all tables");
+        connectTo(subscriber);
+        cli("migrate").ok();
+        connectTo(production);
+        sweep("--dry-run").ok();
+        cli("migrate").ok();
+        sweep("--max-jobs 1").ok();
+        refresh();
+        connectTo(subscriber);
+        String before = ourRows();
+
+        for (String command : List.of(
+                "sweep --webhooks off",
+                "serve --webhooks off --listen 127.0.0.1:0",
+                "deliver --webhooks off",
+                "pause",
+                "resume",
+                "hold o1",
+                "release o1",
+                "restore j00001",
+                "erase o1",
+                "retry --all",
+                "forget --all",
+                "replay --endpoint w1 --since 1d",
+                "reconcile --fix",
+                "migrate --adopt",
+                "doctor --webhooks off")) {
+            Result result = cli(command);
+            assertThat(result.exit()).as(command).isEqualTo(3);
+            assertThat(result.err() + result.out()).contains("the subscription move");
+        }
+        assertThat(ourRows()).isEqualTo(before);
+        assertThat(sweep("--dry-run").ok().number("eligible")).isEqualTo(2);
+
+        subscriber.sql("alter subscription move disable");
+        cli("migrate --adopt").ok();
+        assertThat(sweep().ok().number("deleted")).isEqualTo(2);
+    }
+
+    @Test
+    void anUpgradeFromFormatTwoStopsNoReplicationAndLeavesNoRetiredColumn() {
+        String formatTwo = "create schema ingest_gc;"
+                + Migrations.FILES.stream().limit(2).map(Migrations::read).collect(joining())
+                + "delete from ingest_gc.lease;";
+        subscriber.sql(formatTwo);
+        production.sql(formatTwo + Programs.resource("format-2-data.sql"));
+        subscribe("all tables");
+
+        connectTo(subscriber);
+        cli("migrate").ok();
+        cli("migrate").ok();
+        production.sql(
+                "insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids) values (gen_random_uuid(), gen_random_uuid(), 'committed', 'n1', '{late}')");
+        connectTo(production);
+        cli("migrate").ok();
+        String history = cli("history --json").ok().out();
+        refresh();
+
+        connectTo(subscriber);
+        cli("migrate").ok();
+        assertThat(cli("history --json").out()).isEqualTo(history).contains("late");
+        String columns =
+                "select table_name, column_name from information_schema.columns where table_schema = 'ingest_gc' order by 1, 2";
+        assertThat(subscriber.sql(columns)).isEqualTo(production.sql(columns));
     }
 }

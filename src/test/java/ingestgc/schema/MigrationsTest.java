@@ -30,7 +30,8 @@ class MigrationsTest extends Scenario {
                         "3756949eeb9de4c9",
                         "80edb061645df6b6",
                         "e05bd84648483956",
-                        "dc83b7273edec7e8");
+                        "dc83b7273edec7e8",
+                        "0fd0256a87c726ce");
     }
 
     @Test
@@ -38,9 +39,10 @@ class MigrationsTest extends Scenario {
         String hostObjects = "pg_class where relnamespace = 'public'::regnamespace";
         long before = db.count(hostObjects);
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("6 6");
+        assertThat(cli("migrate --json").at("version", "applied"))
+                .isEqualTo(Migrations.LATEST + " " + Migrations.LATEST);
 
-        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo("6 0");
+        assertThat(cli("migrate --json").at("version", "applied")).isEqualTo(Migrations.LATEST + " 0");
         assertThat(db.count(hostObjects)).isEqualTo(before);
         assertThat(db.count("pg_constraint where contype = 'f' and connamespace = 'ingest_gc'::regnamespace"))
                 .isZero();
@@ -59,8 +61,7 @@ class MigrationsTest extends Scenario {
                         .mapToLong(run -> run.result().ok().number("deleted"))
                         .sum())
                 .isEqualTo(10);
-        assertThat(db.sql("select version from ingest_gc.migration order by 1"))
-                .containsExactly("1", "2", "3", "4", "5", "6");
+        assertThat(db.count("ingest_gc.migration")).isEqualTo(Migrations.LATEST);
         assertSurvivors();
     }
 
@@ -125,7 +126,7 @@ class MigrationsTest extends Scenario {
         List<String> bodies = db.sql("select body from ingest_gc.event");
         assertThat(cli("explain m1").exit()).isEqualTo(3);
 
-        assertThat(cli("migrate --json").at("applied")).isEqualTo("4");
+        assertThat(cli("migrate --json").number("applied")).isEqualTo(Migrations.LATEST - 2);
 
         assertThat(deliveries())
                 .containsExactly(

@@ -1,5 +1,6 @@
 package ingestgc.settings;
 
+import static ingestgc.Scenario.SCHEDULED;
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -76,8 +77,8 @@ class SettingsTest {
     @ParameterizedTest
     @ValueSource(strings = {"# nothing\n", "---\n", "\uFEFF# nothing"})
     void aFileThatSetsNothingGivesTheDefaults(String yaml) throws IOException {
-        assertThat(read(yaml).runSettings(false, false))
-                .isEqualTo(new Settings(Map.of(), Map.of(), null).runSettings(false, false));
+        assertThat(read(yaml).runSettings(SCHEDULED, false))
+                .isEqualTo(new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false));
     }
 
     @ParameterizedTest

@@ -35,7 +35,7 @@ public class DeleteTransactionTest extends Scenario {
     public static Rules defaultRules(Instant now) {
         return new Rules(
                 new Settings(Map.of(), Map.of(), null)
-                        .runSettings(false, false)
+                        .runSettings(SCHEDULED, false)
                         .sweep()
                         .selection(),
                 now,

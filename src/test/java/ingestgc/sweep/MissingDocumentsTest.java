@@ -3,6 +3,7 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
@@ -10,9 +11,7 @@ import ingestgc.run.Run;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
-import ingestgc.time.Deadline;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -33,25 +32,9 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @Test
-    void manySmallNamespacesThatLoseTheirDocumentsInMidRunAreNoticedAfterOrdinaryDrift() {
-        for (String namespace : List.of("a", "b", "c", "drifted")) {
-            db.namespace(namespace, "o1").jobs(namespace, 60, namespace);
-            fill(namespace);
-        }
-        db.sql("delete from document where \"namespaceId\" = 'drifted'");
-        MissingDocuments check = check();
-        assertThat(check.namespacesToSkip(Map.of("drifted", 60L), false)).isEmpty();
-
-        db.sql("truncate document");
-
-        assertThat(check.namespacesToSkip(Map.of("a", 60L, "b", 60L, "c", 60L), false))
-                .containsOnly("a", "b", "c");
-    }
-
-    @Test
     void skippedNamespacesAreInTheReportButNeitherInTheProgressBarNorInTheStoredRun() {
         db.sql("truncate document");
-        RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(false, false);
+        RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false);
         Run run = new Run(UUID.randomUUID(), database().pool(), settings, new Cancellation());
 
         assertThat(run.sweep(Optional.empty()).sweep().skipped()).isEqualTo(400);
@@ -59,7 +42,7 @@ class MissingDocumentsTest extends Scenario {
         assertThat(run.progress().finished()).isEqualTo(run.progress().found());
         assertThat(cli("status --json").ok().out())
                 .contains("\"skipped\":400")
-                .doesNotContain("missingDocuments", "negativeCounters", "recoveries");
+                .doesNotContain("issingDocuments", "negativeCounters", "recoveries");
     }
 
     @Test
@@ -79,8 +62,8 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"99, 0%, 0", "100, 20%, 3", "100, 25%, 0", "400, 99.9%, 3", "400, 100%, 0"})
-    void bothTheNumberAndTheShareMustBeOver(int missing, String most, int exit) {
+    @CsvSource({"1, 0%, 3", "80, 20%, 0", "81, 20%, 3", "100, 25%, 0", "400, 99.9%, 3", "400, 100%, 0"})
+    void onlyTheShareCounts(int missing, String most, int exit) {
         db.jobs("k", 200, "n1");
         db.sql("delete from document where id in (select id from document limit " + missing + ")");
 
@@ -92,22 +75,6 @@ class MissingDocumentsTest extends Scenario {
         db.sql("delete from document; update namespace set \"totalDocuments\" = 0");
 
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 400 deleted, 0 skipped, 0 failed");
-    }
-
-    @Test
-    void aNamespaceWithLittleGarbagePassesOnASampleHoweverTheScanIsCut() {
-        db.jobs("k", 3_000, "n1");
-        db.sql("delete from document; truncate backup");
-        fill("n1");
-        db.sql("update namespace set \"totalDocuments\" = 9000");
-        db.jobs("garbage", 99, "n1");
-        assertThat(cli("explain --json garbage00001").at("verdict")).isEqualTo("collectable");
-        assertThat(sweep("--dry-run").ok().number("eligible")).isEqualTo(99);
-
-        db.job("hundredth", "n1");
-
-        assertThat(cli("explain --json garbage00001").at("reasons")).isEqualTo("[\"missing-documents\"]");
-        assertThat(sweep("--max-jobs 1").outcome()).isEqualTo("exit 3, error: 0 deleted, 100 skipped, 0 failed");
     }
 
     @Test
@@ -154,11 +121,11 @@ class MissingDocumentsTest extends Scenario {
     void aNamespaceInWhichAgentsetIsDeletingAJobIsSkippedWithoutFailing() {
         db.namespace("n2", "o1").jobs("k", 200, "n2");
         db.sql(
-                "update document set \"ingestJobId\" = 'j00001'; update ingest_job set status = 'DELETING' where id = 'j00001';"
+                "update document set \"ingestJobId\" = 'j00001'; update ingest_job set status = 'DELETING', \"updatedAt\" = now() where id = 'j00001';"
                         + "delete from document where id < 'j00160'");
 
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 200 deleted, 399 skipped, 0 failed");
-        assertThat(cli("doctor").ok().out()).contains("while it is still working there");
+        assertThat(cli("doctor").ok().out()).contains("while it is still deleting there");
     }
 
     @ParameterizedTest
@@ -213,25 +180,6 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @Test
-    void aTableThatIsTruncatedAndPartlyReloadedInMidRunIsCountedAgain() {
-        MissingDocuments check = check();
-        assertThat(check.namespacesToSkip(Map.of("n1", 200L), false)).isEmpty();
-
-        db.sql("truncate document; insert into document table backup limit 50");
-
-        assertThat(check.namespacesToSkip(Map.of("n1", 200L), false)).containsOnly("n1");
-    }
-
-    @Test
-    void aNamespaceWithAnUnfinishedJobIsSkippedHoweverFewDocumentsAreMissing() {
-        db.job("unfinished", "n1", "PROCESSING", "1 hour");
-        db.sql("delete from document where id = 'j00001'");
-
-        assertThat(sweep("--max-missing-documents 0%").outcome())
-                .isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
-    }
-
-    @Test
     void aSlowCountLeavesTheRunItsTimeForSending() {
         db.job("earlier", "n1");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
@@ -253,11 +201,6 @@ class MissingDocumentsTest extends Scenario {
         assertThat(sweep.result().at("deleted", "webhooks/delivered")).isEqualTo("0 1");
     }
 
-    private MissingDocuments check() {
-        return new MissingDocuments(
-                database(), DeleteTransactionTest.defaultRules(Instant.now()), 20, Deadline.never(new Cancellation()));
-    }
-
     @Test
     void aDryRunThatFailsPartOfTheWayCountsTheJobsThatItListed() {
         db.jobs("a", 30_000, "n1");
@@ -268,5 +211,85 @@ class MissingDocumentsTest extends Scenario {
         second.await(() -> db.sql("alter table document rename to moved"));
 
         assertThat(dryRun.result().at("stop", "eligible")).isEqualTo("error 25000");
+    }
+
+    @Test
+    void aLargeNamespaceLosesNoneOfTheFewJobsThatPassTheirGraceEachHour() {
+        db.namespace("large", "o2").jobs("k", 1_200, "large");
+        fill("large");
+        db.jobs("emptied", 80, "large");
+        db.sql("update namespace set \"totalDocuments\" = 10800 where id = 'large'");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 80 skipped, 0 failed");
+        assertThat(cli("explain --json emptied00001").at("reasons")).isEqualTo("[\"missing-documents\"]");
+    }
+
+    @Test
+    void aRunningIngestExcusesNeitherItsOwnNamespaceNorTheSmallOnes() {
+        db.job("running", "n1", "PROCESSING", "1 minute");
+        for (int i = 0; i < 30; i++) {
+            db.namespace("small" + i, "o1").jobs("s" + i + "-", 3, "small" + i);
+            fill("small" + i);
+        }
+        db.sql("truncate document");
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 490 skipped, 0 failed");
+        assertThat(sweep("--namespace n1").exit()).isEqualTo(3);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"ingest_job, 1 hour, 0", "document, 1 hour, 0", "ingest_job, 25 hours, 3", "document, 25 hours, 3"})
+    void aDeletionExcusesTheShortfallUntilItHasNotMovedForADay(String table, String age, int exit) {
+        scheduledRole("sql/role.sql");
+        db.sql("delete from document where id > 'j00100'");
+        db.sql(
+                "update " + table + " set status = 'DELETING', \"updatedAt\" = now() - ?::interval where id = 'j00001'",
+                age);
+
+        assertThat(sweep().outcome()).startsWith("exit " + exit).endsWith("0 deleted, 300 skipped, 0 failed");
+    }
+
+    @Test
+    void aCounterThatLagsByAMomentFailsNoRun() {
+        db.sql("delete from document");
+        AtomicInteger looks = new AtomicInteger();
+        Hold secondLook = proxy().hold("as at_rest", () -> looks.incrementAndGet() == 2);
+        Running sweep = start("sweep --json");
+        secondLook.await(() -> db.sql("update namespace set \"totalDocuments\" = 0"));
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 400 deleted, 0 skipped, 0 failed");
+    }
+
+    @Test
+    void reconcilingEndsTheSkippingBesideAbandonedRowsAndARunningIngest() {
+        db.job("abandoned", "n1", "DELETING", "90 days");
+        db.job("running", "n1", "PROCESSING", "1 minute");
+        db.sql("""
+                delete from document where id > 'j00100';
+                update document set status = 'DELETING', "updatedAt" = '2024-01-01' where id = 'j00001'""");
+        AtomicInteger looks = new AtomicInteger();
+        Hold secondLook = proxy().hold("with counted as", () -> looks.incrementAndGet() == 2);
+        Running fix = start("reconcile --fix --counters documents --json");
+        secondLook.await(() -> db.sql(HostDb.insertDocument("running")));
+
+        assertThat(fix.result().ok().at("fixed")).isEqualTo("2");
+        assertThat(db.sql("select n.\"totalDocuments\", o.\"totalDocuments\" from namespace n, organization o"))
+                .containsExactly("101 101");
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 300 deleted, 0 skipped, 0 failed");
+    }
+
+    @Test
+    void theReportOfManyNamespacesIsShortAndCountsEachOnce() {
+        db.sql("delete from organization");
+        db.workload(30_000, 1_500, 0);
+        db.sql("truncate document");
+
+        Result result = sweep("--dry-run");
+        assertThat(result.json().get("missingDocuments")).hasSize(1_000);
+        assertThat(result.number("skipped")).isEqualTo(30_000);
+        assertThat(result.number("namespacesMissingDocuments"))
+                .isEqualTo(db.count("namespace where \"totalDocuments\" > 0"));
+        Result text = cli("sweep --dry-run");
+        assertThat(text.out() + text.err()).hasSizeLessThan(2_500).contains("reconcile --fix --counters documents");
     }
 }

@@ -7,6 +7,7 @@ import ingestgc.db.Database;
 import ingestgc.inspect.Verdict;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
+import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -153,7 +154,7 @@ class RuleTest extends Scenario {
         db.sql("update namespace set \"totalDocuments\" = 7, \"totalPages\" = 8;"
                 + "update organization set \"totalDocuments\" = 9, \"totalPages\" = 10");
 
-        sweep().ok();
+        sweep("--max-missing-documents 100%").ok();
 
         assertThat(
                         db.sql(
@@ -273,7 +274,8 @@ class RuleTest extends Scenario {
                                         List.of(job),
                                         database,
                                         rules,
-                                        new MissingDocuments(database, rules, 20, Deadline.never(new Cancellation())))
+                                        new MissingDocuments(database, 20, true),
+                                        Deadline.never(new Cancellation()))
                                 .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));
         assertThat(cli("explain --json " + garbage.get(0)).at("verdict")).isEqualTo("collectable");

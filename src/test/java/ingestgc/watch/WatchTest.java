@@ -10,12 +10,19 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class WatchTest extends Scenario {
+    /** These tests delete documents without lowering Agentset's counters. */
+    @BeforeEach
+    void acceptMissingDocuments() {
+        environment.put("INGEST_GC_MAX_MISSING_DOCUMENTS", "100%");
+    }
+
     private void install() {
         db.sql(read("sql/watch.sql"));
     }

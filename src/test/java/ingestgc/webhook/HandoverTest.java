@@ -245,4 +245,13 @@ class HandoverTest extends Scenario {
         receiver.on(TaskApiMock.PATH, api);
         assertThat(cli("deliver --json").ok().at("webhooks/handedOver")).isEqualTo("1");
     }
+
+    @Test
+    void aDevelopmentKeyIsRefusedBecauseItsRunsExpire() {
+        environment.put("TRIGGER_SECRET_KEY", "tr_dev_private");
+
+        Result result = cli("sweep --webhooks agentset");
+        assertThat(result.exit()).isEqualTo(2);
+        assertThat(result.err()).contains("development key", "ten minutes").doesNotContain("private");
+    }
 }
