@@ -22,7 +22,7 @@ max-duration: 30m
 
 # How hard the database is worked: deletions in a transaction, transactions at once, deletions a second.
 batch-size: 1000
-workers: 4
+workers: 1
 #max-rate: 500
 # Needs the role pg_read_all_stats.
 #max-replica-lag: 10s

@@ -37,7 +37,7 @@ begin
         select nspname, relname, string_agg(quote_ident(attname), ', ') as columns
         from pg_namespace s join pg_class c on relnamespace = s.oid join pg_attribute on attrelid = c.oid
         where nspname = 'ingest_gc' and relkind = 'r' and attnum > 0 and not attisdropped
-          and relname || '.' || attname not in ('copy.fields', 'event.body', 'owed.name', 'owed.error')
+          and relname || '.' || attname not in ('collected_job.fields', 'event.body')
         group by 1, 2
     loop
         grant usage on schema ingest_gc to ingest_gc_reader;

@@ -71,7 +71,7 @@ begin
             insert into ingest_gc_watch.note select old."ingestJobId", clock_timestamp()
             where old."ingestJobId" is distinct from new."ingestJobId";
         elsif tg_argv[0] = 'truncated' then
-            update ingest_gc_watch.installed set at = clock_timestamp();
+            update ingest_gc_watch.installed set at = clock_timestamp() where true;
         else
             insert into ingest_gc_watch.note
             select id from new_rows where status::text in ('COMPLETED', 'FAILED', 'CANCELLED');

@@ -282,7 +282,7 @@ class ModelTest extends Scenario {
                 .as("%s", story)
                 .isEqualTo(120);
         assertThat(db.drift()).as("counters after %s", story).isEmpty();
-        assertThat(db.sql("select job_id from ingest_gc.copy"))
+        assertThat(db.sql("select job_id from " + HostDb.COPIES))
                 .as("copies after %s", story)
                 .containsExactlyInAnyOrderElementsOf(
                         model.copies.stream().map(Model.Copy::id).toList());

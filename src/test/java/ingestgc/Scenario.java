@@ -288,7 +288,7 @@ public abstract class Scenario {
     /** Makes every wait end now. */
     protected void skipAhead() {
         db.sql("update ingest_gc.delivery set due_at = now() where state = 'pending';"
-                + "update ingest_gc.endpoint set paused_until = now() where paused_until is not null");
+                + "update ingest_gc.endpoint set wait_until = now() where wait_until is not null");
     }
 
     protected void awaitBlockedSession() {

@@ -48,7 +48,7 @@ public class DeliveryTable extends TableImpl<Record> {
 
     public final TableField<Record, Integer> ATTEMPTS = createField(DSL.name("attempts"), SQLDataType.INTEGER.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.INTEGER)), this, "");
 
-    public final TableField<Record, Integer> FORGIVEN = createField(DSL.name("forgiven"), SQLDataType.INTEGER.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.INTEGER)), this, "");
+    public final TableField<Record, Integer> UNCOUNTED_ATTEMPTS = createField(DSL.name("uncounted_attempts"), SQLDataType.INTEGER.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.INTEGER)), this, "");
 
     public final TableField<Record, UUID> CLAIM = createField(DSL.name("claim"), SQLDataType.UUID, this, "");
 

@@ -38,13 +38,13 @@ public class EndpointTable extends TableImpl<Record> {
 
     public final TableField<Record, Instant> FAILING_SINCE = createField(DSL.name("failing_since"), SQLDataType.INSTANT.nullable(false).defaultValue(DSL.field(DSL.raw("now()"), SQLDataType.INSTANT)), this, "");
 
-    public final TableField<Record, Instant> PAUSED_UNTIL = createField(DSL.name("paused_until"), SQLDataType.INSTANT, this, "");
+    public final TableField<Record, Instant> WAIT_UNTIL = createField(DSL.name("wait_until"), SQLDataType.INSTANT, this, "");
 
     public final TableField<Record, Boolean> GIVEN_UP = createField(DSL.name("given_up"), SQLDataType.BOOLEAN.nullable(false).defaultValue(DSL.field(DSL.raw("false"), SQLDataType.BOOLEAN)), this, "");
 
     public final TableField<Record, String> REASON = createField(DSL.name("reason"), SQLDataType.CLOB, this, "");
 
-    public final TableField<Record, Float> CONCURRENCY = createField(DSL.name("concurrency"), SQLDataType.REAL, this, "");
+    public final TableField<Record, Double> RATE = createField(DSL.name("rate"), SQLDataType.DOUBLE, this, "");
 
     private EndpointTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);

@@ -72,13 +72,13 @@ public class RunTable extends TableImpl<Record> {
 
     public final TableField<Record, String> MACHINE = createField(DSL.name("machine"), SQLDataType.CLOB, this, "");
 
-    public final TableField<Record, String> NARROWED = createField(DSL.name("narrowed"), SQLDataType.CLOB.nullable(false).defaultValue(DSL.field(DSL.raw("''::text"), SQLDataType.CLOB)), this, "");
-
-    public final TableField<Record, Boolean> USUAL = createField(DSL.name("usual"), SQLDataType.BOOLEAN.nullable(false).defaultValue(DSL.field(DSL.raw("true"), SQLDataType.BOOLEAN)), this, "");
+    public final TableField<Record, Boolean> SCHEDULED = createField(DSL.name("scheduled"), SQLDataType.BOOLEAN.nullable(false).defaultValue(DSL.field(DSL.raw("true"), SQLDataType.BOOLEAN)), this, "");
 
     public final TableField<Record, Instant> KEPT_UNTIL = createField(DSL.name("kept_until"), SQLDataType.INSTANT.nullable(false).defaultValue(DSL.field(DSL.raw("(now() + '30 days'::interval)"), SQLDataType.INSTANT)), this, "");
 
     public final TableField<Record, Long> HANDED_OVER = createField(DSL.name("handed_over"), SQLDataType.BIGINT.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.BIGINT)), this, "");
+
+    public final TableField<Record, String> HOLDS_REVIEWED = createField(DSL.name("holds_reviewed"), SQLDataType.CLOB, this, "");
 
     private RunTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);

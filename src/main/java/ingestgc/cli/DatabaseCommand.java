@@ -43,7 +43,7 @@ import picocli.CommandLine.ParseResult;
 
 /** What the commands share: the settings, the connection, the format of the result, and the audit trail. */
 abstract class DatabaseCommand {
-    /** The connections besides the workers': one each for the scan, the lease and the dispatcher. A scrape borrows one. */
+    /** The connections besides the workers': one each for the lease, the dispatcher and a scrape. */
     private static final int OTHER_CONNECTIONS = 3;
 
     /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
@@ -158,6 +158,7 @@ abstract class DatabaseCommand {
         }
 
         try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
+            process.cancellation().runAfterCancellation(Duration.ZERO, pool::cancelLongStatements);
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(run.maxDuration(), process.cancellation());

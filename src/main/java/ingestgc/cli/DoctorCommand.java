@@ -59,7 +59,7 @@ final class DoctorCommand extends DatabaseCommand {
         out.summary(
                 diagnosis,
                 diagnosis.ok()
-                        ? "Ready to sweep."
+                        ? diagnosis.isComplete() ? "Ready to sweep." : "Ready to migrate."
                         : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
         fixes.stream().flatMap(String::lines).forEach(out::verbatim);
         return diagnosis.exitCode();

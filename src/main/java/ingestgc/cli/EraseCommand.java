@@ -1,6 +1,6 @@
 package ingestgc.cli;
 
-import ingestgc.archive.ErasureRequest;
+import ingestgc.erase.ErasureRequest;
 import ingestgc.input.PastedText;
 import ingestgc.rule.Scope;
 import ingestgc.rule.TargetResolver;

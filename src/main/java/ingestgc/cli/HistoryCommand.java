@@ -1,15 +1,14 @@
 package ingestgc.cli;
 
-import ingestgc.archive.History;
-import ingestgc.archive.History.CollectedJob;
 import ingestgc.db.Database;
+import ingestgc.history.History;
+import ingestgc.history.History.CollectedJob;
 import ingestgc.input.UsageException;
 import ingestgc.output.CsvWriter;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
 import ingestgc.settings.Setting.Topic;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -82,8 +81,8 @@ final class HistoryCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.ourTables();
         Period.Resolved times = period.resolve(call);
-        History chosen =
-                new History(List.of(), Optional.ofNullable(run), times.since(), times.until(), call.resolveScope());
+        History chosen = new History(
+                Optional.ofNullable(run), times.since(), times.until(), Optional.empty(), call.resolveScope());
         chosen.requireKnownRun(db);
         ResultWriter out = call.out();
         if (summary) {

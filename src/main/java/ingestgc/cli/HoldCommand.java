@@ -198,6 +198,9 @@ abstract class HoldCommand extends DatabaseCommand {
             List<Hold> placed = holds.place(targets(call, ids), terms(Optional.ofNullable(minAge)));
             call.out().rows(ResultTable.ofLines("holds", held -> "Held " + subject(held)), placed.stream());
             call.out().audited("Holds placed: " + placed.size());
+            if (minAge != null) {
+                CollectedTooYoung.show(call, placed, minAge);
+            }
         }
     }
 

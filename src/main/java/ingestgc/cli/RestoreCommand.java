@@ -1,22 +1,20 @@
 package ingestgc.cli;
 
-import ingestgc.archive.History;
-import ingestgc.archive.Restore;
-import ingestgc.archive.Restore.NotRestored;
-import ingestgc.archive.Restore.Restored;
 import ingestgc.db.Database;
-import ingestgc.host.IdKind;
+import ingestgc.history.History;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.output.SafeText;
+import ingestgc.restore.Restore;
+import ingestgc.restore.Restore.NotRestored;
+import ingestgc.restore.Restore.Restored;
 import ingestgc.rule.Grace;
 import ingestgc.run.CommandFailedException;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
-import ingestgc.safety.Permission;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
@@ -59,6 +57,12 @@ final class RestoreCommand extends DatabaseCommand {
     private Period period = new Period();
 
     @Option(
+            names = "--younger-than",
+            paramLabel = "DURATION",
+            description = "Only jobs that were last updated less than this long ago.")
+    private @Nullable Duration youngerThan;
+
+    @Option(
             names = "--set",
             paramLabel = "COLUMN=VALUE",
             description = "Give that column this value in every restored job.")
@@ -82,7 +86,7 @@ final class RestoreCommand extends DatabaseCommand {
     @Override
     void validate() {
         jobs = PastedText.ids(jobs);
-        if (jobs.isEmpty() && run == null && period.since == null) {
+        if (jobs.isEmpty() && run == null && period.since == null && youngerThan == null) {
             throw new UsageException("give job ids, --run or --since");
         }
     }
@@ -90,17 +94,16 @@ final class RestoreCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Database db = call.db();
-        SafetyChecks.refuse(
-                SafetyChecks.require(db, !dryRun).lacking(dryRun ? Permission.EXTERNAL_IDS : Permission.RESTORE));
+        SafetyChecks.requireRestorable(db, !dryRun);
         if (!call.ourTables().hasOurTables()) {
             throw new CommandFailedException("no run has collected anything in this database");
         }
         Period.Resolved times = period.resolve(call);
         History chosen = new History(
-                IdKind.JOB.spellings(jobs),
                 Optional.ofNullable(run),
                 times.since(),
                 times.until(),
+                Optional.ofNullable(youngerThan),
                 call.resolveScope());
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
         Duration grace = overrides.containsKey("updatedAt")

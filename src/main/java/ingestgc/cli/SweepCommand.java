@@ -1,5 +1,6 @@
 package ingestgc.cli;
 
+import ingestgc.batch.Candidate;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
@@ -16,7 +17,6 @@ import ingestgc.run.RunReport;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
-import ingestgc.sweep.Candidate;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.Dispatcher;

@@ -29,11 +29,13 @@ public final class Login extends PGSimpleDataSource {
         Properties driver = new Properties();
         driver.setProperty("ApplicationName", "ingest-gc");
         driver.setProperty("tcpKeepAlive", "true");
+        // A statement is cancelled after a signal, when there is little time.
+        driver.setProperty("cancelSignalTimeout", "1");
         driver.putAll(settings.properties());
         // A transaction-mode pooler shares sessions: no named statements, and no SET after the login.
         driver.setProperty("prepareThreshold", "0");
         driver.setProperty("assumeMinServerVersion", "13");
-        // A statement without bound values is sent as one Query message: see Transaction.endingInCommit.
+        // A statement without bound values is sent as one Query message: see Transaction.asOneMessage.
         driver.setProperty("preferQueryMode", "extendedForPrepared");
         // A batch then leaves in one write.
         driver.setProperty("maxSendBufferSize", "262144");

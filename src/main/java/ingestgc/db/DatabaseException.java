@@ -1,10 +1,7 @@
 package ingestgc.db;
 
-import static java.util.stream.Collectors.joining;
-
 import java.sql.SQLException;
-import java.util.Optional;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
@@ -53,31 +50,30 @@ public final class DatabaseException extends RuntimeException {
         return kind == ErrorKind.REJECTED || kind == ErrorKind.TIMEOUT;
     }
 
-    /** Whether a value did not suit its type: SQLSTATE class 22. */
-    public boolean isDataException() {
-        return getCause() instanceof SQLException error
-                && String.valueOf(error.getSQLState()).startsWith("22");
-    }
-
     private static String describe(SQLException error, ErrorKind kind) {
         if (error.getCause() instanceof SQLException inner) {
             return describe(inner, kind);
         }
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        if (server != null && kind == ErrorKind.OWN_CHECK_FAILED) {
-            return String.valueOf(server.getMessage());
-        } else if (server != null && mayQuoteARow(server, kind)) {
-            return Stream.of(
-                            Optional.of("SQLSTATE " + server.getSQLState()),
-                            Optional.ofNullable(server.getConstraint()).map(name -> "constraint \"" + name + '"'),
-                            Optional.ofNullable(server.getColumn()).map(name -> "column \"" + name + '"'),
-                            Optional.of("raised by a trigger").filter(text -> ErrorKind.wasRaised(server)))
-                    .flatMap(Optional::stream)
-                    .collect(joining(", ", "", "; the server's log has the rest"));
+        if (server != null && mayQuoteARow(server, kind)) {
+            return withoutText(
+                    String.valueOf(server.getSQLState()),
+                    server.getConstraint(),
+                    server.getColumn(),
+                    ErrorKind.wasRaised(server));
         }
         return String.valueOf(error.getMessage()).lines().findFirst().orElse("").replaceFirst("^ERROR: ", "")
                 + (error.getCause() == null ? "" : " (" + error.getCause() + ")")
                 + (error.getSQLState() == null ? "" : " [" + error.getSQLState() + "]");
+    }
+
+    /** Describes an error whose text may quote a customer's row. */
+    public static String withoutText(
+            String state, @Nullable String constraint, @Nullable String column, boolean raised) {
+        return "SQLSTATE " + state
+                + (constraint == null || constraint.isEmpty() ? "" : ", constraint \"" + constraint + '"')
+                + (column == null || column.isEmpty() ? "" : ", column \"" + column + '"')
+                + (raised ? ", raised by a trigger" : "");
     }
 
     /** A trigger can put anything into its message, and the server quotes a value that it cannot convert. */

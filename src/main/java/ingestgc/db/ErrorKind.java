@@ -20,9 +20,7 @@ public enum ErrorKind {
     /** A table, column or grant is missing, or row-level security applies. */
     UNSUITABLE,
     /** The server rejected this statement; others may work. */
-    REJECTED,
-    /** A check in a transaction of our own rolled it back, by raising SQLSTATE GC000. The message says which. */
-    OWN_CHECK_FAILED;
+    REJECTED;
 
     public static ErrorKind of(SQLException error) {
         if (error instanceof SQLTransientConnectionException) {
@@ -37,7 +35,7 @@ public enum ErrorKind {
         }
         // A trigger can raise any SQLSTATE, but its error is always about the row that fired it.
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
-        return server != null && wasRaised(server) && kind != TIMEOUT && kind != OWN_CHECK_FAILED ? REJECTED : kind;
+        return server != null && wasRaised(server) && kind != TIMEOUT ? REJECTED : kind;
     }
 
     /** Whether a RAISE statement made the error. */
@@ -45,14 +43,14 @@ public enum ErrorKind {
         return "exec_stmt_raise".equals(error.getRoutine());
     }
 
-    static ErrorKind of(@Nullable String state) {
+    public static ErrorKind of(@Nullable String state) {
         if (state == null) {
             return OUTAGE;
         }
         return switch (state) {
             case "55P03", "40P01", "40001" -> CONTENTION;
             case "57014" -> TIMEOUT;
-            case "GC000" -> OWN_CHECK_FAILED;
+
             case "08004", "28000", "28P01", "3D000", "57P04" -> LOGIN_REFUSED;
             case "42501", "42P01", "42703", "3F000" -> UNSUITABLE;
             case "25006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05" -> OUTAGE;

@@ -7,13 +7,22 @@ import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.Login;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.function.Predicate;
+import org.postgresql.PGConnection;
 
 /** The connections of this process, opened when first needed. It never retries: {@link Recovery} does that. */
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
+    private final Map<Connection, TransactionProfile> inUse = new ConcurrentHashMap<>();
     private final Set<Thread> connecting = new HashSet<>();
     private final ConnectionSettings settings;
     private final Login login;
@@ -40,9 +49,19 @@ public final class Pool implements AutoCloseable {
     }
 
     public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
-        Sql prologue = readOnly ? Sql.of("set transaction read only").then(profile.prologue()) : profile.prologue();
+        return transaction(profile, readOnly, work);
+    }
+
+    /** For work that ends in a ROLLBACK, which may write even in a command that does not. */
+    public <T> T rehearsal(TransactionProfile profile, Function<Transaction, T> work) {
+        return transaction(profile, false, work);
+    }
+
+    private <T> T transaction(TransactionProfile profile, boolean onlyReads, Function<Transaction, T> work) {
+        Sql prologue = onlyReads ? Sql.of("set transaction read only").then(profile.prologue()) : profile.prologue();
         try (Connection connection = connect()) {
             try {
+                inUse.put(connection, profile);
                 connection.setNetworkTimeout(Runnable::run, profile.networkTimeoutMillis());
                 T result = work.apply(new Transaction(connection, prologue));
                 connection.commit();
@@ -52,6 +71,8 @@ public final class Pool implements AutoCloseable {
                 throw abandon(connection, new DatabaseException(e, ErrorKind.OUTAGE, true));
             } catch (DatabaseException e) {
                 throw abandon(connection, e);
+            } finally {
+                inUse.remove(connection);
             }
         } catch (SQLException e) {
             throw new DatabaseException(e);
@@ -99,9 +120,35 @@ public final class Pool implements AutoCloseable {
         return error;
     }
 
+    /** After a signal: cancels the statements that would not soon end by themselves. */
+    public void cancelLongStatements() {
+        cancel(profile -> profile.statementTimeout().compareTo(Duration.ofMinutes(1)) > 0);
+    }
+
+    /** The server does not notice a closed connection until its statement has ended, so it must be told. */
+    private void cancel(Predicate<TransactionProfile> which) {
+        List<CompletableFuture<Void>> requests = new ArrayList<>();
+        inUse.forEach((connection, profile) -> {
+            if (which.test(profile)) {
+                requests.add(
+                        CompletableFuture.runAsync(() -> cancel(connection), request -> new Thread(request).start()));
+            }
+        });
+        requests.forEach(CompletableFuture::join);
+    }
+
+    private static void cancel(Connection connection) {
+        try {
+            connection.unwrap(PGConnection.class).cancelQuery();
+        } catch (SQLException e) {
+            // It has been closed meanwhile.
+        }
+    }
+
     /** Also cuts off the statements and logins in progress. */
     @Override
     public void close() {
+        cancel(profile -> true);
         connections.close();
         login.close();
         synchronized (connecting) {

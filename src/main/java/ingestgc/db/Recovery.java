@@ -52,7 +52,7 @@ public final class Recovery {
             return step.get();
         } catch (DatabaseException e) {
             if (e.kind() == ErrorKind.TIMEOUT) {
-                nanosInTimeouts.add(System.nanoTime() - start);
+                countTimeout(start);
             }
             if (!isTransient(e)) {
                 throw e;
@@ -62,6 +62,11 @@ public final class Recovery {
         } finally {
             nanosInSteps.add(System.nanoTime() - start);
         }
+    }
+
+    /** For a step that began at this {@link System#nanoTime}, and has timed out. */
+    public void countTimeout(long start) {
+        nanosInTimeouts.add(System.nanoTime() - start);
     }
 
     /**

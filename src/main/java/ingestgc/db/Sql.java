@@ -1,9 +1,13 @@
 package ingestgc.db;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.val;
 
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.lang.reflect.Method;
 import java.lang.reflect.RecordComponent;
 import java.time.Duration;
@@ -15,6 +19,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.StringJoiner;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.regex.Pattern;
@@ -47,23 +52,37 @@ public final class Sql {
             Map.entry(long.class, "bigint"),
             Map.entry(Long.class, "bigint"),
             Map.entry(boolean.class, "boolean"),
+            Map.entry(double.class, "float8"),
             Map.entry(UUID.class, "uuid"),
             Map.entry(Duration.class, "interval"));
+
+    /** The statements that come before this one. */
+    private final List<Sql> earlier;
 
     private final String template;
     private final Map<String, QueryPart> parts;
 
-    private Sql(String template, Map<String, QueryPart> parts) {
+    private Sql(List<Sql> earlier, String template, Map<String, QueryPart> parts) {
+        this.earlier = earlier;
         this.template = template;
         this.parts = parts;
     }
 
     public static Sql of(String template) {
-        return new Sql(template, Map.of());
+        return new Sql(List.of(), template, Map.of());
     }
 
     public static Sql of(QueryPart part) {
         return of("{part}").with("part", part);
+    }
+
+    /** The text of a file in {@code sql/}. */
+    public static String textOf(String file) {
+        try (InputStream in = Objects.requireNonNull(Sql.class.getResourceAsStream("/sql/" + file))) {
+            return new String(in.readAllBytes(), UTF_8);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     /** A subquery with one row for each record. The component {@code batchId} becomes the column {@code batch_id}. */
@@ -121,7 +140,10 @@ public final class Sql {
 
     /** This statement and then another, in one round trip. */
     public Sql then(Sql next) {
-        return of("{first};\n{next}").with("first", this).with("next", next);
+        List<Sql> all = new ArrayList<>(earlier);
+        all.add(new Sql(List.of(), template, parts));
+        all.addAll(next.earlier);
+        return new Sql(all, next.template, next.parts);
     }
 
     public Sql then(Query next) {
@@ -132,7 +154,7 @@ public final class Sql {
     public Sql with(String name, Object value) {
         Map<String, QueryPart> more = new HashMap<>(parts);
         more.put(name, part(value));
-        return new Sql(template, more);
+        return new Sql(earlier, template, more);
     }
 
     /** Gives a part an array of text, with one element for each item. */
@@ -180,12 +202,21 @@ public final class Sql {
     }
 
     SQL render() {
+        return render("");
+    }
+
+    /** Each statement starts with the comment. */
+    SQL render(String comment) {
         List<QueryPart> used = new ArrayList<>();
-        String numbered = PART.matcher(template).replaceAll(name -> {
-            used.add(Objects.requireNonNull(parts.get(name.group(1)), name.group()));
-            return "{" + (used.size() - 1) + "}";
-        });
-        return DSL.sql(numbered, used.toArray(QueryPart[]::new));
+        StringJoiner numbered = new StringJoiner(";\n");
+        for (Sql statement : Stream.concat(earlier.stream(), Stream.of(this)).toList()) {
+            numbered.add(comment
+                    + PART.matcher(statement.template).replaceAll(name -> {
+                        used.add(Objects.requireNonNull(statement.parts.get(name.group(1)), name.group()));
+                        return "{" + (used.size() - 1) + "}";
+                    }));
+        }
+        return DSL.sql(numbered.toString(), used.toArray(QueryPart[]::new));
     }
 
     private static QueryPart part(Object value) {

@@ -3,7 +3,7 @@ package ingestgc.db;
 import ingestgc.generated.ActionTable;
 import ingestgc.generated.AttemptTable;
 import ingestgc.generated.BatchTable;
-import ingestgc.generated.CollectedTable;
+import ingestgc.generated.CollectedJobTable;
 import ingestgc.generated.CursorTable;
 import ingestgc.generated.DeliveryTable;
 import ingestgc.generated.EndpointTable;
@@ -12,10 +12,8 @@ import ingestgc.generated.HoldTable;
 import ingestgc.generated.LeaseTable;
 import ingestgc.generated.ListedTable;
 import ingestgc.generated.NotedTable;
-import ingestgc.generated.OwedTable;
 import ingestgc.generated.OwnerTable;
 import ingestgc.generated.RejectedTable;
-import ingestgc.generated.RestoredTable;
 import ingestgc.generated.RunTable;
 import ingestgc.generated.ScheduleSettingTable;
 import ingestgc.generated.VanishedTable;
@@ -23,12 +21,12 @@ import ingestgc.generated.WatchTable;
 
 /** The tables of {@code ingest_gc}. Those with an alias also appear in SQL text, which knows them by that alias. */
 public final class Tables {
-    public static final CollectedTable COLLECTED = CollectedTable.COLLECTED.as("c");
+    public static final CollectedJobTable COLLECTED = CollectedJobTable.COLLECTED_JOB.as("c");
     public static final EventTable EVENT = EventTable.EVENT.as("e");
     public static final OwnerTable KNOWN_OWNER = OwnerTable.OWNER.as("owner");
     public static final HoldTable HOLD = HoldTable.HOLD.as("h");
     public static final DeliveryTable DELIVERY = DeliveryTable.DELIVERY;
-    public static final OwedTable OWED = OwedTable.OWED;
+
     public static final NotedTable NOTED = NotedTable.NOTED;
     public static final ActionTable ACTION = ActionTable.ACTION;
     public static final AttemptTable ATTEMPT = AttemptTable.ATTEMPT;
@@ -39,7 +37,7 @@ public final class Tables {
     public static final LeaseTable LEASE = LeaseTable.LEASE;
     public static final ListedTable LISTED = ListedTable.LISTED;
     public static final RejectedTable REJECTED = RejectedTable.REJECTED;
-    public static final RestoredTable RESTORED = RestoredTable.RESTORED;
+
     public static final RunTable RUN = RunTable.RUN;
     public static final ScheduleSettingTable SCHEDULE_SETTING = ScheduleSettingTable.SCHEDULE_SETTING;
     public static final VanishedTable VANISHED = VanishedTable.VANISHED;

@@ -52,21 +52,36 @@ public final class Transaction implements SqlExecutor {
 
     @Override
     public Answer execute(Sql sql) {
-        return send(binding, sql, 1);
+        return send(binding, sql, caller(), 1);
     }
 
     /**
-     * For statements that end in COMMIT. They are sent as one Query message, with their values written out, and the server
+     * For statements that end the transaction. They are sent as one Query message, with their values written out, and the server
      * starts on that only when all of it has arrived. With bound values each statement would be a message of its own, and a
      * network that stalled between two of them would leave locks held with no timeout running.
      *
-     * <p>It returns the answer to the statement before the COMMIT.
+     * <p>It returns the answer to the statement before the COMMIT or ROLLBACK.
+     *
+     * @param purpose says what they do, to whoever finds them in the server
      */
-    public SqlExecutor endingInCommit() {
+    public SqlExecutor asOneMessage(String purpose) {
         Configuration inlining =
                 binding.deriveSettings(settings -> settings.withStatementType(StatementType.STATIC_STATEMENT)
                         .withBackslashEscaping(hasStandardStrings() ? BackslashEscaping.OFF : BackslashEscaping.ON));
-        return sql -> send(inlining, sql, 2);
+        return sql -> send(inlining, sql, purpose, 2);
+    }
+
+    /** The class and method that a statement comes from, such as {@code Lease.renewUntilReleased}. */
+    private static String caller() {
+        return StackWalker.getInstance()
+                .walk(frames -> frames.filter(frame -> frame.getClassName().startsWith("ingestgc.")
+                                && !frame.getClassName().startsWith("ingestgc.db."))
+                        .filter(frame -> !frame.getMethodName().startsWith("lambda$"))
+                        .findFirst()
+                        .map(frame -> frame.getClassName()
+                                        .substring(frame.getClassName().lastIndexOf('.') + 1) + "."
+                                + frame.getMethodName())
+                        .orElse("a query"));
     }
 
     private boolean hasStandardStrings() {
@@ -81,11 +96,13 @@ public final class Transaction implements SqlExecutor {
         return new Answer(JOOQ.dsl().newResult(List.of()), changed);
     }
 
-    private Answer send(Configuration jooq, Sql sql, int answerFromEnd) {
+    private Answer send(Configuration jooq, Sql sql, String purpose, int answerFromEnd) {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            List<ResultOrRows> answers = jooq.dsl().fetchMany(all.render()).resultsOrRows();
+            List<ResultOrRows> answers = jooq.dsl()
+                    .fetchMany(all.render("/* ingest-gc: " + purpose + " */ "))
+                    .resultsOrRows();
             ResultOrRows answer = answers.get(answers.size() - answerFromEnd);
             return answer.result() == null
                     ? noRows(answer.rows())

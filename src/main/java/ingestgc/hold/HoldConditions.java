@@ -21,7 +21,7 @@ public record HoldConditions(String holds) {
      */
     private static final String COVERS = """
             ((select exists (select from {holds} h where h.kind = {kind} and {minAgeFilter}))
-             and exists (select from {holds} h where h.kind = {kind} and h.id = {id} and {minAgeFilter} and {applies} offset 0))""";
+             and exists (select from {holds} h where h.kind = {kind} and h.id = ({id}) collate "default" and {minAgeFilter} and {applies} offset 0))""";
 
     /** The first version of our schema in which a hold can have a minimum age. */
     private static final int MIN_AGE_SINCE = 4;
@@ -47,19 +47,13 @@ public record HoldConditions(String holds) {
         return withoutMinAge(IdKind.NAMESPACE, namespace).or(withoutMinAge(IdKind.ORGANIZATION, organization));
     }
 
-    /** The same on the owners of a row of ours, which has this alias. */
-    public Condition ownerOf(String alias) {
+    private Condition ownerOf(String alias) {
         return owner(alias + ".namespace_id", alias + ".organization_id");
     }
 
-    /** Over {@code ingest_gc.collected c}: a hold on its owners, or on any of its jobs. */
-    public Condition collected() {
-        return ownerOf("c").or(job("any(c.job_ids)"));
-    }
-
-    /** Over {@code ingest_gc.event e}, whose ids have a collation of their own: a hold on its owners or its job. */
-    public Condition event() {
-        return owner("e.namespace_id collate \"default\"", "e.organization_id").or(job("e.job_id collate \"default\""));
+    /** Over a row of ours that has this alias and the three ids: a hold on its job or its owners. */
+    public Condition row(String alias) {
+        return ownerOf(alias).or(job(alias + ".job_id"));
     }
 
     /** Over job j: a hold on it or its owners with a minimum age that the job has not reached. */

@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 /** The pauses, and the holds on single organizations, namespaces and jobs. Each reason is a hold of its own. */
 public record Holds(Database db) {
     static final String EVERYTHING = "everything";
-    static final Condition IN_FORCE = HOLD.UNTIL.isNull().or(HOLD.UNTIL.gt(ServerTime.CLOCK));
+    public static final Condition IN_FORCE = HOLD.UNTIL.isNull().or(HOLD.UNTIL.gt(ServerTime.CLOCK));
 
     private static final int PAGE = 5_000;
     private static final SQL COLUMNS = DSL.sql("""
@@ -130,7 +130,10 @@ public record Holds(Database db) {
 
     /** Returns the holds that now have these terms, once no transaction is in progress that could have missed them. */
     public List<Hold> place(List<Target> targets, Terms terms) {
-        List<Hold> placed = insert(Sql.table(Target.class, targets), terms).list(db.under(LONG_INDEXED), Hold.class);
+        List<Hold> placed = Sql.of("{insert} returning {columns}")
+                .with("insert", insert(Sql.table(Target.class, targets), terms))
+                .with("columns", COLUMNS)
+                .list(db.under(LONG_INDEXED), Hold.class);
         Pause.awaitTransactionsInProgress(db);
         return placed;
     }
@@ -146,10 +149,8 @@ public record Holds(Database db) {
                 on conflict (kind, id, reason, min_age) do update set (who, since, until) = (
                     select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
                     order by until desc nulls first, since limit 1)
-                returning {columns}
                 """)
                 .with("targets", targets)
-                .with("columns", COLUMNS)
                 .with("who", Operator.NAME)
                 .with("reason", terms.reason())
                 .with("length", terms.length().orElse(Duration.ZERO))

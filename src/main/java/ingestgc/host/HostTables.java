@@ -34,8 +34,7 @@ public final class HostTables {
     public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
 
     /**
-     * The columns that a rule may use. Every role must be able to read them, so one that is added here needs a new
-     * grant.
+     * The columns that a rule may use. One that is added here needs a grant in {@code sql/role.sql} and {@code sql/reader.sql}.
      */
     public static final List<Field<?>> RULE_COLUMNS = List.of(
             ORGANIZATION.ID,
@@ -86,11 +85,20 @@ public final class HostTables {
 
     /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
     public static Sql ownersOf(String namespace) {
+        return ownersOf(namespace, ruleColumns(NAMESPACE), ruleColumns(ORGANIZATION));
+    }
+
+    /** The same with only their ids and statuses, for work that does not depend on the rules. */
+    public static Sql bareOwnersOf(String namespace) {
+        return ownersOf(namespace, DSL.sql("id, \"organizationId\", status"), DSL.sql("id, status"));
+    }
+
+    private static Sql ownersOf(String namespace, QueryPart namespaceColumns, QueryPart organizationColumns) {
         return Sql.of("""
                 lateral (select {n} from public.namespace where id = {namespace} offset 0) n,
                 lateral (select {o} from public.organization where id = n."organizationId" offset 0) o""")
-                .with("n", ruleColumns(NAMESPACE))
-                .with("o", ruleColumns(ORGANIZATION))
+                .with("n", namespaceColumns)
+                .with("o", organizationColumns)
                 .with("namespace", Sql.of(namespace));
     }
 

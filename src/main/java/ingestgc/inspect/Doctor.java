@@ -3,9 +3,12 @@ package ingestgc.inspect;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.batch.BatchRunner;
+import ingestgc.batch.StopReason;
 import ingestgc.connect.TlsStatus;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Sql;
 import ingestgc.hold.Pause;
 import ingestgc.input.UsageException;
@@ -24,17 +27,18 @@ import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.Replication;
 import ingestgc.schema.SchemaState;
+import ingestgc.sweep.CollectTransaction;
 import ingestgc.sweep.DryRun;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.function.Supplier;
 
-/** Makes every check that could refuse a run, and adds some advice. It writes nothing. */
+/** Makes every check that could refuse a run, and adds some advice. It changes nothing. */
 public final class Doctor {
     private static final List<String> HAZARDS = List.of("row-level security", "foreign keys", "index", "rewrite rules");
 
@@ -46,7 +50,11 @@ public final class Doctor {
     }
 
     public record Diagnosis(
-            boolean ok, List<Check> checks, @JsonIgnore int exitCode) {}
+            boolean ok, List<Check> checks, @JsonIgnore int exitCode) {
+        public boolean isComplete() {
+            return checks.stream().noneMatch(check -> check.result().equals("skipped"));
+        }
+    }
 
     private record Server(String version, String role, String database, boolean readOnly) {}
 
@@ -136,6 +144,7 @@ public final class Doctor {
             Rules rules = Preflight.rules(db, settings.sweep().selection());
             add("settings", "ok", rules.selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
             settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
+            attempt("transaction", () -> rehearse(rules, grants));
             attempt("documents", () -> documents(rules, grants, deadline));
         });
         if (settings.sweep().maxReplicaLag().isPresent()) {
@@ -146,6 +155,25 @@ public final class Doctor {
                 add("replicas", "ok", String.join(", ", replicas));
             }
         }
+    }
+
+    /**
+     * Runs the real transaction on no jobs, and rolls it back. Before the first run, our schema is created in that same
+     * transaction. An upgrade could take minutes, so an outdated schema is not rehearsed.
+     */
+    private void rehearse(Rules rules, Grants grants) {
+        SchemaState.Status status = rules.schema().status();
+        if (status == SchemaState.Status.OUTDATED) {
+            add("transaction", "skipped", "run `ingest-gc migrate`, and then `ingest-gc doctor` again");
+            return;
+        }
+        BatchRunner runner = new BatchRunner(
+                db, UUID.randomUUID(), new CollectTransaction(rules, Preflight.bookkeeping(settings, grants)));
+        db.recovery().call(() -> {
+            runner.rehearse(status == SchemaState.Status.ABSENT ? Migrations::create : tx -> {});
+            return true;
+        });
+        add("transaction", "ok", "rehearsed on no jobs, and rolled back");
     }
 
     private void documents(Rules rules, Grants grants, Deadline deadline) {
@@ -184,7 +212,7 @@ public final class Doctor {
                 "only `reconcile --counters documents,pages` needs the optional grants");
         optionalGrant(
                 "restore",
-                grants.lacking(Permission.RESTORE),
+                grants.lacking(Permission.FIND_RESTORABLE, Permission.RESTORE),
                 "this role cannot `restore`, which the scheduled role does not need to");
     }
 
@@ -229,7 +257,7 @@ public final class Doctor {
     private void attempt(String check, Runnable work) {
         try {
             work.run();
-        } catch (DatabaseException | UsageException e) {
+        } catch (DatabaseException | GaveUpException | UsageException e) {
             add(check, "FAIL", Failure.of(e).message());
             exitCode = Math.max(exitCode, Failure.of(e).exitCode());
         }

@@ -4,10 +4,10 @@ import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.TransactionProfile.REPORT;
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.archive.History;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.SqlExecutor;
+import ingestgc.history.History;
+import ingestgc.history.History.CollectedJob;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
@@ -20,8 +20,10 @@ import ingestgc.safety.SafetyChecks;
 import ingestgc.webhook.DeliveryStatus;
 import ingestgc.webhook.Outbox;
 import java.time.Instant;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
@@ -52,9 +54,8 @@ public record JobLookup(Database db, Rules rules) {
                 .with("owners", HostTables.ownersOfJob())
                 .with("scope", scope.owners());
         Sql collected = Sql.of("""
-                select distinct id, namespace_id as namespace, true as collected
-                from ingest_gc.collected c, unnest(job_ids, external_ids) job (id, external_id)
-                where external_ids && {texts} and external_id = any({texts}) and {scope} order by 1 limit {limit}""").with("scope", scope.rowsOf(COLLECTED));
+                select distinct job_id as id, namespace_id as namespace, true as collected from ingest_gc.collected_job c
+                where external_id = any({texts}) and {scope} order by 1 limit {limit}""").with("scope", scope.rowsOf(COLLECTED));
         UnaryOperator<Sql> bound = sql -> sql.with("texts", texts).with("limit", MAX_LISTED + 1);
         Map<String, Match> matches = new TreeMap<>();
         bound.apply(collected)
@@ -73,11 +74,14 @@ public record JobLookup(Database db, Rules rules) {
     }
 
     public Trace trace(List<String> spellings) {
-        SqlExecutor session = db.under(REPORT);
+
         return new Trace(
-                History.lastRestored(session, spellings),
+                History.of(db, spellings).stream()
+                        .map(CollectedJob::restoredAt)
+                        .filter(Objects::nonNull)
+                        .max(Comparator.naturalOrder()),
                 spellings.stream()
-                        .flatMap(id -> DeliveryStatus.of(session, id).stream())
+                        .flatMap(id -> DeliveryStatus.of(db, id).stream())
                         .toList());
     }
 }

@@ -1,9 +1,9 @@
 package ingestgc.inspect;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import ingestgc.archive.History;
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
+import ingestgc.history.History;
 import ingestgc.host.HostTables;
 import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
@@ -60,7 +60,7 @@ public sealed interface Verdict {
                 .flatMap(id -> present(db, id, rules, missing, deadline).stream())
                 .findFirst()
                 .or(() -> ids.stream()
-                        .flatMap(id -> collected(rules.schema().tablesOrEmpty(db), id, rules.now()).stream())
+                        .flatMap(id -> collected(rules.schema().tablesOrEmpty(db), id).stream())
                         .findFirst())
                 .orElse(new Unknown("unknown"));
     }
@@ -90,11 +90,10 @@ public sealed interface Verdict {
         });
     }
 
-    /** Its latest deletion. One that is dated in the future was made under a wrong clock, and counts as the oldest. */
-    private static Optional<Verdict> collected(Database db, String id, Instant now) {
-        return History.of(List.of(id))
-                .entries(db)
-                .reduce((earlier, later) -> later.collectedAt().isAfter(now) ? earlier : later)
+    /** Its latest deletion. */
+    private static Optional<Verdict> collected(Database db, String id) {
+        return History.of(db, List.of(id)).stream()
+                .findFirst()
                 .map(job -> new Collected(
                         "collected",
                         id,

@@ -2,12 +2,13 @@ package ingestgc.metrics;
 
 import static java.util.stream.Collectors.toMap;
 
-import ingestgc.archive.ScheduledErasure;
+import ingestgc.batch.StopReason;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.RecoveryCounts;
 import ingestgc.db.SqlExecutor;
+import ingestgc.erase.Expiry;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.run.Failure;
@@ -15,7 +16,6 @@ import ingestgc.run.RunReport;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.schema.SchemaState;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepResult;
 import ingestgc.webhook.DeliveryCounts;
 import ingestgc.webhook.WebhookBacklog;
@@ -98,7 +98,7 @@ public final class Metrics {
                 update(
                         RunStore.lastEnded(RunStore.recent(db, 2, true)),
                         RunStore.lastSuccess(db),
-                        new Protection(Pause.isOn(db), Holds.countByKind(db), ScheduledErasure.overdueSeconds(db)),
+                        new Protection(Pause.isOn(db), Holds.countByKind(db), Expiry.overdueSeconds(db)),
                         WebhookBacklog.count(db));
             }
         } catch (DatabaseException e) {

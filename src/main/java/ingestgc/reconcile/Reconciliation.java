@@ -170,7 +170,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             CommitResolver.recordCommit(id, holder)
                     .then(add)
                     .then(Sql.of("commit"))
-                    .run(tx.endingInCommit());
+                    .run(tx.asOneMessage("correct a counter"));
             return true;
         });
         try {

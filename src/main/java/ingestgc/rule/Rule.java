@@ -11,19 +11,11 @@ import org.jooq.Condition;
  *     is kept.
  */
 public record Rule(String reason, String description, About about, Condition deletableWhen) {
-    /** What the condition reads, which decides the statements that can check it. */
+    /** What the condition reads. */
     public enum About {
-        /** The job's status, updatedAt or namespaceId, which can also be checked against the watch's notes. */
-        STATUS_AGE_OR_NAMESPACE,
-        /** Any other column of the job. */
-        OTHER_JOB_COLUMNS,
-        /** The job's documents. Only a statement that starts after the job is locked sees them all. */
-        DOCUMENTS,
-        /** What our own tables say of the job. */
-        OUR_TABLES,
-        /** The state of its namespace and organization. */
-        OWNERS,
-        /** The ids of those two, and nothing else. What a scan found true of them stays true. */
-        OWNER_IDS
+        /** The job j, and whatever can be looked up by its columns. The DELETE checks it. */
+        JOB,
+        /** Its namespace n and its organization o. A batch checks it before it deletes, and again under their locks. */
+        OWNERS
     }
 }

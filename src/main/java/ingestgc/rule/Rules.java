@@ -17,8 +17,6 @@ import ingestgc.schema.SchemaState;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDateTime;
-import java.time.ZoneOffset;
-import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
@@ -34,8 +32,38 @@ import org.jooq.impl.DSL;
  * @param now the database's time when the run began: a run has one cutoff
  * @param schema which tables of {@code ingest_gc} there are to read
  * @param watchedSince since when the watch has recorded the deletion of documents, if {@code grace-empty} is set
+ * @param nowInSql the same time as {@code now}, in UTC
  */
-public record Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
+public record Rules(
+        Selection selection,
+        Instant now,
+        SchemaState schema,
+        Optional<Instant> watchedSince,
+        Field<LocalDateTime> nowInSql) {
+    /** The time is written as text, so that no time zone of the JVM or the session touches it. */
+    public Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
+        this(
+                selection,
+                now,
+                schema,
+                watchedSince,
+                field(
+                        "timestamp {0}",
+                        LocalDateTime.class, inline(now.toString().replace("Z", ""))));
+    }
+
+    /**
+     * The rules for a batch, whose text must be the same in every run, so it has the time in a variable. It leaves out the
+     * lists, since the scan has checked the owners' ids and those cannot change.
+     */
+    public Rules forBatch(String nowVariable) {
+        return new Rules(
+                new Selection(selection.grace(), Scope.ALL),
+                now,
+                schema,
+                watchedSince,
+                field(nowVariable, LocalDateTime.class));
+    }
 
     /** The same rules, once the schema has been created or upgraded. */
     public Rules withSchema(SchemaState migrated) {
@@ -46,30 +74,22 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
         HoldConditions holds = HoldConditions.in(schema);
         String held = "there is a hold on it, its namespace or its organization";
         return List.of(
-                new Rule(
-                        "status",
-                        "it is not COMPLETED, FAILED or CANCELLED",
-                        About.STATUS_AGE_OR_NAMESPACE,
-                        finished()),
-                new Rule("documents", "it has documents", About.DOCUMENTS, empty()),
-                new Rule("grace", "it was updated too recently", About.STATUS_AGE_OR_NAMESPACE, pastGrace()),
+                new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.JOB, finished()),
+                new Rule("documents", "it has documents", About.JOB, empty()),
+                new Rule("grace", "it was updated too recently", About.JOB, pastGrace()),
                 new Rule(
                         "grace-empty",
                         "its last document may have been deleted too recently",
-                        About.OUR_TABLES,
+                        About.JOB,
                         pastEmptyGrace()),
                 new Rule("namespace", "its namespace is not ACTIVE", About.OWNERS, active(NAMESPACE.STATUS)),
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION.STATUS)),
                 new Rule(
                         "excluded",
                         "the namespace and organization settings leave it out",
-                        About.OWNER_IDS,
+                        About.OWNERS,
                         selection.scope().owners()),
-                new Rule(
-                        "hold",
-                        held,
-                        About.OUR_TABLES,
-                        holds.job("j.id").or(holds.tooYoung()).not()),
+                new Rule("hold", held, About.JOB, notHeld()),
                 new Rule("hold", held, About.OWNERS, holds.owner("n.id", "o.id").not()));
     }
 
@@ -83,18 +103,28 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
 
     /** All rules about the job j. */
     public Condition aboutJob() {
-        return about(About.STATUS_AGE_OR_NAMESPACE, About.OTHER_JOB_COLUMNS, About.DOCUMENTS, About.OUR_TABLES);
+        return about(About.JOB);
     }
 
     /** All rules about its namespace n and organization o. */
     public Condition aboutOwners() {
-        return about(About.OWNERS, About.OWNER_IDS);
+        return about(About.OWNERS);
     }
 
-    /** The rules about these subjects, as one condition. */
-    public Condition about(About... subjects) {
+    /** Two of the rules that are cheap to check. They spare work on jobs that the whole list would keep anyway. */
+    public Condition finishedAndOld() {
+        return finished().and(pastGrace());
+    }
+
+    /** No hold is on the job itself, and it has reached every minimum age. */
+    public Condition notHeld() {
+        HoldConditions holds = HoldConditions.in(schema);
+        return holds.job("j.id").or(holds.tooYoung()).not();
+    }
+
+    private Condition about(About subject) {
         return Sql.filterOnly(DSL.and(all().stream()
-                .filter(rule -> List.of(subjects).contains(rule.about()))
+                .filter(rule -> rule.about() == subject)
                 .map(Rule::deletableWhen)
                 .toList()));
     }
@@ -119,9 +149,9 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
     private Condition pastGrace() {
         Grace grace = selection.grace();
         return JOB.UPDATED_AT.lt(DSL.choose(JOB.STATUS)
-                .when(inline("FAILED"), cutoff(grace.failed()))
-                .when(inline("CANCELLED"), cutoff(grace.cancelled()))
-                .otherwise(cutoff(grace.completed())));
+                .when(inline("FAILED"), ago(grace.failed()))
+                .when(inline("CANCELLED"), ago(grace.cancelled()))
+                .otherwise(ago(grace.completed())));
     }
 
     /**
@@ -132,21 +162,19 @@ public record Rules(Selection selection, Instant now, SchemaState schema, Option
         if (watchedSince.isEmpty()) {
             return trueCondition();
         }
-        Instant cutoff = now.minus(selection.grace().afterEmptied().orElseThrow());
+        Duration grace = selection.grace().afterEmptied().orElseThrow();
         Function<String, Condition> notEmptiedIn = notes -> condition(
-                "not exists (select from " + notes + " where job_id = j.id and emptied_at >= timestamptz {0} offset 0)",
-                inline(cutoff.toString()));
-        return condition(inline(watchedSince.get().isBefore(cutoff)))
+                "not exists (select from " + notes
+                        + " where job_id = j.id and emptied_at >= {0} at time zone 'UTC' offset 0)",
+                ago(grace));
+        return condition(inline(watchedSince.get().isBefore(now.minus(grace))))
                 .and(notEmptiedIn.apply("ingest_gc_watch.note"))
                 .and(schema.tables().contains("noted") ? notEmptiedIn.apply("ingest_gc.noted") : noCondition());
     }
 
-    /** Written as text, so that no time zone of the JVM or the session touches it. */
-    private Field<LocalDateTime> cutoff(Duration grace) {
-        LocalDateTime utc = LocalDateTime.ofInstant(now.minus(grace), ZoneOffset.UTC);
-        return field(
-                "timestamp {0}",
-                JOB.UPDATED_AT.getDataType(), inline(DateTimeFormatter.ISO_LOCAL_DATE_TIME.format(utc)));
+    /** This long before the run began, in UTC like Agentset's own times. */
+    private Field<LocalDateTime> ago(Duration time) {
+        return field("({0} - interval {1})", LocalDateTime.class, nowInSql, inline(time.toString()));
     }
 
     /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */

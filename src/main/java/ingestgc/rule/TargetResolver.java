@@ -22,7 +22,7 @@ public record TargetResolver(Database db, Scope scope) {
     /** Each thing that has one of the ids, with its owners where those are still known. */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
-                select 'organization', id, null, id from public.organization where id = any({organizations})
+                select 'organization', id collate "default", null collate "default", id collate "default" from public.organization where id = any({organizations})
                 union all
                 select 'namespace', id, id, "organizationId" from public.namespace where id = any({namespaces})
                 union all
@@ -36,13 +36,11 @@ public record TargetResolver(Database db, Scope scope) {
                 select 'namespace', namespace_id, namespace_id, organization_id from ingest_gc.owner
                 where namespace_id = any({namespaces})
                 union
-                select 'job', job, namespace_id, organization_id from ingest_gc.collected, unnest(job_ids) job
-                where {searchHistory} and job in (select unnest({jobs}))
-                union
-                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.event
+                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.collected_job
                 where job_id = any({jobs})
                 union
-                select 'job', job_id, namespace_id, organization_id from ingest_gc.owed where job_id collate "C" = any({jobs}))
+                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.event
+                where job_id = any({jobs}))
             select kind, id, {inScope} as in_scope from known owner
             union all
             select kind, id, {unlimited} from ingest_gc.hold
@@ -59,11 +57,7 @@ public record TargetResolver(Database db, Scope scope) {
     /** An id without a prefix means whatever has it. If any id is unknown, or outside the scope, it throws. */
     public List<Target> find(List<String> typed) {
         SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
-        List<Match> matches = search(typed, false);
-        // No index leads to a collected job, so the history is read only for an id that nothing else has.
-        if (!unmatched(typed, inScope(matches)).isEmpty()) {
-            matches = search(typed, true);
-        }
+        List<Match> matches = search(typed);
         List<String> unknown =
                 unmatched(typed, matches.stream().map(Match::target).toList());
         List<String> outside = unmatched(typed, inScope(matches));
@@ -84,13 +78,12 @@ public record TargetResolver(Database db, Scope scope) {
                 .toList();
     }
 
-    private List<Match> search(List<String> typed, boolean history) {
+    private List<Match> search(List<String> typed) {
         return Sql.of(FIND)
                 .with("organizations", IdKind.ORGANIZATION.spellings(typed))
                 .with("namespaces", IdKind.NAMESPACE.spellings(typed))
                 .with("jobs", IdKind.JOB.spellings(typed))
-                .with("owners", HostTables.ownersOfJob())
-                .with("searchHistory", history)
+                .with("owners", HostTables.bareOwnersOf("j.\"namespaceId\""))
                 .with("inScope", scope.rowsOf(KNOWN_OWNER))
                 .with("unlimited", scope.equals(Scope.ALL))
                 .list(db.under(REPORT), Match.class);

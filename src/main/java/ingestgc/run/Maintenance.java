@@ -5,20 +5,17 @@ import static ingestgc.db.TransactionProfile.BRIEF;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static org.jooq.impl.DSL.falseCondition;
 
-import ingestgc.archive.HistoryPruning;
-import ingestgc.archive.ScheduledErasure;
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
-import ingestgc.db.Pool;
-import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
-import ingestgc.db.TransactionProfile;
+import ingestgc.erase.DeletedNamespaces;
+import ingestgc.erase.Expiry;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.rule.ListedIds;
@@ -29,9 +26,9 @@ import ingestgc.time.Deadline;
 import ingestgc.watch.ChangeQueue;
 import ingestgc.webhook.EndpointHealth;
 import ingestgc.webhook.Outbox;
-import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jooq.Condition;
@@ -42,13 +39,8 @@ import org.slf4j.LoggerFactory;
 final class Maintenance {
     private static final Logger LOG = LoggerFactory.getLogger(Maintenance.class);
 
-    /** The next run does all of these tasks again, so they give up on an outage quickly. */
-    private static final Duration RECOVERY_BUDGET = Duration.ofSeconds(2);
-
     private static final int ROWS = 2_000;
-
-    /** Each step that erases a deleted namespace reads its held records again, so a smaller step would be no quicker. */
-    private static final TransactionProfile NAMESPACE_ERASURE = BRIEF.withStatementTimeout(Duration.ofSeconds(30));
+    private static final int MIN_STEPS = 20;
 
     private enum Kind {
         /**
@@ -64,7 +56,7 @@ final class Maintenance {
         PRUNING
     }
 
-    /** Ends a task between two steps: there is a pause, or another run is at the same task. */
+    /** Ends a task between two steps: its time is over, there is a pause, or another run is at the same task. */
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
@@ -73,8 +65,8 @@ final class Maintenance {
     private final Deadline deadline;
     private Optional<String> failedErasure = Optional.empty();
 
-    Maintenance(Pool pool, RunSettings settings, Deadline deadline) {
-        this.db = new Database(pool, new Recovery(RECOVERY_BUDGET, deadline.untilCancelled()));
+    Maintenance(Database db, RunSettings settings, Deadline deadline) {
+        this.db = db;
         this.settings = settings;
         this.history = settings.history();
         this.deadline = deadline;
@@ -82,21 +74,21 @@ final class Maintenance {
 
     /** Returns why an erasure failed, if one did. */
     Optional<String> run(UUID run) {
-        task("erasing what deleted namespaces left", Kind.DELETED_NAMESPACES, (executor, time) -> {
-            SafetyChecks.requireVisible(db, NAMESPACE);
-            forAllOwners(owners -> new ScheduledErasure(executor, time).deletedNamespaces(owners));
+        task("reviewing what holds preserve", Kind.EXPIRED_COPIES, (executor, time) -> {
+            String holds = Expiry.STATE_OF_HOLDS.one(executor, String.class);
+            if (RunStore.hasReviewed(db, holds) || Expiry.reviewPreserved(executor, time)) {
+                RunStore.storeReviewed(run, holds).run(db);
+            }
         });
-        task(
-                "erasing expired copies",
-                Kind.EXPIRED_COPIES,
-                (executor, time) -> new ScheduledErasure(executor, time).expiredCopies());
-        pruneOldestFirst("deliveries", Outbox.prune(history));
-        pruneOldestFirst("collected jobs", HistoryPruning.collectedJobs(history));
+        eraseDeletedNamespaces();
+        drainOldestFirst("erasing expired copies", Kind.EXPIRED_COPIES, Expiry.COPIES);
+        drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
+        drainOldestFirst("pruning collected jobs", Kind.PRUNING, Expiry.history(history));
         task(
                 "pruning owners",
                 Kind.PRUNING,
                 (executor, time) -> forAllOwners(
-                        owners -> HistoryPruning.unusedOwners(owners).run(executor)));
+                        owners -> DeletedNamespaces.pruneUnused(owners).run(executor)));
         prune("batches", CommitResolver.prune(history.length()));
         prune("runs", RunStore.prune(history, run));
         prune("cursors", ScanCursor.prune(history.length()));
@@ -108,6 +100,22 @@ final class Maintenance {
         return failedErasure;
     }
 
+    /** It always takes a few steps, so that every run makes progress. */
+    private void eraseDeletedNamespaces() {
+        String name = "erasing what deleted namespaces left";
+        task(name, Kind.DELETED_NAMESPACES, (executor, time) -> {
+            SafetyChecks.requireVisible(db, NAMESPACE);
+            AtomicInteger steps = new AtomicInteger();
+            DeletedNamespaces deleted = new DeletedNamespaces(db, tx -> {
+                if (steps.incrementAndGet() > MIN_STEPS && time.isOver()) {
+                    throw new PostponedException();
+                }
+                beginStep(tx, name, Kind.DELETED_NAMESPACES);
+            });
+            forAllOwners(deleted::eraseAmong);
+        });
+    }
+
     /**
      * Goes through all known namespaces whatever the deadline, so that the end of the table gets its turn too. That
      * costs one probe for each.
@@ -117,11 +125,8 @@ final class Maintenance {
                 .forEach(deadline.untilCancelled(), window -> work.accept(window.contains(KNOWN_OWNER.NAMESPACE_ID)));
     }
 
-    private void pruneOldestFirst(String what, Sql step) {
-        task(
-                "pruning " + what,
-                Kind.PRUNING,
-                (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drainOldestFirst(executor, step, time));
+    private void drainOldestFirst(String name, Kind kind, Sql step) {
+        task(name, kind, (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drainOldestFirst(executor, step, time));
     }
 
     private void prune(String what, Sql step) {
@@ -135,7 +140,11 @@ final class Maintenance {
     private void task(String name, Kind kind, BiConsumer<SqlExecutor, Deadline> work) {
         try {
             if (!deadline.isCancelled() && !db.recovery().hasGivenUp()) {
-                work.accept(sql -> step(name, kind, sql), deadline.half());
+                SqlExecutor steps = sql -> db.transaction(BRIEF, tx -> {
+                    beginStep(tx, name, kind);
+                    return tx.execute(sql);
+                });
+                work.accept(steps, deadline.half());
             }
         } catch (PostponedException e) {
             LOG.debug("{} is left for later", name);
@@ -150,19 +159,16 @@ final class Maintenance {
     }
 
     /**
-     * Runs one statement of a task, unless there is a pause or another run is at the same task. {@code pause} and {@code
-     * hold} wait for a statement that is in progress, and the next one sees them.
+     * Ends the task if there is a pause or another run is at the same task. {@code pause} and {@code
+     * hold} wait for a step that is in progress, and the next one sees them.
      */
-    private SqlExecutor.Answer step(String task, Kind kind, Sql sql) {
+    private static void beginStep(SqlExecutor tx, String task, Kind kind) {
         Sql mayGoOn = Sql.of(
                         "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
-        return db.transaction(kind == Kind.DELETED_NAMESPACES ? NAMESPACE_ERASURE : BRIEF, tx -> {
-            if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
-                throw new PostponedException();
-            }
-            return tx.execute(sql);
-        });
+        if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
+            throw new PostponedException();
+        }
     }
 }

@@ -63,14 +63,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
             DatabaseIdentity.warnIfClone(db);
         }
         sweep.selection().grace().warning().ifPresent(LOG::warn);
-        return new Preflight(
-                rules,
-                missingDocuments(db, sweep, grants),
-                new Bookkeeping(
-                        settings.history(),
-                        sweep.undoWindow(),
-                        grants.allow(Permission.EXTERNAL_IDS),
-                        settings.webhooks().enabled()));
+        return new Preflight(rules, missingDocuments(db, sweep, grants), bookkeeping(settings, grants));
     }
 
     /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
@@ -113,5 +106,13 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
 
     public static MissingDocuments missingDocuments(Database db, SweepSettings sweep, Grants grants) {
         return new MissingDocuments(db, sweep.maxMissingDocuments(), grants.allow(Permission.DOCUMENT_STATES));
+    }
+
+    public static Bookkeeping bookkeeping(RunSettings settings, Grants grants) {
+        return new Bookkeeping(
+                settings.history(),
+                settings.sweep().undoWindow(),
+                grants.allow(Permission.EXTERNAL_IDS),
+                settings.webhooks().enabled());
     }
 }

@@ -1,5 +1,8 @@
 package ingestgc.run;
 
+import ingestgc.batch.BatchOutcome.NegativeCounter;
+import ingestgc.batch.Candidate;
+import ingestgc.batch.StopReason;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
@@ -10,14 +13,11 @@ import ingestgc.run.RunReport.Webhooks;
 import ingestgc.safety.Grants;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
-import ingestgc.sweep.Candidate;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.DryRun.NamespaceForecast;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.Sweep;
 import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
-import ingestgc.sweep.SweepResult.NegativeCounter;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
@@ -149,7 +149,7 @@ public final class Run {
     }
 
     private void maintainAndSend() {
-        new Maintenance(db.pool(), settings, deadline.share(MAINTENANCE_SHARE))
+        new Maintenance(db, settings, deadline.share(MAINTENANCE_SHARE))
                 .run(id)
                 .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         attempt(() -> dispatcher.ifPresent(

@@ -2,8 +2,8 @@ package ingestgc.run;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import ingestgc.batch.StopReason;
 import ingestgc.db.RecoveryCounts;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Durations;

@@ -7,12 +7,14 @@ import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.greatest;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 import static org.jooq.impl.DSL.update;
 import static org.jooq.impl.DSL.val;
 
 import com.fasterxml.jackson.annotation.JsonIgnoreProperties;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import ingestgc.batch.StopReason;
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Labelled;
 import ingestgc.db.Operator;
@@ -25,7 +27,6 @@ import ingestgc.lease.Lease;
 import ingestgc.rule.SkippedNamespaces;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.sweep.ScanKind;
-import ingestgc.sweep.StopReason;
 import ingestgc.sweep.SweepResult;
 import java.time.Instant;
 import java.util.List;
@@ -41,7 +42,7 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
-/** The stored runs. The column {@code usual} says whether a run counts as the schedule, and not as a manual one. */
+/** The stored runs.  */
 public final class RunStore {
     /**
      * The latest scheduled run that succeeded. One that had work and deleted none of it does not count. Nor does a
@@ -50,7 +51,7 @@ public final class RunStore {
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
             .from(RUN)
             .where(
-                    condition(RUN.USUAL),
+                    condition(RUN.SCHEDULED),
                     RUN.FAILED.eq(0L),
                     greatest(RUN.STARTED_AT, RUN.FINISHED_AT).le(ServerTime.CLOCK))
             .and(RUN.STOP.in(
@@ -97,14 +98,14 @@ public final class RunStore {
     static Sql start(UUID run, RunSettings settings) {
         RunOrigin origin = settings.origin();
         Condition inTheFuture = RUN.STARTED_AT.gt(field(select(ServerTime.CLOCK)));
-        return Sql.of(update(RUN).set(RUN.USUAL, false).where(condition(RUN.USUAL), inTheFuture))
+        return Sql.of(update(RUN).set(RUN.SCHEDULED, false).where(condition(RUN.SCHEDULED), inTheFuture))
                 .then(insertInto(RUN)
                         .set(RUN.ID, run)
                         .set(RUN.KEPT_UNTIL, settings.history().until())
                         .set(RUN.SETTINGS, asJson(origin.settings()))
                         .set(RUN.VERSION, RunOrigin.version())
                         .set(RUN.MACHINE, Operator.machine())
-                        .set(RUN.USUAL, origin.scheduled())
+                        .set(RUN.SCHEDULED, origin.scheduled())
                         .onConflictDoNothing());
     }
 
@@ -126,6 +127,17 @@ public final class RunStore {
                         RUN.ID.isDistinctFrom(Lease.HOLDER),
                         RUN.ID.isDistinctFrom(lastSuccess),
                         history.hasExpired("started_at").asCondition()));
+    }
+
+    /** Whether the rows that holds preserve were last reviewed in this state of the holds. */
+    static boolean hasReviewed(SqlExecutor db, String holds) {
+        return Sql.of(selectOne().from(RUN).where(RUN.HOLDS_REVIEWED.eq(holds))).run(db) > 0;
+    }
+
+    static Sql storeReviewed(UUID run, String holds) {
+        return Sql.of(update(RUN)
+                .set(RUN.HOLDS_REVIEWED, DSL.when(RUN.ID.eq(run), holds))
+                .where(RUN.ID.eq(run).or(RUN.HOLDS_REVIEWED.isNotNull())));
     }
 
     static Sql finish(RunReport report) {
@@ -155,7 +167,7 @@ public final class RunStore {
     public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
         Sql recent = Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
-                       undo, scan, usual, version, machine,
+                       undo, scan, scheduled, version, machine,
                        array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,
                        case state when 'crashed' then 'crashed, or lost the database, before it could finish' else error end as error,
@@ -164,7 +176,7 @@ public final class RunStore {
                                      else 'crashed' end as state,
                              greatest(started_at, finished_at) > clock_timestamp() as future,
                              (finished_at is null and id = {leaseHolder}) is true as running
-                      from ingest_gc.run where usual or not {onlyScheduled}
+                      from ingest_gc.run where scheduled or not {onlyScheduled}
                       order by running desc, future, coalesce(finished_at, started_at) desc limit {count}) run,
                      lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted, sum(queued) as batch_queued
                               from ingest_gc.batch
@@ -217,7 +229,7 @@ public final class RunStore {
                 Optional.ofNullable(row.get(RUN.ERROR)).map(message -> new Failure(exitCode, message)),
                 RecoveryCounts.NONE,
                 row.get(RUN.UNDO),
-                row.get(RUN.USUAL));
+                row.get(RUN.SCHEDULED));
     }
 
     /** The latest of {@link #recent} runs that is over, whether it finished or crashed. */

@@ -26,6 +26,7 @@ public enum Permission {
     ORGANIZATION_NAMES,
     COUNT_DOCUMENTS,
     DOCUMENT_STATES,
+    FIND_RESTORABLE,
     RESTORE,
     READ_COUNTERS,
     DOCUMENT_IDS,
@@ -47,7 +48,18 @@ public enum Permission {
                 Stream.concat(HostTables.RULE_COLUMNS.stream(), HostTables.OTHER_SCANNED_COLUMNS.stream())
                         .toList();
             case COLLECT -> List.of(JOB.NAME, JOB.ERROR, JOB.CREATED_AT, WEBHOOK.URL, WEBHOOK.SECRET);
-            case EXTERNAL_IDS, RESTORE -> List.of(JOB.EXTERNAL_ID);
+            case EXTERNAL_IDS -> List.of(JOB.EXTERNAL_ID);
+            case FIND_RESTORABLE ->
+                List.of(
+                        JOB.ID,
+                        JOB.NAMESPACE_ID,
+                        JOB.EXTERNAL_ID,
+                        NAMESPACE.ID,
+                        NAMESPACE.ORGANIZATION_ID,
+                        NAMESPACE.STATUS,
+                        ORGANIZATION.ID,
+                        ORGANIZATION.STATUS);
+            case RESTORE -> List.of(NAMESPACE.TOTAL_INGEST_JOBS, ORGANIZATION.TOTAL_INGEST_JOBS);
             case ORGANIZATION_NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
             case COUNT_DOCUMENTS -> List.of(NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
             case DOCUMENT_STATES -> List.of(DOCUMENT.STATUS, DOCUMENT.UPDATED_AT);
@@ -77,6 +89,7 @@ public enum Permission {
                         NAMESPACE.TOTAL_INGEST_JOBS,
                         NAMESPACE.UPDATED_AT,
                         JOB.UPDATED_AT);
+            case RESTORE -> List.of(ORGANIZATION.TOTAL_INGEST_JOBS, NAMESPACE.TOTAL_INGEST_JOBS, NAMESPACE.UPDATED_AT);
             // An organization's totalPages is its quota, and is never written.
             case FIX_COUNTERS ->
                 List.of(

@@ -1,5 +1,8 @@
 package ingestgc.safety;
 
+import static ingestgc.host.HostTables.JOB;
+import static ingestgc.host.HostTables.NAMESPACE;
+import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.db.Database;
@@ -26,6 +29,21 @@ public final class SafetyChecks {
         Grants grants = new Grants(db);
         refuse(findings(db, grants, writing));
         return grants;
+    }
+
+    /** The same for {@code restore}, which deletes nothing and reads none of the rules' columns. */
+    public static void requireRestorable(Database db, boolean writing) {
+        Grants grants = new Grants(db);
+        List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
+        findings.addAll(
+                writing
+                        ? grants.lacking(Permission.FIND_RESTORABLE, Permission.RESTORE)
+                        : grants.lacking(Permission.FIND_RESTORABLE));
+        findings.addAll(
+                canCheckHazards(findings)
+                        ? SchemaHazards.hiddenRows(ORGANIZATION, NAMESPACE, JOB).list(db, Finding.class)
+                        : List.of());
+        refuse(findings);
     }
 
     /** Refuses a database that is not Agentset's, before anything is created or changed in it. */

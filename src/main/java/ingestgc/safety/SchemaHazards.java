@@ -41,12 +41,13 @@ public final class SchemaHazards {
     private static final Sql KEYS = Sql.of("""
             with keys as (
                 select oid, conname, conrelid, conparentid = 0 as declared,
-                       pg_get_constraintdef(oid) like '% NOT ENFORCED%' as unenforced,
+                       (to_jsonb(c) -> 'conenforced' = 'false') is true as unenforced,
                        coalesce(pg_partition_root(conrelid), conrelid) = 'public.document'::regclass
-                           and pg_get_constraintdef(oid) like 'FOREIGN KEY ("ingestJobId") REFERENCES %(id)%'
+                           and conkey = array(select attnum from pg_attribute where attrelid = conrelid and attname = 'ingestJobId')
+                           and confkey = array(select attnum from pg_attribute where attrelid = confrelid and attname = 'id')
                            and (conparentid <> 0 or (conrelid, confrelid) = ('public.document'::regclass, 'public.ingest_job'::regclass))
                            as documents
-                from pg_constraint
+                from pg_constraint c
                 where contype = 'f' and coalesce(pg_partition_root(confrelid), confrelid) = 'public.ingest_job'::regclass)
             select 'foreign keys', format('the unknown table %s references ingest_job through %I', child.identity, conname),
                    format('-- Use an ingest-gc that knows this table. Only if its rows may outlive their jobs:%s'

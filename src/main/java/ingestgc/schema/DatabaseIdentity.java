@@ -90,7 +90,7 @@ public final class DatabaseIdentity {
                 .with("addresses", addresses(connection, false))
                 .with("moved", moved)
                 .run(tx);
-        Replication.advanceSequences(tx);
+        Replication.advanceSequence(tx);
         return moved;
     }
 

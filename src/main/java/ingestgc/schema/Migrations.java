@@ -1,17 +1,13 @@
 package ingestgc.schema;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.db.TransactionProfile;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.util.List;
-import java.util.Objects;
 import java.util.stream.IntStream;
 import org.jooq.impl.DSL;
 import org.slf4j.Logger;
@@ -27,7 +23,9 @@ public final class Migrations {
             "004-guards.sql",
             "005-handover.sql",
             "006-audit.sql",
-            "007-schedule.sql");
+            "007-schedule.sql",
+            "008-collected-job.sql",
+            "009-outbox.sql");
 
     public static final int LATEST = FILES.size();
 
@@ -86,10 +84,7 @@ public final class Migrations {
     public static int apply(Database db, boolean adopting) {
         int found = db.transaction(TransactionProfile.MIGRATION, tx -> {
             LOCK.run(tx);
-            // "If not exists" would ask for CREATE on the database even when an administrator made the schema.
-            if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
-                Sql.of("create schema ingest_gc").run(tx);
-            }
+            createSchema(tx);
             SchemaState schema = SchemaState.readEvenIfUnseeded(tx);
             boolean replicated = !adopting && Replication.fillsOurTables(tx, schema);
             if (schema.version() == 0 || !(replicated || adopting)) {
@@ -98,7 +93,13 @@ public final class Migrations {
             List<Runnable> pending = IntStream.rangeClosed(schema.version() + 1, LATEST)
                     .<Runnable>mapToObj(version -> () -> runFile(tx, version))
                     .toList();
-            if (!replicated || Replication.publisherIsUpgraded(tx, schema)) {
+            boolean caughtUp = Replication.publisherIsUpgraded(tx, schema);
+            if (adopting && schema.seeded() && schema.version() > 0 && !caughtUp) {
+                throw DatabaseException.unsuitable(
+                        "this database was upgraded as a subscriber, but its publisher was not, so it"
+                                + " lacks some of our rows: run `ingest-gc migrate` on the publisher and refresh the subscription first,"
+                                + " or else dump the schema ingest_gc there and restore it here");
+            } else if (!replicated || caughtUp) {
                 Replication.dropRetired(tx);
             }
             if (replicated) {
@@ -118,6 +119,21 @@ public final class Migrations {
         return found;
     }
 
+    /** Creates all tables in a transaction that is going to be rolled back. */
+    public static void create(SqlExecutor tx) {
+        LOCK.run(tx);
+        createSchema(tx);
+        IntStream.rangeClosed(SchemaState.readEvenIfUnseeded(tx).version() + 1, LATEST)
+                .forEach(version -> runFile(tx, version));
+    }
+
+    /** "If not exists" would ask for CREATE on the database even when an administrator made the schema. */
+    private static void createSchema(SqlExecutor tx) {
+        if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
+            Sql.of("create schema ingest_gc").run(tx);
+        }
+    }
+
     private static void runFile(SqlExecutor tx, int version) {
         Sql.of(DSL.raw(read(FILES.get(version - 1))))
                 .then(Sql.of("comment on table ingest_gc.migration is {format}")
@@ -133,10 +149,6 @@ public final class Migrations {
     }
 
     static String read(String file) {
-        try (InputStream in = Objects.requireNonNull(Migrations.class.getResourceAsStream("/sql/" + file))) {
-            return new String(in.readAllBytes(), UTF_8);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
+        return Sql.textOf(file);
     }
 }

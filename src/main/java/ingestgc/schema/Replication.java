@@ -144,17 +144,12 @@ public final class Replication {
                         > 0;
     }
 
-    /** Logical replication copies rows, but not the sequences that numbered them. */
-    static void advanceSequences(SqlExecutor tx) {
-        for (String table : List.of("delivery", "owed")) {
-            Sql.of("""
-                    select setval(sequence, highest)
-                    from (select max(id) as highest from {table}) rows, pg_get_serial_sequence({name}, 'id') sequence
-                    where highest > coalesce(pg_sequence_last_value(sequence::regclass), 0)
-                    """)
-                    .with("table", DSL.name("ingest_gc", table))
-                    .with("name", "ingest_gc." + table)
-                    .run(tx);
-        }
+    /** Logical replication copies rows, but not the sequence that numbered them. */
+    static void advanceSequence(SqlExecutor tx) {
+        Sql.of("""
+                select setval(sequence, highest)
+                from (select max(id) as highest from ingest_gc.delivery) rows, pg_get_serial_sequence('ingest_gc.delivery', 'id') sequence
+                where highest > coalesce(pg_sequence_last_value(sequence::regclass), 0)
+                """).run(tx);
     }
 }

@@ -57,7 +57,7 @@ public record Setting<T>(
     public static final Setting<Long> BATCH_SIZE =
             count(Topic.COLLECTION, "batch-size", "1000", Integer.MAX_VALUE, "Most deletions in one transaction.");
     public static final Setting<Long> WORKERS =
-            count(Topic.COLLECTION, "workers", "4", 32, "Most transactions at once.");
+            count(Topic.COLLECTION, "workers", "1", 32, "Most transactions at once.");
     public static final Setting<Double> MAX_RATE =
             declare(Topic.COLLECTION, "max-rate", "N", "", Parsers::rate, "Most deletions a second.");
     public static final Setting<Duration> MAX_REPLICA_LAG =

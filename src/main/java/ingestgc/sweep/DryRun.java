@@ -3,6 +3,8 @@ package ingestgc.sweep;
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyOrder;
+import ingestgc.batch.Candidate;
+import ingestgc.batch.StopReason;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.rule.MissingDocuments;

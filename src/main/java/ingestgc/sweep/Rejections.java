@@ -2,11 +2,10 @@ package ingestgc.sweep;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.REJECTED;
+import static java.util.stream.Collectors.toMap;
 import static org.jooq.impl.DSL.deleteFrom;
-import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
-import static org.jooq.impl.DSL.val;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
@@ -16,22 +15,25 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
-import org.jooq.Field;
-import org.jooq.impl.DSL;
+import java.util.stream.IntStream;
 import org.slf4j.LoggerFactory;
 
-/** The jobs that the server would not delete, for {@code explain} and for the next run to try last. */
+/** The jobs that the server would not delete even alone, for {@code explain} and for the next run to try last. */
 public final class Rejections {
     public record Rejection(Instant at, String error) {}
 
     private Rejections() {}
 
-    /** Up to 50,000 of them, in no order. */
-    static Set<String> jobIds(SqlExecutor db) {
-        return Set.copyOf(
-                Sql.of(select(REJECTED.JOB_ID).from(REJECTED).limit(50_000)).list(db, String.class));
+    /** The ids of up to 50,000 of them, each with its rank by the time of its last try. */
+    static Map<String, Integer> oldestFirst(SqlExecutor db) {
+        List<String> ids = Sql.of(select(REJECTED.JOB_ID)
+                        .from(REJECTED)
+                        .orderBy(REJECTED.AT)
+                        .limit(50_000))
+                .list(db, String.class);
+        return IntStream.range(0, ids.size()).boxed().collect(toMap(ids::get, rank -> rank));
     }
 
     public static Optional<Rejection> of(SqlExecutor db, String job) {
@@ -40,22 +42,28 @@ public final class Rejections {
     }
 
     /** It tries only once, since the log and the report have the failure anyway. */
-    static void store(Database db, List<Candidate> jobs, DatabaseException error) {
-        Field<String> message = DSL.left(error.getMessage(), 500);
-        Field<String> ids = field(
-                "unnest({0})",
-                String.class, val(jobs.stream().map(Candidate::id).toArray(String[]::new)));
+    static void store(Database db, String job, String error) {
         try {
             Sql.of(insertInto(REJECTED, REJECTED.JOB_ID, REJECTED.ERROR)
-                            .select(select(ids, message))
+                            .values(job, error)
                             .onConflict(REJECTED.JOB_ID)
                             .doUpdate()
-                            .set(REJECTED.ERROR, message)
+                            .set(REJECTED.ERROR, error)
                             .set(REJECTED.AT, NOW))
                     .run(db.pool().withoutRetries());
         } catch (DatabaseException e) {
             LoggerFactory.getLogger(Rejections.class).warn("that failure was not stored: {}", e.getMessage());
         }
+    }
+
+    /** The ids of those that are in these namespaces. */
+    public static List<String> jobsOf(SqlExecutor db, List<String> namespaces) {
+        return Sql.of("""
+                select job_id from ingest_gc.rejected, lateral (select "namespaceId" from public.ingest_job j where {job} offset 0) j
+                where "namespaceId" in (select unnest({namespaces}))""")
+                .with("job", HostTables.jobWithId("rejected.job_id"))
+                .with("namespaces", namespaces)
+                .list(db, String.class);
     }
 
     public static Sql forget(List<String> jobs) {

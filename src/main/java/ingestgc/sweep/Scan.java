@@ -4,10 +4,11 @@ import static ingestgc.db.TransactionProfile.RANGE;
 import static java.util.stream.Collectors.counting;
 import static java.util.stream.Collectors.groupingBy;
 
+import ingestgc.batch.Candidate;
+import ingestgc.batch.StopReason;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
-import ingestgc.db.GaveUpException;
 import ingestgc.db.KeysetPager;
 import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
@@ -21,18 +22,14 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
-import org.slf4j.LoggerFactory;
 
 /** Goes once round the jobs in primary-key order, a window at a time, and yields the garbage in pages. */
 final class Scan {
     /** Neighbouring ids belong to different organizations, so only a large page keeps each one's jobs together. */
     private static final int PAGE = 50_000;
-
-    /** Idle workers get a page as soon as it has this many. A page is larger only if it was read while they were busy. */
-    private static final int SHORT_PAGE = 10_000;
 
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
     private static final Duration MAX_TIME_PER_PAGE = Duration.ofSeconds(10);
@@ -41,7 +38,16 @@ final class Scan {
     private static final int MAX_GROUPS = 10_000;
 
     /** Candidates in the scan's order, and the cursor that follows them. */
-    record Page(List<Candidate> jobs, String end) {}
+    record Page(List<Candidate> jobs, String end) {
+        /** The cursor that follows so many of them. It is empty if that is where the page began. */
+        Optional<String> cursorAfter(int count) {
+            return count == jobs.size()
+                    ? Optional.of(end)
+                    : count == 0
+                            ? Optional.empty()
+                            : Optional.of(jobs.get(count - 1).id());
+        }
+    }
 
     /** The candidates that share a namespace and a status, each with its rank in the order of the window. */
     private record Group(
@@ -92,7 +98,7 @@ final class Scan {
      */
     boolean mayHaveMore(long jobsLeft, Deadline deadline) {
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
-            fill(1, deadline, () -> true);
+            fill(1, deadline);
         }
         return jobsLeft > 0 && !isComplete() && !deadline.isOver();
     }
@@ -109,7 +115,7 @@ final class Scan {
 
     /** A page never has more jobs than are left of {@code max-jobs}. */
     Page next(long jobsLeft, Deadline deadline) {
-        fill(Math.min(SHORT_PAGE, jobsLeft), deadline, () -> true);
+        fill(Math.min(PAGE, jobsLeft), deadline);
         List<Candidate> jobs = Stream.generate(checked::remove)
                 .limit(Math.min(Math.min(PAGE, jobsLeft), checked.size()))
                 .toList();
@@ -120,20 +126,9 @@ final class Scan {
                         : jobs.get(jobs.size() - 1).id());
     }
 
-    /** Reads the next page while the last is being collected. If that fails, {@link #next} tries again and throws. */
-    void readAhead(long jobsLeft, Deadline deadline, BooleanSupplier workersAreBusy) {
-        try {
-            if (!deadline.isOver()) {
-                fill(Math.min(PAGE, jobsLeft), deadline, workersAreBusy);
-            }
-        } catch (DatabaseException | GaveUpException e) {
-            LoggerFactory.getLogger(Scan.class).debug("reading ahead failed: {}", e.getMessage());
-        }
-    }
-
-    private void fill(long jobs, Deadline deadline, BooleanSupplier wanted) {
+    private void fill(long jobs, Deadline deadline) {
         Deadline filling = deadline.half().within(MAX_TIME_PER_PAGE);
-        while (!windows.isFinished() && checked.size() + unchecked.size() < jobs && wanted.getAsBoolean()) {
+        while (!windows.isFinished() && checked.size() + unchecked.size() < jobs) {
             windows.next(this::read);
             if (filling.isOver()) {
                 break;

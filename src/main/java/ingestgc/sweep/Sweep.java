@@ -1,5 +1,8 @@
 package ingestgc.sweep;
 
+import ingestgc.batch.BatchRunner;
+import ingestgc.batch.Candidate;
+import ingestgc.batch.StopReason;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.hold.Pause;
@@ -12,9 +15,9 @@ import ingestgc.watch.ChangeQueue;
 import ingestgc.watch.ChangeQueue.CaughtUp;
 import ingestgc.watch.Watch;
 import java.util.List;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 
 /** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
 public record Sweep(
@@ -25,13 +28,17 @@ public record Sweep(
         SweepSettings settings,
         Bookkeeping bookkeeping,
         SweepProgress progress) {
+    private static final int MAX_SET_ASIDE = 50_000;
+
     /** Returns why it stopped. */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
         try {
             StopReason stop =
                     watch.isOn() ? collectChanges(watch, deadline) : collect(ScanKind.FULL, deadline, jobs -> {});
-            if (stop == StopReason.MAX_DURATION && db.recovery().shareInTimeouts(Durations.since(start)) > 0.5) {
+            if (deadline.isOver()
+                    && !deadline.isCancelled()
+                    && db.recovery().shareInTimeouts(Durations.since(start)) > 0.5) {
                 throw new GaveUpException(
                         "max-duration ended a run that spent over half of its time on statements that timed out");
             }
@@ -56,39 +63,39 @@ public record Sweep(
         ScanCursor cursor = new ScanCursor(db, rules.selection());
         SkippedNamespaces missing = new SkippedNamespaces(missingDocuments, deadline);
         Scan scan = new Scan(db, rules, kind, cursor.position(), missing);
-        BatchRunner runner = new BatchRunner(db, run, new DeleteTransaction(rules, bookkeeping));
-        try (Workers workers =
-                new Workers(db, runner, new Throttle(db, settings, deadline), settings.workers(), progress)) {
-            while (scan.mayHaveMore(jobsLeft(), deadline)) {
+        BatchRunner runner = new BatchRunner(db, run, new CollectTransaction(rules, bookkeeping));
+        Workers workers = new Workers(
+                db, runner, new Throttle(db, settings, deadline), settings.workers(), new SweepLog(db, progress));
+        LongSupplier jobsLeft = () -> settings.maxJobs() - progress.deleted() - workers.jobsSetAside();
+        try {
+            while (scan.mayHaveMore(jobsLeft.getAsLong(), deadline)) {
                 // 1. Read a page of candidates.
-                Scan.Page page = scan.next(jobsLeft(), deadline);
-                long leftAfterPage = jobsLeft() - page.jobs().size();
+                Scan.Page page = scan.next(jobsLeft.getAsLong(), deadline);
                 progress.addFound(page.jobs().size());
 
-                // 2. Delete them in batches, and meanwhile read the next page.
-                Batcher batches = new Batcher(page.jobs());
-                Optional<StopReason> stopped =
-                        workers.collect(batches, busy -> scan.readAhead(leftAfterPage, deadline, busy));
+                // 2. Delete them in batches, and store how far that got.
+                int reached = workers.firstPass(page.jobs());
+                cursor.moveTo(page.cursorAfter(reached).orElse(cursor.position()), run);
 
-                // 3. Store how far that got.
-                cursor.moveTo(
-                        stopped.isEmpty() ? page.end() : batches.finishedUpTo().orElse(cursor.position()), run);
+                // 3. Retry the busy and failing tenants once the others are done, or when no more can be set aside.
+                if (scan.isComplete()) {
+                    workers.secondPass(deadline);
+                } else if (jobsLeft.getAsLong() <= 0 || workers.jobsSetAside() >= MAX_SET_ASIDE) {
+                    workers.secondPass(deadline.half());
+                }
                 if (!deadline.isCancelled()) {
                     afterPage.accept(page.jobs());
                 }
-                if (stopped.isPresent()) {
-                    return stopped.get();
+                if (workers.stop().isPresent()) {
+                    return workers.stop().get();
                 } else if (!scan.isComplete() && Pause.isOn(db)) {
                     return StopReason.PAUSED;
                 }
             }
             return scan.stopReason(deadline);
         } finally {
+            workers.abandon();
             progress.setMissing(missing.summary());
         }
-    }
-
-    private long jobsLeft() {
-        return settings.maxJobs() - progress.deleted();
     }
 }

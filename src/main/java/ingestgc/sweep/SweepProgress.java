@@ -1,9 +1,9 @@
 package ingestgc.sweep;
 
+import ingestgc.batch.BatchOutcome.Committed;
+import ingestgc.batch.BatchOutcome.NegativeCounter;
 import ingestgc.rule.SkippedNamespaces;
-import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.sweep.DryRun.NamespaceForecast;
-import ingestgc.sweep.SweepResult.NegativeCounter;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;

@@ -2,7 +2,7 @@ package ingestgc.sweep;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
-import ingestgc.host.IdKind;
+import ingestgc.batch.BatchOutcome.NegativeCounter;
 import ingestgc.rule.SkippedNamespaces;
 import java.util.List;
 
@@ -22,7 +22,4 @@ public record SweepResult(
         List<NegativeCounter> negativeCounters,
         long sweepMillis,
         ScanKind scan,
-        @JsonUnwrapped SkippedNamespaces.Summary missing) {
-    /** A counter below zero, which had drifted before. Clamping it would hide that. */
-    public record NegativeCounter(IdKind kind, String id, long value) {}
-}
+        @JsonUnwrapped SkippedNamespaces.Summary missing) {}

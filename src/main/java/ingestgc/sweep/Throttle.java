@@ -1,8 +1,13 @@
 package ingestgc.sweep;
 
+import ingestgc.batch.Batch;
+import ingestgc.batch.BatchOutcome;
+import ingestgc.batch.BatchOutcome.Committed;
+import ingestgc.batch.BatchOutcome.Stopped;
+import ingestgc.batch.BatchRunner;
+import ingestgc.batch.StopReason;
 import ingestgc.db.Database;
 import ingestgc.safety.Replicas;
-import ingestgc.sweep.BatchOutcome.Committed;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.time.Interval;
@@ -38,24 +43,24 @@ final class Throttle {
     /** Waits for the batch's turn, and runs it. The rate counts deletions, so jobs that were not deleted cost nothing. */
     BatchOutcome run(Batch batch, BatchRunner runner) {
         int jobs = batch.jobs().size();
-        awaitTurn(jobs);
+        if (!awaitTurn(jobs)) {
+            return new Stopped(StopReason.at(deadline));
+        }
         BatchOutcome outcome = runner.run(batch);
         rate.giveBack(jobs - (outcome instanceof Committed committed ? committed.total() : 0));
         return outcome;
     }
 
-    /** It is synchronized, so that one worker's wait delays them all. */
-    private synchronized void awaitTurn(int jobs) {
+    /** It is synchronized, so that one worker's wait delays them all. False if the deadline came first. */
+    private synchronized boolean awaitTurn(int jobs) {
         // It sleeps in slices, since another worker may give tokens back meanwhile.
         while (!rate.timeUntilAvailable(jobs).isZero()
                 && deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))) {}
         settings.maxReplicaLag()
                 .filter(limit -> !deadline.isOver() && lagCheck.isDue())
                 .ifPresent(this::awaitReplicas);
-        if (deadline.isOver()) {
-            throw new SweepStoppedException(StopReason.at(deadline));
-        }
         rate.take(jobs);
+        return !deadline.isOver();
     }
 
     private void awaitReplicas(Duration limit) {

@@ -21,7 +21,6 @@ import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 import ingestgc.lease.Lease;
 import ingestgc.rule.EmptyJobs;
-import ingestgc.rule.Rule.About;
 import ingestgc.rule.Rules;
 import ingestgc.time.Deadline;
 import java.time.Duration;
@@ -85,7 +84,7 @@ public record ChangeQueue(Database db, UUID run) {
                 .with("window", window.contains(NOTED.JOB_ID))
                 .with("owners", HostTables.ownersOf("listed.namespace_id"))
                 .with("ownerRules", rules.aboutOwners())
-                .with("jobRules", rules.about(About.STATUS_AGE_OR_NAMESPACE, About.OUR_TABLES));
+                .with("jobRules", rules.finishedAndOld().and(rules.notHeld()));
     }
 
     /** A step of maintenance that drops what is left after {@code sql/unwatch.sql}. */

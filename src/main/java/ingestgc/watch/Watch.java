@@ -20,11 +20,11 @@ import org.jspecify.annotations.Nullable;
  * The triggers of {@code sql/watch.sql}, as they are now.
  *
  * @param fingerprint changes whenever a change to Agentset's tables may have gone unnoted
- * @param installedAt since when every change was noted; null if the triggers have changed since, or a run has already
+ * @param notedSince since when every change was noted; null if the triggers have changed since, or a run has already
  *     consumed notes
  */
 public record Watch(
-        WatchState state, String fingerprint, @Nullable Instant installedAt) {
+        WatchState state, String fingerprint, @Nullable Instant notedSince) {
     public enum WatchState implements Labelled {
         NOT_INSTALLED,
         NOT_GRANTED,
@@ -54,7 +54,7 @@ public record Watch(
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
                        concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
                        case when t.triggers = installed.triggers and exists (select from ingest_gc_watch.note where job_id = '')
-                            then at end as installed_at
+                            then at end as noted_since
                 from ingest_gc_watch.triggers t left join ingest_gc_watch.installed on true
                 """).one(db, Watch.class);
     }
@@ -75,7 +75,7 @@ public record Watch(
 
     /** The same for triggers that no run has seen yet. */
     Instant sinceIfNew(Database db) {
-        return Objects.requireNonNullElseGet(installedAt, db::now);
+        return Objects.requireNonNullElseGet(notedSince, db::now);
     }
 
     /**

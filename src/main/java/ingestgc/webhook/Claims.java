@@ -35,10 +35,10 @@ final class Claims {
      * In order: the endpoints that are still enabled, the probes that this process has won, the ready deliveries, and those
      * of them that fit in memory. It parks those that can never be sent, and claims the rest.
      *
-     * <p>The column {@code forgiven} counts the attempts that do not count towards {@code webhook-max-attempts}: those
+     * <p>The column {@code uncounted_attempts} counts the attempts that do not count towards {@code webhook-max-attempts}: those
      * before a {@code retry}, and those that were throttled or met a stale connection.
      *
-     * <p>When a circuit breaker is due for a probe, the process that wins the update of {@code paused_until} sends it.
+     * <p>When a circuit breaker is due for a probe, the process that wins the update of {@code wait_until} sends it.
      * Probes take the oldest and the newest delivery by turns, so that bodies which a receiver refuses, at either end
      * of its queue, cannot keep the breaker open.
      */
@@ -50,15 +50,15 @@ final class Claims {
                       and (select "webhookEnabled" from public.organization where id = w."organizationId") offset 0) w
                 where not {paused}),
             probe as (
-                update ingest_gc.endpoint set paused_until = now() + {claimLifetime}
-                where id = any(array(select id from wanted where probing)) and (paused_until <= now()) is true
+                update ingest_gc.endpoint set wait_until = now() + {claimLifetime}
+                where id = any(array(select id from wanted where probing)) and (wait_until <= now()) is true
                 returning id, failures % 2 = 0 as newest),
             due as materialized (
-                select due.id, row_id, event_id, attempts + 1 as attempt, attempts + 1 - forgiven as attempts_used, generation,
+                select due.id, row_id, event_id, attempts + 1 as attempt, attempts + 1 - uncounted_attempts as attempts_used, generation,
                        wanted.id as endpoint, probing, url, secret, body, turn, bytes,
                        case when body is null then 'its body was erased'
                             when bytes > {largest} then 'the body is larger than 5 MB'
-                            when attempts - forgiven < {maxAttempts} then ''
+                            when attempts - uncounted_attempts < {maxAttempts} then ''
                             when claim is not null then 'the last attempt never reported back'
                             else coalesce(reason, 'its attempts are used up') end as park_reason
                 from wanted left join probe using (id), lateral (
@@ -186,8 +186,8 @@ final class Claims {
                   from given where d.id = given.id and d.claim = given.token
                   returning d.id, d.attempts + 1 as number),
                 probes as (
-                  update ingest_gc.endpoint set paused_until = now() where ctid = any(array(
-                    select (select ctid from ingest_gc.endpoint where id = d.endpoint_id and (paused_until = d.due_at) is true)
+                  update ingest_gc.endpoint set wait_until = now() where ctid = any(array(
+                    select (select ctid from ingest_gc.endpoint where id = d.endpoint_id and (wait_until = d.due_at) is true)
                     from given, lateral (select * from ingest_gc.delivery where id = given.id offset 0) d
                     where d.claim = given.token)))
                 delete from ingest_gc.attempt where ctid = any(array(

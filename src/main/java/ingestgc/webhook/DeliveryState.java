@@ -62,7 +62,7 @@ public enum DeliveryState implements Labelled {
     /** Makes the chosen deliveries pending and due now, with a new allowance of attempts. */
     static Sql restart(Condition chosen, Map<Field<?>, ?> assignments) {
         Map<Field<?>, Object> all = new HashMap<>(assignments);
-        all.putAll(Map.of(DELIVERY.FORGIVEN, DELIVERY.ATTEMPTS, DELIVERY.DUE_AT, NOW));
+        all.putAll(Map.of(DELIVERY.UNCOUNTED_ATTEMPTS, DELIVERY.ATTEMPTS, DELIVERY.DUE_AT, NOW));
         return PENDING.enter(chosen, all);
     }
 }

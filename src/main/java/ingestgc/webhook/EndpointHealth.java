@@ -75,9 +75,9 @@ public final class EndpointHealth {
     /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
     static List<Endpoint> of(SqlExecutor db, Collection<String> ids, Condition deliveryFilter) {
         return Sql.of("""
-                select looked_at.id, e.failures, floor(coalesce(e.concurrency, {full}))::int as concurrency,
+                select looked_at.id, e.failures, floor(coalesce(e.rate, {full}))::int as concurrency,
                        w.enabled is null as deleted,
-                       (e.paused_until > now()) is not true and exists (
+                       (e.wait_until > now()) is not true and exists (
                            select from ingest_gc.delivery where ready and endpoint_id = looked_at.id and {deliveryFilter} offset 0) as due,
                        case when w.enabled is null then {deleted}
                             when w."disabledAt" is not null then 'the endpoint is disabled'
@@ -108,7 +108,7 @@ public final class EndpointHealth {
      */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""
-                (concurrency is null or (paused_until > now()) is not true)
+                (rate is null or (wait_until > now()) is not true)
                 and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
     }
 
@@ -117,7 +117,7 @@ public final class EndpointHealth {
      * count again. A breaker stays open for as long as the endpoint has been failing, so the time doubles at each probe.
      *
      * <p>An endpoint that throttles us gets nothing for the time that it asks. Each such wait halves its concurrency, and
-     * each success raises that a little. An open breaker and a throttle both set the column {@code paused_until}, which has
+     * each success raises that a little. An open breaker and a throttle both set the column {@code wait_until}, which has
      * nothing to do with the command {@code pause}.
      */
     static Sql update(List<Settlement> settlements, WebhookSettings settings) {
@@ -131,18 +131,18 @@ public final class EndpointHealth {
                     failing_since = case when resets > 0 or e.failures = 0 then now() else failing_since end,
                     reason = coalesce(nullif(s.reason, ''), e.reason),
                     given_up = resets = 0 and (given_up or (probe and s.failures > 0 and now() - failing_since >= {schedule})),
-                    concurrency = case when throttled_for = '0' then concurrency + resets * {increase}
-                                       when paused_until > now() and concurrency is not null then concurrency
-                                       else greatest(1, coalesce(concurrency, {full}) / 2) end,
-                    paused_until = greatest(now() + nullif(throttled_for, '0'), case
-                        when resets > 0 and (probe or concurrency is null) then null
+                    rate = case when throttled_for = '0' then rate + resets * {increase}
+                                       when wait_until > now() and rate is not null then rate
+                                       else greatest(1, coalesce(rate, {full}) / 2) end,
+                    wait_until = greatest(now() + nullif(throttled_for, '0'), case
+                        when resets > 0 and (probe or rate is null) then null
                         when resets = 0 and s.failures > 0 and e.failures + s.failures >= {toOpen} and (probe or e.failures < {toOpen})
                             then greatest(now() + greatest(shortest_open, least(now() - failing_since, {longestOpen})),
-                                      case when not probe then paused_until end)
-                        else paused_until end)
+                                      case when not probe then wait_until end)
+                        else wait_until end)
                 from {responses} s where e.id = s.id;
                 delete from ingest_gc.endpoint
-                where id = any({ids}) and failures = 0 and coalesce(concurrency, {full}) >= {full} and (paused_until > now()) is not true
+                where id = any({ids}) and failures = 0 and coalesce(rate, {full}) >= {full} and (wait_until > now()) is not true
                 """)
                 .with("responses", Sql.table(Responses.class, byEndpoint.values()))
                 .with("ids", byEndpoint.keySet())

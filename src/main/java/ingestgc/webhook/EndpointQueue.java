@@ -31,29 +31,24 @@ final class EndpointQueue {
             with page as ({page}),
             retry (at) as (select due_at from ingest_gc.delivery where state = 'pending' and not ready and {deliveryFilter} order by 1 limit 1),
             probe (at) as (
-                select paused_until from ingest_gc.endpoint e where paused_until > now()
+                select wait_until from ingest_gc.endpoint e where wait_until > now()
                 and exists (select from ingest_gc.delivery where ready and endpoint_id = e.id and {deliveryFilter} offset 0) order by 1 limit 1)
-            select {paused} as paused, exists (select from ingest_gc.owed) as owed, (table retry) <= now() as retry_is_due,
+            select {paused} as paused,  (table retry) <= now() as retry_is_due,
                    ceil(extract(epoch from least((table retry), (table probe)) - now()) * 1000)::bigint as next_millis,
                    array(select id from page
-                         where (select paused_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
+                         where (select wait_until > now() from ingest_gc.endpoint where id = page.id) is not true) as found,
                    coalesce((table page offset {size} - 1), '') as cursor
             """;
 
     /**
      * What one poll saw.
      *
-     * @param owed whether there are events to make
+     *
      * @param nextMillis the time until the next retry or probe, if there is one
      * @param cursor where the next page starts, or empty at the end of a round
      */
     private record Poll(
-            boolean paused,
-            boolean owed,
-            boolean retryIsDue,
-            @Nullable Long nextMillis,
-            List<String> found,
-            String cursor) {}
+            boolean paused, boolean retryIsDue, @Nullable Long nextMillis, List<String> found, String cursor) {}
 
     private final Database db;
     private final Condition deliveryFilter;
@@ -113,13 +108,12 @@ final class EndpointQueue {
             nextPoll = deadline.within(POLL_INTERVAL);
             return Durations.LONGEST;
         }
-        int newlyReady = (poll.owed() ? eventSteps.next(db, Outbox.CREATE_EVENTS) : 0)
-                + (poll.retryIsDue()
-                        ? retrySteps.next(limit -> Outbox.markDueAsReady(limit).run(db))
-                        : 0);
+        int newlyReady = (poll.retryIsDue()
+                ? retrySteps.next(limit -> Outbox.markDueAsReady(limit).run(db))
+                : 0);
         ids.addAll(poll.found());
         cursor = poll.cursor();
-        boolean hadWorkToPrepare = poll.owed() || poll.retryIsDue();
+        boolean hadWorkToPrepare = poll.retryIsDue();
         boolean foundWork =
                 foundWorkThisRound || hadWorkToPrepare || !poll.found().isEmpty();
         foundWorkThisRound = foundWork && !cursor.isEmpty();

@@ -36,7 +36,7 @@ final class Settlements {
             deliveries as (
                 update ingest_gc.delivery d
                 set state = s.state, reason = s.reason, claim = null, due_at = now() + s.retry_in,
-                    ready = s.uncounted and s.retry_in = '0', forgiven = d.forgiven + s.uncounted::int
+                    ready = s.uncounted and s.retry_in = '0', uncounted_attempts = d.uncounted_attempts + s.uncounted::int
                 from settled s where d.id = s.id and d.claim = s.token)
             select index from settled
             """;

@@ -40,7 +40,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
     private static final Condition RETRIABLE = PARKED.or(DSL.and(
             DeliveryState.isAnyOf(DeliveryState.PENDING),
             DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW)),
-            DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.FORGIVEN))));
+            DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.UNCOUNTED_ATTEMPTS))));
 
     public record Delivery(String id, int attempts, String reason, String endpoint, String job) {
         public long number() {
@@ -74,17 +74,14 @@ public record WaitingDeliveries(Database db, Condition scope) {
     /** The worst endpoints first. */
     public List<Summary> byEndpoint() {
         return Sql.of("""
-                select waiting.*, paused_until as waits_until,
-                       case when pending > 0 then greatest(due_at, paused_until, now()) end as next_attempt_at
+                select waiting.*, wait_until as waits_until,
+                       case when pending > 0 then greatest(due_at, wait_until, now()) end as next_attempt_at
                 from (select endpoint_id as id, max(organization_id) as organization,
                              count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
                              min(due_at) filter (where state = 'pending') as due_at,
                              coalesce(mode() within group (order by reason), '') as reason
-                      from (select endpoint_id, namespace_id, organization_id, state, reason, due_at
-                            from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id where state in ('pending', 'parked')
-                            union all
-                            select unnest(endpoints), namespace_id, organization_id, 'pending', null, now() from ingest_gc.owed) e
-                      where {scope} group by endpoint_id) waiting
+                      from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id
+                      where state in ('pending', 'parked') and {scope} group by endpoint_id) waiting
                      left join ingest_gc.endpoint using (id)
                 order by parked desc, pending desc, id
                 """).with("scope", scope).list(db.under(REPORT), Summary.class);
@@ -124,7 +121,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 .from(withEvents())
                 .where(DeliveryState.IS_WAITING, choice.condition(), scope);
         List<Boolean> wereWaiting = Sql.of(
-                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning paused_until > now() or failures >= {toOpen}")
+                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning wait_until > now() or failures >= {toOpen}")
                 .with("toOpen", EndpointHealth.FAILURES_TO_OPEN)
                 .with("endpoints", endpoints)
                 .list(db.under(REPORT), Boolean.class);
@@ -146,7 +143,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 where id = any(array(select event_id from ingest_gc.delivery where {forgotten})) and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
-                """).with("held", ON_HOLD.event());
+                """).with("held", ON_HOLD.row("e"));
         return inPages(choice, PARKED, (tx, page) -> {
             int forgotten = DeliveryState.FORGOTTEN.enter(page, Map.of()).run(tx);
             eraseBodies.with("forgotten", page).run(tx);

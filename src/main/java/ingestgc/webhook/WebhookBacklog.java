@@ -18,9 +18,7 @@ public record WebhookBacklog(
             return Optional.of(Sql.of("""
                     select sum(pending) as pending, greatest(0, extract(epoch from now() - min(oldest)))::bigint as oldest_pending_seconds,
                            (select count(*) from ingest_gc.delivery where state = 'parked') as parked
-                    from (select count(*), min(created_at) from ingest_gc.delivery where state = 'pending'
-                          union all
-                          select sum(cardinality(endpoints)), min(deleted_at) from ingest_gc.owed) waiting (pending, oldest)
+                    from (select count(*), min(created_at) from ingest_gc.delivery where state = 'pending') waiting (pending, oldest)
                     """).first(db, WebhookBacklog.class).orElse(new WebhookBacklog(0, 0, 0)));
         } catch (DatabaseException e) {
             if (e.kind() != ErrorKind.TIMEOUT) {

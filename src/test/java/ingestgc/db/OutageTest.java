@@ -278,6 +278,7 @@ class OutageTest extends Scenario {
         db.sql("revoke delete on ingest_job from " + role);
 
         assertThat(sweep.result().outcome()).isEqualTo("exit 3, error: 1 deleted, 0 skipped, 1 failed");
-        assertThat(cli("status --json").at("lastRun/stop", "lastRun/error")).startsWith("error permission denied");
+        assertThat(cli("status --json").at("lastRun/stop", "lastRun/error"))
+                .startsWith("error every batch would fail, even with no jobs: permission denied");
     }
 }

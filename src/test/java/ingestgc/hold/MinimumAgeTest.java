@@ -3,6 +3,7 @@ package ingestgc.hold;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -56,6 +57,24 @@ class MinimumAgeTest extends Scenario {
         sweep().ok();
 
         assertSurvivors("young");
-        assertThat(db.count("ingest_gc.copy")).isZero();
+        assertThat(db.count(HostDb.COPIES)).isZero();
+    }
+
+    @Test
+    void itSaysHowManyYoungerJobsAreAlreadyGoneAndHowToRestoreJustThose() {
+        db.namespace("late", "contract").jobs("young", 3, "late");
+        db.job("old", "late", "COMPLETED", "100 days");
+        sweep().ok();
+
+        List<String> lines =
+                cli("hold contract --min-age 90d").ok().out().lines().toList();
+        assertThat(lines.get(1)).contains("already collected: 3.");
+        cli(lines.get(2).strip().replace("ingest-gc ", "")).ok();
+
+        assertThat(db.survivors())
+                .contains("young00001", "young00002", "young00003")
+                .doesNotContain("old");
+        assertThat(cli("hold contract --min-age 90d --json").ok().at("alreadyCollected"))
+                .isEqualTo("[]");
     }
 }

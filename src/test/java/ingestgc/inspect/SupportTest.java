@@ -71,7 +71,7 @@ class SupportTest extends Scenario {
 
     @Test
     void aMissingPrivilegeIsARefusalAndNeverAnAnswer() {
-        db.sql("revoke all on ingest_gc.collected from " + reader);
+        db.sql("revoke all on ingest_gc.collected_job from " + reader);
 
         for (String command :
                 List.of("explain gone", "explain evt_x", "explain --external-id x-gone", "history", "status")) {

@@ -168,7 +168,7 @@ final class BacklogBenchmark {
                                                     .out()
                                                     .lines()
                                                     .count())
-                                            .isEqualTo(1 + db.count("ingest_gc.copy"))));
+                                            .isEqualTo(1 + db.count(HostDb.COPIES))));
                         }
                     }));
         }

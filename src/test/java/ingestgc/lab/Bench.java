@@ -121,13 +121,14 @@ record Bench(Postgres server, Figures figures) {
     static double longestHold(HostDb db, Runnable sweep) {
         run(db.url(), "migrate");
         db.sql("""
-                create table deletes (written timestamptz default
-                    case current_setting('ingest_gc.owner_to_await') when '{}' then clock_timestamp() else now() end);
+                create table deletes (batch text default current_setting('ingest_gc.batch', true), written timestamptz default
+                    case coalesce(current_setting('ingest_gc.awaited', true), current_setting('ingest_gc.owner_to_await', true)) when '{}' then clock_timestamp() else now() end);
                 create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default values; return null; end $$;
                 create trigger note_end after delete on ingest_job execute function note_end()""");
         sweep.run();
-        return (double) db.number(
-                "select ceil(extract(epoch from max(pg_xact_commit_timestamp(xmin) - written)) * 1000) from deletes");
+        return (double)
+                db.number(
+                        "select ceil(extract(epoch from max(committed - written)) * 1000) from (select max(pg_xact_commit_timestamp(xmin)) as committed, max(written) as written from deletes group by batch) batches");
     }
 
     static void endpointInEachOrganization(HostDb db, String url) {

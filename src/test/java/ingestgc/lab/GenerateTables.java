@@ -35,7 +35,7 @@ public final class GenerateTables {
             db.sql("create schema ingest_gc");
             files.filter(file -> file.getFileName().toString().matches("\\d+-.*"))
                     .sorted()
-                    .forEach(file -> db.sql(unchecked(() -> Files.readString(file))));
+                    .forEach(file -> db.sql("begin;" + unchecked(() -> Files.readString(file)) + "commit"));
             generate(db, FOLDER);
         }
     }

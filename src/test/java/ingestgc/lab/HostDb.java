@@ -18,6 +18,9 @@ import java.util.concurrent.atomic.AtomicInteger;
 public final class HostDb implements AutoCloseable {
     public static final String SECRET = "whsec_golden";
 
+    /** The rows that have a copy, to follow FROM. */
+    public static final String COPIES = "ingest_gc.collected_job where fields is not null";
+
     private static final AtomicInteger NAMES = new AtomicInteger();
 
     private static HostDb sharedAdmin;
@@ -196,6 +199,14 @@ public final class HostDb implements AutoCloseable {
                 values (?, ?, 'An endpoint', ?, ?, '["document.ready", "ingest_job.deleted"]', now());
                 update organization set "webhookEnabled" = true where id = ?
                 """, id, organization, url, SECRET, organization);
+    }
+
+    /** Queues webhooks for an endpoint of o1, as if it had collected so many jobs of n1. */
+    public void pendingDeliveries(String endpoint, int count) {
+        sql("""
+                with events as (insert into ingest_gc.event (id, job_id, namespace_id, organization_id, body)
+                                select gen_random_uuid(), n, 'n1', 'o1', '{}' from generate_series(1, ?) n returning id)
+                insert into ingest_gc.delivery (event_id, endpoint_id, ready) select id, ?, true from events""", count, endpoint);
     }
 
     public HostDb workload(int jobs, int namespaces, int emptyPerMille) {

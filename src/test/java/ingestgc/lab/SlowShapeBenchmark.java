@@ -85,16 +85,14 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         String name = "`restore` of 40,000 jobs, %s: the server's CPU, ms";
         HostDb template = bench.workload(40_000, 1_000, 1_000);
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-            for (String kind : List.of("plain", "all webhooks still owed")) {
+            for (String kind : List.of("plain", "all webhooks still pending")) {
                 HostDb db = template.copy();
-                Bench.run(db.url(), "sweep");
                 if (!kind.equals("plain")) {
-                    db.sql("""
-                            insert into ingest_gc.owed (job_id, namespace_id, organization_id, created_at, endpoints, kept_until)
-                            select unnest(job_ids), namespace_id, organization_id, now(), '{w1}', kept_until from ingest_gc.collected""");
+                    Bench.endpointInEachOrganization(db, "not a URL");
                 }
+                WebhookBenchmark.owe(db, Bench.ours());
                 figures.add(name.formatted(kind), Bench.serverCpu(db, () -> Bench.run(db.url(), "restore --since 1h")));
-                assertThat(List.of(db.count("ingest_job"), db.count("ingest_gc.owed")))
+                assertThat(List.of(db.count("ingest_job"), db.count("ingest_gc.delivery where state = 'pending'")))
                         .containsExactly(40_000L, 0L);
                 db.drop();
             }
@@ -102,7 +100,7 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         template.drop();
         figures.atMost(
                 "`restore` that cancels 40,000 webhooks ÷ a plain one, in the server's CPU",
-                figures.ratio(name.formatted("all webhooks still owed"), name.formatted("plain")),
+                figures.ratio(name.formatted("all webhooks still pending"), name.formatted("plain")),
                 1.5);
     }
 
@@ -145,7 +143,7 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         Bench.run(db.url(), "sweep");
         figures.atMost(
                 "Copies of compressible payloads ÷ their jobs, on disk",
-                (double) db.number("select pg_table_size('ingest_gc.copy')") / jobs,
+                (double) db.number("select pg_table_size('ingest_gc.collected_job')") / jobs,
                 2);
         db.drop();
     }

@@ -125,16 +125,12 @@ record WebhookBenchmark(Postgres server, Figures figures) {
         return db;
     }
 
-    /** A real sweep collects, but what it owes is kept from it, so that {@code deliver} has all the work. */
+    /** A real sweep collects, but no claim of its succeeds, so that {@code deliver} has all the work. */
     static void owe(HostDb db, List<String> jar) {
         Bench.start(jar, db.url(), "migrate").await(600).ok();
-        db.sql("""
-                create table kept_back as table ingest_gc.owed;
-                create function keep_back() returns trigger language plpgsql as $$ begin insert into kept_back select new.*; return null; end $$;
-                create trigger keep_back before insert on ingest_gc.owed for each row execute function keep_back()""");
-        Bench.start(jar, db.url(), "sweep").await(600).ok();
-        db.sql(
-                "drop function keep_back cascade; insert into ingest_gc.owed overriding system value table kept_back; drop table kept_back");
+        db.sql("alter table ingest_gc.attempt add constraint kept_back check (false) not valid");
+        Bench.start(jar, db.url(), "sweep").await(600);
+        db.sql("alter table ingest_gc.attempt drop constraint kept_back");
         db.sql("checkpoint");
     }
 

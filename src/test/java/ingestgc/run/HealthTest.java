@@ -153,8 +153,7 @@ class HealthTest extends Scenario {
         cli("migrate").ok();
         db.sql("alter table ingest_gc.attempt add constraint second check (false)");
 
-        db.sql(
-                "insert into ingest_gc.owed (job_id, namespace_id, organization_id, created_at, endpoints, kept_until) values ('j0', 'n1', 'o1', now(), '{w1}', now())");
+        db.pendingDeliveries("w1", 1);
 
         Result result = sweep("--namespace typo");
 

@@ -245,4 +245,33 @@ class SafetyChecksTest extends Scenario {
         assertThat(cli("doctor").out()).contains("disable rule soft");
         assertThat(db.drift()).isEmpty();
     }
+
+    @Test
+    void quotingAllIdentifiersHidesNoForeignKey() {
+        db.job("quoted", "n1");
+        db.sql("alter database " + db.name + " set quote_all_identifiers = on");
+
+        assertThat(cli("doctor").ok().out()).contains("Ready to sweep");
+        assertThat(sweep().ok().number("deleted")).isPositive();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void doctorIsNotReadyWhereEveryBatchWouldFailAndLeavesNothingBehind(boolean migrated) {
+        environment.put("DATABASE_URL", db.url());
+        db.sql("drop schema if exists ingest_gc cascade");
+        cli(migrated ? "migrate" : "status").ok();
+        db.job("frozen", "n1");
+        String before = ourRows();
+        cli("doctor").ok();
+        db.sql("""
+                create function frozen() returns trigger language plpgsql as $$ begin raise 'frozen for the audit'; end $$;
+                create trigger frozen before update on organization execute function frozen()""");
+
+        Result doctor = cli("doctor");
+        assertThat(doctor.exit()).isEqualTo(3);
+        assertThat(doctor.out()).contains("every batch would fail", "frozen for the audit", "Not ready");
+        assertThat(ourRows()).isEqualTo(before);
+        assertThat(sweep().exit()).isEqualTo(3);
+    }
 }

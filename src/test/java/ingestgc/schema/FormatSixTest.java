@@ -4,9 +4,12 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -98,5 +101,40 @@ class FormatSixTest extends Scenario {
         assertThat(db.count(leaked)).isZero();
         db.sql("analyze");
         assertThat(db.count(leaked)).isZero();
+    }
+
+    @Test
+    void theReaderKeepsItsAccessAndGainsNoContent() {
+        String reader = "reader_" + db.name;
+        db.sql(read("sql/reader.sql")
+                        .replace("ingest_gc_reader", reader)
+                        .replace("'collected_job.fields'", "'copy.fields', 'owed.name', 'owed.error'")
+                + "alter role " + reader + " password '" + Postgres.PASSWORD + "'");
+        cli("migrate").ok();
+
+        environment.put("DATABASE_URL", db.url(reader));
+        List.of("status", "history", "explain m1", "explain --external-id private-x1", "sweep --dry-run")
+                .forEach(command -> cli(command).ok());
+        assertThat(db.sql("""
+                select attrelid::regclass || '.' || attname from pg_attribute join pg_class c on c.oid = attrelid
+                where relnamespace = 'ingest_gc'::regnamespace and relkind = 'r' and attnum > 0 and not attisdropped
+                  and not has_column_privilege(?, attrelid, attnum, 'select')""", reader))
+                .containsExactlyInAnyOrder("ingest_gc.collected_job.fields", "ingest_gc.event.body");
+    }
+
+    @Test
+    void anUpgradeLocksNothingOfAgentsetsAndACrashInItLosesNothing() {
+        String before = ourRows();
+        Proxy proxy = proxy();
+        Proxy.Hold lastFile = proxy.hold("drop table ingest_gc.owed");
+        Running upgrade = start("migrate --recovery-budget 1ms");
+        lastFile.await();
+        db.sql("begin; lock organization, namespace, ingest_job, document nowait; commit");
+        proxy.close();
+        lastFile.release();
+
+        assertThat(upgrade.result().exit()).isOne();
+        assertThat(ourRows().lines())
+                .containsExactlyInAnyOrderElementsOf(before.lines().toList());
     }
 }

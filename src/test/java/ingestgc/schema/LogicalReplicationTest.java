@@ -214,4 +214,33 @@ class LogicalReplicationTest extends Scenario {
                 "select table_name, column_name from information_schema.columns where table_schema = 'ingest_gc' order by 1, 2";
         assertThat(subscriber.sql(columns)).isEqualTo(production.sql(columns));
     }
+
+    @Test
+    void anUpgradeFromFormatSixCopiesItsHistoryAndOwesEachWebhookOnce() {
+        subscriber.sql(FormatSixTest.SCHEMA);
+        production.sql(FormatSixTest.SCHEMA + Programs.resource("format-6-data.sql"));
+        subscribe("all tables");
+
+        connectTo(subscriber);
+        cli("migrate").ok();
+        production.sql(
+                "insert into ingest_gc.restored values ('m1', (select batch_id from ingest_gc.copy where job_id = 'm1'), 'n1'); update ingest_gc.delivery set forgiven = 1");
+        awaitCaughtUp();
+        subscriber.sql("alter subscription move disable");
+        assertThat(cli("migrate --adopt").err()).contains("its publisher was not");
+        subscriber.sql("alter subscription move enable");
+        connectTo(production);
+        cli("migrate").ok();
+        refresh();
+
+        cutOver();
+        cli("migrate --adopt").ok();
+        for (String table : List.of("collected_job", "copy_layout", "event", "delivery", "hold")) {
+            assertThat(subscriber.sql("table ingest_gc." + table))
+                    .isNotEmpty()
+                    .containsExactlyInAnyOrderElementsOf(production.sql("table ingest_gc." + table));
+        }
+        assertThat(subscriber.count("pg_tables where schemaname = 'ingest_gc'"))
+                .isEqualTo(production.count("pg_tables where schemaname = 'ingest_gc'"));
+    }
 }

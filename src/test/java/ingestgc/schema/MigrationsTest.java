@@ -31,7 +31,9 @@ class MigrationsTest extends Scenario {
                         "80edb061645df6b6",
                         "e05bd84648483956",
                         "dc83b7273edec7e8",
-                        "0fd0256a87c726ce");
+                        "0fd0256a87c726ce",
+                        "438c0305af8d6f55",
+                        "3085e710be3b23d4");
     }
 
     @Test
@@ -167,7 +169,7 @@ class MigrationsTest extends Scenario {
 
         sweep().ok();
 
-        assertThat(db.sql("select kept_until from ingest_gc.collected")).containsExactly("infinity", "infinity");
+        assertThat(db.sql("select kept_until from ingest_gc.collected_job")).containsExactly("infinity", "infinity");
     }
 
     @Test

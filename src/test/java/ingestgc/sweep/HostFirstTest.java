@@ -1,6 +1,7 @@
 package ingestgc.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
@@ -66,9 +67,9 @@ class HostFirstTest extends Scenario {
                 "namespace",
                 "organization",
                 "\"Webhook\"",
-                "ingest_gc.copy in share mode",
-                "ingest_gc.collected in share mode",
-                "ingest_gc.owed",
+                "ingest_gc.collected_job in share mode",
+                "ingest_gc.event in share mode",
+                "ingest_gc.delivery in share mode",
                 "ingest_gc.owner",
                 "ingest_gc.batch in share mode",
                 "ingest_gc.hold",
@@ -76,7 +77,7 @@ class HostFirstTest extends Scenario {
             })
     void aTableThatIsLockedInMidRunIsRiddenOut(String table) {
         db.jobs("j", 3, "n1");
-        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_gc.collected") == 1);
+        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         HostDb host = second.await(() -> host("lock table " + table));
         until(() -> log().contains("trying again"));
@@ -128,16 +129,34 @@ class HostFirstTest extends Scenario {
     }
 
     @Test
-    void aNamespaceThatRejectsEverythingCostsFewAttemptsAndItsNewJobsStillGo() {
-        db.namespace("n2", "o1").jobs("fine", 50, "n2");
-        db.jobs("bad", 5_000, "n1");
-        reject("old.id like 'bad%'");
+    void aFewGoodJobsAmongRejectedOnesGoAfterTheOtherTenantsAndAreNotBlamed() {
+        db.namespace("n2", "o1").jobs("z", 50, "n2");
+        db.jobs("j", 200, "n1");
+        reject("old.id ~ '^j' and old.id !~ '(40|77|99)$'");
 
-        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 50 deleted, 0 skipped, 5000 failed");
-        assertThat(attempts()).isLessThan(70);
+        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 56 deleted, 0 skipped, 194 failed");
+        assertThat(db.sql("select namespace_id from ingest_gc.collected_job order by collected_at limit 1"))
+                .containsExactly("n2");
+        assertThat(db.sql("select job_id from ingest_gc.rejected order by 1")).isEqualTo(db.survivors());
 
-        db.job("new", "n1");
-        assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 1 deleted, 0 skipped, 5000 failed");
+        db.sql("drop function hook cascade");
+        long batches = db.count("ingest_gc.batch");
+        assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 194 deleted, 0 skipped, 0 failed");
+        assertThat(db.count("ingest_gc.batch")).isEqualTo(batches + 1);
+    }
+
+    @Test
+    void jobsThatThereWasNoTimeToTryAloneFailTheRunButAreNotBlamed() {
+        db.jobs("j", 200, "n1");
+        reject("true");
+        Hold retry = proxy().hold(Proxy.DELETE, () -> db.number("select last_value from attempts") == 2);
+        Running sweep = start("sweep --json");
+        retry.await();
+        sweep.signal().step(Duration.ofSeconds(31));
+        retry.release();
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 1, complete: 0 deleted, 0 skipped, 200 failed");
+        assertThat(db.count("ingest_gc.rejected")).isZero();
     }
 
     @ParameterizedTest
@@ -235,7 +254,7 @@ class HostFirstTest extends Scenario {
 
         sweep().ok();
 
-        assertThat(db.number("select sum(pg_column_size(fields)) from ingest_gc.copy"))
+        assertThat(db.number("select sum(pg_column_size(fields)) from " + HostDb.COPIES))
                 .isLessThan(2 * jobs);
     }
 
@@ -267,5 +286,55 @@ class HostFirstTest extends Scenario {
 
         assertThat(sweep("--recovery-budget 1s").outcome())
                 .isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
+
+    @Test
+    void aStandbyThatGoesDownKeepsNoRowOfAgentsetsLockedAndLetsNoWebhookOut() {
+        ownServer("-c fsync=off");
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        Hold batch = proxy().hold(Proxy.DELETE);
+        Running sweep = start("sweep --json");
+        batch.await(() -> synchronousStandby("absent"));
+
+        until(() -> db.count("ingest_job") == 0 && db.count("pg_stat_activity where wait_event = 'SyncRep'") > 0);
+        db.sql("set synchronous_commit = off; select from namespace, organization for update nowait");
+        assertThat(receiver.requests()).isEmpty();
+        synchronousStandby("");
+        assertThat(sweep.result().at("deleted", "webhooks/delivered")).isEqualTo("1 1");
+    }
+
+    private List<String> synchronousStandby(String name) {
+        db.sql("alter system set synchronous_standby_names = '" + name + "'");
+        db.sql("select pg_reload_conf()");
+        // The checkpointer tells the other sessions that there is one.
+        return db.sql("select pg_sleep(0.2); checkpoint");
+    }
+
+    @Test
+    void theRolesTransactionTimeoutEndsNoBatch() {
+        assumeTrue(db.number("show server_version_num") >= 170_000);
+        db.job("j1", "n1");
+        beforeEachDelete("perform pg_sleep(0.6)");
+        db.sql("alter database " + db.name + " set transaction_timeout = '400ms'");
+
+        assertThat(sweep("--recovery-budget 1s").outcome())
+                .isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
+
+    @Test
+    void aColumnThatIsRenamedInMidRunIsNamedOnce() {
+        db.sql("delete from organization");
+        db.workload(300, 30, 1_000);
+        Hold batch = proxy().hold(Proxy.DELETE);
+        Running sweep = start("sweep --json");
+        batch.await(() -> db.sql("alter table namespace rename status to state"));
+
+        assertThat(sweep.result().exit()).isEqualTo(3);
+        assertThat(log().lines().filter(line -> line.contains("ERROR")))
+                .singleElement()
+                .asString()
+                .contains("status", "does not exist");
+        assertThat(db.count("ingest_gc.rejected")).isZero();
     }
 }

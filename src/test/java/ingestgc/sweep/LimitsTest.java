@@ -64,9 +64,7 @@ class LimitsTest extends Scenario {
 
         assertThat(result.outcome()).isEqualTo("exit 1, complete: 3 deleted, 60 skipped, 30 failed");
         assertThat(result.number("eligible")).isEqualTo(93);
-        assertThat(result.err())
-                .contains("jobs of namespace broken: SQLSTATE P0001")
-                .doesNotContain("\tat ");
+        assertThat(result.err()).contains("of namespace broken: SQLSTATE P0001").doesNotContain("\tat ");
         assertThat(db.drift()).isEmpty();
     }
 
@@ -140,7 +138,7 @@ class LimitsTest extends Scenario {
                 .isEqualTo(200 - db.count("ingest_job"))
                 .isEqualTo(result.number("eligible"));
         assertThat(result.number("webhooks/delivered")).isEqualTo(result.number("deleted"));
-        assertThat(db.sql("select distinct jobs from ingest_gc.collected")).containsExactly("1");
+        assertThat(db.sql("select distinct unnest(jobs) from ingest_gc.batch")).containsExactly("1");
         assertThat(db.sql("select after_job from ingest_gc.cursor")).containsExactly("j00001");
     }
 
@@ -180,13 +178,13 @@ class LimitsTest extends Scenario {
 
         assertThat(sweep("--batch-size 10").outcome()).isEqualTo("exit 0, complete: 60 deleted, 0 skipped, 0 failed");
 
-        assertThat(db.sql("select jobs from ingest_gc.collected order by at"))
-                .startsWith("5", "5")
+        assertThat(db.sql("select unnest(jobs) from ingest_gc.batch order by at"))
+                .startsWith("1")
                 .contains("10");
     }
 
     @Test
-    void oneJobThatAlwaysTimesOutFailsAloneAndManyFailTheirNamespace() {
+    void eachJobThatAlwaysTimesOutFailsAlone() {
         db.namespace("n2", "o2").jobs("k", 30, "n2");
         db.jobs("j", 3, "n1");
         beforeEachDelete("if old.id = 'j00001' or old.id like 'k%' then raise query_canceled; end if");
@@ -194,8 +192,8 @@ class LimitsTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 2 deleted, 0 skipped, 31 failed");
 
         assertThat(log())
-                .contains("failed to collect job j00001 of namespace n1")
-                .containsPattern("failed to collect 15 jobs of namespace n2");
+                .contains(
+                        "failed to collect job j00001 of namespace n1", "failed to collect job k00030 of namespace n2");
     }
 
     @Test

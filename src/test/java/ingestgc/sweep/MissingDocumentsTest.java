@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
@@ -204,9 +205,14 @@ class MissingDocumentsTest extends Scenario {
     @Test
     void aDryRunThatFailsPartOfTheWayCountsTheJobsThatItListed() {
         db.jobs("a", 30_000, "n1");
-        AtomicInteger windows = new AtomicInteger();
-        Hold second = proxy().hold("array_agg(rank)", () -> windows.incrementAndGet() == 2);
+        Proxy proxy = proxy();
+        Hold first = proxy.hold("array_agg(rank)");
+        Hold second = proxy.hold("array_agg(rank)");
         Running dryRun = start("sweep --dry-run --json");
+        first.await();
+        // A slow window ends its page.
+        dryRun.signal().step(Duration.ofSeconds(11));
+        first.release();
 
         second.await(() -> db.sql("alter table document rename to moved"));
 

@@ -3,10 +3,10 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.db.Database;
 import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.host.JobColumns;
 import ingestgc.lab.HostDb;
 import ingestgc.rule.Rules;
 import java.time.Instant;
@@ -21,7 +21,7 @@ import tools.jackson.databind.json.JsonMapper;
 
 /** Runs our statements on 20,000 jobs, and checks how much of the two large tables their plans really read. */
 class PlanTest extends Scenario {
-    private final Rules rule = DeleteTransactionTest.defaultRules(Instant.now());
+    private final Rules rule = CollectTransactionTest.defaultRules(Instant.now());
 
     @ParameterizedTest
     @ValueSource(
@@ -37,17 +37,13 @@ class PlanTest extends Scenario {
         load(statistics);
         List<String> jobs = db.sql(
                 "select id from ingest_job where \"namespaceId\" = 'n1' and id > 'j10000' order by id limit 100");
-        DeleteTransaction transaction = DeleteTransactionTest.defaultTransaction(Instant.now());
-        JobColumns columns = JobColumns.read(database());
-        Sql input = DeleteTransactionTest.asIfLocked(jobs, columns);
+
         Window window = new Window("j10000", "j10100", 100);
         db.sql("insert into ingest_gc.noted select id from ingest_job");
-        JsonNode scan = plan(TransactionProfile.RANGE, input, Scan.select(rule, ScanKind.FULL, window));
-        JsonNode noted = plan(TransactionProfile.RANGE, input, Scan.select(rule, ScanKind.CHANGES, window));
-        JsonNode lock = plan(TransactionProfile.BATCH, input, transaction.lockJobs());
-        JsonNode delete = plan(TransactionProfile.BATCH, input, transaction.delete(UUID.randomUUID(), columns));
+        JsonNode scan = plan(TransactionProfile.RANGE, Scan.select(rule, ScanKind.FULL, window));
+        JsonNode noted = plan(TransactionProfile.RANGE, Scan.select(rule, ScanKind.CHANGES, window));
 
-        for (JsonNode plan : List.of(scan, noted, lock, delete)) {
+        for (JsonNode plan : List.of(scan, noted)) {
             List<JsonNode> reads = descend(plan.at("/0/Plan")).stream()
                     .filter(node -> node.path("Node Type").asString("").endsWith("Scan"))
                     .filter(node -> node.path("Relation Name").asString("").matches("ingest_job|document"))
@@ -67,6 +63,21 @@ class PlanTest extends Scenario {
                         .isLessThanOrEqualTo(200);
             });
         }
+
+        // A block's plans cannot be explained, so this counts the rows and index entries that it read.
+        Database database = database();
+        Sql batch = CollectTransactionTest.runner(database, db)
+                .statements(UUID.randomUUID(), CollectTransactionTest.batchOf(jobs));
+        Sql read = Sql.of("""
+                select sum(pg_stat_get_xact_tuples_returned(oid)) from pg_class
+                where relnamespace = 'public'::regnamespace and relname ~ '^(ingest_job|document)'""");
+        long entries = database.transaction(TransactionProfile.BATCH, tx -> {
+            long before = read.one(tx, Long.class);
+            batch.run(tx);
+            return read.one(tx, Long.class) - before;
+        });
+        assertThat(entries).isBetween(100L, 600L);
+        assertThat(db.count("ingest_gc.collected_job")).isEqualTo(50);
     }
 
     private void load(String statistics) {
@@ -95,8 +106,8 @@ class PlanTest extends Scenario {
         }
     }
 
-    private JsonNode plan(TransactionProfile limits, Sql input, Sql sql) {
-        Sql explain = input.then(Sql.of("explain (analyze, format json) {sql}").with("sql", sql));
+    private JsonNode plan(TransactionProfile limits, Sql sql) {
+        Sql explain = Sql.of("explain (analyze, format json) {sql}").with("sql", sql);
         return JsonMapper.shared()
                 .readTree(transaction(limits, tx -> explain.one(tx, JSON.class)).data());
     }

@@ -274,7 +274,7 @@ class RaceTest extends Scenario {
         assertThat(proxy.traces().stream().filter(Proxy.Trace::deleted))
                 .hasSize(3)
                 .allMatch(trace -> trace.roundTrips() == 1);
-        assertThat(db.sql("select jobs from ingest_gc.collected order by 1"))
+        assertThat(db.sql("select unnest(jobs) from ingest_gc.batch order by 1"))
                 .containsExactly("2", "502", "998", "1000");
     }
 
@@ -332,5 +332,17 @@ class RaceTest extends Scenario {
 
         assertSurvivors();
         assertThat(db.count("ingest_gc.batch")).isLessThanOrEqualTo(8);
+    }
+
+    @Test
+    void aQuietTenantGoesBeforeABusyOneWhoseIdsComeFirst() {
+        db.namespace("quiet", "o2").jobs("z", 30, "quiet");
+        HostDb host = host("update organization set name = 'held' where id = 'o1'");
+        Running sweep = start("sweep --json --batch-size 2");
+        awaitBlockedSession();
+
+        assertSurvivors("j1", "j2");
+        host.sql("commit");
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 32 deleted, 0 skipped, 0 failed");
     }
 }

@@ -123,7 +123,7 @@ class RuleTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"off, local", "remote_apply, remote_apply"})
+    @CsvSource({"off, local", "remote_apply, local"})
     void aDeletionIsDurableWhateverTheDatabasesDefault(String usual, String ours) {
         db.job("j1", "n1");
         db.sql("alter database " + db.name + " set synchronous_commit = " + usual);
@@ -189,7 +189,9 @@ class RuleTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 2 deleted, 1 skipped, 0 failed");
 
         assertSurvivors("j00002");
-        assertThat(db.sql("select outcome, namespace_id, job_ids from ingest_gc.batch, ingest_gc.collected"))
+        assertThat(
+                        db.sql(
+                                "select outcome, namespace_id, array_agg(job_id order by job_id) from ingest_gc.batch, ingest_gc.collected_job group by 1, 2"))
                 .containsExactly("committed n1 {j00001,j00003}");
     }
 
@@ -267,7 +269,7 @@ class RuleTest extends Scenario {
         assertThat(sweep("--dry-run --list").json().get("jobs").findValuesAsString("id"))
                 .containsExactlyInAnyOrderElementsOf(garbage);
         cli("migrate").ok();
-        Rules rules = DeleteTransactionTest.defaultRules(Instant.now());
+        Rules rules = CollectTransactionTest.defaultRules(Instant.now());
         Database database = database();
         assertThat(db.survivors())
                 .allSatisfy(job -> assertThat(Verdict.on(

@@ -162,7 +162,7 @@ class WatchTest extends Scenario {
             }
             assertThat(db.survivors()).isEqualTo(scanned.survivors());
         }
-        assertThat(db.count("ingest_gc.collected")).isGreaterThan(5);
+        assertThat(db.count("ingest_gc.collected_job")).isGreaterThan(5);
     }
 
     @ParameterizedTest

@@ -22,7 +22,7 @@ class FairnessTest extends Scenario {
     }
 
     private void endThePause() {
-        db.sql("update ingest_gc.endpoint set paused_until = now()");
+        db.sql("update ingest_gc.endpoint set wait_until = now()");
     }
 
     @Test
@@ -52,7 +52,7 @@ class FairnessTest extends Scenario {
         List.of(start("deliver"), start("deliver")).forEach(run -> run.result().ok());
 
         assertThat(receiver.requests()).hasSize(17);
-        assertThat(db.number("select round(extract(epoch from paused_until - now()) / 60) from ingest_gc.endpoint"))
+        assertThat(db.number("select round(extract(epoch from wait_until - now()) / 60) from ingest_gc.endpoint"))
                 .isEqualTo(10);
 
         db.sql("update ingest_gc.endpoint set failing_since = now() - interval '7 days'");

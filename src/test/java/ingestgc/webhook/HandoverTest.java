@@ -238,7 +238,7 @@ class HandoverTest extends Scenario {
     void aFailureOfTheApiFailsTheRunWhenTheDeliveryWasABreakersProbe() {
         receiver.on(TaskApiMock.PATH, status(500));
         assertThat(sweep().exit()).isOne();
-        db.sql("insert into ingest_gc.endpoint (id, failures, paused_until) values ('w1', 16, now())");
+        db.sql("insert into ingest_gc.endpoint (id, failures, wait_until) values ('w1', 16, now())");
 
         assertThat(cli("deliver --webhook-linger 1500ms").exit()).isOne();
 

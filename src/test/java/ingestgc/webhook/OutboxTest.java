@@ -177,7 +177,7 @@ public class OutboxTest extends Scenario {
         assertThat(db.sql("select job_id from ingest_gc.event")).containsExactly("k");
         assertThat(db.sql("select id from ingest_gc.endpoint")).containsExactly("w4");
         assertThat(db.count("ingest_gc.attempt")).isEqualTo(2);
-        assertThat(db.count("ingest_gc.collected")).isZero();
+        assertThat(db.count("ingest_gc.collected_job")).isZero();
         assertThat(db.count("ingest_gc.run"))
                 .as("this run, which is the last success")
                 .isOne();

@@ -37,7 +37,7 @@ class ThrottlingTest extends Scenario {
         assertThat(receiver.requests("/")).hasSizeLessThanOrEqualTo(8);
         assertThat(
                         db.sql(
-                                "select concurrency, round(extract(epoch from paused_until - now()) / 30) from ingest_gc.endpoint"))
+                                "select concurrency, round(extract(epoch from wait_until - now()) / 30) from ingest_gc.endpoint"))
                 .containsExactly("4 2");
     }
 
@@ -87,13 +87,13 @@ class ThrottlingTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", (request, exchange) -> {
             db.sql(
-                    "insert into ingest_gc.endpoint (id, failures, concurrency, paused_until) values ('w1', 15, 4, now() + interval '1 hour')");
+                    "insert into ingest_gc.endpoint (id, failures, concurrency, wait_until) values ('w1', 15, 4, now() + interval '1 hour')");
             exchange.sendResponseHeaders(500, -1);
         }));
 
         sweep().ok();
 
-        assertThat(db.sql("select failures, paused_until > now() + interval '50 minutes' from ingest_gc.endpoint"))
+        assertThat(db.sql("select failures, wait_until > now() + interval '50 minutes' from ingest_gc.endpoint"))
                 .containsExactly("16 t");
     }
 }

@@ -1,0 +1,122 @@
+package ingestgc.batch;
+
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.batch.Batch.Owner;
+import ingestgc.batch.BatchOutcome.Busy;
+import ingestgc.batch.BatchOutcome.Committed;
+import ingestgc.batch.BatchOutcome.Failed;
+import ingestgc.batch.BatchOutcome.NegativeCounter;
+import ingestgc.batch.BatchOutcome.Stopped;
+import ingestgc.db.CommitResolver.Recorded;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.Sql;
+import ingestgc.host.IdKind;
+import ingestgc.lease.LeaseLostException;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** What {@code sql/collect.sql} and {@code sql/restore.sql} answer. The text of an error is only given in a rehearsal. */
+record BlockResult(
+        String result,
+        List<String> namespaceIds,
+        List<Integer> jobs,
+        long queued,
+        double seconds,
+        List<String> negativeCounters,
+        List<String> busyOwners,
+        String problems,
+        @Nullable String failedNamespace,
+        String errorState,
+        String errorText,
+        String errorConstraint,
+        String errorColumn) {
+    static final Sql QUERY = Sql.of("""
+            select * from jsonb_to_record('{"namespace_ids": [], "jobs": [], "negative_counters": [], "busy_owners": [], "error_state": ""}'
+                                          || jsonb_strip_nulls(current_setting('ingest_gc.result')::jsonb))
+            as (result text, namespace_ids text[], jobs int[], queued bigint, seconds float8, negative_counters text[], busy_owners text[],
+                problems text, failed_namespace text, error_state text, error_text text, error_constraint text, error_column text)""");
+
+    /** For a batch whose answer was lost, and whose record shows that it committed. */
+    static BatchOutcome committed(Recorded recorded) {
+        return new Committed(
+                byNamespace(recorded.namespaceIds(), recorded.jobs()), recorded.queued(), List.of(), Duration.ZERO);
+    }
+
+    boolean columnsChanged() {
+        return result.equals("columns-changed");
+    }
+
+    /** Whether a statement failed for another reason than time. */
+    boolean wasRejected() {
+        return List.of("table-locked", "busy", "failed").contains(result) && busyOwners.isEmpty() && !timedOut();
+    }
+
+    /** Once the tables are locked, a lock timeout comes from a trigger that one of the jobs fired. */
+    private boolean timedOut() {
+        return List.of(ErrorKind.TIMEOUT, ErrorKind.CONTENTION).contains(ErrorKind.of(errorState));
+    }
+
+    /** The error of a rehearsal. */
+    DatabaseException ofEveryBatch() {
+        String why = Objects.requireNonNullElse(errorText, "it was rejected") + " [" + errorState + "]";
+        return ErrorKind.of(errorState) == ErrorKind.OUTAGE
+                ? new DatabaseException(ErrorKind.OUTAGE, why)
+                : DatabaseException.unsuitable("every batch would fail, even with no jobs: " + why);
+    }
+
+    /** It throws where no batch can be run now. */
+    BatchOutcome outcome(Batch batch) {
+        return switch (result) {
+            case "committed" ->
+                new Committed(
+                        byNamespace(namespaceIds, jobs),
+                        queued,
+                        negativeCounters.stream()
+                                .map(text -> text.split(" ", 3))
+                                .map(words -> new NegativeCounter(kind(words[0]), words[2], Long.parseLong(words[1])))
+                                .toList(),
+                        Durations.times(Duration.ofSeconds(1), seconds));
+            case "busy" ->
+                new Busy(
+                        busyOwners.isEmpty()
+                                ? Set.of(batch.awaited().orElseThrow())
+                                : busyOwners.stream()
+                                        .map(text -> text.split(" ", 2))
+                                        .map(words -> new Owner(kind(words[0]), words[1]))
+                                        .collect(toSet()));
+            case "paused" -> new Stopped(StopReason.PAUSED);
+            case "lease-lost" -> throw new LeaseLostException();
+            case "unsafe" -> throw SafetyChecks.refusal(problems);
+            case "table-locked" ->
+                throw new DatabaseException(
+                        ErrorKind.CONTENTION, "a table or one of our rows is locked [" + errorState + "]");
+            default ->
+                new Failed(
+                        (timedOut() ? "it took too long, or waited for a lock: " : "")
+                                + DatabaseException.withoutText(
+                                        errorState, errorConstraint, errorColumn, errorState.equals("P0001")),
+                        timedOut(),
+                        Optional.ofNullable(failedNamespace));
+        };
+    }
+
+    private static IdKind kind(String label) {
+        return IdKind.valueOf(label.toUpperCase(Locale.ROOT));
+    }
+
+    private static Map<String, Integer> byNamespace(List<String> namespaces, List<Integer> jobs) {
+        return IntStream.range(0, jobs.size()).boxed().collect(toMap(namespaces::get, jobs::get));
+    }
+}

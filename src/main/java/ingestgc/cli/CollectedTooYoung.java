@@ -1,0 +1,62 @@
+package ingestgc.cli;
+
+import ingestgc.db.Database;
+import ingestgc.history.History;
+import ingestgc.hold.Holds.Hold;
+import ingestgc.host.IdKind;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultWriter.Rows;
+import ingestgc.rule.Scope;
+import ingestgc.time.Durations;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+
+/**
+ * The jobs that a new hold with a minimum age came too late for. Such a hold preserves no copies, so they must be restored
+ * before theirs expire.
+ *
+ * @param restorable how many of them still have a copy
+ * @param command puts those back
+ */
+record CollectedTooYoung(long jobs, long restorable, String command) {
+    private static final ResultTable<CollectedTooYoung> LINES = ResultTable.ofLines(
+            "alreadyCollected",
+            some -> "Younger jobs that were already collected: " + some.jobs
+                    + ". This hold does not keep their copies, so" + " restore the " + some.restorable
+                    + " that still have one:");
+
+    /** There is one command for each kind of id, since lists of different kinds would narrow each other. */
+    static void show(Invocation call, List<Hold> placed, Duration age) {
+        try (Rows<CollectedTooYoung> rows = call.out().open(LINES)) {
+            for (IdKind kind : IdKind.values()) {
+                List<String> ids = placed.stream()
+                        .filter(held -> held.kind().equals(kind.label()))
+                        .map(Hold::id)
+                        .toList();
+                if (!ids.isEmpty()) {
+                    CollectedTooYoung found = count(call.db(), kind, ids, age);
+                    if (found.jobs > 0) {
+                        rows.accept(found);
+                        call.out().verbatim("  " + found.command);
+                    }
+                }
+            }
+        }
+    }
+
+    private static CollectedTooYoung count(Database db, IdKind kind, List<String> ids, Duration age) {
+        Function<IdKind, List<String>> listed = wanted -> wanted == kind ? ids : List.of();
+        Scope scope =
+                new Scope(listed.apply(IdKind.NAMESPACE), listed.apply(IdKind.ORGANIZATION), List.of(), List.of());
+        History.Gone gone = new History(Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), scope)
+                .countGone(db, listed.apply(IdKind.JOB));
+        String exactAge = Durations.parse(Durations.format(age)).equals(age) ? Durations.format(age) : age.toString();
+        return new CollectedTooYoung(
+                gone.jobs(),
+                gone.restorable(),
+                "ingest-gc restore " + (kind == IdKind.JOB ? "" : "--" + kind.label() + " ") + String.join(",", ids)
+                        + " --younger-than " + exactAge);
+    }
+}

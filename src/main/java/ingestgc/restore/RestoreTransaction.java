@@ -1,0 +1,71 @@
+package ingestgc.restore;
+
+import ingestgc.batch.Batch;
+import ingestgc.batch.BatchRunner;
+import ingestgc.db.Sql;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Pause;
+import ingestgc.host.HostTables;
+import ingestgc.host.JobColumns;
+import ingestgc.restore.ColumnMapping.Layout;
+import ingestgc.rule.Rules;
+import ingestgc.webhook.Outbox;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+
+/**
+ * Fills in {@code sql/restore.sql}, the transaction that puts jobs back.
+ *
+ * @param layout of all the copies that it uses
+ * @param copies by job, which says which of its copies the job comes back from
+ */
+record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
+        implements BatchRunner.Block {
+    /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
+    static Sql withdrawWebhooks(Object jobs) {
+        Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
+                .with("chosen", HostTables.jobsAmong(jobs));
+        return Outbox.withdraw(present, "the job was restored");
+    }
+
+    @Override
+    public String purpose() {
+        return "restore a batch of ingest jobs";
+    }
+
+    @Override
+    public Map<String, Object> input(Batch batch) {
+        return Map.of(
+                "copied_in",
+                batch.jobs().stream()
+                        .map(job -> Objects.requireNonNull(copies.get(job.id())).batchId())
+                        .toList());
+    }
+
+    @Override
+    public Optional<Sql> privateInput() {
+        return Optional.of(request.overrides())
+                .filter(values -> !values.isEmpty())
+                .map(ColumnMapping::supply);
+    }
+
+    @Override
+    public Sql render(JobColumns columns) {
+        ColumnMapping mapping =
+                new ColumnMapping(layout, columns, request.overrides().keySet());
+        Sql toHold = Sql.of("(select 'job', unnest(restored_ids) where {hold})").with("hold", request.hold());
+        return Sql.of(Sql.textOf("restore.sql"))
+                .with("sharedPauseLock", Pause.TAKE_SHARED_LOCK)
+                .with("columnNames", JobColumns.NAMES)
+                .with("columns", mapping.names())
+                .with("values", mapping.values())
+                .with("complete", mapping.isComplete())
+                .with("named", request.namesJobs())
+                .with("noOverrides", request.overrides().isEmpty())
+                .with("owners", HostTables.bareOwnersOf("asked.id"))
+                .with("active", Rules.ownersAreActive())
+                .with("placeHolds", Holds.insert(toHold, Restore.HOLD))
+                .with("withdrawWebhooks", withdrawWebhooks(Sql.of("job_ids")));
+    }
+}

@@ -1,0 +1,88 @@
+package ingestgc.sweep;
+
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
+
+import ingestgc.batch.BatchLoop;
+import ingestgc.batch.BatchOutcome.Committed;
+import ingestgc.batch.Candidate;
+import ingestgc.db.Database;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Counts what became of each job, and logs those that stayed. All workers call it. */
+final class SweepLog implements BatchLoop.Listener {
+    private static final Logger LOG = LoggerFactory.getLogger(SweepLog.class);
+
+    /** A run logs so many lines about jobs that stayed. Its report counts them all. */
+    private static final int MAX_LINES = 100;
+
+    private final Database db;
+    private final SweepProgress progress;
+    private final AtomicInteger lines = new AtomicInteger();
+
+    SweepLog(Database db, SweepProgress progress) {
+        this.db = db;
+        this.progress = progress;
+    }
+
+    @Override
+    public void committed(List<Candidate> asked, Committed result) {
+        progress.addCommitted(result);
+        byNamespace(asked)
+                .forEach((namespace, jobs) -> skipped(
+                        namespace,
+                        jobs - result.jobs().getOrDefault(namespace, 0),
+                        "Agentset changed or locked them, or they are on hold"));
+    }
+
+    @Override
+    public void skipped(List<Candidate> jobs, String why) {
+        byNamespace(jobs).forEach((namespace, count) -> skipped(namespace, count, why));
+    }
+
+    private void skipped(String namespace, long jobs, String why) {
+        progress.addSkipped(jobs);
+        if (jobs > 0 && hasRoom()) {
+            LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
+        }
+    }
+
+    @Override
+    public void failedAlone(Candidate job, String error) {
+        progress.addFailed(1);
+        if (hasRoom()) {
+            LOG.error("failed to collect job {} of namespace {}: {}", job.id(), job.namespace(), error);
+        }
+        Rejections.store(db, job.id(), error);
+    }
+
+    @Override
+    public void failedTogether(List<Candidate> jobs, String error) {
+        progress.addFailed(jobs.size());
+        byNamespace(jobs).forEach((namespace, count) -> {
+            if (hasRoom()) {
+                LOG.error("failed to collect {} jobs of namespace {}: {}", count, namespace, error);
+            }
+        });
+    }
+
+    /** The batch ended in an exception, which ends the run and is logged as its error. */
+    void unconfirmed(List<Candidate> jobs) {
+        progress.addFailed(jobs.size());
+    }
+
+    private boolean hasRoom() {
+        if (lines.incrementAndGet() == MAX_LINES + 1) {
+            LOG.warn("more jobs were skipped or failed than are logged; the report counts them all");
+        }
+        return lines.get() <= MAX_LINES;
+    }
+
+    private static Map<String, Long> byNamespace(List<Candidate> jobs) {
+        return jobs.stream().collect(groupingBy(Candidate::namespace, counting()));
+    }
+}
