@@ -59,7 +59,9 @@ begin
 
         -- 2. Check that this run may still delete, and that deleting is still safe (promise 1).
         select string_agg(distinct problem, '; ') into problems from ({hazards}) hazards;
-        if not rehearsal and {leaseHolder} is distinct from this_run then
+        if not {ourSchema} then
+            result := 'newer-schema';
+        elsif not rehearsal and {leaseHolder} is distinct from this_run then
             result := 'lease-lost';
         elsif not rehearsal and {paused} then
             result := 'paused';

@@ -13,7 +13,7 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
 import ingestgc.lab.Soak;
-import ingestgc.webhook.OutboxTest;
+import ingestgc.outbox.OutboxTest;
 import java.io.OutputStream;
 import java.net.URI;
 import java.nio.file.Files;

@@ -29,8 +29,8 @@ class TableOwnershipTest {
             "batch", "collect.sql db restore.sql",
             "collected_job", "collect.sql erase restore.sql",
             "owner", "collect.sql erase",
-            "event", "collect.sql webhook",
-            "delivery", "collect.sql webhook",
+            "event", "collect.sql outbox",
+            "delivery", "collect.sql outbox",
             "lease", "lease schema");
 
     @Test

@@ -98,6 +98,9 @@ record BlockResult(
                                         .collect(toSet()));
             case "paused" -> new Stopped(StopReason.PAUSED);
             case "lease-lost" -> throw new LeaseLostException();
+            case "newer-schema" ->
+                throw DatabaseException.unsuitable(
+                        "the ingest_gc schema was upgraded meanwhile: use a newer ingest-gc");
             case "unsafe" -> throw SafetyChecks.refusal(problems);
             case "table-locked" ->
                 throw new DatabaseException(

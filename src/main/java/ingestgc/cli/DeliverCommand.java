@@ -1,17 +1,14 @@
 package ingestgc.cli;
 
-import static ingestgc.db.Tables.EVENT;
-
 import ingestgc.db.Database;
 import ingestgc.db.RecoveryCounts;
+import ingestgc.dispatch.DeliveryCounts;
+import ingestgc.dispatch.Dispatcher;
 import ingestgc.hold.Pause;
-import ingestgc.rule.Scope;
+import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.Failure;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.webhook.DeliveryCounts;
-import ingestgc.webhook.Dispatcher;
-import ingestgc.webhook.WebhookBacklog;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -49,10 +46,7 @@ final class DeliverCommand extends DatabaseCommand {
 
     private static int deliver(Invocation call, Dispatcher dispatcher) {
         Database db = call.ourTables();
-        Scope scope = call.resolveScope();
-        if (!scope.equals(Scope.ALL)) {
-            dispatcher.limitTo(scope.rowsOf(EVENT));
-        }
+        dispatcher.limitTo(call.resolveScope());
         if (db.hasOurTables()) {
             dispatcher.deliver(
                     db, call.deadline(), call.runSettings().webhooks().linger());

@@ -5,13 +5,13 @@ import static java.util.stream.Collectors.joining;
 
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
+import ingestgc.outbox.WaitingDeliveries;
+import ingestgc.outbox.WaitingDeliveries.Choice;
+import ingestgc.outbox.WaitingDeliveries.Retried;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
-import ingestgc.webhook.WaitingDeliveries;
-import ingestgc.webhook.WaitingDeliveries.Choice;
-import ingestgc.webhook.WaitingDeliveries.Retried;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;

@@ -8,12 +8,12 @@ import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
+import ingestgc.outbox.Claims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
 import ingestgc.rule.TargetResolver;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
-import ingestgc.webhook.Outbox;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -134,7 +134,7 @@ abstract class HoldCommand extends DatabaseCommand {
             call.warnIfNarrowed();
             Hold pause =
                     holds.place(List.of(Target.PAUSE), terms(Optional.empty())).get(0);
-            Outbox.awaitPrefetchedClaims(call.db());
+            Claims.awaitAll(call.db(), call.deadline());
             call.out().summary(Map.of("paused", pause), "Paused " + describe(pause));
         }
     }

@@ -5,6 +5,7 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
+import ingestgc.dispatch.Dispatcher;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
@@ -19,7 +20,6 @@ import ingestgc.schema.SchemaState;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Dispatcher;
 import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 

@@ -19,9 +19,19 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
     /** Elsewhere a timeout of 0 means none, but a login that never ends would never be tried again. */
     private static final Duration INSTEAD_OF_FOREVER = Duration.ofMinutes(5);
 
-    /** How long one login may take as a whole, over all hosts. */
+    /** How long one login may take as a whole, over all hosts. It has about seven round trips. */
     public Duration loginTimeout() {
-        String seconds = properties.getOrDefault("loginTimeout", properties.getOrDefault("connectTimeout", "5"));
+        return timeoutOr("20");
+    }
+
+    /** How long the hosts together may stay silent in one step of a login. */
+    Duration silenceTimeout() {
+        return timeoutOr("5");
+    }
+
+    private Duration timeoutOr(String defaultSeconds) {
+        String seconds =
+                properties.getOrDefault("loginTimeout", properties.getOrDefault("connectTimeout", defaultSeconds));
         Duration timeout = Duration.ofSeconds((long) Math.ceil(Double.parseDouble(seconds)));
         return timeout.isZero() ? INSTEAD_OF_FOREVER : timeout;
     }

@@ -47,7 +47,8 @@ public final class Login extends PGSimpleDataSource {
         // The driver also times each step, which ends a login that was given up on. Transactions set their own limit.
         // One silent host must leave time for the next.
         long seconds = settings.loginTimeout().toSeconds();
-        long eachHost = Math.max(1, seconds / settings.hosts().size());
+        long eachHost = Math.max(
+                1, settings.silenceTimeout().toSeconds() / settings.hosts().size());
         driver.setProperty("loginTimeout", String.valueOf(seconds));
         long toConnect = Long.parseLong(driver.getProperty("connectTimeout", "0"));
         driver.setProperty("connectTimeout", String.valueOf(toConnect == 0 ? eachHost : Math.min(toConnect, eachHost)));

@@ -5,8 +5,10 @@ import static ingestgc.db.TransactionProfile.BRIEF;
 import com.zaxxer.hikari.HikariDataSource;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.Login;
+import ingestgc.time.Durations;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -41,7 +43,7 @@ public final class Pool implements AutoCloseable {
         connections.setIdleTimeout(60_000);
         // The timeout is short, because Recovery does the waiting.
         connections.setConnectionTimeout(2_000);
-        connections.setValidationTimeout(1_000);
+        connections.setValidationTimeout(3_000);
     }
 
     public ConnectionSettings settings() {
@@ -89,7 +91,7 @@ public final class Pool implements AutoCloseable {
             connecting.add(Thread.currentThread());
         }
         try {
-            Connection connection = connections.getConnection();
+            Connection connection = awaitConnection();
             // A spare would cost every short command a second login. With no minimum from the start, the pool would
             // close its first connection.
             connections.setMinimumIdle(0);
@@ -102,6 +104,20 @@ public final class Pool implements AutoCloseable {
             synchronized (connecting) {
                 connecting.remove(Thread.currentThread());
                 Thread.interrupted();
+            }
+        }
+    }
+
+    /** Over a slow link a login takes longer than the pool's own timeout, so this waits on until one has failed. */
+    private Connection awaitConnection() throws SQLException {
+        long start = System.nanoTime();
+        while (true) {
+            try {
+                return connections.getConnection();
+            } catch (SQLTransientConnectionException e) {
+                if (e.getCause() != null || Durations.hasPassed(settings.loginTimeout(), start)) {
+                    throw e;
+                }
             }
         }
     }

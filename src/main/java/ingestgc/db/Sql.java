@@ -11,6 +11,7 @@ import java.io.UncheckedIOException;
 import java.lang.reflect.Method;
 import java.lang.reflect.RecordComponent;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -54,6 +55,7 @@ public final class Sql {
             Map.entry(boolean.class, "boolean"),
             Map.entry(double.class, "float8"),
             Map.entry(UUID.class, "uuid"),
+            Map.entry(Instant.class, "timestamptz"),
             Map.entry(Duration.class, "interval"));
 
     /** The statements that come before this one. */

@@ -31,7 +31,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * claim commits later under the administrator's setting, so no webhook leaves before the standby has its deletion.
      */
     public static final TransactionProfile BATCH = new TransactionProfile(
-            200, 2_000, 1_000, List.of(BY_INDEX, "plan_cache_mode=force_generic_plan", "synchronous_commit=local"));
+            200, 2_000, 10_000, List.of(BY_INDEX, "plan_cache_mode=force_generic_plan", "synchronous_commit=local"));
 
     /** Looks up or changes a bounded number of rows. */
     public static final TransactionProfile BRIEF = new TransactionProfile(500, 3_000, 10_000, List.of(BY_INDEX));
@@ -98,6 +98,6 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
 
     /** If the server is silent for this long, the network is down, since the statement would have timed out by then. */
     int networkTimeoutMillis() {
-        return statementMillis + 1_500;
+        return statementMillis + 2_500;
     }
 }

@@ -2,13 +2,17 @@ package ingestgc.erase;
 
 import static ingestgc.db.Tables.KNOWN_OWNER;
 import static ingestgc.db.TransactionProfile.BRIEF;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.rule.Scope;
+import java.time.Duration;
 import java.util.List;
 import java.util.function.Consumer;
 import org.jooq.Condition;
@@ -28,9 +32,15 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
         Sql find = Sql.of("""
                 update ingest_gc.owner set gone_since = case when gone_since is null then now() end
                 where {owners} and (not erased or preserved)
-                  and (gone_since is null) = not exists (select from public.namespace where id = namespace_id offset 0);
-                select namespace_id from ingest_gc.owner where {owners} and not erased and gone_since < now() - interval '1 day'
-                """).with("owners", owners);
+                  and (gone_since is null) = not exists (select from public.namespace where id = namespace_id offset 0)
+                """)
+                .with("owners", owners)
+                .then(select(KNOWN_OWNER.NAMESPACE_ID)
+                        .from(KNOWN_OWNER)
+                        .where(
+                                owners,
+                                condition(KNOWN_OWNER.ERASED).not(),
+                                KNOWN_OWNER.GONE_SINCE.lt(ServerTime.ago(Duration.ofDays(1)))));
         List<String> gone = db.transaction(BRIEF, tx -> {
             beginStep.accept(tx);
             return find.list(tx, String.class);

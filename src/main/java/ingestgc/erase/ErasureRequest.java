@@ -11,10 +11,10 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Pause;
 import ingestgc.host.IdKind;
+import ingestgc.outbox.Claims;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Outbox;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -23,30 +23,27 @@ import java.util.TreeSet;
 /** {@code erase}: erases at once what we store of some jobs, namespaces or organizations. */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
+    private static final String REASON = "it was erased";
+
     /** The number of jobs whose records were erased, and of those that a hold preserved. */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 
     public Erased run(boolean dryRun, Deadline deadline) {
-        Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, "it was erased", dryRun);
-        try {
-            // The jobs that are named, or that the server would not delete, are not found again through their
-            // namespaces.
-            Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
-            List<String> namespaces = namespaces();
-            single.addAll(Rejections.jobsOf(db.under(REPORT), namespaces));
-            erasure.erase(single.stream());
-            Chunks.each(
-                    namespaces.stream(),
-                    1_000,
-                    some -> erasure.erase(erasure.jobsOf(some).filter(job -> !single.contains(job))));
-        } finally {
-            if (!dryRun) {
-                Outbox.awaitPrefetchedClaims(db);
-            }
-        }
+        Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, REASON, dryRun);
+        // The jobs that are named, or that the server would not delete, are not found again through their
+        // namespaces.
+        Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
+        List<String> namespaces = namespaces();
+        single.addAll(Rejections.jobsOf(db.under(REPORT), namespaces));
+        erasure.erase(single.stream());
+        Chunks.each(
+                namespaces.stream(),
+                1_000,
+                some -> erasure.erase(erasure.jobsOf(some).filter(job -> !single.contains(job))));
         if (!dryRun) {
             // The rejection of a job that is gone has no owner, so all of those are dropped.
             Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
+            Claims.awaitCancelled(db, REASON, deadline);
         }
         return new Erased(dryRun, erasure.erased, erasure.preserved);
     }

@@ -34,7 +34,8 @@ public final class Pause {
 
     /** Returns when every transaction has ended that could have missed a hold which is now committed. */
     static void awaitTransactionsInProgress(Database db) {
-        Sql.of("set local lock_timeout = 0; select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)")
+        Sql.of("set local lock_timeout = 0")
+                .then(Sql.of("select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)"))
                 .run(db.under(REPORT));
     }
 }

@@ -1,5 +1,6 @@
 package ingestgc.metrics;
 
+import static ingestgc.db.TransactionProfile.BRIEF;
 import static java.util.stream.Collectors.toMap;
 
 import ingestgc.batch.StopReason;
@@ -8,17 +9,19 @@ import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.RecoveryCounts;
 import ingestgc.db.SqlExecutor;
+import ingestgc.db.TransactionProfile;
+import ingestgc.dispatch.DeliveryCounts;
 import ingestgc.erase.Expiry;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
+import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.Failure;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.SweepResult;
-import ingestgc.webhook.DeliveryCounts;
-import ingestgc.webhook.WebhookBacklog;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
@@ -38,6 +41,9 @@ public final class Metrics {
     static final String LAST_RUN = "ingest_gc_last_run_timestamp_seconds";
 
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
+
+    /** Millions of deliveries take a busy server many seconds to count. */
+    private static final TransactionProfile COUNTING = BRIEF.withStatementTimeout(Duration.ofMinutes(1));
 
     /** The latest scheduled run, and whether this process made it. */
     record LastRun(RunReport report, Instant at, boolean own) {
@@ -98,16 +104,16 @@ public final class Metrics {
                 update(
                         RunStore.lastEnded(RunStore.recent(db, 2, true)),
                         RunStore.lastSuccess(db),
-                        new Protection(Pause.isOn(db), Holds.countByKind(db), Expiry.overdueSeconds(db)),
-                        WebhookBacklog.count(db));
+                        new Protection(Pause.isOn(db), Holds.countByKind(db), Expiry.overdueSeconds(db)));
+                WebhookBacklog.count(sql -> pool.transaction(COUNTING, tx -> tx.execute(sql)))
+                        .ifPresent(this::update);
             }
         } catch (DatabaseException e) {
             LOG.debug("the metrics were not refreshed: {}", e.getMessage());
         }
     }
 
-    private synchronized void update(
-            Optional<StoredRun> run, Optional<Instant> success, Protection known, Optional<WebhookBacklog> waiting) {
+    private synchronized void update(Optional<StoredRun> run, Optional<Instant> success, Protection known) {
         Optional<LastRun> stored = run.map(
                 one -> new LastRun(one.report(), Objects.requireNonNullElse(one.finishedAt(), one.startedAt()), false));
         // Our own last run may have lost the database before it was stored, so only another, later run replaces it.
@@ -116,7 +122,10 @@ public final class Metrics {
                 .or(() -> stored);
         lastSuccess = success;
         protection = Optional.of(known);
-        backlog = waiting;
+    }
+
+    private synchronized void update(WebhookBacklog waiting) {
+        backlog = Optional.of(waiting);
     }
 
     public synchronized String text(DeliveryCounts sent, boolean withLastRun) {

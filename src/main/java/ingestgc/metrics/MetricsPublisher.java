@@ -5,8 +5,8 @@ import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.connect.ConnectionSettings;
+import ingestgc.dispatch.DeliveryCounts;
 import ingestgc.metrics.Metrics.LastRun;
-import ingestgc.webhook.DeliveryCounts;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -15,10 +15,10 @@ import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
+import ingestgc.outbox.Claims;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.restore.CopyCheck.Mismatch;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.Outbox;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -72,6 +72,7 @@ public final class Restore {
 
     private final Database db;
     private final Request request;
+    private final Deadline deadline;
     private final Insertion insertion;
     private final Set<UUID> externalIds = new HashSet<>();
     /** The named jobs so far, since one may be given both with and without its prefix. */
@@ -90,6 +91,7 @@ public final class Restore {
     public Restore(Database db, Request request, Deadline deadline) {
         this.db = db;
         this.request = request;
+        this.deadline = deadline;
         this.insertion = new Insertion(db, request, deadline);
         request.chosen().requireKnownRun(db);
         CopyCheck.requireSettable(db, request.overrides());
@@ -98,20 +100,17 @@ public final class Restore {
     /** Failures are handed over as they come, so memory does not grow with them. */
     public void run(Consumer<NotRestored> notRestored) {
         failures = notRestored;
-        try {
-            Chunks.each(
-                    request.namesJobs()
-                            ? request.typedIds().stream()
-                            : request.chosen().jobIds(db),
-                    PAGE,
-                    page -> {
-                        restore(request.namesJobs() ? resolve(page) : page);
-                        finishThoseAlreadyBack();
-                    });
-        } finally {
-            if (insertion.inserted() + alreadyBack > 0 && !request.dryRun()) {
-                Outbox.awaitPrefetchedClaims(db);
-            }
+        Chunks.each(
+                request.namesJobs()
+                        ? request.typedIds().stream()
+                        : request.chosen().jobIds(db),
+                PAGE,
+                page -> {
+                    restore(request.namesJobs() ? resolve(page) : page);
+                    finishThoseAlreadyBack();
+                });
+        if (!request.dryRun()) {
+            Claims.awaitCancelled(db, RestoreTransaction.REASON, deadline);
         }
     }
 

@@ -7,9 +7,9 @@ import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
+import ingestgc.outbox.Outbox;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.rule.Rules;
-import ingestgc.webhook.Outbox;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -22,11 +22,13 @@ import java.util.Optional;
  */
 record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
         implements BatchRunner.Block {
+    static final String REASON = "the job was restored";
+
     /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(jobs));
-        return Outbox.withdraw(present, "the job was restored");
+        return Outbox.withdraw(present, REASON);
     }
 
     @Override

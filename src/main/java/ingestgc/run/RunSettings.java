@@ -4,9 +4,9 @@ import ingestgc.db.Database;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
+import ingestgc.outbox.WebhookSettings;
 import ingestgc.sweep.SweepSettings;
 import ingestgc.time.Deadline;
-import ingestgc.webhook.WebhookSettings;
 import java.time.Duration;
 
 /** Everything that a run needs to be told. */

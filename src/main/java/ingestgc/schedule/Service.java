@@ -5,9 +5,11 @@ import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.Pool;
+import ingestgc.dispatch.Dispatcher;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsServer;
+import ingestgc.metrics.Refresher;
 import ingestgc.run.Failure;
 import ingestgc.run.Preflight;
 import ingestgc.run.Run;
@@ -17,7 +19,6 @@ import ingestgc.schema.DatabaseIdentity;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.time.Futures;
-import ingestgc.webhook.Dispatcher;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.time.Instant;
@@ -41,6 +42,7 @@ public final class Service {
     private final RunSettings settings;
     private final Cancellation cancellation;
     private final Metrics metrics = new Metrics();
+    private final Refresher gauges;
     private volatile boolean sweepFailed;
     private volatile boolean deliveryFailed;
 
@@ -48,6 +50,7 @@ public final class Service {
         this.pool = pool;
         this.settings = settings;
         this.cancellation = cancellation;
+        this.gauges = new Refresher(() -> metrics.read(pool));
     }
 
     /** Returns after cancellation, when the run in progress has reported. */
@@ -140,9 +143,8 @@ public final class Service {
         return settings.database(pool, Deadline.never(cancellation));
     }
 
-    /** One at a time, so that scrapes take at most one connection. */
-    private synchronized String scrape(Dispatcher dispatcher) {
-        metrics.read(pool);
+    private String scrape(Dispatcher dispatcher) {
+        gauges.refresh();
         metrics.handover(dispatcher.handoverFailure().isPresent());
         return metrics.text(dispatcher.counts(), true);
     }

@@ -32,8 +32,9 @@ public final class Migrations {
     private static final Logger LOG = LoggerFactory.getLogger(Migrations.class);
 
     /** The key is "ingestgc" in ASCII. The lock ends with the transaction, so it is safe through a pooler. */
-    private static final Sql LOCK = Sql.of("""
-            set local lock_timeout = 0; select 1 from pg_advisory_xact_lock(x'696e676573746763'::bigint); set local lock_timeout = '1s'""");
+    private static final Sql LOCK = Sql.of("set local lock_timeout = 0")
+            .then(Sql.of("select 1 from pg_advisory_xact_lock(x'696e676573746763'::bigint)"))
+            .then(Sql.of("set local lock_timeout = '1s'"));
 
     /**
      * Gives new tables to the schema's owner. If an administrator ran the migration, the scheduled role could not use
@@ -48,10 +49,10 @@ public final class Migrations {
                 loop execute format('alter table %s owner to %s', made.name, made.owner); end loop;
             end $$""");
 
-    private static final Sql SEED = Sql.of("""
-            insert into ingest_gc.migration (version) select generate_series(1, {latest}) on conflict do nothing;
-            insert into ingest_gc.lease default values on conflict do nothing
-            """).with("latest", LATEST);
+    private static final Sql SEED = Sql.of(
+                    "insert into ingest_gc.migration (version) select generate_series(1, {latest}) on conflict do nothing")
+            .with("latest", LATEST)
+            .then(Sql.of("insert into ingest_gc.lease default values on conflict do nothing"));
 
     private Migrations() {}
 

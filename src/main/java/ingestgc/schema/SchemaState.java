@@ -1,11 +1,15 @@
 package ingestgc.schema;
 
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.inline;
+
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import java.util.List;
 import java.util.Optional;
+import org.jooq.Condition;
 
 /**
  * The state of the schema {@code ingest_gc}, as this role sees it. A command that writes upgrades the schema first. One
@@ -25,6 +29,10 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
         OUTDATED,
         READY
     }
+
+    /** For work that goes on for long: no newer release has upgraded the schema since it began. */
+    public static final Condition IS_NOT_NEWER =
+            condition("not exists (select from ingest_gc.migration where version > {0})", inline(Migrations.LATEST));
 
     /** The version is also in a comment, which any role can read and which logical replication does not copy. */
     private static final Sql CATALOG = Sql.of("""

@@ -1,8 +1,8 @@
 package ingestgc.settings;
 
 import ingestgc.input.PastedText;
+import ingestgc.sender.AddressPolicy;
 import ingestgc.time.Durations;
-import ingestgc.webhook.AddressPolicy;
 import java.math.BigInteger;
 import java.net.InetSocketAddress;
 import java.time.Duration;

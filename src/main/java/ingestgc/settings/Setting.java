@@ -2,7 +2,7 @@ package ingestgc.settings;
 
 import ingestgc.input.PastedText;
 import ingestgc.schedule.Schedule;
-import ingestgc.webhook.AddressPolicy;
+import ingestgc.sender.AddressPolicy;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;

@@ -12,10 +12,11 @@ import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
 import ingestgc.lease.Lease;
+import ingestgc.outbox.EventBody;
+import ingestgc.outbox.Subscriptions;
 import ingestgc.rule.Rules;
 import ingestgc.safety.SchemaHazards;
-import ingestgc.webhook.EventBody;
-import ingestgc.webhook.Subscriptions;
+import ingestgc.schema.SchemaState;
 import java.util.List;
 import java.util.Map;
 
@@ -38,6 +39,7 @@ public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implement
                 .with("sharedPauseLock", Pause.TAKE_SHARED_LOCK)
                 .with("watchTable", Sql.of(rules.watchedSince().isPresent() ? ", ingest_gc_watch.note" : ""))
                 .with("hazards", SchemaHazards.ALL)
+                .with("ourSchema", SchemaState.IS_NOT_NEWER)
                 .with("leaseHolder", Lease.HOLDER)
                 .with("paused", Pause.IS_ON)
                 .with("columnNames", JobColumns.NAMES)

@@ -179,7 +179,7 @@ class DatabaseUrlTest {
     }
 
     @ParameterizedTest
-    @CsvSource({"'', 5", "connect_timeout=30, 30", "connect_timeout=0, 300", "connectTimeout=2&loginTimeout=8.5, 9"})
+    @CsvSource({"'', 20", "connect_timeout=30, 30", "connect_timeout=0, 300", "connectTimeout=2&loginTimeout=8.5, 9"})
     void theUrlSetsTheLoginTimeout(String query, int seconds) {
         assertThat(parse("postgres://h/d?" + query).loginTimeout()).isEqualTo(Duration.ofSeconds(seconds));
     }

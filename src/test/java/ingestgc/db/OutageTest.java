@@ -3,14 +3,17 @@ package ingestgc.db;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.connect.DatabaseUrl;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
+import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
 import ingestgc.lab.Result;
+import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -114,11 +117,11 @@ class OutageTest extends Scenario {
             answer.await();
             exchange.sendResponseHeaders(200, -1);
         }));
-        Hold survey = proxy().hold("looked_at", () -> receiver.requests().size() == 1);
-        Running sweep = start("sweep --webhook-timeout 3s");
-        survey.await();
-
+        Hold settlement = proxy().hold("with settled as");
+        Running sweep = start("sweep");
         answer.countDown();
+        settlement.await();
+
         skipAhead();
         awaitRetry();
 
@@ -280,5 +283,17 @@ class OutageTest extends Scenario {
         assertThat(sweep.result().outcome()).isEqualTo("exit 3, error: 1 deleted, 0 skipped, 1 failed");
         assertThat(cli("status --json").at("lastRun/stop", "lastRun/error"))
                 .startsWith("error every batch would fail, even with no jobs: permission denied");
+    }
+
+    @Test
+    void anIdleConnectionOverASlowLinkIsNotTakenForDead() {
+        Proxy proxy = proxy();
+        Pool pool = own(new Pool(DatabaseUrl.parse(environment), 1, true));
+        Sql backend = Sql.of("select pg_backend_pid()");
+        int first = backend.one(pool.withoutRetries(), Integer.class);
+        proxy.delay(Duration.ofMillis(1_500));
+        Programs.pause(600);
+
+        assertThat(backend.one(pool.withoutRetries(), Integer.class)).isEqualTo(first);
     }
 }

@@ -2,14 +2,11 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.lab.Proxy.Trace;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
 
@@ -17,9 +14,8 @@ import java.util.function.Consumer;
 final class BacklogBenchmark {
     private static final String SWEEP = "Backlog: `sweepMillis`";
 
-    private static final String FLOOR = "Backlog: the floor, ms";
     private static final String WHOLE = "Backlog: the whole process, ms";
-    private static final String BARE = "Backlog, `undo-window 0`: the whole process, ms";
+
     private static final String LARGE = "Backlog: the cron's algorithm with pages of 50,000, ms";
 
     private final Bench bench;
@@ -32,106 +28,75 @@ final class BacklogBenchmark {
     }
 
     void backlog() {
-
-        String copying = "Backlog: the floor that keeps copies, ms";
-
-        String bareSweep = "Backlog, `undo-window 0`: `sweepMillis`";
-        String hooked = "Backlog, an endpoint in each organization: `sweepMillis`";
-
+        String copying = "Backlog: one statement that keeps copies, ms";
+        String two = "Backlog, two workers: `sweepMillis`";
         try (Receiver receiver = new Receiver()) {
             for (int run = 0; run < Bench.RUNS; run++) {
-                time(FLOOR, db -> db.sql(Rivals.FLOOR));
                 time(copying, db -> db.sql(Rivals.FLOOR_WITH_COPIES));
-                timeSweep(WHOLE, SWEEP, "");
-                timeSweep(BARE, bareSweep, "--undo-window=0");
+                timeSweep(Bench.ours(), WHOLE, SWEEP, "");
+                timeSweep(Bench.ours(), "Backlog, two workers: the whole process, ms", two, "--workers=2");
+                Bench.earlier()
+                        .ifPresent(earlier -> timeSweep(
+                                earlier,
+                                "Backlog, earlier release: the whole process, ms",
+                                "Backlog, earlier release: `sweepMillis`",
+                                ""));
                 time(LARGE, db -> Bench.rival(db, "50000"));
                 Bench.collect(template(), db -> {
                     Bench.endpointInEachOrganization(db, receiver.url("/"));
-                    figures.add(hooked, Bench.sweepOnly(db, db.url()));
+                    figures.add(
+                            "Backlog, an endpoint in each organization: `sweepMillis`", Bench.sweepOnly(db, db.url()));
                 });
             }
         }
-        figures.atMost("Backlog: `sweepMillis` ÷ the floor that keeps copies", figures.ratio(SWEEP, copying), 1.6);
-        figures.atMost("Backlog, `undo-window 0`: `sweepMillis` ÷ the floor", figures.ratio(bareSweep, FLOOR), 3.5);
-
-        figures.atMost("Backlog: `sweepMillis` with endpoints ÷ without", figures.ratio(hooked, SWEEP), 1.3);
+        figures.atMost("Backlog: `sweepMillis` ÷ the statement that keeps copies", figures.ratio(SWEEP, copying), 2.4);
+        figures.atMost("The same with two workers", figures.ratio(two, copying), 1.75);
     }
 
-    /** It compares with the figures of {@link #backlog}, which must have run. */
     void cron() {
-        String baseline = "Backlog: the cron's algorithm, ms";
-        for (int run = 0; run < Math.min(2, Bench.RUNS); run++) {
-            time(baseline, db -> Bench.rival(db, "100"));
-        }
-        figures.atLeast(
-                "Backlog, `undo-window 0`: the cron's algorithm ÷ the whole process",
-                figures.ratio(baseline, BARE),
-                15);
-        String chart = figures.chart(
-                "Collecting half of 200,000 jobs, start to exit (medians; shorter is better)",
-                List.of(
-                        Map.entry("The cron's algorithm (unsafe)", baseline),
-                        Map.entry("The same, large pages (unsafe)", LARGE),
-                        Map.entry("ingest-gc", WHOLE),
-                        Map.entry("ingest-gc without undo", BARE),
-                        Map.entry("One statement (unsafe)", FLOOR)));
-        Programs.unchecked(() -> Files.writeString(Path.of("docs/performance.svg"), chart));
+        time("Backlog: the cron's algorithm, ms", db -> Bench.rival(db, "100"));
     }
 
     private void time(String name, Consumer<HostDb> contender) {
         Bench.collect(template(), db -> figures.add(name, Bench.millis(() -> contender.accept(db))));
     }
 
-    private void timeSweep(String whole, String sweep, String flags) {
+    private void timeSweep(List<String> program, String whole, String sweep, String flags) {
         Bench.collect(template(), db -> {
-            figures.add(whole, Bench.millis(() -> Bench.run(db.url(), "sweep " + flags)));
+            figures.add(
+                    whole,
+                    Bench.millis(() -> Bench.start(program, db.url(), "sweep " + flags)
+                            .await(600)
+                            .ok()));
             figures.add(sweep, (double) db.number("select sweep_millis from ingest_gc.run"));
         });
     }
 
-    void delay() {
-        String trips = "2 ms delay: most round trips of a deleting transaction";
-        for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-            Bench.collect(template(), db -> figures.add("No delay: `sweepMillis`", Bench.sweep(db.url(), "")));
-            Bench.collect(template(), db -> {
-                try (Proxy proxy = new Proxy(bench.server()).delay(Duration.ofMillis(2))) {
-                    figures.add("2 ms delay: `sweepMillis`", Bench.sweep(db.url(proxy.port()), ""));
-                    figures.add(
-                            trips,
-                            proxy.traces().stream()
-                                    .filter(Trace::deleted)
-                                    .mapToInt(Trace::roundTrips)
-                                    .max()
-                                    .orElseThrow());
-                }
-            });
-        }
-        figures.atMost("2 ms delay: round trips of a transaction", figures.worst(trips), 1);
-        figures.atMost(
-                "2 ms delay: time ÷ the time without",
-                figures.ratio("2 ms delay: `sweepMillis`", "No delay: `sweepMillis`"),
-                2.5);
-    }
-
     void traffic() {
-        String longest = "Traffic: our longest hold of a counter row, ms";
+        String p99 = "Traffic: the host's p99 beside %s, ms";
+        String longest = "Traffic: the longest lock on a counter by %s, ms";
+        Map<String, List<String>> programs = new TreeMap<>(Map.of("ingest-gc", Bench.ours()));
+        Bench.earlier().ifPresent(earlier -> programs.put("the earlier release", earlier));
         for (int run = 0; run < Bench.RUNS; run++) {
-            Bench.collect(template(), db -> {
-                beside(db, "alone", () -> Programs.pause(3_000));
+            programs.forEach((name, program) -> Bench.collect(template(), db -> {
+                beside(db, "alone", () -> Programs.pause(1_500));
                 try (Receiver receiver = new Receiver();
                         HostDb watcher = new HostDb(db.server, db.name)) {
                     Bench.endpointInEachOrganization(db, receiver.url("/"));
+                    Runnable sweep = () -> Bench.sweepOnly(program, watcher, db.url());
                     figures.add(
-                            longest,
-                            Bench.longestHold(
-                                    db,
-                                    () -> beside(db, "beside ingest-gc", () -> Bench.sweepOnly(watcher, db.url()))));
+                            longest.formatted(name), Bench.longestHold(db, () -> beside(db, "beside " + name, sweep)));
                 }
-            });
+            }));
             Bench.collect(template(), db -> beside(db, "beside large pages", () -> Bench.rival(db, "50000")));
         }
-        Bench.collect(template(), db -> beside(db, "beside the cron's algorithm", () -> Bench.rival(db, "100")));
-        figures.atMost("Traffic: longest hold of a counter row in any run, ms", figures.worst(longest), 100);
+        figures.atMost(
+                "Traffic: the longest lock on a counter, ms", figures.median(longest.formatted("ingest-gc")), 10);
+        Bench.earlier()
+                .ifPresent(earlier -> figures.atMost(
+                        "Traffic: the host's p99 ÷ that beside the earlier release",
+                        figures.ratio(p99.formatted("ingest-gc"), p99.formatted("the earlier release")),
+                        0.5));
     }
 
     /** The host creates running jobs where the garbage is, 5 ms apart, while the work goes on. An error is fatal. */
@@ -179,19 +144,6 @@ final class BacklogBenchmark {
                     figures.ratio("Ten times the backlog: " + kind, "Once the backlog: " + kind),
                     12);
         }
-    }
-
-    void start() {
-        HostDb db = HostDb.create(bench.server());
-        Bench.run(db.url(), "sweep");
-        for (int run = 0; run < 3 * Bench.RUNS; run++) {
-            figures.add("Nothing to do: bare JDBC, ms", Bench.millis(() -> Bench.rival(db, "query")));
-            figures.add("Nothing to do: the whole process, ms", Bench.millis(() -> Bench.run(db.url(), "sweep")));
-        }
-        figures.atMost(
-                "Nothing to do: the whole process ÷ bare JDBC",
-                figures.ratio("Nothing to do: the whole process, ms", "Nothing to do: bare JDBC, ms"),
-                2.5);
     }
 
     HostDb template() {

@@ -7,11 +7,12 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.postgresql.Driver;
 
 /** What the benchmark's cases share: the server, the figures, and ways to run and watch the jar. */
-record Bench(Postgres server, Figures figures) {
+public record Bench(Postgres server, Figures figures) {
     /** The launcher's, which the rivals get too. */
     static final List<String> FLAGS =
             List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData");
@@ -43,6 +44,13 @@ record Bench(Postgres server, Figures figures) {
         return List.of(Installation.launcher().toString());
     }
 
+    /** The launcher of an earlier release, if {@code -Dearlier=PATH} names one. */
+    static Optional<List<String>> earlier() {
+        return Optional.of(System.getProperty("earlier", ""))
+                .filter(path -> !path.isEmpty())
+                .map(List::of);
+    }
+
     static Jar start(List<String> program, String url, String line) {
         return new Jar(
                 program,
@@ -61,8 +69,12 @@ record Bench(Postgres server, Figures figures) {
 
     /** The same, but it is killed once it has collected, and sends little. */
     static double sweepOnly(HostDb db, String url) {
-        run(db.url(), "migrate");
-        try (Jar jar = start(url, "sweep")) {
+        return sweepOnly(ours(), db, url);
+    }
+
+    static double sweepOnly(List<String> program, HostDb db, String url) {
+        start(program, db.url(), "migrate").await(600).ok();
+        try (Jar jar = start(program, url, "sweep")) {
             while (jar.isAlive() && db.count("ingest_gc.run where finished_at is not null") == 0) {
                 Programs.pause(200);
             }
@@ -89,7 +101,7 @@ record Bench(Postgres server, Figures figures) {
     }
 
     /** The buffers that the work reads from the matching tables and their indexes. */
-    static double buffers(HostDb db, String tables, Runnable work) {
+    public static double buffers(HostDb db, String tables, Runnable work) {
         stopAutovacuum(db);
         settle(db);
         db.sql("select pg_stat_reset()");
@@ -98,11 +110,6 @@ record Bench(Postgres server, Figures figures) {
         return (double) db.number("""
                 select coalesce(sum(heap_blks_read + heap_blks_hit + coalesce(idx_blks_read + idx_blks_hit, 0)), 0)
                 from pg_statio_user_tables where relname ~ ?""", tables);
-    }
-
-    static long commits(HostDb db) {
-        settle(db);
-        return db.number("select xact_commit from pg_stat_database where datname = current_database()");
     }
 
     /** A session reports its counts when it ends. */
@@ -119,7 +126,6 @@ record Bench(Postgres server, Figures figures) {
      * or, if the batch waited for an owner, from its start.
      */
     static double longestHold(HostDb db, Runnable sweep) {
-        run(db.url(), "migrate");
         db.sql("""
                 create table deletes (batch text default current_setting('ingest_gc.batch', true), written timestamptz default
                     case coalesce(current_setting('ingest_gc.awaited', true), current_setting('ingest_gc.owner_to_await', true)) when '{}' then clock_timestamp() else now() end);

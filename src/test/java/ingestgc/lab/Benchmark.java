@@ -21,12 +21,13 @@ public final class Benchmark {
         cases.put("backlog", backlog::backlog);
         cases.put("cron", backlog::cron);
         cases.put("traffic", backlog::traffic);
-        cases.put("delay", backlog::delay);
+
         cases.put("tenfold", backlog::tenfold);
         cases.put("shapes", new ShapeBenchmark(bench)::shapes);
         cases.put("waits", new WaitBenchmark(bench, backlog, bench.figures())::waits);
         SlowShapeBenchmark slow = new SlowShapeBenchmark(bench, backlog, bench.figures());
         cases.put("skew", slow::skew);
+        cases.put("busy", slow::busyOrganization);
         cases.put("statistics", slow::deadStatistics);
         cases.put("restore", slow::restore);
         cases.put("held", slow::heldUnderWatch);
@@ -39,10 +40,11 @@ public final class Benchmark {
         cases.put("webhooks", delivery::throughput);
         cases.put("snapshot", delivery::oldSnapshot);
         cases.put("limit", delivery::rateLimit);
+        cases.put("distance", delivery::distance);
         cases.put("hang", webhooks::hang);
         cases.put("retries", webhooks::retries);
         cases.put("endpoints", webhooks::endpoints);
-        cases.put("start", backlog::start);
+        cases.put("history", new HistoryBenchmark(bench, bench.figures())::history);
         List<String> chosen = args.length == 0 ? List.copyOf(cases.keySet()) : List.of(args);
         assertThat(cases.keySet()).containsAll(chosen);
         chosen.forEach(name -> cases.get(name).run());

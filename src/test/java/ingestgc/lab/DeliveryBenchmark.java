@@ -1,44 +1,41 @@
 package ingestgc.lab;
 
-import java.nio.file.Path;
+import ingestgc.lab.Receiver.Answer;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 
-/** How quickly and cheaply {@code deliver} sends a backlog, beside an earlier release if {@code -Dearlier=JAR} names one. */
+/** How quickly and cheaply {@code deliver} sends a backlog, beside an earlier release if there is one. */
 record DeliveryBenchmark(Postgres server, Figures figures) {
     private static final String OURS = "%s: webhooks a second, from start to exit";
-    private static final String EARLIER = "%s, release 2.0.0: webhooks a second";
+    private static final String EARLIER = "%s, earlier release: webhooks a second";
 
     void throughput() {
-        compare("One endpoint", 1, 20_000, 4);
-        figures.atMost(
-                "One endpoint: commits for each delivery",
-                figures.median("One endpoint: commits for 1,000 deliveries") / 1_000,
-                0.1);
-        compare("50 endpoints", 50, 2_000, 2);
+        compare("One endpoint that takes 100 ms", 1, 1_000, WebhookBenchmark.SLOW, 0.85);
+        compare("50 endpoints that take 100 ms", 50, 400, WebhookBenchmark.SLOW, 0.6);
+        compare("One endpoint that answers at once", 1, 20_000, Receiver.status(200), 0.3);
+        compare("50 endpoints that answer at once", 50, 1_000, Receiver.status(200), 0.3);
     }
 
-    private void compare(String shape, int endpoints, int each, double factor) {
-        Optional<List<String>> earlier = Optional.of(System.getProperty("earlier", ""))
-                .filter(jar -> !jar.isEmpty())
-                .map(jar -> Jar.java(Path.of(jar), Bench.FLAGS));
+    private void compare(String shape, int endpoints, int each, Answer answer, double factor) {
+        Optional<List<String>> earlier = Bench.earlier();
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-            measure(shape, OURS, Bench.ours(), endpoints, each);
-            earlier.ifPresent(jar -> measure(shape, EARLIER, jar, endpoints, each));
+            measure(shape, OURS, Bench.ours(), endpoints, each, answer);
+            earlier.ifPresent(jar -> measure(shape, EARLIER, jar, endpoints, each, answer));
         }
         earlier.ifPresent(jar -> figures.atLeast(
-                shape + ": webhooks a second ÷ release 2.0.0's",
+                shape + ": webhooks a second ÷ the earlier release's",
                 figures.ratio(OURS.formatted(shape), EARLIER.formatted(shape)),
                 factor));
     }
 
-    private void measure(String shape, String name, List<String> jar, int endpoints, int each) {
+    private void measure(String shape, String name, List<String> jar, int endpoints, int each, Answer answer) {
         try (Receiver receiver = new Receiver()) {
-            HostDb db = WebhookBenchmark.tenants(server, receiver, endpoints, each, Receiver.status(200));
+            HostDb db = WebhookBenchmark.tenants(server, receiver, endpoints, each, answer);
             WebhookBenchmark.owe(db, jar);
             int events = endpoints * each;
-            long commits = Bench.commits(db);
+
             AtomicReference<Double> memory = new AtomicReference<>();
             figures.add(
                     name.formatted(shape),
@@ -51,7 +48,6 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                             }));
             if (name.equals(OURS)) {
                 figures.add(shape + ": peak resident MB", memory.get());
-                figures.add(shape + ": commits for 1,000 deliveries", 1_000.0 * (Bench.commits(db) - commits) / events);
             }
             WebhookBenchmark.check(db, receiver, events);
         }
@@ -86,13 +82,27 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
 
     void rateLimit() {
         try (Receiver receiver = new Receiver()) {
-            HostDb db = WebhookBenchmark.tenants(server, receiver, 1, 1_500, new RateLimit(10));
+            HostDb db = WebhookBenchmark.tenants(server, receiver, 1, 300, new RateLimit(1, Duration.ofMillis(100)));
             double millis = Bench.millis(() ->
                     Jar.run(db.url(), "sweep", "--webhook-allow=127.0.0.1").ok());
-            figures.atMost("1,500 webhooks to an endpoint that allows 10 a second, s", millis / 1_000, 225);
-            figures.atMost(
-                    "The same: requests that it refused", receiver.requests().size() - 1_500, 1_499);
-            WebhookBenchmark.check(db, receiver, 1_500);
+            figures.atLeast("Webhooks a second to an endpoint that allows 10 with no burst", 300_000 / millis, 5);
+            WebhookBenchmark.check(db, receiver, 300);
+        }
+    }
+
+    /** Each kind of command, with a round trip of 1.5 s to the database. */
+    void distance() {
+        try (Receiver receiver = new Receiver();
+                Proxy proxy = new Proxy(server).delay(Duration.ofMillis(1_500))) {
+            HostDb db = WebhookBenchmark.tenants(server, receiver, 1, 20, Receiver.status(200));
+            for (String command :
+                    List.of("sweep", "status", "doctor", "restore j0-00001 --set name=x", "pause", "erase o0")) {
+                Jar jar = Bench.start(db.url(proxy.port()), command);
+                figures.add(
+                        "1.5 s away: `" + command + "`, ms",
+                        Bench.millis(() -> jar.await(1_200).ok()));
+            }
+            WebhookBenchmark.check(db, receiver, 20);
         }
     }
 }

@@ -2,16 +2,19 @@ package ingestgc.lab;
 
 import com.sun.net.httpserver.HttpExchange;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 
-/** A receiver that accepts so many requests in each second, and answers the others 429 with {@code Retry-After: 1}. */
+/** A receiver that accepts so many requests in any window of time, and answers the others 429 with {@code Retry-After: 1}. */
 public final class RateLimit implements Receiver.Answer {
-    private final int perSecond;
+    private final int requests;
+    private final Duration window;
     private final Deque<Long> accepted = new ArrayDeque<>();
 
-    public RateLimit(int perSecond) {
-        this.perSecond = perSecond;
+    public RateLimit(int requests, Duration window) {
+        this.requests = requests;
+        this.window = window;
     }
 
     @Override
@@ -20,7 +23,7 @@ public final class RateLimit implements Receiver.Answer {
     }
 
     private synchronized boolean admit() {
-        accepted.removeIf(at -> System.nanoTime() - at >= 1_000_000_000L);
-        return accepted.size() < perSecond && accepted.add(System.nanoTime());
+        accepted.removeIf(at -> System.nanoTime() - at >= window.toNanos());
+        return accepted.size() < requests && accepted.add(System.nanoTime());
     }
 }

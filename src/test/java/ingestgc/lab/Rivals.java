@@ -10,7 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 
-/** What the jar is measured against, in bare JDBC. None is safe. Arguments: a page size or "query", and a URL. */
+/** What the jar is measured against, in bare JDBC. None is safe. Arguments: a page size and a URL. */
 public final class Rivals {
     private static final String FROM = "ingest_job j, namespace n, organization o";
     private static final String RULE = """
@@ -23,7 +23,7 @@ public final class Rivals {
     static final String ANTI_JOIN = "select j.id from " + FROM + " where " + RULE;
 
     /** One statement that deletes everything and lowers the counters. */
-    static final String FLOOR = """
+    private static final String FLOOR = """
             with gone as (%s returning n.id as n, o.id as o),
             namespaces as (update namespace set "totalIngestJobs" = "totalIngestJobs" - jobs, "updatedAt" = now() at time zone 'UTC'
                            from (select n, count(*) as jobs from gone group by n) counted where id = n)
@@ -41,11 +41,7 @@ public final class Rivals {
 
     public static void main(String[] args) throws SQLException {
         try (Connection connection = DriverManager.getConnection(args[1])) {
-            if (args[0].equals("query")) {
-                connection.createStatement().execute("select 1");
-            } else {
-                cron(connection, Integer.parseInt(args[0]));
-            }
+            cron(connection, Integer.parseInt(args[0]));
         }
     }
 

@@ -44,6 +44,36 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         });
     }
 
+    /** Sixteen clients keep one organization's row locked, and a quiet one has jobs with later ids. */
+    void busyOrganization() {
+        HostDb db = HostDb.create(bench.server()).namespace("busy", "busy").namespace("quiet", "quiet");
+        db.jobs("a", 60_000, "busy");
+        db.jobs("z", 20_000, "quiet");
+        CompletableFuture<Result> sweep = CompletableFuture.supplyAsync(
+                () -> Bench.run(db.url(), "sweep --max-duration=60s"), task -> new Thread(task).start());
+        for (int i = 0; i < 16; i++) {
+            new Thread(() -> {
+                        try (HostDb client = new HostDb(db.server, db.name)) {
+                            while (!sweep.isDone()) {
+                                client.sql(
+                                        "update organization set name = name where id = 'busy'; select pg_sleep(0.01)");
+                            }
+                        }
+                    })
+                    .start();
+        }
+        sweep.join();
+        figures.atLeast(
+                "A busy organization: the quiet one's jobs collected in 60 s",
+                20_000.0 - db.count("ingest_job where id > 'z'"),
+                20_000);
+        figures.atLeast(
+                "A busy organization: its own jobs collected in 60 s",
+                60_000.0 - db.count("ingest_job where id < 'z'"),
+                2_000);
+        assertThat(db.drift()).isEmpty();
+    }
+
     private void compare(String shape, HostDb template, double usual, double limit, ToDoubleFunction<HostDb> sweep) {
         String name = shape + ": `sweepMillis` for 1,000 jobs";
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {

@@ -15,12 +15,7 @@ record WaitBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures) {
                 figures.add("40 ms away: `sweepMillis`", Bench.sweep(db.url(proxy.port()), ""));
             }
         });
-        // With one worker, no other batch competes for the two cores or for the log while the counters are locked.
-        measure("40 ms away, one worker", db -> {
-            try (Proxy proxy = new Proxy(bench.server()).delay(Duration.ofMillis(40))) {
-                Bench.sweep(db.url(proxy.port()), "--workers=1");
-            }
-        });
+
         measure("frozen again and again", db -> {
             try (Proxy proxy = new Proxy(bench.server()).delay(Duration.ofMillis(40));
                     HostDb watcher = new HostDb(db.server, db.name)) {

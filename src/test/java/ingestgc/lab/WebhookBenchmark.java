@@ -10,16 +10,17 @@ record WebhookBenchmark(Postgres server, Figures figures) {
     private static final int ENDPOINTS = 50;
     private static final int RUNS = Math.min(2, Bench.RUNS);
 
+    static final Answer SLOW = (request, exchange) -> {
+        Thread.sleep(100);
+        exchange.sendResponseHeaders(200, -1);
+    };
+
     void hang() {
-        Answer slow = (request, exchange) -> {
-            Thread.sleep(100);
-            exchange.sendResponseHeaders(200, -1);
-        };
         String name = "Endpoints of 100 ms: webhooks a second, %s one that hangs";
         for (int run = 0; run < 2 * RUNS; run++) {
             boolean hanging = run % 2 == 1;
             try (Receiver receiver = new Receiver()) {
-                HostDb db = queue(receiver, 400, slow, hanging);
+                HostDb db = queue(receiver, 400, SLOW, hanging);
                 try (Jar jar = deliver(db)) {
                     while (jar.isAlive() && db.count("ingest_gc.delivery where finished_at is not null") < 20_000) {
                         Programs.pause(500);

@@ -73,8 +73,10 @@ class RestoreTraceTest extends Scenario {
         Running sweep = start("sweep");
         until(() -> receiver.requests().size() == 1);
 
-        cli("restore late --hold").ok();
+        Running restore = start("restore late --hold");
+        until(() -> db.survivors().contains("late"));
         restored.countDown();
+        restore.result().ok();
         sweep.result().ok();
 
         assertThat(deliveries()).containsExactly("delivered 1 the job was restored");

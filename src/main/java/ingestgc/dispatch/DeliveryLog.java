@@ -1,0 +1,80 @@
+package ingestgc.dispatch;
+
+import ingestgc.outbox.DeliveryState;
+import ingestgc.outbox.Settlement;
+import ingestgc.sender.Outcome;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Counts what a dispatcher has done. Its log has one line for each endpoint and reason, however many deliveries met it. */
+final class DeliveryLog {
+    private static final Logger LOG = LoggerFactory.getLogger(DeliveryLog.class);
+
+    private record Line(String endpoint, DeliveryState state, String reason) {}
+
+    private final Map<Line, Integer> unlogged = new LinkedHashMap<>();
+    private final Map<DeliveryState, Long> entered = new EnumMap<>(DeliveryState.class);
+    private long deferred;
+    private Optional<String> handoverFailure = Optional.empty();
+
+    synchronized DeliveryCounts counts() {
+        return new DeliveryCounts(
+                count(DeliveryState.DELIVERED),
+                count(DeliveryState.HANDED_OVER),
+                count(DeliveryState.PENDING),
+                deferred,
+                count(DeliveryState.PARKED),
+                count(DeliveryState.CANCELLED));
+    }
+
+    private long count(DeliveryState state) {
+        return entered.getOrDefault(state, 0L);
+    }
+
+    synchronized Optional<String> handoverFailure() {
+        return handoverFailure;
+    }
+
+    synchronized void add(List<Settlement> settlements) {
+        for (Settlement one : settlements) {
+            if (!one.undoesClaim()) {
+                add(one.claim().endpoint(), one.state(), one.reason(), 1);
+                handoverFailure = handoverFailure.filter(failure -> one.state() != DeliveryState.HANDED_OVER);
+            } else if (one.attempt().outcome() instanceof Outcome.Deferred) {
+                deferred++;
+                handoverFailure = Optional.of("webhooks were not handed over, and stay pending: " + one.reason());
+                LOG.warn("a webhook was not handed over, and stays pending: {}", one.reason());
+            }
+        }
+    }
+
+    /** A failed hand-over no longer matters once its delivery was cancelled, or taken by another process. */
+    synchronized void clearHandoverFailure() {
+        handoverFailure = Optional.empty();
+    }
+
+    /** Adds deliveries that entered this state. */
+    synchronized void add(String endpoint, DeliveryState state, String reason, int count) {
+        entered.merge(state, (long) count, Long::sum);
+        if (!reason.isEmpty()) {
+            unlogged.merge(new Line(endpoint, state, reason), count, Integer::sum);
+        }
+    }
+
+    synchronized void flush() {
+        unlogged.forEach((line, count) -> {
+            String deliveries = count + (count == 1 ? " delivery" : " deliveries");
+            if (line.state() == DeliveryState.PENDING) {
+                LOG.info("will try {} to endpoint {} again: {}", deliveries, line.endpoint(), line.reason());
+            } else {
+                LOG.warn("{} {} to endpoint {}: {}", line.state().label(), deliveries, line.endpoint(), line.reason());
+            }
+        });
+        unlogged.clear();
+    }
+}

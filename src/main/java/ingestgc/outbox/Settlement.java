@@ -1,0 +1,85 @@
+package ingestgc.outbox;
+
+import ingestgc.sender.Outcome;
+import ingestgc.sender.Outcome.Deferred;
+import ingestgc.sender.Outcome.Delivered;
+import ingestgc.sender.Outcome.Failed;
+import ingestgc.sender.Outcome.HandedOver;
+import ingestgc.sender.Outcome.Rejected;
+import ingestgc.sender.Outcome.Throttled;
+import ingestgc.time.Durations;
+import java.time.Duration;
+
+/**
+ * What an attempt means for its delivery: the retry policy.
+ *
+ * @param outcome the attempt's stored outcome
+ * @param state the delivery's next state
+ * @param retryIn the wait until a pending delivery is due again
+ * @param uncounted whether the attempt does not count towards {@code webhook-max-attempts}
+ */
+public record Settlement(
+        Attempt attempt,
+        String outcome,
+        int status,
+        DeliveryState state,
+        String reason,
+        Duration retryIn,
+        boolean uncounted) {
+
+    /** An endpoint that asks us to slow down gets at least this long. */
+    static final Duration SHORTEST_THROTTLE = Duration.ofSeconds(1);
+
+    public static Settlement of(Attempt attempt, WebhookSettings settings) {
+        Outcome outcome = attempt.outcome();
+        Claim claim = attempt.claim();
+        Duration none = Duration.ZERO;
+        DeliveryState afterFailure =
+                claim.attemptsUsed() < settings.maxAttempts() ? DeliveryState.PENDING : DeliveryState.PARKED;
+        if (outcome instanceof Delivered delivered) {
+            return new Settlement(attempt, "delivered", delivered.status(), DeliveryState.DELIVERED, "", none, false);
+        } else if (outcome instanceof HandedOver) {
+            return new Settlement(attempt, "handed-over", 0, DeliveryState.HANDED_OVER, "", none, false);
+        } else if (outcome instanceof Rejected rejected) {
+            return new Settlement(
+                    attempt, "rejected", rejected.status(), DeliveryState.PARKED, rejected.reason(), none, false);
+        } else if (outcome instanceof Failed failed) {
+            Duration wait =
+                    Durations.max(settings.backoff().after(claim.attemptsUsed()), settings.capped(failed.retryAfter()));
+            return new Settlement(attempt, "failed", failed.status(), afterFailure, failed.reason(), wait, false);
+        } else if (outcome instanceof Throttled throttled) {
+            // A probe goes to an endpoint that has stopped accepting anything, so that attempt counts.
+            return new Settlement(
+                    attempt,
+                    "failed",
+                    throttled.status(),
+                    claim.probe() ? afterFailure : DeliveryState.PENDING,
+                    "HTTP " + throttled.status(),
+                    Durations.max(SHORTEST_THROTTLE, settings.capped(throttled.retryAfter())),
+                    !claim.probe());
+        } else if (outcome instanceof Deferred deferred) {
+            return new Settlement(attempt, "", 0, DeliveryState.PENDING, deferred.reason(), none, true);
+        } else if (outcome instanceof Outcome.NotStarted) {
+            return new Settlement(attempt, "", 0, DeliveryState.PENDING, "", none, true);
+        }
+        boolean stale = outcome instanceof Outcome.Stale;
+        boolean uncounted = stale || settings.handover().isPresent();
+        return new Settlement(
+                attempt,
+                "unknown",
+                0,
+                uncounted ? DeliveryState.PENDING : afterFailure,
+                stale ? "the receiver had closed the connection" : "stopped before the answer came",
+                none,
+                uncounted);
+    }
+
+    public Claim claim() {
+        return attempt.claim();
+    }
+
+    /** The endpoint was never tried, so no attempt is stored. */
+    public boolean undoesClaim() {
+        return attempt.outcome() instanceof Deferred || attempt.outcome() instanceof Outcome.NotStarted;
+    }
+}

@@ -1,0 +1,146 @@
+package ingestgc.outbox;
+
+import static ingestgc.db.TransactionProfile.BRIEF;
+import static java.util.stream.Collectors.groupingBy;
+
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
+import ingestgc.sender.Outcome;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.UUID;
+
+/** Stores the attempts that have ended, and what they say of their endpoints, in one transaction. */
+public final class Settlements {
+    /**
+     * A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that
+     * reason, which bars a replay.
+     */
+    private static final String STORE_SUCCESSES = """
+            with settled as (
+                update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
+                from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*)
+            update ingest_gc.delivery d
+            set state = s.state, claim = nullif(d.claim, s.token), ready = false, finished_at = now(), task_run = nullif(s.run, ''),
+                reason = case when d.state in ('cancelled', 'delivered', 'handed-over') then nullif(d.reason, {deleted}) end
+            from settled s where d.id = s.id
+            """;
+
+    /**
+     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked. An attempt is settled once, so repeating this after a lost
+     * COMMIT counts nothing against an endpoint twice. It returns the indexes of those that it settled.
+     */
+    private static final String STORE_FAILURES = """
+            with settled as (
+                update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
+                from {failures} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*),
+            deliveries as (
+                update ingest_gc.delivery d
+                set state = case d.state when 'pending' then s.state else d.state end,
+                    reason = case d.state when 'pending' then s.reason else d.reason end, claim = null, due_at = now() + s.retry_in,
+                    ready = d.state = 'pending' and s.state = 'pending' and s.retry_in = '0',
+                    uncounted_attempts = d.uncounted_attempts + s.uncounted::int
+                from settled s where d.id = s.id and (d.claim = s.token) is true)
+            select index from settled
+            """;
+
+    /** A settlement as the statements see it. The id is the delivery's, and the run is that of a hand-over. */
+    private record Row(
+            int index,
+            long id,
+            int number,
+            UUID token,
+            long millis,
+            String outcome,
+            int status,
+            DeliveryState state,
+            String reason,
+            Duration retryIn,
+            boolean uncounted,
+            String run) {
+        static Row of(int index, Settlement one) {
+            Claim claim = one.attempt().claim();
+            String run = one.attempt().outcome() instanceof Outcome.HandedOver accepted ? accepted.run() : "";
+            return new Row(
+                    index,
+                    claim.delivery(),
+                    claim.attempt(),
+                    claim.token(),
+                    one.attempt().took().toMillis(),
+                    one.outcome(),
+                    one.status(),
+                    one.state(),
+                    one.reason(),
+                    one.retryIn(),
+                    one.uncounted(),
+                    run);
+        }
+    }
+
+    private Settlements() {}
+
+    public static void store(Database db, List<Settlement> all, WebhookSettings settings) {
+        List<Row> undone = new ArrayList<>();
+        List<Row> successes = new ArrayList<>();
+        List<Row> failures = new ArrayList<>();
+        for (int i = 0; i < all.size(); i++) {
+            Settlement one = all.get(i);
+            (one.undoesClaim() ? undone : one.attempt().outcome().isSuccess() ? successes : failures)
+                    .add(Row.of(i, one));
+        }
+        db.transaction(BRIEF, tx -> {
+            List<Integer> counted =
+                    new ArrayList<>(successes.stream().map(Row::index).toList());
+            if (!undone.isEmpty()) {
+                Claims.undo(Sql.table(Row.class, undone)).run(tx);
+            }
+            if (!failures.isEmpty()) {
+                counted.addAll(Sql.of(STORE_FAILURES)
+                        .with("failures", Sql.table(Row.class, failures))
+                        .list(tx, Integer.class));
+            }
+            Sql storeSuccesses = Sql.of(STORE_SUCCESSES)
+                    .with("successes", Sql.table(Row.class, successes))
+                    .with("deleted", UnusableEndpoints.DELETED);
+            updateEndpoints(
+                    tx,
+                    storeSuccesses,
+                    counted.stream().map(index -> all.get(index).attempt()).toList(),
+                    settings);
+            return true;
+        });
+    }
+
+    /** The first statement shares a round trip with the read, after which a healthy endpoint needs no other. */
+    private static void updateEndpoints(SqlExecutor tx, Sql first, List<Attempt> attempts, WebhookSettings settings) {
+        Map<String, List<Attempt>> rounds =
+                attempts.stream().collect(groupingBy(attempt -> attempt.claim().endpoint()));
+        Sql read = Sql.of("""
+                select asked, now(), e.* from unnest({ids}) asked
+                left join lateral (select * from ingest_gc.endpoint where id = asked for update) e on true""").with("ids", rounds.keySet());
+        Map<String, EndpointState> changed = new TreeMap<>();
+        Instant now = Instant.EPOCH;
+        for (org.jooq.Record row : tx.execute(first.then(read)).rows()) {
+            now = row.get("now", Instant.class);
+            List<Attempt> round = Objects.requireNonNull(rounds.get(row.get("asked", String.class)));
+            EndpointState stored = Endpoints.state(row);
+            // A restricted endpoint was kept from other processes until this round's claims would expire.
+            EndpointState before =
+                    stored.waitUntil().equals(round.get(0).claim().expiresAt()) ? stored.withoutWait() : stored;
+            EndpointState after =
+                    before.after(round.stream().map(Attempt::outcome).toList(), now, settings);
+            if (!stored.equals(EndpointState.HEALTHY) || !after.isHealthyAt(now)) {
+                changed.put(row.get("asked", String.class), after);
+            }
+        }
+        if (!changed.isEmpty()) {
+            Endpoints.store(changed, now).run(tx);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+package ingestgc.outbox;
+
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.DELIVERY;
+import static ingestgc.db.Tables.VANISHED;
+import static org.jooq.impl.DSL.condition;
+import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.insertInto;
+import static org.jooq.impl.DSL.select;
+
+import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.Chunks;
+import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.ServerTime;
+import ingestgc.db.Sql;
+import ingestgc.outbox.Endpoints.Endpoint;
+import ingestgc.time.Deadline;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
+
+/**
+ * Cancels or parks the deliveries of endpoints that were deleted, disabled or given up on. If a deleted endpoint comes
+ * back, its deliveries are pending again.
+ */
+public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener, Deadline deadline) {
+    /** Is told how many of an endpoint's deliveries entered a state. */
+    public interface Listener {
+        void changed(String endpoint, DeliveryState state, String reason, int count);
+    }
+
+    static final String DELETED = "the endpoint was deleted";
+
+    /**
+     * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
+     * that the endpoint is back.
+     */
+    private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
+
+    /** The delivery is pending again if its endpoint comes back now. */
+    static final Condition REVIVABLE = DSL.and(
+            DeliveryState.isAnyOf(DeliveryState.CANCELLED),
+            DELIVERY.FINISHED_AT.gt(ServerTime.ago(REVIVAL_WINDOW)),
+            DELIVERY.REASON.eq(DELETED));
+
+    /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
+    public void cancelOrPark(Endpoint endpoint) {
+        DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
+        Condition unsent = endpoint.deleted() ? DeliveryState.IS_WAITING : DeliveryState.isAnyOf(DeliveryState.PENDING);
+        String reason = String.valueOf(endpoint.unusableReason());
+        if (endpoint.deleted()) {
+            Sql.of(insertInto(VANISHED)
+                            .set(VANISHED.ENDPOINT_ID, endpoint.id())
+                            .onConflict(VANISHED.ENDPOINT_ID)
+                            .doUpdate()
+                            .set(VANISHED.AT, NOW))
+                    .run(db);
+        }
+        Function<Condition, Sql> change = chosen -> next.enter(chosen, Map.of(DELIVERY.REASON, reason));
+        if (changeAll(endpoint.id(), unsent, change, count -> listener.changed(endpoint.id(), next, reason, count))) {
+            // Later events start with a clean record.
+            Endpoints.reset(endpoint.id()).run(db);
+        }
+    }
+
+    /** Does that for every unusable endpoint which has deliveries in this state, whether they are due or not. */
+    public void review(DeliveryState state) {
+        Stream<String> ids = KeysetPager.rows(
+                Endpoints.PAGE,
+                last -> deadline.isOver()
+                        ? List.of()
+                        : Endpoints.idsWith(DeliveryState.isAnyOf(state), last.orElse(""))
+                                .list(db, String.class));
+        Predicate<Endpoint> unusable =
+                state == DeliveryState.PARKED ? Endpoint::deleted : one -> one.unusableReason() != null;
+        Chunks.each(
+                ids,
+                Endpoints.PAGE,
+                page -> Endpoints.read(db, page).stream().filter(unusable).forEach(this::cancelOrPark));
+    }
+
+    /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
+    public void revive() {
+
+        Condition isBack = condition("""
+                exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
+                        where w.id = endpoint_id offset 0)""");
+        List<String> back = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(ServerTime.ago(REVIVAL_WINDOW))))
+                .then(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
+                .list(db, String.class);
+
+        Function<Condition, Sql> restart =
+                chosen -> DeliveryState.restart(chosen, Map.of(DELIVERY.REASON, DSL.castNull(String.class)));
+        for (String id : back) {
+            if (changeAll(id, REVIVABLE, restart, count -> {})) {
+                Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id))).run(db);
+            }
+        }
+    }
+
+    /** Changes these deliveries of an endpoint in steps. Returns false if the deadline came first. */
+    private boolean changeAll(String endpoint, Condition which, Function<Condition, Sql> change, IntConsumer changed) {
+        IntFunction<Condition> some = limit -> Sql.among(
+                DELIVERY.ID,
+                select(DELIVERY.ID)
+                        .from(DELIVERY)
+                        .where(which, DELIVERY.ENDPOINT_ID.eq(endpoint))
+                        .limit(limit)
+                        .forUpdate());
+        AdaptiveSteps steps = AdaptiveSteps.ofAtMost(5_000);
+        while (!deadline.isOver()) {
+            int count = steps.next(limit -> change.apply(some.apply(limit)).run(db));
+            if (count == 0) {
+                return true;
+            }
+            changed.accept(count);
+        }
+        return false;
+    }
+}

@@ -1,0 +1,168 @@
+package ingestgc.outbox;
+
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.DELIVERY;
+import static ingestgc.db.Tables.EVENT;
+import static ingestgc.db.TransactionProfile.REPORT;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
+import static org.jooq.impl.DSL.coalesce;
+import static org.jooq.impl.DSL.noCondition;
+import static org.jooq.impl.DSL.select;
+
+import com.fasterxml.jackson.annotation.JsonProperty;
+import ingestgc.db.Chunks;
+import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
+import ingestgc.hold.Pause;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jooq.Condition;
+import org.jooq.Field;
+import org.jooq.Query;
+import org.jooq.Table;
+import org.jooq.impl.DSL;
+import org.jspecify.annotations.Nullable;
+
+/** What an operator sees of waiting deliveries, and does about them. The scope is a condition on their events e. */
+public record WaitingDeliveries(Database db, Condition scope) {
+    private static final int PAGE = 5_000;
+    private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
+
+    /** Those that are parked, and the pending ones that wait or have used attempts, unless their claim still stands. */
+    private static final Condition RETRIABLE = PARKED.or(DSL.and(
+            DeliveryState.isAnyOf(DeliveryState.PENDING),
+            DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW)),
+            DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.UNCOUNTED_ATTEMPTS))));
+
+    public record Delivery(String id, int attempts, String reason, String endpoint, String job) {
+        public long number() {
+            return Long.parseLong(id);
+        }
+    }
+
+    /** One endpoint's waiting deliveries, with their commonest reason. */
+    public record Summary(
+            String id,
+            @Nullable String organization,
+            long pending,
+            long parked,
+            @JsonProperty("pausedUntil") @Nullable Instant waitsUntil,
+            @Nullable Instant nextAttemptAt,
+            String reason) {}
+
+    /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
+    public record Choice(List<Long> ids, List<String> endpoints) {
+        private Condition condition() {
+            return ids.isEmpty() && endpoints.isEmpty()
+                    ? noCondition()
+                    : Sql.among(DELIVERY.ID, ids).or(Sql.among(DELIVERY.ENDPOINT_ID, endpoints));
+        }
+    }
+
+    /** The second count is of the endpoints whose circuit breaker or rate limit was making them wait. */
+    public record Retried(
+            long retried, @JsonProperty("pausesLifted") long waitsEnded) {}
+
+    /** The worst endpoints first. */
+    public List<Summary> byEndpoint() {
+        return Sql.of("""
+                select waiting.*, wait_until as waits_until,
+                       case when pending > 0 then greatest(due_at, wait_until, now()) end as next_attempt_at
+                from (select endpoint_id as id, max(organization_id) as organization,
+                             count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
+                             min(due_at) filter (where state = 'pending') as due_at,
+                             coalesce(mode() within group (order by reason), '') as reason
+                      from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id
+                      where state in ('pending', 'parked') and {scope} group by endpoint_id) waiting
+                     left join ingest_gc.endpoint using (id)
+                order by parked desc, pending desc, id
+                """).with("scope", scope).list(db.under(REPORT), Summary.class);
+    }
+
+    /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
+    public Stream<Delivery> parked(Choice choice) {
+        return list(choice, PARKED);
+    }
+
+    /** The same for those that are parked or pending. */
+    public Stream<Delivery> waiting(Choice choice) {
+        return list(choice, DeliveryState.IS_WAITING);
+    }
+
+    private Stream<Delivery> list(Choice choice, Condition states) {
+        Field<String> reason = coalesce(DELIVERY.REASON, "").as("reason");
+        return KeysetPager.rows(PAGE, last -> {
+            Query page = select(
+                            DELIVERY.ID,
+                            DELIVERY.ATTEMPTS,
+                            reason,
+                            DELIVERY.ENDPOINT_ID.as("endpoint"),
+                            EVENT.JOB_ID.as("job"))
+                    .from(withEvents())
+                    .where(states, choice.condition(), scope)
+                    .orderBy(DELIVERY.ID)
+                    .seek(last.map(Delivery::number).orElse(0L))
+                    .limit(PAGE);
+            return Sql.of(page).list(db.under(REPORT), Delivery.class);
+        });
+    }
+
+    /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
+    public Retried retry(Choice choice) {
+        Query endpoints = select(DELIVERY.ENDPOINT_ID)
+                .from(withEvents())
+                .where(DeliveryState.IS_WAITING, choice.condition(), scope);
+        List<Boolean> wereWaiting = Sql.of(
+                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning wait_until > now() or failures >= {toOpen}")
+                .with("toOpen", EndpointState.FAILURES_TO_OPEN)
+                .with("endpoints", endpoints)
+                .list(db.under(REPORT), Boolean.class);
+        // A new generation has a new idempotency key, without which Agentset's task API would repeat its old answer.
+        Field<Integer> generation =
+                DSL.when(PARKED, DELIVERY.GENERATION.plus(1)).otherwise(DELIVERY.GENERATION);
+        long retried = inPages(choice, RETRIABLE, (tx, page) -> {
+            Condition unchanged = page.and(Sql.filterOnly(RETRIABLE));
+            return DeliveryState.restart(unchanged, Map.of(DELIVERY.GENERATION, generation))
+                    .run(tx);
+        });
+        return new Retried(retried, Collections.frequency(wereWaiting, true));
+    }
+
+    /** Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it. */
+    public long forget(Choice choice) {
+        Sql eraseBodies = Sql.of("""
+                update ingest_gc.event e set body = null
+                where id = any(array(select event_id from ingest_gc.delivery where {forgotten})) and not {held} and not exists (
+                    select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
+                    and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
+                """).with("held", ON_HOLD.row("e"));
+        return inPages(choice, PARKED, (tx, page) -> {
+            int forgotten = DeliveryState.FORGOTTEN.enter(page, Map.of()).run(tx);
+            eraseBodies.with("forgotten", page).run(tx);
+            return forgotten;
+        });
+    }
+
+    /** Changes each page of deliveries in one transaction, which {@code hold} waits for, and adds up the changes. */
+    private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
+        LongAdder changed = new LongAdder();
+        Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {
+            Pause.TAKE_SHARED_LOCK.run(tx);
+            return change.apply(tx, Sql.among(DELIVERY.ID, ids));
+        }));
+        Chunks.each(list(choice, states).map(Delivery::number), PAGE, changePage);
+        return changed.sum();
+    }
+
+    private static Table<?> withEvents() {
+        return DELIVERY.join(EVENT).on(EVENT.ID.eq(DELIVERY.EVENT_ID));
+    }
+}

@@ -1,0 +1,138 @@
+package ingestgc.sender;
+
+import ingestgc.sender.Outcome.Deferred;
+import ingestgc.sender.Outcome.HandedOver;
+import ingestgc.sender.Outcome.Rejected;
+import ingestgc.time.Backoff;
+import ingestgc.time.Durations;
+import ingestgc.time.TokenBucket;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.concurrent.atomic.AtomicInteger;
+import okhttp3.MediaType;
+import okhttp3.OkHttpClient;
+import okhttp3.Request;
+import okhttp3.RequestBody;
+import okhttp3.Response;
+import org.jooq.JSON;
+import tools.jackson.core.JacksonException;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
+import tools.jackson.databind.util.RawValue;
+
+/** Hands a delivery to Agentset's {@code send-webhook} task, which then signs it, sends it, retries it and logs it. */
+public final class AgentsetSender implements Sender {
+    private static final MediaType JSON = MediaType.get("application/json");
+    private static final int LARGEST_REQUEST = 3 << 20;
+    private static final int LARGEST_ANSWER = 16 << 10;
+    private static final Backoff BACKOFF = new Backoff(Duration.ofSeconds(1), 2, Duration.ofMinutes(1));
+    private static final Duration LONGEST_WAIT = Duration.ofHours(1);
+
+    private final TaskApi api;
+    private final OkHttpClient http;
+    private final TokenBucket rateLimit;
+    private final AtomicInteger failuresInARow = new AtomicInteger();
+
+    public AgentsetSender(TaskApi api, Duration timeout) {
+        this.api = api;
+        this.rateLimit = new TokenBucket(api.rate());
+        // A redirect would take the endpoint's secret to another address.
+        this.http = new OkHttpClient.Builder()
+                .followRedirects(false)
+                .callTimeout(timeout)
+                .readTimeout(Duration.ZERO)
+                .build();
+    }
+
+    @Override
+    public Outcome send(Message message) {
+        byte[] body = body(message);
+        if (body.length > LARGEST_REQUEST) {
+            return new Rejected(0, "the body is larger than the 3 MB that Agentset's task API takes");
+        }
+        Request request = new Request.Builder()
+                .url(api.url()
+                        .newBuilder()
+                        .addPathSegments("api/v1/tasks/send-webhook/trigger")
+                        .build())
+                .header("Authorization", "Bearer " + api.key())
+                .post(RequestBody.create(body, JSON))
+                .build();
+        try (Response response = http.newCall(request).execute()) {
+            return classify(response);
+        } catch (IOException e) {
+            return defer("did not answer (" + e.getClass().getSimpleName() + ")", Duration.ZERO);
+        }
+    }
+
+    /** The API starts one run for each idempotency key, so it is harmless to repeat a request whose answer was lost. */
+    private static byte[] body(Message message) {
+        ObjectNode request = JsonMapper.shared().createObjectNode();
+        request.putObject("payload")
+                .put("webhookId", message.endpoint())
+                .put("eventId", message.event())
+                .put("event", "ingest_job.deleted")
+                .put("url", message.url())
+                .put("secret", message.secret())
+                .putRawValue("payload", new RawValue(message.body()));
+        request.putObject("options")
+                .put("idempotencyKey", message.event() + ":" + message.endpoint() + ":" + message.generation())
+                .putArray("tags")
+                .add("webhook_" + message.endpoint())
+                .add("event_" + message.event());
+        return JsonMapper.shared().writeValueAsBytes(request);
+    }
+
+    /** No reason quotes the answer, which could repeat the request's secrets. */
+    private Outcome classify(Response response) throws IOException {
+        String answered = "answered HTTP " + response.code();
+        return switch (response.code()) {
+            case 200 -> accepted(response.peekBody(LARGEST_ANSWER).string());
+            case 400, 413 -> new Rejected(response.code(), "Agentset's task API " + answered);
+            case 401, 403 -> defer(answered + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
+            case 422 -> defer(answered + ": its queue is full, or the plan is used up", Duration.ZERO);
+            case 429 -> defer(answered + ": its rate limit is reached", untilReset(response));
+            default -> defer(answered, Duration.ZERO);
+        };
+    }
+
+    private Outcome accepted(String answer) {
+        try {
+            String run = JsonMapper.shared().readTree(answer).path("id").stringValue("");
+            if (run.matches("run_[\\w-]{1,100}")) {
+                failuresInARow.set(0);
+                return new HandedOver(run);
+            }
+        } catch (JacksonException notJson) {
+            // It has no run id, and is deferred like any other such answer.
+        }
+        return defer("answered without a run id: check TRIGGER_API_URL", Duration.ZERO);
+    }
+
+    private static Duration untilReset(Response response) {
+        String millis = String.valueOf(response.header("x-ratelimit-reset"));
+        return millis.matches("\\d{1,15}")
+                ? Duration.between(Instant.now(), Instant.ofEpochMilli(Long.parseLong(millis)))
+                : Duration.ZERO;
+    }
+
+    /** The failure is the API's or ours, so every hand-over waits. */
+    private Deferred defer(String what, Duration atLeast) {
+        Duration wait =
+                Durations.max(BACKOFF.after(failuresInARow.incrementAndGet()), Durations.min(atLeast, LONGEST_WAIT));
+        rateLimit.closeFor(wait);
+        return new Deferred("Agentset's task API " + what);
+    }
+
+    @Override
+    public TokenBucket rateLimit() {
+        return rateLimit;
+    }
+
+    @Override
+    public void close() {
+        http.dispatcher().cancelAll();
+        http.connectionPool().evictAll();
+    }
+}

@@ -1,0 +1,40 @@
+package ingestgc.sender;
+
+import java.time.Duration;
+
+/** How one attempt ended. A status of 0 means that no response came. No reason quotes the URL or the receiver. */
+public sealed interface Outcome {
+    record Delivered(int status) implements Outcome {}
+
+    /** Agentset's task API accepted it, and started this run. */
+    record HandedOver(String run) implements Outcome {}
+
+    /** A later attempt may succeed, though not before {@code retryAfter}. */
+    record Failed(int status, String reason, Duration retryAfter) implements Outcome {
+        public Failed(String reason) {
+            this(0, reason, Duration.ZERO);
+        }
+    }
+
+    /** The endpoint asked us to slow down, which applies to all its deliveries. */
+    record Throttled(int status, Duration retryAfter) implements Outcome {}
+
+    /** No later attempt can succeed unless somebody changes something. */
+    record Rejected(int status, String reason) implements Outcome {}
+
+    /** A reused connection turned out to be dead before any response. That says nothing about the endpoint. */
+    record Stale() implements Outcome {}
+
+    /** We stopped before the receiver answered. That says nothing about the endpoint. */
+    record Abandoned() implements Outcome {}
+
+    /** Agentset's task API did not take it, so the endpoint was never tried. */
+    record Deferred(String reason) implements Outcome {}
+
+    /** No request was made, because its round was halted or its claim was about to expire. */
+    record NotStarted() implements Outcome {}
+
+    default boolean isSuccess() {
+        return this instanceof Delivered || this instanceof HandedOver;
+    }
+}

@@ -1,0 +1,5 @@
+/** Sends one webhook over HTTP: to the customer's endpoint, or to Agentset's task API. */
+@NullMarked
+package ingestgc.sender;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,46 @@
+package ingestgc.dispatch;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import ingestgc.Scenario;
+import ingestgc.lab.RawReceiver;
+import ingestgc.lab.Receiver;
+import ingestgc.outbox.EndpointState;
+import org.junit.jupiter.api.Test;
+
+/** Whole runs against receivers that Agentset delivers to, though they bend HTTP. */
+class ReceiversTest extends Scenario {
+    @Test
+    void aReceiverThatClosesUnannouncedGetsEveryEventInOneRun() {
+        RawReceiver closing = own(new RawReceiver("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", 1));
+        db.endpoint("w1", "o1", closing.url());
+        for (int i = 0; i < 200; i++) {
+            db.job("j" + i, "n1");
+        }
+
+        sweep().ok();
+
+        assertThat(closing.bodies()).hasSize(200).doesNotHaveDuplicates();
+        assertThat(deliveries()).hasSize(200).isSubsetOf("delivered 1", "delivered 2");
+        assertThat(db.count("ingest_gc.attempt")).isBetween(200L, 200L + EndpointState.ROUND);
+    }
+
+    @Test
+    void a301And303AreDeliveredAndA302IsParkedAfterOneCopy() {
+        for (int status : new int[] {301, 302, 303}) {
+            db.endpoint("w" + status, "o1", receiver.on("/" + status, Receiver.status(status, "Location", "/new")));
+        }
+        db.job("j1", "n1");
+
+        sweep();
+
+        assertThat(deliveries())
+                .containsExactly(
+                        "delivered 1",
+                        "parked 1 HTTP 302, which may or may not mean that it was handled: answer 2xx, 307 or 308",
+                        "delivered 1");
+        assertThat(receiver.requests())
+                .map(Receiver.Request::path)
+                .containsExactlyInAnyOrder("/301", "/302", "/303", "/new");
+    }
+}
