@@ -460,23 +460,25 @@
             <configuration>
               <targetClasses>
                 <param>ingestgc.rule.Rules</param>
-                <param>ingestgc.sweep.DeleteTransaction</param>
-                <param>ingestgc.sweep.BatchRunner</param>
-                <param>ingestgc.sweep.WorkQueue</param>
+                <param>ingestgc.sweep.CollectTransaction</param>
+                <param>ingestgc.batch.BatchLoop</param>
+                <param>ingestgc.batch.BatchRunner</param>
                 <param>ingestgc.db.CommitResolver</param>
-                <param>ingestgc.archive.RestoreTransaction</param>
-                <param>ingestgc.webhook.Outbox</param>
-                <param>ingestgc.webhook.Claims</param>
-                <param>ingestgc.webhook.Settlement</param>
+                <param>ingestgc.restore.RestoreTransaction</param>
+                <param>ingestgc.outbox.Outbox</param>
+                <param>ingestgc.outbox.Claims</param>
+                <param>ingestgc.outbox.Settlement</param>
                 <param>ingestgc.db.Recovery</param>
                 <param>ingestgc.db.ErrorKind</param>
               </targetClasses>
               <targetTests>
                 <param>ingestgc.sweep.*Test</param>
-                <param>ingestgc.archive.*Test</param>
+                <param>ingestgc.batch.*Test</param>
+                <param>ingestgc.restore.*Test</param>
                 <param>ingestgc.hold.*Test</param>
                 <param>ingestgc.rule.*Test</param>
-                <param>ingestgc.webhook.*Test</param>
+                <param>ingestgc.outbox.*Test</param>
+                <param>ingestgc.dispatch.*Test</param>
                 <param>ingestgc.db.RecoveryTest</param>
                 <param>ingestgc.db.OutageTest</param>
                 <param>ingestgc.run.LeaseTest</param>

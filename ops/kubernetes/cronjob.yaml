@@ -32,7 +32,8 @@ spec:
           containers:
             - name: ingest-gc
               image: ingest-gc
-              args: [sweep]
+              # The report is JSON like the log, so every line of the pod is.
+              args: [sweep, --json]
               env:
                 - name: DATABASE_URL
                   valueFrom:

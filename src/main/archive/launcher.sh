@@ -25,8 +25,21 @@ case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
     C | POSIX) export LC_ALL=C.UTF-8 ;;
 esac
 
-# Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself.
-flags='-Xmx128m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData'
+# Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself. The JVM refuses
+# two collectors, or a heap that starts above its limit, so options of the user's own replace ours. So does a file of them.
+flags='-XX:TieredStopAtLevel=1 -XX:-UsePerfData'
+given=" $JAVA_OPTS $JAVA_TOOL_OPTIONS $JDK_JAVA_OPTIONS $_JAVA_OPTIONS"
+case $given in
+    *' @'* | *-XX:Flags=* | *-XX:VMOptionsFile=*) given='-XX:+UseGC -Xmx' ;;
+esac
+case $given in
+    *-XX:+Use*GC* | *-XX:+AggressiveHeap*) ;;
+    *) flags="$flags -XX:+UseSerialGC" ;;
+esac
+case $given in
+    *-Xm[nsx]* | *HeapSize=* | *NewSize=* | *RAM* | *-XX:+AggressiveHeap*) ;;
+    *) flags="$flags -Xmx128m" ;;
+esac
 
 # A class-data cache halves the start-up time. It is code that the JVM runs, so nobody but this user and root may be able
 # to write it, its folder, or any folder above that. A sticky folder such as /tmp may be above it.
@@ -39,23 +52,31 @@ is_private() {
         -o \( -perm -020 -o -perm -002 \) ! \( -name . -perm -1000 \) \) -print 2>&1) && [ -z "$exposed" ]
 }
 
-# Two empty files have the times of the jar and the Java for which the cache was made.
+# Two files have the times of the jar and the Java for which the cache was made.
 has_time_of() {
     [ -e "$1" ] && ! [ "$1" -nt "$2" ] && ! [ "$1" -ot "$2" ]
 }
 
+# The second also has the Java's version, since `java` may be a shim that never changes, and the cache's size, since the JVM
+# crashes on a cache that was cut short.
+version=$(unset JDK_JAVA_OPTIONS; "$java" -fullversion 2>&1 </dev/null)
+stamp() {
+    echo "$version $({ wc -c <"$1/classes.jsa"; } 2>/dev/null)"
+}
+
 is_current() {
-    has_time_of "$1/jar" "$jar" && has_time_of "$1/java" "$java" && is_private "$1"
+    has_time_of "$1/jar" "$jar" && has_time_of "$1/java" "$java" && is_private "$1" &&
+        [ "$(cat "$1/java" 2>/dev/null)" = "$(stamp "$1")" ]
 }
 
 # If this Java cannot make a cache, the two files still keep it from being tried at every start.
 make_cache() {
     (umask 022 && mkdir -p "$1" && [ -w "$1" ] && is_private "$1" || exit 1
-    rm -f "$1/classes.jsa"
+    rm -f "$1/classes.jsa" "$1/java"
     "$java" $flags -Xshare:dump -XX:SharedClassListFile="$home/classes.list" -XX:SharedArchiveFile="$1/$$.tmp" -cp "$jar" &&
         mv -f "$1/$$.tmp" "$1/classes.jsa"
     rm -f "$1/$$.tmp"
-    touch -r "$jar" "$1/jar" && touch -r "$java" "$1/java") >/dev/null 2>&1 </dev/null
+    stamp "$1" >"$1/java" && touch -r "$jar" "$1/jar" && touch -r "$java" "$1/java") >/dev/null 2>&1 </dev/null
 }
 
 own=${XDG_CACHE_HOME:-${HOME:-/nonexistent}/.cache}/ingest-gc
@@ -73,5 +94,5 @@ set -- $JAVA_OPTS -jar "$jar" "$@"
 if [ -n "$cache" ] && [ -r "$cache" ]; then
     set -- -XX:SharedArchiveFile="$cache" -Xshare:auto "$@"
 fi
-# The JVM writes its own warnings to standard output, where they would spoil a result.
-exec "$java" $flags -Xlog:disable "$@"
+# The JVM writes its own warnings and errors to standard output, where they would spoil a result.
+exec "$java" $flags -Xlog:disable -XX:+DisplayVMOutputToStderr "$@"

@@ -6,6 +6,7 @@ import ingestgc.lab.Installation;
 import ingestgc.lab.Jar;
 import ingestgc.lab.Result;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.file.FileSystem;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
@@ -13,6 +14,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -84,12 +86,18 @@ class ArchiveIT extends Scenario {
             Files.setPosixFilePermissions(exposed, before);
         }
 
-        Files.delete(cache);
-        Files.writeString(cache, "spoilt");
-        assertThat(askForTheVersion()).isZero();
-
         // A short list makes the second cache quickly.
         Files.writeString(home.resolve("classes.list"), "java/lang/Object\ningestgc/Main\n");
+        byte[] start;
+        try (InputStream in = Files.newInputStream(cache)) {
+            start = in.readNBytes(1 << 20);
+        }
+        Files.delete(cache);
+        Files.write(cache, start);
+        assertThat(askForTheVersion())
+                .as("a cache that was cut short is made again")
+                .isPositive();
+
         Files.setLastModifiedTime(home.resolve("ingest-gc.jar"), FileTime.fromMillis(1_000_000));
         assertThat(askForTheVersion()).as("a replaced jar gets a new cache").isPositive();
     }
@@ -145,5 +153,42 @@ class ArchiveIT extends Scenario {
                 .await(60)
                 .ok();
         assertThat(db.sql("select reason from ingest_gc.hold")).containsExactly("訴");
+    }
+
+    @Test
+    void aShimThatLeadsToAnotherJavaGetsANewCache() throws IOException {
+        Files.writeString(home.resolve("classes.list"), "java/lang/Object\ningestgc/Main\n");
+        Path shim = Files.createDirectories(folder.resolve("shim/bin")).resolve("java");
+        Files.writeString(
+                shim, "#!/bin/sh\n[ \"$1\" != -fullversion ] || echo \"$RELEASE\"\nexec " + Jar.JAVA + " \"$@\"\n");
+        Files.setPosixFilePermissions(shim, PosixFilePermissions.fromString("rwxr-xr-x"));
+        environment.put("JAVA_HOME", folder.resolve("shim").toString());
+        List<FileTime> made = new ArrayList<>();
+        for (String release : List.of("17", "17", "21")) {
+            environment.put("RELEASE", release);
+            assertThat(askForTheVersion()).isPositive();
+            made.add(Files.getLastModifiedTime(home.resolve("cache/classes.jsa")));
+        }
+
+        assertThat(made.get(1)).isEqualTo(made.get(0)).isLessThan(made.get(2));
+    }
+
+    @Test
+    void itStartsWithAnotherCollectorOrALargerHeap() {
+        Map.of(
+                        "JAVA_TOOL_OPTIONS",
+                        "-XX:+UseG1GC",
+                        "JAVA_OPTS",
+                        "-Xms256m",
+                        "JDK_JAVA_OPTIONS",
+                        "-XX:+UseParallelGC -XX:InitialHeapSize=200m")
+                .forEach((variable, options) -> assertThat(new Jar(
+                                        List.of(Installation.launcher().toString()),
+                                        Map.of(variable, options),
+                                        "--version")
+                                .await(60)
+                                .ok()
+                                .out())
+                        .matches("ingest-gc [\\d.]+\n"));
     }
 }

@@ -11,7 +11,6 @@ import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Function;
 
 /**
  * The jobs that a new hold with a minimum age came too late for. Such a hold preserves no copies, so they must be restored
@@ -47,11 +46,10 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
     }
 
     private static CollectedTooYoung count(Database db, IdKind kind, List<String> ids, Duration age) {
-        Function<IdKind, List<String>> listed = wanted -> wanted == kind ? ids : List.of();
-        Scope scope =
-                new Scope(listed.apply(IdKind.NAMESPACE), listed.apply(IdKind.ORGANIZATION), List.of(), List.of());
-        History.Gone gone = new History(Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), scope)
-                .countGone(db, listed.apply(IdKind.JOB));
+
+        History.Gone gone = new History(
+                        Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), Scope.only(kind, ids))
+                .countGone(db, kind == IdKind.JOB ? ids : List.of());
         String exactAge = Durations.parse(Durations.format(age)).equals(age) ? Durations.format(age) : age.toString();
         return new CollectedTooYoung(
                 gone.jobs(),

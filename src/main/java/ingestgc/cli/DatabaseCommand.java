@@ -22,6 +22,7 @@ import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.time.Deadline;
+import ingestgc.time.Durations;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -161,7 +162,8 @@ abstract class DatabaseCommand {
             process.cancellation().runAfterCancellation(Duration.ZERO, pool::cancelLongStatements);
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
-            Deadline deadline = new Deadline(run.maxDuration(), process.cancellation());
+            Deadline deadline = new Deadline(
+                    topics.contains(Topic.TIME_LIMIT) ? run.maxDuration() : Durations.LONGEST, process.cancellation());
             Database db = run.database(pool, deadline);
             AuditTrail.Entry audit = new AuditTrail.Entry(
                     name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());

@@ -29,7 +29,7 @@ final class DeliverCommand extends DatabaseCommand {
     private record Delivered(Counts webhooks, boolean paused, Optional<Failure> error) {}
 
     DeliverCommand() {
-        super(List.of(Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT), List.of(Topic.WEBHOOKS));
+        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT), List.of(Topic.WEBHOOKS));
     }
 
     @Override

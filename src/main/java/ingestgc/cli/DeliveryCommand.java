@@ -8,7 +8,6 @@ import ingestgc.input.UsageException;
 import ingestgc.outbox.WaitingDeliveries;
 import ingestgc.outbox.WaitingDeliveries.Choice;
 import ingestgc.outbox.WaitingDeliveries.Retried;
-import ingestgc.output.ResultWriter;
 import ingestgc.rule.Scope;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -37,7 +36,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
         this.takesPending = takesPending;
     }
 
-    abstract void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice);
+    abstract void apply(Invocation call, WaitingDeliveries deliveries, Choice choice);
 
     abstract Scope lists(Settings settings);
 
@@ -74,7 +73,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
                     + unknown.stream().map(Object::toString).collect(joining(", "))
                     + "; `ingest-gc status` lists the deliveries");
         }
-        apply(call.out(), deliveries, new Choice(numbers, endpoints));
+        apply(call, deliveries, new Choice(numbers, endpoints));
         return 0;
     }
 
@@ -93,10 +92,11 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice) {
+        void apply(Invocation call, WaitingDeliveries deliveries, Choice choice) {
             Retried done = deliveries.retry(choice);
             String endpoints = done.waitsEnded() == 0 ? "" : ". Endpoints that no longer wait: " + done.waitsEnded();
-            out.summary(done, "Deliveries due again: " + done.retried() + endpoints);
+            call.out().summary(done, "Deliveries due again: " + done.retried() + endpoints);
+            call.mentionPause(deliveries.db());
         }
     }
 
@@ -124,12 +124,13 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        void apply(ResultWriter out, WaitingDeliveries deliveries, Choice choice) {
+        void apply(Invocation call, WaitingDeliveries deliveries, Choice choice) {
             record Forgotten(long forgotten, boolean dryRun) {}
             long count = dryRun ? deliveries.parked(choice).count() : deliveries.forget(choice);
-            out.summary(
-                    new Forgotten(count, dryRun),
-                    (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count);
+            call.out()
+                    .summary(
+                            new Forgotten(count, dryRun),
+                            (dryRun ? "Deliveries that would be forgotten: " : "Deliveries forgotten: ") + count);
         }
     }
 }

@@ -17,10 +17,11 @@ final class DoctorCommand extends DatabaseCommand {
     private static final ResultTable<Check> CHECKS = ResultTable.<Check>named("")
             .column("CHECK", Check::check)
             .column("RESULT", Check::result)
-            .column("DETAIL", Check::detail);
+            .column("DETAIL", Check::detail)
+            .prose("DETAIL");
 
     DoctorCommand() {
-        super(List.of(Topic.LISTS, Topic.SELECTION), Topic.ALL);
+        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION), Topic.ALL);
     }
 
     @Override

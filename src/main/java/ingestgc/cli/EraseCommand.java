@@ -23,7 +23,7 @@ final class EraseCommand extends DatabaseCommand {
     private boolean dryRun;
 
     EraseCommand() {
-        super(Topic.LISTS);
+        super(Topic.LISTS, Topic.TIME_LIMIT);
     }
 
     @Override

@@ -1,6 +1,8 @@
 package ingestgc.cli;
 
 import ingestgc.db.Database;
+import ingestgc.hold.Holds.Hold;
+import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.inspect.EmptyJobCounts;
@@ -13,6 +15,7 @@ import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
+import ingestgc.rule.Scope;
 import ingestgc.run.Preflight;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
@@ -20,7 +23,9 @@ import ingestgc.time.Durations;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -33,9 +38,12 @@ import picocli.CommandLine.Parameters;
             "  ingest-gc explain job_abc123",
             "  ingest-gc explain evt_4kQ9zXw2LmN7pR1sT6uV8yA3b",
             "  ingest-gc explain --external-id invoice-17 --organization org_abc123",
+            "  ingest-gc explain org_abc123",
             "  ingest-gc explain"
         })
 final class ExplainCommand extends DatabaseCommand {
+    private static final int HOLD_LINES = 20;
+
     private static final ResultTable<DeliveryStatus> WEBHOOKS = ResultTable.<DeliveryStatus>named("")
             .column("DELIVERY", DeliveryStatus::id)
             .column("ENDPOINT", DeliveryStatus::endpoint)
@@ -47,16 +55,21 @@ final class ExplainCommand extends DatabaseCommand {
             .column("QUEUED", DeliveryStatus::queuedAt)
             .column("LAST ATTEMPT", DeliveryStatus::lastAttemptAt)
             .column("NEXT ATTEMPT", DeliveryStatus::nextAttemptAt)
-            .column("TASK RUN", DeliveryStatus::taskRun);
+            .column("TASK RUN", DeliveryStatus::taskRun)
+            .minor("QUEUED", "LAST ATTEMPT", "TASK RUN", "HTTP", "EVENT", "NEXT ATTEMPT", "ATTEMPTS")
+            .prose("REASON");
 
-    @Parameters(paramLabel = "ID", arity = "0..1", description = "A job's id, with or without job_, or an event's.")
+    @Parameters(
+            paramLabel = "ID",
+            arity = "0..1",
+            description = "The id of a job, an event, a namespace or an organization.")
     private @Nullable String id;
 
     @Option(names = "--external-id", paramLabel = "TEXT", description = "Explain the job that has this external id.")
     private @Nullable String externalId;
 
     ExplainCommand() {
-        super(List.of(Topic.LISTS, Topic.SELECTION), List.of(Topic.LISTS, Topic.SELECTION));
+        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION), List.of(Topic.LISTS, Topic.SELECTION));
     }
 
     @Override
@@ -81,27 +94,37 @@ final class ExplainCommand extends DatabaseCommand {
         out.limitedTo(call.settings().scope().describe());
         Preflight preflight = Preflight.run(db, call.runSettings(), false);
         Rules rules = preflight.rules();
-        MissingDocuments missing = preflight.missingDocuments();
+
+        JobLookup lookup = new JobLookup(db, rules);
         if (id == null && externalId == null) {
-            show(out, EmptyJobCounts.take(db, rules, missing, call.deadline()), rules);
+            showCounts(
+                    call,
+                    preflight,
+                    call.settings().isManual() ? rules.selection().scope().withoutExclusions() : Scope.ALL);
             return 0;
         }
-        JobLookup lookup = new JobLookup(db, rules);
+
         String asked = externalId != null ? externalId : PastedText.clean(Objects.requireNonNull(id));
         List<String> spellings = externalId != null ? lookup.byExternalId(asked) : lookup.byId(asked);
-        Verdict verdict = Verdict.on(spellings, db, rules, missing, call.deadline());
+        Optional<Scope> owner =
+                externalId == null && IdKind.JOB.existing(db, spellings).isEmpty()
+                        ? lookup.owner(asked)
+                        : Optional.empty();
+        if (owner.isPresent()) {
+            out.limitedTo(owner.get().describe());
+            showCounts(call, preflight, owner.get());
+            return 0;
+        }
+
+        Verdict verdict = Verdict.on(spellings, db, rules, preflight.missingDocuments(), call.deadline());
         out.fields(verdict);
         if (verdict instanceof Present present) {
-            show(out, present, rules);
+            show(out, present, rules, lookup.holds(present.id(), present.namespaceId(), present.organizationId()));
         } else if (verdict instanceof Verdict.Collected collected) {
             show(out, collected, rules.now());
+            show(out, lookup.holds(collected.id(), collected.namespaceId(), collected.organizationId()));
         } else {
-            String what = externalId != null ? "The external id " : "Job ";
-            out.line(
-                    externalId == null && asked.startsWith("evt_")
-                            ? "Event " + asked + " is unknown: it was never made, or has left the history."
-                            : what + asked
-                                    + " is unknown: there is no such job, and no run in the history collected it.");
+            out.line(unknown(asked));
         }
         SchemaState.Status schema = rules.schema().status();
         if (schema == SchemaState.Status.READY) {
@@ -115,7 +138,29 @@ final class ExplainCommand extends DatabaseCommand {
         return 0;
     }
 
-    private static void show(ResultWriter out, EmptyJobCounts counts, Rules rules) {
+    private String unknown(String asked) {
+        if (externalId == null && asked.startsWith("evt_")) {
+            return "Event " + asked + " is unknown: it was never made, or has left the history.";
+        } else if (externalId == null && asked.matches("(org|ns)_.*")) {
+            return (asked.startsWith("org_") ? "Organization " : "Namespace ") + asked + " is unknown.";
+        }
+        return (externalId != null ? "The external id " : "Job ") + asked
+                + " is unknown: there is no such job, and no run in the history collected it.";
+    }
+
+    private static void show(ResultWriter out, List<Hold> holds) {
+        out.fields(Map.of("holds", holds));
+        holds.stream().limit(HOLD_LINES).forEach(held -> out.line("Hold on " + HoldCommand.subject(held)));
+        if (holds.size() > HOLD_LINES) {
+            out.line("There are more holds: `ingest-gc status --all` lists them.");
+        }
+    }
+
+    private static void showCounts(Invocation call, Preflight preflight, Scope customers) {
+        ResultWriter out = call.out();
+        Rules rules = preflight.rules();
+        EmptyJobCounts counts =
+                EmptyJobCounts.take(call.db(), rules, customers, preflight.missingDocuments(), call.deadline());
         out.summary(
                 counts,
                 "Jobs without documents: " + counts.empty()
@@ -132,14 +177,19 @@ final class ExplainCommand extends DatabaseCommand {
                 ResultTable.<String>named("")
                         .column("KEPT FOR", reason -> reason)
                         .column("JOBS", counts.kept()::get)
-                        .column("BECAUSE", reason -> description(rules, reason)),
+                        .column("BECAUSE", reason -> description(rules, reason))
+                        .prose("BECAUSE"),
                 counts.kept().keySet().stream());
+        if (!customers.equals(Scope.ALL)) {
+            show(out, new JobLookup(call.db(), rules).holds(customers));
+        }
     }
 
-    private static void show(ResultWriter out, Present job, Rules rules) {
+    private static void show(ResultWriter out, Present job, Rules rules, List<Hold> holds) {
         out.line(
                 "Job %s (%s, namespace %s) is %s.".formatted(job.id(), job.status(), job.namespaceId(), job.verdict()));
         job.reasons().forEach(reason -> out.line("  " + reason + ": " + description(rules, reason)));
+        show(out, holds);
         job.graceEndsAt()
                 .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
                         + SafeText.time(end) + "."));

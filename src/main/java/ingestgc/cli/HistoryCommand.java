@@ -37,7 +37,8 @@ final class HistoryCommand extends DatabaseCommand {
             .column("RUN", "runId", CollectedJob::runId)
             .column("COLLECTED", "collectedAt", CollectedJob::collectedAt)
             .column("RESTORABLE UNTIL", "restorableUntil", CollectedJob::restorableUntil)
-            .column("RESTORED", "restoredAt", CollectedJob::restoredAt);
+            .column("RESTORED", "restoredAt", CollectedJob::restoredAt)
+            .minor("RUN", "EXTERNAL ID", "ORGANIZATION", "RESTORABLE UNTIL", "STATUS", "RESTORED");
 
     private static final ResultTable<History.Total> TOTALS = ResultTable.<History.Total>named("organizations")
             .column("ORGANIZATION", "id", total -> new Organization(total.id()))

@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import static java.util.stream.Collectors.joining;
 
+import ingestgc.db.Chunks;
 import ingestgc.hold.Holds;
 import ingestgc.hold.Holds.Hold;
 import ingestgc.hold.Holds.Target;
@@ -11,6 +12,7 @@ import ingestgc.input.UsageException;
 import ingestgc.outbox.Claims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
+import ingestgc.rule.HeldInScope;
 import ingestgc.rule.TargetResolver;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
@@ -18,6 +20,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -43,14 +46,14 @@ abstract class HoldCommand extends DatabaseCommand {
 
     static String describe(Hold held) {
         return "by " + held.who() + " since " + SafeText.time(held.since())
-                + (held.until() == null ? "" : " until " + SafeText.time(held.until()))
+                + (held.until() == null ? " until it is lifted" : " until " + SafeText.time(held.until()))
                 + held.minAge()
                         .map(age -> ", for jobs younger than " + Durations.format(age))
                         .orElse("")
                 + (held.reason() == null ? "" : ": " + held.reason());
     }
 
-    private static String subject(Hold held) {
+    static String subject(Hold held) {
         return (held.id().isEmpty() ? "paused " : held.kind() + " " + held.id() + " ") + describe(held);
     }
 
@@ -88,7 +91,8 @@ abstract class HoldCommand extends DatabaseCommand {
 
     private abstract static class Lifting extends HoldCommand {
         @Option(names = "--reason", paramLabel = "TEXT", description = "Lift only those with this reason.")
-        private @Nullable String reason;
+        @Nullable
+        String reason;
 
         @Option(names = "--all", description = "Lift them whatever their reasons.")
         private boolean all;
@@ -104,12 +108,14 @@ abstract class HoldCommand extends DatabaseCommand {
             }
         }
 
+        boolean isChosen(Hold held) {
+            return reason == null || held.reasonText().strip().equals(reason.strip());
+        }
+
         /** Lifts none unless it is clear which are meant. Returns how many it lifted. */
         int lift(Holds holds, List<Target> targets) {
             List<Hold> inForce = holds.on(targets);
-            List<Hold> chosen = inForce.stream()
-                    .filter(held -> reason == null || held.reasonText().strip().equals(reason.strip()))
-                    .toList();
+            List<Hold> chosen = inForce.stream().filter(this::isChosen).toList();
             String list =
                     inForce.stream().limit(NAMED).map(HoldCommand::subject).collect(joining("; "));
             if (chosen.isEmpty() && !inForce.isEmpty()) {
@@ -207,9 +213,16 @@ abstract class HoldCommand extends DatabaseCommand {
     @Command(
             name = "release",
             description = "Lift holds.",
-            footer = {"  ingest-gc release org_abc123 --reason 'legal hold'", "  ingest-gc release job_def456 --all"})
+            footer = {
+                "  ingest-gc release org_abc123 --reason 'legal hold'",
+                "  ingest-gc release job_def456 --all",
+                "  ingest-gc release --organization org_abc123 --reason restored"
+            })
     static final class Release extends Lifting {
-        @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
+        @Parameters(
+                paramLabel = "ID",
+                description =
+                        "With or without its prefix. Without ids, it lifts the holds on the jobs of --organization or --namespace.")
         private List<String> ids = List.of();
 
         Release() {
@@ -218,6 +231,10 @@ abstract class HoldCommand extends DatabaseCommand {
 
         @Override
         void apply(Invocation call, Holds holds) {
+            if (ids.isEmpty()) {
+                releaseJobs(call, holds);
+                return;
+            }
             List<Target> targets = targets(call, ids);
             int lifted = lift(holds, targets);
             call.out().summary(Map.of("released", lifted), "Holds lifted: " + lifted);
@@ -225,6 +242,20 @@ abstract class HoldCommand extends DatabaseCommand {
                     .rows(
                             ResultTable.ofLines("holds", held -> "Still held: " + subject(held)),
                             holds.on(targets).stream());
+        }
+
+        private void releaseJobs(Invocation call, Holds holds) {
+            if (reason == null || !call.settings().isManual()) {
+                throw new UsageException("give ids, or else --reason together with --organization or --namespace");
+            }
+            LongAdder lifted = new LongAdder();
+            Chunks.each(new HeldInScope(call.db(), call.resolveScope()).jobs(), 5_000, jobs -> {
+                List<Hold> chosen =
+                        holds.on(jobs).stream().filter(this::isChosen).toList();
+                holds.lift(chosen);
+                lifted.add(chosen.size());
+            });
+            call.out().summary(Map.of("released", lifted.sum()), "Holds lifted: " + lifted);
         }
     }
 }

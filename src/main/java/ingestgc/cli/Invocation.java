@@ -6,6 +6,7 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
 import ingestgc.dispatch.Dispatcher;
+import ingestgc.hold.Pause;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
@@ -20,6 +21,7 @@ import ingestgc.schema.SchemaState;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
+import java.util.Map;
 import java.util.function.Consumer;
 import org.slf4j.LoggerFactory;
 
@@ -86,6 +88,15 @@ record Invocation(
             return prepareToWrite(false) ? db : db.withoutOurTables();
         }
         return SchemaState.read(db).tablesOrEmpty(db);
+    }
+
+    /** For a command that makes webhooks due. */
+    void mentionPause(Database ourTables) {
+        boolean paused = Pause.isOn(ourTables);
+        out.fields(Map.of("paused", paused));
+        if (paused) {
+            out.line("Sending is paused, so they wait until `ingest-gc resume`.");
+        }
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */

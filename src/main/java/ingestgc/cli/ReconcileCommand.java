@@ -21,7 +21,6 @@ import java.util.EnumSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
@@ -47,7 +46,9 @@ final class ReconcileCommand extends DatabaseCommand {
                 .column("COUNTER", Drift::counter)
                 .column(
                         "LEFT ALONE BECAUSE",
-                        drift -> drift.atRest() ? drift.obstacle() : "not at rest: " + drift.obstacle());
+                        drift -> drift.atRest() ? drift.obstacle() : "not at rest: " + drift.obstacle())
+                .minor("KIND")
+                .prose("LEFT ALONE BECAUSE");
     }
 
     @Option(names = "--fix", description = "Correct the counters that differ. Waits for a sweep in progress.")
@@ -61,7 +62,7 @@ final class ReconcileCommand extends DatabaseCommand {
     private Set<CounterKind> counters = EnumSet.of(CounterKind.JOBS);
 
     ReconcileCommand() {
-        super(Topic.LISTS);
+        super(Topic.LISTS, Topic.TIME_LIMIT);
     }
 
     @Override
@@ -87,12 +88,8 @@ final class ReconcileCommand extends DatabaseCommand {
         }
         call.prepareToWrite(true);
         UUID holder = UUID.randomUUID();
-        Optional<Lease> lease = Optional.empty();
-        while (lease.isEmpty() && !deadline.isOver()) {
-            lease = Lease.acquire(db, holder, deadline);
-        }
-        try (Lease acquired = lease.orElseThrow(
-                () -> new CommandFailedException("another run kept the lease, so nothing was fixed"))) {
+        try (Lease acquired = Lease.await(db, holder, deadline)
+                .orElseThrow(() -> new CommandFailedException("another run kept the lease, so nothing was fixed"))) {
             return compare(
                     call,
                     counter -> reconciliation.findLasting(counter, deadline),
@@ -106,6 +103,7 @@ final class ReconcileCommand extends DatabaseCommand {
         long differing = 0;
         long fixable = 0;
         long fixed = 0;
+        boolean freedPages = false;
         boolean finished = false;
         try (Rows<Drift> drifted = out.open(table("drifted"))) {
             for (CounterKind counter : EnumSet.copyOf(counters)) {
@@ -113,7 +111,9 @@ final class ReconcileCommand extends DatabaseCommand {
                     Drift drift = found.next();
                     if (drift.obstacle() == null) {
                         fixable++;
-                        fixed += fixOne.test(drift) ? 1 : 0;
+                        boolean done = fixOne.test(drift);
+                        fixed += done ? 1 : 0;
+                        freedPages |= done && drift.what() == CounterKind.PAGES && drift.kind() == IdKind.ORGANIZATION;
                     }
                     if (drift.atRest()) {
                         drifted.accept(drift);
@@ -132,6 +132,10 @@ final class ReconcileCommand extends DatabaseCommand {
                     differing == 0 && finished
                             ? "Every counter equals its rows."
                             : "Counters that differ: " + differing + "." + remedy + rest);
+        }
+        if (freedPages) {
+            out.line(
+                    "The quota does not move yet: Agentset frees those pages at each organization's next billing reset.");
         }
         if (fix && fixed < fixable) {
             throw new CommandFailedException("not all were fixed");

@@ -45,6 +45,7 @@ final class ReplayCommand extends DatabaseCommand {
                 .summary(
                         Map.of("replayed", replayed),
                         "Deliveries due again: " + replayed + ". `deliver`, `serve` or the next `sweep` sends them.");
+        call.mentionPause(ourTables);
         times.show(call.out());
         return 0;
     }

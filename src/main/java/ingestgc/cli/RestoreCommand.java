@@ -75,7 +75,7 @@ final class RestoreCommand extends DatabaseCommand {
     private boolean dryRun;
 
     RestoreCommand() {
-        super(Topic.LISTS);
+        super(Topic.LISTS, Topic.TIME_LIMIT);
     }
 
     @Override

@@ -16,7 +16,15 @@ import picocli.CommandLine.Command;
         })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(List.of(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE), Topic.ALL);
+        super(
+                List.of(
+                        Topic.TIME_LIMIT,
+                        Topic.LISTS,
+                        Topic.SELECTION,
+                        Topic.COLLECTION,
+                        Topic.WEBHOOKS,
+                        Topic.SERVICE),
+                Topic.ALL);
     }
 
     @Override

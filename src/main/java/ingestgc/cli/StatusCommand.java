@@ -12,6 +12,7 @@ import ingestgc.hold.Holds.Hold;
 import ingestgc.hold.Holds.Target;
 import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
+import ingestgc.inspect.Attention;
 import ingestgc.outbox.WaitingDeliveries;
 import ingestgc.outbox.WaitingDeliveries.Choice;
 import ingestgc.outbox.WaitingDeliveries.Delivery;
@@ -72,7 +73,9 @@ final class StatusCommand extends DatabaseCommand {
                             : run.settings().entrySet().stream()
                                     .map(Object::toString)
                                     .collect(joining(" ")))
-            .column("ERROR", run -> run.report().error().map(Failure::message).orElse(""));
+            .column("ERROR", run -> run.report().error().map(Failure::message).orElse(""))
+            .minor("SETTINGS", "MACHINE AND VERSION", "TOOK", "ERROR", "SKIPPED", "FAILED", "DELETED")
+            .prose("SETTINGS", "ERROR");
 
     private static final ResultTable<Hold> HOLDS = ResultTable.<Hold>named("holds")
             .column("HOLD ON", Hold::kind)
@@ -83,7 +86,9 @@ final class StatusCommand extends DatabaseCommand {
             .column("SINCE", Hold::since)
             .column("UNTIL", Hold::until)
             .column("REASON", Hold::reason)
-            .column("MIN AGE", held -> held.minAge().orElse(null));
+            .column("MIN AGE", held -> held.minAge().orElse(null))
+            .minor("SINCE", "BY", "HOLD ON", "UNTIL")
+            .prose("BY", "REASON");
 
     private static final ResultTable<Summary> ENDPOINTS = ResultTable.<Summary>named("endpoints")
             .column("ENDPOINT", Summary::id)
@@ -92,20 +97,26 @@ final class StatusCommand extends DatabaseCommand {
             .column("PARKED", Summary::parked)
             .column("WAITS UNTIL", Summary::waitsUntil)
             .column("COMMONEST REASON", Summary::reason)
-            .column("NEXT ATTEMPT", Summary::nextAttemptAt);
+            .column("NEXT ATTEMPT", Summary::nextAttemptAt)
+            .minor("NEXT ATTEMPT", "ORGANIZATION", "WAITS UNTIL")
+            .prose("COMMONEST REASON");
 
     private static final ResultTable<Delivery> PARKED = ResultTable.<Delivery>named("parked")
             .column("PARKED DELIVERY", Delivery::id)
             .column("ENDPOINT", Delivery::endpoint)
             .column("JOB", Delivery::job)
             .column("ATTEMPTS", Delivery::attempts)
-            .column("REASON", Delivery::reason);
+            .column("REASON", Delivery::reason)
+            .minor("ATTEMPTS", "JOB")
+            .prose("REASON");
 
     private static final ResultTable<Action> ACTIONS = ResultTable.<Action>named("actions")
             .column("ACTION", action -> (action.command() + " " + action.arguments()).strip())
             .column("AT", Action::at)
             .column("BY", Action::who)
-            .column("RESULT", action -> Objects.requireNonNullElse(action.result(), "It has not finished."));
+            .column("RESULT", action -> Objects.requireNonNullElse(action.result(), "It has not finished."))
+            .minor("RESULT", "BY")
+            .prose("ACTION", "BY", "RESULT");
 
     @Option(names = "--endpoint", paramLabel = "ID", description = "List this endpoint's parked webhooks.")
     private List<String> endpoints = List.of();
@@ -116,6 +127,7 @@ final class StatusCommand extends DatabaseCommand {
     private record Watching(WatchState state, Optional<Long> notes) {}
 
     private record Health(
+            List<String> needsAttention,
             Optional<StoredRun> lastRun,
             Optional<StoredRun> running,
             Optional<Instant> lastSuccessAt,
@@ -144,12 +156,12 @@ final class StatusCommand extends DatabaseCommand {
         int latest = all ? LATEST_WITH_ALL : LATEST;
         long limit = all || json ? Long.MAX_VALUE : ROWS;
 
-        showHealth(call, db, latest);
         List<Summary> waiting = deliveries.byEndpoint();
         WebhookBacklog backlog = new WebhookBacklog(
                 waiting.stream().mapToLong(Summary::pending).sum(),
                 waiting.stream().mapToLong(Summary::parked).sum(),
-                0);
+                waiting.stream().mapToLong(Summary::oldestPendingSeconds).max().orElse(0));
+        showHealth(call, db, latest, backlog);
         out.summary(
                 Map.of("webhooks", backlog),
                 "Webhooks: " + backlog.pending() + " pending, " + backlog.parked() + " parked");
@@ -174,7 +186,7 @@ final class StatusCommand extends DatabaseCommand {
         return seen.get() > limit;
     }
 
-    private static void showHealth(Invocation call, Database db, int latest) {
+    private static void showHealth(Invocation call, Database db, int latest, WebhookBacklog backlog) {
         ResultWriter out = call.out();
         List<StoredRun> runs = RunStore.recent(db.under(REPORT), latest, false);
         Optional<Instant> success = RunStore.lastSuccess(db);
@@ -185,7 +197,9 @@ final class StatusCommand extends DatabaseCommand {
         Optional<Long> notes = watch.notes(call.db());
 
         Map<String, String> schedule = ScheduleSettings.read(call.db(), SchemaState.read(call.db()));
+        List<String> needs = Attention.needed(db, age.map(Duration::ofSeconds), backlog, watch.state());
         out.fields(new Health(
+                needs,
                 RunStore.lastEnded(runs),
                 runs.stream().filter(run -> run.state() == RunState.RUNNING).findFirst(),
                 success,
@@ -194,7 +208,13 @@ final class StatusCommand extends DatabaseCommand {
                 pauses,
                 new Watching(watch.state(), notes),
                 schedule));
+        out.line(needs.isEmpty() ? "All is well." : "Needs attention: " + String.join("; ", needs) + ".");
         out.rows(RUNS, runs.stream());
+        if (out.isTerminal()) {
+            RunStore.lastEnded(runs)
+                    .flatMap(run -> run.report().error())
+                    .ifPresent(error -> out.line("The last run's error: " + error.message()));
+        }
         out.line("Last success: "
                 + age.map(seconds -> Durations.format(Duration.ofSeconds(seconds)) + " ago")
                         .orElse("never"));

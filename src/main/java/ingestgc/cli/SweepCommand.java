@@ -21,9 +21,11 @@ import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -48,6 +50,12 @@ final class SweepCommand extends DatabaseCommand {
             .column("CANCELLED", NamespaceForecast::cancelled)
             .column("WEBHOOKS", NamespaceForecast::webhooks);
 
+    private static final int LARGEST_ROWS = 20;
+
+    /** A terminal has the sum of each row too, since it may have no room for the parts. */
+    private static final ResultTable<NamespaceForecast> LARGEST =
+            NAMESPACES.column("JOBS", NamespaceForecast::eligible).minor("CANCELLED", "FAILED", "COMPLETED");
+
     private static final int SKIPPED_ROWS = 10;
 
     private static final ResultTable<Shortfall> SKIPPED = ResultTable.<Shortfall>named("")
@@ -56,7 +64,8 @@ final class SweepCommand extends DatabaseCommand {
             .column("JOBS", Shortfall::jobs)
             .column("DOCUMENTS COUNTED", Shortfall::counted)
             .column("MISSING", Shortfall::missing)
-            .column("AT REST", one -> one.atRest() ? "yes" : "no");
+            .column("AT REST", one -> one.atRest() ? "yes" : "no")
+            .minor("AT REST", "ORGANIZATION");
 
     @Option(names = "--dry-run", description = "Count what would be deleted and sent. Writes nothing.")
     private boolean dryRun;
@@ -64,8 +73,21 @@ final class SweepCommand extends DatabaseCommand {
     @Option(names = "--list", description = "With --dry-run, print every job.")
     private boolean list;
 
+    @Option(
+            names = "--all",
+            description = "With --dry-run in a terminal, show every namespace, and not only the largest.")
+    private boolean all;
+
     SweepCommand() {
-        super(List.of(Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT), Topic.ALL);
+        super(
+                List.of(
+                        Topic.TIME_LIMIT,
+                        Topic.LISTS,
+                        Topic.SELECTION,
+                        Topic.COLLECTION,
+                        Topic.WEBHOOKS,
+                        Topic.ONE_SHOT),
+                Topic.ALL);
     }
 
     @Override
@@ -75,8 +97,8 @@ final class SweepCommand extends DatabaseCommand {
 
     @Override
     void validate() {
-        if (list && !dryRun) {
-            throw new UsageException("--list needs --dry-run");
+        if ((list || all) && !dryRun) {
+            throw new UsageException((list ? "--list" : "--all") + " needs --dry-run");
         }
     }
 
@@ -156,12 +178,28 @@ final class SweepCommand extends DatabaseCommand {
             out.line("");
         }
         out.fields(report);
-        out.rows(NAMESPACES, namespaces.stream());
+        if (out.isTerminal()) {
+            showLargest(out, namespaces);
+        } else {
+            out.rows(NAMESPACES, namespaces.stream());
+        }
         out.rows(SKIPPED, report.sweep().missing().worst().stream().limit(SKIPPED_ROWS));
         if (report.error().isEmpty() || report.sweep().missing().namespaces() > 0) {
             out.line("Dry run: " + report.summary() + ". Nothing was changed.");
         }
         report.error().ifPresent(Cli::fail);
         return report.exitCode();
+    }
+
+    private void showLargest(ResultWriter out, List<NamespaceForecast> namespaces) {
+        namespaces.sort(Comparator.comparingLong(NamespaceForecast::eligible).reversed());
+        int shown = all ? namespaces.size() : Math.min(LARGEST_ROWS, namespaces.size());
+        Stream<NamespaceForecast> total =
+                namespaces.size() > 1 ? Stream.of(NamespaceForecast.total(namespaces)) : Stream.empty();
+        out.rows(LARGEST, Stream.concat(namespaces.stream().limit(shown), total));
+        if (shown < namespaces.size()) {
+            out.line("These are the " + shown + " largest namespaces. --all shows the other "
+                    + (namespaces.size() - shown) + ".");
+        }
     }
 }

@@ -13,9 +13,19 @@ import org.jooq.impl.DSL;
 public final class Operator {
     /** As it is stored with a hold and in the audit trail: "user@machine as role". */
     public static final Field<String> NAME =
-            val(System.getProperty("user.name") + "@" + machine() + " as ").concat(DSL.currentUser());
+            val(user() + "@" + machine() + " as ").concat(DSL.currentUser());
 
     private Operator() {}
+
+    /** Java has no name for a user without an entry in /etc/passwd, as in a container. */
+    private static String user() {
+        String name = System.getProperty("user.name");
+        try {
+            return name.equals("?") ? "uid" + Files.getAttribute(Path.of("/proc/self"), "unix:uid") : name;
+        } catch (IOException notLinux) {
+            return name;
+        }
+    }
 
     /** Asking Java would ask DNS, which can stall. */
     public static String machine() {

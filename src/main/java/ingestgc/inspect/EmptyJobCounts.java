@@ -13,6 +13,7 @@ import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.MissingDocuments.Shortfall;
 import ingestgc.rule.Rule;
 import ingestgc.rule.Rules;
+import ingestgc.rule.Scope;
 import ingestgc.time.Deadline;
 import java.time.Instant;
 import java.util.Collection;
@@ -47,14 +48,17 @@ public record EmptyJobCounts(
         }
     }
 
-    public static EmptyJobCounts take(Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
+    /** Counts these customers' jobs. */
+    public static EmptyJobCounts take(
+            Database db, Rules rules, Scope customers, MissingDocuments missing, Deadline deadline) {
         Sql count = Sql.of("""
                 select reasons, case reasons when '{}' then namespace else '' end as namespace, count(*) as jobs,
                        min(updated) at time zone 'UTC' as oldest
                 from (select {reasons} as reasons, n.id as namespace, j."updatedAt" as updated
-                      from (select * from {jobs} j where {empty} offset 0) j, {owners} offset 0) judged group by 1, 2
+                      from (select * from {jobs} j where {empty} offset 0) j, {owners} where {customers} offset 0) judged group by 1, 2
                 """)
                 .with("reasons", rules.reasons())
+                .with("customers", customers.owners())
                 .with("empty", Rules.empty())
                 .with("owners", HostTables.ownersOfJob());
         Map<List<String>, Group> byReasons = new HashMap<>();

@@ -2,23 +2,31 @@ package ingestgc.inspect;
 
 import static ingestgc.db.Tables.COLLECTED;
 import static ingestgc.db.TransactionProfile.REPORT;
+import static ingestgc.hold.HoldConditions.ON_HOLD;
 import static java.util.stream.Collectors.joining;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.history.History;
 import ingestgc.history.History.CollectedJob;
+import ingestgc.hold.HoldConditions;
+import ingestgc.hold.Holds;
+import ingestgc.hold.Holds.Hold;
+import ingestgc.hold.Holds.Target;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.outbox.DeliveryStatus;
 import ingestgc.outbox.Outbox;
+import ingestgc.rule.HeldInScope;
+import ingestgc.rule.ListedIds;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
 import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
 import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.SchemaState;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
@@ -27,11 +35,15 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Finds a job by what a customer quotes, and what our records have of it. A missing privilege is a refusal. */
 public record JobLookup(Database db, Rules rules) {
     /** So many jobs with one external id are listed. */
     private static final int MAX_LISTED = 20;
+
+    private static final int MAX_HELD_JOBS = 1_000;
 
     /** When the job last came back, and its webhooks. */
     public record Trace(Optional<Instant> restoredAt, List<DeliveryStatus> webhooks) {}
@@ -71,6 +83,36 @@ public record JobLookup(Database db, Rules rules) {
                     + (matches.size() > MAX_LISTED ? ", and more" : ""));
         }
         return List.copyOf(matches.keySet());
+    }
+
+    /** The holds on a job and on its owners. */
+    public List<Hold> holds(String job, String namespace, @Nullable String organization) {
+        return holds(Stream.of(
+                new Target(IdKind.JOB.label(), job),
+                new Target(IdKind.NAMESPACE.label(), namespace),
+                new Target(IdKind.ORGANIZATION.label(), Objects.requireNonNullElse(organization, ""))));
+    }
+
+    /** The holds on these customers and on the first of their jobs. */
+    public List<Hold> holds(Scope customers) {
+        HeldInScope held = new HeldInScope(db, customers);
+        return rules.schema().status() == SchemaState.Status.READY
+                ? holds(Stream.concat(held.owners().stream(), held.jobs().limit(MAX_HELD_JOBS)))
+                : List.of();
+    }
+
+    private List<Hold> holds(Stream<Target> targets) {
+        return HoldConditions.in(rules.schema()).equals(ON_HOLD) ? new Holds(db).on(targets.toList()) : List.of();
+    }
+
+    /** The organization or namespace that has this id, as a scope.  */
+    public Optional<Scope> owner(String typed) {
+        for (IdKind kind : List.of(IdKind.ORGANIZATION, IdKind.NAMESPACE)) {
+            if (new ListedIds(db).isKnown(kind, typed)) {
+                return Optional.of(new ListedIds(db).resolve(Scope.only(kind, List.of(typed))));
+            }
+        }
+        return Optional.empty();
     }
 
     public Trace trace(List<String> spellings) {

@@ -36,6 +36,7 @@ public sealed interface Verdict {
             String id,
             String status,
             String namespaceId,
+            String organizationId,
             Optional<Instant> graceEndsAt,
             Optional<Rejection> rejected)
             implements Verdict {}
@@ -45,6 +46,7 @@ public sealed interface Verdict {
             String verdict,
             String id,
             String namespaceId,
+            @Nullable String organizationId,
             Instant collectedAt,
             UUID runId,
             @Nullable Instant restorableUntil,
@@ -67,9 +69,9 @@ public sealed interface Verdict {
 
     private static Optional<Verdict> present(
             Database db, String id, Rules rules, MissingDocuments missing, Deadline deadline) {
-        record Row(String status, String namespace, List<String> reasons, Instant updated) {}
+        record Row(String status, String namespace, String organization, List<String> reasons, Instant updated) {}
         Sql lookUp = Sql.of("""
-                select j.status::text, n.id as namespace, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
+                select j.status::text, n.id as namespace, o.id as organization, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
                 from public.ingest_job j, {owners} where {job}
                 """)
                 .with("reasons", rules.reasons())
@@ -86,7 +88,14 @@ public sealed interface Verdict {
             Optional<Rejection> rejection = Rejections.of(rules.schema().tableOrEmptyIfUnreadable(db, "rejected"), id);
             String verdict = reasons.isEmpty() ? "collectable" : "kept";
             return new Present(
-                    verdict, reasons, id, job.status(), job.namespace(), grace.map(job.updated()::plus), rejection);
+                    verdict,
+                    reasons,
+                    id,
+                    job.status(),
+                    job.namespace(),
+                    job.organization(),
+                    grace.map(job.updated()::plus),
+                    rejection);
         });
     }
 
@@ -98,6 +107,7 @@ public sealed interface Verdict {
                         "collected",
                         id,
                         job.namespace(),
+                        job.organization(),
                         job.collectedAt(),
                         job.runId(),
                         job.restorableUntil(),

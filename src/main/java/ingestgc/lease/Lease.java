@@ -63,11 +63,29 @@ public final class Lease implements AutoCloseable {
      * lifetime counts as expired too.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
+        return acquire(
+                db,
+                holder,
+                deadline,
+                () -> LOG.info("another run holds the lease; waiting to see it renewed or lapsed"));
+    }
+
+    /** Waits for as long as another run has the lease. Returns empty only if the deadline comes first. */
+    public static Optional<Lease> await(Database db, UUID holder, Deadline deadline) {
+        Optional<Lease> lease =
+                acquire(db, holder, deadline, () -> LOG.info("another run holds the lease; waiting for it to end"));
+        while (lease.isEmpty() && !deadline.isOver()) {
+            lease = acquire(db, holder, deadline, () -> {});
+        }
+        return lease;
+    }
+
+    private static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline, Runnable beforeWaiting) {
         Optional<Instant> firstSeen = takeOrGetExpiry(db, holder, Optional.empty());
         Optional<Instant> expiry = firstSeen;
         Deadline lifetime = deadline.untilCancelled().within(LIFETIME);
         if (expiry.isPresent()) {
-            LOG.info("another run holds the lease; waiting to see it renewed or lapsed");
+            beforeWaiting.run();
         }
         while (expiry.isPresent() && expiry.equals(firstSeen) && deadline.sleep(POLL)) {
             expiry = takeOrGetExpiry(db, holder, firstSeen.filter(stale -> lifetime.isOver()));

@@ -97,7 +97,7 @@ public record MetricsPublisher(
 
     /** POST replaces only the metrics that it carries, so the gateway keeps those that we could not read. */
     private void push(HttpUrl gateway, String text) {
-        HttpUrl url = gateway.encodedPath().contains("/metrics/job/")
+        HttpUrl url = gateway.encodedPath().matches(".*/metrics/job((@|%40)base64)?/.*")
                 ? gateway
                 : gateway.newBuilder()
                         .addPathSegments("metrics/job/ingest-gc/instance")

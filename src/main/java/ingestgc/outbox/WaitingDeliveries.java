@@ -9,6 +9,7 @@ import static org.jooq.impl.DSL.coalesce;
 import static org.jooq.impl.DSL.noCondition;
 import static org.jooq.impl.DSL.select;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
@@ -56,7 +57,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
             long parked,
             @JsonProperty("pausedUntil") @Nullable Instant waitsUntil,
             @Nullable Instant nextAttemptAt,
-            String reason) {}
+            String reason,
+            @JsonIgnore long oldestPendingSeconds) {}
 
     /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
     public record Choice(List<Long> ids, List<String> endpoints) {
@@ -79,6 +81,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 from (select endpoint_id as id, max(organization_id) as organization,
                              count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
                              min(due_at) filter (where state = 'pending') as due_at,
+                             extract(epoch from now() - min(created_at) filter (where state = 'pending'))::bigint as oldest_pending_seconds,
                              coalesce(mode() within group (order by reason), '') as reason
                       from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id
                       where state in ('pending', 'parked') and {scope} group by endpoint_id) waiting

@@ -17,8 +17,10 @@ import org.jspecify.annotations.Nullable;
  *
  * @param name its field in JSON, or empty if JSON leaves it out
  * @param columns for text and CSV. A single one without a header makes each item a plain line.
+ * @param minor the headers of the columns that a narrow terminal does without, the first to go first
+ * @param prose the headers of the columns whose text a terminal may wrap
  */
-public record ResultTable<T>(String name, List<Column<T>> columns) {
+public record ResultTable<T>(String name, List<Column<T>> columns, List<String> minor, List<String> prose) {
     public record Column<T>(String header, String csvHeader, Function<T, @Nullable Object> value) {}
 
     /** A cell that shows an organization's name beside its id. */
@@ -30,7 +32,7 @@ public record ResultTable<T>(String name, List<Column<T>> columns) {
     }
 
     public static <T> ResultTable<T> named(String name) {
-        return new ResultTable<>(name, List.of());
+        return new ResultTable<>(name, List.of(), List.of(), List.of());
     }
 
     public static <T> ResultTable<T> ofLines(String name, Function<T, @Nullable Object> line) {
@@ -45,7 +47,17 @@ public record ResultTable<T>(String name, List<Column<T>> columns) {
         return new ResultTable<>(
                 name,
                 Stream.concat(columns.stream(), Stream.of(new Column<>(header, csvHeader, value)))
-                        .toList());
+                        .toList(),
+                minor,
+                prose);
+    }
+
+    public ResultTable<T> minor(String... headers) {
+        return new ResultTable<>(name, columns, List.of(headers), prose);
+    }
+
+    public ResultTable<T> prose(String... headers) {
+        return new ResultTable<>(name, columns, minor, List.of(headers));
     }
 
     /** The values of one row, with an empty text for each null. */

@@ -40,6 +40,11 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
         return written.sum();
     }
 
+    /** Whether a person reads it as it comes, so that a long list had better be cut short. */
+    public boolean isTerminal() {
+        return false;
+    }
+
     /** For JSON: the fields of a record or a map. */
     public void fields(Object value) {}
 

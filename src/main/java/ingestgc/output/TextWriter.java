@@ -6,7 +6,6 @@ import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter.Rows;
 import java.io.PrintWriter;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -15,18 +14,20 @@ import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** A result for people. In a terminal, a table that is too wide becomes a list of labelled values. */
+/** A result for people. In a terminal, a table is made to fit, and only one that cannot becomes a list of labelled values. */
 public final class TextWriter extends ResultWriter {
-    /** A long table is printed in parts of this many rows, and its columns only ever widen. */
+    /** A long table is printed in parts of this many rows. */
     private static final int PART = 5_000;
 
-    private static final String GAP = "  ";
+    private static final String GAP = TableLayout.GAP;
 
     private final Optional<Terminal> terminal;
     private final Function<Set<String>, Map<String, String>> organizationNames;
     private boolean begun;
     private boolean afterText;
+    private boolean hidColumns;
 
     public TextWriter(
             PrintWriter out,
@@ -50,6 +51,11 @@ public final class TextWriter extends ResultWriter {
         print(SafeText.message(text));
     }
 
+    @Override
+    public boolean isTerminal() {
+        return terminal.isPresent();
+    }
+
     private void print(String line) {
         begun = true;
         afterText = !line.isEmpty();
@@ -67,6 +73,10 @@ public final class TextWriter extends ResultWriter {
 
     @Override
     void end(String limitedTo) {
+        if (hidColumns) {
+            line("Some columns do not fit this terminal. A pipe or --json shows them all.");
+        }
+        hidColumns = false;
         if (begun && !limitedTo.isEmpty()) {
             line("Limited to " + limitedTo + ".");
         }
@@ -81,20 +91,19 @@ public final class TextWriter extends ResultWriter {
     private final class TableRows<T> implements Rows<T> {
         private final ResultTable<T> table;
         private final List<String> header;
-        private final int[] widths;
+
         private final List<List<Object>> part = new ArrayList<>();
-        private boolean printedAny;
+        private @Nullable TableLayout printed;
 
         TableRows(ResultTable<T> table, List<String> header) {
             this.table = table;
             this.header = header;
-            this.widths = header.stream().mapToInt(String::length).toArray();
         }
 
         @Override
         public void accept(T item) {
             if (part.size() == PART) {
-                printPart(false);
+                printPart();
             }
             part.add(table.row(item));
         }
@@ -102,59 +111,67 @@ public final class TextWriter extends ResultWriter {
         @Override
         public void close() {
             if (!part.isEmpty()) {
-                printPart(true);
+                printPart();
                 print("");
             }
         }
 
-        private void printPart(boolean last) {
-            if (afterText && !printedAny) {
+        private void printPart() {
+            if (afterText && printed == null) {
                 print("");
             }
-            List<List<String>> rows = cells();
-            rows.forEach(row -> Arrays.setAll(widths, i -> Math.max(widths[i], width(row.get(i)))));
-            boolean dropEmpty = terminal.isPresent() && last && !printedAny;
-            List<Integer> shown = IntStream.range(0, widths.length)
-                    .filter(i -> !dropEmpty
-                            || rows.stream().anyMatch(row -> !row.get(i).isEmpty()))
-                    .boxed()
-                    .toList();
-            int needed = shown.stream().mapToInt(i -> widths[i] + GAP.length()).sum() - GAP.length();
-            if (terminal.isPresent() && needed > terminal.get().columns()) {
-                rows.forEach(row -> printLabelled(row, terminal.get()));
-            } else {
-                Stream.concat(Stream.of(header).filter(first -> !printedAny), rows.stream())
-                        .forEach(row -> printAligned(row, shown));
+            List<List<String>> rows = cells(true);
+            Optional<TableLayout> layout = layout(rows);
+            if (layout.isEmpty()) {
+                rows = cells(false);
+                layout = layout(rows);
             }
-            printedAny = true;
+            if (layout.isEmpty()) {
+                cells(true).stream().skip(1).forEach(row -> printLabelled(row, terminal.orElseThrow()));
+            } else {
+                hidColumns |= layout.get().hidesAValueOf(rows);
+                // A pipe gets one header. A terminal gets another wherever the columns change.
+                boolean needsHeader = printed == null
+                        || (terminal.isPresent() && !layout.get().equals(printed));
+                for (List<String> row : rows.subList(needsHeader ? 0 : 1, rows.size())) {
+                    layout.get()
+                            .lines(row, i -> part.get(0).get(i) instanceof Number, TextWriter.this::width)
+                            .forEach(TextWriter.this::print);
+                }
+                printed = layout.get();
+            }
             part.clear();
         }
 
-        private List<List<String>> cells() {
+        /** In a pipe, the columns only ever widen. */
+        private Optional<TableLayout> layout(List<List<String>> rows) {
+            if (terminal.isPresent()) {
+                return TableLayout.fitting(table, rows, terminal.get());
+            }
+            TableLayout whole = TableLayout.whole(rows, String::length);
+            return Optional.of(printed == null ? whole : whole.atLeast(printed));
+        }
+
+        /** The header, and then the rows. An organization's name is the last thing to go before the table does. */
+        private List<List<String>> cells(boolean withNames) {
             Set<String> ids = part.stream()
                     .flatMap(List::stream)
                     .filter(Organization.class::isInstance)
                     .map(Object::toString)
                     .collect(toSet());
-            Map<String, String> names = ids.isEmpty() ? Map.of() : organizationNames.apply(ids);
+            Map<String, String> names = ids.isEmpty() || !withNames ? Map.of() : organizationNames.apply(ids);
             Function<Object, String> text =
                     value -> value instanceof Organization && names.containsKey(value.toString())
                             ? value + " (" + names.get(value.toString()) + ")"
                             : ResultTable.text(value);
-            return part.stream()
-                    .map(row -> row.stream().map(text).map(SafeText::cell).toList())
+            return Stream.concat(
+                            Stream.of(header),
+                            part.stream()
+                                    .map(row -> row.stream()
+                                            .map(text)
+                                            .map(SafeText::cell)
+                                            .toList()))
                     .toList();
-        }
-
-        /** Numbers are aligned to the right. */
-        private void printAligned(List<String> row, List<Integer> shown) {
-            StringBuilder line = new StringBuilder();
-            for (int i : shown) {
-                String padding = " ".repeat(widths[i] - width(row.get(i)));
-                line.append(part.get(0).get(i) instanceof Number ? padding + row.get(i) : row.get(i) + padding)
-                        .append(GAP);
-            }
-            print(line.toString().stripTrailing());
         }
 
         private void printLabelled(List<String> row, Terminal screen) {

@@ -44,6 +44,12 @@ public record ListedIds(Database db) {
                 resolve(IdKind.ORGANIZATION, typed.excludedOrganizations(), true));
     }
 
+    /** Whether it exists, or once did. */
+    public boolean isKnown(IdKind kind, String typed) {
+        return !kind.existing(db, List.of(typed)).isEmpty()
+                || !remembered(kind, List.of(typed)).isEmpty();
+    }
+
     private List<String> resolve(IdKind kind, List<String> typed, boolean excluding) {
         Set<String> existing = kind.existing(db, typed);
         List<String> absent = typed.stream()

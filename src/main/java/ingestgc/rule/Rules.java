@@ -72,7 +72,7 @@ public record Rules(
 
     public List<Rule> all() {
         HoldConditions holds = HoldConditions.in(schema);
-        String held = "there is a hold on it, its namespace or its organization";
+        String held = "it is on hold";
         return List.of(
                 new Rule("status", "it is not COMPLETED, FAILED or CANCELLED", About.JOB, finished()),
                 new Rule("documents", "it has documents", About.JOB, empty()),

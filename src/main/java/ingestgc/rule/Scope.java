@@ -24,6 +24,15 @@ public record Scope(
         List<String> excludedOrganizations) {
     public static final Scope ALL = new Scope(List.of(), List.of(), List.of(), List.of());
 
+    /** Just these namespaces or organizations. For jobs, it restricts nothing. */
+    public static Scope only(IdKind kind, List<String> ids) {
+        return new Scope(
+                kind == IdKind.NAMESPACE ? ids : List.of(),
+                kind == IdKind.ORGANIZATION ? ids : List.of(),
+                List.of(),
+                List.of());
+    }
+
     /** The ids of this kind in both of its lists. */
     List<String> ids(IdKind kind) {
         return kind == IdKind.NAMESPACE

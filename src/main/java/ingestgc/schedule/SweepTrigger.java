@@ -109,7 +109,9 @@ public final class SweepTrigger {
         return scheduler;
     }
 
-    /** A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. */
+    /** A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The
+     * job keeps its key, since Quartz prevents overlaps by that.
+     */
     private synchronized Instant scheduleFromNow(Scheduler scheduler) throws SchedulerException {
         lastStart = clock.instant();
         Set<Trigger> triggers = schedule.expressions().stream()
@@ -121,7 +123,8 @@ public final class SweepTrigger {
                         .build())
                 .collect(toSet());
         scheduler.clear();
-        scheduler.scheduleJob(JobBuilder.newJob(SweepJob.class).build(), triggers, true);
+        scheduler.scheduleJob(
+                JobBuilder.newJob(SweepJob.class).withIdentity("sweep").build(), triggers, true);
         return lastStart;
     }
 

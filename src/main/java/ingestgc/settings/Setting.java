@@ -28,6 +28,7 @@ public record Setting<T>(
         WEBHOOKS,
         SERVICE,
         ONE_SHOT,
+        TIME_LIMIT,
         GENERAL;
 
         public static final List<Topic> ALL = List.of(values());
@@ -135,7 +136,7 @@ public record Setting<T>(
             declare(Topic.ONE_SHOT, "pushgateway", "URL", "", Parsers::url, "Push metrics to this Pushgateway.");
 
     public static final Setting<Duration> MAX_DURATION =
-            duration(Topic.GENERAL, "max-duration", "30m", "Longest run, sending included.");
+            duration(Topic.TIME_LIMIT, "max-duration", "30m", "The longest that one run of this command takes.");
     public static final Setting<Duration> RECOVERY_BUDGET =
             duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is retried.");
     public static final Setting<String> LOG_FORMAT =

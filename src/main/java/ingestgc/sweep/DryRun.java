@@ -35,7 +35,7 @@ public record DryRun(
             @JsonIgnore int completed,
             @JsonIgnore int failed,
             @JsonIgnore int cancelled,
-            @JsonIgnore int endpoints) {
+            long webhooks) {
         @JsonProperty
         public long eligible() {
             return (long) completed + failed + cancelled;
@@ -49,9 +49,12 @@ public record DryRun(
             return statuses;
         }
 
-        @JsonProperty
-        public long webhooks() {
-            return eligible() * endpoints;
+        /** The last row of a table. */
+        public static NamespaceForecast total(List<NamespaceForecast> all) {
+            return all.stream()
+                    .reduce(
+                            new NamespaceForecast("all " + all.size() + " namespaces", "", 0, 0, 0, 0),
+                            NamespaceForecast::plus);
         }
 
         private static NamespaceForecast of(Candidate job, int endpoints) {
@@ -72,7 +75,7 @@ public record DryRun(
                     completed + more.completed,
                     failed + more.failed,
                     cancelled + more.cancelled,
-                    endpoints);
+                    webhooks + more.webhooks);
         }
     }
 
@@ -102,12 +105,9 @@ public record DryRun(
     }
 
     private void count(List<Candidate> jobs, Map<String, NamespaceForecast> forecasts) {
-        List<String> unseen = jobs.stream()
-                .map(Candidate::namespace)
-                .distinct()
-                .filter(id -> !forecasts.containsKey(id))
-                .toList();
-        Map<String, Integer> fanOut = webhooks && !unseen.isEmpty() ? Subscriptions.fanOut(db, unseen) : Map.of();
+        List<String> namespaces =
+                jobs.stream().map(Candidate::namespace).distinct().toList();
+        Map<String, Integer> fanOut = webhooks ? Subscriptions.fanOut(db, namespaces) : Map.of();
         for (Candidate job : jobs) {
             NamespaceForecast one = NamespaceForecast.of(job, fanOut.getOrDefault(job.namespace(), 0));
             forecasts.merge(job.namespace(), one, NamespaceForecast::plus);

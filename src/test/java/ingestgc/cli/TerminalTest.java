@@ -7,6 +7,7 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.output.Terminal;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.BeforeEach;
@@ -37,11 +38,10 @@ class TerminalTest extends Scenario {
         cli("hold o1 --reason", "a long reason ".repeat(12)).ok();
         terminal = Optional.of(new Terminal(width));
 
-        for (String command : List.of("status", "history", "explain " + ID)) {
-            assertThat(cli(command).ok().out())
-                    .contains(run, ID)
-                    .satisfies(text -> assertThat(text.lines()).allMatch(line -> columns(line) <= width));
-        }
+        Map.of("status", run, "history", ID, "history --summary", "o1", "explain " + ID, run)
+                .forEach((command, id) -> assertThat(cli(command).ok().out())
+                        .contains(id)
+                        .satisfies(text -> assertThat(text.lines()).allMatch(line -> columns(line) <= width)));
     }
 
     @Test

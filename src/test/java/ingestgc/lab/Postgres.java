@@ -8,6 +8,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.testcontainers.postgresql.PostgreSQLContainer;
+import org.testcontainers.utility.DockerImageName;
 
 /** A throwaway PostgreSQL server on loopback. It is gone when it is closed, or when the JVM exits. */
 public final class Postgres implements AutoCloseable {
@@ -38,8 +39,10 @@ public final class Postgres implements AutoCloseable {
     public static synchronized Postgres shared() {
         String image = System.getProperty("postgres.image");
         if (shared == null && image != null) {
-            PostgreSQLContainer container =
-                    new PostgreSQLContainer(image).withUsername("postgres").withPassword(PASSWORD);
+            PostgreSQLContainer container = new PostgreSQLContainer(
+                            DockerImageName.parse(image).asCompatibleSubstituteFor("postgres"))
+                    .withUsername("postgres")
+                    .withPassword(PASSWORD);
             container.start();
             shared = new Postgres(container.getHost(), container.getFirstMappedPort(), null, "");
         } else if (shared == null) {

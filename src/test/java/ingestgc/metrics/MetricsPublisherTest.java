@@ -12,6 +12,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class MetricsPublisherTest extends Scenario {
     @TempDir
@@ -96,5 +98,18 @@ class MetricsPublisherTest extends Scenario {
         assertThat(result.err())
                 .contains("metrics-file: could not write", "HTTP 302")
                 .doesNotContain("hunter2");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "/metrics/job/gc/instance/a",
+                "/metrics/job@base64/Z2M",
+                "/gateway/metrics/job@base64/Z2M/instance@base64/YS9i"
+            })
+    void aUrlThatNamesItsGroupIsPushedToAsItIs(String path) {
+        sweep("--pushgateway " + receiver.url(path)).ok();
+
+        assertThat(receiver.requests()).map(Request::path).containsExactly(path);
     }
 }

@@ -134,4 +134,10 @@ class PageCountersTest extends Scenario {
                 .isEqualTo("0");
         assertThat(counters()).isEqualTo("3 8 3 18 10");
     }
+
+    @Test
+    void aFixOfPagesSaysWhenTheQuotaMoves() {
+        assertThat(cli("reconcile --fix --counters documents").ok().out()).doesNotContain("billing reset");
+        assertThat(cli("reconcile --fix --counters pages").ok().out()).containsOnlyOnce("next billing reset");
+    }
 }

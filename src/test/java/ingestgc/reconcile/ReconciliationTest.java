@@ -7,6 +7,7 @@ import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy.Hold;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Result;
+import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -91,11 +92,16 @@ class ReconciliationTest extends Scenario {
         snapshot.await();
         Running second = start("reconcile --fix --json");
         until(() -> log().contains("another run holds the lease"));
+        for (int renewals = 0; renewals < 2; renewals++) {
+            List<String> expiry = db.sql("select expires_at from ingest_gc.lease");
+            until(() -> !db.sql("select expires_at from ingest_gc.lease").equals(expiry));
+        }
 
         snapshot.release();
 
         assertThat(first.result().at("fixed") + " " + second.result().at("fixed"))
                 .isEqualTo("2 0");
+        assertThat(second.result().err()).containsOnlyOnce("holds the lease");
         assertThat(db.drift()).isEmpty();
     }
 

@@ -122,4 +122,18 @@ class SweepTriggerTest {
 
         assertThat(starts).isEmpty();
     }
+
+    @Test
+    void aRunDuringWhichTheClockIsSetBackIsNotOverlapped() {
+
+        run(Schedule.parse(EVERY_SECOND), 2, () -> {
+            // Only the trigger's own clock goes forward and back. Quartz would fire within a second of its new trigger.
+            ahead = Duration.ofMinutes(2);
+            Programs.pause(600);
+            ahead = Duration.ZERO;
+            Programs.pause(2_400);
+        });
+
+        assertThat(Duration.between(starts.get(0), starts.get(1))).isGreaterThanOrEqualTo(Duration.ofSeconds(3));
+    }
 }

@@ -252,4 +252,26 @@ class MigrationsTest extends Scenario {
 
         assertThat(cli("deliver").exit()).isEqualTo(3);
     }
+
+    @Test
+    void theSchemaForReadingIsWhatTheMigrationsBuild() {
+        String catalog = """
+                select concat_ws(' ', relname, row_number() over (partition by relname order by attnum), attname, attnotnull, attidentity,
+                                 format_type(atttypid, atttypmod), attcollation::regcollation, pg_get_expr(adbin, adrelid))
+                from pg_class c join pg_attribute on attrelid = c.oid left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+                where relnamespace = 'ingest_gc'::regnamespace and relkind = 'r' and attnum > 0 and not attisdropped
+                union all select indexdef from pg_indexes where schemaname = 'ingest_gc'
+                union all select conname || ' ' || replace(pg_get_constraintdef(oid), ' NOT VALID', '')
+                from pg_constraint where connamespace = 'ingest_gc'::regnamespace and contype <> 'n'
+                order by 1
+                """;
+        String script = Migrations.read("schema.sql");
+        cli("migrate").ok();
+        List<String> migrated = db.sql(catalog);
+
+        db.sql("drop schema ingest_gc cascade;" + script);
+
+        assertThat(db.sql(catalog)).hasSizeGreaterThan(100).containsExactlyElementsOf(migrated);
+        assertThat(script).as("a table without a sentence").doesNotContainPattern("[^.]\\ncreate table");
+    }
 }

@@ -1,0 +1,57 @@
+package ingestgc.inspect;
+
+import static ingestgc.db.TransactionProfile.REPORT;
+
+import ingestgc.db.Database;
+import ingestgc.erase.Expiry;
+import ingestgc.hold.Pause;
+import ingestgc.outbox.WebhookBacklog;
+import ingestgc.run.RunStore;
+import ingestgc.time.Durations;
+import ingestgc.watch.Watch.WatchState;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/** What needs a person, by the same limits as the alerts. */
+public final class Attention {
+    private static final Duration WITHOUT_SUCCESS = Duration.ofHours(3);
+    private static final Duration PENDING = Duration.ofHours(12);
+    private static final Duration OVERDUE = Duration.ofHours(2);
+
+    private Attention() {}
+
+    /** A few words on each thing that does. The database is given as it is to a command that only reads. */
+    public static List<String> needed(
+            Database db, Optional<Duration> sinceSuccess, WebhookBacklog webhooks, WatchState watch) {
+        List<String> needs = new ArrayList<>();
+        if (Pause.isOn(db)) {
+            needs.add("it is paused");
+        }
+        if (RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true))
+                .filter(run -> run.report().exitCode() != 0)
+                .isPresent()) {
+            needs.add("the last run failed");
+        }
+        if (sinceSuccess.filter(time -> time.compareTo(WITHOUT_SUCCESS) <= 0).isEmpty()) {
+            needs.add(sinceSuccess
+                    .map(time -> "no run has succeeded for " + Durations.format(time))
+                    .orElse("no run has succeeded yet"));
+        }
+        if (webhooks.parked() > 0) {
+            needs.add(webhooks.parked() + (webhooks.parked() == 1 ? " webhook is parked" : " webhooks are parked"));
+        }
+        if (webhooks.oldestPendingSeconds() > PENDING.toSeconds()) {
+            needs.add("a webhook has been pending for "
+                    + Durations.format(Duration.ofSeconds(webhooks.oldestPendingSeconds())));
+        }
+        if (Expiry.overdueSeconds(db.under(REPORT)) > OVERDUE.toSeconds()) {
+            needs.add("copies have outlived their undo window");
+        }
+        if (watch == WatchState.DISABLED) {
+            needs.add("the watch is disabled");
+        }
+        return needs;
+    }
+}

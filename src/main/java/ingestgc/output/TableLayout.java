@@ -1,0 +1,111 @@
+package ingestgc.output;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.IntPredicate;
+import java.util.function.ToIntFunction;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * Which columns of a table are shown, and how wide each is.
+ *
+ * @param widths by the index of each column that is shown
+ */
+record TableLayout(SortedMap<Integer, Integer> widths) {
+    static final String GAP = "  ";
+
+    /** Prose is not wrapped more narrowly than this. */
+    private static final int NARROWEST_PROSE = 18;
+
+    /** Every column at its full width. The first row is the header. */
+    static TableLayout whole(List<List<String>> rows, ToIntFunction<String> width) {
+        SortedMap<Integer, Integer> widths = new TreeMap<>();
+        rows.forEach(row ->
+                IntStream.range(0, row.size()).forEach(i -> widths.merge(i, width.applyAsInt(row.get(i)), Math::max)));
+        return new TableLayout(widths);
+    }
+
+    /** Leaves out the empty columns, wraps prose, and drops minor columns until the table fits. Empty if it never does. */
+    static Optional<TableLayout> fitting(ResultTable<?> table, List<List<String>> rows, Terminal screen) {
+        List<String> header = rows.get(0);
+        SortedMap<Integer, Integer> full = whole(rows, Terminal::width).widths;
+        full.keySet()
+                .removeIf(i -> rows.stream().skip(1).allMatch(row -> row.get(i).isEmpty()));
+        SortedMap<Integer, Integer> least = new TreeMap<>(full);
+        least.replaceAll(
+                (i, width) -> table.prose().contains(header.get(i)) ? Math.min(width, narrowest(rows, i)) : width);
+
+        Iterator<String> minor = table.minor().iterator();
+        while (total(least) > screen.columns()) {
+            if (!minor.hasNext()) {
+                return Optional.empty();
+            }
+            least.remove(header.indexOf(minor.next()));
+        }
+        // The room that is left goes to the prose, a column of the screen at a time.
+        for (int room = screen.columns() - total(least); room > 0; room--) {
+            least.keySet().stream()
+                    .filter(i -> least.getOrDefault(i, 0) < full.getOrDefault(i, 0))
+                    .min(Comparator.comparing(i -> least.getOrDefault(i, 0)))
+                    .ifPresent(i -> least.merge(i, 1, Integer::sum));
+        }
+        return Optional.of(new TableLayout(least));
+    }
+
+    /** No word is ever broken, since it may be an id. */
+    private static int narrowest(List<List<String>> rows, int column) {
+        return rows.stream()
+                .flatMap(row -> Stream.of(row.get(column).split(" ", -1)))
+                .mapToInt(Terminal::width)
+                .reduce(NARROWEST_PROSE, Math::max);
+    }
+
+    private static int total(Map<Integer, Integer> widths) {
+        return widths.values().stream().mapToInt(width -> width + GAP.length()).sum() - GAP.length();
+    }
+
+    /** The same columns, each at least as wide as in the other. */
+    TableLayout atLeast(TableLayout other) {
+        SortedMap<Integer, Integer> wider = new TreeMap<>(widths);
+        wider.replaceAll((i, width) -> Math.max(width, other.widths.getOrDefault(i, 0)));
+        return new TableLayout(wider);
+    }
+
+    boolean hidesAValueOf(List<List<String>> rows) {
+        return rows.stream()
+                .skip(1)
+                .anyMatch(row -> IntStream.range(0, row.size())
+                        .anyMatch(i -> !widths.containsKey(i) && !row.get(i).isEmpty()));
+    }
+
+    /** One row as lines, of which there are several only if a cell is wrapped. */
+    List<String> lines(List<String> row, IntPredicate alignsRight, ToIntFunction<String> width) {
+        Map<Integer, List<String>> cells = new HashMap<>();
+        widths.forEach((i, room) -> cells.put(
+                i,
+                width.applyAsInt(row.get(i)) <= room
+                        ? List.of(row.get(i))
+                        : new Terminal(room).wrap(List.of(row.get(i)), " ", "")));
+        List<String> lines = new ArrayList<>();
+        for (int n = 0; n < cells.values().stream().mapToInt(List::size).max().orElse(0); n++) {
+            StringBuilder line = new StringBuilder();
+            for (Map.Entry<Integer, Integer> column : widths.entrySet()) {
+                List<String> cell = cells.getOrDefault(column.getKey(), List.of());
+                String text = n < cell.size() ? cell.get(n) : "";
+                String padding = " ".repeat(Math.max(0, column.getValue() - width.applyAsInt(text)));
+                line.append(alignsRight.test(column.getKey()) ? padding + text : text + padding)
+                        .append(GAP);
+            }
+            lines.add(line.toString().stripTrailing());
+        }
+        return lines;
+    }
+}
