@@ -87,7 +87,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("UNTIL", Hold::until)
             .column("REASON", Hold::reason)
             .column("MIN AGE", held -> held.minAge().orElse(null))
-            .minor("SINCE", "BY", "HOLD ON", "UNTIL")
+            .minor("SINCE", "BY", "UNTIL")
             .prose("BY", "REASON");
 
     private static final ResultTable<Summary> ENDPOINTS = ResultTable.<Summary>named("endpoints")
