@@ -1,10 +1,11 @@
 # Every setting of ingest-gc: `ingest-gc sweep --config ingest-gc.yaml`.
 # A flag (--max-jobs) beats a variable (INGEST_GC_MAX_JOBS), which beats this file.
 # The values are the defaults. Commented lines are examples, or defaults that behave differently once you set them.
+# For example, `grace: 24h` here would replace the grace that the database remembers for the schedule.
 # The database is never set here: it is the variable DATABASE_URL.
 
 # How long after its last update a finished, empty job is kept, so that its owner can read the result.
-grace: 24h
+#grace: 24h
 #grace-failed: 7d
 #grace-cancelled: 3h
 # How long after its last document was deleted. Needs sql/watch.sql.
@@ -44,7 +45,7 @@ full-scan-every: 24h
 # Set it to off on any clone of the production database.
 # With agentset, Agentset's own task sends them, at most handover-rate a second;
 # that needs the variable TRIGGER_SECRET_KEY.
-webhooks: on
+#webhooks: on
 handover-rate: 5
 
 # Agentset's own schedule: 10 attempts, each wait 12 times the last, up to 24h.

@@ -1,5 +1,5 @@
 # These take no rates, so they work alike for `serve`, a metrics file and a Pushgateway. They keep a series' labels, so
-# each deployment is judged alone. docs/monitoring.md says how to point runbook_url at your copy of the runbook.
+# each deployment is judged alone. docs/guide.md says how to point runbook_url at your copy of the runbook.
 groups:
   - name: ingest-gc
     rules:

@@ -19,6 +19,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -105,8 +106,7 @@ class OpsTest extends Scenario {
         String unit = "ops/systemd/ingest-gc.service";
         assertThat(read(unit).lines())
                 .contains("User=ingest-gc", "ReadWritePaths=-" + FOLDER, "UMask=0022", "EnvironmentFile=" + SETTINGS);
-        assertThat(read("docs/deployment.md"))
-                .contains("-m 755 -o ingest-gc " + FOLDER, "ln -s " + FOLDER + "/" + FILE);
+        assertThat(read("docs/guide.md")).contains("-m 755 -o ingest-gc " + FOLDER, "ln -s " + FOLDER + "/" + FILE);
         all("(?m)(?<=^Environment=).*", unit).forEach(line -> export(line.replace(FOLDER, folder.toString())));
 
         // A flag would win over the operator's EnvironmentFile, which Environment does not.
@@ -168,7 +168,7 @@ class OpsTest extends Scenario {
         List<String> alerts = all("IngestGc\\w+", "ops/prometheus/alerts.yaml");
 
         assertThat(all("IngestGc\\w+", "ops/prometheus/alerts_test.yaml")).isEqualTo(alerts);
-        assertThat(all("IngestGc\\w+", "docs/monitoring.md")).isEqualTo(alerts);
+
         assertThat(all("(?<=runbook_url: ).*", "ops/prometheus/alerts.yaml"))
                 .isEqualTo(alerts.stream()
                         .map(alert -> "docs/runbook.md#" + alert.toLowerCase(Locale.ROOT))
@@ -188,7 +188,7 @@ class OpsTest extends Scenario {
         List<String> metrics = all("ingest_gc_\\w+", file);
 
         assertThat(all("ingest_gc_\\w+", "ops/prometheus/alerts.yaml")).isSubsetOf(metrics);
-        assertThat(all("ingest_gc_\\w+", "docs/monitoring.md")).hasSameElementsAs(metrics);
+        assertThat(all("ingest_gc_\\w+", "docs/runbook.md")).hasSameElementsAs(metrics);
         assertThat(all("ingest_gc_\\w+", "ops/grafana/dashboard.json")).hasSameElementsAs(metrics);
         assertThat(JsonMapper.shared()
                         .readTree(Path.of("ops/grafana/dashboard.json"))
@@ -196,5 +196,29 @@ class OpsTest extends Scenario {
                 .isNotEmpty();
         assertThat(Programs.run(List.of("sh", "-c", installed("promtool") + " check metrics < " + file)))
                 .isEmpty();
+    }
+
+    @Test
+    void everyLinkInTheManualLeadsToAFileAndAHeading() throws IOException {
+        List<Path> pages;
+        try (Stream<Path> docs = Files.list(Path.of("docs"))) {
+            pages = Stream.concat(docs, Stream.of(Path.of("README.md"), Path.of("CHANGELOG.md")))
+                    .toList();
+        }
+        for (Path page : pages) {
+            for (String link : all("(?<=]\\()(?!https:)[^)]+", page.toString())) {
+                String[] parts = link.split("#", 2);
+                Path target = parts[0].isEmpty() ? page : page.resolveSibling(parts[0]);
+                assertThat(target).as("%s in %s", link, page).exists();
+                if (parts.length > 1) {
+                    assertThat(all("(?m)(?<=# ).*", target.toString()))
+                            .as("%s in %s", link, page)
+                            .map(heading -> heading.toLowerCase(Locale.ROOT)
+                                    .replaceAll("[^\\w -]", "")
+                                    .replace(' ', '-'))
+                            .contains(parts[1]);
+                }
+            }
+        }
     }
 }

@@ -153,4 +153,12 @@ class ScheduleSettingsTest extends Scenario {
         assertThat(result.exit()).isEqualTo(exit);
         assertThat(result.err()).contains(why);
     }
+
+    @Test
+    void theSampleFileAsItIsDropsNone() {
+        Result result = cli("sweep --config config/ingest-gc.yaml");
+
+        assertThat(result.exit()).isEqualTo(2);
+        assertThat(result.err()).contains("grace: 30d");
+    }
 }
