@@ -32,6 +32,8 @@ declare
     namespace_now         text;
     organization_now      text;
     endpoint_ids          text[];
+    owners_pass           boolean;
+    candidate_ids         text[];
     locked_ids            text[];
     deleted               int;
     changed_namespaces    text[] := '{}';
@@ -70,8 +72,8 @@ begin
         elsif {columnNames} <> job_columns then
             result := 'columns-changed';
         end if;
-        if result <> 'table-locked' then
-            raise exception 'not started';
+        if result in ('newer-schema', 'lease-lost', 'paused', 'unsafe', 'columns-changed') then
+            raise exception 'a check failed';
         end if;
 
         -- 3. Write those of our own rows that we may have to wait for, before we lock any of Agentset's.
@@ -96,15 +98,16 @@ begin
             namespace_now := batch_namespaces[i];
             organization_now := batch_organizations[i];
 
-            -- 5. Find who hears of this namespace's jobs. The array stays null if its owners no longer meet the rules.
+            -- 5. Check that the namespace and its organization still meet the rules, and find who hears of their jobs.
             select {endpoints} into endpoint_ids from {owners} where o.id = organization_now and {ownerRules};
+            owners_pass := found;
 
             -- 6. Lock its jobs, without waiting. Inserting a document locks its job FOR KEY SHARE, through the foreign key,
             -- and only FOR UPDATE conflicts with that. So such a job is skipped, and a later insert is refused.
-            locked_ids := job_ids[next_job : next_job + batch_sizes[i] - 1];
+            candidate_ids := job_ids[next_job : next_job + batch_sizes[i] - 1];
             locked_ids := array(
                 select j.id from public.ingest_job j
-                where {lockedJobs} and (j."namespaceId" = namespace_now and {finishedAndOld}) is true and endpoint_ids is not null
+                where owners_pass and {candidateJobs} and (j."namespaceId" = namespace_now and {finishedAndOld}) is true
                 for update skip locked);
             next_job := next_job + batch_sizes[i];
 

@@ -13,6 +13,7 @@ import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Transaction;
 import ingestgc.db.TransactionProfile;
+import ingestgc.host.HostTables;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
@@ -43,6 +44,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.awaitility.Awaitility;
+import org.jooq.TableField;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.TestInfo;
@@ -312,5 +314,11 @@ public abstract class Scenario {
     protected static Path installed(String program) {
         assumeTrue(System.getenv("CI") != null || Programs.find(program).isPresent(), program + " is not installed");
         return Programs.find(program).orElseThrow();
+    }
+
+    /** For a role that a test did not make with today's script: what the rules read, so that a new rule breaks no such test. */
+    protected void grantRuleColumns(String role) {
+        HostTables.RULE_COLUMNS.forEach(column -> db.sql("grant select (\"%s\") on %s to %s"
+                .formatted(column.getName(), HostTables.storedName(((TableField<?, ?>) column).getTable()), role)));
     }
 }

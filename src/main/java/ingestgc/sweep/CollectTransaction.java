@@ -46,6 +46,7 @@ public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implement
                 .with("owners", HostTables.ownersOf("namespace_now"))
                 .with("ownerRules", inBlock.aboutOwners())
                 .with("endpoints", bookkeeping.webhooks() ? Subscriptions.ENDPOINTS : List.of())
+                .with("candidateJobs", HostTables.jobsAmong(Sql.of("candidate_ids")))
                 .with("lockedJobs", HostTables.jobsAmong(Sql.of("locked_ids")))
                 .with("finishedAndOld", inBlock.finishedAndOld())
                 .with("jobRules", inBlock.aboutJob())

@@ -21,20 +21,21 @@ class ChangedColumnsTest extends Scenario {
     @BeforeEach
     void oneJob() {
         db.job("j1", "n1");
-        db.sql("update ingest_job set \"tenantId\" = 'tenant', name = 'name', config = '\"old\"'");
+        db.sql(
+                "alter table ingest_job add note text; update ingest_job set note = 'tenant', name = 'name', config = '\"old\"'");
     }
 
     @Test
     void aValueFollowsItsColumnThroughRenamingAndSwapping() {
         sweep().ok();
         db.sql("""
-                alter table ingest_job rename "tenantId" to "legacyTenant"; alter table ingest_job add "tenantId" text;
+                alter table ingest_job rename note to old_note; alter table ingest_job add note text;
                 alter table ingest_job rename config to swap; alter table ingest_job rename payload to config;
                 alter table ingest_job rename swap to payload""");
 
         assertThat(cli("restore --json j1").ok().at("lostValues")).isEqualTo("{}");
 
-        assertThat(db.sql("select \"legacyTenant\", \"tenantId\", payload, config from ingest_job"))
+        assertThat(db.sql("select old_note, note, payload, config from ingest_job"))
                 .containsExactly("tenant null \"old\" {}");
         assertThat(db.count(HostDb.COPIES)).isZero();
     }
@@ -68,7 +69,7 @@ class ChangedColumnsTest extends Scenario {
 
         cli("restore j1").ok();
 
-        assertThat(db.sql("select \"tenantId\", name from ingest_job")).containsExactly("tenant name");
+        assertThat(db.sql("select note, name from ingest_job")).containsExactly("tenant name");
     }
 
     @ParameterizedTest
@@ -141,13 +142,12 @@ class ChangedColumnsTest extends Scenario {
     void aCopyStaysIfSetReplacedOneOfItsValues() {
         db.job("had-none", "n1");
         db.job("had-that", "n1");
-        db.sql("update ingest_job set \"tenantId\" = 'other' where id = 'had-that'");
+        db.sql("update ingest_job set note = 'other' where id = 'had-that'");
         sweep().ok();
 
-        cli("restore --since 1h --set tenantId=other --set updatedAt=2030-01-01")
-                .ok();
+        cli("restore --since 1h --set note=other --set updatedAt=2030-01-01").ok();
 
-        assertThat(db.sql("select \"tenantId\" from ingest_job")).containsExactly("other", "other", "other");
+        assertThat(db.sql("select note from ingest_job")).containsExactly("other", "other", "other");
         assertThat(db.sql("select job_id from " + HostDb.COPIES)).containsExactly("j1");
     }
 

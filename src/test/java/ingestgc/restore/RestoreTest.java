@@ -70,16 +70,16 @@ class RestoreTest extends Scenario {
     void aCopyOutlivesTheHostsMigrations() {
         db.sql("alter table ingest_job add old int, add doomed int, add code text; alter table ingest_job drop old");
         db.jobs("j", 2, "n1");
-        db.sql("update ingest_job set \"tenantId\" = 't', code = '7'");
+        db.sql("alter table ingest_job add note text; update ingest_job set note = 't', code = '7'");
         sweep("--max-jobs 1").ok();
         db.sql(
                 "alter table ingest_job drop doomed, add fresh text not null default 'new', alter code type int using code::int");
         sweep().ok();
-        db.sql("alter table ingest_job rename \"tenantId\" to tenant");
+        db.sql("alter table ingest_job rename note to remark");
 
         cli("restore job_j00001 j00002").ok();
 
-        assertThat(db.sql("select tenant, code + 1, fresh from ingest_job")).containsExactly("t 8 new", "t 8 new");
+        assertThat(db.sql("select remark, code + 1, fresh from ingest_job")).containsExactly("t 8 new", "t 8 new");
     }
 
     @Test
@@ -110,14 +110,14 @@ class RestoreTest extends Scenario {
     @Test
     void aValueThatNoLongerFitsItsColumnIsRejectedWithoutBeingShown() {
         db.job("j1", "n1");
-        db.sql("update ingest_job set \"tenantId\" = 'hunter2', name = 'long enough'");
+        db.sql("alter table ingest_job add note text; update ingest_job set note = 'hunter2', name = 'long enough'");
         sweep().ok();
-        db.sql("alter table ingest_job alter \"tenantId\" type int using null");
+        db.sql("alter table ingest_job alter note type int using null");
         Result unreadable = cli("restore j1");
-        db.sql("alter table ingest_job alter \"tenantId\" type text, alter name type varchar(4)");
+        db.sql("alter table ingest_job alter note type text, alter name type varchar(4)");
 
         assertThat(unreadable.out())
-                .contains("j1  rejected", "22P02", "--set tenantId=VALUE")
+                .contains("j1  rejected", "22P02", "--set note=VALUE")
                 .doesNotContain("hunter2");
         assertThat(failures(cli("restore --json j1"))).isEqualTo("exit 1, 0 restored, [j1 rejected]");
         assertThat(cli("restore j1").out()).contains("--set name=VALUE");

@@ -115,6 +115,7 @@ class MigrationsTest extends Scenario {
     /** Builds the schema of format 2 as its own role, and loads what that release wrote. */
     private void formatTwo() {
         String role = scheduledRole("src/test/resources/format-2-role.sql");
+        grantRuleColumns(role);
         db.sql("set role " + role + ";" + Migrations.read("001-runs.sql") + Migrations.read("002-webhooks.sql")
                 + "delete from ingest_gc.lease; reset role;" + Programs.resource("format-2-data.sql"));
         List.of("200", "410", "500").forEach(status -> db.endpoint("w" + status, "o1", receiver.url("/" + status)));

@@ -173,7 +173,9 @@ class MissingDocumentsTest extends Scenario {
         """)
     void aRoleThatCannotApplyAGuardIsRefusedUnlessTheGuardIsOff(String revoke, String off) {
         db.job("garbage", "n1");
-        db.sql(revoke.replace("ROLE", scheduledRole("sql/role.sql")));
+        String role = scheduledRole("sql/role.sql");
+        db.sql(revoke.replace("ROLE", role));
+        grantRuleColumns(role);
 
         assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 0 skipped, 0 failed");
         assertThat(cli("doctor").exit()).isEqualTo(3);
