@@ -63,8 +63,8 @@ record Invocation(
     }
 
     /**
-     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which database this is, and starts the
-     * command's entry in the audit trail.
+     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which database
+     * this is, and starts the command's entry in the audit trail.
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */

@@ -87,7 +87,7 @@ final class RestoreCommand extends DatabaseCommand {
     void validate() {
         jobs = PastedText.ids(jobs);
         if (jobs.isEmpty() && run == null && period.since == null && youngerThan == null) {
-            throw new UsageException("give job ids, --run or --since");
+            throw new UsageException("give job ids, --run, --since or --younger-than");
         }
     }
 

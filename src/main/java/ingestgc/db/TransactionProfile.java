@@ -57,7 +57,7 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
      * security raises an error where it would hide rows, unless a policy was made for us, in which case the safety
      * checks examine that policy. Commits are flushed to disk, so that a crash cannot undo a deletion whose webhook was
-     * sent.  Our own timeouts replace the role's {@code transaction_timeout}.
+     * sent. Our own timeouts replace the role's {@code transaction_timeout}.
      */
     private static final String PROLOGUE = """
             select set_config('row_security', exists (select from pg_policy where polname ^@ 'ingest_gc')::text, true),

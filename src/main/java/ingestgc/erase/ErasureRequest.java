@@ -30,8 +30,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
     public Erased run(boolean dryRun, Deadline deadline) {
         Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, REASON, dryRun);
-        // The jobs that are named, or that the server would not delete, are not found again through their
-        // namespaces.
+        // Named jobs, and those that the server would not delete, are erased first and counted once.
         Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
         List<String> namespaces = namespaces();
         single.addAll(Rejections.jobsOf(db.under(REPORT), namespaces));

@@ -105,7 +105,7 @@ public record JobLookup(Database db, Rules rules) {
         return HoldConditions.in(rules.schema()).equals(ON_HOLD) ? new Holds(db).on(targets.toList()) : List.of();
     }
 
-    /** The organization or namespace that has this id, as a scope.  */
+    /** The organization or namespace that has this id, as a scope. */
     public Optional<Scope> owner(String typed) {
         for (IdKind kind : List.of(IdKind.ORGANIZATION, IdKind.NAMESPACE)) {
             if (new ListedIds(db).isKnown(kind, typed)) {

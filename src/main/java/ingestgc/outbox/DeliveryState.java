@@ -48,7 +48,10 @@ public enum DeliveryState implements Labelled {
         return DELIVERY.STATE.in(Stream.of(states).map(DeliveryState::literal).toList());
     }
 
-    /** Moves those of the chosen deliveries that may enter this state, and sets more columns. A claim on one stands, since its request may be out. */
+    /**
+     * Moves those of the chosen deliveries that may enter this state, and sets more columns. A claim on one stands, since
+     * its request may be out.
+     */
     Sql enter(Condition chosen, Map<Field<?>, ?> assignments) {
         return Sql.of(update(DELIVERY)
                 .set(DELIVERY.STATE, literal())

@@ -9,7 +9,6 @@ import org.jspecify.annotations.Nullable;
 /**
  * What became of one job's webhook at one endpoint.
  *
- *
  * @param httpStatus the answer to its last attempt, if there was one
  * @param taskRun the run that Agentset's task API started for it
  */

@@ -33,8 +33,9 @@ public final class Settlements {
             """;
 
     /**
-     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked. An attempt is settled once, so repeating this after a lost
-     * COMMIT counts nothing against an endpoint twice. It returns the indexes of those that it settled.
+     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked. An
+     * attempt is settled once, so repeating this after a lost COMMIT counts nothing against an endpoint twice. It returns
+     * the indexes of those that it settled.
      */
     private static final String STORE_FAILURES = """
             with settled as (

@@ -35,9 +35,9 @@ public enum CounterKind implements Labelled {
             """;
 
     /**
-     * Each namespace's true count, some work that keeps it from being {@link AtRest}, and some deletion that does. A job's counter changes in the same
-     * transaction as its row, so jobs are always at rest. A re-ingest clears a document's completedAt but leaves its
-     * pages counted.
+     * Each namespace's true count, some work that keeps it from being {@link AtRest}, and some deletion that does. A
+     * job's counter changes in the same transaction as its row, so jobs are always at rest. A re-ingest clears a
+     * document's completedAt but leaves its pages counted.
      *
      * @param documentIds whether the role may read them
      */

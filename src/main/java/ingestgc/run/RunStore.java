@@ -42,7 +42,7 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
-/** The stored runs.  */
+/** The stored runs. */
 public final class RunStore {
     /**
      * The latest scheduled run that succeeded. One that had work and deleted none of it does not count. Nor does a

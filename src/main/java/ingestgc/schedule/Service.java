@@ -31,7 +31,10 @@ import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, it ends only for an Error, or when it may no longer write. */
+/**
+ * {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, it ends only for an Error, or when it
+ * may no longer write.
+ */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
     private static final Duration DELIVERY_RESTART_DELAY = Duration.ofSeconds(5);

@@ -109,7 +109,8 @@ public final class SweepTrigger {
         return scheduler;
     }
 
-    /** A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The
+    /**
+     * A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The
      * job keeps its key, since Quartz prevents overlaps by that.
      */
     private synchronized Instant scheduleFromNow(Scheduler scheduler) throws SchedulerException {

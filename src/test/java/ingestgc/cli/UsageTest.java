@@ -34,7 +34,7 @@ class UsageTest extends Scenario {
             sweep postgres://u:hunter2@h/d | unknown argument postgres://***@h/d
             sweep --password=hunter2 | unknown option --password
             explain j1 j2 | unknown argument j2
-            restore | give job ids, --run or --since
+            restore | give job ids, --run, --since or --younger-than
             restore --run 12 | expected a run's whole id
             history --since yesterday | expected a duration before now
             history --since 2026-02-30 | expected a duration before now

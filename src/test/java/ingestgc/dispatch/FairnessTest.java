@@ -60,7 +60,7 @@ class FairnessTest extends Scenario {
         assertThat(receiver.requests()).hasSize(18);
         assertThat(cli("status").out())
                 .contains("HTTP 503 (the endpoint failed for the whole retry schedule)", "--all shows the rest")
-                .hasLineCount(33);
+                .hasLineCount(35);
         assertThat(cli("status --json").json().get("parked")).hasSize(50_000);
         assertThat(cli("retry --json --endpoint dead").at("retried")).isEqualTo("50000");
     }
