@@ -85,7 +85,7 @@ class ProcessIT extends Scenario {
         Jar jar = launch("sweep --json");
         awaitBlockedSession();
 
-        assertThat(stop(jar, "TERM").outcome()).isEqualTo("exit 143, interrupted: 0 deleted, 0 skipped, 0 failed");
+        assertThat(stop(jar, "TERM").outcome()).isEqualTo("exit 143, interrupted: 0 deleted, 40 skipped, 0 failed");
     }
 
     @Test

@@ -123,6 +123,7 @@ public final class Dispatcher implements AutoCloseable {
             ended.forEach(round -> enqueue(round.nextTurn()));
             if (housekeeping.isDue()) {
                 housekeep(db, unusable, deadline);
+                housekeeping.restart();
             }
 
             // 2. Look for endpoints that have something due: now and then, and as soon as the work has run out.

@@ -22,4 +22,9 @@ public final class Interval {
         }
         return due;
     }
+
+    /** Starts the interval again, so that work which outlasts it is not due again at once. */
+    public void restart() {
+        next = clock.within(length);
+    }
 }
