@@ -11,6 +11,8 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
+    <!-- .ci/run runs these after the others. -->
+    <excludedGroups>slow</excludedGroups>
     <args/>
     <earlier/>
     <runs>5</runs>

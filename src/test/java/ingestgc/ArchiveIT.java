@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -73,6 +74,7 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void theLauncherUsesACacheOnlyWhileItIsCurrentAndPrivateAndNeverMentionsIt() throws IOException {
         Path cache = home.resolve("cache/classes.jsa");
         assertThat(sweepThroughTheLink())
@@ -156,6 +158,7 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void aShimThatLeadsToAnotherJavaGetsANewCache() throws IOException {
         Files.writeString(home.resolve("classes.list"), "java/lang/Object\ningestgc/Main\n");
         Path shim = Files.createDirectories(folder.resolve("shim/bin")).resolve("java");

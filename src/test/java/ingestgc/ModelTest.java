@@ -16,6 +16,7 @@ import java.util.OptionalLong;
 import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -38,6 +39,7 @@ class ModelTest extends Scenario {
 
     @ParameterizedTest
     @MethodSource("seeds")
+    @Tag("slow")
     void everyStepLeavesWhatTheModelSays(long seed) {
         random = new Random(seed);
         prepare();

@@ -25,6 +25,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.RepeatedTest;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -259,6 +260,7 @@ class ProcessIT extends Scenario {
     /** It is in this class so that both use one launcher, whose class-data cache is slow to make. */
     @Test
     @Timeout(240)
+    @Tag("slow")
     void aSoakWithOneFaultOfEachKindBreaksNoPromise() {
         assertThat(Soak.run(1, 12)).isEmpty();
     }

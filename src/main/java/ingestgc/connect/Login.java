@@ -64,7 +64,7 @@ public final class Login extends PGSimpleDataSource {
         try {
             return remember(new Driver().connect(url, driver));
         } catch (SQLException e) {
-            throw LoginFailure.restate(e, askedForPassword.get());
+            throw LoginFailure.restate(e, askedForPassword.get(), driver.getProperty("sslcert"));
         }
     }
 

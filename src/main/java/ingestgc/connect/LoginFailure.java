@@ -1,9 +1,15 @@
 package ingestgc.connect;
 
 import java.io.EOFException;
+import java.io.FileInputStream;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.SocketException;
 import java.net.SocketTimeoutException;
+import java.security.cert.CertificateException;
+import java.security.cert.CertificateExpiredException;
+import java.security.cert.CertificateFactory;
+import java.security.cert.X509Certificate;
 import java.sql.SQLException;
 import java.sql.SQLNonTransientConnectionException;
 import java.util.regex.Pattern;
@@ -36,10 +42,23 @@ final class LoginFailure {
 
     private LoginFailure() {}
 
-    static SQLException restate(SQLException error, boolean askedForPassword) {
-        return error instanceof PSQLException driver && driver.getServerErrorMessage() != null
-                ? fromServer(error, askedForPassword)
+    static SQLException restate(SQLException error, boolean askedForPassword, @Nullable String clientCertificate) {
+        if (error instanceof PSQLException driver && driver.getServerErrorMessage() != null) {
+            return fromServer(error, askedForPassword);
+        }
+        // The server's reset can overtake its alert, and the refusal would then look like an outage.
+        return clientCertificate != null && hasExpired(clientCertificate)
+                ? refusal("the client certificate of sslcert has expired: " + error.getMessage(), error)
                 : fromDriver(error);
+    }
+
+    private static boolean hasExpired(String file) {
+        try (InputStream in = new FileInputStream(file)) {
+            ((X509Certificate) CertificateFactory.getInstance("X.509").generateCertificate(in)).checkValidity();
+            return false;
+        } catch (IOException | CertificateException e) {
+            return e instanceof CertificateExpiredException;
+        }
     }
 
     private static SQLException fromServer(SQLException error, boolean askedForPassword) {

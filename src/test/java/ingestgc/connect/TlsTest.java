@@ -141,13 +141,9 @@ class TlsTest extends Scenario {
         assertThat(refusal(trusted + identity(careless, open))).contains("0600").doesNotContain("no-verify");
 
         HeldCertificate expired = signed("postgres").validityInterval(0, 1_000).build();
-        environment.put(
-                "DATABASE_URL",
-                db.url() + "?" + trusted + identity(expired, file(".key", expired.privateKeyPkcs8Pem())));
-        // A reset can overtake the server's alert, and then there is one more try.
-        assertThat(sweep("--recovery-budget 30s").err())
-                .contains("certificate_expired")
-                .doesNotContain("ran out", "no-verify");
+        assertThat(refusal(trusted + identity(expired, file(".key", expired.privateKeyPkcs8Pem()))))
+                .contains("has expired")
+                .doesNotContain("no-verify");
     }
 
     @Test
