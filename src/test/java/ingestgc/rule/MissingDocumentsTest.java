@@ -1,4 +1,4 @@
-package ingestgc.sweep;
+package ingestgc.rule;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
