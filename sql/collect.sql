@@ -72,7 +72,8 @@ begin
         elsif {columnNames} <> job_columns then
             result := 'columns-changed';
         end if;
-        if result in ('newer-schema', 'lease-lost', 'paused', 'unsafe', 'columns-changed') then
+        -- A check that failed has replaced the outcome of step 1.
+        if result <> 'table-locked' then
             raise exception 'a check failed';
         end if;
 
