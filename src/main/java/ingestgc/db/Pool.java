@@ -6,6 +6,7 @@ import com.zaxxer.hikari.HikariDataSource;
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.Login;
 import ingestgc.time.Durations;
+import ingestgc.time.Futures;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
@@ -146,8 +147,7 @@ public final class Pool implements AutoCloseable {
         List<CompletableFuture<Void>> requests = new ArrayList<>();
         inUse.forEach((connection, profile) -> {
             if (which.test(profile)) {
-                requests.add(
-                        CompletableFuture.runAsync(() -> cancel(connection), request -> new Thread(request).start()));
+                requests.add(Futures.onNewThread(() -> cancel(connection)));
             }
         });
         requests.forEach(CompletableFuture::join);

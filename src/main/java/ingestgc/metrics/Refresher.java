@@ -26,7 +26,7 @@ public final class Refresher {
     /** There is one read at a time, so scrapes take at most one connection. */
     public synchronized void refresh() {
         if (reading.isDone() && System.nanoTime() - restUntil >= 0) {
-            reading = CompletableFuture.runAsync(this::readAndRest, work -> new Thread(work).start());
+            reading = Futures.onNewThread(this::readAndRest);
             Futures.join(reading.copy().completeOnTimeout(null, PATIENCE.toMillis(), TimeUnit.MILLISECONDS));
         }
     }

@@ -94,9 +94,8 @@ public final class Service {
      * look like a signal.
      */
     private static void runAll(Runnable... tasks) {
-        CompletableFuture<?>[] running = Stream.of(tasks)
-                .map(task -> CompletableFuture.runAsync(task, work -> new Thread(work).start()))
-                .toArray(CompletableFuture<?>[]::new);
+        CompletableFuture<?>[] running =
+                Stream.of(tasks).map(Futures::onNewThread).toArray(CompletableFuture<?>[]::new);
         Futures.join(CompletableFuture.anyOf(running));
         Futures.join(CompletableFuture.allOf(running));
     }

@@ -84,8 +84,7 @@ final class Workers {
     /** Throws a worker's exception once all have ended. */
     private void onEach(IntConsumer work) {
         Futures.join(CompletableFuture.allOf(IntStream.range(0, loops.size())
-                .mapToObj(worker ->
-                        CompletableFuture.runAsync(() -> work.accept(worker), task -> new Thread(task).start()))
+                .mapToObj(worker -> Futures.onNewThread(() -> work.accept(worker)))
                 .toArray(CompletableFuture<?>[]::new)));
     }
 }

@@ -3,9 +3,14 @@ package ingestgc.time;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** Waits for work on other threads. */
+/** Starts work on other threads, and waits for it. */
 public final class Futures {
     private Futures() {}
+
+    /** For work that blocks, which the common pool has too few threads for. */
+    public static CompletableFuture<Void> onNewThread(Runnable work) {
+        return CompletableFuture.runAsync(work, task -> new Thread(task).start());
+    }
 
     /** Throws the work's own exception or error, and not a wrapper around it. */
     public static void join(CompletableFuture<?> work) {
