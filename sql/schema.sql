@@ -53,13 +53,14 @@ create table ingest_gc.run (
 );
 create index on ingest_gc.run (started_at);
 
--- A setting that the schedule relies on, as it was written in the variable or the file.
+-- One of the schedule's settings, which only `ingest-gc settings` changes. One that has no row has its default.
 create table ingest_gc.schedule_setting (
-    name  text primary key,
-    value text not null
+    name      text primary key,
+    value     text not null,
+    stored_at timestamptz                            -- null if a sweep of an earlier release remembered it
 );
 
--- An id in the settings' lists that a run has found. If it is gone later, it was deleted and not mistyped.
+-- An id in the settings' lists that was found in Agentset's tables. If it is gone later, it was deleted and not mistyped.
 create table ingest_gc.listed (
     kind    text,
     id      text,

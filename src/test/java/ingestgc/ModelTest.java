@@ -1,28 +1,47 @@
 package ingestgc;
 
+import static ingestgc.lab.Programs.unchecked;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
+import ingestgc.lab.ManualTrigger;
 import ingestgc.lab.Model;
 import ingestgc.lab.Model.Job;
+import ingestgc.lab.Policy;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Random;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.quartz.Scheduler;
 
-/** Random commands, host writes, column changes and clock jumps, each checked against the {@link Model}. */
+/**
+ * Random commands, host writes, column changes and clock jumps, each checked against the {@link Model}. Sweeps come from a
+ * schedule, from a running {@code serve} and from shells that have random flags, variables and files. No run may delete, erase
+ * or send what the stored settings keep, except under a flag of its own, and only {@code settings} may change them.
+ */
 class ModelTest extends Scenario {
-    private static final int STEPS = 60;
+    private static final int STEPS = 70;
 
     /** All are multiples of 11 hours, so that no time ever falls on the very end of a grace, a window or a hold. */
     private static final List<Integer> JUMPS = List.of(11, 33, 33, 176, 176, 748, -33, -748);
@@ -32,6 +51,16 @@ class ModelTest extends Scenario {
     private Random random;
     private int names;
     private boolean documentsLost;
+
+    @TempDir
+    private Path folder;
+
+    /** The variables that the schedule and {@code serve} were last deployed with. */
+    private Map<String, String> scheduleVariables = Map.of();
+
+    private Map<String, String> serveVariables = Map.of();
+    private Running serve;
+    private ManualTrigger serveTrigger;
 
     static LongStream seeds() {
         return LongStream.range(0, Long.getLong("seeds", 4)).map(seed -> seed + Long.getLong("firstSeed", 1));
@@ -52,10 +81,17 @@ class ModelTest extends Scenario {
                 this::changeColumns,
                 this::jump,
                 this::jump,
-                this::collect,
-                this::collect,
-                this::collect,
-                this::collect,
+                this::scheduledSweep,
+                this::shellSweep,
+                this::shellSweep,
+                this::shellSweep,
+                this::shellDeliver,
+                this::serveSweep,
+                this::serveSweep,
+                this::redeploy,
+                this::changeSettings,
+                this::changeSettings,
+                this::changeSettings,
                 this::hold,
                 this::hold,
                 this::release,
@@ -69,6 +105,7 @@ class ModelTest extends Scenario {
                 this::deleteNamespace);
         for (int step = 0; step < STEPS; step++) {
             pick(steps).run();
+            awaitServe();
             check();
         }
     }
@@ -170,6 +207,9 @@ class ModelTest extends Scenario {
         int hours = pick(JUMPS);
         story.add("jump " + hours + " hours");
         moveClock(hours + " hours");
+        // A wait that is no longer than our own longest would simply be waited out.
+        db.sql("update ingest_gc.delivery set due_at = now() where state = 'pending' and due_at > now()"
+                + " and (ready or due_at < now() + interval '25 hours')");
         model.now += hours;
     }
 
@@ -189,16 +229,177 @@ class ModelTest extends Scenario {
         model.gone.putIfAbsent("doomed", OptionalLong.empty());
     }
 
-    /** A sweep that may not reach the receiver parks its deliveries without connecting. */
-    private void collect() {
-        boolean narrowed = random.nextInt(4) == 0;
-        boolean reachable = random.nextInt(3) > 0;
-        Result result = run(
-                "sweep --json --batch-size " + pick(List.of(1, 1000)) + (narrowed ? " --namespace n1,n3" : "")
-                        + (reachable ? "" : " --webhook-allow ::1"),
-                documentsLost && !narrowed && !model.isPaused() ? 3 : 0);
-        model.sweep(namespace -> !narrowed || namespace.matches("n1|n3"), reachable);
-        assertThat(cli("status --json").at("lastRun/runId")).as("%s", story).isEqualTo(result.at("runId"));
+    /** Random values of a few settings. With the given odds, each is the schedule's own if that has one. */
+    private Map<String, String> someSettings(double agreeing) {
+        Map<String, String> values = new TreeMap<>();
+        for (int count = random.nextInt(3); count > 0; count--) {
+            String name = pick(Policy.NAMES);
+            values.put(name, random.nextDouble() < agreeing ? model.stored.get(name) : pick(Policy.choices(name)));
+        }
+        values.values().removeIf(String::isEmpty);
+        return values;
+    }
+
+    private String spelled(Map<String, String> values, String format) {
+        return values.entrySet().stream()
+                .map(one -> format.formatted(one.getKey(), pick(Policy.spellings(one.getKey(), one.getValue()))))
+                .collect(joining());
+    }
+
+    /** Starts a command that has these settings as variables or in a file. */
+    private Running startWith(Map<String, String> variables, String command) {
+        Map<String, String> bare = Map.copyOf(environment);
+        story.add("with " + variables + ": " + command);
+        if (random.nextBoolean()) {
+            String yaml = "# settings\n" + spelled(variables, "%s: \"%s\"\n");
+            environment.put(
+                    "INGEST_GC_CONFIG",
+                    unchecked(() -> Files.writeString(folder.resolve("file" + story.size()), yaml))
+                            .toString());
+        } else {
+            variables.forEach((name, value) -> environment.put(
+                    "INGEST_GC_" + name.toUpperCase(Locale.ROOT).replace('-', '_'),
+                    pick(Policy.spellings(name, value))));
+        }
+        Running running = start(command);
+        environment.keySet().retainAll(bare.keySet());
+        return running;
+    }
+
+    private void changeSettings() {
+        Map<String, String> given = someSettings(0.2);
+        Map<String, String> next = new TreeMap<>(model.stored.values());
+        boolean yes = random.nextInt(4) > 0;
+        String command = "settings --json" + (yes ? " --yes" : "");
+        Result result;
+        if (given.isEmpty()) {
+            String name = pick(next.isEmpty() ? Policy.NAMES : next.keySet());
+            next.remove(name);
+            result = startWith(someSettings(0), command + " unset " + name).result();
+        } else if (random.nextInt(3) > 0) {
+            next.putAll(given);
+            result = startWith(someSettings(0), command + " set" + spelled(given, " %s=%s"))
+                    .result();
+        } else {
+            next.clear();
+            next.put("webhook-allow", "127.0.0.1/32");
+            next.putAll(given);
+            result = startWith(next, command + " apply").result();
+        }
+        assertThat(result.exit())
+                .as("%s%n%s", story, result)
+                .isEqualTo(yes || next.equals(model.stored.values()) ? 0 : 2);
+        if (yes) {
+            model.stored = new Policy(next);
+        } else {
+            assertThat(result.number("newlyCollectable"))
+                    .as("%s", story)
+                    .isEqualTo(model.newlyCollectable(new Policy(next)));
+        }
+    }
+
+    private void scheduledSweep() {
+        sweepWith(scheduleVariables, Map.of());
+    }
+
+    private void shellSweep() {
+        sweepWith(someSettings(0.7), someFlags());
+    }
+
+    /** Beside a sending {@code serve}, either could claim a delivery, so both must then reach the same receivers. */
+    private Map<String, String> someFlags() {
+        Map<String, String> flags = someSettings(0);
+        flags.keySet()
+                .removeIf(name -> name.equals("webhook-allow")
+                        && servePolicy().filter(Policy::sends).isPresent());
+        return flags;
+    }
+
+    private void sweepWith(Map<String, String> variables, Map<String, String> flags) {
+        String command = "sweep --json --batch-size " + pick(List.of(1, 1000)) + spelled(flags, " --%s %s");
+        collect(
+                model.stored.given(variables, flags),
+                () -> startWith(variables, command).result().at("runId"));
+    }
+
+    private void shellDeliver() {
+        Map<String, String> variables = someSettings(0.7);
+        Map<String, String> flags = someFlags();
+        // The model does not know which customers a list narrows `deliver` to.
+        Stream.of(variables, flags)
+                .forEach(given -> given.keySet().removeIf(name -> name.matches(".*(namespace|organization)")));
+        Optional<Policy> policy = model.stored.given(variables, flags);
+        Result result =
+                startWith(variables, "deliver" + spelled(flags, " --%s %s")).result();
+        assertThat(result.exit()).as("%s%n%s", story, result).isEqualTo(policy.isPresent() ? 0 : 2);
+        policy.ifPresent(model::deliver);
+    }
+
+    private Optional<Policy> servePolicy() {
+        return serve == null ? Optional.empty() : model.stored.given(serveVariables, Map.of());
+    }
+
+    /** Gives the schedule and {@code serve} variables that agree with today's settings. A later change may contradict them. */
+    private void redeploy() {
+        scheduleVariables = someSettings(1);
+        if (serve != null) {
+            serve.stop().ok();
+        }
+        serveVariables = someSettings(1);
+        Set<Scheduler> others = ManualTrigger.schedulers();
+        environment.put("INGEST_GC_SCHEDULE", "* * * * * ?");
+        serve = random.nextBoolean()
+                ? startWith(serveVariables, "serve --json --listen 127.0.0.1:0")
+                : startWith(Map.of(), "serve --json --listen 127.0.0.1:0" + spelled(serveVariables, " --%s %s"));
+        serveTrigger = new ManualTrigger(others);
+        serveSweep();
+    }
+
+    private void serveSweep() {
+        if (serve == null) {
+            redeploy();
+            return;
+        }
+        story.add("a run of serve");
+        collect(servePolicy(), () -> {
+            serve.out().reset();
+            serveTrigger.fire();
+            until(() -> serve.out().toString(UTF_8).endsWith("\n"));
+            serveTrigger.finished();
+            return new Result(0, serve.out().toString(UTF_8), "").at("runId");
+        });
+    }
+
+    private void awaitServe() {
+        servePolicy().ifPresent(model::deliver);
+        until(() -> {
+            boolean sent = db.count("ingest_gc.delivery where state = 'pending'") <= model.due.size();
+            Optional.ofNullable(serve)
+                    .filter(running -> !sent)
+                    .ifPresent(running -> running.signal().step(Duration.ofSeconds(1)));
+            return sent;
+        });
+    }
+
+    /** The run returns its id. The model has no history, so this checks that none is erased which the policy keeps. */
+    private void collect(Optional<Policy> policy, Supplier<String> run) {
+        String expired = policy.map(own -> "collected_at < now() - interval '" + own.get("history") + "'"
+                        + (own.values().containsKey("history") ? "" : " and kept_until < now()"))
+                .orElse("false");
+        String history = "select job_id, batch_id from ingest_gc.collected_job";
+        List<String> kept = db.sql(history + " where not (" + expired + ")");
+
+        String id = run.get();
+
+        boolean skips = documentsLost
+                && !model.isPaused()
+                && policy.filter(own -> own.covers("full", "o3")).isPresent();
+        assertThat(db.number("select exit_code from ingest_gc.run where id = ?::uuid", id))
+                .as("%s", story)
+                .isEqualTo(policy.isEmpty() ? 2 : skips ? 3 : 0);
+        assertThat(db.sql(history)).as("history after %s", story).containsAll(kept);
+        assertThat(cli("status --json").at("lastRun/runId")).as("%s", story).isEqualTo(id);
+        policy.ifPresent(model::sweep);
     }
 
     /** Jobs of the doomed namespace are never held, since the model has no history that such a hold could cover. */
@@ -283,6 +484,14 @@ class ModelTest extends Scenario {
         assertThat(db.count("ingest_job where \"namespaceId\" = 'full'"))
                 .as("%s", story)
                 .isEqualTo(120);
+        assertThat(db.sql("select name, value from ingest_gc.schedule_setting"))
+                .as("settings after %s", story)
+                .hasSize(model.stored.values().size())
+                .allMatch(row -> {
+                    String name = row.substring(0, row.indexOf(' '));
+                    return Policy.spellings(name, model.stored.values().get(name))
+                            .contains(row.substring(name.length() + 1));
+                });
         assertThat(db.drift()).as("counters after %s", story).isEmpty();
         assertThat(db.sql("select job_id from " + HostDb.COPIES))
                 .as("copies after %s", story)

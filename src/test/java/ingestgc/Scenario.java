@@ -22,7 +22,6 @@ import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.lab.SteppedClock;
 import ingestgc.output.Terminal;
-import ingestgc.run.RunOrigin;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.io.ByteArrayOutputStream;
@@ -36,7 +35,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -52,12 +50,10 @@ import org.junit.jupiter.api.Timeout;
 
 /**
  * A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. Our schema is
- * migrated already, unless the test has the tag "unmigrated".
+ * migrated already, with settings that let webhooks reach the receiver, unless the test has the tag "unmigrated".
  */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
-
-    public static final RunOrigin SCHEDULED = new RunOrigin(Map.of(), true, Set.of(), Map.of());
 
     private static HostDb template;
     private static HostDb migratedTemplate;
@@ -101,7 +97,8 @@ public abstract class Scenario {
             template = HostDb.create(Postgres.shared());
             migratedTemplate = template.copy();
             environment.put("DATABASE_URL", migratedTemplate.url());
-            cli("migrate").ok();
+            allowLoopback();
+            migratedTemplate.sql("delete from ingest_gc.action");
             log.reset();
         }
         untouched = !test.getTags().contains("unmigrated");
@@ -113,7 +110,7 @@ public abstract class Scenario {
         opened.push(fresh::drop);
         use(fresh);
         receiver = own(new Receiver());
-        environment.put("INGEST_GC_WEBHOOK_ALLOW", "127.0.0.1/32");
+
         environment.put("INGEST_GC_WEBHOOK_LINGER", "0");
         environment.put("TRIGGER_API_URL", receiver.url(""));
     }
@@ -210,6 +207,15 @@ public abstract class Scenario {
         return start(Stream.concat(Stream.of(first.split(" ", -1)), Stream.of(rest))
                         .toList())
                 .result();
+    }
+
+    /** Stores these settings, each as NAME=VALUE. */
+    protected void store(String settings) {
+        cli("settings set --yes " + settings).ok();
+    }
+
+    protected void allowLoopback() {
+        store("webhook-allow=127.0.0.1/32");
     }
 
     protected Result sweep(String flags) {

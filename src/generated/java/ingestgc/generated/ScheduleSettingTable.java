@@ -4,6 +4,8 @@
 package ingestgc.generated;
 
 
+import java.time.Instant;
+
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.Name;
@@ -33,6 +35,8 @@ public class ScheduleSettingTable extends TableImpl<Record> {
     public final TableField<Record, String> NAME = createField(DSL.name("name"), SQLDataType.CLOB.nullable(false), this, "");
 
     public final TableField<Record, String> VALUE = createField(DSL.name("value"), SQLDataType.CLOB.nullable(false), this, "");
+
+    public final TableField<Record, Instant> STORED_AT = createField(DSL.name("stored_at"), SQLDataType.INSTANT, this, "");
 
     private ScheduleSettingTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);

@@ -42,7 +42,7 @@ public final class AuditTrail {
         private final UUID id = UUID.randomUUID();
         private final String command;
         private final Optional<String> arguments;
-        private boolean begun;
+        private boolean open;
 
         /** Without arguments, the command is one that is not recorded. */
         public Entry(String command, Optional<String> arguments) {
@@ -58,15 +58,21 @@ public final class AuditTrail {
                             .set(ACTION.WHO, Operator.NAME)
                             .onConflictDoNothing())
                     .run(db));
-            begun = arguments.isPresent();
+            open = arguments.isPresent();
         }
 
-        /** The command's work is done by now, so a failure here is only logged. */
+        /** Stores the result in the transaction that makes the change, so that there is never one without the other. */
+        public void finishIn(SqlExecutor tx, String result) {
+            Sql.of(update(ACTION).set(ACTION.RESULT, result).where(ACTION.ID.eq(id)))
+                    .run(tx);
+        }
+
+        /** Only the first call counts. The command's work is done by now, so a failure here is only logged. */
         public void finish(Database db, String result) {
             try {
-                if (begun) {
-                    Sql.of(update(ACTION).set(ACTION.RESULT, result).where(ACTION.ID.eq(id)))
-                            .run(db);
+                if (open) {
+                    open = false;
+                    finishIn(db, result);
                 }
             } catch (DatabaseException | GaveUpException e) {
                 LoggerFactory.getLogger(AuditTrail.class)

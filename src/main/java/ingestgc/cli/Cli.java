@@ -38,7 +38,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
         abbreviateSynopsis = true,
         exitCodeListHeading =
                 "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)"
-                        + " or a key (max-jobs) in the --config file, strongest first.%n%nExit codes:%n",
+                        + " or a key (max-jobs) in the --config file, strongest first. The schedule's settings are stored in the database: see `ingest-gc settings --help`.%n%nExit codes:%n",
         exitCodeList = {"0:done", "1:something failed", "2:bad usage", "3:unsafe or unsuitable database"},
         footerHeading = "%nExamples:%n",
         footer = {
@@ -47,7 +47,8 @@ import picocli.CommandLine.UnmatchedArgumentException;
             "  ingest-gc sweep --namespace ns_abc123   collect one namespace",
             "  ingest-gc explain job_abc123            learn why a job stayed or went",
             "  ingest-gc restore --since 2h            undo the last two hours' deletions",
-            "  ingest-gc serve --config gc.yaml        sweep every hour"
+            "  ingest-gc settings set grace=7d         preview a change of the schedule's settings",
+            "  ingest-gc serve                         sweep every hour"
         })
 public final class Cli {
     private static final int WIDEST_HELP = 100;
@@ -150,6 +151,7 @@ public final class Cli {
                 new ServeCommand(),
                 new DeliverCommand(),
                 new StatusCommand(),
+                new SettingsCommand(),
                 new DeliveryCommand.Retry(),
                 new DeliveryCommand.Forget(),
                 new ReplayCommand(),

@@ -7,6 +7,7 @@ import ingestgc.connect.ConnectionSettings;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Database;
 import ingestgc.db.Pool;
+import ingestgc.db.Recovery;
 import ingestgc.db.Transaction;
 import ingestgc.host.HostTables;
 import ingestgc.input.UsageException;
@@ -15,9 +16,6 @@ import ingestgc.output.ResultWriter;
 import ingestgc.output.SafeText;
 import ingestgc.output.TextWriter;
 import ingestgc.run.Failure;
-import ingestgc.run.RunOrigin;
-import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -51,7 +49,7 @@ abstract class DatabaseCommand {
     private static final Duration CUT_OFF = Duration.ofSeconds(5);
 
     /** A command that only reads has a person waiting for it, so it soon reports that the database is down. */
-    private static final Duration READ_ONLY_RECOVERY = Duration.ofSeconds(3);
+    private static final String READ_ONLY_RECOVERY = "3s";
 
     @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
     private @Nullable Path config;
@@ -61,20 +59,9 @@ abstract class DatabaseCommand {
 
     private final List<Topic> topics;
 
-    private final ScheduleOptions schedule;
-
-    /** For a command that uses none of the settings which the database remembers. */
+    /** The topics are those of the settings that its help shows. */
     DatabaseCommand(Topic... topics) {
-        this(List.of(topics), List.of());
-    }
-
-    /**
-     * @param topics those that its help shows
-     * @param remembered those in which it must not drop a setting of the schedule's
-     */
-    DatabaseCommand(List<Topic> topics, List<Topic> remembered) {
-        this.topics = topics;
-        this.schedule = new ScheduleOptions(remembered);
+        this.topics = List.of(topics);
     }
 
     /** Returns the exit code. */
@@ -85,14 +72,9 @@ abstract class DatabaseCommand {
         return true;
     }
 
-    /** Whether it needs the settings for sending to be complete. */
-    boolean sends() {
-        return writes() && topics.contains(Topic.WEBHOOKS);
-    }
-
-    /** Whether it is recorded in the audit trail. A run has a record of its own. */
-    boolean isAudited() {
-        return writes() && !topics.contains(Topic.WEBHOOKS);
+    /** Whether it is recorded in the audit trail. */
+    boolean isAudited(Settings settings) {
+        return writes();
     }
 
     /** The names function is for text, which shows each organization's name beside its id. */
@@ -103,6 +85,11 @@ abstract class DatabaseCommand {
     /** Refuses arguments that make no sense together. */
     void validate() {}
 
+    /** The same for a command whose arguments make sense only with certain settings. */
+    void validate(Settings settings) {
+        validate();
+    }
+
     /** Is called before the command exits for a bad setting, argument or URL, with those settings that are valid. */
     void refused(UsageException why, Settings valid, Map<String, String> environment) {}
 
@@ -111,7 +98,7 @@ abstract class DatabaseCommand {
     }
 
     final void addSettings(CommandSpec spec) {
-        schedule.addTo(spec);
+
         for (Setting<?> setting : Setting.ALL) {
             spec.addOption(OptionSpec.builder(setting.flag())
                     .paramLabel(setting.label())
@@ -141,53 +128,35 @@ abstract class DatabaseCommand {
     final int execute(ParseResult arguments, ProcessContext process) {
         Map<String, String> flags = flags(arguments);
         List<UsageException> problems = new ArrayList<>();
-        Settings settings = new Settings(flags, process.environment(), config, problems::add);
+        Settings given = new Settings(flags, process.environment(), config, problems::add);
+        Settings settings = writes() ? given : given.withDefault(Setting.RECOVERY_BUDGET, READ_ONLY_RECOVERY);
         Logging.useJson(settings.logsJson());
-        RunSettings run;
         ConnectionSettings connection;
         try {
             if (!problems.isEmpty()) {
                 throw problems.get(0);
             }
-            run = runSettings(settings, Map.of());
-            schedule.validate();
-            validate();
+            validate(settings);
             connection = DatabaseUrl.parse(process.environment());
         } catch (UsageException e) {
             refused(e, settings, process.environment());
             throw e;
         }
 
-        try (Pool pool = new Pool(connection, run.sweep().workers() + OTHER_CONNECTIONS, !writes())) {
+        try (Pool pool =
+                new Pool(connection, settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS, !writes())) {
             process.cancellation().runAfterCancellation(Duration.ZERO, pool::cancelLongStatements);
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(
-                    topics.contains(Topic.TIME_LIMIT) ? run.maxDuration() : Durations.LONGEST, process.cancellation());
-            Database db = run.database(pool, deadline);
+                    topics.contains(Topic.TIME_LIMIT) ? settings.get(Setting.MAX_DURATION) : Durations.LONGEST,
+                    process.cancellation());
+            Database db = new Database(pool, new Recovery(settings.get(Setting.RECOVERY_BUDGET), deadline));
             AuditTrail.Entry audit = new AuditTrail.Entry(
-                    name(), isAudited() ? Optional.of(auditedArguments(arguments)) : Optional.empty());
+                    name(), isAudited(settings) ? Optional.of(auditedArguments(arguments)) : Optional.empty());
             ResultWriter out = writer(process, ids -> HostTables.organizationNames(db, ids));
-            return runAndEnd(new Invocation(settings, run, db, deadline, process.cancellation(), out, audit, writes()));
+            return runAndEnd(new Invocation(settings, db, deadline, process.cancellation(), out, audit, writes()));
         }
-    }
-
-    /** {@code serve} is the schedule, whatever its flags. */
-    private RunSettings runSettings(Settings given, Map<String, String> remembered) {
-        RunOrigin origin = schedule.origin(given, remembered, topics.contains(Topic.SERVICE) || !given.isManual());
-        RunSettings run = given.with(remembered).runSettings(origin, sends());
-        return writes() || given.isGiven(Setting.RECOVERY_BUDGET) ? run : run.withRecoveryBudget(READ_ONLY_RECOVERY);
-    }
-
-    /** The same call with the values that it takes from the schedule, if it takes any. Its result says which. */
-    final Invocation withScheduleSettings(Invocation call) {
-        Map<String, String> used = schedule.valuesToUse(call);
-        if (used.isEmpty()) {
-            return call;
-        }
-        call.out().fields(Map.of("scheduleSettings", used));
-        call.out().line("Using the schedule's settings: " + ScheduleSettings.describe(used) + ".");
-        return call.with(call.settings().with(used), runSettings(call.settings(), used));
     }
 
     private int runAndEnd(Invocation call) {

@@ -3,13 +3,16 @@ package ingestgc.cli;
 import ingestgc.db.Database;
 import ingestgc.db.RecoveryCounts;
 import ingestgc.dispatch.DeliveryCounts;
+import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
 import ingestgc.hold.Pause;
 import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.Failure;
 import ingestgc.run.RunReport.Webhooks;
+import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.settings.Setting.Topic;
-import java.util.List;
+import ingestgc.settings.Settings;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -29,34 +32,41 @@ final class DeliverCommand extends DatabaseCommand {
     private record Delivered(Counts webhooks, boolean paused, Optional<Failure> error) {}
 
     DeliverCommand() {
-        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT), List.of(Topic.WEBHOOKS));
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT);
     }
 
     @Override
-    int run(Invocation given) {
-        Invocation call = withScheduleSettings(given);
-        Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks());
-        try (dispatcher) {
-            return deliver(call, dispatcher);
+    boolean isAudited(Settings settings) {
+        return settings.overridesSchedule();
+    }
+
+    @Override
+    int run(Invocation call) {
+        DeliveryLog log = new DeliveryLog();
+        try {
+            return deliver(call, log);
         } finally {
             RecoveryCounts recoveries = call.db().recovery().counts();
-            call.publish(dispatcher, recoveries.exhausted() == 0, metrics -> metrics.add(recoveries));
+            call.publish(log, recoveries.exhausted() == 0, metrics -> metrics.add(recoveries));
         }
     }
 
-    private static int deliver(Invocation call, Dispatcher dispatcher) {
+    private static int deliver(Invocation call, DeliveryLog log) {
         Database db = call.ourTables();
-        dispatcher.limitTo(call.resolveScope());
-        if (db.hasOurTables()) {
-            dispatcher.deliver(
-                    db, call.deadline(), call.runSettings().webhooks().linger());
+        RunSettings settings =
+                call.settings().with(ScheduleSettings.read(call.db())).runSettings(Settings.Use.DELIVER);
+        settings.requireAccepted();
+        try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), log)) {
+            dispatcher.limitTo(call.resolveScope());
+            if (db.hasOurTables()) {
+                dispatcher.deliver(db, call.deadline(), settings.webhooks().linger());
+            }
         }
-        DeliveryCounts sent = dispatcher.counts();
+        DeliveryCounts sent = log.counts();
         Webhooks left = Webhooks.of(0, sent, WebhookBacklog.count(db));
         boolean paused = Pause.isOn(db);
-        Optional<Failure> failure = dispatcher.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
-        String idle =
-                !call.runSettings().webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
+        Optional<Failure> failure = log.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
+        String idle = !settings.webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
         Counts counts =
                 new Counts(sent.delivered(), sent.handedOver(), sent.cancelled(), left.pending(), left.parked());
         String sentence = "Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"

@@ -10,7 +10,6 @@ import ingestgc.outbox.WaitingDeliveries.Choice;
 import ingestgc.outbox.WaitingDeliveries.Retried;
 import ingestgc.rule.Scope;
 import ingestgc.settings.Setting.Topic;
-import ingestgc.settings.Settings;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -38,7 +37,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     abstract void apply(Invocation call, WaitingDeliveries deliveries, Choice choice);
 
-    abstract Scope lists(Settings settings);
+    abstract Scope lists(Invocation call);
 
     @Override
     void validate() {
@@ -55,7 +54,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         WaitingDeliveries deliveries = new WaitingDeliveries(
-                call.ourTables(), call.resolveScope(lists(call.settings())).rowsOf(EVENT));
+                call.ourTables(), call.resolveScope(lists(call)).rowsOf(EVENT));
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
         Set<Object> unknown = new LinkedHashSet<>(numbers);
@@ -87,8 +86,8 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        Scope lists(Settings settings) {
-            return settings.scopeWithoutConfiguredExclusions();
+        Scope lists(Invocation call) {
+            return call.settings().scopeWithoutConfiguredExclusions();
         }
 
         @Override
@@ -119,8 +118,8 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
         /** It destroys, so it obeys every exclusion. */
         @Override
-        Scope lists(Settings settings) {
-            return settings.scope();
+        Scope lists(Invocation call) {
+            return call.scopeWithinSchedule();
         }
 
         @Override

@@ -6,6 +6,7 @@ import ingestgc.inspect.Doctor.Diagnosis;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.Settings;
 import java.util.List;
 import picocli.CommandLine.Command;
 
@@ -21,7 +22,7 @@ final class DoctorCommand extends DatabaseCommand {
             .prose("DETAIL");
 
     DoctorCommand() {
-        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION), Topic.ALL);
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
     }
 
     @Override
@@ -30,19 +31,10 @@ final class DoctorCommand extends DatabaseCommand {
     }
 
     @Override
-    boolean sends() {
-        return true;
-    }
-
-    @Override
     int run(Invocation call) {
         ResultWriter out = call.out();
-        out.limitedTo(call.settings().scope().describe());
-        Diagnosis diagnosis = new Doctor(call.db(), call.runSettings()).examine(call.deadline(), () -> {
-            Invocation completed = withScheduleSettings(call);
-            out.limitedTo(completed.settings().scope().describe());
-            return completed.runSettings();
-        });
+        Diagnosis diagnosis =
+                new Doctor(call.db(), call.runSettings(Settings.Use.SWEEP)).examine(call.deadline(), call::mention);
         out.rows(CHECKS, diagnosis.checks().stream());
         for (Check check : diagnosis.checks()) {
             if (!check.fails() && !check.fix().isEmpty()) {

@@ -17,8 +17,11 @@ import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
 import ingestgc.run.Preflight;
+import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.Settings;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.time.Instant;
@@ -69,7 +72,7 @@ final class ExplainCommand extends DatabaseCommand {
     private @Nullable String externalId;
 
     ExplainCommand() {
-        super(List.of(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION), List.of(Topic.LISTS, Topic.SELECTION));
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
     }
 
     @Override
@@ -87,12 +90,13 @@ final class ExplainCommand extends DatabaseCommand {
     }
 
     @Override
-    int run(Invocation given) {
-        Invocation call = withScheduleSettings(given);
+    int run(Invocation call) {
         Database db = call.db();
         ResultWriter out = call.out();
-        out.limitedTo(call.settings().scope().describe());
-        Preflight preflight = Preflight.run(db, call.runSettings(), false);
+        ScheduleSettings stored = ScheduleSettings.read(db);
+        RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
+        call.mention(stored, settings);
+        Preflight preflight = Preflight.run(db, settings, false);
         Rules rules = preflight.rules();
 
         JobLookup lookup = new JobLookup(db, rules);

@@ -5,38 +5,87 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 
 import ingestgc.audit.AuditTrail;
 import ingestgc.db.Database;
-import ingestgc.dispatch.Dispatcher;
+import ingestgc.dispatch.DeliveryLog;
 import ingestgc.hold.Pause;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsPublisher;
 import ingestgc.output.ResultWriter;
 import ingestgc.rule.ListedIds;
 import ingestgc.rule.Scope;
-import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.Replication;
 import ingestgc.schema.SchemaState;
+import ingestgc.settings.Setting;
+import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 
 /** What a command is given, all of it checked already. */
 record Invocation(
         Settings settings,
-        RunSettings runSettings,
         Database db,
         Deadline deadline,
         Cancellation cancellation,
         ResultWriter out,
         AuditTrail.Entry audit,
         boolean writes) {
-    Invocation with(Settings other, RunSettings otherRun) {
-        return new Invocation(other, otherRun, db, deadline, cancellation, out, audit, writes);
+    /** Gives the command's settings under the stored ones. Its result will say which lists those limit it to. */
+    Function<ScheduleSettings, RunSettings> runSettings(Settings.Use use) {
+        return stored -> {
+            RunSettings run = settings.with(stored).runSettings(use);
+            out.limitedTo(run.scope().describe());
+            return run;
+        };
+    }
+
+    /** For a command that says what a sweep would do: names the stored settings, in text only those that select jobs. */
+    void mention(ScheduleSettings stored) {
+        if (!stored.values().isEmpty()) {
+            out.fields(Map.of("scheduleSettings", stored.values()));
+        }
+        Map<String, String> selecting = new TreeMap<>();
+        Setting.STORED.stream()
+                .filter(setting -> setting.topic() == Topic.SELECTION || setting.topic() == Topic.LISTS)
+                .forEach(setting -> Optional.ofNullable(stored.values().get(setting.name()))
+                        .ifPresent(value -> selecting.put(setting.name(), value)));
+        if (!selecting.isEmpty()) {
+            out.line("The schedule's settings: " + ScheduleSettings.describe(selecting) + ".");
+        }
+    }
+
+    /** The same, and it says so if a sweep would not start with its settings. */
+    void mention(ScheduleSettings stored, RunSettings used) {
+        mention(stored);
+        used.refusal().ifPresent(why -> {
+            out.fields(Map.of("realRunRefusal", why));
+            out.line("A real run would refuse these settings: " + why + ".");
+        });
+    }
+
+    /** A stored {@code off} is right only for a clone, and on the real database would lose every event. */
+    void mentionIfWebhooksAreOff(ScheduleSettings stored) {
+        boolean off = Settings.of(stored).webhooksAreOff();
+        out.fields(Map.of("webhooksOff", off));
+        if (off) {
+            out.line("WEBHOOKS ARE OFF, so no customer is told of a deletion, now or later."
+                    + " If this is the real database, run `ingest-gc settings unset webhooks`.");
+        }
+    }
+
+    /** The lists for {@code reconcile} and {@code forget}, which obey the stored ones too. */
+    Scope scopeWithinSchedule() {
+        return settings.scopeWithin(ScheduleSettings.read(db));
     }
 
     /** Resolves the lists that limit the command. Its result will say that they did. */
@@ -70,7 +119,7 @@ record Invocation(
      */
     boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
-        Preflight.requireMayWrite(db, runSettings);
+        Replication.refuseOnSubscriber(db);
         boolean present = Migrations.upgrade(db, create);
         DatabaseIdentity.announce(db, present);
         if (present) {
@@ -100,17 +149,17 @@ record Invocation(
     }
 
     /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
-    void publish(Dispatcher dispatcher, boolean reachable, Consumer<Metrics> own) {
+    void publish(DeliveryLog deliveries, boolean reachable, Consumer<Metrics> own) {
         out.end();
         MetricsPublisher publisher = settings.publisher(db.pool()::settings);
         if (publisher.isWanted()) {
             Metrics metrics = new Metrics();
             own.accept(metrics);
-            metrics.handover(dispatcher.handoverFailure().isPresent());
+            metrics.handover(deliveries.handoverFailure().isPresent());
             if (reachable) {
                 metrics.read(db.pool());
             }
-            publisher.publish(metrics, dispatcher.counts());
+            publisher.publish(metrics, deliveries.counts());
         }
     }
 }

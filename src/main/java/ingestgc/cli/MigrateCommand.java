@@ -2,10 +2,12 @@ package ingestgc.cli;
 
 import ingestgc.db.Database;
 import ingestgc.db.TransactionProfile;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.Replication;
+import ingestgc.settings.Settings;
 import ingestgc.watch.Watch;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -19,7 +21,7 @@ final class MigrateCommand extends DatabaseCommand {
     private boolean adopt;
 
     @Override
-    boolean isAudited() {
+    boolean isAudited(Settings settings) {
         return adopt;
     }
 
@@ -49,6 +51,9 @@ final class MigrateCommand extends DatabaseCommand {
                         new Migrated(Migrations.LATEST, applied, adopt),
                         "The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: " + applied
                                 + "." + (adopt ? " This database now counts as the real one." : ""));
+        if (adopt) {
+            call.mentionIfWebhooksAreOff(ScheduleSettings.read(db));
+        }
         return 0;
     }
 }

@@ -82,7 +82,7 @@ final class ReconcileCommand extends DatabaseCommand {
                             : grants.lacking(Permission.READ_COUNTERS));
         }
         Reconciliation reconciliation = new Reconciliation(
-                db, call.resolveScope(call.settings().scope()), grants.allow(Permission.DOCUMENT_IDS));
+                db, call.resolveScope(call.scopeWithinSchedule()), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
             return compare(call, reconciliation::find, drift -> false);
         }

@@ -11,20 +11,16 @@ import ingestgc.output.SafeText;
 import ingestgc.restore.Restore;
 import ingestgc.restore.Restore.NotRestored;
 import ingestgc.restore.Restore.Restored;
-import ingestgc.rule.Grace;
 import ingestgc.run.CommandFailedException;
 import ingestgc.run.Failure;
-import ingestgc.run.RunStore;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
-import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -108,7 +104,7 @@ final class RestoreCommand extends DatabaseCommand {
         Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
         Duration grace = overrides.containsKey("updatedAt")
                 ? Duration.ZERO
-                : scheduledGrace(call).shortest();
+                : Settings.of(ScheduleSettings.read(db)).grace().shortest();
         Instant collectableAt = db.now().plus(grace);
         try (Rows<NotRestored> failures = call.out().open(NOT_RESTORED)) {
             restore.run(failures);
@@ -136,21 +132,5 @@ final class RestoreCommand extends DatabaseCommand {
                             : "Unless a hold keeps them, they can be collected again from "
                                     + SafeText.time(collectableAt) + ". --hold prevents that.");
         }
-    }
-
-    /**
-     * An administrator seldom has the schedule's settings. So unless a grace is given, this is the last scheduled
-     * run's.
-     */
-    private static Grace scheduledGrace(Invocation call) {
-        List<Setting<Duration>> graces = List.of(Setting.GRACE, Setting.GRACE_FAILED, Setting.GRACE_CANCELLED);
-        if (graces.stream().anyMatch(call.settings()::isGiven)) {
-            return call.settings().grace();
-        }
-        Map<String, String> stored = new HashMap<>();
-        RunStore.recent(call.db(), 1, true)
-                .forEach(last -> stored.putAll(Objects.requireNonNullElse(last.settings(), Map.of())));
-        stored.keySet().retainAll(graces.stream().map(Setting::name).toList());
-        return new Settings(stored, Map.of(), null).grace();
     }
 }

@@ -1,10 +1,14 @@
 package ingestgc.cli;
 
+import ingestgc.db.Pool;
 import ingestgc.run.Run;
+import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.schedule.Service;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
-import java.util.List;
+import ingestgc.settings.Settings;
+import java.util.function.Function;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -16,27 +20,26 @@ import picocli.CommandLine.Command;
         })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(
-                List.of(
-                        Topic.TIME_LIMIT,
-                        Topic.LISTS,
-                        Topic.SELECTION,
-                        Topic.COLLECTION,
-                        Topic.WEBHOOKS,
-                        Topic.SERVICE),
-                Topic.ALL);
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
     }
 
     @Override
-    int run(Invocation given) {
-        Invocation call = withScheduleSettings(given);
-        call.out().limitedTo(call.settings().scope().describe());
-        new Service(call.db().pool(), call.runSettings(), call.cancellation())
+    boolean isAudited(Settings settings) {
+        return false;
+    }
+
+    @Override
+    int run(Invocation call) {
+        Settings settings = call.settings().withFlagsAsVariables();
+        Function<ScheduleSettings, RunSettings> complete =
+                stored -> settings.with(stored).runSettings(Settings.Use.SWEEP);
+        Pool pool = call.db().pool();
+        new Service(pool, complete, call.cancellation())
                 .serve(
-                        call.settings().get(Setting.SCHEDULE),
-                        call.settings().get(Setting.LISTEN),
-                        () -> new Run(Logging.nextRun(), call.db().pool(), call.runSettings(), call.cancellation()),
-                        report -> SweepCommand.show(call, report));
+                        settings.get(Setting.SCHEDULE),
+                        settings.get(Setting.LISTEN),
+                        () -> new Run(Logging.nextRun(), pool, complete, call.audit(), call.cancellation()),
+                        (run, report) -> SweepCommand.show(call.out(), run, report));
         return 0;
     }
 }

@@ -26,7 +26,6 @@ import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.run.ScheduleSettings;
-import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
@@ -196,7 +195,7 @@ final class StatusCommand extends DatabaseCommand {
         Watch watch = Watch.read(call.db(), false);
         Optional<Long> notes = watch.notes(call.db());
 
-        Map<String, String> schedule = ScheduleSettings.read(call.db(), SchemaState.read(call.db()));
+        ScheduleSettings schedule = ScheduleSettings.read(call.db());
         List<String> needs = Attention.needed(db, age.map(Duration::ofSeconds), backlog, watch.state());
         out.fields(new Health(
                 needs,
@@ -207,7 +206,7 @@ final class StatusCommand extends DatabaseCommand {
                 pauses.stream().findFirst(),
                 pauses,
                 new Watching(watch.state(), notes),
-                schedule));
+                schedule.values()));
         out.line(needs.isEmpty() ? "All is well." : "Needs attention: " + String.join("; ", needs) + ".");
         out.rows(RUNS, runs.stream());
         if (out.isTerminal()) {
@@ -218,9 +217,13 @@ final class StatusCommand extends DatabaseCommand {
         out.line("Last success: "
                 + age.map(seconds -> Durations.format(Duration.ofSeconds(seconds)) + " ago")
                         .orElse("never"));
-        if (!schedule.isEmpty()) {
-            out.line("The schedule's settings: " + ScheduleSettings.describe(schedule));
+        if (!schedule.values().isEmpty()) {
+            out.line("The schedule's settings: " + ScheduleSettings.describe(schedule.values()));
         }
+        if (!schedule.unconfirmed().isEmpty()) {
+            out.line("An earlier release remembered some of those from a sweep. `ingest-gc settings` shows which.");
+        }
+        call.mentionIfWebhooksAreOff(schedule);
         pauses.forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
         if (watch.state() != WatchState.NOT_INSTALLED) {
             out.line("Watch: " + watch.state().label()

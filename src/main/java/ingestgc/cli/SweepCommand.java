@@ -2,10 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.batch.Candidate;
 import ingestgc.connect.DatabaseUrl;
-import ingestgc.db.DatabaseException;
-import ingestgc.db.GaveUpException;
 import ingestgc.dispatch.DeliveryCounts;
-import ingestgc.dispatch.Dispatcher;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
 import ingestgc.output.ResultTable;
@@ -24,7 +21,6 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
@@ -39,7 +35,7 @@ import picocli.CommandLine.Option;
             "  ingest-gc sweep --max-rate 500 --max-jobs 1000000"
         })
 final class SweepCommand extends DatabaseCommand {
-    private static final ResultTable<Candidate> JOBS =
+    static final ResultTable<Candidate> JOBS =
             ResultTable.ofLines("jobs", job -> job.id() + "  " + job.namespace() + "  " + job.status());
 
     private static final ResultTable<NamespaceForecast> NAMESPACES = ResultTable.<NamespaceForecast>named("namespaces")
@@ -79,15 +75,13 @@ final class SweepCommand extends DatabaseCommand {
     private boolean all;
 
     SweepCommand() {
-        super(
-                List.of(
-                        Topic.TIME_LIMIT,
-                        Topic.LISTS,
-                        Topic.SELECTION,
-                        Topic.COLLECTION,
-                        Topic.WEBHOOKS,
-                        Topic.ONE_SHOT),
-                Topic.ALL);
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
+    }
+
+    /** Every run has a record of its own, but that expires. */
+    @Override
+    boolean isAudited(Settings settings) {
+        return !dryRun && settings.overridesSchedule();
     }
 
     @Override
@@ -118,34 +112,29 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     @Override
-    int run(Invocation given) {
-        Invocation call;
-        try {
-            call = withScheduleSettings(given);
-        } catch (DatabaseException | GaveUpException e) {
-            given.out().fields(RunReport.of(Failure.of(e), dryRun));
-            return Cli.fail(Failure.of(e));
-        }
-        call.out().limitedTo(call.settings().scope().describe());
-        Run run = new Run(Logging.nextRun(), call.db().pool(), call.runSettings(), call.cancellation());
+    int run(Invocation call) {
+        Settings.Use use = dryRun ? Settings.Use.PREVIEW : Settings.Use.SWEEP;
+        Run run = new Run(
+                Logging.nextRun(),
+                call.db().pool(),
+                stored -> call.settings().with(stored).runSettings(use),
+                call.audit(),
+                call.cancellation());
         if (dryRun) {
-            return showDryRun(call.out(), run);
+            return showDryRun(call, run);
         }
-        try (Dispatcher dispatcher = new Dispatcher(call.runSettings().webhooks())) {
-            RunReport report;
-            try (ProgressBar bar =
-                    new ProgressBar(run.progress(), !call.settings().logsJson())) {
-                report = run.sweep(Optional.of(dispatcher));
-            }
-            int code = show(call, report);
-            call.publish(dispatcher, report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
-            return code;
+        RunReport report;
+        try (ProgressBar bar = new ProgressBar(run.progress(), !call.settings().logsJson())) {
+            report = run.sweep();
         }
+        int code = show(call.out(), run, report);
+        call.publish(run.deliveries(), report.recoveries().exhausted() == 0, metrics -> metrics.add(report));
+        return code;
     }
 
     /** Logs and prints the report of a real run, and returns its exit code. */
-    static int show(Invocation call, RunReport report) {
-        ResultWriter out = call.out();
+    static int show(ResultWriter out, Run run, RunReport report) {
+        out.limitedTo(run.settings().scope().describe());
         report.error().ifPresent(Cli::fail);
         boolean refused = report.exitCode() > Failure.FAILED;
         if (!refused) {
@@ -168,7 +157,8 @@ final class SweepCommand extends DatabaseCommand {
         return report.exitCode();
     }
 
-    private int showDryRun(ResultWriter out, Run run) {
+    private int showDryRun(Invocation call, Run run) {
+        ResultWriter out = call.out();
         List<NamespaceForecast> namespaces = new ArrayList<>();
         RunReport report;
         try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
@@ -177,6 +167,8 @@ final class SweepCommand extends DatabaseCommand {
         if (list && report.sweep().eligible() > 0) {
             out.line("");
         }
+        out.limitedTo(run.settings().scope().describe());
+        run.stored().ifPresent(stored -> call.mention(stored, run.settings()));
         out.fields(report);
         if (out.isTerminal()) {
             showLargest(out, namespaces);

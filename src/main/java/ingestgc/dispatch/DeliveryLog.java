@@ -12,7 +12,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Counts what a dispatcher has done. Its log has one line for each endpoint and reason, however many deliveries met it. */
-final class DeliveryLog {
+public final class DeliveryLog {
     private static final Logger LOG = LoggerFactory.getLogger(DeliveryLog.class);
 
     private record Line(String endpoint, DeliveryState state, String reason) {}
@@ -22,7 +22,7 @@ final class DeliveryLog {
     private long deferred;
     private Optional<String> handoverFailure = Optional.empty();
 
-    synchronized DeliveryCounts counts() {
+    public synchronized DeliveryCounts counts() {
         return new DeliveryCounts(
                 count(DeliveryState.DELIVERED),
                 count(DeliveryState.HANDED_OVER),
@@ -36,7 +36,8 @@ final class DeliveryLog {
         return entered.getOrDefault(state, 0L);
     }
 
-    synchronized Optional<String> handoverFailure() {
+    /** Why the latest hand-over failed, if it did. Unlike an endpoint's failure, that is ours. */
+    public synchronized Optional<String> handoverFailure() {
         return handoverFailure;
     }
 
@@ -54,7 +55,7 @@ final class DeliveryLog {
     }
 
     /** A failed hand-over no longer matters once its delivery was cancelled, or taken by another process. */
-    synchronized void clearHandoverFailure() {
+    public synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();
     }
 

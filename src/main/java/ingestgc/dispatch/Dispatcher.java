@@ -3,6 +3,7 @@ package ingestgc.dispatch;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 import static java.util.stream.Collectors.groupingBy;
+import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
@@ -38,6 +39,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import org.jooq.Condition;
 
 /**
  * Sends the outbox in rounds. An endpoint's round claims a few deliveries and commits, sends them together, and settles
@@ -56,14 +58,15 @@ public final class Dispatcher implements AutoCloseable {
 
     private final WebhookSettings settings;
     private final Rounds rounds;
-    private final DeliveryLog log = new DeliveryLog();
+    private final DeliveryLog log;
 
     /** The endpoints that wait for their turn, each with its {@link Turn#dueFrom}. */
     private final Map<String, Instant> queue = new LinkedHashMap<>();
 
     private Scope scope = Scope.ALL;
 
-    public Dispatcher(WebhookSettings settings) {
+    public Dispatcher(WebhookSettings settings, DeliveryLog log) {
+        this.log = log;
         this.settings = settings;
         this.rounds = new Rounds(settings);
     }
@@ -73,41 +76,41 @@ public final class Dispatcher implements AutoCloseable {
         scope = resolved;
     }
 
-    public DeliveryCounts counts() {
-        return log.counts();
-    }
-
-    /** Why the latest hand-over failed, if it did. Unlike an endpoint's failure, that is ours. */
-    public Optional<String> handoverFailure() {
-        return log.handoverFailure();
+    public WebhookSettings settings() {
+        return settings;
     }
 
     /** Sends until nothing is due within {@code linger}, or the deadline is over. */
     public void deliver(Database db, Deadline deadline, Duration linger) {
         // The last rounds need time to be sent and settled.
         Duration reserve = Durations.min(SHUTDOWN_WAIT, deadline.remaining().dividedBy(4));
-        dispatch(db, deadline.within(deadline.remaining().minus(reserve)), reserve, Optional.of(linger));
+        dispatch(
+                new DueEndpoints(db, scope, trueCondition()),
+                deadline.within(deadline.remaining().minus(reserve)),
+                reserve,
+                Optional.of(linger));
     }
 
-    /** Sends whatever falls due, until cancelled. */
-    public void serve(Database db, Deadline untilCancelled) {
-        dispatch(db, untilCancelled, SHUTDOWN_WAIT, Optional.empty());
+    /** Sends whatever falls due, until it is cancelled or the condition is false. No delivery is claimed after that. */
+    public void serve(Database db, Deadline untilCancelled, Condition settingsAreCurrent) {
+        dispatch(new DueEndpoints(db, scope, settingsAreCurrent), untilCancelled, SHUTDOWN_WAIT, Optional.empty());
     }
 
-    private void dispatch(Database db, Deadline deadline, Duration reserve, Optional<Duration> linger) {
+    private void dispatch(DueEndpoints due, Deadline deadline, Duration reserve, Optional<Duration> linger) {
         if (!settings.enabled()) {
             return;
         }
+        Database db = due.db();
         try {
-            loop(db, deadline, linger);
+            loop(due, deadline, linger);
             settle(db, rounds.finishWithin(deadline.isCancelled() ? SHUTDOWN_WAIT : reserve));
         } finally {
             log.flush();
         }
     }
 
-    private void loop(Database db, Deadline deadline, Optional<Duration> linger) {
-        DueEndpoints due = new DueEndpoints(db, scope);
+    private void loop(DueEndpoints due, Deadline deadline, Optional<Duration> linger) {
+        Database db = due.db();
         UnusableEndpoints unusable = new UnusableEndpoints(db, log::add, deadline);
         Interval housekeeping = new Interval(HOUSEKEEPING_INTERVAL, deadline);
         Interval review = new Interval(REVIEW_INTERVAL, deadline);
@@ -130,6 +133,9 @@ public final class Dispatcher implements AutoCloseable {
             Duration nothingDueFor = Duration.ZERO;
             if (queue.size() < Endpoints.PAGE && (nextPoll.isOver() || (workedSincePoll && isIdle()))) {
                 Found found = due.poll();
+                if (found.outdated() && rounds.count() == 0) {
+                    return;
+                }
                 found.turns().forEach(this::enqueue);
                 nextPoll = deadline.within(Durations.min(POLL_INTERVAL, found.nextDue()));
                 workedSincePoll = false;
@@ -138,7 +144,7 @@ public final class Dispatcher implements AutoCloseable {
                     log.clearHandoverFailure();
                 }
             }
-            if (rounds.count() == 0 && handoverFailure().isPresent()) {
+            if (rounds.count() == 0 && log.handoverFailure().isPresent()) {
                 // While hand-overs fail, nothing can be sent before their backoff is over, whatever is due.
                 nothingDueFor = rounds.sender().rateLimit().timeUntilAvailable(1);
             }

@@ -8,6 +8,7 @@ import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.select;
 import static org.jooq.impl.DSL.update;
 
+import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Retention;
 import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
@@ -15,6 +16,8 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds;
 import ingestgc.time.Deadline;
 import java.util.Optional;
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
 
 /**
  * Erases the copies and drops the history whose time is over. A row that a hold keeps is marked as preserved, which takes
@@ -60,6 +63,16 @@ public final class Expiry {
                 .with("held", ON_HOLD.row("c"))
                 .with("dueBy", history.expiryOrder("collected_at"))
                 .with("ended", history.hasExpired("collected_at"));
+    }
+
+    /** Counts the rows of the history that maintenance would drop if these were the expired ones. */
+    public static Sql countPrunable(Condition expired) {
+        return Sql.of(DSL.selectCount()
+                .from(COLLECTED)
+                .where(
+                        expired,
+                        COLLECTED.RESTORABLE_UNTIL.isNull().or(COLLECTED.RESTORABLE_UNTIL.le(NOW)),
+                        ON_HOLD.row("c").not()));
     }
 
     /** Takes the mark off whatever no hold covers any more, so that it is erased next. False if the deadline came first. */

@@ -36,6 +36,10 @@ public enum IdKind implements Labelled {
         return typed.stream().flatMap(id -> spellings(id).stream()).toList();
     }
 
+    public String withoutPrefix(String typed) {
+        return typed.startsWith(prefix) ? typed.substring(prefix.length()) : typed;
+    }
+
     /** The spellings of these ids that have a row. */
     public Set<String> existing(Database db, Collection<String> typed) {
         Sql sql = Sql.of("select j.id from {table} j where {chosen}").with("table", table());

@@ -6,6 +6,7 @@ import ingestgc.db.Database;
 import ingestgc.erase.Expiry;
 import ingestgc.hold.Pause;
 import ingestgc.outbox.WebhookBacklog;
+import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch.WatchState;
@@ -29,11 +30,11 @@ public final class Attention {
         if (Pause.isOn(db)) {
             needs.add("it is paused");
         }
-        if (RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true))
-                .filter(run -> run.report().exitCode() != 0)
-                .isPresent()) {
-            needs.add("the last run failed");
-        }
+        RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true))
+                .map(run -> run.report().exitCode())
+                .filter(code -> code != 0)
+                .ifPresent(
+                        code -> needs.add(code == Failure.FAILED ? "the last run failed" : "the last run was refused"));
         if (sinceSuccess.filter(time -> time.compareTo(WITHOUT_SUCCESS) <= 0).isEmpty()) {
             needs.add(sinceSuccess
                     .map(time -> "no run has succeeded for " + Durations.format(time))

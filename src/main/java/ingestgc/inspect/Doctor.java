@@ -17,6 +17,7 @@ import ingestgc.rule.Scope;
 import ingestgc.run.Failure;
 import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.Finding;
 import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
@@ -36,7 +37,8 @@ import ingestgc.watch.Watch;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
-import java.util.function.Supplier;
+import java.util.function.Consumer;
+import java.util.function.Function;
 
 /** Makes every check that could refuse a run, and adds some advice. It changes nothing. */
 public final class Doctor {
@@ -59,17 +61,20 @@ public final class Doctor {
     private record Server(String version, String role, String database, boolean readOnly) {}
 
     private final Database db;
+    private final Function<ScheduleSettings, RunSettings> complete;
     private RunSettings settings;
     private final List<Check> checks = new ArrayList<>();
     private int exitCode;
 
-    public Doctor(Database db, RunSettings settings) {
+    /** The function gives a sweep's settings under the stored ones. */
+    public Doctor(Database db, Function<ScheduleSettings, RunSettings> complete) {
         this.db = db;
-        this.settings = settings;
+        this.complete = complete;
+        this.settings = complete.apply(ScheduleSettings.NONE);
     }
 
-    /** Once it is connected, it asks for the settings again, so that they include those of the schedule. */
-    public Diagnosis examine(Deadline deadline, Supplier<RunSettings> withScheduleSettings) {
+    /** It hands over the stored settings once it has read them. */
+    public Diagnosis examine(Deadline deadline, Consumer<ScheduleSettings> found) {
         Server server;
         try {
             server = Sql.of("""
@@ -79,7 +84,12 @@ public final class Doctor {
         } catch (DatabaseException e) {
             return new Diagnosis(false, List.of(new Check("connection", "FAIL", e.getMessage(), "")), Failure.FAILED);
         }
-        attempt("schedule", () -> settings = withScheduleSettings.get());
+        attempt("schedule", () -> {
+            ScheduleSettings stored = ScheduleSettings.read(db);
+            found.accept(stored);
+            settings = complete.apply(stored);
+            settings.requireAccepted();
+        });
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
         boolean noTables = findings.stream().anyMatch(finding -> finding.check().equals("schema"));

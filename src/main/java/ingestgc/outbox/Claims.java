@@ -58,7 +58,7 @@ public final class Claims {
                     select {url} as url, {secret} as secret from public."Webhook" w
                     where w.id = wanted.endpoint and "disabledAt" is null
                       and (select "webhookEnabled" from public.organization where id = w."organizationId") offset 0) w
-                where not {paused} and {ourSchema}
+                where not {paused} and {ourSchema} and {current}
                   and (select wait_until > now() from ingest_gc.endpoint where id = wanted.endpoint) is not true),
             won as (
                 update ingest_gc.endpoint set wait_until = {expiry}
@@ -143,6 +143,7 @@ public final class Claims {
                 .with("secret", Sql.customerText(WEBHOOK.SECRET))
                 .with("body", Sql.customerText(field("body", String.class)))
                 .with("paused", Pause.IS_ON)
+                .with("current", source.settingsAreCurrent())
                 .with("ourSchema", SchemaState.IS_NOT_NEWER)
                 .with("due", Sql.of(DUE).with("deliveryFilter", source.deliveryFilter()))
                 .with("token", token)

@@ -30,8 +30,9 @@ import org.jspecify.annotations.Nullable;
  * only at those, so the endpoints that wait for a retry cost nothing. A poll for some customers looks at just their endpoints.
  *
  * @param scope with its ids resolved
+ * @param settingsAreCurrent once this is false, nothing is found or claimed
  */
-public record DueEndpoints(Database db, Scope scope) {
+public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurrent) {
     private static final int MARKED_AT_ONCE = 5_000;
 
     /** The next page of the endpoints of the scope's organizations. */
@@ -57,8 +58,8 @@ public record DueEndpoints(Database db, Scope scope) {
      */
     public record Turn(String endpoint, Instant dueFrom) {}
 
-    /** The endpoints that are due now, and how long it is until anything else is. */
-    public record Found(List<Turn> turns, Duration nextDue) {}
+    /** The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed. */
+    public record Found(List<Turn> turns, Duration nextDue, boolean outdated) {}
 
     private record FirstDue(String endpoint, @Nullable Instant dueFrom, long dueInMillis) {}
 
@@ -82,13 +83,17 @@ public record DueEndpoints(Database db, Scope scope) {
 
     /** During a pause it finds nothing. */
     public Found poll() {
-        record Outlook(boolean paused, @Nullable Long retryInMillis) {}
+        record Outlook(
+                boolean paused, boolean outdated, @Nullable Long retryInMillis) {}
         Sql outlook = Sql.of("""
-                select {paused} as paused, (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
-                                            where state = 'pending' and not ready and {everyone} order by due_at limit 1) as retry_in_millis""").with("paused", Pause.IS_ON).with("everyone", !isNarrowed());
+                select {paused} as paused, not {current} as outdated, (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
+                                            where state = 'pending' and not ready and {everyone} order by due_at limit 1) as retry_in_millis""")
+                .with("paused", Pause.IS_ON)
+                .with("current", settingsAreCurrent)
+                .with("everyone", !isNarrowed());
         Outlook next = outlook.one(db, Outlook.class);
-        if (next.paused()) {
-            return new Found(List.of(), Durations.LONGEST);
+        if (next.paused() || next.outdated()) {
+            return new Found(List.of(), Durations.LONGEST, next.outdated());
         } else if (next.retryInMillis() != null && next.retryInMillis() <= 0) {
             next = AdaptiveSteps.ofAtMost(MARKED_AT_ONCE)
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));
@@ -103,7 +108,7 @@ public record DueEndpoints(Database db, Scope scope) {
                 nextDue = Math.min(nextDue, first.dueInMillis());
             }
         }
-        return new Found(turns, Duration.ofMillis(Math.max(0, nextDue)));
+        return new Found(turns, Duration.ofMillis(Math.max(0, nextDue)), false);
     }
 
     private List<FirstDue> page(Optional<FirstDue> last) {

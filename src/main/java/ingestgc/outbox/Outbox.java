@@ -33,6 +33,12 @@ import org.jooq.impl.DSL;
 
 /** The transactional outbox: the statements by which events enter it and leave it. */
 public final class Outbox {
+    /** Over a finished delivery: it is on hold, or its endpoint may still come back. */
+    private static final Sql OUTLASTS_HISTORY = Sql.of(
+                    "(({revivable} or (select {held} from ingest_gc.event e where e.id = event_id)) is true)")
+            .with("revivable", UnusableEndpoints.REVIVABLE)
+            .with("held", ON_HOLD.row("e"));
+
     private Outbox() {}
 
     /**
@@ -66,9 +72,8 @@ public final class Outbox {
     public static Sql prune(Retention history) {
         return Sql.of("""
                 with due as materialized (
-                    select id, at, (revivable or (select {held} from ingest_gc.event e where e.id = event_id)) is true as kept
-                    from (select id, event_id, {dueBy} as at, {revivable} as revivable
-                        from ingest_gc.delivery where {ended} and {dueBy} >= {from}
+                    select id, at, (select {kept} from ingest_gc.delivery where id = oldest.id) as kept
+                    from (select id, {dueBy} as at from ingest_gc.delivery where {ended} and {dueBy} >= {from}
                           order by {dueBy} offset {skip} limit {limit}) oldest),
                 old as (
                     delete from ingest_gc.delivery where id = any(array(select id from due where not kept)) and finished_at is not null
@@ -81,8 +86,14 @@ public final class Outbox {
                 """)
                 .with("ended", history.hasExpired("finished_at"))
                 .with("dueBy", history.expiryOrder("finished_at"))
-                .with("revivable", UnusableEndpoints.REVIVABLE)
-                .with("held", ON_HOLD.row("e"));
+                .with("kept", OUTLASTS_HISTORY);
+    }
+
+    /** Counts the deliveries that {@link #prune} would drop if these were the expired ones. */
+    public static Sql countPrunable(Condition expired) {
+        return Sql.of("select count(*) from ingest_gc.delivery where {expired} and not {kept}")
+                .with("expired", expired)
+                .with("kept", OUTLASTS_HISTORY);
     }
 
     /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */

@@ -76,7 +76,7 @@ public record ListedIds(Database db) {
         return List.copyOf(ids);
     }
 
-    /** The spellings of these ids that a run has listed before, or whose jobs one has collected. */
+    /** The spellings of these ids that were in a list before, or whose jobs a run has collected. */
     private Set<String> remembered(IdKind kind, List<String> typed) {
         List<String> ids = kind.spellings(typed);
         Field<String> owner = kind == IdKind.NAMESPACE ? KNOWN_OWNER.NAMESPACE_ID : KNOWN_OWNER.ORGANIZATION_ID;
@@ -101,7 +101,7 @@ public record ListedIds(Database db) {
         }
     }
 
-    /** A step of maintenance that forgets the ids which no run has listed for this long, unless this scope has them. */
+    /** A step of maintenance that forgets the ids which no run has listed for this long, unless the stored lists have them. */
     public static Sql prune(Scope typed, Duration history) {
         List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)
                 .flatMap(kind -> kind.spellings(typed.ids(kind)).stream())

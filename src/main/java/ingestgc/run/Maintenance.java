@@ -21,6 +21,7 @@ import ingestgc.hold.Pause;
 import ingestgc.outbox.Endpoints;
 import ingestgc.outbox.Outbox;
 import ingestgc.rule.ListedIds;
+import ingestgc.rule.Scope;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.sweep.Rejections;
 import ingestgc.sweep.ScanCursor;
@@ -60,15 +61,16 @@ final class Maintenance {
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
-    private final RunSettings settings;
+
     private final Retention history;
+    private final Scope storedLists;
     private final Deadline deadline;
     private Optional<String> failedErasure = Optional.empty();
 
     Maintenance(Database db, RunSettings settings, Deadline deadline) {
         this.db = db;
-        this.settings = settings;
         this.history = settings.history();
+        this.storedLists = settings.storedLists();
         this.deadline = deadline;
     }
 
@@ -93,7 +95,8 @@ final class Maintenance {
         prune("runs", RunStore.prune(history, run));
         prune("cursors", ScanCursor.prune(history.length()));
         prune("holds", Holds.prune());
-        prune("listed ids", ListedIds.prune(settings.sweep().selection().scope(), history.length()));
+
+        prune("listed ids", ListedIds.prune(storedLists, history.length()));
         prune("endpoints", Endpoints.prune());
         prune("rejections", Rejections.forgetDeletedJobs());
         prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());

@@ -30,13 +30,10 @@ import org.slf4j.LoggerFactory;
 public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
-    /**
-     * Refuses if nothing at all may be written or sent: a subscription writes to this database, the schema is newer than
-     * this jar, or the command lacks a setting of the schedule's.
-     */
-    public static void requireMayWrite(Database db, RunSettings settings) {
+    /** Refuses if nothing at all may be written: a subscription writes to this database, or the schema is newer than this jar. */
+    public static void requireMayWrite(Database db) {
         Replication.refuseOnSubscriber(db);
-        ScheduleSettings.requireGiven(db, SchemaState.read(db), settings.origin());
+        SchemaState.read(db);
     }
 
     /**
@@ -58,7 +55,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
             }
             DatabaseIdentity.announce(db, !settings.webhooks().enabled());
             new ListedIds(db).remember(rules.selection().scope());
-            ScheduleSettings.store(db, settings.origin().toRemember());
+
         } else if (rules.schema().status() == SchemaState.Status.READY) {
             DatabaseIdentity.warnIfClone(db);
         }
@@ -71,15 +68,19 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
         SchemaState schema = SchemaState.read(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
         Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
-        Optional<Instant> watchedSince = typed.grace().afterEmptied().map(grace -> {
-            Watch watch = Watch.read(db, false);
-            if (!watch.isOn()) {
-                throw DatabaseException.unsuitable("grace-empty needs the watch, sql/watch.sql, which is "
-                        + watch.state().label().replace('-', ' '));
-            }
-            return watch.since(db, schema);
-        });
+        Optional<Instant> watchedSince =
+                typed.grace().afterEmptied().map(grace -> requireWatch(db).since(db, schema));
         return new Rules(selection, db.now(), schema, watchedSince);
+    }
+
+    /** For {@code grace-empty}. */
+    public static Watch requireWatch(Database db) {
+        Watch watch = Watch.read(db, false);
+        if (!watch.isOn()) {
+            throw DatabaseException.unsuitable("grace-empty needs the watch, sql/watch.sql, which is "
+                    + watch.state().label().replace('-', ' '));
+        }
+        return watch;
     }
 
     /**

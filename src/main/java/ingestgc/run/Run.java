@@ -1,5 +1,6 @@
 package ingestgc.run;
 
+import ingestgc.audit.AuditTrail;
 import ingestgc.batch.BatchOutcome.NegativeCounter;
 import ingestgc.batch.Candidate;
 import ingestgc.batch.StopReason;
@@ -7,7 +8,8 @@ import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.Pool;
-import ingestgc.dispatch.DeliveryCounts;
+import ingestgc.db.Recovery;
+import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
 import ingestgc.hold.Pause;
 import ingestgc.lease.Lease;
@@ -15,6 +17,7 @@ import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.safety.Grants;
 import ingestgc.schema.Migrations;
+import ingestgc.schema.Replication;
 import ingestgc.schema.SchemaState;
 import ingestgc.sweep.DryRun;
 import ingestgc.sweep.DryRun.NamespaceForecast;
@@ -28,6 +31,7 @@ import ingestgc.watch.Watch.WatchState;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -42,62 +46,111 @@ public final class Run {
     private static final double MAINTENANCE_SHARE = 0.25;
 
     private final UUID id;
-    private final RunSettings settings;
+    private final Function<ScheduleSettings, RunSettings> complete;
+    private final AuditTrail.Entry audit;
     private final Deadline deadline;
     private final Deadline collecting;
     private final Database db;
 
     // What is known so far. The report is made of these.
     private final SweepProgress progress = new SweepProgress();
+    private RunSettings settings;
+    private Optional<ScheduleSettings> stored = Optional.empty();
     private StopReason stop = StopReason.ERROR;
     private boolean keepsCopies;
-    private Optional<Dispatcher> dispatcher = Optional.empty();
+    private final DeliveryLog deliveries = new DeliveryLog();
     private Optional<WebhookBacklog> backlog = Optional.empty();
     private Optional<Failure> failure = Optional.empty();
 
-    public Run(UUID id, Pool pool, RunSettings settings, Cancellation cancellation) {
+    /**
+     * Nothing is read yet.
+     *
+     * @param complete gives the run's settings, once it has read the stored ones. It keeps those to its end.
+     * @param audit its entry in the audit trail, if a flag calls for one
+     */
+    public Run(
+            UUID id,
+            Pool pool,
+            Function<ScheduleSettings, RunSettings> complete,
+            AuditTrail.Entry audit,
+            Cancellation cancellation) {
         this.id = id;
-        this.settings = settings;
+        this.complete = complete;
+        this.audit = audit;
+        this.settings = complete.apply(ScheduleSettings.NONE);
         this.deadline = new Deadline(settings.maxDuration(), cancellation);
         this.collecting = deadline.share(COLLECTING_SHARE);
-        this.db = settings.database(pool, deadline);
+        this.db = new Database(pool, new Recovery(settings.recoveryBudget(), deadline));
     }
 
     public SweepProgress progress() {
         return progress;
     }
 
+    /** The schedule's settings as it found them, if it came that far. */
+    public Optional<ScheduleSettings> stored() {
+        return stored;
+    }
+
+    public RunSettings settings() {
+        return settings;
+    }
+
+    /** What it has sent, and whether a hand-over failed. */
+    public DeliveryLog deliveries() {
+        return deliveries;
+    }
+
     /**
-     * Collects, does the maintenance, and sends what is due if it is given a dispatcher. The last two happen even if
-     * collecting failed or was refused, since earlier runs have left copies to erase and webhooks to send. Only a run that
-     * may not write at all does none of them.
+     * Collects, does the maintenance, and sends what is due. The last two happen even if collecting failed or the database is
+     * unsafe, since earlier runs have left copies to erase and webhooks to send. A run whose settings are refused is only
+     * recorded, and one that may not write at all does nothing.
      */
-    public RunReport sweep(Optional<Dispatcher> sender) {
-        if (attempt(() -> Preflight.requireMayWrite(db, settings)).isPresent()) {
-            return report(false);
-        }
-        return finish(attempt(this::collect), sender);
+    public RunReport sweep() {
+        return run(this::collect, true);
+    }
+
+    /** The same for a process that sends all the time by itself. */
+    public RunReport sweepWithoutSending() {
+        return run(this::collect, false);
     }
 
     /** The same for a run that is known to be refused, and so collects nothing. */
-    public RunReport refuse(RuntimeException refusal, Dispatcher sender) {
-        fail(Failure.of(refusal));
-        return finish(Optional.of(refusal), Optional.of(sender));
+    public RunReport refuse(RuntimeException refusal) {
+        return run(
+                () -> {
+                    throw refusal;
+                },
+                true);
     }
 
-    private RunReport finish(Optional<Throwable> error, Optional<Dispatcher> sender) {
-        dispatcher = sender;
+    private RunReport run(Runnable collect, boolean send) {
         attempt(() -> {
-            if (error.isEmpty() || tryToStoreFailedRun(error.get())) {
-                maintainAndSend();
+            Replication.refuseOnSubscriber(db);
+            readSettings();
+            Optional<Throwable> error = attempt(() -> {
+                settings.requireAccepted();
+                collect.run();
+            });
+            boolean recorded = error.isEmpty() || tryToStoreFailedRun(error.get());
+            if (recorded && settings.refusal().isEmpty()) {
+                maintainAndSend(send);
             }
         });
+        audit.finish(db, "Run " + id + " " + report(false).summary() + ".");
         return report(false);
+    }
+
+    private void readSettings() {
+        ScheduleSettings found = ScheduleSettings.read(db);
+        settings = complete.apply(found);
+        stored = Optional.of(found);
     }
 
     /** Counts what {@link #sweep} would do, and writes nothing. */
     public RunReport dryRun(Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         attempt(() -> {
+            readSettings();
             Preflight preflight = Preflight.run(db, settings, false);
             SchemaState schema = preflight.rules().schema();
             if (Pause.isOn(schema.tableOrEmpty(db, "hold"))) {
@@ -124,6 +177,7 @@ public final class Run {
 
     private void collect() {
         Preflight preflight = Preflight.run(db, settings, true);
+        audit.begin(db);
         keepsCopies = preflight.bookkeeping().undo();
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
@@ -148,13 +202,17 @@ public final class Run {
         }
     }
 
-    private void maintainAndSend() {
+    private void maintainAndSend(boolean send) {
         new Maintenance(db, settings, deadline.share(MAINTENANCE_SHARE))
                 .run(id)
                 .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
-        attempt(() -> dispatcher.ifPresent(
-                own -> own.deliver(db, deadline, settings.webhooks().linger())));
-        dispatcher.flatMap(Dispatcher::handoverFailure).ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
+        if (send) {
+            try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), deliveries)) {
+                attempt(() ->
+                        dispatcher.deliver(db, deadline, settings.webhooks().linger()));
+            }
+        }
+        deliveries.handoverFailure().ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         backlog = WebhookBacklog.count(db);
         RunStore.finish(report(false)).run(db);
     }
@@ -170,6 +228,7 @@ public final class Run {
         } catch (DatabaseException e) {
             return false;
         }
+        audit.begin(db);
         store();
         return true;
     }
@@ -235,12 +294,12 @@ public final class Run {
 
     private RunReport report(boolean dryRun) {
         SweepResult sweep = progress.result();
-        DeliveryCounts sent = dispatcher.map(Dispatcher::counts).orElse(DeliveryCounts.NOTHING);
+
         return new RunReport(
                 dryRun,
                 deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,
                 sweep,
-                Webhooks.of(sweep.queued(), sent, backlog),
+                Webhooks.of(sweep.queued(), deliveries.counts(), backlog),
                 id,
                 failure,
                 db.recovery().counts(),

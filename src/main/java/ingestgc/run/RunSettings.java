@@ -1,28 +1,36 @@
 package ingestgc.run;
 
-import ingestgc.db.Database;
-import ingestgc.db.Pool;
-import ingestgc.db.Recovery;
 import ingestgc.db.Retention;
+import ingestgc.input.UsageException;
 import ingestgc.outbox.WebhookSettings;
+import ingestgc.rule.Scope;
 import ingestgc.sweep.SweepSettings;
-import ingestgc.time.Deadline;
 import java.time.Duration;
+import java.util.Optional;
 
-/** Everything that a run needs to be told. */
+/**
+ * Everything that a run needs to be told.
+ *
+ * @param storedLists the schedule's lists, which a flag may have replaced for this run
+ * @param refusal why nothing may be deleted, erased or sent under these settings, if that is so
+ */
 public record RunSettings(
         Duration maxDuration,
         Duration recoveryBudget,
         Retention history,
         SweepSettings sweep,
         WebhookSettings webhooks,
-        RunOrigin origin) {
-    /** The database with a fresh recovery budget. */
-    public Database database(Pool pool, Deadline deadline) {
-        return new Database(pool, new Recovery(recoveryBudget, deadline));
+        RunOrigin origin,
+        Scope storedLists,
+        Optional<String> refusal) {
+    public void requireAccepted() {
+        if (refusal.isPresent()) {
+            throw new UsageException(refusal.get());
+        }
     }
 
-    public RunSettings withRecoveryBudget(Duration budget) {
-        return new RunSettings(maxDuration, budget, history, sweep, webhooks, origin);
+    /** The lists, as they were typed. */
+    public Scope scope() {
+        return sweep.selection().scope();
     }
 }

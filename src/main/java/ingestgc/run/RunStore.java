@@ -117,16 +117,25 @@ public final class RunStore {
                 val(settings.values().toArray(String[]::new)));
     }
 
-    /** A step of maintenance. The last success stays however old it is, since its age is what raises the alert. */
+    /** A step of maintenance. */
     static Sql prune(Retention history, UUID current) {
-        Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
         return AdaptiveSteps.deleting(
                 RUN,
-                DSL.and(
-                        RUN.ID.ne(current),
-                        RUN.ID.isDistinctFrom(Lease.HOLDER),
-                        RUN.ID.isDistinctFrom(lastSuccess),
-                        history.hasExpired("started_at").asCondition()));
+                RUN.ID
+                        .ne(current)
+                        .and(mayBePruned())
+                        .and(history.hasExpired("started_at").asCondition()));
+    }
+
+    /** Counts the runs that maintenance would drop if these were the expired ones. */
+    public static Sql countPrunable(Condition expired) {
+        return Sql.of(DSL.selectCount().from(RUN).where(mayBePruned(), expired));
+    }
+
+    /** The last success stays however old it is, since its age is what raises the alert. */
+    private static Condition mayBePruned() {
+        Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
+        return RUN.ID.isDistinctFrom(Lease.HOLDER).and(RUN.ID.isDistinctFrom(lastSuccess));
     }
 
     /** Whether the rows that holds preserve were last reviewed in this state of the holds. */

@@ -2,63 +2,98 @@ package ingestgc.run;
 
 import static ingestgc.db.Tables.SCHEDULE_SETTING;
 import static java.util.stream.Collectors.joining;
-import static org.jooq.impl.DSL.select;
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+import static org.jooq.impl.DSL.deleteFrom;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.input.UsageException;
+import ingestgc.db.SqlExecutor;
 import ingestgc.safety.Grants;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.SchemaState;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import org.jooq.Condition;
 
 /**
- * The settings that the schedule relies on, as the database remembers them. An operator's shell seldom has them, and
- * their defaults could delete or send what the schedule would not.
+ * The schedule's settings, as the database stored them at one moment. Only {@code ingest-gc settings} changes them.
+ *
+ * @param values by name. A setting that is not among them has its default.
+ * @param unconfirmed the names of those that a sweep of an earlier release remembered, and {@code settings} has not stored
+ *     since. They are in force, but may have come from a stray shell.
+ * @param revision differs after any change
  */
-public final class ScheduleSettings {
-    private record Stored(String name, String value) {}
+public record ScheduleSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
+    public static final ScheduleSettings NONE = new ScheduleSettings(Map.of(), Set.of(), "");
 
-    private ScheduleSettings() {}
+    /** The first version of our schema that has {@code stored_at}. */
+    private static final int STORED_AT_SINCE = 10;
 
-    /** The values by name, as they were written. It refuses a role that cannot read them. */
-    public static Map<String, String> read(Database db, SchemaState schema) {
+    private static final Sql REVISION = Sql.of("""
+            (select coalesce(string_agg(concat(name, ' ', {storedAt}), ',' order by name), '')
+             from ingest_gc.schedule_setting)""");
+    private static final Sql STORED_AT = Sql.of("extract(epoch from stored_at)");
+
+    /** It refuses a role that cannot read them, and a schema that is newer than this jar. */
+    public static ScheduleSettings read(Database db) {
+        SchemaState schema = SchemaState.read(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
-        Map<String, String> values = new TreeMap<>();
-        Sql.of(select(SCHEDULE_SETTING.NAME, SCHEDULE_SETTING.VALUE).from(SCHEDULE_SETTING))
-                .list(schema.tableOrEmpty(db, SCHEDULE_SETTING.getName()), Stored.class)
-                .forEach(stored -> values.put(stored.name(), stored.value()));
-        return values;
+        return read(
+                schema.tableOrEmpty(db, SCHEDULE_SETTING.getName()),
+                schema.version() < STORED_AT_SINCE ? Sql.of("null") : STORED_AT);
     }
 
-    /** Refuses a command that was not given one of them, and would use it. */
-    static void requireGiven(Database db, SchemaState schema, RunOrigin origin) {
-        Map<String, String> lacking = origin.omitted().isEmpty() ? new HashMap<>() : read(db, schema);
-        lacking.keySet().retainAll(origin.omitted());
-        if (!lacking.isEmpty()) {
-            throw new UsageException("the schedule runs with " + describe(lacking)
-                    + ", which this command was not given, so nothing was deleted or sent."
-                    + " Add --as-scheduled to use those values, or --accept-defaults to go without them");
-        }
+    private static ScheduleSettings read(SqlExecutor db, Sql storedAt) {
+        record Row(String name, String value, boolean unconfirmed, String revision) {}
+        List<Row> rows = Sql.of("""
+                select name, value, {storedAt} is null as unconfirmed, {revision} as revision
+                from ingest_gc.schedule_setting""")
+                .with("storedAt", storedAt)
+                .with("revision", REVISION.with("storedAt", storedAt))
+                .list(db, Row.class);
+        return new ScheduleSettings(
+                new TreeMap<>(rows.stream().collect(toMap(Row::name, Row::value))),
+                rows.stream().filter(Row::unconfirmed).map(Row::name).collect(toSet()),
+                rows.stream().map(Row::revision).findFirst().orElse(""));
     }
 
-    /** Stores each of these values. An empty one is forgotten. */
-    static void store(Database db, Map<String, String> values) {
-        if (!values.isEmpty()) {
-            List<Stored> given = values.entrySet().stream()
-                    .map(setting -> new Stored(setting.getKey(), setting.getValue()))
-                    .toList();
-            Sql.of("""
-                    with given as {given},
-                    forgotten as (delete from ingest_gc.schedule_setting where name in (select name from given where value = ''))
-                    insert into ingest_gc.schedule_setting
-                    select * from given where value <> '' except table ingest_gc.schedule_setting
-                    on conflict (name) do update set value = excluded.value
-                    """).with("given", Sql.table(Stored.class, given)).run(db);
+    /** Whether the database still has these. */
+    public Condition isCurrent() {
+        return Sql.of("{stored} = {revision}")
+                .with("stored", REVISION.with("storedAt", STORED_AT))
+                .with("revision", revision)
+                .asCondition();
+    }
+
+    /**
+     * Makes the database have the next settings in place of these. It is safe to repeat, and it fails if another command has
+     * changed them since these were read.
+     */
+    public void replaceWith(ScheduleSettings next, SqlExecutor tx) {
+        Sql.of("lock table ingest_gc.schedule_setting in share row exclusive mode")
+                .run(tx);
+        ScheduleSettings found = read(tx, STORED_AT);
+        if (!found.values.equals(values) && !found.values.equals(next.values)) {
+            throw new CommandFailedException(
+                    "another command changed the settings meanwhile, so nothing was stored: preview the change again");
         }
+        record Value(String name, String value) {}
+        List<Value> confirmed = next.values.entrySet().stream()
+                .filter(setting -> !next.unconfirmed.contains(setting.getKey()))
+                .map(setting -> new Value(setting.getKey(), setting.getValue()))
+                .toList();
+        Sql.of(deleteFrom(SCHEDULE_SETTING)
+                        .where(Sql.among(SCHEDULE_SETTING.NAME, next.values.keySet())
+                                .not()))
+                .then(Sql.of("""
+                        insert into ingest_gc.schedule_setting as s (name, value, stored_at)
+                        select name, value, clock_timestamp() from {confirmed} given
+                        on conflict (name) do update set value = excluded.value, stored_at = excluded.stored_at
+                        where s.value <> excluded.value or s.stored_at is null""").with("confirmed", Sql.table(Value.class, confirmed)))
+                .run(tx);
     }
 
     /** For a person: {@code grace: 30d; exclude-organization: o2}. */

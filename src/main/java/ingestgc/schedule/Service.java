@@ -1,10 +1,15 @@
 package ingestgc.schedule;
 
+import static org.jooq.impl.DSL.selectOne;
+
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.Pool;
+import ingestgc.db.Recovery;
+import ingestgc.db.Sql;
+import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
@@ -15,7 +20,9 @@ import ingestgc.run.Preflight;
 import ingestgc.run.Run;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Replication;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.time.Futures;
@@ -25,15 +32,17 @@ import java.time.Instant;
 import java.time.InstantSource;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * {@code serve}: sweeps on a schedule and delivers all the time. Once it has started, it ends only for an Error, or when it
- * may no longer write.
+ * {@code serve}: sweeps on a schedule and delivers all the time. Each run reads the stored settings, and sending follows them too. Once it
+ * has started, it ends only for an Error, or when it may no longer write. While its settings are refused, it stays up and
+ * unhealthy, and neither deletes nor sends.
  */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
@@ -42,33 +51,40 @@ public final class Service {
     private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
 
     private final Pool pool;
-    private final RunSettings settings;
+    private final Function<ScheduleSettings, RunSettings> complete;
+    private final Duration recoveryBudget;
+    private final DeliveryLog deliveries = new DeliveryLog();
     private final Cancellation cancellation;
     private final Metrics metrics = new Metrics();
     private final Refresher gauges;
     private volatile boolean sweepFailed;
     private volatile boolean deliveryFailed;
 
-    public Service(Pool pool, RunSettings settings, Cancellation cancellation) {
+    private volatile Optional<String> refusal = Optional.empty();
+
+    /** The function gives its settings under the stored ones. */
+    public Service(Pool pool, Function<ScheduleSettings, RunSettings> complete, Cancellation cancellation) {
         this.pool = pool;
-        this.settings = settings;
+        this.complete = complete;
+        this.recoveryBudget = complete.apply(ScheduleSettings.NONE).recoveryBudget();
         this.cancellation = cancellation;
         this.gauges = new Refresher(() -> metrics.read(pool));
     }
 
     /** Returns after cancellation, when the run in progress has reported. */
-    public void serve(Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, Consumer<RunReport> reports) {
-        try (Dispatcher dispatcher = new Dispatcher(settings.webhooks());
-                MetricsServer server = new MetricsServer(
-                        listen, () -> scrape(dispatcher), () -> healthProblem().or(dispatcher::handoverFailure))) {
+    public void serve(
+            Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, BiConsumer<Run, RunReport> reports) {
+        try (MetricsServer server = new MetricsServer(listen, this::scrape, this::healthProblem)) {
             Database db = database();
-            Preflight.requireMayWrite(db, settings);
+            Replication.refuseOnSubscriber(db);
+            RunSettings settings = complete.apply(ScheduleSettings.read(db));
             try {
+                settings.requireAccepted();
                 Preflight.run(db, settings, true);
-            } catch (UsageException | DatabaseException refusal) {
-                // A run stores the refusal, and sends what earlier ones owe.
-                runs.get().refuse(refusal, dispatcher);
-                throw refusal;
+            } catch (UsageException | DatabaseException e) {
+                // A run stores the refusal, and sends what earlier ones owe if its settings allow that.
+                runs.get().refuse(e);
+                throw e;
             }
             if (cancellation.isCancelled()) {
                 return;
@@ -81,11 +97,7 @@ public final class Service {
                     schedule.next(Instant.now()).orElse(null));
             SweepTrigger trigger =
                     new SweepTrigger(schedule, () -> sweep(runs.get(), reports), InstantSource.system(), cancellation);
-            runAll(trigger::run, this::endOnceWritingIsRefused, () -> {
-                do {
-                    deliver(dispatcher);
-                } while (cancellation.sleep(DELIVERY_RESTART_DELAY));
-            });
+            runAll(trigger::run, this::endOnceWritingIsRefused, this::deliverUntilCancelled);
         }
     }
 
@@ -100,11 +112,11 @@ public final class Service {
         Futures.join(CompletableFuture.allOf(running));
     }
 
-    /** An upgrade, a subscription or a new setting of the schedule's can come at any time. An outage is no refusal. */
+    /** An upgrade or a subscription can come at any time. An outage is no refusal. */
     private void endOnceWritingIsRefused() {
         while (cancellation.sleep(CHECK_INTERVAL)) {
             try {
-                Preflight.requireMayWrite(database(), settings);
+                Preflight.requireMayWrite(database());
             } catch (DatabaseException e) {
                 if (e.kind() == ErrorKind.UNSUITABLE) {
                     throw e;
@@ -115,45 +127,77 @@ public final class Service {
         }
     }
 
-    private void sweep(Run run, Consumer<RunReport> reports) {
-        RunReport report = run.sweep(Optional.empty());
+    private void sweep(Run run, BiConsumer<Run, RunReport> reports) {
+        RunReport report = run.sweepWithoutSending();
         metrics.add(report);
         sweepFailed = report.exitCode() != 0;
-        reports.accept(report);
+        reports.accept(run, report);
         if (report.error().filter(Failure::fatal).isPresent()) {
             throw new InternalError("a run ended in an Error, so this process cannot be trusted to go on");
         }
     }
 
-    private void deliver(Dispatcher dispatcher) {
-        Database db = database();
-        metrics.follow(db.recovery());
+    /** A dispatcher outlasts an outage, since it may have answers to store. Only other settings replace it. */
+    private void deliverUntilCancelled() {
+        Dispatcher dispatcher = null;
         try {
-            // Healthy again only when the database has answered.
-            if (settings.webhooks().enabled()) {
-                DatabaseIdentity.requireReal(db);
+            while (!cancellation.isCancelled()) {
+                Database db = database();
+                metrics.follow(db.recovery());
+                try {
+                    ScheduleSettings stored = ScheduleSettings.read(db);
+                    RunSettings settings = complete.apply(stored);
+                    if (dispatcher == null || !dispatcher.settings().equals(settings.webhooks())) {
+                        Optional.ofNullable(dispatcher).ifPresent(Dispatcher::close);
+                        deliveries.clearHandoverFailure();
+                        dispatcher = new Dispatcher(settings.webhooks(), deliveries);
+                    }
+                    deliverUntilChanged(db, dispatcher, stored, settings.refusal());
+                } catch (RuntimeException e) {
+                    deliveryFailed = true;
+                    LOG.error("webhook delivery failed: {}", Failure.of(e).message());
+                    cancellation.sleep(DELIVERY_RESTART_DELAY);
+                }
             }
-            deliveryFailed = false;
-            dispatcher.serve(db, Deadline.never(cancellation));
-        } catch (RuntimeException e) {
-            deliveryFailed = true;
-            LOG.error("webhook delivery failed: {}", Failure.of(e).message());
+        } finally {
+            Optional.ofNullable(dispatcher).ifPresent(Dispatcher::close);
+        }
+    }
+
+    private void deliverUntilChanged(
+            Database db, Dispatcher dispatcher, ScheduleSettings stored, Optional<String> refused) {
+        refusal = refused;
+        refused.ifPresent(why -> LOG.error("nothing is deleted or sent until this is resolved: {}", why));
+        boolean sending = refused.isEmpty() && dispatcher.settings().enabled();
+        if (sending) {
+            DatabaseIdentity.requireReal(db);
+        }
+        // Healthy again only when the database has answered.
+        deliveryFailed = false;
+        if (sending) {
+            dispatcher.serve(db, Deadline.never(cancellation), stored.isCurrent());
+        } else {
+            Sql unchanged = Sql.of(selectOne().where(stored.isCurrent()));
+            while (cancellation.sleep(CHECK_INTERVAL) && unchanged.run(db) > 0) {}
         }
     }
 
     private Database database() {
-        return settings.database(pool, Deadline.never(cancellation));
+        return new Database(pool, new Recovery(recoveryBudget, Deadline.never(cancellation)));
     }
 
-    private String scrape(Dispatcher dispatcher) {
+    private String scrape() {
         gauges.refresh();
-        metrics.handover(dispatcher.handoverFailure().isPresent());
-        return metrics.text(dispatcher.counts(), true);
+        metrics.handover(deliveries.handoverFailure().isPresent());
+        return metrics.text(deliveries.counts(), true);
     }
 
     private Optional<String> healthProblem() {
-        return sweepFailed
-                ? Optional.of("the last sweep failed")
-                : deliveryFailed ? Optional.of("webhook delivery is failing") : Optional.empty();
+        if (refusal.isPresent()) {
+            return Optional.of("its settings are refused: see the log");
+        } else if (sweepFailed) {
+            return Optional.of("the last sweep failed");
+        }
+        return deliveryFailed ? Optional.of("webhook delivery is failing") : deliveries.handoverFailure();
     }
 }

@@ -113,7 +113,7 @@ public final class DatabaseIdentity {
     public static void requireReal(Database db, int version) {
         if (isClone(db, db.pool().settings(), version)) {
             throw DatabaseException.unsuitable(db.pool().settings().describe() + MAY_BE_A_CLONE
-                    + ": set `webhooks: off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
+                    + ": add `--webhooks off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
         }
     }
 

@@ -25,7 +25,8 @@ public final class Migrations {
             "006-audit.sql",
             "007-schedule.sql",
             "008-collected-job.sql",
-            "009-outbox.sql");
+            "009-outbox.sql",
+            "010-stored-settings.sql");
 
     public static final int LATEST = FILES.size();
 

@@ -73,7 +73,8 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
             throw DatabaseException.unsuitable(
                     "the ingest_gc schema has its tables but not its rows, as after a schema-only dump or on a subscriber:"
                             + " restore or replicate its data, run `ingest-gc migrate --adopt` if this has become the real database,"
-                            + " or `drop schema ingest_gc cascade` and run sql/role.sql again if you use that");
+                            + " or `drop schema ingest_gc cascade`, run sql/role.sql again if you use that,"
+                            + " and store the original's settings with `ingest-gc settings apply`");
         }
         return this;
     }

@@ -32,7 +32,6 @@ import org.snakeyaml.engine.v2.schema.CoreSchema;
 
 /** The YAML file of {@code --config}. Values stay the text that was typed, so the id 0123 does not become a number. */
 final class ConfigFile {
-    record Entry(Setting<?> setting, String text, String place) {}
 
     private static final int MAX_KEY = 1024;
     private static final LoadSettings YAML = LoadSettings.builder()
@@ -73,7 +72,7 @@ final class ConfigFile {
                 : List.of(pair.getValueNode());
         String text =
                 items.stream().map(item -> scalar(item, setting.name(), place)).collect(joining(","));
-        return new Entry(setting, text, place);
+        return Entry.of(setting, text, place);
     }
 
     private static Optional<Node> parse(Path file) {
@@ -110,9 +109,7 @@ final class ConfigFile {
             throw new UsageException("unknown setting (" + place + "): the key is far too long");
         }
         String name = key.strip().toLowerCase(Locale.ROOT).replace('_', '-');
-        return Setting.ALL.stream()
-                .filter(setting -> setting.name().equals(name))
-                .findFirst()
+        return Setting.named(key)
                 .orElseThrow(() -> UsageException.unknown(
                         "unknown setting " + key + " (" + place + ")"
                                 + (name.equals("database-url") ? ": set the variable DATABASE_URL instead" : ""),

@@ -51,8 +51,11 @@ final class Parsers {
     }
 
     static AddressPolicy ranges(String text) {
-        return new AddressPolicy(
-                PastedText.items(text).stream().map(AddressPolicy::range).toList());
+        return new AddressPolicy(PastedText.items(text).stream()
+                .map(AddressPolicy::range)
+                .distinct()
+                .sorted()
+                .toList());
     }
 
     static InetSocketAddress address(String text) {

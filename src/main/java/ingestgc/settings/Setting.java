@@ -1,5 +1,8 @@
 package ingestgc.settings;
 
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.schedule.Schedule;
 import ingestgc.sender.AddressPolicy;
@@ -9,6 +12,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.function.Function;
 import okhttp3.HttpUrl;
 
@@ -29,9 +33,7 @@ public record Setting<T>(
         SERVICE,
         ONE_SHOT,
         TIME_LIMIT,
-        GENERAL;
-
-        public static final List<Topic> ALL = List.of(values());
+        GENERAL
     }
 
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
@@ -144,8 +146,8 @@ public record Setting<T>(
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
 
-    /** Those that the database remembers for the schedule. */
-    static final List<Setting<?>> REMEMBERED = List.of(
+    /** The schedule's settings, which live in the database. */
+    public static final List<Setting<?>> STORED = List.of(
             GRACE,
             GRACE_FAILED,
             GRACE_CANCELLED,
@@ -154,14 +156,41 @@ public record Setting<T>(
             ORGANIZATION,
             EXCLUDE_NAMESPACE,
             EXCLUDE_ORGANIZATION,
+            MAX_RATE,
+            MAX_REPLICA_LAG,
+            HISTORY,
             UNDO_WINDOW,
             MAX_MISSING_DOCUMENTS,
             WEBHOOKS,
             WEBHOOK_ALLOW);
 
-    /** Whether this text means what the default does, however it is spelled. */
-    boolean isDefault(String text) {
-        return !defaultValue.isEmpty() && parser.apply(text).equals(parser.apply(defaultValue));
+    /** The setting with this name, in any letter case and with dashes or underscores. */
+    static Optional<Setting<?>> named(String typed) {
+        String name = typed.strip().toLowerCase(Locale.ROOT).replace('_', '-');
+        return ALL.stream().filter(setting -> setting.name.equals(name)).findFirst();
+    }
+
+    /** Whether two texts mean the same, however they are spelled. An empty one means that there is no value. */
+    boolean meanTheSame(String one, String other) {
+        return one.equals(other)
+                || (!one.isEmpty() && !other.isEmpty() && meaning(one).equals(meaning(other)));
+    }
+
+    private Object meaning(String text) {
+        if (topic == Topic.LISTS) {
+            return PastedText.items(text).stream().map(idKind()::withoutPrefix).collect(toSet());
+        }
+        return parser.apply(text);
+    }
+
+    /** For one of the four lists. */
+    IdKind idKind() {
+        return equals(NAMESPACE) || equals(EXCLUDE_NAMESPACE) ? IdKind.NAMESPACE : IdKind.ORGANIZATION;
+    }
+
+    /** A valid text as one word, which can be pasted into a command. */
+    String asOneWord(String text) {
+        return isList() ? String.join(",", PastedText.items(text)) : text.replace(" ", "");
     }
 
     /** A URL can hold a password or a token, so it is never stored or shown. */
@@ -174,10 +203,10 @@ public record Setting<T>(
     }
 
     public String variable() {
-        return Settings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
+        return GivenSettings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 
-    /** Exclusions from every source add up, since one that was overridden would lose what it was meant to keep. */
+    /** Exclusions from the file, a variable and a flag add up, since one that was overridden would lose what it was meant to keep. */
     boolean accumulates() {
         return name.startsWith("exclude-");
     }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
+import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.MetricsPublisher;
@@ -13,10 +14,9 @@ import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
 import ingestgc.run.RunOrigin;
 import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import ingestgc.sender.AddressPolicy;
 import ingestgc.sender.TaskApi;
-import ingestgc.settings.ConfigFile.Entry;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.sweep.SweepSettings;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -29,23 +29,29 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import okhttp3.HttpUrl;
 import org.jspecify.annotations.Nullable;
 
-/** The values of the settings: flags over variables over the file over the defaults. All of them are checked. */
+/**
+ * The values that a command uses: flags over variables over the file over the stored settings over the defaults. All of them
+ * are valid.
+ */
 public final class Settings {
-    static final String PREFIX = "INGEST_GC_";
+    /** What a command does with its {@link RunSettings}, which decides what can refuse them. */
+    public enum Use {
+        /** It says what a sweep would do, and so needs no key. */
+        PREVIEW,
+        DELIVER,
+        SWEEP
+    }
 
-    private static final String CONFIG = PREFIX + "CONFIG";
-    /** What Kubernetes puts in every pod's environment when a Service is named ingest-gc or ingest-gc-something. */
-    private static final String SERVICE_LINK = ".*_(SERVICE_(HOST|PORT.*)|PORT(_\\d+_.*)?)";
-
-    private final Map<String, String> texts = new HashMap<>();
-    /** The texts from the variables and the file alone. */
-    private final Map<String, String> configured;
-
-    private final Map<String, String> flags;
+    private final GivenSettings given;
+    private final ScheduleCheck schedule;
     private final Map<String, String> environment;
+
+    /** The text of each setting that does not simply have its default. */
+    private final Map<String, String> texts = new HashMap<>();
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
         this(flags, environment, config, problem -> {
@@ -59,116 +65,58 @@ public final class Settings {
             Map<String, String> environment,
             @Nullable Path config,
             Consumer<UsageException> problems) {
-        this.flags = flags;
+        this(GivenSettings.read(flags, environment, config, problems), ScheduleSettings.NONE, environment);
+    }
+
+    private Settings(GivenSettings given, ScheduleSettings stored, Map<String, String> environment) {
+        this.given = given;
+        this.schedule = new ScheduleCheck(given, stored);
         this.environment = environment;
-        Consumer<Runnable> attempt = step -> {
-            try {
-                step.run();
-            } catch (UsageException e) {
-                problems.accept(e);
-            }
-        };
-        attempt.accept(() -> readFile(config).forEach(entry -> attempt.accept(() -> put(entry.get()))));
-        new TreeMap<>(environment).forEach((variable, text) -> {
-            if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
-                attempt.accept(() -> put(new Entry(named(variable), PastedText.unquote(text), variable)));
-            }
-        });
-        this.configured = Map.copyOf(texts);
         for (Setting<?> setting : Setting.ALL) {
-            String text = flags.get(setting.name());
-            if (text != null) {
-                attempt.accept(() -> put(new Entry(setting, text, setting.flag())));
-            }
+            // A variable that only repeats the schedule's value counts for nothing.
+            Optional<Entry> standing = Setting.STORED.contains(setting)
+                    ? schedule.difference(setting)
+                            .or(() -> Optional.ofNullable(stored.values().get(setting.name()))
+                                    .map(text -> Entry.of(setting, text, "stored in the database")))
+                    : given.configured(setting);
+            Stream.concat(standing.stream(), given.flag(setting).stream())
+                    .reduce(Entry::overriddenBy)
+                    .ifPresent(entry -> texts.put(setting.name(), entry.text()));
         }
     }
 
-    private Settings(Settings given) {
-        this.flags = given.flags;
-        this.environment = given.environment;
-        this.configured = given.configured;
-        texts.putAll(given.texts);
+    /** What a process that is given nothing would use. */
+    public static Settings of(ScheduleSettings stored) {
+        return new Settings(new GivenSettings(Map.of(), Map.of()), stored, Map.of());
     }
 
-    /** These settings, with the values that the schedule has for some that they omit. */
-    public Settings with(Map<String, String> remembered) {
-        Settings completed = new Settings(this);
-        for (Setting<?> setting : Setting.REMEMBERED) {
-            Optional.ofNullable(remembered.get(setting.name()))
-                    .ifPresent(text -> completed.put(new Entry(setting, text, "remembered from the schedule")));
-        }
-        return completed;
+    public Settings with(ScheduleSettings stored) {
+        return new Settings(given, stored, environment);
     }
 
-    /**
-     * The names of the remembered settings in these topics that no source gives. A flag adds to an exclusion, and so does
-     * not stand in for the schedule's.
-     */
-    public Set<String> omitted(List<Topic> topics) {
-        return Setting.REMEMBERED.stream()
-                .filter(setting -> topics.contains(setting.topic()))
-                .filter(setting -> setting.accumulates() ? !configured.containsKey(setting.name()) : !isGiven(setting))
-                .filter(setting -> !setting.equals(Setting.WEBHOOK_ALLOW)
-                        || get(Setting.WEBHOOKS).equals("on"))
-                .map(Setting::name)
-                .collect(toSet());
+    /** With another default for a setting that is not the schedule's. */
+    public Settings withDefault(Setting<?> setting, String text) {
+        Map<String, Entry> configured = new HashMap<>(given.configured());
+        configured.putIfAbsent(setting.name(), Entry.of(setting, text, "the default"));
+        return new Settings(new GivenSettings(configured, given.flags()), schedule.stored(), environment);
     }
 
-    /** The remembered settings that were taken from a variable or the file. One that equals its default is empty. */
-    public Map<String, String> toRemember() {
-        Map<String, String> values = new TreeMap<>();
-        for (Setting<?> setting : Setting.REMEMBERED) {
-            String text = configured.get(setting.name());
-            if (text != null && (setting.accumulates() || !flags.containsKey(setting.name()))) {
-                values.put(setting.name(), setting.isDefault(text) ? "" : text);
-            }
-        }
-        return values;
+    /** For a process that makes many runs, since a flag is for one. */
+    public Settings withFlagsAsVariables() {
+        return new Settings(given.withFlagsAsVariables(), schedule.stored(), environment);
     }
 
-    private List<Supplier<Entry>> readFile(@Nullable Path config) {
-        Optional<Path> named = Optional.ofNullable(config)
-                .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> {
-                    PastedText.requireDecoded(path, CONFIG);
-                    return Path.of(PastedText.unquote(path));
-                }));
-        if (named.filter(path -> path.toString().isBlank()).isPresent()) {
-            throw new UsageException(
-                    (config == null ? CONFIG : "--config") + " is empty: name a file, or leave it out");
-        }
-        return named.map(ConfigFile::read).orElse(List.of());
+    ScheduleCheck schedule() {
+        return schedule;
     }
 
-    private static Setting<?> named(String variable) {
-        return Setting.ALL.stream()
-                .filter(setting -> setting.variable().equals(variable))
-                .findFirst()
-                .orElseThrow(() -> UsageException.unknown(
-                        "unknown setting " + variable,
-                        variable,
-                        Setting.ALL.stream().map(Setting::variable).toList()));
+    /** Whether a flag gives any of the schedule's settings. */
+    public boolean overridesSchedule() {
+        return Setting.STORED.stream().anyMatch(setting -> given.flag(setting).isPresent());
     }
 
-    private void put(Entry given) {
-        Setting<?> setting = given.setting();
-        String text = given.text().strip();
-        PastedText.requireDecoded(text, given.place());
-        try {
-            if (text.isEmpty()) {
-                throw new IllegalArgumentException("the value is empty");
-            }
-            Object unused = setting.parser().apply(text);
-        } catch (IllegalArgumentException e) {
-            // A URL can hold a password.
-            String value = text.isEmpty() || setting.isSecret() ? "" : " \"" + RunOrigin.shortened(text) + "\"";
-            throw new UsageException("bad " + setting.name() + value + " (" + given.place() + "): " + e.getMessage());
-        }
-        texts.merge(
-                setting.name(), text, (weaker, stronger) -> setting.accumulates() ? weaker + "," + stronger : stronger);
-    }
-
-    /** Whether a flag, a variable or the file has it. */
-    public boolean isGiven(Setting<?> setting) {
+    /** False if it only has its default. */
+    private boolean isGiven(Setting<?> setting) {
         return texts.containsKey(setting.name());
     }
 
@@ -182,12 +130,40 @@ public final class Settings {
      * from an operator.
      */
     public Scope scopeWithoutConfiguredExclusions() {
-        return scope(setting -> setting.accumulates()
-                ? Optional.ofNullable(flags.get(setting.name())).map(setting.parser())
-                : find(setting));
+        return scope(setting ->
+                setting.accumulates() ? given.flag(setting).map(Entry::text).map(setting.parser()) : find(setting));
     }
 
-    private static Scope scope(Function<Setting<List<String>>, Optional<List<String>>> source) {
+    /**
+     * For a command that obeys the stored lists, and is not refused for a variable that differs. Such a variable can only
+     * narrow them.
+     */
+    public Scope scopeWithin(ScheduleSettings stored) {
+        Settings scheduled = of(stored);
+        return scope(setting -> Stream.of(scheduled, this)
+                .filter(source -> source.equals(this) || !given.isReplacedByFlag(setting))
+                .flatMap(source -> source.find(setting).stream())
+                .reduce((standing, narrower) -> setting.accumulates()
+                        ? Stream.concat(standing.stream(), narrower.stream())
+                                .distinct()
+                                .toList()
+                        : common(setting, standing, narrower)));
+    }
+
+    private static List<String> common(Setting<List<String>> setting, List<String> stored, List<String> configured) {
+        IdKind kind = setting.idKind();
+        Set<String> allowed = stored.stream().map(kind::withoutPrefix).collect(toSet());
+        List<String> both = configured.stream()
+                .filter(id -> allowed.contains(kind.withoutPrefix(id)))
+                .toList();
+        if (both.isEmpty()) {
+            throw new UsageException("the schedule's " + setting.name() + " list has none of the ids that "
+                    + setting.variable() + " or the file gives; " + setting.flag() + " replaces both");
+        }
+        return both;
+    }
+
+    static Scope scope(Function<Setting<List<String>>, Optional<List<String>>> source) {
         return new Scope(
                 source.apply(Setting.NAMESPACE).orElse(List.of()),
                 source.apply(Setting.ORGANIZATION).orElse(List.of()),
@@ -207,11 +183,12 @@ public final class Settings {
 
     /** A sweep that is narrowed by a flag is manual. Any other is the schedule. */
     public boolean isManual() {
-        return flags.containsKey(Setting.NAMESPACE.name()) || flags.containsKey(Setting.ORGANIZATION.name());
+        return given.flag(Setting.NAMESPACE).isPresent()
+                || given.flag(Setting.ORGANIZATION).isPresent();
     }
 
     /** Those that differ from their defaults, as they may be stored and shown. */
-    public Map<String, String> changed() {
+    private Map<String, String> changed() {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
             String text = texts.getOrDefault(setting.name(), setting.defaultValue());
@@ -223,15 +200,36 @@ public final class Settings {
         return changed;
     }
 
-    /** Only a command that sends needs the key for hand-overs. */
-    public RunSettings runSettings(RunOrigin origin, boolean sending) {
+    public RunSettings runSettings(Use use) {
+        String mode = get(Setting.WEBHOOKS);
+        Optional<String> refusal = schedule.refusal(setting -> setting.equals(Setting.WEBHOOK_ALLOW)
+                ? mode.equals("on")
+                : use != Use.DELIVER || setting.equals(Setting.WEBHOOKS));
+        Optional<TaskApi> handover = Optional.empty();
+        if (refusal.isEmpty() && use != Use.PREVIEW && mode.equals("agentset")) {
+            try {
+                handover = Optional.of(taskApi());
+            } catch (UsageException badKey) {
+                refusal = Optional.of(String.valueOf(badKey.getMessage()));
+            }
+        }
         return new RunSettings(
                 get(Setting.MAX_DURATION),
                 get(Setting.RECOVERY_BUDGET),
-                new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY)),
+                history(),
                 sweep(),
-                webhooks(sending),
-                origin);
+                webhooks(handover),
+                new RunOrigin(changed(), !isManual()),
+                of(schedule.stored()).scope(),
+                refusal);
+    }
+
+    public Retention history() {
+        return new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY));
+    }
+
+    public boolean webhooksAreOff() {
+        return get(Setting.WEBHOOKS).equals("off");
     }
 
     public boolean logsJson() {
@@ -251,7 +249,7 @@ public final class Settings {
                 find(Setting.GRACE_EMPTY));
     }
 
-    private SweepSettings sweep() {
+    public SweepSettings sweep() {
         return new SweepSettings(
                 new Selection(grace(), scope()),
                 get(Setting.MAX_JOBS),
@@ -284,11 +282,10 @@ public final class Settings {
         return new TaskApi(url, key, get(Setting.HANDOVER_RATE));
     }
 
-    private WebhookSettings webhooks(boolean sending) {
-        String mode = get(Setting.WEBHOOKS);
+    private WebhookSettings webhooks(Optional<TaskApi> handover) {
         return new WebhookSettings(
-                !mode.equals("off"),
-                sending && mode.equals("agentset") ? Optional.of(taskApi()) : Optional.empty(),
+                !webhooksAreOff(),
+                handover,
                 get(Setting.WEBHOOK_TIMEOUT),
                 get(Setting.WEBHOOK_MAX_ATTEMPTS).intValue(),
                 get(Setting.WEBHOOK_BACKOFF),

@@ -1,4 +1,4 @@
-/** The settings, from flags, variables and the YAML file. */
+/** The settings, from flags, variables, the YAML file and the database. */
 @NullMarked
 package ingestgc.settings;
 

@@ -44,6 +44,7 @@ class NarrowingTest extends Scenario {
                                         .toString())
                         : Map.of("INGEST_GC_ORGANIZATION", "o2"));
 
+        cli("settings apply --yes --webhook-allow 127.0.0.1/32").ok();
         for (String command : List.of(
                 "status",
                 "history",

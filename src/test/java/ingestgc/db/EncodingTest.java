@@ -20,6 +20,7 @@ class EncodingTest extends Scenario {
         own(ascii::drop);
         ascii.sql(Programs.resource("host-schema.sql"));
         use(ascii);
+        allowLoopback();
         db.jobs("j", 2, "n1");
         db.sql("""
                 update ingest_job set name = 'Müller', "externalId" = 'Müller' where id = 'j00002';

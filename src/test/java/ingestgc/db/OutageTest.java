@@ -3,6 +3,7 @@ package ingestgc.db;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class OutageTest extends Scenario {
     private void tenJobs() {
+        allowLoopback();
         db.jobs("j", 10, "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
     }

@@ -16,7 +16,6 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
@@ -34,7 +33,8 @@ class HandoverTest extends Scenario {
     @BeforeEach
     void handOver() {
         receiver.on(TaskApiMock.PATH, api);
-        environment.putAll(Map.of("INGEST_GC_WEBHOOKS", "agentset", "TRIGGER_SECRET_KEY", TaskApiMock.KEY));
+        store("webhooks=agentset");
+        environment.put("TRIGGER_SECRET_KEY", TaskApiMock.KEY);
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/customer"));
     }
@@ -176,7 +176,7 @@ class HandoverTest extends Scenario {
         for (String command : List.of("sweep", "serve --listen 127.0.0.1:0", "deliver", "doctor")) {
             Result result = cli(command);
             assertThat(result.exit()).as(command).isEqualTo(2);
-            assertThat(result.err()).contains(variable).doesNotContain("secret");
+            assertThat(result.out() + result.err()).contains(variable).doesNotContain("secret");
         }
         assertThat(sweep("--dry-run").ok().at("webhooks/queued")).isEqualTo("1");
         assertSurvivors("j1");

@@ -3,6 +3,7 @@ package ingestgc.erase;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
@@ -257,7 +258,9 @@ class ErasureTest extends Scenario {
         db.namespace("n2", "o2").job("j2", "n2");
         db.job("young", "n1", "COMPLETED", "0");
         db.sql(read("sql/watch.sql"));
-        sweep("--organization o2").ok();
+        store("organization=o2");
+        sweep().ok();
+        cli("settings unset organization --yes").ok();
         assertThat(holding("o2")).contains("listed", "owner");
         assertThat(holding("young")).containsExactly("noted");
         db.sql("delete from organization;" + read("sql/unwatch.sql"));
@@ -265,7 +268,7 @@ class ErasureTest extends Scenario {
         daysPass(40);
         sweep().ok();
 
-        assertThat(holding("o2")).isEmpty();
+        assertThat(holding("o2")).as("only the audit trail is kept for ever").containsExactly("action");
         assertThat(holding("young")).isEmpty();
     }
 

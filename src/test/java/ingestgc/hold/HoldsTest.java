@@ -3,6 +3,7 @@ package ingestgc.hold;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
@@ -121,6 +122,7 @@ class HoldsTest extends Scenario {
 
     @Test
     void exclusionsFromTheFileTheVariableAndTheFlagAddUp(@TempDir Path folder) throws IOException {
+        store("exclude-namespace=n1,n2");
         environment.put("INGEST_GC_EXCLUDE_NAMESPACE", "n2");
 
         sweep("--exclude-namespace n3 --config "

@@ -21,7 +21,8 @@ public final class Demo {
             System.out.println("A throwaway database holds " + db.count("ingest_job") + " ingest jobs.");
 
             show(db, "sweep", "--dry-run");
-            show(db, "sweep", "--webhook-allow", "127.0.0.1/32");
+            show(db, "settings", "set", "webhook-allow=127.0.0.1/32", "--yes");
+            show(db, "sweep");
             System.out.println("\nThe customer's receiver got:");
             for (Receiver.Request request : receiver.requests()) {
                 System.out.println("signature " + (request.isSignedWith(HostDb.SECRET) ? "valid" : "WRONG") + ": "

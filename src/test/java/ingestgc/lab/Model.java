@@ -16,8 +16,6 @@ import java.util.stream.Stream;
 public final class Model {
     public static final long FOREVER = Long.MAX_VALUE;
     public static final String PAUSE = "";
-    private static final long GRACE = 24;
-    private static final long UNDO_WINDOW = 7 * 24;
 
     /** Values are by the identity of a column, which outlasts its name. */
     public static final class Job {
@@ -33,7 +31,7 @@ public final class Model {
         }
     }
 
-    public record Copy(String id, Job job, long made) {}
+    public record Copy(String id, Job job, long made, long window) {}
 
     /** The minimum age is 0 for a plain hold. */
     public record Hold(String target, String reason, int minAge) {}
@@ -56,6 +54,7 @@ public final class Model {
     /** The namespace of each job that was ever collected. */
     private final Map<String, String> namespaces = new HashMap<>();
 
+    public Policy stored = new Policy(Map.of("webhook-allow", "127.0.0.1/32"));
     public long now;
 
     public void hold(String target, String reason, int minAge, long until) {
@@ -103,20 +102,33 @@ public final class Model {
         return !reasons(PAUSE).isEmpty();
     }
 
+    private boolean isGarbage(String id, Policy policy) {
+        Job job = jobs.get(id);
+        return Set.of("COMPLETED", "FAILED").contains(job.status)
+                && !job.documents
+                && job.updated + policy.hours("grace") < now
+                && policy.covers(job.namespace, organizations.get(job.namespace))
+                && covering(id, job).noneMatch(hold -> hold.minAge() == 0 || job.updated + hold.minAge() > now);
+    }
+
+    public long newlyCollectable(Policy next) {
+        return jobs.keySet().stream()
+                .filter(id -> isGarbage(id, next) && !isGarbage(id, stored))
+                .count();
+    }
+
     /** Only the organization o1 has an endpoint. */
-    public void sweep(Predicate<String> namespaces, boolean reachable) {
+    public void sweep(Policy policy) {
         if (!isPaused()) {
             for (String id : List.copyOf(jobs.keySet())) {
                 Job job = jobs.get(id);
-                if (Set.of("COMPLETED", "FAILED").contains(job.status)
-                        && !job.documents
-                        && job.updated + GRACE < now
-                        && namespaces.test(job.namespace)
-                        && covering(id, job)
-                                .noneMatch(hold -> hold.minAge() == 0 || job.updated + hold.minAge() > now)) {
-                    this.namespaces.put(id, job.namespace);
-                    copies.add(new Copy(id, jobs.remove(id), now));
-                    due.addAll(organizations.get(job.namespace).equals("o1") ? List.of(id) : List.of());
+                if (isGarbage(id, policy)) {
+                    namespaces.put(id, jobs.remove(id).namespace);
+                    if (policy.hours("undo-window") > 0) {
+                        copies.add(new Copy(id, job, now, policy.hours("undo-window")));
+                    }
+                    due.addAll(
+                            policy.sends() && organizations.get(job.namespace).equals("o1") ? List.of(id) : List.of());
                 }
             }
             gone.replaceAll((namespace, since) -> OptionalLong.of(since.orElse(now)));
@@ -126,14 +138,20 @@ public final class Model {
                             < now
                     && !isHeld(copy.id(), copy.job()));
             holds.values().removeIf(until -> until < now);
-            (reachable ? received : parked).addAll(due);
-            due.clear();
         }
+        deliver(policy);
         copies.removeIf(copy -> !isUsable(copy));
     }
 
+    public void deliver(Policy policy) {
+        if (policy.sends() && !isPaused()) {
+            (policy.reachesReceiver() ? received : parked).addAll(due);
+            due.clear();
+        }
+    }
+
     private boolean isUsable(Copy copy) {
-        return copy.made() + UNDO_WINDOW > now || isHeld(copy.id(), copy.job());
+        return copy.made() + copy.window() > now || isHeld(copy.id(), copy.job());
     }
 
     /** Returns the exit code. */

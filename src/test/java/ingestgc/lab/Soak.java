@@ -126,6 +126,7 @@ public final class Soak {
     }
 
     private void torment(int count) {
+        command("settings set max-rate=200 webhook-allow=127.0.0.1 --yes");
         List<ErrorKind> round = new ArrayList<>();
         for (int i = 0; i < count; i++) {
             awaitProgress();
@@ -154,8 +155,6 @@ public final class Soak {
                             "--schedule=* * * * * ?",
                             "--listen=127.0.0.1:0",
                             "--batch-size=5",
-                            "--max-rate=200",
-                            "--webhook-allow=127.0.0.1",
                             "--webhook-timeout=1s",
                             "--webhook-backoff=50ms");
                 }
@@ -262,7 +261,7 @@ public final class Soak {
         List.of(collectors).forEach(Jar::close);
         db.sql(
                 "update ingest_gc.lease set expires_at = now(); update ingest_gc.delivery set due_at = now() where state = 'pending'");
-        Jar.run(db.url(), "sweep", "--webhook-allow=127.0.0.1", "--webhook-backoff=50ms");
+        Jar.run(db.url(), "sweep", "--webhook-backoff=50ms");
     }
 
     private List<String> judge() {

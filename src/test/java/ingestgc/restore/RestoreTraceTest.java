@@ -3,6 +3,7 @@ package ingestgc.restore;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
@@ -23,11 +24,12 @@ class RestoreTraceTest extends Scenario {
     void collect() {
         db.jobs("j", 3, "n1");
         db.namespace("n2", "o2").job("k", "n2");
-        sweep("--grace 3d").ok();
+        sweep().ok();
     }
 
     @Test
     void historyAndExplainShowThatAJobCameBack() {
+        store("grace=3d");
         Instant again = Instant.parse(cli("restore --json j00001").at("collectableAt"));
 
         assertThat(Duration.between(Instant.now(), again).toHours())
@@ -155,7 +157,7 @@ class RestoreTraceTest extends Scenario {
         Result result = cli("restore --json j00001 --recovery-budget 200ms");
 
         assertThat(result.at("restored", "error")).startsWith("0 the recovery budget");
-        assertThat(db.sql("select result from ingest_gc.action"))
+        assertThat(db.sql("select result from ingest_gc.action where command = 'restore'"))
                 .singleElement()
                 .asString()
                 .contains("Failed: the recovery budget");

@@ -3,6 +3,8 @@ package ingestgc.rule;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
+import ingestgc.audit.AuditTrail;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
@@ -35,10 +37,15 @@ class MissingDocumentsTest extends Scenario {
     @Test
     void skippedNamespacesAreInTheReportButNeitherInTheProgressBarNorInTheStoredRun() {
         db.sql("truncate document");
-        RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false);
-        Run run = new Run(UUID.randomUUID(), database().pool(), settings, new Cancellation());
+        RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(Settings.Use.PREVIEW);
+        Run run = new Run(
+                UUID.randomUUID(),
+                database().pool(),
+                stored -> settings,
+                new AuditTrail.Entry("sweep", Optional.empty()),
+                new Cancellation());
 
-        assertThat(run.sweep(Optional.empty()).sweep().skipped()).isEqualTo(400);
+        assertThat(run.sweepWithoutSending().sweep().skipped()).isEqualTo(400);
 
         assertThat(run.progress().finished()).isEqualTo(run.progress().found());
         assertThat(cli("status --json").ok().out())

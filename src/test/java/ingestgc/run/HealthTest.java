@@ -3,6 +3,7 @@ package ingestgc.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.db.Operator;
 import ingestgc.db.Pool;
 import ingestgc.dispatch.DeliveryCounts;
@@ -108,7 +109,7 @@ class HealthTest extends Scenario {
         assertThat(lastSuccess()).isEqualTo("null");
         assertThat(sweep("--exclude-namespace typo").exit()).isEqualTo(2);
 
-        environment.put("INGEST_GC_ORGANIZATION", "o1");
+        store("organization=o1");
         sweep().ok();
 
         assertThat(lastSuccess()).isNotEqualTo("null");

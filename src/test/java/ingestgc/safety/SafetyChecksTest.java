@@ -46,6 +46,8 @@ class SafetyChecksTest extends Scenario {
                 "sweep --dry-run --namespace n1",
                 "explain j1",
                 "migrate",
+                "settings set webhook-allow=127.0.0.1 --yes",
+                "settings",
                 "reconcile --fix",
                 "hold o1",
                 "release o1",

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Pool;
 import ingestgc.lab.Programs;
@@ -11,6 +12,7 @@ import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Loss;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
+import ingestgc.lab.TaskApiMock;
 import ingestgc.metrics.Metrics;
 import ingestgc.run.Run;
 import ingestgc.settings.Settings;
@@ -24,15 +26,20 @@ import java.net.http.HttpResponse;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class ServiceTest extends Scenario {
     @Test
     void checksThatFailOnlyOnceAtTheStartCollectNothing() {
         db.job("j1", "n1");
+        store("namespace=n1");
         db.sql("""
                 create sequence tries;
                 create function once() returns trigger language plpgsql as $$ begin
@@ -41,7 +48,7 @@ class ServiceTest extends Scenario {
                 end $$;
                 create trigger once before insert on ingest_gc.listed for each row execute function once()""");
 
-        assertThat(cli("serve --namespace n1 --listen 127.0.0.1:0").exit()).isOne();
+        assertThat(cli("serve --listen 127.0.0.1:0").exit()).isOne();
 
         assertSurvivors("j1");
         assertThat(db.sql("select stop, exit_code from ingest_gc.run")).containsExactly("error 1");
@@ -107,6 +114,65 @@ class ServiceTest extends Scenario {
     }
 
     @Test
+    void eachRunAndItsSendingFollowTheStoredSettings() {
+        db.endpoint("w1", "o1", receiver.url("/direct"));
+        receiver.on(TaskApiMock.PATH, new TaskApiMock());
+        environment.put("TRIGGER_SECRET_KEY", TaskApiMock.KEY);
+        store("grace=90d webhooks=off");
+        db.job("j1", "n1");
+        db.pendingDeliveries("w1", 1);
+        Running serve = serve("* * * * * ?");
+        until(() -> get(port, "/metrics").contains(Metrics.LAST_SUCCESS));
+        assertSurvivors("j1");
+        assertThat(receiver.requests()).isEmpty();
+
+        store("webhooks=on");
+        serve.signal().step(Duration.ofSeconds(5));
+        until(() -> deliveries().equals(List.of("delivered 1")));
+        store("grace=1d webhooks=agentset");
+
+        until(() -> deliveries().equals(List.of("delivered 1", "handed-over 1")));
+        until(() -> get(port, "/metrics").contains("deliveries_total{outcome=\"delivered\"} 1.0"));
+        assertSurvivors();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"grace=2d, grace=24h", "webhooks=agentset, webhooks=on"})
+    void aChangeThatContradictsItOrLeavesItWithoutAKeyStopsItsWorkUntilItIsUndone(String change, String undo) {
+        db.endpoint("w1", "o1", receiver.url("/"));
+        environment.put("INGEST_GC_GRACE", "1d");
+        Running serve = serve("* * * * * ?");
+
+        store(change);
+        db.pendingDeliveries("w1", 1);
+        until(() -> db.count("ingest_gc.run where exit_code = 2") > 0);
+        db.job("j1", "n1");
+        long refused = db.count("ingest_gc.run where exit_code = 2");
+
+        until(() -> db.count("ingest_gc.run where exit_code = 2") > refused);
+        until(() -> get(port, "/healthz").startsWith("503 its settings are refused"));
+        assertSurvivors("j1");
+        assertThat(receiver.requests()).isEmpty();
+        store(undo);
+        serve.signal().step(Duration.ofSeconds(5));
+        until(() -> receiver.requests().size() == 2 && get(port, "/healthz").startsWith("200"));
+    }
+
+    @Test
+    void itEndsWhenANewerReleaseUpgradesTheSchema() {
+        Running serve = serve("@yearly");
+
+        db.sql("insert into ingest_gc.migration values (99)");
+
+        until(() -> {
+            serve.signal().step(Duration.ofSeconds(5));
+            return serve.future().isDone();
+        });
+        assertThat(serve.result().exit()).isEqualTo(3);
+        assertThat(serve.result().err()).contains("use a newer ingest-gc");
+    }
+
+    @Test
     void theLastSuccessSurvivesARestart() throws Exception {
         sweep().ok();
 
@@ -131,7 +197,7 @@ class ServiceTest extends Scenario {
         Cancellation signal = new Cancellation();
         Service service = new Service(
                 own(new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", db.url())), 3, false)),
-                new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false),
+                stored -> Settings.of(stored).runSettings(Settings.Use.PREVIEW),
                 signal);
         own(signal::cancel);
         Supplier<Run> broken = () -> {
@@ -142,7 +208,7 @@ class ServiceTest extends Scenario {
                         Schedule.parse("* * * * * ?"),
                         InetSocketAddress.createUnresolved("127.0.0.1", 0),
                         broken,
-                        report -> {}))
+                        (run, report) -> {}))
                 .isInstanceOf(OutOfMemoryError.class);
         assertThat(signal.isCancelled()).isFalse();
     }

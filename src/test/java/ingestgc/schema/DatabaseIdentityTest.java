@@ -24,6 +24,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("unmigrated")
 class DatabaseIdentityTest extends Scenario {
     private void aPendingWebhook() {
+        allowLoopback();
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
         sweep().ok();
@@ -45,7 +46,7 @@ class DatabaseIdentityTest extends Scenario {
         for (String command : List.of("sweep", "deliver", "serve --listen 127.0.0.1:0", "doctor")) {
             Result result = cli(command);
             assertThat(result.exit()).as(command).isEqualTo(3);
-            assertThat(result.out() + result.err()).contains("webhooks: off", "migrate --adopt");
+            assertThat(result.out() + result.err()).contains("--webhooks off", "migrate --adopt");
         }
         assertThat(cli("sweep --dry-run").ok().err()).contains("may be a copy");
         assertSurvivors("j2");

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Proxy;
@@ -85,6 +86,7 @@ class FormatSixTest extends Scenario {
 
     @Test
     void theWebhooksThatItOwedAreSentAndTheDatabaseIsStillTheRealOne() {
+        allowLoopback();
         cli("retry --all").ok();
         sweep().ok();
 

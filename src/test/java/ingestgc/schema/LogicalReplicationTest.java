@@ -66,10 +66,12 @@ class LogicalReplicationTest extends Scenario {
 
         connectTo(subscriber);
         assertThat(sweep().err()).contains("subscribes to another");
+        assertThat(cli("settings set grace=7d --yes").exit()).isEqualTo(3);
         cli("migrate").ok();
         cli("migrate").ok();
         connectTo(production);
         cli("migrate").ok();
+        allowLoopback();
         sweep("--max-jobs 2").ok();
         refresh();
         assertThat(production.count("pg_replication_slots")).isOne();

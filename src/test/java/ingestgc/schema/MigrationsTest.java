@@ -5,12 +5,12 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import java.util.List;
-import java.util.Map;
 import okio.ByteString;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -33,7 +33,8 @@ class MigrationsTest extends Scenario {
                         "dc83b7273edec7e8",
                         "0fd0256a87c726ce",
                         "438c0305af8d6f55",
-                        "3085e710be3b23d4");
+                        "3085e710be3b23d4",
+                        "df9bafd3aebaa548");
     }
 
     @Test
@@ -147,6 +148,7 @@ class MigrationsTest extends Scenario {
         assertThat(cli("explain m1 --json --max-missing-documents 100%").at("verdict"))
                 .isEqualTo("collected");
         skipAhead();
+        allowLoopback();
         cli("retry --all").ok();
         cli("replay --endpoint w200 --since 2020-01-01").ok();
         cli("deliver").ok();
@@ -195,7 +197,7 @@ class MigrationsTest extends Scenario {
     }
 
     private void turnOffTheGuardsThatFormatTwoLacked() {
-        environment.putAll(Map.of("INGEST_GC_UNDO_WINDOW", "0", "INGEST_GC_MAX_MISSING_DOCUMENTS", "100%"));
+        store("undo-window=0 max-missing-documents=100%");
     }
 
     /** Loads what that release wrote, as if it had written it in this database. */
@@ -234,6 +236,7 @@ class MigrationsTest extends Scenario {
                                 "webhooks/parked"))
                 .isEqualTo("migration legal n1 null 2 2");
         environment.put("DATABASE_URL", db.url());
+        allowLoopback();
         List.of("resume", "release n1", "restore m1", "retry --all", "sweep")
                 .forEach(command -> cli(command).ok());
         assertSurvivors("m1", "m3");

@@ -98,10 +98,10 @@ class ConfigFileTest {
     void anAliasStandsForItsValue() throws IOException {
         Path file = file("grace: &g 2h\ngrace-failed: *g\nnamespace: &n [a, b]\nexclude-namespace: *n");
 
-        assertThat(entries(file)).map(ConfigFile.Entry::text).containsExactly("2h", "2h", "a,b", "a,b");
+        assertThat(entries(file)).map(Entry::text).containsExactly("2h", "2h", "a,b", "a,b");
     }
 
-    private static List<ConfigFile.Entry> entries(Path file) {
+    private static List<Entry> entries(Path file) {
         return ConfigFile.read(file).stream().map(Supplier::get).toList();
     }
 

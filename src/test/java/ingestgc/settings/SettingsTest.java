@@ -1,6 +1,5 @@
 package ingestgc.settings;
 
-import static ingestgc.Scenario.SCHEDULED;
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -77,8 +76,8 @@ class SettingsTest {
     @ParameterizedTest
     @ValueSource(strings = {"# nothing\n", "---\n", "\uFEFF# nothing"})
     void aFileThatSetsNothingGivesTheDefaults(String yaml) throws IOException {
-        assertThat(read(yaml).runSettings(SCHEDULED, false))
-                .isEqualTo(new Settings(Map.of(), Map.of(), null).runSettings(SCHEDULED, false));
+        assertThat(read(yaml).runSettings(Settings.Use.PREVIEW))
+                .isEqualTo(new Settings(Map.of(), Map.of(), null).runSettings(Settings.Use.PREVIEW));
     }
 
     @ParameterizedTest
@@ -119,7 +118,7 @@ class SettingsTest {
     @Test
     void theManualListsExactlyTheSettingsWithTheirDefaults() throws IOException {
         List<String> rows = Files.readAllLines(Path.of("docs/settings.md")).stream()
-                .filter(line -> line.startsWith("| `"))
+                .filter(line -> line.startsWith("| `") && !line.startsWith("| `ingest-gc "))
                 .map(line -> line.replaceFirst("^\\| `(.*?)` \\| `?(.*?)`? \\|.*", "$1=$2"))
                 .toList();
 
@@ -128,5 +127,9 @@ class SettingsTest {
                         .map(setting -> setting.name() + "="
                                 + (setting.defaultValue().isEmpty() ? "none" : setting.defaultValue()))
                         .toList());
+        assertThat(Files.readAllLines(Path.of("docs/settings.md")).stream().filter(line -> line.contains("| † ")))
+                .map(line -> line.split("`", -1)[1])
+                .containsExactlyElementsOf(
+                        Setting.STORED.stream().map(Setting::name).toList());
     }
 }

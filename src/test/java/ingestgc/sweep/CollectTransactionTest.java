@@ -45,7 +45,7 @@ public class CollectTransactionTest extends Scenario {
     public static Rules defaultRules(Instant now) {
         return new Rules(
                 new Settings(Map.of(), Map.of(), null)
-                        .runSettings(SCHEDULED, false)
+                        .runSettings(Settings.Use.PREVIEW)
                         .sweep()
                         .selection(),
                 now,

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.lab.Proxy.Hold;
@@ -291,6 +292,7 @@ class HostFirstTest extends Scenario {
     @Test
     void aStandbyThatGoesDownKeepsNoRowOfAgentsetsLockedAndLetsNoWebhookOut() {
         ownServer("-c fsync=off");
+        allowLoopback();
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         Hold batch = proxy().hold(Proxy.DELETE);

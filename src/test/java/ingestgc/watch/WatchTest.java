@@ -13,14 +13,17 @@ import java.util.function.Consumer;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class WatchTest extends Scenario {
     /** These tests delete documents without lowering Agentset's counters. */
     @BeforeEach
-    void acceptMissingDocuments() {
-        environment.put("INGEST_GC_MAX_MISSING_DOCUMENTS", "100%");
+    void acceptMissingDocuments(TestInfo test) {
+        if (!test.getTags().contains("unmigrated")) {
+            store("max-missing-documents=100%");
+        }
     }
 
     private void install() {
@@ -157,6 +160,9 @@ class WatchTest extends Scenario {
             for (HostDb host : List.of(scanned, db)) {
                 changes.forEach(change -> change.accept(host));
                 environment.put("DATABASE_URL", host.url());
+                if (round == 0) {
+                    cli("migrate --adopt").ok();
+                }
                 cli(hold).ok();
                 assertThat(sweep(flags).at("scan")).isEqualTo(host.equals(db) && round > 1 ? "changes" : "full");
             }
@@ -244,9 +250,9 @@ class WatchTest extends Scenario {
         db.jobs("j", 2, "n1");
         fill("n1");
         db.job("older", "n1");
-        environment.put("INGEST_GC_GRACE_EMPTY", "3d");
-        assertThat(sweep().err()).contains("grace-empty needs");
+        assertThat(sweep("--grace-empty 3d").err()).contains("grace-empty needs");
         install();
+        store("grace-empty=3d");
         assertThat(sweep().ok().number("deleted")).isZero();
 
         db.sql(
@@ -271,7 +277,7 @@ class WatchTest extends Scenario {
         db.job("older", "n1");
         install();
         db.sql("update ingest_gc_watch.installed set at = at - interval '9 days'");
-        environment.put("INGEST_GC_GRACE_EMPTY", "3d");
+        store("grace-empty=3d");
         assertThat(swept("")).isEqualTo("full 1");
         db.sql("delete from document");
         if (loss.startsWith("SWEEP")) {
@@ -279,6 +285,7 @@ class WatchTest extends Scenario {
         }
 
         db.sql(loss.replace("SWEEP", ""));
+        store("grace-empty=3d max-missing-documents=100%");
 
         assertThat(swept("--full-scan-every 1ms")).isEqualTo("full 0");
     }

@@ -1,0 +1,136 @@
+package ingestgc.cli;
+
+import ingestgc.db.Database;
+import ingestgc.input.UsageException;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultWriter;
+import ingestgc.run.RunOrigin;
+import ingestgc.run.ScheduleSettings;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.Replication;
+import ingestgc.settings.Setting.Topic;
+import ingestgc.settings.SettingState;
+import ingestgc.settings.Settings;
+import ingestgc.settings.SettingsChange;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+        name = "settings",
+        description = "Show or change the schedule's settings, which are stored in the database.",
+        footer = {
+            "  ingest-gc settings",
+            "  ingest-gc settings set grace=7d exclude-organization=org_abc123,org_def456",
+            "  ingest-gc settings unset grace --yes",
+            "  ingest-gc settings apply --config ingest-gc.yaml --yes"
+        })
+final class SettingsCommand extends DatabaseCommand {
+    private enum Action {
+        SET,
+        UNSET,
+        APPLY
+    }
+
+    private static final ResultTable<SettingState> STATES = ResultTable.<SettingState>named("settings")
+            .column("SETTING", SettingState::name)
+            .column("VALUE", state -> shown(state.value()))
+            .column("SOURCE", SettingState::source)
+            .column(
+                    "DIFFERS HERE",
+                    state -> state.differing()
+                            .map(other -> other.place() + " gives " + shown(other.value()))
+                            .orElse(""))
+            .prose("VALUE", "DIFFERS HERE");
+
+    @Parameters(
+            index = "0",
+            arity = "0..1",
+            paramLabel = "set|unset|apply",
+            description =
+                    "set stores values, and unset returns settings to their defaults. apply replaces them all with what"
+                            + " its flags, variables and file give.")
+    private @Nullable Action action;
+
+    @Parameters(index = "1..*", paramLabel = "NAME[=VALUE]", description = "The settings to set or unset.")
+    private List<String> arguments = List.of();
+
+    @Option(names = "--yes", description = "Store the change. Without this, it is only previewed, with exit code 2.")
+    private boolean yes;
+
+    @Option(names = "--list", description = "In a preview, print every job that only the new values would delete.")
+    private boolean list;
+
+    /** Makes the change from the stored settings. It is empty if they are only to be shown. */
+    private Optional<Function<ScheduleSettings, SettingsChange>> request = Optional.empty();
+
+    SettingsCommand() {
+        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
+    }
+
+    @Override
+    boolean writes() {
+        return yes;
+    }
+
+    @Override
+    void validate(Settings settings) {
+        if (action != Action.APPLY && settings.overridesSchedule()) {
+            throw new UsageException(
+                    "only `settings apply` takes the schedule's settings as flags; write `settings set NAME=VALUE`");
+        } else if (action == null && (yes || list)) {
+            throw new UsageException((yes ? "--yes" : "--list") + " needs set, unset or apply");
+        } else if (yes && list) {
+            throw new UsageException("give either --yes or --list");
+        } else if (action == Action.APPLY && !arguments.isEmpty()) {
+            throw new UsageException(
+                    "`settings apply` takes flags, variables and a file; NAME=VALUE is for `settings set`");
+        } else if (action != null && action != Action.APPLY && arguments.isEmpty()) {
+            throw new UsageException("name the settings to change; `ingest-gc settings` lists them");
+        }
+        request = Optional.ofNullable(action).map(chosen -> switch (chosen) {
+            case SET -> SettingsChange.set(arguments);
+            case UNSET -> SettingsChange.unset(arguments);
+            case APPLY -> SettingsChange.apply(settings);
+        });
+    }
+
+    @Override
+    int run(Invocation call) {
+        Database db = call.db();
+        SafetyChecks.requireAgentset(db);
+        ScheduleSettings stored = ScheduleSettings.read(db);
+        if (request.isEmpty()) {
+            show(call, stored);
+            return 0;
+        }
+        Replication.refuseOnSubscriber(db);
+        SettingsUpdate update = new SettingsUpdate(call, request.get().apply(stored));
+        return yes ? update.store() : update.preview(list);
+    }
+
+    private static void show(Invocation call, ScheduleSettings stored) {
+        ResultWriter out = call.out();
+        List<SettingState> states = SettingState.all(call.settings(), stored);
+        out.fields(Map.of("scheduleSettings", stored.values()));
+        out.rows(STATES, states.stream());
+        if (states.stream().anyMatch(state -> state.differing().isPresent())) {
+            out.line("`sweep`, `serve` and `deliver` refuse to run with a variable or a file that differs.");
+        }
+        if (!stored.unconfirmed().isEmpty()) {
+            out.line(
+                    "An earlier release remembered the unconfirmed values from a sweep. A run must be given each of them,"
+                            + " until `settings set` or `settings apply` has stored it.");
+        }
+        SettingsUpdate.mentionRunInProgress(call);
+    }
+
+    static String shown(@Nullable String value) {
+        return value == null ? "none" : RunOrigin.shortened(value);
+    }
+}

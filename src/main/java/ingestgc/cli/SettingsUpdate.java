@@ -1,0 +1,141 @@
+package ingestgc.cli;
+
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
+import static java.util.stream.Collectors.joining;
+import static org.jooq.impl.DSL.select;
+
+import ingestgc.batch.Candidate;
+import ingestgc.db.Database;
+import ingestgc.db.Sql;
+import ingestgc.inspect.ChangePreview;
+import ingestgc.lease.Lease;
+import ingestgc.output.ResultTable;
+import ingestgc.output.ResultWriter;
+import ingestgc.output.ResultWriter.Rows;
+import ingestgc.rule.ListedIds;
+import ingestgc.run.Failure;
+import ingestgc.run.RunOrigin;
+import ingestgc.run.ScheduleSettings;
+import ingestgc.schema.SchemaState;
+import ingestgc.settings.Setting;
+import ingestgc.settings.SettingState;
+import ingestgc.settings.Settings;
+import ingestgc.settings.SettingsChange;
+import ingestgc.settings.SettingsChange.Change;
+import ingestgc.sweep.NewlyCollectable;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Previews or stores one change of the schedule's settings. */
+record SettingsUpdate(Invocation call, SettingsChange change) {
+    private static final Logger LOG = LoggerFactory.getLogger(SettingsUpdate.class);
+
+    /** Returns the exit code, which is 0 only if there is nothing to change. */
+    int preview(boolean listJobs) {
+        ResultWriter out = call.out();
+        ChangePreview preview = check();
+        showChanges();
+        NewlyCollectable.Count count;
+        try (Rows<Candidate> jobs = listJobs ? out.open(SweepCommand.JOBS) : job -> {}) {
+            count = preview.newlyCollectable(call.deadline(), jobs);
+        }
+        ChangePreview.Records expired = preview.newlyExpired();
+        record Previewed(long newlyCollectable, boolean complete, ChangePreview.Records newlyExpired, boolean stored) {}
+        out.fields(new Previewed(count.jobs(), count.complete(), expired, false));
+        if (change.list().isEmpty()) {
+            return 0;
+        }
+        out.line("Jobs that only the new values would delete now: "
+                + (count.complete() ? count.jobs() : "at least " + count.jobs() + ", before the count was cut short")
+                + "."
+                + (count.jobs() > 0 && !listJobs ? " Add --list to see them." : ""));
+        if (change.changes(Setting.HISTORY)) {
+            out.line("Records that only the new history would erase now: %s runs, %s collected jobs and %s webhooks."
+                    .formatted(expired.runs(), expired.collectedJobs(), expired.webhooks()));
+        }
+        mentionRunInProgress(call);
+        out.line("Nothing was stored. Add --yes to store this.");
+        return Failure.USAGE;
+    }
+
+    int store() {
+        check();
+        boolean changes = !change.list().isEmpty();
+        if (changes) {
+            Database db = call.db();
+            call.prepareToWrite(true);
+            // From now on these ids stay valid, even once Agentset has deleted them.
+            ListedIds listed = new ListedIds(db);
+            listed.remember(listed.resolve(change.changedLists()));
+            String result = change.list().stream()
+                    .map(one -> one.name() + " was " + describe(one, change.before(), Change::from) + " and is "
+                            + describe(one, change.after(), Change::to))
+                    .collect(joining("; ", "", "."));
+            db.transaction(LONG_INDEXED, tx -> {
+                change.before().replaceWith(change.after(), tx);
+                call.audit().finishIn(tx, result);
+                return true;
+            });
+            call.out().audited(result);
+        }
+        showChanges();
+        record Stored(@Nullable Long newlyCollectable, boolean stored) {}
+        call.out().fields(new Stored(null, changes));
+        if (changes) {
+            call.out().line("Stored. Every run that starts from now on uses this.");
+            mentionRunInProgress(call);
+        }
+        return 0;
+    }
+
+    private ChangePreview check() {
+        Settings after = Settings.of(change.after());
+        ChangePreview preview = new ChangePreview(
+                call.db(),
+                Settings.of(change.before()).runSettings(Settings.Use.PREVIEW),
+                after.runSettings(Settings.Use.PREVIEW));
+        preview.requireUsable(change.changedLists());
+        after.grace().warning().ifPresent(LOG::warn);
+        if (change.changes(Setting.WEBHOOKS) && after.webhooksAreOff()) {
+            LOG.warn("with webhooks off, no customer is ever told of the jobs that are deleted meanwhile");
+        }
+        if (change.changes(Setting.UNDO_WINDOW)
+                && after.get(Setting.UNDO_WINDOW).isZero()) {
+            LOG.warn("with an undo-window of 0, no job that is deleted can be restored");
+        }
+        return preview;
+    }
+
+    private void showChanges() {
+        ResultTable<Change> table = ResultTable.<Change>named("changes")
+                .column("SETTING", Change::name)
+                .column("FROM", one -> RunOrigin.shortened(describe(one, change.before(), Change::from)))
+                .column("TO", one -> RunOrigin.shortened(describe(one, change.after(), Change::to)))
+                .prose("FROM", "TO");
+        if (call.out().rows(table, change.list().stream()) == 0) {
+            call.out().line("That changes nothing.");
+        }
+    }
+
+    private static String describe(Change one, ScheduleSettings settings, Function<Change, @Nullable String> value) {
+        SettingState.Source source = SettingState.source(one.name(), settings);
+        return Objects.requireNonNullElse(value.apply(one), "none")
+                + (source == SettingState.Source.STORED ? "" : " (" + source.label() + ")");
+    }
+
+    /** A run keeps the settings that it started with. */
+    static void mentionRunInProgress(Invocation call) {
+        Optional<UUID> run = Sql.of(select(Lease.LIVE_HOLDER))
+                .first(SchemaState.read(call.db()).tableOrEmptyIfUnreadable(call.db(), "lease"), UUID.class);
+        call.out().fields(Map.of("runInProgress", run));
+        run.ifPresent(id -> call.out()
+                .line("Run " + id
+                        + " is in progress, and keeps the values that it started with. `ingest-gc pause` stops it."));
+    }
+}

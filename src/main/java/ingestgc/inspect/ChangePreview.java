@@ -1,0 +1,113 @@
+package ingestgc.inspect;
+
+import static ingestgc.db.TransactionProfile.REPORT;
+import static ingestgc.host.HostTables.NAMESPACE;
+import static ingestgc.host.HostTables.ORGANIZATION;
+
+import ingestgc.batch.Candidate;
+import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.Sql;
+import ingestgc.erase.Expiry;
+import ingestgc.input.UsageException;
+import ingestgc.outbox.Outbox;
+import ingestgc.rule.ListedIds;
+import ingestgc.rule.Scope;
+import ingestgc.run.Preflight;
+import ingestgc.run.RunSettings;
+import ingestgc.run.RunStore;
+import ingestgc.safety.Finding;
+import ingestgc.safety.Grants;
+import ingestgc.safety.SafetyChecks;
+import ingestgc.schema.SchemaState;
+import ingestgc.sweep.NewlyCollectable;
+import ingestgc.time.Deadline;
+import ingestgc.watch.Watch;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.jooq.Condition;
+
+/** What a change of the schedule's settings would lead to. It writes nothing. */
+public record ChangePreview(Database db, RunSettings before, RunSettings after) {
+    /** The records that the next run would erase, and would have kept under the old {@code history}. */
+    public record Records(long runs, long collectedJobs, long webhooks) {
+        public static final Records NONE = new Records(0, 0, 0);
+    }
+
+    /**
+     * Refuses new values that would stop every run. What is wrong already is left to {@code doctor}, so that it never stands in
+     * the way of another change.
+     */
+    public void requireUsable(Scope changedLists) {
+        if (!changedLists.equals(Scope.ALL)) {
+            SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
+            new ListedIds(db).resolve(changedLists);
+        }
+        Grants grants = new Grants(db);
+        List<Finding> lacking = new ArrayList<>(Preflight.lackingForSettings(db, grants, after.sweep(), true));
+        lacking.removeAll(Preflight.lackingForSettings(db, grants, before.sweep(), true));
+        try {
+            SafetyChecks.refuseWithFixes(lacking);
+            if (afterEmptied(after).isPresent() && !afterEmptied(after).equals(afterEmptied(before))) {
+                Preflight.requireWatch(db);
+            }
+        } catch (DatabaseException e) {
+            throw e.kind() == ErrorKind.UNSUITABLE
+                    ? new UsageException("that would stop every run: " + e.getMessage())
+                    : e;
+        }
+    }
+
+    /** Hands over each job that only the new settings would delete. */
+    public NewlyCollectable.Count newlyCollectable(Deadline deadline, Consumer<Candidate> jobs) {
+        if (!canStart(after)
+                || (before.sweep().selection().equals(after.sweep().selection())
+                        && before.sweep().maxMissingDocuments() == after.sweep().maxMissingDocuments())) {
+            return new NewlyCollectable.Count(0, true);
+        }
+        Grants grants = SafetyChecks.require(db, false);
+        // The old rules are made last, so the time between the two makes no job count as new.
+        NewlyCollectable.Policy next = policy(after, grants);
+        Optional<NewlyCollectable.Policy> old =
+                Optional.of(before).filter(this::canStart).map(settings -> policy(settings, grants));
+        return new NewlyCollectable(db, old, next).find(deadline, jobs);
+    }
+
+    /** A stored value can have come to stop every run, as {@code grace-empty} does once the watch is removed. */
+    private boolean canStart(RunSettings settings) {
+        return (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())
+                && Preflight.lackingForSettings(db, new Grants(db), settings.sweep(), false)
+                        .isEmpty();
+    }
+
+    private static Optional<Duration> afterEmptied(RunSettings settings) {
+        return settings.sweep().selection().grace().afterEmptied();
+    }
+
+    private NewlyCollectable.Policy policy(RunSettings settings, Grants grants) {
+        return new NewlyCollectable.Policy(
+                Preflight.rules(db, settings.sweep().selection()),
+                Preflight.missingDocuments(db, settings.sweep(), grants));
+    }
+
+    public Records newlyExpired() {
+        if (before.history().equals(after.history())) {
+            return Records.NONE;
+        }
+        Function<String, Condition> onlyNow = createdAt -> after.history()
+                .hasExpired(createdAt)
+                .asCondition()
+                .andNot(before.history().hasExpired(createdAt).asCondition());
+        return Sql.of("select ({runs}) as runs, ({collectedJobs}) as collected_jobs, ({webhooks}) as webhooks")
+                .with("runs", RunStore.countPrunable(onlyNow.apply("started_at")))
+                .with("collectedJobs", Expiry.countPrunable(onlyNow.apply("collected_at")))
+                .with("webhooks", Outbox.countPrunable(onlyNow.apply("finished_at")))
+                .first(SchemaState.read(db).tablesOrEmpty(db).under(REPORT), Records.class)
+                .orElse(Records.NONE);
+    }
+}

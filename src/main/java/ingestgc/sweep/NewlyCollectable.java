@@ -1,0 +1,71 @@
+package ingestgc.sweep;
+
+import static ingestgc.db.TransactionProfile.LONG_INDEXED;
+import static java.util.stream.Collectors.counting;
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.batch.Candidate;
+import ingestgc.db.Chunks;
+import ingestgc.db.Database;
+import ingestgc.db.KeysetPager;
+import ingestgc.db.Sql;
+import ingestgc.host.HostTables;
+import ingestgc.rule.MissingDocuments;
+import ingestgc.rule.MissingDocuments.Shortfall;
+import ingestgc.rule.Rules;
+import ingestgc.rule.SkippedNamespaces;
+import ingestgc.time.Deadline;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
+
+/**
+ * Finds the jobs that a sweep would delete under new settings, and would keep under the old ones. It is the sweep's own scan,
+ * so it has one page in memory at a time.
+ *
+ * @param before empty if no run could start under the old settings
+ */
+public record NewlyCollectable(Database db, Optional<Policy> before, Policy after) {
+    /** All that decides whether a job is deleted. */
+    public record Policy(Rules rules, MissingDocuments missingDocuments) {}
+
+    /** The count is incomplete if time ran out before the whole table was read. */
+    public record Count(long jobs, boolean complete) {}
+
+    /** Hands over each such job. */
+    public Count find(Deadline deadline, Consumer<Candidate> jobs) {
+        SkippedNamespaces missing = new SkippedNamespaces(after.missingDocuments(), deadline);
+        Scan scan = new Scan(db, after.rules(), ScanKind.FULL, KeysetPager.START, missing);
+        LongAdder count = new LongAdder();
+        while (scan.mayHaveMore(Long.MAX_VALUE, deadline)) {
+            Chunks.each(scan.next(Long.MAX_VALUE, deadline).jobs().stream(), 10_000, some -> {
+                Set<String> anyway =
+                        before.map(old -> deletedUnder(old, some, deadline)).orElse(Set.of());
+                some.stream().filter(job -> !anyway.contains(job.id())).forEach(jobs.andThen(job -> count.increment()));
+            });
+        }
+        return new Count(count.sum(), scan.isComplete());
+    }
+
+    private Set<String> deletedUnder(Policy policy, List<Candidate> jobs, Deadline deadline) {
+        Map<String, Long> namespaces = jobs.stream().collect(groupingBy(Candidate::namespace, counting()));
+        Set<String> skipped = policy.missingDocuments().among(namespaces, deadline).stream()
+                .map(Shortfall::namespace)
+                .collect(toSet());
+        List<String> ids = jobs.stream()
+                .filter(job -> !skipped.contains(job.namespace()))
+                .map(Candidate::id)
+                .toList();
+        return Set.copyOf(
+                Sql.of("select j.id from public.ingest_job j, {owners} where {jobs} and {jobRules} and {ownerRules}")
+                        .with("owners", HostTables.ownersOfJob())
+                        .with("jobs", HostTables.jobsAmong(ids))
+                        .with("jobRules", policy.rules().aboutJob())
+                        .with("ownerRules", policy.rules().aboutOwners())
+                        .list(db.under(LONG_INDEXED), String.class));
+    }
+}
