@@ -34,6 +34,7 @@ spec:
               image: ingest-gc
               # The report is JSON like the log, so every line of the pod is.
               args: [sweep, --json]
+              # The schedule's settings are in the database: see `ingest-gc settings`.
               env:
                 - name: DATABASE_URL
                   valueFrom:
