@@ -464,6 +464,8 @@
                 <param>ingestgc.rule.Rules</param>
                 <param>ingestgc.sweep.CollectTransaction</param>
                 <param>ingestgc.batch.BatchLoop</param>
+                <param>ingestgc.batch.Tenant</param>
+                <param>ingestgc.batch.JobQueue</param>
                 <param>ingestgc.batch.BatchRunner</param>
                 <param>ingestgc.db.CommitResolver</param>
                 <param>ingestgc.restore.RestoreTransaction</param>

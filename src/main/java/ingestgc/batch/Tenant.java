@@ -1,56 +1,149 @@
 package ingestgc.batch;
 
 import ingestgc.batch.Batch.Owner;
+import ingestgc.host.IdKind;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 
-/** The jobs of one organization that wait for the second pass. */
+/**
+ * One organization that is in trouble: its jobs that wait for the second pass, and how its next batch is made.
+ *
+ * <p>A tenant is given up on only after several batches in a row have queued for it and committed nothing. If that was
+ * because of one namespace, only that namespace is given up on.
+ */
 final class Tenant {
-    /** After so many batches in a row have found an owner busy, the next ones queue for its row. */
-    private static final int BUSY_BEFORE_QUEUING = 3;
+    /** After so many batches in a row have found one of its rows busy, the next queues for that row. */
+    static final int TRIES_BEFORE_QUEUING = 3;
 
-    /** After so many, that owner is given up on. */
-    private static final int BUSY_BEFORE_GIVING_UP = 9;
+    static final int QUEUES_BEFORE_GIVING_UP = 6;
 
-    /**
-     * Jobs that are tried apart from the others.
-     *
-     * @param rejection the error of the batch or the earlier run that they come from, if the server rejected that
-     */
-    record Part(Deque<Candidate> jobs, Optional<String> rejection) {
-        Part(List<Candidate> jobs, Optional<String> rejection) {
-            this(new ArrayDeque<>(jobs), rejection);
+    /** A batch that has queued keeps the counters locked while it works, so it has at most this many jobs. */
+    static final int QUEUING_SIZE = 50;
+
+    /** Its failing jobs are left for the next run once so much time has gone into batches of theirs that failed. */
+    static final Duration TIME_FOR_FAILURES = Duration.ofSeconds(30);
+
+    private enum State {
+        /** Its batches lock the counters last, and are rolled back if one is busy. */
+        TRYING,
+        /** Its last batch found a row busy, so the next queues for it. A row that always has a waiter is never free otherwise. */
+        QUEUING,
+        /** Its last batch had to queue. The next finds out whether that is still needed, and is small since it may be rolled back. */
+        PROBING
+    }
+
+    /** The jobs against which nothing is known. They go first. */
+    final JobQueue waiting = new JobQueue(List.of(), Optional.empty());
+
+    /** The jobs of namespaces in which a batch failed, in groups that are tried apart. The first is tried next. */
+    private final Deque<JobQueue> suspects = new ArrayDeque<>();
+
+    /** For each of its rows, the batches since its last commit that queued in vain because of that row. */
+    private final Map<Owner, Integer> queuedInVain = new HashMap<>();
+
+    private State state = State.TRYING;
+    private Optional<Owner> busyOwner = Optional.empty();
+    private int timesBusy;
+    private Duration timeInFailures = Duration.ZERO;
+
+    /** The most jobs in a batch that does not queue. It starts again from one after bad news, and doubles with each commit. */
+    private long sizeLimit = Integer.MAX_VALUE;
+
+    /** The queue that its next batch comes from. It is empty if the tenant has no jobs left, or no time for its suspects. */
+    Optional<JobQueue> nextQueue() {
+        while (!suspects.isEmpty() && suspects.element().isEmpty()) {
+            suspects.remove();
+        }
+        if (!waiting.isEmpty()) {
+            return Optional.of(waiting);
+        }
+        return Optional.ofNullable(suspects.peek()).filter(group -> timeInFailures.compareTo(TIME_FOR_FAILURES) < 0);
+    }
+
+    List<JobQueue> queues() {
+        return Stream.concat(Stream.of(waiting), suspects.stream())
+                .filter(queue -> !queue.isEmpty())
+                .toList();
+    }
+
+    Batch nextBatch(JobQueue queue, int size, Predicate<Candidate> allowed) {
+        Optional<Owner> awaited = busyOwner.filter(
+                owner -> state == State.QUEUING && queue.first().belongsTo(owner));
+        List<Candidate> jobs = awaited.isPresent()
+                ? queue.takeBatch(Math.min(size, QUEUING_SIZE), allowed.and(job -> job.belongsTo(awaited.get())))
+                : queue.takeBatch((int) Math.min(size, sizeLimit), allowed);
+        return new Batch(jobs, awaited);
+    }
+
+    void committed(Batch batch) {
+        queuedInVain.clear();
+        timesBusy = 0;
+        if (batch.awaited().isPresent()) {
+            probeNext();
+        } else {
+            state = State.TRYING;
+            sizeLimit = Math.min(Integer.MAX_VALUE, 2 * sizeLimit);
         }
     }
 
-    /** The first is tried next. */
-    final Deque<Part> parts = new ArrayDeque<>();
-
-    private Optional<Owner> busyOwner = Optional.empty();
-    private int timesBusy;
-
-    /** The owner that its next batch queues for. A row that always has a waiter is never free otherwise. */
-    Optional<Owner> awaited() {
-        return busyOwner.filter(owner -> timesBusy >= BUSY_BEFORE_QUEUING);
-    }
-
-    /** Returns whether to give up on the owner. */
-    boolean foundBusy(Owner owner) {
+    /** Returns the owner to give up on, if there is one now. */
+    Optional<Owner> foundBusy(Batch batch, Owner owner) {
         busyOwner = Optional.of(owner);
-        timesBusy = (timesBusy + 1) % BUSY_BEFORE_GIVING_UP;
-        return timesBusy == 0;
+        timesBusy++;
+        if (state == State.PROBING || timesBusy >= TRIES_BEFORE_QUEUING) {
+            state = State.QUEUING;
+        }
+        // If a namespace took part, that may be all that is wrong, and its siblings must still get their turn.
+        return batch.awaited().flatMap(awaited -> queuedInVain(owner.kind() == IdKind.NAMESPACE ? owner : awaited));
     }
 
-    /** A tenant that has had to queue goes on queuing. */
-    void committed() {
-        timesBusy = timesBusy >= BUSY_BEFORE_QUEUING ? BUSY_BEFORE_QUEUING : 0;
+    /** The same for a batch that the server rejected, or that took too long. */
+    Optional<Owner> failed(Batch batch, boolean timedOut) {
+        if (batch.awaited().isPresent()) {
+            probeNext();
+        }
+        return batch.awaited().filter(awaited -> timedOut).flatMap(this::queuedInVain);
     }
 
-    /** Drops the parts that are used up, and says whether any is left. */
-    boolean hasJobs() {
-        parts.removeIf(part -> part.jobs().isEmpty());
-        return !parts.isEmpty();
+    /** Where one job fails, its neighbours often do, and each of those has to be tried alone. */
+    void failedAlone() {
+        sizeLimit = 1;
+    }
+
+    void spentOnFailure(Duration time) {
+        timeInFailures = timeInFailures.plus(time);
+    }
+
+    /** The halves of a failed batch are tried before the other suspects, so that the search ends at a single job. */
+    void split(List<Candidate> jobs, Optional<String> rejection) {
+        suspects.addFirst(new JobQueue(jobs.subList(jobs.size() / 2, jobs.size()), rejection));
+        suspects.addFirst(new JobQueue(jobs.subList(0, jobs.size() / 2), rejection));
+    }
+
+    void tryLast(List<Candidate> jobs, Optional<String> rejection) {
+        if (!jobs.isEmpty()) {
+            suspects.addLast(new JobQueue(jobs, rejection));
+        }
+    }
+
+    private void probeNext() {
+        state = State.PROBING;
+        sizeLimit = 1;
+    }
+
+    private Optional<Owner> queuedInVain(Owner owner) {
+        if (queuedInVain.merge(owner, 1, Integer::sum) < QUEUES_BEFORE_GIVING_UP) {
+            return Optional.empty();
+        }
+        state = State.TRYING;
+        timesBusy = 0;
+        return Optional.of(owner);
     }
 }

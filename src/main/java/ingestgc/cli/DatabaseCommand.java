@@ -93,6 +93,10 @@ abstract class DatabaseCommand {
     /** Is called before the command exits for a bad setting, argument or URL, with those settings that are valid. */
     void refused(UsageException why, Settings valid, Map<String, String> environment) {}
 
+    boolean showsInHelp(Setting<?> setting) {
+        return setting.topic() == Topic.GENERAL || topics.contains(setting.topic());
+    }
+
     final String name() {
         return getClass().getAnnotation(Command.class).name();
     }
@@ -105,7 +109,7 @@ abstract class DatabaseCommand {
                     .hideParamSyntax(true)
                     .type(setting.isList() ? String[].class : String.class)
                     .description(setting.helpWithDefault().replace("%", "%%"))
-                    .hidden(setting.topic() != Topic.GENERAL && !topics.contains(setting.topic()))
+                    .hidden(!showsInHelp(setting))
                     .build());
         }
     }

@@ -8,6 +8,7 @@ import ingestgc.run.RunOrigin;
 import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.Replication;
+import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.SettingState;
 import ingestgc.settings.Settings;
@@ -70,7 +71,12 @@ final class SettingsCommand extends DatabaseCommand {
     private Optional<Function<ScheduleSettings, SettingsChange>> request = Optional.empty();
 
     SettingsCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
+        super(Topic.TIME_LIMIT, Topic.LISTS);
+    }
+
+    @Override
+    boolean showsInHelp(Setting<?> setting) {
+        return Setting.STORED.contains(setting) || super.showsInHelp(setting);
     }
 
     @Override

@@ -256,7 +256,7 @@ public final class Run {
         SweepResult result = progress.result();
         switch (stop) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
-            case MAX_DURATION -> LOG.warn("reached max-duration before the scan had gone round the table");
+            case MAX_DURATION -> LOG.warn("reached max-duration before all jobs had had their turn");
             case PAUSED ->
                 LOG.warn(
                         "collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");

@@ -2,22 +2,25 @@ package ingestgc.sweep;
 
 import static ingestgc.db.ServerTime.NOW;
 import static ingestgc.db.Tables.REJECTED;
-import static java.util.stream.Collectors.toMap;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 
+import ingestgc.batch.Candidate;
 import ingestgc.db.AdaptiveSteps;
+import ingestgc.db.Chunks;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
 import java.time.Instant;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import org.slf4j.LoggerFactory;
 
 /** The jobs that the server would not delete even alone, for {@code explain} and for the next run to try last. */
@@ -26,14 +29,26 @@ public final class Rejections {
 
     private Rejections() {}
 
-    /** The ids of up to 50,000 of them, each with its rank by the time of its last try. */
-    static Map<String, Integer> oldestFirst(SqlExecutor db) {
-        List<String> ids = Sql.of(select(REJECTED.JOB_ID)
-                        .from(REJECTED)
-                        .orderBy(REJECTED.AT)
-                        .limit(50_000))
-                .list(db, String.class);
-        return IntStream.range(0, ids.size()).boxed().collect(toMap(ids::get, rank -> rank));
+    static boolean exist(SqlExecutor db) {
+        return Sql.of(selectOne().from(REJECTED).limit(1)).run(db) > 0;
+    }
+
+    /** Those of these jobs that have one, in the order of their last tries. */
+    static List<Candidate> among(SqlExecutor db, List<Candidate> jobs) {
+        record Tried(String jobId, Instant at) {}
+        Map<String, Instant> tried = new HashMap<>();
+        Chunks.each(
+                jobs.stream().map(Candidate::id),
+                10_000,
+                ids -> Sql.of(select(REJECTED.JOB_ID, REJECTED.AT)
+                                .from(REJECTED)
+                                .where(Sql.among(REJECTED.JOB_ID, ids)))
+                        .list(db, Tried.class)
+                        .forEach(one -> tried.put(one.jobId(), one.at())));
+        return jobs.stream()
+                .filter(job -> tried.containsKey(job.id()))
+                .sorted(Comparator.comparing(job -> tried.getOrDefault(job.id(), Instant.EPOCH)))
+                .toList();
     }
 
     public static Optional<Rejection> of(SqlExecutor db, String job) {

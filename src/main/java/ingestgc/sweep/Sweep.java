@@ -92,7 +92,8 @@ public record Sweep(
                     return StopReason.PAUSED;
                 }
             }
-            return scan.stopReason(deadline);
+            StopReason stop = scan.stopReason(deadline);
+            return stop == StopReason.COMPLETE && workers.ranOutOfTime() ? StopReason.at(deadline) : stop;
         } finally {
             workers.abandon();
             progress.setMissing(missing.summary());

@@ -1,7 +1,5 @@
 package ingestgc.sweep;
 
-import static java.util.stream.Collectors.partitioningBy;
-
 import ingestgc.batch.Batch;
 import ingestgc.batch.BatchLoop;
 import ingestgc.batch.BatchOutcome;
@@ -13,23 +11,22 @@ import ingestgc.db.Database;
 import ingestgc.lease.LeaseLostException;
 import ingestgc.time.Deadline;
 import ingestgc.time.Futures;
-import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.IntConsumer;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Runs one {@link BatchLoop} for each worker. Each has organizations of its own, so they never compete for a counter. */
 final class Workers {
     private final List<BatchLoop> loops;
-    private final Map<String, Integer> failedBefore;
+    private final Database db;
+    private final boolean anyFailedEarlier;
 
     /** Once one worker has thrown an exception, the others start no more batches. */
     private volatile boolean failed;
@@ -47,20 +44,22 @@ final class Workers {
         this.loops = Stream.generate(() -> new BatchLoop(run, log, throttle.largestBatch()))
                 .limit(count)
                 .toList();
-        this.failedBefore = Rejections.oldestFirst(db);
+        this.db = db;
+        this.anyFailedEarlier = Rejections.exist(db);
     }
 
     /** Returns how many jobs at the start of the page it has come to, which is all of them unless it was stopped. */
     int firstPass(List<Candidate> page) {
         Set<Candidate> left = ConcurrentHashMap.newKeySet();
+        List<Candidate> failedEarlier = anyFailedEarlier ? Rejections.among(db, page) : List.of();
+        Set<Candidate> known = Set.copyOf(failedEarlier);
         onEach(worker -> {
-            Map<Boolean, List<Candidate>> own = page.stream()
-                    .filter(job -> Math.floorMod(job.organization().hashCode(), loops.size()) == worker)
-                    .collect(partitioningBy(job -> failedBefore.containsKey(job.id())));
-            List<Candidate> known = new ArrayList<>(own.getOrDefault(true, List.of()));
-            known.sort(Comparator.comparing(job -> failedBefore.getOrDefault(job.id(), 0)));
-            loops.get(worker).setAsideLast(known, "they failed in an earlier run");
-            left.addAll(loops.get(worker).firstPass(own.getOrDefault(false, List.of())));
+            Predicate<Candidate> own = job -> Math.floorMod(job.organization().hashCode(), loops.size()) == worker;
+            loops.get(worker).setAsideLast(failedEarlier.stream().filter(own).toList());
+            left.addAll(loops.get(worker)
+                    .firstPass(page.stream()
+                            .filter(own.and(job -> !known.contains(job)))
+                            .toList()));
         });
         return (int) page.stream().takeWhile(job -> !left.contains(job)).count();
     }
@@ -75,6 +74,10 @@ final class Workers {
 
     int jobsSetAside() {
         return loops.stream().mapToInt(BatchLoop::jobsSetAside).sum();
+    }
+
+    boolean ranOutOfTime() {
+        return loops.stream().anyMatch(BatchLoop::ranOutOfTime);
     }
 
     Optional<StopReason> stop() {

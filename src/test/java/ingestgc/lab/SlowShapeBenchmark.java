@@ -9,6 +9,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.ToDoubleFunction;
+import java.util.stream.IntStream;
 
 /** Shapes of data that are easy to make slow, each against the nearest ordinary case. */
 record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures) {
@@ -44,33 +45,60 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         });
     }
 
-    /** Sixteen clients keep one organization's row locked, and a quiet one has jobs with later ids. */
     void busyOrganization() {
-        HostDb db = HostDb.create(bench.server()).namespace("busy", "busy").namespace("quiet", "quiet");
-        db.jobs("a", 60_000, "busy");
+        String organization = "update organization set name = name where id = 'busy'; select pg_sleep(%s);";
+        String namespace = "update namespace set name = name where id = 'n' || (select floor(random() * %s));";
+        busy("16 clients keep its row locked, 1 namespace", 1, 60_000, 16, organization.formatted(0.01), 0, 2_000);
+        busy("The same, 12 namespaces", 12, 1_000, 16, organization.formatted(0.01), 0, 2_000);
+        busy(
+                "One client has its row for 5 ms in 17, 50 namespaces",
+                50,
+                1_000,
+                1,
+                organization.formatted(0.005),
+                12,
+                50_000);
+        for (int namespaces : List.of(1, 5, 50)) {
+            String both = namespace.formatted(namespaces) + organization.formatted(0.01);
+            busy(
+                    "16 clients lock a namespace and then it, of " + namespaces,
+                    namespaces,
+                    5_000 / namespaces,
+                    16,
+                    both,
+                    0,
+                    1);
+        }
+    }
+
+    /** The clients repeat a transaction on one organization, and a quiet one has jobs with later ids. */
+    private void busy(
+            String shape, int namespaces, int jobsEach, int clients, String transaction, int pause, int target) {
+        HostDb db = HostDb.create(bench.server()).namespace("quiet", "quiet");
+        IntStream.range(0, namespaces)
+                .forEach(n -> db.namespace("n" + n, "busy").jobs("a" + n + "-", jobsEach, "n" + n));
         db.jobs("z", 20_000, "quiet");
         CompletableFuture<Result> sweep = CompletableFuture.supplyAsync(
                 () -> Bench.run(db.url(), "sweep --max-duration=60s"), task -> new Thread(task).start());
-        for (int i = 0; i < 16; i++) {
+        for (int i = 0; i < clients; i++) {
             new Thread(() -> {
                         try (HostDb client = new HostDb(db.server, db.name)) {
                             while (!sweep.isDone()) {
-                                client.sql(
-                                        "update organization set name = name where id = 'busy'; select pg_sleep(0.01)");
+                                client.sql(transaction);
+                                Programs.pause(pause);
                             }
                         }
                     })
                     .start();
         }
         sweep.join();
+        assertThat(db.count("ingest_job where id > 'z'"))
+                .as("the quiet organization's jobs")
+                .isZero();
         figures.atLeast(
-                "A busy organization: the quiet one's jobs collected in 60 s",
-                20_000.0 - db.count("ingest_job where id > 'z'"),
-                20_000);
-        figures.atLeast(
-                "A busy organization: its own jobs collected in 60 s",
-                60_000.0 - db.count("ingest_job where id < 'z'"),
-                2_000);
+                "A busy organization. %s: its jobs collected in 60 s, of %,d".formatted(shape, namespaces * jobsEach),
+                (double) ((long) namespaces * jobsEach - db.count("ingest_job")),
+                target);
         assertThat(db.drift()).isEmpty();
     }
 

@@ -12,6 +12,7 @@ import ingestgc.lab.Result;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -199,6 +200,32 @@ class HostFirstTest extends Scenario {
                 .isEqualTo("exit 0, complete: " + (3_000 - held) + " deleted, " + held + " skipped, 0 failed");
         assertThat(db.count("ingest_gc.batch")).isLessThan(30);
         assertThat(db.drift()).isEmpty();
+    }
+
+    @Test
+    void aRowThatIsKeptUntilWeQueueForItMakesOnlyThatOneBatchQueue() {
+        IntStream.range(0, 12).forEach(n -> db.namespace("m" + n, "o1").jobs("j" + n + "-", 100, "m" + n));
+        db.sql("create table queued (batch text)");
+        beforeEachDelete(
+                "insert into queued select current_setting('ingest_gc.batch') where current_setting('ingest_gc.awaited') <> '{}'");
+        HostDb host = host("update organization set name = 'held'");
+        Hold queuing = proxy().hold("\"organization\",\"o1\"");
+        Running sweep = start("sweep --json --batch-size 100");
+        queuing.await(() -> host.sql("commit"));
+
+        assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 1200 deleted, 0 skipped, 0 failed");
+        assertThat(db.number("select count(distinct batch) from queued")).isOne();
+    }
+
+    @Test
+    void aSecondPassThatMaxDurationEndsIsNotComplete() {
+        db.jobs("j", 10, "n1");
+        host("update organization set name = 'held'");
+        Running sweep = start("sweep --json");
+        awaitBlockedSession();
+
+        assertThat(sweep.after(Duration.ofMinutes(24)).outcome())
+                .isEqualTo("exit 0, max-duration: 0 deleted, 10 skipped, 0 failed");
     }
 
     @Test
