@@ -43,8 +43,10 @@ public final class SweepTrigger {
         @Override
         public void execute(JobExecutionContext context) {
             try {
-                if (fatalError == null && !cancellation.isCancelled() && startIfDue()) {
-                    sweep.run();
+                synchronized (sweeping) {
+                    if (fatalError == null && !cancellation.isCancelled() && startIfDue()) {
+                        sweep.run();
+                    }
                 }
             } catch (RuntimeException e) {
                 LOG.error("the scheduled run failed", e);
@@ -59,6 +61,7 @@ public final class SweepTrigger {
     private final Runnable sweep;
     private final InstantSource clock;
     private final Cancellation cancellation;
+    private final Object sweeping = new Object();
     private volatile @Nullable Error fatalError;
     private Instant lastStart;
 
@@ -89,7 +92,10 @@ public final class SweepTrigger {
                 }
 
             } finally {
-                scheduler.shutdown(true);
+                // Quartz's own wait never ends if a job has been handed to a thread that has not started it yet.
+                synchronized (sweeping) {
+                    scheduler.shutdown(false);
+                }
             }
         } catch (SchedulerException e) {
             throw new IllegalStateException(e);
