@@ -49,7 +49,8 @@ create table ingest_gc.run (
     scheduled      boolean not null default true,    -- false if a flag narrowed it
     kept_until     timestamptz not null default now() + interval '30 days',
     handed_over    bigint not null default 0,
-    holds_reviewed text                              -- the state of the holds for which it checked the preserved rows
+    holds_reviewed text,                             -- the state of the holds for which it checked the preserved rows
+    namespaces_missing_documents bigint not null default 0
 );
 create index on ingest_gc.run (started_at);
 
@@ -188,13 +189,14 @@ create table ingest_gc.delivery (
     uncounted_attempts integer not null default 0,   -- those that do not count towards webhook-max-attempts
     claim              uuid,                         -- set while an attempt is unsettled; due_at is then the claim's expiry
     due_at             timestamptz not null default now(),
-    reason             text,
+    reason             text,                         -- for people to read
     created_at         timestamptz not null default now(),
     finished_at        timestamptz,
     ready              boolean not null default false, -- pending and due. Senders read only these.
     kept_until         timestamptz not null default now() + interval '30 days',
     task_run           text,                         -- the run that Agentset's task API started for it
     generation         integer not null default 0,   -- part of that API's idempotency key
+    cause              text,                         -- why it was cancelled, or may not be replayed: see CancelCause
     check (state = 'pending' or not ready)
 );
 create index on ingest_gc.delivery (event_id);
@@ -211,7 +213,7 @@ create table ingest_gc.attempt (
     delivery_id bigint,
     number      integer,
     started_at  timestamptz not null default now(),
-    outcome     text not null default 'unknown' check (outcome in ('unknown', 'delivered', 'handed-over', 'failed', 'rejected')),
+    outcome     text not null default 'unknown' check (outcome in ('unknown', 'delivered', 'handed-over', 'failed', 'unreachable', 'rejected')),
     status      integer,
     millis      bigint,
     primary key (delivery_id, number)
@@ -222,7 +224,7 @@ create table ingest_gc.endpoint (
     id            text primary key,
     failures      integer not null default 0,
     failing_since timestamptz not null default now(),
-    wait_until    timestamptz,
+    wait_until    timestamptz,                       -- nothing is claimed for it before this time
     given_up      boolean not null default false,
     reason        text,
     rate          double precision                   -- requests a second, or null for no limit

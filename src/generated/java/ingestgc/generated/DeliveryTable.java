@@ -68,6 +68,8 @@ public class DeliveryTable extends TableImpl<Record> {
 
     public final TableField<Record, Integer> GENERATION = createField(DSL.name("generation"), SQLDataType.INTEGER.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.INTEGER)), this, "");
 
+    public final TableField<Record, String> CAUSE = createField(DSL.name("cause"), SQLDataType.CLOB, this, "");
+
     private DeliveryTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);
     }

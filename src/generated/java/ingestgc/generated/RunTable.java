@@ -80,6 +80,8 @@ public class RunTable extends TableImpl<Record> {
 
     public final TableField<Record, String> HOLDS_REVIEWED = createField(DSL.name("holds_reviewed"), SQLDataType.CLOB, this, "");
 
+    public final TableField<Record, Long> NAMESPACES_MISSING_DOCUMENTS = createField(DSL.name("namespaces_missing_documents"), SQLDataType.BIGINT.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.BIGINT)), this, "");
+
     private RunTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);
     }

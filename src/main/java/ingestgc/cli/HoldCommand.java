@@ -9,7 +9,7 @@ import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
-import ingestgc.outbox.Claims;
+import ingestgc.outbox.StandingClaims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
 import ingestgc.rule.HeldInScope;
@@ -140,7 +140,7 @@ abstract class HoldCommand extends DatabaseCommand {
             call.warnIfNarrowed();
             Hold pause =
                     holds.place(List.of(Target.PAUSE), terms(Optional.empty())).get(0);
-            Claims.awaitAll(call.db(), call.deadline());
+            StandingClaims.awaitAll(call.db(), call.deadline());
             call.out().summary(Map.of("paused", pause), "Paused " + describe(pause));
         }
     }

@@ -37,7 +37,7 @@ public class Database implements SqlExecutor {
 
     /** Runs each statement in a transaction of its own that has this profile. */
     public SqlExecutor under(TransactionProfile profile) {
-        return sql -> transaction(profile, tx -> tx.execute(sql));
+        return sql -> transaction(profile, tx -> tx.andCommit().execute(sql));
     }
 
     /** False for {@link #withoutOurTables}. */

@@ -66,8 +66,9 @@ public final class Pool implements AutoCloseable {
             try {
                 inUse.put(connection, profile);
                 connection.setNetworkTimeout(Runnable::run, profile.networkTimeoutMillis());
-                T result = work.apply(new Transaction(connection, prologue));
-                connection.commit();
+                Transaction tx = new Transaction(connection, prologue);
+                T result = work.apply(tx);
+                tx.commit();
                 return result;
             } catch (SQLException e) {
                 // Whatever a pooler says in answer to a COMMIT, the server may have committed.
@@ -84,7 +85,7 @@ public final class Pool implements AutoCloseable {
 
     /** For statements that are not worth retrying. Each runs in a brief transaction of its own. */
     public SqlExecutor withoutRetries() {
-        return sql -> transaction(BRIEF, tx -> tx.execute(sql));
+        return sql -> transaction(BRIEF, tx -> tx.andCommit().execute(sql));
     }
 
     private Connection connect() {

@@ -5,12 +5,14 @@ import static org.jooq.impl.DSL.select;
 
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLWarning;
 import java.util.List;
 import java.util.UUID;
 import java.util.stream.Stream;
 import org.jooq.Configuration;
 import org.jooq.Converter;
 import org.jooq.ConverterProvider;
+import org.jooq.ExecuteListener;
 import org.jooq.ResultOrRows;
 import org.jooq.SQLDialect;
 import org.jooq.conf.BackslashEscaping;
@@ -20,15 +22,13 @@ import org.jooq.impl.DefaultConfiguration;
 import org.jooq.impl.DefaultConverterProvider;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
+import org.postgresql.util.PSQLWarning;
 
 /** An open transaction. BEGIN and the {@link TransactionProfile} are sent together with the first statement. */
 public final class Transaction implements SqlExecutor {
     private static final Configuration JOOQ = new DefaultConfiguration()
             .set(SQLDialect.POSTGRES)
-            .set(new org.jooq.conf.Settings()
-                    .withExecuteLogging(false)
-                    .withFetchWarnings(false)
-                    .withMapRecordComponentParameterNames(true))
+            .set(new org.jooq.conf.Settings().withExecuteLogging(false).withMapRecordComponentParameterNames(true))
             .set(new Conversions());
 
     static {
@@ -40,10 +40,11 @@ public final class Transaction implements SqlExecutor {
     private final Connection connection;
     private final Configuration binding;
     private Sql prologue;
+    private boolean unconfirmed;
 
     Transaction(Connection connection, Sql prologue) {
         this.connection = connection;
-        this.binding = JOOQ.derive(connection);
+        this.binding = JOOQ.derive(connection).set(ExecuteListener.onWarning(context -> note(context.sqlWarning())));
         this.prologue = prologue;
     }
 
@@ -53,6 +54,30 @@ public final class Transaction implements SqlExecutor {
     @Override
     public Answer execute(Sql sql) {
         return send(binding, sql, caller(), 1);
+    }
+
+    /** For the transaction's last statement. The COMMIT is sent with it, which saves a round trip. */
+    public SqlExecutor andCommit() {
+        return sql -> send(binding, sql.then(Sql.of("commit")), caller(), 2);
+    }
+
+    /** Commits, unless a statement has done so. A commit whose wait for a synchronous standby was cancelled counts as lost. */
+    void commit() throws SQLException {
+        connection.commit();
+        note(connection.getWarnings());
+        if (unconfirmed) {
+            throw new SQLException(
+                    "the wait for the synchronous standby was cancelled, so it may lack this transaction");
+        }
+    }
+
+    private void note(@Nullable SQLWarning warnings) {
+        for (SQLWarning next = warnings; next != null; next = next.getNextWarning()) {
+            unconfirmed |= next instanceof PSQLWarning warning
+                    && warning.getServerErrorMessage() != null
+                    && "SyncRepWaitForLSN"
+                            .equals(warning.getServerErrorMessage().getRoutine());
+        }
     }
 
     /**

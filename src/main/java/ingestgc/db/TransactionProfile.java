@@ -69,7 +69,8 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
 
     /** Values are written as text and read from it in one way, so that a copy of a job means the same in every session. */
     private static final String ALWAYS = "max_parallel_workers_per_gather=0,jit=off,extra_float_digits=3,"
-            + "intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,quote_all_identifiers=off";
+            + "intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,quote_all_identifiers=off,"
+            + "client_min_messages=warning";
 
     public Duration statementTimeout() {
         return Duration.ofMillis(statementMillis);

@@ -3,21 +3,19 @@ package ingestgc.dispatch;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toSet;
 import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
 import ingestgc.hold.Pause;
-import ingestgc.outbox.Attempt;
 import ingestgc.outbox.Claim;
 import ingestgc.outbox.Claims;
-import ingestgc.outbox.Claims.Request;
 import ingestgc.outbox.DeliveryState;
 import ingestgc.outbox.DueEndpoints;
 import ingestgc.outbox.DueEndpoints.Found;
-import ingestgc.outbox.DueEndpoints.Turn;
-import ingestgc.outbox.Endpoints;
-import ingestgc.outbox.Endpoints.Endpoint;
+import ingestgc.outbox.EndpointState;
+import ingestgc.outbox.MemoryBudget;
 import ingestgc.outbox.Outbox;
 import ingestgc.outbox.Settlement;
 import ingestgc.outbox.Settlements;
@@ -27,24 +25,22 @@ import ingestgc.rule.Scope;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.SchemaState;
+import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import ingestgc.time.Durations;
 import ingestgc.time.Interval;
+import ingestgc.time.TokenBucket;
 import java.time.Duration;
-import java.time.Instant;
-import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import org.jooq.Condition;
 
 /**
- * Sends the outbox in rounds. An endpoint's round claims a few deliveries and commits, sends them together, and settles
- * them. The endpoint then goes to the back of the queue. One thread talks to the database, and serves all rounds that start
- * or end at the same time in one transaction. No transaction is open during a request.
+ * Sends the outbox. An endpoint that has room and something due is sent it, without waiting for any other request. Each answer
+ * is stored when it arrives, and the endpoint then goes to the back of the queue for the room that this frees. One thread talks
+ * to the database, and serves whatever is ready at the same moment in one transaction. No transaction is open during a request.
  */
 public final class Dispatcher implements AutoCloseable {
     /** How long the requests that are out may go on after a signal. */
@@ -57,18 +53,18 @@ public final class Dispatcher implements AutoCloseable {
     private static final Duration REVIEW_INTERVAL = Duration.ofHours(1);
 
     private final WebhookSettings settings;
-    private final Rounds rounds;
+    private final Requests requests;
     private final DeliveryLog log;
-
-    /** The endpoints that wait for their turn, each with its {@link Turn#dueFrom}. */
-    private final Map<String, Instant> queue = new LinkedHashMap<>();
-
+    private final Turns turns = new Turns();
     private Scope scope = Scope.ALL;
+
+    /** Until then, a rate-limited endpoint that has been accepting our requests is waiting. */
+    private Deadline rateLimited = new Deadline(Duration.ZERO, new Cancellation());
 
     public Dispatcher(WebhookSettings settings, DeliveryLog log) {
         this.log = log;
         this.settings = settings;
-        this.rounds = new Rounds(settings);
+        this.requests = new Requests(settings);
     }
 
     /** From now on it sends only these customers' webhooks. */
@@ -80,12 +76,13 @@ public final class Dispatcher implements AutoCloseable {
         return settings;
     }
 
-    /** Sends until nothing is due within {@code linger}, or the deadline is over. */
+    /** Sends until nothing is due within {@code linger}, or the deadline is over. Unless that is zero, it also waits out a rate limit. */
     public void deliver(Database db, Deadline deadline, Duration linger) {
-        // The last rounds need time to be sent and settled.
+        // The last requests need time to be answered and settled.
         Duration reserve = Durations.min(SHUTDOWN_WAIT, deadline.remaining().dividedBy(4));
         dispatch(
-                new DueEndpoints(db, scope, trueCondition()),
+                db,
+                trueCondition(),
                 deadline.within(deadline.remaining().minus(reserve)),
                 reserve,
                 Optional.of(linger));
@@ -93,17 +90,18 @@ public final class Dispatcher implements AutoCloseable {
 
     /** Sends whatever falls due, until it is cancelled or the condition is false. No delivery is claimed after that. */
     public void serve(Database db, Deadline untilCancelled, Condition settingsAreCurrent) {
-        dispatch(new DueEndpoints(db, scope, settingsAreCurrent), untilCancelled, SHUTDOWN_WAIT, Optional.empty());
+        dispatch(db, settingsAreCurrent, untilCancelled, SHUTDOWN_WAIT, Optional.empty());
     }
 
-    private void dispatch(DueEndpoints due, Deadline deadline, Duration reserve, Optional<Duration> linger) {
+    private void dispatch(
+            Database db, Condition settingsAreCurrent, Deadline deadline, Duration reserve, Optional<Duration> linger) {
         if (!settings.enabled()) {
             return;
         }
-        Database db = due.db();
         try {
-            loop(due, deadline, linger);
-            settle(db, rounds.finishWithin(deadline.isCancelled() ? SHUTDOWN_WAIT : reserve));
+            loop(new DueEndpoints(db, scope, settingsAreCurrent), deadline, linger);
+            requests.finishWithin(deadline.isCancelled() ? SHUTDOWN_WAIT : reserve);
+            settleEnded(db, deadline);
         } finally {
             log.flush();
         }
@@ -117,26 +115,23 @@ public final class Dispatcher implements AutoCloseable {
         Deadline nextPoll = deadline.within(Duration.ZERO);
         boolean workedSincePoll = false;
         while (!deadline.isOver()) {
-            // 1. Settle the rounds that have ended.
-            List<Round> ended = rounds.ended();
-            settle(
-                    db,
-                    ended.stream().flatMap(round -> round.attempts().stream()).toList());
-            rounds.remove(ended);
-            ended.forEach(round -> enqueue(round.nextTurn()));
+            // 1. Store the answers that have come.
+            settleEnded(db, deadline);
             if (housekeeping.isDue()) {
                 housekeep(db, unusable, deadline);
                 housekeeping.restart();
             }
 
             // 2. Look for endpoints that have something due: now and then, and as soon as the work has run out.
+            Duration patience =
+                    Durations.min(linger.map(this::extendedForRateLimit).orElse(POLL_INTERVAL), deadline.remaining());
             Duration nothingDueFor = Duration.ZERO;
-            if (queue.size() < Endpoints.PAGE && (nextPoll.isOver() || (workedSincePoll && isIdle()))) {
-                Found found = due.poll();
-                if (found.outdated() && rounds.count() == 0) {
+            if (turns.isReadyForPoll() && (nextPoll.isOver() || (workedSincePoll && isIdle()))) {
+                Found found = due.poll(Durations.max(patience, POLL_INTERVAL));
+                if (found.outdated() && requests.isEmpty()) {
                     return;
                 }
-                found.turns().forEach(this::enqueue);
+                turns.addPolled(found.endpoints());
                 nextPoll = deadline.within(Durations.min(POLL_INTERVAL, found.nextDue()));
                 workedSincePoll = false;
                 if (isIdle()) {
@@ -144,12 +139,12 @@ public final class Dispatcher implements AutoCloseable {
                     log.clearHandoverFailure();
                 }
             }
-            if (rounds.count() == 0 && log.handoverFailure().isPresent()) {
+            if (requests.isEmpty() && log.handoverFailure().isPresent()) {
                 // While hand-overs fail, nothing can be sent before their backoff is over, whatever is due.
-                nothingDueFor = rounds.sender().rateLimit().timeUntilAvailable(1);
+                nothingDueFor = requests.sender().rateLimit().timeUntilAvailable(1);
             }
-            boolean finished = linger.isPresent()
-                    && nothingDueFor.compareTo(Durations.min(linger.get(), deadline.remaining())) > 0;
+
+            boolean finished = linger.isPresent() && nothingDueFor.compareTo(patience) > 0;
             // An endpoint with nothing due never gets a turn, so only this notices that it was deleted or disabled.
             if ((linger.isPresent() ? finished : review.isDue()) && !Pause.isOn(db)) {
                 unusable.review(DeliveryState.PENDING);
@@ -158,73 +153,87 @@ public final class Dispatcher implements AutoCloseable {
                 return;
             }
 
-            // 3. Give the next endpoints their rounds, or else wait.
-            if (queue.isEmpty()) {
-                rounds.await(nextPoll.remaining());
-            } else if (rounds.room() > 0) {
-                workedSincePoll |= startRounds(due, unusable);
-            } else {
-                rounds.awaitRoom(POLL_INTERVAL);
+            // 3. Claim and send for the endpoints that have room, or else wait.
+            Map<String, Integer> room = nextTurns();
+            if (!room.isEmpty()) {
+                workedSincePoll |= claimAndSend(due, room, unusable);
+            } else if (!(workedSincePoll && isIdle())) {
+                requests.await(Durations.min(
+                        turns.isReadyForPoll() ? nextPoll.remaining() : POLL_INTERVAL, untilRateAllows()));
             }
         }
     }
 
     private boolean isIdle() {
-        return queue.isEmpty() && rounds.count() == 0;
+        return turns.size() == 0 && requests.isEmpty();
     }
 
-    private void enqueue(Turn turn) {
-        if (!rounds.has(turn.endpoint())) {
-            queue.put(turn.endpoint(), turn.dueFrom());
-        }
+    private Duration extendedForRateLimit(Duration linger) {
+        return linger.isZero() || rateLimited.isOver()
+                ? linger
+                : Durations.max(linger, EndpointState.RATE_LIMIT_WINDOW);
     }
 
-    /** Returns whether any delivery was claimed, parked or cancelled. An endpoint that gets no round leaves the queue. */
-    private boolean startRounds(DueEndpoints due, UnusableEndpoints unusable) {
-        int room = rounds.room();
-        int requestsOut = rounds.claims().size();
-        int sharing = rounds.count() + queue.size();
-        boolean worked = false;
-        List<Request> requests = new ArrayList<>();
-        Map<String, Duration> spacing = new HashMap<>();
-        for (Endpoint endpoint :
-                Endpoints.read(due.db(), queue.keySet().stream().limit(room).toList())) {
-            if (endpoint.unusableReason() != null) {
-                queue.remove(endpoint.id());
-                unusable.cancelOrPark(endpoint);
-                worked = true;
-            } else if (room > 0) {
-                int size =
-                        Math.min(room, Math.min(endpoint.state().roundSize(), Rounds.fairSize(requestsOut, sharing)));
-                requests.add(new Request(endpoint, size, Objects.requireNonNull(queue.remove(endpoint.id()))));
-                spacing.put(endpoint.id(), endpoint.state().spacing());
-                room -= size;
-                requestsOut += size;
-            }
-        }
-        if (requests.isEmpty()) {
-            return worked;
-        }
-
-        Claims.Taken taken = Claims.take(due, requests, rounds.claims(), settings);
-        for (Claim parked : taken.parked()) {
-            log.add(parked.endpoint(), DeliveryState.PARKED, parked.parkReason(), 1);
-        }
-        taken.claimed().stream()
-                .collect(groupingBy(Claim::endpoint))
-                .forEach((endpoint, claims) ->
-                        rounds.start(endpoint, claims, taken.askedAt(), spacing.getOrDefault(endpoint, Duration.ZERO)));
-        return worked || !taken.claimed().isEmpty() || !taken.parked().isEmpty();
-    }
-
-    private void settle(Database db, List<Attempt> attempts) {
-        if (!attempts.isEmpty()) {
+    private void settleEnded(Database db, Deadline deadline) {
+        requests.settleEnded(attempts -> {
             List<Settlement> settlements = attempts.stream()
                     .map(attempt -> Settlement.of(attempt, settings))
                     .toList();
-            Settlements.store(db, settlements, settings);
+            Duration worthWaiting = Settlements.store(db, settlements, settings);
+            rateLimited = deadline.within(Durations.max(worthWaiting, rateLimited.remaining()));
             log.add(settlements);
+            attempts.forEach(attempt -> turns.add(attempt.claim().endpoint()));
+        });
+    }
+
+    private Map<String, Integer> nextTurns() {
+        if (turns.size() == 0) {
+            return Map.of();
         }
+        List<Claim> out = requests.claims();
+        // Hand-overs all go to the task API, which has a rate limit in place of a limit for each endpoint.
+        int mostPerEndpoint =
+                settings.handover().isPresent() ? Room.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
+        return turns.next(
+                new Room(
+                        out,
+                        turns,
+                        mostPerEndpoint,
+                        requests.sender().rateLimit().available()),
+                new MemoryBudget(out).hasRoom());
+    }
+
+    /** If only the sender's rate limit holds the queue up, the time until it does not. */
+    private Duration untilRateAllows() {
+        return turns.canBeServed() && requests.claims().size() < Room.MAX_REQUESTS
+                ? requests.sender().rateLimit().timeUntilAvailable(1)
+                : POLL_INTERVAL;
+    }
+
+    /** Returns whether any delivery was claimed, parked or cancelled. */
+    private boolean claimAndSend(DueEndpoints due, Map<String, Integer> room, UnusableEndpoints unusable) {
+        // The tokens are taken first, so that the time of the claim does not add to the time between two requests.
+        TokenBucket rateLimit = requests.sender().rateLimit();
+        int tokens = room.values().stream().mapToInt(Integer::intValue).sum();
+        rateLimit.take(tokens);
+        Claims.Taken taken = new Claims(due, settings, room, requests.claims()).take();
+        rateLimit.giveBack(tokens - taken.claimed().size());
+
+        Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
+        claimed.values().forEach(claims -> requests.start(claims, taken.askedAt()));
+        Set<String> sending = requests.claims().stream().map(Claim::endpoint).collect(toSet());
+        room.forEach((endpoint, count) -> turns.served(
+                endpoint,
+                taken.lackingMemory().contains(endpoint) && !sending.contains(endpoint),
+                claimed.getOrDefault(endpoint, List.of()).size() == count));
+        for (Claims.Unsendable one : taken.unsendable()) {
+            log.add(one.endpoint(), one.state(), one.reason(), 1);
+            turns.add(one.endpoint());
+        }
+        taken.unusable().forEach(unusable::cancelOrPark);
+        return !(claimed.isEmpty()
+                && taken.unsendable().isEmpty()
+                && taken.unusable().isEmpty());
     }
 
     private void housekeep(Database db, UnusableEndpoints unusable, Deadline deadline) {
@@ -247,6 +256,6 @@ public final class Dispatcher implements AutoCloseable {
 
     @Override
     public void close() {
-        rounds.close();
+        requests.close();
     }
 }

@@ -1,4 +1,4 @@
-/** Takes deliveries from the outbox to the senders, in rounds. */
+/** Takes deliveries from the outbox to the senders, and stores each answer. */
 @NullMarked
 package ingestgc.dispatch;
 

@@ -11,6 +11,7 @@ import ingestgc.db.Database;
 import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
+import ingestgc.outbox.CancelCause;
 import ingestgc.rule.Scope;
 import java.time.Duration;
 import java.util.List;
@@ -46,7 +47,7 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
             return find.list(tx, String.class);
         });
         Chunks.each(gone.stream(), 1_000, namespaces -> {
-            Erasure erasure = new Erasure(db, beginStep, Scope.ALL, "its namespace was deleted", false);
+            Erasure erasure = new Erasure(db, beginStep, Scope.ALL, CancelCause.NAMESPACE_DELETED, false);
             erasure.erase(erasure.jobsOf(namespaces));
             Sql.of(update(KNOWN_OWNER)
                             .set(KNOWN_OWNER.ERASED, true)

@@ -13,6 +13,7 @@ import ingestgc.db.KeysetPager;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
+import ingestgc.outbox.CancelCause;
 import ingestgc.outbox.Outbox;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
@@ -63,7 +64,7 @@ final class Erasure {
     private final Database db;
     private final Consumer<SqlExecutor> beginStep;
     private final Scope scope;
-    private final String reason;
+    private final CancelCause cause;
     private final boolean dryRun;
 
     /** The namespaces in which a hold has preserved something. */
@@ -76,13 +77,13 @@ final class Erasure {
      * Nothing is erased yet.
      *
      * @param beginStep takes the lock that {@code hold} waits for, and throws if the work is to stop
-     * @param reason for the deliveries that it cancels
+     * @param cause for the deliveries that it cancels
      */
-    Erasure(Database db, Consumer<SqlExecutor> beginStep, Scope scope, String reason, boolean dryRun) {
+    Erasure(Database db, Consumer<SqlExecutor> beginStep, Scope scope, CancelCause cause, boolean dryRun) {
         this.db = db;
         this.beginStep = beginStep;
         this.scope = scope;
-        this.reason = reason;
+        this.cause = cause;
         this.dryRun = dryRun;
     }
 
@@ -149,7 +150,7 @@ final class Erasure {
                             .setNull(COLLECTED.EXTERNAL_ID)
                             .where(Sql.among(COLLECTED.JOB_ID, unheld)))
                     .then(Rejections.forget(unheld))
-                    .then(Outbox.withdraw(unheld, reason))
+                    .then(Outbox.withdraw(unheld, cause))
                     .run(tx);
         }
         return stored;

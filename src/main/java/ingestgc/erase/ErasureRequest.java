@@ -11,7 +11,8 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Pause;
 import ingestgc.host.IdKind;
-import ingestgc.outbox.Claims;
+import ingestgc.outbox.CancelCause;
+import ingestgc.outbox.StandingClaims;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
@@ -23,13 +24,11 @@ import java.util.TreeSet;
 /** {@code erase}: erases at once what we store of some jobs, namespaces or organizations. */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
-    private static final String REASON = "it was erased";
-
     /** The number of jobs whose records were erased, and of those that a hold preserved. */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 
     public Erased run(boolean dryRun, Deadline deadline) {
-        Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, REASON, dryRun);
+        Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, CancelCause.ERASED, dryRun);
         // Named jobs, and those that the server would not delete, are erased first and counted once.
         Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
         List<String> namespaces = namespaces();
@@ -42,7 +41,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         if (!dryRun) {
             // The rejection of a job that is gone has no owner, so all of those are dropped.
             Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
-            Claims.awaitCancelled(db, REASON, deadline);
+            StandingClaims.awaitCancelled(db, CancelCause.ERASED, deadline);
         }
         return new Erased(dryRun, erasure.erased, erasure.preserved);
     }

@@ -105,7 +105,8 @@ public final class Metrics {
                         RunStore.lastEnded(RunStore.recent(db, 2, true)),
                         RunStore.lastSuccess(db),
                         new Protection(Pause.isOn(db), Holds.countByKind(db), Expiry.overdueSeconds(db)));
-                WebhookBacklog.count(sql -> pool.transaction(COUNTING, tx -> tx.execute(sql)))
+                WebhookBacklog.count(sql ->
+                                pool.transaction(COUNTING, tx -> tx.andCommit().execute(sql)))
                         .ifPresent(this::update);
             }
         } catch (DatabaseException e) {

@@ -19,7 +19,9 @@ import ingestgc.time.Durations;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import org.jooq.Condition;
@@ -28,11 +30,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * Finds the endpoints that have something to send. A pending delivery is marked {@code ready} once it is due, and a poll looks
  * only at those, so the endpoints that wait for a retry cost nothing. A poll for some customers looks at just their endpoints.
- *
- * @param scope with its ids resolved
- * @param settingsAreCurrent once this is false, nothing is found or claimed
  */
-public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurrent) {
+public final class DueEndpoints {
     private static final int MARKED_AT_ONCE = 5_000;
 
     /** The next page of the endpoints of the scope's organizations. */
@@ -43,28 +42,63 @@ public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurren
             """;
 
     private static final String FIRST_DUE = """
-            select page.id as endpoint, due_at as due_from,
-                   ceil(extract(epoch from greatest(due_at, (select wait_until from ingest_gc.endpoint where id = page.id)) - now()) * 1000) as due_in_millis
+            select page.id as endpoint, least(due_at, now()) as position,
+                   case when due_at is not null then ceil(1000 * extract(epoch from
+                       greatest(due_at, (select {availableAt} from ingest_gc.endpoint e where id = page.id)) - now()))
+                   end as due_in_millis
             from ({page}) page left join lateral (
-                select due_at from ingest_gc.delivery where state = 'pending' and endpoint_id = page.id and {deliveryFilter}
+                select due_at from ingest_gc.delivery
+                where state = 'pending' and endpoint_id = page.id and {inScope} and due_at between
+                    coalesce(({positions}::jsonb ->> page.id)::timestamptz, '-infinity') and now() + {horizon}
                 order by due_at limit 1) first on true
             """;
 
-    /**
-     * An endpoint's place in the queue.
-     *
-     * @param dueFrom its next claim starts at the deliveries that fell due at this time, and so skips the index entries that
-     *     the earlier ones have left behind
-     */
-    public record Turn(String endpoint, Instant dueFrom) {}
-
     /** The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed. */
-    public record Found(List<Turn> turns, Duration nextDue, boolean outdated) {}
+    public record Found(List<String> endpoints, Duration nextDue, boolean outdated) {}
 
-    private record FirstDue(String endpoint, @Nullable Instant dueFrom, long dueInMillis) {}
+    private record FirstDue(
+            String endpoint, Instant position, @Nullable Long dueInMillis) {}
+
+    private final Database db;
+    private final Scope scope;
+    private final Condition settingsAreCurrent;
+
+    /**
+     * For each endpoint, the due time at which the next read of its deliveries starts. That skips the index entries which
+     * earlier claims have left behind, and the deliveries that are outside the scope.
+     */
+    private final Map<String, Instant> positions = new HashMap<>();
+
+    /**
+     * Nothing is read yet.
+     *
+     * @param scope with its ids resolved
+     * @param settingsAreCurrent once this is false, nothing is found or claimed
+     */
+    public DueEndpoints(Database db, Scope scope, Condition settingsAreCurrent) {
+        this.db = db;
+        this.scope = scope;
+        this.settingsAreCurrent = settingsAreCurrent;
+    }
+
+    public Database db() {
+        return db;
+    }
+
+    Condition settingsAreCurrent() {
+        return settingsAreCurrent;
+    }
+
+    Instant position(String endpoint) {
+        return positions.getOrDefault(endpoint, Instant.EPOCH);
+    }
+
+    void advance(Map<String, Instant> reached) {
+        positions.putAll(reached);
+    }
 
     /** Over {@code ingest_gc.delivery}: its event is in the scope. */
-    public Condition deliveryFilter() {
+    Condition deliveryFilter() {
         return isNarrowed()
                 ? condition(
                         "exists (select from ingest_gc.event e where e.id = event_id and {0} offset 0)",
@@ -73,7 +107,7 @@ public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurren
     }
 
     /** A namespace's deliveries may be behind very many of its sibling's at one endpoint, so that gets more time. */
-    public TransactionProfile profile() {
+    TransactionProfile profile() {
         return isNarrowed() ? LONG_INDEXED : BRIEF;
     }
 
@@ -81,13 +115,14 @@ public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurren
         return !scope.equals(Scope.ALL);
     }
 
-    /** During a pause it finds nothing. */
-    public Found poll() {
+    /** During a pause it finds nothing. It need not notice a delivery that falls due after the horizon. */
+    public Found poll(Duration horizon) {
         record Outlook(
                 boolean paused, boolean outdated, @Nullable Long retryInMillis) {}
         Sql outlook = Sql.of("""
-                select {paused} as paused, not {current} as outdated, (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
-                                            where state = 'pending' and not ready and {everyone} order by due_at limit 1) as retry_in_millis""")
+                select {paused} as paused, not {current} as outdated,
+                       (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
+                        where state = 'pending' and not ready and {everyone} order by due_at limit 1) as retry_in_millis""")
                 .with("paused", Pause.IS_ON)
                 .with("current", settingsAreCurrent)
                 .with("everyone", !isNarrowed());
@@ -99,19 +134,25 @@ public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurren
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));
         }
 
-        List<Turn> turns = new ArrayList<>();
+        // A batch can commit deliveries behind a position. Only a narrowed poll cannot afford to look there again.
+        if (!isNarrowed()) {
+            positions.clear();
+        }
+        List<String> endpoints = new ArrayList<>();
         long nextDue = Objects.requireNonNullElse(next.retryInMillis(), Durations.LONGEST.toMillis());
-        for (FirstDue first : KeysetPager.rows(Endpoints.PAGE, this::page).toList()) {
-            if (first.dueFrom() != null && first.dueInMillis() <= 0) {
-                turns.add(new Turn(first.endpoint(), first.dueFrom()));
-            } else if (first.dueFrom() != null) {
+        for (FirstDue first : KeysetPager.<FirstDue>rows(Endpoints.PAGE, last -> page(last, horizon))
+                .toList()) {
+            positions.put(first.endpoint(), first.position());
+            if (first.dueInMillis() != null && first.dueInMillis() <= 0) {
+                endpoints.add(first.endpoint());
+            } else if (first.dueInMillis() != null) {
                 nextDue = Math.min(nextDue, first.dueInMillis());
             }
         }
-        return new Found(turns, Duration.ofMillis(Math.max(0, nextDue)), false);
+        return new Found(endpoints, Duration.ofMillis(Math.max(0, nextDue)), false);
     }
 
-    private List<FirstDue> page(Optional<FirstDue> last) {
+    private List<FirstDue> page(Optional<FirstDue> last, Duration horizon) {
         String after = last.map(FirstDue::endpoint).orElse("");
         Sql page = isNarrowed()
                 ? Sql.of(OF_SCOPE)
@@ -119,9 +160,15 @@ public record DueEndpoints(Database db, Scope scope, Condition settingsAreCurren
                         .with("scope", scope.rowsOf(KNOWN_OWNER))
                         .with("page", Endpoints.PAGE)
                 : Endpoints.idsWith(condition(DELIVERY.READY), after);
+        Sql known = Sql.of("(select jsonb_object({endpoints}, {times}))")
+                .with("endpoints", positions.keySet())
+                .with("times", positions.values(), Instant::toString);
         return Sql.of(FIRST_DUE)
                 .with("page", page)
-                .with("deliveryFilter", deliveryFilter())
+                .with("availableAt", Endpoints.AVAILABLE_AT)
+                .with("positions", known)
+                .with("horizon", horizon)
+                .with("inScope", deliveryFilter())
                 .list(db.under(profile()), FirstDue.class);
     }
 }

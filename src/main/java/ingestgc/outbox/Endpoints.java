@@ -3,6 +3,7 @@ package ingestgc.outbox;
 import static ingestgc.db.Tables.ENDPOINT;
 import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.inline;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Sql;
@@ -11,7 +12,6 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
@@ -21,12 +21,32 @@ public final class Endpoints {
     /** So many endpoints are looked at in one statement. */
     public static final int PAGE = 1_000;
 
-    /** It has a reason if its deliveries must be parked or cancelled. */
+    /**
+     * Over {@code ingest_gc.endpoint e}: the time before which nothing is claimed for it. While its circuit breaker is open, that is
+     * also until the claim of a probe has ended.
+     */
+    static final Sql AVAILABLE_AT = Sql.of("""
+            greatest(e.wait_until, case when e.failures >= {toOpen} then (
+                select max(due_at) from ingest_gc.delivery
+                where state = 'pending' and endpoint_id = e.id and due_at > now() and (claim is not null) is true) end)""").with("toOpen", inline(EndpointState.FAILURES_TO_OPEN));
+
+    /**
+     * One endpoint, as it was at {@code readAt} by the database's clock.
+     *
+     * @param waits whether nothing may be claimed for it yet
+     * @param unusableReason why its deliveries must be parked or cancelled, if they must
+     */
     public record Endpoint(
             String id,
             EndpointState state,
+            Instant readAt,
+            boolean waits,
             boolean deleted,
-            @Nullable String unusableReason) {}
+            @Nullable String unusableReason) {
+        Endpoint with(EndpointState next) {
+            return new Endpoint(id, next, readAt, waits, deleted, unusableReason);
+        }
+    }
 
     private Endpoints() {}
 
@@ -46,7 +66,8 @@ public final class Endpoints {
     /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
     public static List<Endpoint> read(SqlExecutor db, Collection<String> ids) {
         Sql read = Sql.of("""
-                select looked_at.id, e.failures, e.failing_since, e.wait_until, e.given_up, e.reason, e.rate, w.enabled is null as deleted,
+                select looked_at.id, e.failures, e.failing_since, e.wait_until, e.given_up, e.reason, e.rate, now(),
+                       ({availableAt} > now()) is true as waits, w.enabled is null as deleted,
                        case when w.enabled is null then {deleted}
                             when w."disabledAt" is not null then 'the endpoint is disabled'
                             when not w.enabled then 'the organization has webhooks disabled'
@@ -57,18 +78,40 @@ public final class Endpoints {
                     select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
                     from public."Webhook" where id = looked_at.id offset 0) w on true
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
-                """).with("ids", ids).with("deleted", UnusableEndpoints.DELETED);
+                """)
+                .with("ids", ids)
+                .with("availableAt", AVAILABLE_AT)
+                .with("deleted", CancelCause.ENDPOINT_DELETED.sentence);
         return db.execute(read)
                 .rows()
                 .map(row -> new Endpoint(
                         row.get("id", String.class),
                         state(row),
+                        row.get("now", Instant.class),
+                        row.get("waits", boolean.class),
                         row.get("deleted", boolean.class),
                         row.get("unusable_reason", String.class)));
     }
 
+    /** Locks the rows of those that have one, in an order that cannot deadlock. */
+    static Sql lock(Collection<String> ids) {
+        return Sql.of("select 1 from ingest_gc.endpoint where id = any({ids}) order by id for update")
+                .with("ids", ids);
+    }
+
+    /** The states of those that have a row, and the healthy state for the others. It reads nothing of Agentset's. */
+    static List<Endpoint> lockStates(SqlExecutor tx, Collection<String> ids) {
+        Sql read = Sql.of("""
+                select asked, now(), e.* from unnest({ids}) asked
+                left join lateral (select * from ingest_gc.endpoint where id = asked offset 0) e on true""").with("ids", ids);
+        return tx.execute(lock(ids).then(read))
+                .rows()
+                .map(row -> new Endpoint(
+                        row.get("asked", String.class), state(row), row.get("now", Instant.class), false, false, null));
+    }
+
     /** From a row that has the columns of {@code ingest_gc.endpoint}, which are null if it has no row there. */
-    static EndpointState state(org.jooq.Record row) {
+    private static EndpointState state(org.jooq.Record row) {
         return row.get("failures") == null
                 ? EndpointState.HEALTHY
                 : new EndpointState(
@@ -80,7 +123,10 @@ public final class Endpoints {
                         row.get("rate", double.class));
     }
 
-    static Sql store(Map<String, EndpointState> states, Instant now) {
+    static void store(SqlExecutor tx, List<Endpoint> endpoints) {
+        if (endpoints.isEmpty()) {
+            return;
+        }
         record Row(
                 String id,
                 boolean healthy,
@@ -91,16 +137,19 @@ public final class Endpoints {
                 String reason,
                 double rate) {}
         List<Row> rows = new ArrayList<>();
-        states.forEach((id, state) -> rows.add(new Row(
-                id,
-                state.isHealthyAt(now),
-                state.failures(),
-                state.failingSince(),
-                state.waitUntil(),
-                state.givenUp(),
-                state.reason(),
-                state.rate())));
-        return Sql.of("""
+        for (Endpoint endpoint : endpoints) {
+            EndpointState state = endpoint.state();
+            rows.add(new Row(
+                    endpoint.id(),
+                    state.isHealthyAt(endpoint.readAt()),
+                    state.failures(),
+                    state.failingSince(),
+                    state.waitUntil(),
+                    state.givenUp(),
+                    state.reason(),
+                    state.rate()));
+        }
+        Sql.of("""
                 with given as {rows},
                 healthy as (delete from ingest_gc.endpoint where id = any(array(select id from given where healthy)))
                 insert into ingest_gc.endpoint (id, failures, failing_since, wait_until, given_up, reason, rate)
@@ -108,7 +157,7 @@ public final class Endpoints {
                 from given where not healthy
                 on conflict (id) do update set (failures, failing_since, wait_until, given_up, reason, rate) = (
                     excluded.failures, excluded.failing_since, excluded.wait_until, excluded.given_up, excluded.reason, excluded.rate)
-                """).with("rows", Sql.table(Row.class, rows));
+                """).with("rows", Sql.table(Row.class, rows)).run(tx);
     }
 
     /** Closes its circuit breaker, and forgets its failures and its limit. */

@@ -43,10 +43,10 @@ public final class Outbox {
 
     /**
      * Cancels for good the unsent webhooks of the jobs in this array, and erases their bodies unless a hold covers them. Where
-     * a body stays, the sent ones get the reason too, since {@link #replay} leaves out those that have one. The first
+     * a body stays, the sent ones get the cause too, since {@link #replay} leaves out those that have one. The first
      * statement waits for a replay that is in progress, so the others see what that made pending.
      */
-    public static Sql withdraw(Object jobs, String reason) {
+    public static Sql withdraw(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
                         "event_id = any(array(select id from ingest_gc.event where job_id = any({jobs}) and {which}))")
                 .with("jobs", jobs);
@@ -54,9 +54,9 @@ public final class Outbox {
                 .with("held", ON_HOLD.row("e"))
                 .with("jobs", jobs)
                 .then(DeliveryState.CANCELLED.enter(
-                        theirs.with("which", trueCondition()).asCondition(), Map.of(DELIVERY.REASON, reason)))
+                        theirs.with("which", trueCondition()).asCondition(), cause.columns()))
                 .then(update(DELIVERY)
-                        .set(DELIVERY.REASON, reason)
+                        .set(cause.columns())
                         .where(
                                 theirs.with("which", Sql.of("(body is not null) is true"))
                                         .asCondition(),
@@ -135,13 +135,13 @@ public final class Outbox {
 
     /**
      * Makes an endpoint's delivered webhooks due again, unless their jobs were restored or erased, in which case they have
-     * a reason or lack a body.
+     * a cause or lack a body.
      */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Condition chosen = DSL.and(
                 DELIVERY.ENDPOINT_ID.eq(endpoint),
                 DeliveryState.isAnyOf(DeliveryState.DELIVERED, DeliveryState.HANDED_OVER),
-                DELIVERY.REASON.isNull(),
+                DELIVERY.CAUSE.isNull(),
                 DELIVERY.FINISHED_AT.ge(since),
                 exists(selectOne()
                         .from(EVENT)

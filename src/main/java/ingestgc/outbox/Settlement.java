@@ -46,17 +46,24 @@ public record Settlement(
         } else if (outcome instanceof Failed failed) {
             Duration wait =
                     Durations.max(settings.backoff().after(claim.attemptsUsed()), settings.capped(failed.retryAfter()));
-            return new Settlement(attempt, "failed", failed.status(), afterFailure, failed.reason(), wait, false);
+            return new Settlement(
+                    attempt,
+                    failed.connected() ? "failed" : "unreachable",
+                    failed.status(),
+                    afterFailure,
+                    failed.reason(),
+                    wait,
+                    false);
         } else if (outcome instanceof Throttled throttled) {
             // A probe goes to an endpoint that has stopped accepting anything, so that attempt counts.
             return new Settlement(
                     attempt,
                     "failed",
                     throttled.status(),
-                    claim.probe() ? afterFailure : DeliveryState.PENDING,
+                    claim.isProbe() ? afterFailure : DeliveryState.PENDING,
                     "HTTP " + throttled.status(),
                     Durations.max(SHORTEST_THROTTLE, settings.capped(throttled.retryAfter())),
-                    !claim.probe());
+                    !claim.isProbe());
         } else if (outcome instanceof Deferred deferred) {
             return new Settlement(attempt, "", 0, DeliveryState.PENDING, deferred.reason(), none, true);
         } else if (outcome instanceof Outcome.NotStarted) {

@@ -5,22 +5,20 @@ import static java.util.stream.Collectors.groupingBy;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
-import ingestgc.db.SqlExecutor;
+import ingestgc.outbox.Endpoints.Endpoint;
 import ingestgc.sender.Outcome;
+import ingestgc.time.Durations;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.TreeMap;
 import java.util.UUID;
 
 /** Stores the attempts that have ended, and what they say of their endpoints, in one transaction. */
 public final class Settlements {
     /**
      * A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that
-     * reason, which bars a replay.
+     * cause, which bars a replay.
      */
     private static final String STORE_SUCCESSES = """
             with settled as (
@@ -28,7 +26,7 @@ public final class Settlements {
                 from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*)
             update ingest_gc.delivery d
             set state = s.state, claim = nullif(d.claim, s.token), ready = false, finished_at = now(), task_run = nullif(s.run, ''),
-                reason = case when d.state in ('cancelled', 'delivered', 'handed-over') then nullif(d.reason, {deleted}) end
+                cause = nullif(d.cause, {deleted}), reason = case when d.cause <> {deleted} then d.reason end
             from settled s where d.id = s.id
             """;
 
@@ -71,7 +69,7 @@ public final class Settlements {
             return new Row(
                     index,
                     claim.delivery(),
-                    claim.attempt(),
+                    claim.message().attempt(),
                     claim.token(),
                     one.attempt().took().toMillis(),
                     one.outcome(),
@@ -86,7 +84,8 @@ public final class Settlements {
 
     private Settlements() {}
 
-    public static void store(Database db, List<Settlement> all, WebhookSettings settings) {
+    /** Returns how long it is until the last of the rate-limited endpoints that are worth waiting for takes requests again. */
+    public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();
         List<Row> successes = new ArrayList<>();
         List<Row> failures = new ArrayList<>();
@@ -95,7 +94,7 @@ public final class Settlements {
             (one.undoesClaim() ? undone : one.attempt().outcome().isSuccess() ? successes : failures)
                     .add(Row.of(i, one));
         }
-        db.transaction(BRIEF, tx -> {
+        return db.transaction(BRIEF, tx -> {
             List<Integer> counted =
                     new ArrayList<>(successes.stream().map(Row::index).toList());
             if (!undone.isEmpty()) {
@@ -108,40 +107,29 @@ public final class Settlements {
             }
             Sql storeSuccesses = Sql.of(STORE_SUCCESSES)
                     .with("successes", Sql.table(Row.class, successes))
-                    .with("deleted", UnusableEndpoints.DELETED);
-            updateEndpoints(
-                    tx,
-                    storeSuccesses,
-                    counted.stream().map(index -> all.get(index).attempt()).toList(),
-                    settings);
-            return true;
-        });
-    }
+                    .with("deleted", CancelCause.ENDPOINT_DELETED);
+            Map<String, List<Attempt>> byEndpoint = counted.stream()
+                    .sorted()
+                    .map(index -> all.get(index).attempt())
+                    .collect(groupingBy(attempt -> attempt.claim().endpoint()));
 
-    /** The first statement shares a round trip with the read, after which a healthy endpoint needs no other. */
-    private static void updateEndpoints(SqlExecutor tx, Sql first, List<Attempt> attempts, WebhookSettings settings) {
-        Map<String, List<Attempt>> rounds =
-                attempts.stream().collect(groupingBy(attempt -> attempt.claim().endpoint()));
-        Sql read = Sql.of("""
-                select asked, now(), e.* from unnest({ids}) asked
-                left join lateral (select * from ingest_gc.endpoint where id = asked for update) e on true""").with("ids", rounds.keySet());
-        Map<String, EndpointState> changed = new TreeMap<>();
-        Instant now = Instant.EPOCH;
-        for (org.jooq.Record row : tx.execute(first.then(read)).rows()) {
-            now = row.get("now", Instant.class);
-            List<Attempt> round = Objects.requireNonNull(rounds.get(row.get("asked", String.class)));
-            EndpointState stored = Endpoints.state(row);
-            // A restricted endpoint was kept from other processes until this round's claims would expire.
-            EndpointState before =
-                    stored.waitUntil().equals(round.get(0).claim().expiresAt()) ? stored.withoutWait() : stored;
-            EndpointState after =
-                    before.after(round.stream().map(Attempt::outcome).toList(), now, settings);
-            if (!stored.equals(EndpointState.HEALTHY) || !after.isHealthyAt(now)) {
-                changed.put(row.get("asked", String.class), after);
+            // The successes share a round trip with the read, after which a healthy endpoint needs no other.
+            List<Endpoint> changed = new ArrayList<>();
+            for (Endpoint before :
+                    Endpoints.lockStates(sql -> tx.execute(storeSuccesses.then(sql)), byEndpoint.keySet())) {
+                EndpointState state = before.state();
+                for (Attempt attempt : byEndpoint.getOrDefault(before.id(), List.of())) {
+                    state = state.after(
+                            attempt.outcome(), attempt.claim().endpointState().rate(), before.readAt(), settings);
+                }
+                if (!before.state().equals(EndpointState.HEALTHY) || !state.isHealthyAt(before.readAt())) {
+                    changed.add(before.with(state));
+                }
             }
-        }
-        if (!changed.isEmpty()) {
-            Endpoints.store(changed, now).run(tx);
-        }
+            Endpoints.store(tx.andCommit(), changed);
+            return changed.stream()
+                    .map(one -> one.state().worthWaitingAt(one.readAt()))
+                    .reduce(Duration.ZERO, Durations::max);
+        });
     }
 }

@@ -37,8 +37,6 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
         void changed(String endpoint, DeliveryState state, String reason, int count);
     }
 
-    static final String DELETED = "the endpoint was deleted";
-
     /**
      * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
      * that the endpoint is back.
@@ -49,7 +47,7 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
     static final Condition REVIVABLE = DSL.and(
             DeliveryState.isAnyOf(DeliveryState.CANCELLED),
             DELIVERY.FINISHED_AT.gt(ServerTime.ago(REVIVAL_WINDOW)),
-            DELIVERY.REASON.eq(DELETED));
+            DELIVERY.CAUSE.eq(CancelCause.ENDPOINT_DELETED.literal()));
 
     /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
     public void cancelOrPark(Endpoint endpoint) {
@@ -64,7 +62,8 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
                             .set(VANISHED.AT, NOW))
                     .run(db);
         }
-        Function<Condition, Sql> change = chosen -> next.enter(chosen, Map.of(DELIVERY.REASON, reason));
+        Function<Condition, Sql> change = chosen -> next.enter(
+                chosen, endpoint.deleted() ? CancelCause.ENDPOINT_DELETED.columns() : Map.of(DELIVERY.REASON, reason));
         if (changeAll(endpoint.id(), unsent, change, count -> listener.changed(endpoint.id(), next, reason, count))) {
             // Later events start with a clean record.
             Endpoints.reset(endpoint.id()).run(db);
@@ -97,8 +96,9 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
                 .then(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
                 .list(db, String.class);
 
-        Function<Condition, Sql> restart =
-                chosen -> DeliveryState.restart(chosen, Map.of(DELIVERY.REASON, DSL.castNull(String.class)));
+        Function<Condition, Sql> restart = chosen -> DeliveryState.restart(
+                chosen,
+                Map.of(DELIVERY.CAUSE, DSL.castNull(String.class), DELIVERY.REASON, DSL.castNull(String.class)));
         for (String id : back) {
             if (changeAll(id, REVIVABLE, restart, count -> {})) {
                 Sql.of(deleteFrom(VANISHED).where(VANISHED.ENDPOINT_ID.eq(id))).run(db);

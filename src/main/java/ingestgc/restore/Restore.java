@@ -15,7 +15,8 @@ import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
-import ingestgc.outbox.Claims;
+import ingestgc.outbox.CancelCause;
+import ingestgc.outbox.StandingClaims;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.restore.CopyCheck.Mismatch;
 import ingestgc.time.Deadline;
@@ -110,7 +111,7 @@ public final class Restore {
                     finishThoseAlreadyBack();
                 });
         if (!request.dryRun()) {
-            Claims.awaitCancelled(db, RestoreTransaction.REASON, deadline);
+            StandingClaims.awaitCancelled(db, CancelCause.RESTORED, deadline);
         }
     }
 

@@ -7,6 +7,7 @@ import ingestgc.hold.Holds;
 import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.JobColumns;
+import ingestgc.outbox.CancelCause;
 import ingestgc.outbox.Outbox;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.rule.Rules;
@@ -22,13 +23,12 @@ import java.util.Optional;
  */
 record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
         implements BatchRunner.Block {
-    static final String REASON = "the job was restored";
 
     /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(jobs));
-        return Outbox.withdraw(present, REASON);
+        return Outbox.withdraw(present, CancelCause.RESTORED);
     }
 
     @Override

@@ -145,7 +145,7 @@ final class Maintenance {
             if (!deadline.isCancelled() && !db.recovery().hasGivenUp()) {
                 SqlExecutor steps = sql -> db.transaction(BRIEF, tx -> {
                     beginStep(tx, name, kind);
-                    return tx.execute(sql);
+                    return tx.andCommit().execute(sql);
                 });
                 work.accept(steps, deadline.half());
             }

@@ -26,7 +26,8 @@ public final class Migrations {
             "007-schedule.sql",
             "008-collected-job.sql",
             "009-outbox.sql",
-            "010-stored-settings.sql");
+            "010-stored-settings.sql",
+            "011-causes.sql");
 
     public static final int LATEST = FILES.size();
 

@@ -9,7 +9,6 @@ import ingestgc.time.TokenBucket;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.concurrent.atomic.AtomicInteger;
 import okhttp3.MediaType;
 import okhttp3.OkHttpClient;
 import okhttp3.Request;
@@ -32,7 +31,10 @@ public final class AgentsetSender implements Sender {
     private final TaskApi api;
     private final OkHttpClient http;
     private final TokenBucket rateLimit;
-    private final AtomicInteger failuresInARow = new AtomicInteger();
+    private int outagesInARow;
+
+    /** When the latest of those was noticed, by {@link System#nanoTime}. A request that was out then is part of the same one. */
+    private long lastOutage = System.nanoTime();
 
     public AgentsetSender(TaskApi api, Duration timeout) {
         this.api = api;
@@ -59,11 +61,15 @@ public final class AgentsetSender implements Sender {
                 .header("Authorization", "Bearer " + api.key())
                 .post(RequestBody.create(body, JSON))
                 .build();
+        long startedAt = System.nanoTime();
+        Outcome outcome;
         try (Response response = http.newCall(request).execute()) {
-            return classify(response);
+            outcome = classify(response);
         } catch (IOException e) {
-            return defer("did not answer (" + e.getClass().getSimpleName() + ")", Duration.ZERO);
+            outcome = defer("did not answer (" + e.getClass().getSimpleName() + ")", Duration.ZERO);
         }
+        backOff(outcome, startedAt);
+        return outcome;
     }
 
     /** The API starts one run for each idempotency key, so it is harmless to repeat a request whose answer was lost. */
@@ -101,7 +107,7 @@ public final class AgentsetSender implements Sender {
         try {
             String run = JsonMapper.shared().readTree(answer).path("id").stringValue("");
             if (run.matches("run_[\\w-]{1,100}")) {
-                failuresInARow.set(0);
+
                 return new HandedOver(run);
             }
         } catch (JacksonException notJson) {
@@ -117,12 +123,22 @@ public final class AgentsetSender implements Sender {
                 : Duration.ZERO;
     }
 
-    /** The failure is the API's or ours, so every hand-over waits. */
     private Deferred defer(String what, Duration atLeast) {
-        Duration wait =
-                Durations.max(BACKOFF.after(failuresInARow.incrementAndGet()), Durations.min(atLeast, LONGEST_WAIT));
-        rateLimit.closeFor(wait);
+        rateLimit.closeFor(Durations.min(atLeast, LONGEST_WAIT));
         return new Deferred("Agentset's task API " + what);
+    }
+
+    /** The failure is the API's or ours, so every hand-over waits. */
+    private synchronized void backOff(Outcome outcome, long startedAt) {
+        if (outcome.isSuccess()) {
+            outagesInARow = 0;
+        } else if (outcome instanceof Deferred) {
+            if (startedAt - lastOutage > 0) {
+                outagesInARow++;
+                lastOutage = System.nanoTime();
+            }
+            rateLimit.closeFor(BACKOFF.after(Math.max(1, outagesInARow)));
+        }
     }
 
     @Override

@@ -184,12 +184,12 @@ public final class DirectSender implements Sender {
         if (error instanceof GuardedNetwork.Forbidden) {
             return new Rejected(0, String.valueOf(error.getMessage()));
         } else if (late || error instanceof InterruptedIOException) {
-            return new Failed("timeout: no answer within " + Durations.format(timeout));
+            return new Failed("timeout: no answer within " + Durations.format(timeout), attempt.hadConnection());
         } else if (attempt.foundConnectionDead()) {
             withoutKeepAlive.add(message.endpoint());
             return new Stale();
         }
-        return new Failed(describe(error));
+        return new Failed(describe(error), attempt.hadConnection());
     }
 
     /** An exception's own message can quote the URL, which can hold a token. */

@@ -44,6 +44,10 @@ final class HttpAttempt extends EventListener {
         }
     }
 
+    boolean hadConnection() {
+        return connected || reused;
+    }
+
     /** After a failure: whether the connection was a reused one, and we did not cancel the call ourselves. */
     boolean foundConnectionDead() {
         return reused && !call.isCanceled();

@@ -9,10 +9,18 @@ public sealed interface Outcome {
     /** Agentset's task API accepted it, and started this run. */
     record HandedOver(String run) implements Outcome {}
 
-    /** A later attempt may succeed, though not before {@code retryAfter}. */
-    record Failed(int status, String reason, Duration retryAfter) implements Outcome {
-        public Failed(String reason) {
-            this(0, reason, Duration.ZERO);
+    /**
+     * A later attempt may succeed, though not before {@code retryAfter}.
+     *
+     * @param connected false if no connection was made, so that the request cannot have arrived
+     */
+    record Failed(int status, String reason, Duration retryAfter, boolean connected) implements Outcome {
+        public Failed(int status, String reason, Duration retryAfter) {
+            this(status, reason, retryAfter, true);
+        }
+
+        public Failed(String reason, boolean connected) {
+            this(0, reason, Duration.ZERO, connected);
         }
     }
 
@@ -31,7 +39,7 @@ public sealed interface Outcome {
     /** Agentset's task API did not take it, so the endpoint was never tried. */
     record Deferred(String reason) implements Outcome {}
 
-    /** No request was made, because its round was halted or its claim was about to expire. */
+    /** No request was made, because the endpoint had just refused another, the process was stopping, or its claim was about to expire. */
     record NotStarted() implements Outcome {}
 
     default boolean isSuccess() {

@@ -13,9 +13,9 @@ public final class Futures {
     }
 
     /** Throws the work's own exception or error, and not a wrapper around it. */
-    public static void join(CompletableFuture<?> work) {
+    public static <T> T join(CompletableFuture<T> work) {
         try {
-            work.join();
+            return work.join();
         } catch (CompletionException e) {
             if (e.getCause() instanceof Error error) {
                 throw error;

@@ -26,6 +26,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class OutageTest extends Scenario {
     private void tenJobs() {
         allowLoopback();
+        tenJobsBeforeAnySetting();
+    }
+
+    private void tenJobsBeforeAnySetting() {
         db.jobs("j", 10, "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
     }
@@ -91,10 +95,10 @@ class OutageTest extends Scenario {
     })
     @Tag("unmigrated")
     void everyOtherLostCommitIsHarmless(String statement, Loss loss) {
-        tenJobs();
+        tenJobsBeforeAnySetting();
         proxy().loseCommit(statement, loss, 1);
 
-        assertRiddenOut(sweep());
+        assertRiddenOut(sweep("--webhook-allow 127.0.0.1"));
 
         assertThat(db.sql("select count(*), (select holder from ingest_gc.lease) from ingest_gc.run"))
                 .containsExactly("1 null");
@@ -196,10 +200,10 @@ class OutageTest extends Scenario {
 
     @Test
     void aFullServerIsWaitedFor() {
-        tenJobs();
+        tenJobsBeforeAnySetting();
         String role = role(
                 "grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE; alter role ROLE connection limit 0");
-        Running sweep = start("sweep --json");
+        Running sweep = start("sweep --json --webhook-allow 127.0.0.1");
 
         until(() -> log().contains("[53300]"));
         db.sql("alter role " + role + " connection limit -1");

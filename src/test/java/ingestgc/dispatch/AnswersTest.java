@@ -49,7 +49,7 @@ class AnswersTest extends Scenario {
     }
 
     @Test
-    void retrySaysWhenItLiftedAPause() {
+    void retrySaysWhenItEndedAnEndpointsWait() {
         db.jobs("j", 20, "n1");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500)));
         sweep().ok();
@@ -79,7 +79,7 @@ class AnswersTest extends Scenario {
         until(() -> db.count("pg_tables where tablename = 'delivery'") == 1
                 && db.count("ingest_gc.delivery where state = 'delivered'") == 30);
 
-        assertThat(db.count("ingest_gc.delivery where claim is not null")).isEqualTo(2);
+        assertThat(db.count("ingest_gc.delivery where claim is not null")).isOne();
     }
 
     @Test

@@ -4,21 +4,21 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
+import ingestgc.lab.HostDb;
 import ingestgc.lab.Proxy;
 import ingestgc.outbox.Attempt;
 import ingestgc.outbox.Claim;
 import ingestgc.outbox.EndpointState;
 import ingestgc.outbox.WebhookSettings;
-import ingestgc.sender.AddressPolicy;
-import ingestgc.sender.DirectSender;
+import ingestgc.sender.Message;
 import ingestgc.sender.Outcome;
-import ingestgc.sender.Sender;
+import ingestgc.settings.Settings;
 import java.time.Duration;
-import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CountDownLatch;
-import okhttp3.Dns;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -27,21 +27,21 @@ import org.junit.jupiter.params.provider.CsvSource;
 class ClaimsTest extends Scenario {
     private final CountDownLatch answer = new CountDownLatch(1);
 
-    private Running aSweepWithARoundOut(int jobs, int status) {
+    private Running aSweepWithRequestsOut(int jobs, int status) {
         db.jobs("j", jobs, "n1");
         db.endpoint("w1", "o1", receiver.on("/", (request, exchange) -> {
             answer.await();
             exchange.sendResponseHeaders(status, -1);
         }));
         Running sweep = start("sweep");
-        until(() -> receiver.requests().size() == Math.min(jobs, EndpointState.ROUND));
+        until(() -> receiver.requests().size() == Math.min(jobs, WebhookSettings.REQUESTS_PER_ENDPOINT));
         return sweep;
     }
 
     @ParameterizedTest
     @CsvSource({"pause, 200", "restore --since 1h, 500", "erase o1, 200", "erase o1, 500"})
     void aCommandWaitsForTheRequestsThatItCoversAndNoneStartsAfterIt(String command, int status) {
-        Running sweep = aSweepWithARoundOut(100, status);
+        Running sweep = aSweepWithRequestsOut(100, status);
 
         Running waiting = start(command);
         until(() -> log().contains("waiting for 8 webhook requests"));
@@ -58,7 +58,7 @@ class ClaimsTest extends Scenario {
     @Test
     void itDoesNotWaitForAnotherJobsRequestOrForAClaimThatHasExpired() {
         db.namespace("n2", "o2").job("other", "n2");
-        aSweepWithARoundOut(1, 200);
+        aSweepWithRequestsOut(1, 200);
 
         cli("restore other").ok();
         Running pause = start("pause");
@@ -88,26 +88,24 @@ class ClaimsTest extends Scenario {
         Claim claim = new Claim(
                 1,
                 new UUID(0, 0),
-                "w1",
-                "evt_1",
-                0,
                 1,
-                1,
-                false,
-                Instant.EPOCH,
-                Instant.EPOCH,
-                receiver.url("/"),
-                "",
-                "{}",
+                EndpointState.HEALTHY,
                 2,
-                "");
+                new Message("w1", "evt_1", 0, 1, receiver.url("/"), "", "{}"));
         long longAgo =
                 System.nanoTime() - WebhookSettings.TIME_TO_START.plusMillis(1).toNanos();
-        Sender sender = own(new DirectSender(
-                Duration.ofSeconds(5), new AddressPolicy(List.of(AddressPolicy.range("127.0.0.1/32"))), Dns.SYSTEM));
+        Requests requests = own(new Requests(new Settings(Map.of("webhook-allow", "127.0.0.1"), Map.of(), null)
+                .runSettings(Settings.Use.DELIVER)
+                .webhooks()));
+        List<Attempt> attempts = new ArrayList<>();
 
-        Round late = new Round(List.of(claim), longAgo, Duration.ZERO, sender, Runnable::run);
-        assertThat(late.attempts()).map(Attempt::outcome).containsExactly(new Outcome.NotStarted());
+        requests.start(List.of(claim), longAgo);
+
+        until(() -> {
+            requests.settleEnded(attempts::addAll);
+            return requests.isEmpty();
+        });
+        assertThat(attempts).map(Attempt::outcome).containsExactly(new Outcome.NotStarted());
         assertThat(receiver.requests()).isEmpty();
     }
 
@@ -128,17 +126,18 @@ class ClaimsTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         sweep().ok();
-        Proxy.Hold commit = proxy().hold(
-                        "COMMIT\0",
-                        () -> db.count(
-                                        "pg_stat_activity where datname = current_database() and query like '%Outbox.replay%' and pid <> pg_backend_pid()")
-                                > 0);
+        db.sql("""
+                create function stall() returns trigger language plpgsql as $$
+                begin while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return null; end $$;
+                create constraint trigger stall after update on ingest_gc.delivery initially deferred
+                    for each row when (new.state = 'pending') execute function stall()""");
+        HostDb stalling = host("select pg_advisory_xact_lock(1)");
         Running replay = start("replay --endpoint w1 --since 1d");
-        commit.await();
-        environment.put("DATABASE_URL", db.url());
+        awaitStalledDelete();
+
         Running erase = start("erase j1");
         awaitBlockedSession();
-        commit.release();
+        stalling.sql("commit");
 
         List.of(replay, erase).forEach(command -> command.result().ok());
         assertThat(deliveries()).containsExactly("cancelled 1 it was erased");

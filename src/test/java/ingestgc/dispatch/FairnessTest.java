@@ -4,6 +4,7 @@ import static ingestgc.lab.Receiver.status;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.lab.Bench;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Receiver.Request;
@@ -11,20 +12,21 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
+/** An endpoint that hangs or fails costs the others nothing, and is not flooded itself. */
 class FairnessTest extends Scenario {
-    private void aPausedEndpointWith(int deliveries) {
+    private void anOpenBreakerWith(int deliveries) {
         db.jobs("j", deliveries, "n1");
         db.endpoint("dead", "o1", receiver.on("/dead", status(503)));
         environment.put("INGEST_GC_WEBHOOK_BACKOFF", "1m");
         sweep().ok();
     }
 
-    private void endThePause() {
+    private void endTheWait() {
         db.sql("update ingest_gc.endpoint set wait_until = now()");
     }
 
     @Test
-    void aHangingEndpointHoldsEightSlotsWhileAnotherGetsEverything() {
+    void aHangingEndpointGetsEightRequestsWhileAnotherGetsEverything() {
         db.jobs("j", 200, "n1");
         db.endpoint("hanging", "o1", receiver.on("/hanging", Receiver.HANG));
         db.endpoint("healthy", "o1", receiver.url("/healthy"));
@@ -38,15 +40,15 @@ class FairnessTest extends Scenario {
     }
 
     @Test
-    void aDeadEndpointIsPausedAcrossRunsAndProbedWithOneRequest() {
-        aPausedEndpointWith(50_000);
+    void aDeadEndpointsBreakerStaysOpenAcrossRunsAndItIsProbedWithOneRequest() {
+        anOpenBreakerWith(50_000);
         cli("deliver").ok();
         assertThat(receiver.requests()).hasSize(16);
         assertThat(cli("status --json").at("endpoints/0/pending", "endpoints/0/pausedUntil"))
                 .matches("50000 20.*Z");
 
         db.sql("update ingest_gc.endpoint set failing_since = now() - interval '10 minutes'");
-        endThePause();
+        endTheWait();
         List.of(start("deliver"), start("deliver")).forEach(run -> run.result().ok());
 
         assertThat(receiver.requests()).hasSize(17);
@@ -54,7 +56,7 @@ class FairnessTest extends Scenario {
                 .isEqualTo(10);
 
         db.sql("update ingest_gc.endpoint set failing_since = now() - interval '7 days'");
-        endThePause();
+        endTheWait();
         assertThat(cli("deliver --json").at("webhooks/pending", "webhooks/parked"))
                 .isEqualTo("0 50000");
         assertThat(receiver.requests()).hasSize(18);
@@ -67,7 +69,7 @@ class FairnessTest extends Scenario {
 
     @Test
     void aProbeThatSucceedsLetsTheRestFlow() {
-        aPausedEndpointWith(40);
+        anOpenBreakerWith(40);
         receiver.on("/dead", status(200));
 
         skipAhead();
@@ -77,8 +79,8 @@ class FairnessTest extends Scenario {
     }
 
     @Test
-    void retryLiftsThePause() {
-        aPausedEndpointWith(40);
+    void retryClosesTheBreaker() {
+        anOpenBreakerWith(40);
         receiver.on("/dead", status(200));
 
         cli("retry --endpoint dead").ok();
@@ -102,7 +104,7 @@ class FairnessTest extends Scenario {
 
     @Test
     void twoDispatchersSendEachDeliveryOnce() {
-        aPausedEndpointWith(400);
+        anOpenBreakerWith(400);
         db.sql("update \"Webhook\" set url = ?", receiver.url("/mended"));
         skipAhead();
         cli("retry --all").ok();

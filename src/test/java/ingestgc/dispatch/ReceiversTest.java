@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.lab.RawReceiver;
 import ingestgc.lab.Receiver;
-import ingestgc.outbox.EndpointState;
+import ingestgc.outbox.WebhookSettings;
 import org.junit.jupiter.api.Test;
 
 /** Whole runs against receivers that Agentset delivers to, though they bend HTTP. */
@@ -22,7 +22,7 @@ class ReceiversTest extends Scenario {
 
         assertThat(closing.bodies()).hasSize(200).doesNotHaveDuplicates();
         assertThat(deliveries()).hasSize(200).isSubsetOf("delivered 1", "delivered 2");
-        assertThat(db.count("ingest_gc.attempt")).isBetween(200L, 200L + EndpointState.ROUND);
+        assertThat(db.count("ingest_gc.attempt")).isBetween(200L, 200L + WebhookSettings.REQUESTS_PER_ENDPOINT);
     }
 
     @Test

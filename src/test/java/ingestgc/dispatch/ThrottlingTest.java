@@ -62,11 +62,11 @@ class ThrottlingTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", status(429)));
         sweep().ok();
-        db.sql("update ingest_gc.endpoint set failures = 15");
+        db.sql("update ingest_gc.endpoint set failures = 15, failing_since = now() - interval '10 minutes'");
 
         for (int run = 0; run < 3; run++) {
             skipAhead();
-            cli("deliver --webhook-max-attempts 2").ok();
+            cli("deliver --webhook-max-attempts 2 --webhook-backoff 1h").ok();
         }
 
         assertThat(deliveries()).containsExactly("parked 4 HTTP 429");

@@ -5,10 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.postgresql.Driver;
 
 /** What the benchmark's cases share: the server, the figures, and ways to run and watch the jar. */
@@ -44,11 +46,19 @@ public record Bench(Postgres server, Figures figures) {
         return List.of(Installation.launcher().toString());
     }
 
-    /** The launcher of an earlier release, if {@code -Dearlier=PATH} names one. */
-    static Optional<List<String>> earlier() {
-        return Optional.of(System.getProperty("earlier", ""))
+    /** The launchers of the earlier releases that {@code -Dearlier=PATH,PATH} names, by their versions. */
+    static Map<String, List<String>> earlierReleases() {
+        Map<String, List<String>> releases = new LinkedHashMap<>();
+        Stream.of(System.getProperty("earlier", "").split(",", -1))
                 .filter(path -> !path.isEmpty())
-                .map(List::of);
+                .forEach(path ->
+                        releases.put(Programs.run(List.of(path, "--version")).strip(), List.of(path)));
+        return releases;
+    }
+
+    /** The first of them. */
+    static Optional<List<String>> earlier() {
+        return earlierReleases().values().stream().findFirst();
     }
 
     static Jar start(List<String> program, String url, String line) {

@@ -38,6 +38,9 @@ public final class Benchmark {
         cases.put("namespaces", scan::namespaces);
         DeliveryBenchmark delivery = new DeliveryBenchmark(bench.server(), bench.figures());
         cases.put("webhooks", delivery::throughput);
+        cases.put("uneven", delivery::unevenAnswers);
+        cases.put("window", delivery::window);
+        cases.put("handover", delivery::handover);
         cases.put("snapshot", delivery::oldSnapshot);
         cases.put("limit", delivery::rateLimit);
         cases.put("distance", delivery::distance);

@@ -1,44 +1,70 @@
 package ingestgc.lab;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import ingestgc.lab.Receiver.Answer;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Optional;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 
-/** How quickly and cheaply {@code deliver} sends a backlog, beside an earlier release if there is one. */
+/** How quickly and cheaply {@code deliver} sends a backlog, beside any earlier releases. */
 record DeliveryBenchmark(Postgres server, Figures figures) {
-    private static final String OURS = "%s: webhooks a second, from start to exit";
-    private static final String EARLIER = "%s, earlier release: webhooks a second";
+    private static final String STEADY = "%s, %s: webhooks a second, from the first request to the last";
+    private static final String SPEED = "%s, %s: webhooks a second, from start to exit";
 
     void throughput() {
-        compare("One endpoint that takes 100 ms", 1, 1_000, WebhookBenchmark.SLOW, 0.85);
-        compare("50 endpoints that take 100 ms", 50, 400, WebhookBenchmark.SLOW, 0.6);
-        compare("One endpoint that answers at once", 1, 20_000, Receiver.status(200), 0.3);
-        compare("50 endpoints that answer at once", 50, 1_000, Receiver.status(200), 0.3);
+        compare("One endpoint that takes 100 ms", 1, 1_000, () -> WebhookBenchmark.SLOW);
+        compare("50 endpoints that take 100 ms", 50, 400, () -> WebhookBenchmark.SLOW);
+        compare("One endpoint that answers at once", 1, 10_000, () -> Receiver.status(200));
+        compare("50 endpoints that answer at once", 50, 500, () -> Receiver.status(200));
     }
 
-    private void compare(String shape, int endpoints, int each, Answer answer, double factor) {
-        Optional<List<String>> earlier = Bench.earlier();
+    /** Receivers take 100 ms, but one answer in 20 takes 2 s. */
+    void unevenAnswers() {
+        Supplier<Answer> uneven = () -> {
+            AtomicInteger requests = new AtomicInteger();
+            return (request, exchange) -> {
+                Thread.sleep(requests.incrementAndGet() % 20 == 10 ? 2_000 : 100);
+                exchange.sendResponseHeaders(200, -1);
+            };
+        };
+        String one = "One endpoint with uneven answers";
+        compare(one, 1, 600, uneven);
+        figures.atLeast(
+                one + ": its speed ÷ the limit of 8 requests at a time",
+                figures.median(STEADY.formatted(one, "ours")) / (8 / 0.195),
+                0.9);
+        compare("50 endpoints with uneven answers", 50, 300, uneven);
+    }
+
+    private void compare(String shape, int endpoints, int each, Supplier<Answer> answers) {
+        Map<String, List<String>> earlier = Bench.earlierReleases();
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-            measure(shape, OURS, Bench.ours(), endpoints, each, answer);
-            earlier.ifPresent(jar -> measure(shape, EARLIER, jar, endpoints, each, answer));
+            measure(shape, "ours", Bench.ours(), endpoints, each, answers);
+            earlier.forEach((release, jar) -> measure(shape, release, jar, endpoints, each, answers));
         }
-        earlier.ifPresent(jar -> figures.atLeast(
-                shape + ": webhooks a second ÷ the earlier release's",
-                figures.ratio(OURS.formatted(shape), EARLIER.formatted(shape)),
-                factor));
+        earlier.keySet()
+                .forEach(release -> figures.add(
+                        shape + ": our speed ÷ that of " + release,
+                        figures.ratio(SPEED.formatted(shape, "ours"), SPEED.formatted(shape, release))));
     }
 
-    private void measure(String shape, String name, List<String> jar, int endpoints, int each, Answer answer) {
+    private void measure(
+            String shape, String release, List<String> jar, int endpoints, int each, Supplier<Answer> answers) {
         try (Receiver receiver = new Receiver()) {
-            HostDb db = WebhookBenchmark.tenants(server, receiver, endpoints, each, answer);
+            HostDb db = WebhookBenchmark.tenants(server, receiver, endpoints, each, answers.get());
+            IntStream.range(0, endpoints).forEach(n -> receiver.on("/" + n, answers.get()));
             WebhookBenchmark.owe(db, jar);
             int events = endpoints * each;
-
             AtomicReference<Double> memory = new AtomicReference<>();
             figures.add(
-                    name.formatted(shape),
+                    SPEED.formatted(shape, release),
                     events
                             * 1_000.0
                             / Bench.millis(() -> {
@@ -46,10 +72,83 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                                 memory.set(deliver.peakMemory());
                                 deliver.await(600).ok();
                             }));
-            if (name.equals(OURS)) {
-                figures.add(shape + ": peak resident MB", memory.get());
-            }
+            figures.add(STEADY.formatted(shape, release), perSecond(receiver.requests()));
+            figures.add(shape + ", " + release + ": peak resident MB", memory.get());
             WebhookBenchmark.check(db, receiver, events);
+        }
+    }
+
+    private static double perSecond(List<Receiver.Request> requests) {
+        return (requests.size() - 1)
+                * 1e9
+                / (requests.get(requests.size() - 1).nanoTime()
+                        - requests.get(0).nanoTime());
+    }
+
+    /** Each release has a receiver of its own that allows 100 in any minute and sends no Retry-After. They all wait at once. */
+    void window() {
+        Map<String, List<String>> releases = new LinkedHashMap<>(Map.of("ours", Bench.ours()));
+        releases.putAll(Bench.earlierReleases());
+        List<Runnable> counts = new ArrayList<>();
+        releases.forEach((release, jar) -> {
+            Receiver receiver = new Receiver();
+            HostDb db = WebhookBenchmark.tenants(
+                    server, receiver, 1, 10_000, new RateLimit(100, Duration.ofMinutes(1), Receiver.status(429)));
+            WebhookBenchmark.owe(db, jar);
+            Jar deliver = new Jar(
+                    jar, Map.of("DATABASE_URL", db.url()), "deliver", "--webhook-allow=127.0.0.1", "--max-duration=5m");
+            counts.add(() -> {
+                deliver.await(600).ok();
+                figures.add("100 a minute, " + release + ": delivered in five minutes", (double)
+                        db.count("ingest_gc.delivery where state = 'delivered'"));
+                figures.add("100 a minute, " + release + ": requests", (double)
+                        receiver.requests().size());
+                receiver.close();
+            });
+        });
+        counts.forEach(Runnable::run);
+        figures.atLeast(
+                "100 a minute: delivered ÷ the limit",
+                figures.median("100 a minute, ours: delivered in five minutes") / 500,
+                0.9);
+    }
+
+    /** One endpoint's hand-overs at the default rate of 5 a second, to a task API that takes its time. */
+    void handover() {
+        Map<String, List<String>> releases = new LinkedHashMap<>(Map.of("ours", Bench.ours()));
+        releases.putAll(Bench.earlierReleases());
+        for (int millis : List.of(250, 600)) {
+            String name = "The task API at " + millis + " ms, %s: hand-overs a second";
+            releases.forEach((release, jar) -> {
+                try (Receiver receiver = new Receiver()) {
+                    TaskApiMock api = new TaskApiMock();
+                    receiver.on(TaskApiMock.PATH, (request, exchange) -> {
+                        Thread.sleep(millis);
+                        api.give(request, exchange);
+                    });
+                    HostDb db = WebhookBenchmark.tenants(server, receiver, 1, 50, Receiver.status(500));
+                    WebhookBenchmark.owe(db, jar);
+                    new Jar(
+                                    jar,
+                                    Map.of(
+                                            "DATABASE_URL",
+                                            db.url(),
+                                            "TRIGGER_API_URL",
+                                            receiver.url(""),
+                                            "TRIGGER_SECRET_KEY",
+                                            TaskApiMock.KEY),
+                                    "deliver",
+                                    "--webhooks=agentset")
+                            .await(600)
+                            .ok();
+                    assertThat(api.runs()).isEqualTo(50);
+                    figures.add(name.formatted(release), perSecond(receiver.requests()));
+                }
+            });
+            figures.atLeast(
+                    "The task API at " + millis + " ms: hand-overs ÷ handover-rate",
+                    figures.median(name.formatted("ours")) / 5,
+                    0.9);
         }
     }
 

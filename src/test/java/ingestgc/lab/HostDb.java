@@ -203,10 +203,16 @@ public final class HostDb implements AutoCloseable {
 
     /** Queues webhooks for an endpoint of o1, as if it had collected so many jobs of n1. */
     public void pendingDeliveries(String endpoint, int count) {
+        pendingDeliveries(endpoint, count, 2);
+    }
+
+    /** The same with bodies of this size. */
+    public void pendingDeliveries(String endpoint, int count, int bytes) {
         sql("""
                 with events as (insert into ingest_gc.event (id, job_id, namespace_id, organization_id, body)
-                                select gen_random_uuid(), n, 'n1', 'o1', '{}' from generate_series(1, ?) n returning id)
-                insert into ingest_gc.delivery (event_id, endpoint_id, ready) select id, ?, true from events""", count, endpoint);
+                                select gen_random_uuid(), n, 'n1', 'o1', rpad('{}', ?)
+                                from generate_series(1, ?) n returning id)
+                insert into ingest_gc.delivery (event_id, endpoint_id, ready) select id, ?, true from events""", bytes, count, endpoint);
     }
 
     public HostDb workload(int jobs, int namespaces, int emptyPerMille) {

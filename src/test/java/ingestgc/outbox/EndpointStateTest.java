@@ -6,6 +6,7 @@ import ingestgc.sender.AddressPolicy;
 import ingestgc.sender.Outcome;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -32,12 +33,16 @@ class EndpointStateTest {
     private Instant now = Instant.parse("2026-01-01T00:00:00Z");
     private EndpointState state = EndpointState.HEALTHY;
 
-    private void round(Outcome... outcomes) {
-        state = state.after(List.of(outcomes), now, SETTINGS);
+    /** The answers to requests that were sent together. */
+    private void answer(Outcome... outcomes) {
+        double sentAtRate = state.rate();
+        for (Outcome outcome : outcomes) {
+            state = state.after(outcome, sentAtRate, now, SETTINGS);
+        }
     }
 
-    private void failAFullRound() {
-        state = state.after(Collections.nCopies(state.roundSize(), DOWN), now, SETTINGS);
+    private void answerAll(Outcome outcome) {
+        answer(Collections.nCopies(Math.min(8, state.room(0)), outcome).toArray(Outcome[]::new));
     }
 
     private Duration waitItOut() {
@@ -47,17 +52,17 @@ class EndpointStateTest {
     }
 
     @Test
-    void twoFailedRoundsOpenTheBreakerAndEachProbeWaitsLongerUntilTheEndpointIsGivenUp() {
+    void sixteenFailuresOpenTheBreakerAndEachProbeWaitsLongerUntilTheEndpointIsGivenUp() {
         Instant start = now;
-        failAFullRound();
+        answerAll(DOWN);
         assertThat(state.waitUntil()).isBefore(now);
-        failAFullRound();
-        assertThat(state.roundSize()).isOne();
+        answerAll(DOWN);
+        assertThat(Math.min(8, state.room(0))).isOne();
 
         List<Duration> waits = new ArrayList<>();
         while (!state.givenUp()) {
             waits.add(waitItOut());
-            round(DOWN);
+            answer(DOWN);
         }
         assertThat(waits).isSorted().endsWith(Duration.ofMinutes(30));
         assertThat(Duration.between(start, now)).isBetween(Duration.ofHours(126), Duration.ofHours(127));
@@ -65,22 +70,22 @@ class EndpointStateTest {
 
     @Test
     void oneAnswerClosesTheBreakerAndWhatSaysNothingOfTheEndpointChangesNothing() {
-        failAFullRound();
-        failAFullRound();
+        answerAll(DOWN);
+        answerAll(DOWN);
         EndpointState open = state;
-        round(new Outcome.Stale(), new Outcome.Abandoned(), new Outcome.NotStarted(), new Outcome.Deferred("down"));
+        answer(new Outcome.Stale(), new Outcome.Abandoned(), new Outcome.NotStarted(), new Outcome.Deferred("down"));
         assertThat(state).isEqualTo(open);
 
         waitItOut();
-        round(new Outcome.Rejected(410, "HTTP 410"));
+        answer(new Outcome.Rejected(410, "HTTP 410"));
         assertThat(state.isHealthyAt(now)).isTrue();
     }
 
     @Test
     void laterFailuresDoNotShortenARetryAfter() {
-        round(OK, new Outcome.Throttled(503, Duration.ofHours(1)));
-        failAFullRound();
-        failAFullRound();
+        answer(OK, new Outcome.Throttled(503, Duration.ofHours(1)));
+        answerAll(DOWN);
+        answerAll(DOWN);
 
         assertThat(state.breakerIsOpen()).isTrue();
         assertThat(waitItOut()).isEqualTo(Duration.ofHours(1));
@@ -95,12 +100,12 @@ class EndpointStateTest {
         while (now.isBefore(end)) {
             if (state.rate() == 0 || state.rate() > limit) {
                 now = now.plus(state.spacing().multipliedBy(state.rate() > 2 ? 2 : 1));
-                round(REFUSED);
+                answer(OK, REFUSED);
                 waitItOut();
             } else {
-                now = now.plus(state.spacing().multipliedBy(state.roundSize()));
-                delivered += state.roundSize();
-                round(Collections.nCopies(state.roundSize(), OK).toArray(Outcome[]::new));
+                now = now.plus(state.spacing().multipliedBy(Math.min(8, state.room(0))));
+                delivered += Math.min(8, state.room(0));
+                answerAll(OK);
             }
         }
 
@@ -109,10 +114,55 @@ class EndpointStateTest {
 
     @Test
     void theLimitEndsAfterEnoughSuccesses() {
-        round(REFUSED);
+        answer(REFUSED);
         waitItOut();
-        IntStream.range(0, 20_000).forEach(request -> round(OK));
+        IntStream.range(0, 20_000).forEach(request -> answer(OK));
 
         assertThat(state.isHealthyAt(now)).isTrue();
+    }
+
+    @Test
+    void refusalsOfRequestsThatWereOutTogetherCountOnceInAnyOrder() {
+        answerAll(REFUSED);
+        assertThat(List.of(state.failures(), state.rate(), waitItOut())).containsExactly(1, 8.0, Duration.ofSeconds(1));
+
+        answer(OK, REFUSED, OK, REFUSED, REFUSED, OK, REFUSED);
+
+        assertThat(List.of(state.failures(), state.rate(), waitItOut()))
+                .containsExactly(1, 8 * 0.7, Duration.ofSeconds(1));
+    }
+
+    /** The receiver allows 100 requests in any minute, or in each minute of its clock, and sends no Retry-After. */
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aReceiverThatAllowsSoManyInAWindowGetsNineTenthsOfThemAndIsAlwaysWaitedFor(boolean sliding) {
+        Instant end = now.plus(Duration.ofHours(1));
+        List<Instant> accepted = new ArrayList<>();
+        while (now.isBefore(end)) {
+            now = now.plus(state.spacing());
+            Instant windowStart = sliding ? now.minusSeconds(60) : now.truncatedTo(ChronoUnit.MINUTES);
+            if (accepted.size() < 100 || accepted.get(accepted.size() - 100).isBefore(windowStart)) {
+                accepted.add(now);
+                answer(OK);
+            } else {
+                answer(REFUSED);
+                assertThat(state.breakerIsOpen()).isFalse();
+                assertThat(state.worthWaitingAt(now)).isEqualTo(waitItOut());
+            }
+        }
+
+        assertThat(accepted).hasSizeGreaterThan(5_400);
+    }
+
+    @Test
+    void aReceiverThatRefusesEverythingIsWaitedForOnlyACoupleOfMinutes() {
+        Instant start = now;
+        answer(REFUSED);
+        while (!state.worthWaitingAt(now).isZero()) {
+            waitItOut();
+            answer(REFUSED);
+        }
+
+        assertThat(Duration.between(start, now)).isBetween(Duration.ofMinutes(2), Duration.ofMinutes(3));
     }
 }

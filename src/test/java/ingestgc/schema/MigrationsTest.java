@@ -34,7 +34,8 @@ class MigrationsTest extends Scenario {
                         "0fd0256a87c726ce",
                         "438c0305af8d6f55",
                         "3085e710be3b23d4",
-                        "df9bafd3aebaa548");
+                        "df9bafd3aebaa548",
+                        "6c5c1dfc09661a29");
     }
 
     @Test

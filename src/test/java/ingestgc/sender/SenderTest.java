@@ -158,16 +158,16 @@ class SenderTest {
 
     @Test
     void aHangEndsAtTheTimeoutAndADroppedConnectionIsNotSentAgain() {
-        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s"));
+        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s", true));
         assertThat(send(Receiver.DROP, status(200)))
-                .isEqualTo(new Failed("the connection ended without a valid response"));
+                .isEqualTo(new Failed("the connection ended without a valid response", true));
         assertThat(receiver.requests()).hasSize(2);
     }
 
     @Test
     void aHangOnAReusedConnectionIsATimeoutToo() {
         assertThat(send(status(200))).isEqualTo(new Delivered(200));
-        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s"));
+        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s", true));
     }
 
     @Test
@@ -175,7 +175,7 @@ class SenderTest {
         CompletableFuture<List<InetAddress>> answer = new CompletableFuture<>();
         try (DirectSender stalled = sender(name -> answer.join(), "127.0.0.1/32")) {
             assertThat(stalled.send(message(receiver.url("/").replace("127.0.0.1", "stalled.example"))))
-                    .isEqualTo(new Failed("timeout: no answer within 2s"));
+                    .isEqualTo(new Failed("timeout: no answer within 2s", false));
         } finally {
             answer.complete(List.of(LOOPBACK));
         }
@@ -188,7 +188,7 @@ class SenderTest {
         };
         try (DirectSender lost = sender(none)) {
             assertThat(lost.send(message("http://lost.example")))
-                    .isEqualTo(new Failed("the host name did not resolve"));
+                    .isEqualTo(new Failed("the host name did not resolve", false));
         }
     }
 
@@ -214,7 +214,7 @@ class SenderTest {
         assertThat(sender.send(message(receiver.url("/a.example").replace("127.0.0.1", "a.example"))))
                 .isEqualTo(new Stale());
         assertThat(sender.send(message(receiver.url("/b.example").replace("127.0.0.1", "b.example"))))
-                .isEqualTo(new Failed("the connection ended without a valid response"));
+                .isEqualTo(new Failed("the connection ended without a valid response", true));
     }
 
     @Test

@@ -1,0 +1,66 @@
+package ingestgc.outbox;
+
+import static ingestgc.db.ServerTime.NOW;
+import static ingestgc.db.Tables.DELIVERY;
+import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.trueCondition;
+
+import ingestgc.db.Database;
+import ingestgc.db.GaveUpException;
+import ingestgc.db.Sql;
+import ingestgc.time.Deadline;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.Objects;
+import java.util.function.Function;
+import org.jooq.Condition;
+import org.jooq.impl.DSL;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Waits for the requests that any process has out. None is out once its claim has been settled or has expired. */
+public final class StandingClaims {
+    private static final Logger LOG = LoggerFactory.getLogger(StandingClaims.class);
+
+    private StandingClaims() {}
+
+    /** After a pause has been committed: returns when no request is out or will start. */
+    public static void awaitAll(Database db, Deadline deadline) {
+        await(db, trueCondition(), deadline);
+    }
+
+    /** The same for the deliveries that were cancelled for this cause. */
+    public static void awaitCancelled(Database db, CancelCause cause, Deadline deadline) {
+        await(db, DELIVERY.CAUSE.eq(cause.literal()), deadline);
+    }
+
+    /** It waits only for the claims that stand when it begins, which expire no later than the last of them. */
+    private static void await(Database db, Condition covered, Deadline deadline) {
+        record Standing(int claims, @Nullable Instant lastExpiry) {}
+        Function<Condition, Standing> look = older -> Sql.of(select(
+                                DSL.count().as("claims"),
+                                DSL.max(DELIVERY.DUE_AT).as("last_expiry"))
+                        .from(DELIVERY)
+                        .where(
+                                DELIVERY.CLAIM.isNotNull(),
+                                Sql.filterOnly(DSL.and(DELIVERY.DUE_AT.gt(NOW), covered, older))))
+                .one(db, Standing.class);
+        Standing standing = look.apply(trueCondition());
+        Instant lastExpiry = Objects.requireNonNullElse(standing.lastExpiry(), Instant.EPOCH);
+        for (int looks = 1; standing.claims() > 0; looks++) {
+            if (looks == 10) {
+                LOG.info(
+                        "waiting for {} webhook requests that are out, until {} at the latest",
+                        standing.claims(),
+                        lastExpiry.truncatedTo(ChronoUnit.SECONDS));
+            }
+            if (!deadline.sleep(Duration.ofMillis(100))) {
+                throw new GaveUpException(
+                        "that is done, but " + standing.claims() + " webhook requests may be out until " + lastExpiry);
+            }
+            standing = look.apply(DELIVERY.DUE_AT.le(lastExpiry));
+        }
+    }
+}
