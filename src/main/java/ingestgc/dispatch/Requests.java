@@ -33,6 +33,9 @@ final class Requests implements AutoCloseable {
     /** One claim that has not been settled yet. For the time, see {@link Claims.Taken}. */
     private record Request(Claim claim, long askedAt, CompletableFuture<Attempt> ended) {}
 
+    /** Answers that come within this time of each other share a transaction. It is less than another transaction would take. */
+    private static final Duration SAME_MOMENT = Duration.ofMillis(3);
+
     private final WebhookSettings settings;
     private final List<Request> out = new ArrayList<>();
     /** By endpoint. A refusal keeps its other requests from starting, until the database has the wait that it asked for. */
@@ -106,11 +109,21 @@ final class Requests implements AutoCloseable {
         }
     }
 
+    private void awaitAll(Duration timeout) {
+        long start = System.nanoTime();
+        while (!out.stream().allMatch(request -> request.ended().isDone()) && !Durations.hasPassed(timeout, start)) {
+            await(timeout.minus(Durations.since(start)));
+        }
+    }
+
     /**
      * Hands over the attempts that have ended. They stay out if storing them throws, so that an outage loses no success. An Error
      * in a sending thread is thrown here.
      */
     void settleEnded(Consumer<List<Attempt>> store) {
+        if (out.stream().anyMatch(request -> request.ended().isDone())) {
+            awaitAll(SAME_MOMENT);
+        }
         ended.drainPermits();
         List<Request> done =
                 out.stream().filter(request -> request.ended().isDone()).toList();
@@ -130,11 +143,8 @@ final class Requests implements AutoCloseable {
 
     /** Starts no more requests, gives those that are out this long to end, and counts the rest as abandoned. */
     void finishWithin(Duration timeout) {
-        long start = System.nanoTime();
         halts.values().forEach(Cancellation::cancel);
-        while (!out.stream().allMatch(request -> request.ended().isDone()) && !Durations.hasPassed(timeout, start)) {
-            await(timeout.minus(Durations.since(start)));
-        }
+        awaitAll(timeout);
         out.forEach(request -> request.ended()
                 .complete(new Attempt(request.claim(), new Outcome.Abandoned(), Durations.since(request.askedAt()))));
         cutOff();

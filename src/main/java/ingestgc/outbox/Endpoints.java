@@ -13,6 +13,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.TreeSet;
 import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
@@ -95,16 +96,17 @@ public final class Endpoints {
 
     /** Locks the rows of those that have one, in an order that cannot deadlock. */
     static Sql lock(Collection<String> ids) {
-        return Sql.of("select 1 from ingest_gc.endpoint where id = any({ids}) order by id for update")
-                .with("ids", ids);
+        return Sql.of(
+                        "select 1 from unnest({ids}) asked, lateral (select from ingest_gc.endpoint where id = asked for update) e")
+                .with("ids", new TreeSet<>(ids));
     }
 
-    /** The states of those that have a row, and the healthy state for the others. It reads nothing of Agentset's. */
+    /** The same, and it returns their states, and the healthy state for the others. It reads nothing of Agentset's. */
     static List<Endpoint> lockStates(SqlExecutor tx, Collection<String> ids) {
         Sql read = Sql.of("""
                 select asked, now(), e.* from unnest({ids}) asked
-                left join lateral (select * from ingest_gc.endpoint where id = asked offset 0) e on true""").with("ids", ids);
-        return tx.execute(lock(ids).then(read))
+                left join lateral (select * from ingest_gc.endpoint where id = asked for update) e on true""").with("ids", new TreeSet<>(ids));
+        return tx.execute(read)
                 .rows()
                 .map(row -> new Endpoint(
                         row.get("asked", String.class), state(row), row.get("now", Instant.class), false, false, null));
