@@ -23,6 +23,14 @@ begin
     if to_regrole('ingest_gc_reader') is null then
         create role ingest_gc_reader login;
     end if;
+    -- An administrator who is no superuser must be a member to drop the role's privileges again.
+    if not pg_has_role('ingest_gc_reader', 'usage') then
+        begin
+            execute format('grant ingest_gc_reader to %I', current_user);
+        exception when insufficient_privilege then
+            raise notice 'Only the role that created ingest_gc_reader, or a superuser, will be able to drop it.';
+        end;
+    end if;
 
     grant usage on schema public to ingest_gc_reader;
     grant select (id, name, status, "totalIngestJobs", "webhookEnabled") on public.organization to ingest_gc_reader;

@@ -60,9 +60,12 @@ begin
     -- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
     grant select ("totalDocuments") on public.namespace to ingest_gc;
     grant select ("namespaceId", status, "updatedAt") on public.document to ingest_gc;
+    -- Optional: `reconcile --counters documents`, which corrects a counter that Agentset has left too high.
+    grant select ("totalDocuments"), update ("totalDocuments") on public.namespace, public.organization to ingest_gc;
+
     -- Optional: show external ids in `history`, and organizations' names in tables.
     grant select ("externalId") on public.ingest_job to ingest_gc;
     grant select (name) on public.organization to ingest_gc;
 end $$;
 
--- `doctor` prints the grants for `restore`, for `reconcile --counters` and for max-replica-lag.
+-- `doctor` prints the grants for `restore`, for `reconcile --counters pages` and for max-replica-lag.

@@ -50,7 +50,10 @@ create table ingest_gc.run (
     kept_until     timestamptz not null default now() + interval '30 days',
     handed_over    bigint not null default 0,
     holds_reviewed text,                             -- the state of the holds for which it checked the preserved rows
-    namespaces_missing_documents bigint not null default 0
+    -- What it skipped because documents are missing, and the ids of the first few of those namespaces.
+    namespaces_missing_documents bigint not null default 0,
+    jobs_missing_documents       bigint not null default 0,
+    worst_missing_documents      text[] not null default '{}'
 );
 create index on ingest_gc.run (started_at);
 
@@ -85,7 +88,8 @@ create table ingest_gc.batch (
     at            timestamptz not null default statement_timestamp(),
     queued        integer not null default 0,
     namespace_ids text[] not null default '{}',
-    jobs          integer[] not null default '{}'    -- how many in each of those namespaces
+    jobs          integer[] not null default '{}',   -- how many in each of those namespaces
+    restored_jobs text[] not null default '{}'
 );
 create index on ingest_gc.batch (at);
 

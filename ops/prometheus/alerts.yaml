@@ -63,7 +63,11 @@ groups:
           summary: Collecting and sending have been paused for two hours.
           runbook_url: docs/runbook.md#ingestgcpaused
       - alert: IngestGcJobsSkipped
-        expr: ingest_gc_last_run_jobs{outcome="skipped"} > 0
+        # Those that were skipped for missing documents have an alert of their own.
+        expr: |
+          ingest_gc_last_run_jobs{outcome="skipped"} > 0
+          unless ignoring (outcome)
+          ingest_gc_last_run_jobs{outcome="skipped"} <= ignoring (outcome) ingest_gc_last_run_jobs_missing_documents
         for: 3h
         labels: {severity: warning}
         annotations:
@@ -77,3 +81,20 @@ groups:
         annotations:
           summary: Copies of customers' jobs have outlived their undo window.
           runbook_url: docs/runbook.md#ingestgccopiesoverdue
+      - alert: IngestGcMissingDocuments
+        expr: ingest_gc_last_run_namespaces_missing_documents > 0
+        # A namespace in which Agentset is deleting is skipped for a run or two.
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: Namespaces are skipped because documents that Agentset counts do not exist.
+          runbook_url: docs/runbook.md#ingestgcmissingdocuments
+      - alert: IngestGcSurge
+        # The usual number is what nine runs in ten stayed under during the week before.
+        expr: |
+          ingest_gc_last_run_jobs{outcome="deleted"} >= 500
+          > 25 * quantile_over_time(0.9, ingest_gc_last_run_jobs{outcome="deleted"}[7d] offset 2h)
+        labels: {severity: critical}
+        annotations:
+          summary: A run deleted far more jobs than this deployment usually does.
+          runbook_url: docs/runbook.md#ingestgcsurge

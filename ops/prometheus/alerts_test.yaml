@@ -260,3 +260,46 @@ tests:
             exp_annotations:
               summary: Copies of customers' jobs have outlived their undo window.
               runbook_url: docs/runbook.md#ingestgccopiesoverdue
+
+  - name: a stale counter is one warning, and hides no other skipped job
+    interval: 1m
+    input_series:
+      - {series: 'ingest_gc_last_run_namespaces_missing_documents{instance="production"}', values: 1x299}
+      - {series: 'ingest_gc_last_run_jobs_missing_documents{instance="production"}', values: 3x299}
+      - {series: 'ingest_gc_last_run_jobs{instance="production", outcome="skipped"}', values: 3x299}
+      - {series: 'ingest_gc_last_run_namespaces_missing_documents{instance="staging"}', values: 1x59 0x239}
+      - {series: 'ingest_gc_last_run_jobs_missing_documents{instance="staging"}', values: 3x59 0x239}
+      - {series: 'ingest_gc_last_run_jobs{instance="staging", outcome="skipped"}', values: 4x299}
+    alert_rule_test:
+      - eval_time: 185m
+        alertname: IngestGcMissingDocuments
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: production}
+            exp_annotations:
+              summary: Namespaces are skipped because documents that Agentset counts do not exist.
+              runbook_url: docs/runbook.md#ingestgcmissingdocuments
+      - eval_time: 185m
+        alertname: IngestGcJobsSkipped
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: staging, outcome: skipped}
+            exp_annotations:
+              summary: Every run for three hours has skipped jobs.
+              runbook_url: docs/runbook.md#ingestgcjobsskipped
+
+  - name: a hundred times the usual, but not a busy hour, a quiet deployment or a first backlog
+    interval: 5m
+    input_series:
+      - {series: 'ingest_gc_last_run_jobs{instance="mistake", outcome="deleted"}', values: 200x99 2000x11 200x175 20071x11 200x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="busy", outcome="deleted"}', values: 200x287 3000x11 200x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="quiet", outcome="deleted"}', values: 0x287 300x11 0x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="new", outcome="deleted"}', values: _x287 100000x24}
+    alert_rule_test:
+      - {eval_time: 1435m, alertname: IngestGcSurge}
+      - eval_time: 1495m
+        alertname: IngestGcSurge
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: mistake, outcome: deleted}
+            exp_annotations:
+              summary: A run deleted far more jobs than this deployment usually does.
+              runbook_url: docs/runbook.md#ingestgcsurge
+      - {eval_time: 1505m, alertname: IngestGcSurge}

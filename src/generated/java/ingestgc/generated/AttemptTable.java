@@ -76,7 +76,7 @@ public class AttemptTable extends TableImpl<Record> {
     @Override
     public List<Check<Record>> getChecks() {
         return Arrays.asList(
-            Internal.createCheck(this, DSL.name("attempt_outcome_check"), "((outcome = ANY (ARRAY['unknown'::text, 'delivered'::text, 'handed-over'::text, 'failed'::text, 'unreachable'::text, 'rejected'::text])))", true)
+            Internal.createCheck(this, DSL.name("attempt_outcome_check"), "((outcome = ANY (ARRAY['unknown'::text, 'delivered'::text, 'handed-over'::text, 'failed'::text, 'unreachable'::text, 'rejected'::text]))) NOT VALID", true)
         );
     }
 

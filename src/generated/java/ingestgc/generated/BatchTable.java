@@ -47,6 +47,8 @@ public class BatchTable extends TableImpl<Record> {
 
     public final TableField<Record, Integer[]> JOBS = createField(DSL.name("jobs"), SQLDataType.INTEGER.array().nullable(false).defaultValue(DSL.field(DSL.raw("'{}'::integer[]"), SQLDataType.INTEGER.array())), this, "");
 
+    public final TableField<Record, String[]> RESTORED_JOBS = createField(DSL.name("restored_jobs"), SQLDataType.CLOB.array().nullable(false).defaultValue(DSL.field(DSL.raw("'{}'::text[]"), SQLDataType.CLOB.array())), this, "");
+
     private BatchTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);
     }

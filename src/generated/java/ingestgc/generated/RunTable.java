@@ -82,6 +82,10 @@ public class RunTable extends TableImpl<Record> {
 
     public final TableField<Record, Long> NAMESPACES_MISSING_DOCUMENTS = createField(DSL.name("namespaces_missing_documents"), SQLDataType.BIGINT.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.BIGINT)), this, "");
 
+    public final TableField<Record, Long> JOBS_MISSING_DOCUMENTS = createField(DSL.name("jobs_missing_documents"), SQLDataType.BIGINT.nullable(false).defaultValue(DSL.field(DSL.raw("0"), SQLDataType.BIGINT)), this, "");
+
+    public final TableField<Record, String[]> WORST_MISSING_DOCUMENTS = createField(DSL.name("worst_missing_documents"), SQLDataType.CLOB.array().nullable(false).defaultValue(DSL.field(DSL.raw("'{}'::text[]"), SQLDataType.CLOB.array())), this, "");
+
     private RunTable(Name alias, Table<Record> aliased) {
         this(alias, aliased, (Field<?>[]) null, null);
     }

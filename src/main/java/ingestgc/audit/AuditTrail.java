@@ -56,7 +56,10 @@ public final class AuditTrail {
                             .set(ACTION.COMMAND, command)
                             .set(ACTION.ARGUMENTS, text)
                             .set(ACTION.WHO, Operator.NAME)
-                            .onConflictDoNothing())
+                            // A repeat must write too, or it would not wait for a synchronous standby.
+                            .onConflict(ACTION.ID)
+                            .doUpdate()
+                            .set(ACTION.COMMAND, command))
                     .run(db));
             open = arguments.isPresent();
         }

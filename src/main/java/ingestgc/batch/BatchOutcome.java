@@ -17,10 +17,16 @@ public sealed interface BatchOutcome {
      * It committed. Any jobs of the batch that it did not change no longer met the rules, or were locked.
      *
      * @param jobs how many it changed in each namespace
+     * @param restoredJobs their ids, if it put them back
      * @param queued the webhook deliveries that it wrote
      * @param took how long the server had its jobs locked
      */
-    record Committed(Map<String, Integer> jobs, long queued, List<NegativeCounter> negativeCounters, Duration took)
+    record Committed(
+            Map<String, Integer> jobs,
+            List<String> restoredJobs,
+            long queued,
+            List<NegativeCounter> negativeCounters,
+            Duration took)
             implements BatchOutcome {
         public int total() {
             return jobs.values().stream().mapToInt(Integer::intValue).sum();

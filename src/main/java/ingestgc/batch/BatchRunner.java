@@ -32,8 +32,8 @@ public final class BatchRunner {
         /** In a few words, for whoever finds the statement in the server. */
         String purpose();
 
-        /** The DO statement, for a table with these columns. */
-        Sql render(JobColumns columns);
+        /** Its steps within {@code sql/batch.sql}, for a table with these columns. They may have the part {@code waitForOwner}. */
+        Sql steps(JobColumns columns);
 
         /** What it reads besides the input that every batch has, by the name of the setting. */
         Map<String, Object> input(Batch batch);
@@ -49,23 +49,23 @@ public final class BatchRunner {
     private record Rendered(JobColumns columns, Sql block) {}
 
     private final Database db;
-    private final UUID run;
+    private final CommitResolver commits;
     private final Block block;
     private volatile @Nullable Rendered rendered;
 
     /** The SQLSTATEs of which a rehearsal has shown that they came from the jobs. */
     private final Set<String> statesOfJobs = ConcurrentHashMap.newKeySet();
 
-    public BatchRunner(Database db, UUID run, Block block) {
-        this.db = db;
-        this.run = run;
+    public BatchRunner(CommitResolver commits, Block block) {
+        this.db = commits.db();
+        this.commits = commits;
         this.block = block;
     }
 
     /** A locked table, whether ours or Agentset's, is retried like an outage. */
     public BatchOutcome run(Batch batch) {
         try {
-            return CommitResolver.once(db, run, id -> attempt(id, batch), BlockResult::committed);
+            return commits.once(id -> attempt(id, batch), BlockResult::committed);
         } catch (DatabaseException e) {
             if (!e.isStatementFailure()) {
                 throw e;
@@ -133,7 +133,7 @@ public final class BatchRunner {
         Rendered known = rendered;
         if (known == null) {
             JobColumns columns = JobColumns.read(db.pool().withoutRetries());
-            known = new Rendered(columns, block.render(columns).inlined());
+            known = new Rendered(columns, render(block, columns).inlined());
             rendered = known;
         }
         boolean rehearsal = batch.jobs().isEmpty();
@@ -144,7 +144,7 @@ public final class BatchRunner {
         Map<String, Object> input = new TreeMap<>(block.input(batch));
         input.putAll(Map.of(
                 "batch", id,
-                "run", run,
+                "run", commits.run(),
                 "rehearsal", rehearsal,
                 "columns", known.columns().names(),
                 "jobs", batch.jobs().stream().map(Candidate::id).toList(),
@@ -165,5 +165,12 @@ public final class BatchRunner {
                 .with("settings", Sql.list(settings))
                 .then(known.block())
                 .then(BlockResult.QUERY);
+    }
+
+    /** The whole DO statement. */
+    public static Sql render(Block block, JobColumns columns) {
+        return Sql.of(Sql.textOf("batch.sql"))
+                .with("steps", block.steps(columns).with("waitForOwner", Sql.of(Sql.textOf("batch-wait.sql"))))
+                .with("hasPrivateInput", block.privateInput().isPresent());
     }
 }

@@ -32,6 +32,7 @@ record BlockResult(
         String result,
         List<String> namespaceIds,
         List<Integer> jobs,
+        List<String> restoredJobs,
         long queued,
         double seconds,
         List<String> negativeCounters,
@@ -43,15 +44,20 @@ record BlockResult(
         String errorConstraint,
         String errorColumn) {
     static final Sql QUERY = Sql.of("""
-            select * from jsonb_to_record('{"namespace_ids": [], "jobs": [], "negative_counters": [], "busy_owners": [], "error_state": ""}'
+            select * from jsonb_to_record('{"negative_counters": [], "busy_owners": [], "error_state": ""}'
                                           || jsonb_strip_nulls(current_setting('ingest_gc.result')::jsonb))
-            as (result text, namespace_ids text[], jobs int[], queued bigint, seconds float8, negative_counters text[], busy_owners text[],
-                problems text, failed_namespace text, error_state text, error_text text, error_constraint text, error_column text)""");
+            as (result text, namespace_ids text[], jobs int[], restored_jobs text[], queued bigint, seconds float8,
+                    negative_counters text[], busy_owners text[], problems text, failed_namespace text,
+                    error_state text, error_text text, error_constraint text, error_column text)""");
 
     /** For a batch whose answer was lost, and whose record shows that it committed. */
     static BatchOutcome committed(Recorded recorded) {
         return new Committed(
-                byNamespace(recorded.namespaceIds(), recorded.jobs()), recorded.queued(), List.of(), Duration.ZERO);
+                byNamespace(recorded.namespaceIds(), recorded.jobs()),
+                recorded.restoredJobs(),
+                recorded.queued(),
+                List.of(),
+                Duration.ZERO);
     }
 
     boolean columnsChanged() {
@@ -82,6 +88,7 @@ record BlockResult(
             case "committed" ->
                 new Committed(
                         byNamespace(namespaceIds, jobs),
+                        restoredJobs,
                         queued,
                         negativeCounters.stream()
                                 .map(text -> text.split(" ", 3))

@@ -63,7 +63,7 @@ final class DeliverCommand extends DatabaseCommand {
             }
         }
         DeliveryCounts sent = log.counts();
-        Webhooks left = Webhooks.of(0, sent, WebhookBacklog.count(db));
+        Webhooks left = Webhooks.of(0L, sent, WebhookBacklog.count(db));
         boolean paused = Pause.isOn(db);
         Optional<Failure> failure = log.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
         String idle = !settings.webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";

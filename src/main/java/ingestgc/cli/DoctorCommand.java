@@ -53,7 +53,9 @@ final class DoctorCommand extends DatabaseCommand {
                 diagnosis,
                 diagnosis.ok()
                         ? diagnosis.isComplete() ? "Ready to sweep." : "Ready to migrate."
-                        : fixes.isEmpty() ? "Not ready." : "Not ready. As an administrator, run:");
+                        : fixes.stream().allMatch(fix -> fix.startsWith("--"))
+                                ? "Not ready."
+                                : "Not ready. As an administrator, run:");
         fixes.stream().flatMap(String::lines).forEach(out::verbatim);
         return diagnosis.exitCode();
     }

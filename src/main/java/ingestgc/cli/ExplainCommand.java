@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.db.Database;
 import ingestgc.hold.Holds.Hold;
+import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
@@ -19,6 +20,9 @@ import ingestgc.rule.Scope;
 import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
 import ingestgc.run.ScheduleSettings;
+import ingestgc.safety.Finding;
+import ingestgc.safety.Grants;
+import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
@@ -29,6 +33,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -96,11 +101,15 @@ final class ExplainCommand extends DatabaseCommand {
         ScheduleSettings stored = ScheduleSettings.read(db);
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
         call.mention(stored, settings);
-        Preflight preflight = Preflight.run(db, settings, false);
+        Grants grants = new Grants(db);
+        // No job is collectable while deleting is unsafe, but what happened to one that has gone can still be told.
+        List<Finding> hazards = SafetyChecks.requireReadable(db, grants);
+        Preflight preflight = Preflight.run(db, settings, grants, false);
         Rules rules = preflight.rules();
 
         JobLookup lookup = new JobLookup(db, rules);
         if (id == null && externalId == null) {
+            SafetyChecks.refuse(hazards);
             showCounts(
                     call,
                     preflight,
@@ -115,17 +124,19 @@ final class ExplainCommand extends DatabaseCommand {
                         ? lookup.owner(asked)
                         : Optional.empty();
         if (owner.isPresent()) {
+            SafetyChecks.refuse(hazards);
             out.limitedTo(owner.get().describe());
             showCounts(call, preflight, owner.get());
             return 0;
         }
 
         Verdict verdict = Verdict.on(spellings, db, rules, preflight.missingDocuments(), call.deadline());
+        SafetyChecks.refuse(verdict instanceof Present ? hazards : List.of());
         out.fields(verdict);
         if (verdict instanceof Present present) {
             show(out, present, rules, lookup.holds(present.id(), present.namespaceId(), present.organizationId()));
         } else if (verdict instanceof Verdict.Collected collected) {
-            show(out, collected, rules.now());
+            show(call, collected, rules.now());
             show(out, lookup.holds(collected.id(), collected.namespaceId(), collected.organizationId()));
         } else {
             out.line(unknown(asked));
@@ -202,9 +213,23 @@ final class ExplainCommand extends DatabaseCommand {
                         "The server would not delete it at " + SafeText.time(last.at()) + ": " + last.error()));
     }
 
-    private static void show(ResultWriter out, Verdict.Collected job, Instant now) {
+    private static void show(Invocation call, Verdict.Collected job, Instant now) {
+        ResultWriter out = call.out();
         out.line("Job %s (namespace %s) was collected at %s by run %s."
                 .formatted(job.id(), job.namespaceId(), SafeText.time(job.collectedAt()), job.runId()));
+        if (job.status() != null) {
+            String age = job.updatedAt() == null
+                    ? ""
+                    : ", and had not been updated for "
+                            + Durations.format(Duration.between(job.updatedAt(), job.collectedAt()));
+            out.line("It was " + job.status() + ", had no documents" + age + ".");
+        }
+        String customer = job.organizationId();
+        if (customer != null) {
+            String name =
+                    HostTables.organizationNames(call.db(), Set.of(customer)).get(customer);
+            out.line("It belonged to organization " + customer + (name == null ? "" : " (" + name + ")") + ".");
+        }
         Instant until = job.restorableUntil();
         if (until == null) {
             out.line("No copy of it is kept.");
@@ -213,7 +238,8 @@ final class ExplainCommand extends DatabaseCommand {
         } else {
             String deadline = "until " + SafeText.time(until);
             String held = (until.isAfter(now) ? deadline + " and " : "") + "for as long as it is on hold";
-            out.line("`ingest-gc restore " + job.id() + "` puts it back, " + (job.held() ? held : deadline) + ".");
+            out.line("`ingest-gc restore " + job.id() + " --hold` puts it back, " + (job.held() ? held : deadline)
+                    + ".");
         }
     }
 

@@ -38,12 +38,23 @@ final class HistoryCommand extends DatabaseCommand {
             .column("COLLECTED", "collectedAt", CollectedJob::collectedAt)
             .column("RESTORABLE UNTIL", "restorableUntil", CollectedJob::restorableUntil)
             .column("RESTORED", "restoredAt", CollectedJob::restoredAt)
-            .minor("RUN", "EXTERNAL ID", "ORGANIZATION", "RESTORABLE UNTIL", "STATUS", "RESTORED");
+            .column("TOLD", CollectedJob::told)
+            .minor(
+                    "RUN",
+                    "RESTORABLE UNTIL",
+                    "STATUS",
+                    "NAMESPACE",
+                    "RESTORED",
+                    "ORGANIZATION",
+                    "TOLD",
+                    "COLLECTED",
+                    "EXTERNAL ID");
 
     private static final ResultTable<History.Total> TOTALS = ResultTable.<History.Total>named("organizations")
             .column("ORGANIZATION", "id", total -> new Organization(total.id()))
             .column("COLLECTED", History.Total::collected)
-            .column("RESTORED", History.Total::restored);
+            .column("RESTORED", History.Total::restored)
+            .column("TOLD", History.Total::told);
 
     @Option(names = "--run", paramLabel = "ID", description = "Only the jobs that this run collected.")
     private @Nullable UUID run;
@@ -51,7 +62,7 @@ final class HistoryCommand extends DatabaseCommand {
     @Mixin
     private Period period = new Period();
 
-    @Option(names = "--summary", description = "Count what was collected and restored, by organization.")
+    @Option(names = "--summary", description = "Count what was collected, restored and told of, by organization.")
     private boolean summary;
 
     @Option(names = "--csv", description = "Print CSV.")

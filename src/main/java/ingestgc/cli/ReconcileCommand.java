@@ -1,5 +1,7 @@
 package ingestgc.cli;
 
+import ingestgc.db.CommitResolver;
+import ingestgc.db.CommitResolver.Confirmed;
 import ingestgc.db.Database;
 import ingestgc.host.IdKind;
 import ingestgc.lease.Lease;
@@ -21,10 +23,12 @@ import java.util.EnumSet;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -75,29 +79,31 @@ final class ReconcileCommand extends DatabaseCommand {
         Deadline deadline = call.deadline();
         Database db = call.db();
         Grants grants = SafetyChecks.require(db, fix);
-        if (!counters.equals(Set.of(CounterKind.JOBS))) {
-            SafetyChecks.refuse(
-                    fix
-                            ? grants.lacking(Permission.READ_COUNTERS, Permission.FIX_COUNTERS)
-                            : grants.lacking(Permission.READ_COUNTERS));
-        }
+        SafetyChecks.refuse(grants.lacking(counters.stream()
+                .flatMap(counter -> counter.needs(fix).stream())
+                .toArray(Permission[]::new)));
         Reconciliation reconciliation = new Reconciliation(
                 db, call.resolveScope(call.scopeWithinSchedule()), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
-            return compare(call, reconciliation::find, drift -> false);
+            return compare(call, reconciliation::find, drift -> false, Optional::empty);
         }
         call.prepareToWrite(true);
-        UUID holder = UUID.randomUUID();
-        try (Lease acquired = Lease.await(db, holder, deadline)
+        CommitResolver commits = new CommitResolver(db, UUID.randomUUID());
+        try (Lease acquired = Lease.await(db, commits.run(), deadline)
                 .orElseThrow(() -> new CommandFailedException("another run kept the lease, so nothing was fixed"))) {
             return compare(
                     call,
                     counter -> reconciliation.findLasting(counter, deadline),
-                    drift -> !deadline.isOver() && reconciliation.fix(drift, holder));
+                    drift -> !deadline.isOver() && reconciliation.fix(drift, commits),
+                    commits::confirm);
         }
     }
 
-    private int compare(Invocation call, Function<CounterKind, Stream<Drift>> find, Predicate<Drift> fixOne) {
+    private int compare(
+            Invocation call,
+            Function<CounterKind, Stream<Drift>> find,
+            Predicate<Drift> fixOne,
+            Supplier<Optional<Confirmed>> confirm) {
         ResultWriter out = call.out();
         List<Drift> notAtRest = new ArrayList<>();
         long differing = 0;
@@ -105,6 +111,7 @@ final class ReconcileCommand extends DatabaseCommand {
         long fixed = 0;
         boolean freedPages = false;
         boolean finished = false;
+        String doubt = "";
         try (Rows<Drift> drifted = out.open(table("drifted"))) {
             for (CounterKind counter : EnumSet.copyOf(counters)) {
                 for (Iterator<Drift> found = find.apply(counter).iterator(); found.hasNext(); differing++) {
@@ -124,6 +131,12 @@ final class ReconcileCommand extends DatabaseCommand {
             }
             finished = true;
         } finally {
+            Optional<Confirmed> confirmed = confirm.get();
+            if (confirmed.isPresent() && confirmed.get().changes() < fixed) {
+                doubt = ": " + (fixed - confirmed.get().changes()) + " fixes were committed, but "
+                        + confirmed.get().doubt();
+                fixed = confirmed.get().changes();
+            }
             out.rows(table("notAtRest"), notAtRest.stream());
             String remedy = fix ? " Fixed: " + fixed + "." : fixable > 0 ? " --fix corrects " + fixable + "." : "";
             String rest = differing > fixable ? " Left alone: " + (differing - fixable) + "." : "";
@@ -138,7 +151,7 @@ final class ReconcileCommand extends DatabaseCommand {
                     "The quota does not move yet: Agentset frees those pages at each organization's next billing reset.");
         }
         if (fix && fixed < fixable) {
-            throw new CommandFailedException("not all were fixed");
+            throw new CommandFailedException("not all were fixed" + doubt);
         }
         return 0;
     }

@@ -18,7 +18,6 @@ import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -101,21 +100,21 @@ final class RestoreCommand extends DatabaseCommand {
                 times.until(),
                 Optional.ofNullable(youngerThan),
                 call.resolveScope());
-        Restore restore = new Restore(db, new Restore.Request(chosen, jobs, overrides, hold, dryRun), call.deadline());
-        Duration grace = overrides.containsKey("updatedAt")
-                ? Duration.ZERO
-                : Settings.of(ScheduleSettings.read(db)).grace().shortest();
-        Instant collectableAt = db.now().plus(grace);
+        Restore restore = new Restore(
+                db,
+                new Restore.Request(chosen, jobs, overrides, hold, dryRun),
+                Settings.of(ScheduleSettings.read(db)).sweep().selection(),
+                call.deadline());
         try (Rows<NotRestored> failures = call.out().open(NOT_RESTORED)) {
             restore.run(failures);
         } finally {
-            show(call.out(), restore.result(), collectableAt);
+            show(call.out(), restore.result());
             times.show(call.out());
         }
         return restore.result().failed() > 0 ? Failure.FAILED : 0;
     }
 
-    private void show(ResultWriter out, Restored done, Instant collectableAt) {
+    private void show(ResultWriter out, Restored done) {
         out.summary(
                 done,
                 (dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already back: "
@@ -124,13 +123,16 @@ final class RestoreCommand extends DatabaseCommand {
                 .forEach((column, count) ->
                         out.line("The column \"" + column + "\" is gone. Jobs restored without that value: " + count
                                 + ". Their copies stay until they expire."));
-        out.fields(Map.of("collectableAt", Optional.of(collectableAt).filter(time -> !hold && done.restored() > 0)));
+
         if (done.restored() + (hold ? done.alreadyBack() : 0) > 0) {
             out.line(
                     hold
                             ? "A hold " + (dryRun ? "would keep" : "keeps") + " them until you release it."
-                            : "Unless a hold keeps them, they can be collected again from "
-                                    + SafeText.time(collectableAt) + ". --hold prevents that.");
+                            : done.collectableAt()
+                                    .map(at -> "They can be collected again from " + SafeText.time(at)
+                                            + ". --hold prevents that.")
+                                    .orElse(
+                                            "A hold, their status or the schedule's lists keep them from being collected again."));
         }
     }
 }

@@ -55,9 +55,9 @@ final class StatusCommand extends DatabaseCommand {
             .column("STARTED", StoredRun::startedAt)
             .column(
                     "TOOK",
-                    run -> run.state() == RunState.FINISHED
-                            ? Duration.ofMillis(run.sweep().sweepMillis())
-                            : "")
+                    run -> run.finishedAt() == null
+                            ? ""
+                            : Durations.max(Duration.ZERO, Duration.between(run.startedAt(), run.finishedAt())))
             .column(
                     "STOP",
                     run -> run.state() == RunState.FINISHED ? run.report().stop() : run.state())
@@ -95,10 +95,10 @@ final class StatusCommand extends DatabaseCommand {
             .column("PENDING", Summary::pending)
             .column("PARKED", Summary::parked)
             .column("WAITS UNTIL", Summary::waitsUntil)
-            .column("COMMONEST REASON", Summary::reason)
+            .column("REASON", Summary::reason)
             .column("NEXT ATTEMPT", Summary::nextAttemptAt)
-            .minor("NEXT ATTEMPT", "ORGANIZATION", "WAITS UNTIL")
-            .prose("COMMONEST REASON");
+            .minor("NEXT ATTEMPT", "WAITS UNTIL", "REASON")
+            .prose("REASON");
 
     private static final ResultTable<Delivery> PARKED = ResultTable.<Delivery>named("parked")
             .column("PARKED DELIVERY", Delivery::id)
@@ -106,7 +106,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("JOB", Delivery::job)
             .column("ATTEMPTS", Delivery::attempts)
             .column("REASON", Delivery::reason)
-            .minor("ATTEMPTS", "JOB")
+            .minor("ATTEMPTS", "ENDPOINT")
             .prose("REASON");
 
     private static final ResultTable<Action> ACTIONS = ResultTable.<Action>named("actions")
@@ -114,7 +114,7 @@ final class StatusCommand extends DatabaseCommand {
             .column("AT", Action::at)
             .column("BY", Action::who)
             .column("RESULT", action -> Objects.requireNonNullElse(action.result(), "It has not finished."))
-            .minor("RESULT", "BY")
+            .minor("BY", "AT")
             .prose("ACTION", "BY", "RESULT");
 
     @Option(names = "--endpoint", paramLabel = "ID", description = "List this endpoint's parked webhooks.")
@@ -167,7 +167,15 @@ final class StatusCommand extends DatabaseCommand {
         List<Boolean> cutShort = List.of(
                 showFirst(limit, out, HOLDS, new Holds(db).list()),
                 showFirst(limit, out, ENDPOINTS, waiting.stream()),
-                showFirst(limit, out, PARKED, deliveries.parked(choice)));
+                (all || json || !endpoints.isEmpty())
+                        && showFirst(
+                                limit,
+                                out,
+                                PARKED,
+                                backlog.parked() == 0 ? Stream.empty() : deliveries.parked(choice)));
+        if (backlog.parked() > 0 && !all && endpoints.isEmpty()) {
+            out.line("`ingest-gc status --endpoint ID` lists an endpoint's parked webhooks.");
+        }
         out.rows(
                 ACTIONS,
                 AuditTrail.latest(db.under(REPORT), latest).stream()
@@ -196,7 +204,11 @@ final class StatusCommand extends DatabaseCommand {
         Optional<Long> notes = watch.notes(call.db());
 
         ScheduleSettings schedule = ScheduleSettings.read(call.db());
-        List<String> needs = Attention.needed(db, age.map(Duration::ofSeconds), backlog, watch.state());
+        Optional<StoredRun> lastScheduled = RunStore.lastEnded(
+                        runs.stream().filter(run -> run.report().scheduled()).toList())
+                .or(() -> RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true)));
+        List<String> needs = Attention.needed(
+                db, lastScheduled.map(StoredRun::report), age.map(Duration::ofSeconds), backlog, watch.state());
         out.fields(new Health(
                 needs,
                 RunStore.lastEnded(runs),
@@ -217,6 +229,15 @@ final class StatusCommand extends DatabaseCommand {
         out.line("Last success: "
                 + age.map(seconds -> Durations.format(Duration.ofSeconds(seconds)) + " ago")
                         .orElse("never"));
+        lastScheduled
+                .filter(run -> !run.skippedNamespaces().isEmpty())
+                .ifPresent(run -> out.line(
+                        "Skipped for missing documents: namespace " + String.join(", ", run.skippedNamespaces())
+                                + (run.sweep().missing().namespaces()
+                                                > run.skippedNamespaces().size()
+                                        ? " and more"
+                                        : "")
+                                + ". `ingest-gc sweep --dry-run` has the counts, and says what to do."));
         if (!schedule.values().isEmpty()) {
             out.line("The schedule's settings: " + ScheduleSettings.describe(schedule.values()));
         }

@@ -143,7 +143,7 @@ final class SweepCommand extends DatabaseCommand {
         out.fields(report);
         out.rows(SKIPPED, report.sweep().missing().worst().stream().limit(SKIPPED_ROWS));
         Webhooks sent = report.webhooks();
-        if (!refused || report.sweep().eligible() + sent.delivered() + sent.handedOver() > 0) {
+        if (!refused || report.sweep().eligibleOrZero() + sent.delivered() + sent.handedOver() > 0) {
             out.line("Sweep: " + report.summary()
                     + (report.undo() || report.sweep().deleted() == 0 ? "" : ". No copies were kept."));
             out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered"
@@ -164,7 +164,7 @@ final class SweepCommand extends DatabaseCommand {
         try (Rows<Candidate> jobs = list ? out.open(JOBS) : job -> {}) {
             report = run.dryRun(jobs, namespaces::add);
         }
-        if (list && report.sweep().eligible() > 0) {
+        if (list && report.sweep().eligibleOrZero() > 0) {
             out.line("");
         }
         out.limitedTo(run.settings().scope().describe());

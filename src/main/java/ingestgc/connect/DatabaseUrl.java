@@ -97,7 +97,7 @@ public final class DatabaseUrl {
     }
 
     private static String variable(Map<String, String> environment, String name) {
-        return PastedText.unquote(environment.getOrDefault(name, ""));
+        return PastedText.variable(name, environment.getOrDefault(name, ""));
     }
 
     private static void addQuery(Map<String, String> driver, String query, boolean jdbc) {

@@ -1,9 +1,12 @@
 package ingestgc.connect;
 
+import ingestgc.time.Backoff;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
 import org.postgresql.ds.PGSimpleDataSource;
@@ -15,13 +18,23 @@ public final class Login extends PGSimpleDataSource {
     /** Inherited, because the driver logs in on a new thread in order to time it. */
     private static final ThreadLocal<AtomicBoolean> ASKED_FOR_PASSWORD = new InheritableThreadLocal<>();
 
-    private final String url;
+    /** A refused login is not repeated at once, which would fill the server's log and could get this machine banned. */
+    private static final Backoff AFTER_REFUSAL = new Backoff(Duration.ofSeconds(2), 2, Duration.ofMinutes(1));
+
+    private final ConnectionSettings settings;
     private final Properties driver;
     private @Nullable Connection latest;
     private boolean closed;
 
+    /** Which of a name's addresses is tried first. It is the last one that worked. */
+    private final AtomicInteger address = new AtomicInteger();
+
+    private int refusals;
+    private @Nullable SQLException lastRefusal;
+    private long nextTryAt;
+
     public Login(ConnectionSettings settings) {
-        url = settings.url();
+        this.settings = settings;
         driver = driverProperties(settings);
     }
 
@@ -59,17 +72,50 @@ public final class Login extends PGSimpleDataSource {
 
     @Override
     public Connection getConnection() throws SQLException {
-        AtomicBoolean askedForPassword = new AtomicBoolean();
-        ASKED_FOR_PASSWORD.set(askedForPassword);
-        try {
-            return remember(new Driver().connect(url, driver));
-        } catch (SQLException e) {
-            throw LoginFailure.restate(e, askedForPassword.get(), driver.getProperty("sslcert"));
+        repeatRecentRefusal();
+        for (int tried = 1; ; tried++) {
+            AtomicBoolean askedForPassword = new AtomicBoolean();
+            ASKED_FOR_PASSWORD.set(askedForPassword);
+            try {
+                return remember(new Driver().connect(settings.url(), atAddress(address.get())));
+            } catch (SQLException e) {
+                if (LoginFailure.isNetwork(e.getCause())) {
+                    address.incrementAndGet();
+                    if (tried < AddressSockets.mostAddresses(settings.hosts())) {
+                        continue;
+                    }
+                }
+                throw noteIfRefusal(LoginFailure.restate(e, askedForPassword.get(), driver.getProperty("sslcert")));
+            }
         }
+    }
+
+    private Properties atAddress(int turn) {
+        Properties properties = new Properties();
+        properties.putAll(driver);
+        if (turn > 0 && properties.putIfAbsent("socketFactory", AddressSockets.class.getName()) == null) {
+            properties.setProperty("socketFactoryArg", Integer.toString(turn));
+        }
+        return properties;
+    }
+
+    private synchronized void repeatRecentRefusal() throws SQLException {
+        if (lastRefusal != null && System.nanoTime() - nextTryAt < 0) {
+            throw lastRefusal;
+        }
+    }
+
+    private synchronized SQLException noteIfRefusal(SQLException error) {
+        if (LoginFailure.isRefusal(error)) {
+            lastRefusal = error;
+            nextTryAt = System.nanoTime() + AFTER_REFUSAL.after(++refusals).toNanos();
+        }
+        return error;
     }
 
     private synchronized Connection remember(Connection connection) {
         latest = connection;
+        refusals = 0;
         if (closed) {
             close();
         }

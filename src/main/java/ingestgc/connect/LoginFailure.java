@@ -95,7 +95,13 @@ final class LoginFailure {
         return refusal(aboutServer ? detail.replaceFirst("\\.$", "") + ". " + WAYS_OUT : detail, error);
     }
 
-    private static boolean isNetwork(@Nullable Throwable cause) {
+    /** For an error that {@link #restate} has returned: the login, the database or the TLS set-up is wrong. */
+    static boolean isRefusal(SQLException error) {
+        return error instanceof SQLNonTransientConnectionException
+                || String.valueOf(error.getSQLState()).matches("28...|3D000");
+    }
+
+    static boolean isNetwork(@Nullable Throwable cause) {
         return cause instanceof SocketException
                 || cause instanceof SocketTimeoutException
                 || cause instanceof EOFException

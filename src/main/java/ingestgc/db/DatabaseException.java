@@ -76,11 +76,14 @@ public final class DatabaseException extends RuntimeException {
                 + (raised ? ", raised by a trigger" : "");
     }
 
-    /** A trigger can put anything into its message, and the server quotes a value that it cannot convert. */
+    /**
+     * A trigger can put anything into its message, and the server quotes a value that it cannot convert, unless the error has a
+     * position, and so is about the text of our statement. Errors of the classes 0A, 2B and 55 name only objects.
+     */
     private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {
-        return ErrorKind.wasRaised(server)
-                || (kind == ErrorKind.REJECTED
-                        && (server.getWhere() != null
-                                || String.valueOf(server.getSQLState()).matches("2[23].*")));
+        String state = String.valueOf(server.getSQLState());
+        boolean aboutAValue = state.startsWith("22") && server.getPosition() == 0;
+        boolean inAFunction = server.getWhere() != null && !state.matches("(0A|2B|55).*");
+        return ErrorKind.wasRaised(server) || (kind == ErrorKind.REJECTED && (aboutAValue || inAFunction));
     }
 }

@@ -43,13 +43,13 @@ public final class DeliveryLog {
 
     synchronized void add(List<Settlement> settlements) {
         for (Settlement one : settlements) {
-            if (!one.undoesClaim()) {
-                add(one.claim().endpoint(), one.state(), one.reason(), 1);
-                handoverFailure = handoverFailure.filter(failure -> one.state() != DeliveryState.HANDED_OVER);
-            } else if (one.attempt().outcome() instanceof Outcome.Deferred) {
+            if (one.attempt().outcome() instanceof Outcome.Deferred) {
                 deferred++;
                 handoverFailure = Optional.of("webhooks were not handed over, and stay pending: " + one.reason());
                 LOG.warn("a webhook was not handed over, and stays pending: {}", one.reason());
+            } else if (!one.undoesClaim()) {
+                add(one.claim().endpoint(), one.state(), one.reason(), 1);
+                handoverFailure = handoverFailure.filter(failure -> one.state() != DeliveryState.HANDED_OVER);
             }
         }
     }

@@ -36,6 +36,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jooq.Condition;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Sends the outbox. An endpoint that has room and something due is sent it, without waiting for any other request. Each answer
@@ -43,6 +45,8 @@ import org.jooq.Condition;
  * to the database, and serves whatever is ready at the same moment in one transaction. No transaction is open during a request.
  */
 public final class Dispatcher implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Dispatcher.class);
+
     /** How long the requests that are out may go on after a signal. */
     private static final Duration SHUTDOWN_WAIT = Duration.ofSeconds(2);
 
@@ -57,6 +61,7 @@ public final class Dispatcher implements AutoCloseable {
     private final DeliveryLog log;
     private final Turns turns = new Turns();
     private Scope scope = Scope.ALL;
+    private boolean workedSincePoll;
 
     /** Until then, a rate-limited endpoint that has been accepting our requests is waiting. */
     private Deadline rateLimited = new Deadline(Duration.ZERO, new Cancellation());
@@ -99,7 +104,7 @@ public final class Dispatcher implements AutoCloseable {
             return;
         }
         try {
-            loop(new DueEndpoints(db, scope, settingsAreCurrent), deadline, linger);
+            loop(db, new DueEndpoints(Pause.yielding(db), scope, settingsAreCurrent), deadline, linger);
             requests.finishWithin(deadline.isCancelled() ? SHUTDOWN_WAIT : reserve);
             settleEnded(db, deadline);
         } finally {
@@ -107,18 +112,16 @@ public final class Dispatcher implements AutoCloseable {
         }
     }
 
-    private void loop(DueEndpoints due, Deadline deadline, Optional<Duration> linger) {
-        Database db = due.db();
-        UnusableEndpoints unusable = new UnusableEndpoints(db, log::add, deadline);
+    private void loop(Database db, DueEndpoints due, Deadline deadline, Optional<Duration> linger) {
+        UnusableEndpoints unusable = new UnusableEndpoints(due.db(), log::add, deadline);
         Interval housekeeping = new Interval(HOUSEKEEPING_INTERVAL, deadline);
         Interval review = new Interval(REVIEW_INTERVAL, deadline);
         Deadline nextPoll = deadline.within(Duration.ZERO);
-        boolean workedSincePoll = false;
         while (!deadline.isOver()) {
             // 1. Store the answers that have come.
             settleEnded(db, deadline);
             if (housekeeping.isDue()) {
-                housekeep(db, unusable, deadline);
+                unlessPaused(() -> housekeep(due.db(), unusable, deadline));
                 housekeeping.restart();
             }
 
@@ -147,7 +150,7 @@ public final class Dispatcher implements AutoCloseable {
             boolean finished = linger.isPresent() && nothingDueFor.compareTo(patience) > 0;
             // An endpoint with nothing due never gets a turn, so only this notices that it was deleted or disabled.
             if ((linger.isPresent() ? finished : review.isDue()) && !Pause.isOn(db)) {
-                unusable.review(DeliveryState.PENDING);
+                unlessPaused(() -> unusable.review(DeliveryState.PENDING));
             }
             if (finished) {
                 return;
@@ -156,11 +159,20 @@ public final class Dispatcher implements AutoCloseable {
             // 3. Claim and send for the endpoints that have room, or else wait.
             Map<String, Integer> room = nextTurns();
             if (!room.isEmpty()) {
-                workedSincePoll |= claimAndSend(due, room, unusable);
+                unlessPaused(() -> workedSincePoll |= claimAndSend(due, room, unusable));
             } else if (!(workedSincePoll && isIdle())) {
                 requests.await(Durations.min(
                         turns.isReadyForPoll() ? nextPoll.remaining() : POLL_INTERVAL, untilRateAllows()));
             }
+        }
+    }
+
+    /** A pause ends the wait for a locked table, and the next poll then finds nothing. */
+    private static void unlessPaused(Runnable step) {
+        try {
+            step.run();
+        } catch (Pause.PausedException e) {
+            LOG.debug("a table is locked during a pause");
         }
     }
 

@@ -22,6 +22,7 @@ import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.generated.CollectedJobTable;
 import ingestgc.input.UsageException;
+import ingestgc.outbox.Outbox;
 import ingestgc.rule.Scope;
 import java.time.Duration;
 import java.time.Instant;
@@ -52,12 +53,16 @@ public record History(
             .isNotNull()
             .and(COLLECTED.RESTORABLE_UNTIL.gt(NOW).or(ON_HOLD.row("c")));
 
+    private static final Condition TOLD = Outbox.told("c.job_id");
+
     private static final int PAGE = 5_000;
     private static final int TOTALS_PAGE = 50_000;
 
     private static final Sql ENTRY = Sql.of("""
             job_id as id, namespace_id as namespace, organization_id as organization, status, {externalId} as external_id, run_id,
-            collected_at, case when {restorable} then restorable_until end as restorable_until, {held} as held, restored_at, batch_id""")
+            collected_at, case when {restorable} then restorable_until end as restorable_until, {held} as held, restored_at, batch_id,
+            updated_at at time zone 'UTC' as updated_at, {told} as told""")
+            .with("told", TOLD)
             .with("externalId", Sql.customerText(COLLECTED.EXTERNAL_ID))
             .with("restorable", IS_RESTORABLE)
             .with("held", ON_HOLD.row("c"));
@@ -66,6 +71,7 @@ public record History(
      * One deletion of one job. What is no longer known, or never was, is null.
      *
      * @param held whether a hold keeps its copy, even after {@code restorableUntil}
+     * @param told see {@link Outbox#told}
      */
     public record CollectedJob(
             String id,
@@ -78,10 +84,12 @@ public record History(
             @Nullable Instant restorableUntil,
             boolean held,
             @Nullable Instant restoredAt,
+            boolean told,
+            @JsonIgnore @Nullable Instant updatedAt,
             @JsonIgnore UUID batchId) {}
 
-    /** How many of an organization's jobs were collected, and how many of those came back. */
-    public record Total(@Nullable String id, long collected, long restored) {}
+    /** How many of an organization's jobs were collected, how many of those came back, and of how many it was told. */
+    public record Total(@Nullable String id, long collected, long restored, long told) {}
 
     /** How many jobs are still gone, and how many of those have a copy. */
     public record Gone(long jobs, long restorable) {}
@@ -110,7 +118,8 @@ public record History(
                 .with(
                         "columns",
                         Sql.of(
-                                "job_id, batch_id, run_id, namespace_id, organization_id, status, external_id, collected_at, restorable_until, restored_at"))
+                                "job_id, batch_id, run_id, namespace_id, organization_id, status, external_id, collected_at,"
+                                        + " restorable_until, restored_at, updated_at"))
                 .with("chosen", chosen(COLLECTED))
                 .with("wanted", wanted)
                 .with("page", PAGE);
@@ -165,7 +174,8 @@ public record History(
         Function<Condition, Query> page = after -> select(
                         COLLECTED.ORGANIZATION_ID.as("id"),
                         DSL.count().as("collected"),
-                        DSL.count(COLLECTED.RESTORED_AT).as("restored"))
+                        DSL.count(COLLECTED.RESTORED_AT).as("restored"),
+                        DSL.count().filterWhere(TOLD).as("told"))
                 .from(COLLECTED)
                 .where(chosen(COLLECTED), after)
                 .groupBy(COLLECTED.ORGANIZATION_ID)

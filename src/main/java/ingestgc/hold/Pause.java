@@ -7,8 +7,14 @@ import static org.jooq.impl.DSL.inline;
 import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
+import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
+import ingestgc.db.Pool;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
+import ingestgc.db.Transaction;
+import ingestgc.db.TransactionProfile;
+import java.util.function.Function;
 import org.jooq.Condition;
 
 /**
@@ -26,7 +32,41 @@ public final class Pause {
     public static final Sql TAKE_SHARED_LOCK =
             Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
+    /** Ends work that was waiting for a lock when there was a pause. */
+    public static final class PausedException extends RuntimeException {}
+
     private Pause() {}
+
+    /**
+     * The same database, for work that a pause makes needless. It does not retry a locked table during one, since the usual reason
+     * for a pause is a migration of Agentset's.
+     */
+    public static Database yielding(Database db) {
+        return new Database(db.pool(), db.recovery()) {
+            @Override
+            public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
+                return recovery().call(() -> {
+                    try {
+                        return pool().transaction(profile, work);
+                    } catch (DatabaseException e) {
+                        if (e.kind() == ErrorKind.CONTENTION && isKnownToBeOn(pool())) {
+                            throw new PausedException();
+                        }
+                        throw e;
+                    }
+                });
+            }
+        };
+    }
+
+    /** Before the first run there is no table to ask. */
+    private static boolean isKnownToBeOn(Pool pool) {
+        try {
+            return isOn(pool.withoutRetries());
+        } catch (DatabaseException e) {
+            return false;
+        }
+    }
 
     public static boolean isOn(SqlExecutor db) {
         return Sql.of(selectOne().where(IS_ON)).run(db) > 0;

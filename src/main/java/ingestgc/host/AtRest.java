@@ -1,5 +1,6 @@
 package ingestgc.host;
 
+import static org.jooq.impl.DSL.falseCondition;
 import static org.jooq.impl.DSL.field;
 
 import java.time.Duration;
@@ -9,6 +10,7 @@ import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.Param;
 import org.jooq.impl.DSL;
+import org.jooq.impl.SQLDataType;
 
 /**
  * When a namespace's document and page counters can be compared with its rows. Agentset changes the rows first and the
@@ -22,7 +24,7 @@ public final class AtRest {
     /** A counter follows a deleted row within a moment, when nothing shows the work any more. A difference must outlast that. */
     public static final Duration MOMENT = Duration.ofSeconds(2);
 
-    private static final List<String> BEING_DELETED = List.of("QUEUED_FOR_DELETE", "DELETING", "CANCELLING");
+    public static final List<String> BEING_DELETED = List.of("QUEUED_FOR_DELETE", "DELETING", "CANCELLING");
 
     /** Agentset's longest task takes 12 hours. A row whose task died stays unfinished for ever. */
     private static final Field<LocalDateTime> ABANDONED_BEFORE =
@@ -32,12 +34,17 @@ public final class AtRest {
 
     /** Agentset is working on the job or document that has these columns. */
     public static Condition inProgress(Field<String> status, Field<LocalDateTime> updatedAt) {
-        return status.notIn(literals(FINISHED)).and(updatedAt.gt(ABANDONED_BEFORE));
+        return status.cast(SQLDataType.CLOB).notIn(literals(FINISHED)).and(updatedAt.gt(ABANDONED_BEFORE));
     }
 
-    /** Agentset is deleting it. */
+    /** Agentset is deleting it. The status is compared as text, so it does no harm if its type lacks one of these values. */
     public static Condition beingDeleted(Field<String> status, Field<LocalDateTime> updatedAt) {
-        return status.in(literals(BEING_DELETED)).and(updatedAt.gt(ABANDONED_BEFORE));
+        return beingDeleted(status.cast(SQLDataType.CLOB), updatedAt, BEING_DELETED);
+    }
+
+    /** The same, by those of {@link #BEING_DELETED} that the type is known to have, which an index can find. */
+    public static Condition beingDeleted(Field<String> status, Field<LocalDateTime> updatedAt, List<String> known) {
+        return known.isEmpty() ? falseCondition() : status.in(literals(known)).and(updatedAt.gt(ABANDONED_BEFORE));
     }
 
     private static List<Param<String>> literals(List<String> statuses) {

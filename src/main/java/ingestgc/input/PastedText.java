@@ -34,6 +34,19 @@ public final class PastedText {
         }
     }
 
+    /**
+     * A variable's value. An env file of Docker's or systemd's keeps a comment that a shell would drop, and it cannot be told from
+     * part of the value, so it is refused. It is not quoted, since it might be part of a password.
+     */
+    public static String variable(String name, String text) {
+        if (text.strip().matches("(?s)(\"[^\"]*\"\\s*|'[^']*'\\s*|[^\"'].*\\s)?#.*")) {
+            throw new UsageException(
+                    name + " ends in a comment, from \"#\" on, which an env file keeps as part of the value:"
+                            + " put the comment on a line of its own, or the value in quotes if the # belongs to it");
+        }
+        return unquote(text);
+    }
+
     /** {@code docker --env-file} keeps the quotes that a shell would take off. */
     public static String unquote(String text) {
         return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");

@@ -7,7 +7,7 @@ import ingestgc.erase.Expiry;
 import ingestgc.hold.Pause;
 import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.Failure;
-import ingestgc.run.RunStore;
+import ingestgc.run.RunReport;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch.WatchState;
 import java.time.Duration;
@@ -17,24 +17,33 @@ import java.util.Optional;
 
 /** What needs a person, by the same limits as the alerts. */
 public final class Attention {
-    private static final Duration WITHOUT_SUCCESS = Duration.ofHours(3);
-    private static final Duration PENDING = Duration.ofHours(12);
-    private static final Duration OVERDUE = Duration.ofHours(2);
+    static final Duration WITHOUT_SUCCESS = Duration.ofHours(3);
+    static final Duration PENDING = Duration.ofHours(12);
+    static final Duration OVERDUE = Duration.ofHours(2);
 
     private Attention() {}
 
     /** A few words on each thing that does. The database is given as it is to a command that only reads. */
     public static List<String> needed(
-            Database db, Optional<Duration> sinceSuccess, WebhookBacklog webhooks, WatchState watch) {
+            Database db,
+            Optional<RunReport> lastScheduled,
+            Optional<Duration> sinceSuccess,
+            WebhookBacklog webhooks,
+            WatchState watch) {
         List<String> needs = new ArrayList<>();
         if (Pause.isOn(db)) {
             needs.add("it is paused");
         }
-        RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true))
-                .map(run -> run.report().exitCode())
+        lastScheduled
+                .map(RunReport::exitCode)
                 .filter(code -> code != 0)
                 .ifPresent(
                         code -> needs.add(code == Failure.FAILED ? "the last run failed" : "the last run was refused"));
+        lastScheduled
+                .map(run -> run.sweep().missing().namespaces())
+                .filter(count -> count > 0)
+                .ifPresent(count -> needs.add(
+                        count + (count == 1 ? " namespace is" : " namespaces are") + " skipped for missing documents"));
         if (sinceSuccess.filter(time -> time.compareTo(WITHOUT_SUCCESS) <= 0).isEmpty()) {
             needs.add(sinceSuccess
                     .map(time -> "no run has succeeded for " + Durations.format(time))

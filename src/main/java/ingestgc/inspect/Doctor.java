@@ -6,6 +6,7 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.batch.BatchRunner;
 import ingestgc.batch.StopReason;
 import ingestgc.connect.TlsStatus;
+import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.GaveUpException;
@@ -36,13 +37,21 @@ import ingestgc.time.Deadline;
 import ingestgc.watch.Watch;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.Function;
 
-/** Makes every check that could refuse a run, and adds some advice. It changes nothing. */
+/**
+ * Makes every check that could refuse a run, and adds some advice. It changes nothing. The checks are in the run's order, and the
+ * first that fails gives the exit code, so the two agree.
+ */
 public final class Doctor {
-    private static final List<String> HAZARDS = List.of("row-level security", "foreign keys", "index", "rewrite rules");
+    private static final List<Finding.Check> HAZARDS = List.of(
+            Finding.Check.ROW_LEVEL_SECURITY,
+            Finding.Check.FOREIGN_KEYS,
+            Finding.Check.INDEX,
+            Finding.Check.REWRITE_RULES);
 
     /** The result is ok, warn, off, skipped or FAIL. Only the last one stops a run. */
     public record Check(String check, String result, String detail, String fix) {
@@ -84,6 +93,7 @@ public final class Doctor {
         } catch (DatabaseException e) {
             return new Diagnosis(false, List.of(new Check("connection", "FAIL", e.getMessage(), "")), Failure.FAILED);
         }
+        attempt("subscription", () -> Replication.refuseOnSubscriber(db));
         attempt("schedule", () -> {
             ScheduleSettings stored = ScheduleSettings.read(db);
             found.accept(stored);
@@ -92,21 +102,24 @@ public final class Doctor {
         });
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
-        boolean noTables = findings.stream().anyMatch(finding -> finding.check().equals("schema"));
+        boolean noTables = findings.stream().anyMatch(finding -> finding.check() == Finding.Check.SCHEMA);
         findings.addAll(noTables ? List.of() : Preflight.lackingForSettings(db, grants, settings.sweep(), true));
         if (server.readOnly()) {
             findings.add(new Finding(
-                    "connection", "the session is read-only, so only a dry run works", "-- Connect to the primary."));
+                    Finding.Check.CONNECTION,
+                    "the session is read-only, so only a dry run works",
+                    "-- Connect to the primary."));
         }
-        report("connection", findings, "ok", server.database() + " as " + server.role());
+        report(Finding.Check.CONNECTION, findings, "ok", server.database() + " as " + server.role());
         // Only a warning, since a link on loopback or a private network may do without.
         TlsStatus link = TlsStatus.of(db.pool().settings());
         add("tls", link.encrypted() ? "ok" : "warn", link.description());
-        report("server version", findings, "ok", server.version());
-        report("schema", findings, "ok", "");
-        report("grants", findings, noTables ? "skipped" : "ok", "");
+        report(Finding.Check.SERVER_VERSION, findings, "ok", server.version());
+        report(Finding.Check.SCHEMA, findings, "ok", "");
+        report(Finding.Check.GRANTS, findings, noTables ? "skipped" : "ok", "");
         String withoutFinding = SafetyChecks.canCheckHazards(findings) ? "ok" : "skipped";
         HAZARDS.forEach(check -> report(check, findings, withoutFinding, ""));
+        Optional<Rules> rules = exitCode == 0 ? rules() : Optional.empty();
         if (Grants.onSchemas(db, true).isEmpty()) {
             attempt("our schema", () -> add("our schema", "ok", ourSchema()));
         }
@@ -114,7 +127,7 @@ public final class Doctor {
             checks.add(backups());
         }
         if (exitCode == 0) {
-            settingsAndDocuments(grants, deadline);
+            tryRules(rules.orElseThrow(), grants, deadline);
         }
         if (!noTables) {
             optionalGrants(grants);
@@ -135,7 +148,6 @@ public final class Doctor {
     }
 
     private String ourSchema() {
-        Replication.refuseOnSubscriber(db);
         SchemaState schema = SchemaState.read(db);
         boolean pending = Migrations.isPending(db, schema);
         if (settings.webhooks().enabled()) {
@@ -149,14 +161,20 @@ public final class Doctor {
         return "version " + Migrations.LATEST;
     }
 
-    private void settingsAndDocuments(Grants grants, Deadline deadline) {
+    /** Empty if the settings are refused. */
+    private Optional<Rules> rules() {
+        List<Rules> made = new ArrayList<>();
         attempt("settings", () -> {
-            Rules rules = Preflight.rules(db, settings.sweep().selection());
-            add("settings", "ok", rules.selection().scope().equals(Scope.ALL) ? "" : "every listed id is known");
+            made.add(Preflight.rules(db, settings.sweep().selection()));
+            add("settings", "ok", settings.scope().equals(Scope.ALL) ? "" : "every listed id is known");
             settings.sweep().selection().grace().warning().ifPresent(warning -> add("grace", "warn", warning));
-            attempt("transaction", () -> rehearse(rules, grants));
-            attempt("documents", () -> documents(rules, grants, deadline));
         });
+        return made.stream().findFirst();
+    }
+
+    private void tryRules(Rules rules, Grants grants, Deadline deadline) {
+        attempt("transaction", () -> rehearse(rules, grants));
+        attempt("documents", () -> documents(rules, grants, deadline));
         if (settings.sweep().maxReplicaLag().isPresent()) {
             List<String> replicas = Replicas.names(db);
             if (replicas.isEmpty()) {
@@ -178,7 +196,8 @@ public final class Doctor {
             return;
         }
         BatchRunner runner = new BatchRunner(
-                db, UUID.randomUUID(), new CollectTransaction(rules, Preflight.bookkeeping(settings, grants)));
+                new CommitResolver(db, UUID.randomUUID()),
+                new CollectTransaction(rules, Preflight.bookkeeping(settings, grants)));
         db.recovery().call(() -> {
             runner.rehearse(status == SchemaState.Status.ABSENT ? Migrations::create : tx -> {});
             return true;
@@ -218,8 +237,13 @@ public final class Doctor {
                 "without the optional grants, tables omit organizations' names and `history` omits external ids");
         optionalGrant(
                 "counters",
-                grants.lacking(Permission.READ_COUNTERS, Permission.DOCUMENT_IDS, Permission.FIX_COUNTERS),
-                "only `reconcile --counters documents,pages` needs the optional grants");
+                grants.lacking(
+                        Permission.COMPARE_DOCUMENTS,
+                        Permission.COMPARE_PAGES,
+                        Permission.DOCUMENT_IDS,
+                        Permission.FIX_DOCUMENTS,
+                        Permission.FIX_PAGES),
+                "only `reconcile --counters` needs the optional grants");
         optionalGrant(
                 "restore",
                 grants.lacking(Permission.FIND_RESTORABLE, Permission.RESTORE),
@@ -251,15 +275,16 @@ public final class Doctor {
     }
 
     /** Adds a failed check for each finding of this name. If there is none, it adds the given result. */
-    private void report(String check, List<Finding> findings, String otherwise, String detail) {
+    private void report(Finding.Check kind, List<Finding> findings, String otherwise, String detail) {
+        String check = kind.title;
         List<Finding> own = findings.stream()
-                .filter(finding -> finding.check().equals(check))
+                .filter(finding -> finding.check().title.equals(check))
                 .toList();
         own.forEach(finding -> checks.add(new Check(check, "FAIL", finding.problem(), finding.fix())));
         if (own.isEmpty()) {
             add(check, otherwise, detail);
         } else {
-            exitCode = Failure.UNSUITABLE;
+            failWith(Failure.UNSUITABLE);
         }
     }
 
@@ -269,8 +294,12 @@ public final class Doctor {
             work.run();
         } catch (DatabaseException | GaveUpException | UsageException e) {
             add(check, "FAIL", Failure.of(e).message());
-            exitCode = Math.max(exitCode, Failure.of(e).exitCode());
+            failWith(Failure.of(e).exitCode());
         }
+    }
+
+    private void failWith(int code) {
+        exitCode = exitCode == 0 ? code : exitCode;
     }
 
     private void add(String check, String result, String detail) {

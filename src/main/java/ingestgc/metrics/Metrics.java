@@ -175,6 +175,14 @@ public final class Metrics {
                 "1 if its settings or its database were refused.",
                 run.exitCode() > Failure.FAILED ? 1 : 0);
         metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+        metrics.gauge(
+                "last_run_namespaces_missing_documents",
+                "Namespaces that the last run skipped for missing documents.",
+                run.sweep().missing().namespaces());
+        metrics.gauge(
+                "last_run_jobs_missing_documents",
+                "Jobs that it skipped for that.",
+                run.sweep().missing().jobs());
         metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.sweep()));
     }
 

@@ -117,6 +117,14 @@ public final class DueEndpoints {
 
     /** During a pause it finds nothing. It need not notice a delivery that falls due after the horizon. */
     public Found poll(Duration horizon) {
+        try {
+            return find(horizon);
+        } catch (Pause.PausedException e) {
+            return new Found(List.of(), Durations.LONGEST, false);
+        }
+    }
+
+    private Found find(Duration horizon) {
         record Outlook(
                 boolean paused, boolean outdated, @Nullable Long retryInMillis) {}
         Sql outlook = Sql.of("""

@@ -157,6 +157,22 @@ public final class Outbox {
         return DeliveryState.restart(chosen, afresh).run(db.under(REPORT));
     }
 
+    /**
+     * Whether a webhook about the job whose id is this expression was delivered or handed over, or may have arrived. Only a request
+     * that was never sent, or that the receiver refused with a 4xx, is known not to have.
+     */
+    public static Condition told(String job) {
+        return Sql.of("""
+                exists (
+                    select from ingest_gc.event e,
+                         lateral (select id, state from ingest_gc.delivery where event_id = e.id offset 0) d
+                    where e.job_id = {job} and (d.state in ('delivered', 'handed-over') or exists (
+                        select from ingest_gc.attempt
+                        where delivery_id = d.id and outcome <> 'unreachable'
+                          and coalesce(status not between 400 and 499, outcome <> 'rejected') offset 0))
+                    offset 0)""").with("job", Sql.of(job)).asCondition();
+    }
+
     public static Optional<String> jobOf(SqlExecutor db, String event) {
         return Sql.of(select(EVENT.JOB_ID).from(EVENT).where(EVENT.ID.eq(event)))
                 .first(db, String.class);

@@ -65,7 +65,7 @@ public record Settlement(
                     Durations.max(SHORTEST_THROTTLE, settings.capped(throttled.retryAfter())),
                     !claim.isProbe());
         } else if (outcome instanceof Deferred deferred) {
-            return new Settlement(attempt, "", 0, DeliveryState.PENDING, deferred.reason(), none, true);
+            return new Settlement(attempt, "unknown", 0, DeliveryState.PENDING, deferred.reason(), none, true);
         } else if (outcome instanceof Outcome.NotStarted) {
             return new Settlement(attempt, "", 0, DeliveryState.PENDING, "", none, true);
         }
@@ -87,6 +87,7 @@ public record Settlement(
 
     /** The endpoint was never tried, so no attempt is stored. */
     public boolean undoesClaim() {
-        return attempt.outcome() instanceof Deferred || attempt.outcome() instanceof Outcome.NotStarted;
+        return (attempt.outcome() instanceof Deferred deferred && !deferred.unanswered())
+                || attempt.outcome() instanceof Outcome.NotStarted;
     }
 }

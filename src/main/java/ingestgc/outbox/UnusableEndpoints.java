@@ -7,6 +7,7 @@ import static org.jooq.impl.DSL.condition;
 import static org.jooq.impl.DSL.deleteFrom;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
+import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Chunks;
@@ -92,9 +93,14 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
         Condition isBack = condition("""
                 exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                         where w.id = endpoint_id offset 0)""");
-        List<String> back = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(ServerTime.ago(REVIVAL_WINDOW))))
-                .then(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
-                .list(db, String.class);
+        // Usually there is none, and then no table of Agentset's is touched.
+        int vanished = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(ServerTime.ago(REVIVAL_WINDOW))))
+                .then(selectOne().from(VANISHED).limit(1))
+                .run(db);
+        List<String> back = vanished == 0
+                ? List.of()
+                : Sql.of(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
+                        .list(db, String.class);
 
         Function<Condition, Sql> restart = chosen -> DeliveryState.restart(
                 chosen,

@@ -37,11 +37,13 @@ public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
 
-    /** Those that are parked, and the pending ones that wait or have used attempts, unless their claim still stands. */
-    private static final Condition RETRIABLE = PARKED.or(DSL.and(
-            DeliveryState.isAnyOf(DeliveryState.PENDING),
-            DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW)),
-            DSL.condition(DELIVERY.READY).not().or(DELIVERY.ATTEMPTS.gt(DELIVERY.UNCOUNTED_ATTEMPTS))));
+    /** Those that are parked, and the pending ones whose request is not out. */
+    private static final Condition RETRIABLE = PARKED.or(DeliveryState.isAnyOf(DeliveryState.PENDING)
+            .and(DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW))));
+
+    /** It is due already, and has used no attempt. */
+    private static final Condition FRESH =
+            DSL.condition(DELIVERY.READY).and(DELIVERY.ATTEMPTS.eq(DELIVERY.UNCOUNTED_ATTEMPTS));
 
     public record Delivery(String id, int attempts, String reason, String endpoint, String job) {
         public long number() {
@@ -69,7 +71,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
         }
     }
 
-    /** The second count is of the endpoints whose circuit breaker or rate limit was making them wait. */
+    /** The deliveries that are now due, and the endpoints whose circuit breaker or rate limit was making them wait. */
     public record Retried(
             long retried, @JsonProperty("pausesLifted") long waitsEnded) {}
 
@@ -133,8 +135,10 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 DSL.when(PARKED, DELIVERY.GENERATION.plus(1)).otherwise(DELIVERY.GENERATION);
         long retried = inPages(choice, RETRIABLE, (tx, page) -> {
             Condition unchanged = page.and(Sql.filterOnly(RETRIABLE));
-            return DeliveryState.restart(unchanged, Map.of(DELIVERY.GENERATION, generation))
-                    .run(tx);
+            return DeliveryState.restart(
+                            unchanged.and(Sql.filterOnly(FRESH.not())), Map.of(DELIVERY.GENERATION, generation))
+                    .then(DSL.selectCount().from(DELIVERY).where(unchanged))
+                    .one(tx, Integer.class);
         });
         return new Retried(retried, Collections.frequency(wereWaiting, true));
     }

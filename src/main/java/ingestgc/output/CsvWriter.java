@@ -41,7 +41,7 @@ public final class CsvWriter extends ResultWriter {
     /** Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else. */
     private String field(Object value) {
         String text = toTerminal ? SafeText.cell(ResultTable.text(value)) : ResultTable.text(value);
-        if (text.isEmpty() || value instanceof Number) {
+        if (text.isEmpty() || value instanceof Number || value instanceof Boolean) {
             return text;
         }
         return (NOT_TEXT.matcher(text).matches() ? "\"'" : "\"") + text.replace("\"", "\"\"") + '"';

@@ -1,13 +1,13 @@
 package ingestgc.output;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Optional;
-import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.IntPredicate;
 import java.util.function.ToIntFunction;
@@ -19,7 +19,7 @@ import java.util.stream.Stream;
  *
  * @param widths by the index of each column that is shown
  */
-record TableLayout(SortedMap<Integer, Integer> widths) {
+record TableLayout(NavigableMap<Integer, Integer> widths) {
     static final String GAP = "  ";
 
     /** Prose is not wrapped more narrowly than this. */
@@ -27,7 +27,7 @@ record TableLayout(SortedMap<Integer, Integer> widths) {
 
     /** Every column at its full width. The first row is the header. */
     static TableLayout whole(List<List<String>> rows, ToIntFunction<String> width) {
-        SortedMap<Integer, Integer> widths = new TreeMap<>();
+        NavigableMap<Integer, Integer> widths = new TreeMap<>();
         rows.forEach(row ->
                 IntStream.range(0, row.size()).forEach(i -> widths.merge(i, width.applyAsInt(row.get(i)), Math::max)));
         return new TableLayout(widths);
@@ -36,19 +36,29 @@ record TableLayout(SortedMap<Integer, Integer> widths) {
     /** Leaves out the empty columns, wraps prose, and drops minor columns until the table fits. Empty if it never does. */
     static Optional<TableLayout> fitting(ResultTable<?> table, List<List<String>> rows, Terminal screen) {
         List<String> header = rows.get(0);
-        SortedMap<Integer, Integer> full = whole(rows, Terminal::width).widths;
+        NavigableMap<Integer, Integer> full = whole(rows, Terminal::width).widths;
         full.keySet()
                 .removeIf(i -> rows.stream().skip(1).allMatch(row -> row.get(i).isEmpty()));
-        SortedMap<Integer, Integer> least = new TreeMap<>(full);
+        NavigableMap<Integer, Integer> least = new TreeMap<>(full);
         least.replaceAll(
                 (i, width) -> table.prose().contains(header.get(i)) ? Math.min(width, narrowest(rows, i)) : width);
 
-        Iterator<String> minor = table.minor().iterator();
-        while (total(least) > screen.columns()) {
-            if (!minor.hasNext()) {
-                return Optional.empty();
+        // The minor columns are taken out, and come back as far as they fit, the last of them first.
+        NavigableMap<Integer, Integer> all = new TreeMap<>(least);
+        List<Integer> minor = new ArrayList<>(table.minor().stream()
+                .map(header::indexOf)
+                .filter(all::containsKey)
+                .toList());
+        least.keySet().removeAll(minor);
+        if (total(least) > screen.columns()) {
+            return Optional.empty();
+        }
+        Collections.reverse(minor);
+        for (int column : minor) {
+            least.put(column, all.getOrDefault(column, 0));
+            if (total(least) > screen.columns()) {
+                least.remove(column);
             }
-            least.remove(header.indexOf(minor.next()));
         }
         // The room that is left goes to the prose, a column of the screen at a time.
         for (int room = screen.columns() - total(least); room > 0; room--) {
@@ -74,9 +84,13 @@ record TableLayout(SortedMap<Integer, Integer> widths) {
 
     /** The same columns, each at least as wide as in the other. */
     TableLayout atLeast(TableLayout other) {
-        SortedMap<Integer, Integer> wider = new TreeMap<>(widths);
+        NavigableMap<Integer, Integer> wider = new TreeMap<>(widths);
         wider.replaceAll((i, width) -> Math.max(width, other.widths.getOrDefault(i, 0)));
         return new TableLayout(wider);
+    }
+
+    boolean showsAllProse(ResultTable<?> table, List<String> header) {
+        return table.prose().stream().map(header::indexOf).allMatch(widths::containsKey);
     }
 
     boolean hidesAValueOf(List<List<String>> rows) {

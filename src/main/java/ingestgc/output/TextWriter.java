@@ -122,9 +122,17 @@ public final class TextWriter extends ResultWriter {
             }
             List<List<String>> rows = cells(true);
             Optional<TableLayout> layout = layout(rows);
-            if (layout.isEmpty()) {
-                rows = cells(false);
-                layout = layout(rows);
+            if (terminal.isPresent()
+                    && layout.filter(fitted -> fitted.showsAllProse(table, header))
+                            .isEmpty()) {
+                List<List<String>> withoutNames = cells(false);
+                Optional<TableLayout> narrower = layout(withoutNames);
+                if (layout.isEmpty()
+                        || narrower.filter(fitted -> fitted.showsAllProse(table, header))
+                                .isPresent()) {
+                    rows = withoutNames;
+                    layout = narrower;
+                }
             }
             if (layout.isEmpty()) {
                 cells(true).stream().skip(1).forEach(row -> printLabelled(row, terminal.orElseThrow()));
@@ -152,7 +160,7 @@ public final class TextWriter extends ResultWriter {
             return Optional.of(printed == null ? whole : whole.atLeast(printed));
         }
 
-        /** The header, and then the rows. An organization's name is the last thing to go before the table does. */
+        /** The header, and then the rows. An organization's name goes before a column of prose or the table does. */
         private List<List<String>> cells(boolean withNames) {
             Set<String> ids = part.stream()
                     .flatMap(List::stream)

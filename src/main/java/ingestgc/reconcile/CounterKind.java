@@ -12,6 +12,8 @@ import ingestgc.db.Labelled;
 import ingestgc.db.Sql;
 import ingestgc.host.AtRest;
 import ingestgc.host.IdKind;
+import ingestgc.safety.Permission;
+import java.util.List;
 import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
@@ -61,6 +63,16 @@ public enum CounterKind implements Labelled {
                 .with(
                         "amount",
                         this == PAGES ? DSL.when(DOCUMENT.COMPLETED_AT.isNotNull(), DOCUMENT.TOTAL_PAGES) : inline(1));
+    }
+
+    /** What the role needs for it, beyond what a sweep does. */
+    public List<Permission> needs(boolean fixing) {
+        List<Permission> both = switch (this) {
+            case JOBS -> List.of();
+            case DOCUMENTS -> List.of(Permission.COMPARE_DOCUMENTS, Permission.FIX_DOCUMENTS);
+            case PAGES -> List.of(Permission.COMPARE_PAGES, Permission.FIX_PAGES);
+        };
+        return both.stream().limit(fixing ? 2 : 1).toList();
     }
 
     /**

@@ -153,7 +153,8 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
      * has held the lease since before it compared, so no second fix can add the same difference. Returns false if the
      * server rejected the change.
      */
-    public boolean fix(Drift drift, UUID holder) {
+    public boolean fix(Drift drift, CommitResolver commits) {
+        UUID holder = commits.run();
         Field<?> column = drift.what().column(drift.kind());
         Sql add = Sql.of("update {table} set {column} = greatest({column} + {difference}, {least}) where id = {id}")
                 .with("table", drift.kind().table())
@@ -174,7 +175,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             return true;
         });
         try {
-            return CommitResolver.once(db, holder, attempt, recorded -> true);
+            return commits.once(attempt, recorded -> true);
         } catch (DatabaseException e) {
             if (!e.isStatementFailure()) {
                 throw e;

@@ -80,8 +80,11 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
 
     /** Adds advice to a job's error. The server does not say which value it could not convert, so this tries them one at a time. */
     String explain(RestoreCandidate job, String error) {
+        Sql all = Sql.list(mapping.written().stream().map(mapping::conversion).toList());
+        if (!fails(of("{values} ", List.of(job)).with("values", all))) {
+            return error;
+        }
         return mapping.written().stream()
-                .filter(column -> error.contains("SQLSTATE 22"))
                 .filter(column -> !column.declaredType().equals("text"))
                 .filter(column -> fails(of("{value} ", List.of(job)).with("value", mapping.conversion(column))))
                 .findFirst()

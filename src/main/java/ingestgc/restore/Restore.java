@@ -6,6 +6,7 @@ import static ingestgc.host.HostTables.JOB;
 import com.fasterxml.jackson.annotation.JsonIgnore;
 import ingestgc.db.Chunks;
 import ingestgc.db.Database;
+import ingestgc.db.GaveUpException;
 import ingestgc.db.Sql;
 import ingestgc.history.History;
 import ingestgc.hold.Holds;
@@ -19,7 +20,9 @@ import ingestgc.outbox.CancelCause;
 import ingestgc.outbox.StandingClaims;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.restore.CopyCheck.Mismatch;
+import ingestgc.rule.Selection;
 import ingestgc.time.Deadline;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -63,18 +66,21 @@ public final class Restore {
      * The counts of jobs.
      *
      * @param lostValues for each column that is gone, how many jobs came back without their value of it
+     * @param collectableAt when the schedule could collect the first of them again, if it ever could
      */
     public record Restored(
             boolean dryRun,
             long restored,
             long alreadyBack,
             Map<String, Long> lostValues,
+            Optional<Instant> collectableAt,
             @JsonIgnore long failed) {}
 
     private final Database db;
     private final Request request;
     private final Deadline deadline;
     private final Insertion insertion;
+    private final NextCollection nextCollection;
     private final Set<UUID> externalIds = new HashSet<>();
     /** The named jobs so far, since one may be given both with and without its prefix. */
     private final Set<String> seen = new HashSet<>();
@@ -88,8 +94,9 @@ public final class Restore {
     private long alreadyBack;
     private long failed;
 
-    /** Refuses an unknown run, and a {@code --set} that cannot work. */
-    public Restore(Database db, Request request, Deadline deadline) {
+    /** Refuses an unknown run, and a {@code --set} that cannot work. The selection is the schedule's, as it was typed. */
+    public Restore(Database db, Request request, Selection scheduled, Deadline deadline) {
+        this.nextCollection = new NextCollection(db, scheduled, request.overrides());
         this.db = db;
         this.request = request;
         this.deadline = deadline;
@@ -101,15 +108,23 @@ public final class Restore {
     /** Failures are handed over as they come, so memory does not grow with them. */
     public void run(Consumer<NotRestored> notRestored) {
         failures = notRestored;
-        Chunks.each(
-                request.namesJobs()
-                        ? request.typedIds().stream()
-                        : request.chosen().jobIds(db),
-                PAGE,
-                page -> {
-                    restore(request.namesJobs() ? resolve(page) : page);
-                    finishThoseAlreadyBack();
-                });
+        Optional<String> doubt;
+        try {
+            Chunks.each(
+                    request.namesJobs()
+                            ? request.typedIds().stream()
+                            : request.chosen().jobIds(db),
+                    PAGE,
+                    page -> {
+                        restore(request.namesJobs() ? resolve(page) : page);
+                        finishThoseAlreadyBack();
+                    });
+        } finally {
+            doubt = insertion.confirm();
+        }
+        if (doubt.isPresent()) {
+            throw new GaveUpException(doubt.get());
+        }
         if (!request.dryRun()) {
             StandingClaims.awaitCancelled(db, CancelCause.RESTORED, deadline);
         }
@@ -117,7 +132,13 @@ public final class Restore {
 
     /** It is true even if {@link #run} threw an exception. */
     public Restored result() {
-        return new Restored(request.dryRun(), wouldRestore + insertion.inserted(), alreadyBack, lostValues, failed);
+        return new Restored(
+                request.dryRun(),
+                wouldRestore + insertion.inserted(),
+                alreadyBack,
+                lostValues,
+                nextCollection.earliest(),
+                failed + insertion.unconfirmed());
     }
 
     private void restore(List<String> page) {
@@ -152,7 +173,11 @@ public final class Restore {
             }
         }
         wouldRestore += request.dryRun() ? acceptable.size() : 0;
-        for (RestoreCandidate job : request.dryRun() ? acceptable : insert(layout, acceptable, check)) {
+        List<RestoreCandidate> restored = request.dryRun() ? acceptable : insert(layout, acceptable, check);
+        if (!request.hold()) {
+            nextCollection.add(restored);
+        }
+        for (RestoreCandidate job : restored) {
             mismatches
                     .getOrDefault(job.id(), Mismatch.NONE)
                     .lost()
@@ -166,35 +191,25 @@ public final class Restore {
                 || externalIds.add(job.externalKey());
     }
 
-    /**
-     * Inserts the jobs, and returns those that now exist. Any of them that another restore brought back meanwhile
-     * counts as already back.
-     */
+    /** Inserts the jobs, and returns those that it did. Each of the others is looked up again, to say what stood in its way. */
     private List<RestoreCandidate> insert(Layout layout, List<RestoreCandidate> jobs, CopyCheck check) {
-        long before = insertion.inserted();
-        Map<String, String> errors = insertion.insert(layout, jobs);
-        long inserted = insertion.inserted() - before;
-        if (inserted == jobs.size()) {
-            return jobs;
-        }
-        // A batch only counts its jobs, so this looks each one up to learn which are missing, and why.
-        List<RestoreCandidate> back = new ArrayList<>();
+        Insertion.Result result = insertion.insert(layout, jobs);
+        List<String> others = jobs.stream()
+                .map(RestoreCandidate::id)
+                .filter(id -> !result.inserted().contains(id))
+                .toList();
         for (RestoreCandidate job :
-                lookUp(jobs.stream().map(RestoreCandidate::id).toList(), request.namesJobs())) {
-            if (job.obstacle() == NotRestoredReason.ALREADY_BACK) {
-                back.add(job);
-                alreadyBackIds.add(job.id());
-            } else if (job.obstacle() == null) {
+                others.isEmpty() ? List.<RestoreCandidate>of() : lookUp(others, request.namesJobs())) {
+            if (job.obstacle() == null) {
                 recordOutcome(
                         job.id(),
                         NotRestoredReason.REJECTED,
-                        check.explain(job, errors.getOrDefault(job.id(), "the server did not insert it")));
+                        check.explain(job, result.failures().getOrDefault(job.id(), "the server did not insert it")));
             } else {
                 recordOutcome(job.id(), job.obstacle(), null);
             }
         }
-        alreadyBack += Math.max(0, back.size() - inserted);
-        return back;
+        return jobs.stream().filter(job -> result.inserted().contains(job.id())).toList();
     }
 
     private List<RestoreCandidate> lookUp(List<String> jobs, boolean named) {
@@ -259,7 +274,7 @@ public final class Restore {
         Set<String> existing = IdKind.JOB.existing(db, jobs);
         List<String> gone = jobs.stream().filter(id -> !existing.contains(id)).toList();
         if (!gone.isEmpty()) {
-            alreadyBack = Math.max(0, alreadyBack - gone.size());
+            alreadyBack -= gone.size();
             restore(gone);
         }
     }

@@ -53,7 +53,7 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
     }
 
     @Override
-    public Sql render(JobColumns columns) {
+    public Sql steps(JobColumns columns) {
         ColumnMapping mapping =
                 new ColumnMapping(layout, columns, request.overrides().keySet());
         Sql toHold = Sql.of("(select 'job', unnest(restored_ids) where {hold})").with("hold", request.hold());
@@ -64,7 +64,6 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
                 .with("values", mapping.values())
                 .with("complete", mapping.isComplete())
                 .with("named", request.namesJobs())
-                .with("noOverrides", request.overrides().isEmpty())
                 .with("owners", HostTables.bareOwnersOf("asked.id"))
                 .with("active", Rules.ownersAreActive())
                 .with("placeHolds", Holds.insert(toHold, Restore.HOLD))

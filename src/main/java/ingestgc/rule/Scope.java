@@ -58,6 +58,15 @@ public record Scope(
         return ids.isEmpty() ? "" : ids.stream().limit(5).collect(joining(", ", what, rest));
     }
 
+    /** For lists as they were typed, in place of resolving them. */
+    public Scope inEverySpelling() {
+        return new Scope(
+                IdKind.NAMESPACE.spellings(namespaces),
+                IdKind.ORGANIZATION.spellings(organizations),
+                IdKind.NAMESPACE.spellings(excludedNamespaces),
+                IdKind.ORGANIZATION.spellings(excludedOrganizations));
+    }
+
     public Scope withoutExclusions() {
         return new Scope(namespaces, organizations, List.of(), List.of());
     }

@@ -8,6 +8,7 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import ingestgc.host.AtRest;
 import ingestgc.rule.MissingDocuments.Shortfall;
+import ingestgc.rule.MissingDocuments.Total;
 import ingestgc.time.Deadline;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -19,11 +20,15 @@ import java.util.UUID;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** The namespaces that one scan skips for {@link MissingDocuments}. Of most of them it keeps only eight bytes. */
+/**
+ * The namespaces that one scan skips for {@link MissingDocuments}, and whether that fails the run. It does only if the missing
+ * documents are more than {@code max-missing-documents} of all that are counted in the run's scope.
+ */
 public final class SkippedNamespaces {
+    /** Only so many are kept in memory. The others are just counted. */
     private static final int LISTED = 1_000;
 
-    /** Those that fail the run come first, and then those with the most jobs. */
+    /** Those in which Agentset is not deleting come first, and then those with the most jobs. */
     private static final Comparator<Shortfall> WORST_FIRST = Comparator.comparing(Shortfall::atRest)
             .thenComparingLong(Shortfall::jobs)
             .reversed()
@@ -33,81 +38,113 @@ public final class SkippedNamespaces {
      * What a report says of them.
      *
      * @param worst the first {@link #LISTED} of them
+     * @param refusal why the run fails, if it does
+     * @param warning what to say if it does not
      */
     public record Summary(
             @JsonProperty("missingDocuments") List<Shortfall> worst,
             @JsonProperty("namespacesMissingDocuments") long namespaces,
-            @JsonIgnore long jobs) {
-        public static final Summary NONE = new Summary(List.of(), 0, 0);
+            @JsonIgnore long jobs,
+            @JsonIgnore Optional<String> refusal,
+            @JsonIgnore Optional<String> warning) {
+        public static final Summary NONE = ofCounts(0, 0);
 
-        /** Why the run fails, if any of them is at rest. */
-        public Optional<String> refusal() {
-            return worst.stream()
-                    .findFirst()
-                    .filter(Shortfall::atRest)
-                    .map(
-                            first -> "documents are missing, so " + describe(first)
-                                    + ". After a TRUNCATE or during a restore, runs go on by themselves once the documents are back."
-                                    + " If no document was lost, correct the counters: `ingest-gc reconcile --fix --counters documents`");
-        }
-
-        /** What to say if none is. */
-        public Optional<String> warning() {
-            return worst.stream()
-                    .findFirst()
-                    .filter(first -> !first.atRest())
-                    .map(first -> describe(first) + " while it is still deleting there");
-        }
-
-        private String describe(Shortfall first) {
-            return "%s jobs of %s are skipped, where %s of the %s documents that Agentset counts do not exist"
-                    .formatted(
-                            jobs,
-                            namespaces == 1
-                                    ? "namespace " + first.namespace()
-                                    : namespaces + " namespaces, such as " + first.namespace() + ",",
-                            first.missing(),
-                            first.counted());
+        public static Summary ofCounts(long namespaces, long jobs) {
+            return new Summary(List.of(), namespaces, jobs, Optional.empty(), Optional.empty());
         }
     }
 
     private final MissingDocuments check;
+    private final Scope scope;
     private final Deadline deadline;
-    private Summary summary = Summary.NONE;
+    private List<Shortfall> worst = List.of();
+    private long jobs;
 
-    /** A hash of each one's id, to count a namespace once that is in many pages. */
+    /** A sorted hash of each one's id, so that a namespace which is in many pages counts once. */
     private long[] seen = {};
 
-    public SkippedNamespaces(MissingDocuments check, Deadline deadline) {
+    /** The documents that are missing from those in which Agentset is not deleting. */
+    private long missing;
+
+    /** It is read when the first of those is found. */
+    private Optional<Total> total = Optional.empty();
+
+    public SkippedNamespaces(MissingDocuments check, Scope scope, Deadline deadline) {
         this.check = check;
+        this.scope = scope;
         this.deadline = deadline;
     }
 
     /** Judges the namespaces that have so many garbage jobs each, and returns those to skip. */
     public Set<String> among(Map<String, Long> garbage) {
         List<Shortfall> found = check.among(garbage, deadline);
-        if (summary.refusal().isEmpty() && found.stream().anyMatch(Shortfall::atRest)) {
-            // Before the first one fails the run, its counter gets time to catch up.
+        boolean failedBefore = fails(missing);
+        if (total.isEmpty() && found.stream().anyMatch(Shortfall::atRest)) {
+            total = Optional.of(check.total(scope, deadline));
+        }
+        if (!failedBefore && fails(missing + newlyMissing(found))) {
+            // Before they fail the run, their counters get time to catch up.
             deadline.sleep(AtRest.MOMENT);
             found = check.among(found.stream().collect(toMap(Shortfall::namespace, Shortfall::jobs)), deadline);
+            total = found.stream().anyMatch(Shortfall::atRest) || missing > 0
+                    ? Optional.of(check.total(scope, deadline))
+                    : Optional.empty();
         }
         add(found);
         return found.stream().map(Shortfall::namespace).collect(toSet());
     }
 
+    private boolean fails(long missingSoFar) {
+        return total.filter(all -> check.areTooMany(Math.max(missingSoFar, all.knownMissing()), all.counted()))
+                .isPresent();
+    }
+
     public Summary summary() {
-        return summary;
+        if (worst.isEmpty()) {
+            return Summary.NONE;
+        }
+        Shortfall first = worst.get(0);
+        String skipped = "%s jobs of %s are skipped, where %s of the %s documents that Agentset counts do not exist"
+                .formatted(
+                        jobs,
+                        seen.length == 1
+                                ? "namespace " + first.namespace()
+                                : seen.length + " namespaces, such as " + first.namespace() + ",",
+                        first.missing(),
+                        first.counted());
+        String advice =
+                ". If they were lost, as by a TRUNCATE or an unfinished restore, runs go on by themselves once they are back."
+                        + " If none was lost, Agentset has left its counter too high: run " + check.fix(scope);
+        boolean fails = fails(missing);
+        return new Summary(
+                worst,
+                seen.length,
+                jobs,
+                Optional.of("more than max-missing-documents of all documents are missing, so " + skipped + advice)
+                        .filter(why -> fails),
+                Optional.of(skipped + (first.atRest() ? advice : " while it is still deleting there"))
+                        .filter(why -> !fails));
+    }
+
+    private long newlyMissing(List<Shortfall> found) {
+        return found.stream()
+                .filter(one -> one.atRest() && isNew(one))
+                .mapToLong(Shortfall::missing)
+                .sum();
+    }
+
+    private boolean isNew(Shortfall one) {
+        return Arrays.binarySearch(seen, hash(one)) < 0;
     }
 
     private void add(List<Shortfall> found) {
+        missing += newlyMissing(found);
+        jobs += found.stream().mapToLong(Shortfall::jobs).sum();
         seen = LongStream.concat(
-                        LongStream.of(seen),
-                        found.stream()
-                                .mapToLong(SkippedNamespaces::hash)
-                                .filter(hash -> Arrays.binarySearch(seen, hash) < 0))
+                        LongStream.of(seen), found.stream().filter(this::isNew).mapToLong(SkippedNamespaces::hash))
                 .sorted()
                 .toArray();
-        Map<String, Shortfall> merged = Stream.concat(summary.worst().stream(), found.stream())
+        Map<String, Shortfall> merged = Stream.concat(worst.stream(), found.stream())
                 .collect(toMap(
                         Shortfall::namespace,
                         one -> one,
@@ -118,10 +155,7 @@ public final class SkippedNamespaces {
                                 later.missing(),
                                 earlier.atRest() || later.atRest(),
                                 earlier.jobs() + later.jobs())));
-        summary = new Summary(
-                merged.values().stream().sorted(WORST_FIRST).limit(LISTED).toList(),
-                seen.length,
-                summary.jobs() + found.stream().mapToLong(Shortfall::jobs).sum());
+        worst = merged.values().stream().sorted(WORST_FIRST).limit(LISTED).toList();
     }
 
     private static long hash(Shortfall one) {

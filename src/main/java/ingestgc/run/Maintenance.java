@@ -107,7 +107,7 @@ final class Maintenance {
     private void eraseDeletedNamespaces() {
         String name = "erasing what deleted namespaces left";
         task(name, Kind.DELETED_NAMESPACES, (executor, time) -> {
-            SafetyChecks.requireVisible(db, NAMESPACE);
+            SafetyChecks.requireVisible(executor, NAMESPACE);
             AtomicInteger steps = new AtomicInteger();
             DeletedNamespaces deleted = new DeletedNamespaces(db, tx -> {
                 if (steps.incrementAndGet() > MIN_STEPS && time.isOver()) {

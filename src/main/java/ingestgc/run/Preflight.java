@@ -41,7 +41,11 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
      * schema, and refuses a clone of the database unless webhooks are off.
      */
     public static Preflight run(Database db, RunSettings settings, boolean writing) {
-        Grants grants = SafetyChecks.require(db, writing);
+        return run(db, settings, SafetyChecks.require(db, writing), writing);
+    }
+
+    /** The same after the safety checks. */
+    public static Preflight run(Database db, RunSettings settings, Grants grants, boolean writing) {
         SweepSettings sweep = settings.sweep();
         SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
         Rules rules = rules(db, sweep.selection());
@@ -90,7 +94,8 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     public static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
         List<Finding> findings = new ArrayList<>();
         BiConsumer<Permission, String> needs = (access, purpose) -> grants.lacking(access)
-                .forEach(finding -> findings.add(new Finding("grants", finding.problem() + purpose, finding.fix())));
+                .forEach(finding ->
+                        findings.add(new Finding(finding.check(), finding.problem() + purpose, finding.fix())));
         if (writing && !sweep.undoWindow().isZero()) {
             needs.accept(Permission.UNDO, ", which it needs to keep copies unless `undo-window` is 0");
         }
@@ -106,7 +111,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     public static MissingDocuments missingDocuments(Database db, SweepSettings sweep, Grants grants) {
-        return new MissingDocuments(db, sweep.maxMissingDocuments(), grants.allow(Permission.DOCUMENT_STATES));
+        return new MissingDocuments(db, sweep.maxMissingDocuments(), grants);
     }
 
     public static Bookkeeping bookkeeping(RunSettings settings, Grants grants) {

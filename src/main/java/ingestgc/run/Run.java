@@ -4,6 +4,7 @@ import ingestgc.audit.AuditTrail;
 import ingestgc.batch.BatchOutcome.NegativeCounter;
 import ingestgc.batch.Candidate;
 import ingestgc.batch.StopReason;
+import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
@@ -26,6 +27,7 @@ import ingestgc.sweep.SweepProgress;
 import ingestgc.sweep.SweepResult;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
+import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
 import ingestgc.watch.Watch.WatchState;
 import java.util.Optional;
@@ -46,6 +48,7 @@ public final class Run {
     private static final double MAINTENANCE_SHARE = 0.25;
 
     private final UUID id;
+    private final long startedAt = System.nanoTime();
     private final Function<ScheduleSettings, RunSettings> complete;
     private final AuditTrail.Entry audit;
     private final Deadline deadline;
@@ -149,6 +152,7 @@ public final class Run {
 
     /** Counts what {@link #sweep} would do, and writes nothing. */
     public RunReport dryRun(Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
+        progress.startDryRun();
         attempt(() -> {
             readSettings();
             Preflight preflight = Preflight.run(db, settings, false);
@@ -176,7 +180,7 @@ public final class Run {
     }
 
     private void collect() {
-        Preflight preflight = Preflight.run(db, settings, true);
+        Preflight preflight = Preflight.run(Pause.yielding(db), settings, true);
         audit.begin(db);
         keepsCopies = preflight.bookkeeping().undo();
         boolean paused = Pause.isOn(db);
@@ -184,16 +188,18 @@ public final class Run {
             if (lease == null) {
                 stop = paused ? StopReason.PAUSED : StopReason.BUSY;
             } else {
-                RunStore.start(id, settings).run(db);
+                RunStore.start(id, settings, Durations.since(startedAt)).run(db);
+                CommitResolver commits = new CommitResolver(db, id);
                 Sweep sweep = new Sweep(
-                        db,
-                        id,
+                        Pause.yielding(db),
+                        commits,
                         preflight.rules(),
                         preflight.missingDocuments(),
                         settings.sweep(),
                         preflight.bookkeeping(),
                         progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
+                attempt(() -> commits.confirm().ifPresent(progress::keepOnly));
             }
             failIfDocumentsAreMissing();
             logWarnings();
@@ -235,7 +241,9 @@ public final class Run {
 
     /** A run that never had the lease gets its start and its end in one transaction, so that it never looks crashed. */
     private void store() {
-        RunStore.start(id, settings).then(RunStore.finish(report(false))).run(db);
+        RunStore.start(id, settings, Durations.since(startedAt))
+                .then(RunStore.finish(report(false)))
+                .run(db);
     }
 
     private Watch watch() {
@@ -272,11 +280,14 @@ public final class Run {
         result.missing().warning().ifPresent(LOG::warn);
     }
 
-    /** Runs one part of the run. What it throws fails the run, and is returned. */
+    /** Runs one part of the run. What it throws is returned, and fails the run unless it is a pause. */
     private Optional<Throwable> attempt(Runnable part) {
         try {
             part.run();
             return Optional.empty();
+        } catch (Pause.PausedException e) {
+            stop = StopReason.PAUSED;
+            return Optional.of(e);
         } catch (RuntimeException | Error e) {
             fail(Failure.of(e));
             return Optional.of(e);
@@ -299,7 +310,7 @@ public final class Run {
                 dryRun,
                 deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,
                 sweep,
-                Webhooks.of(sweep.queued(), deliveries.counts(), backlog),
+                Webhooks.of(sweep.eligible() == null ? null : sweep.queued(), deliveries.counts(), backlog),
                 id,
                 failure,
                 db.recovery().counts(),

@@ -35,12 +35,12 @@ public record RunReport(
 
     /** The first three count this run's work. The others count the whole outbox, unless that was not read. */
     public record Webhooks(
-            long queued,
+            @Nullable Long queued,
             long delivered,
             long handedOver,
             @Nullable Long pending,
             @Nullable Long parked) {
-        public static Webhooks of(long queued, DeliveryCounts sent, Optional<WebhookBacklog> backlog) {
+        public static Webhooks of(@Nullable Long queued, DeliveryCounts sent, Optional<WebhookBacklog> backlog) {
             return new Webhooks(
                     queued,
                     sent.delivered(),
@@ -58,7 +58,7 @@ public record RunReport(
 
     /** For a run that never began. */
     public static RunReport of(Failure refusal, boolean dryRun) {
-        Webhooks none = new Webhooks(0, 0, 0, null, null);
+        Webhooks none = new Webhooks(0L, 0, 0, null, null);
         SweepResult nothing = new SweepProgress().result();
         return new RunReport(
                 dryRun,
@@ -78,7 +78,8 @@ public record RunReport(
 
     public String summary() {
         String counts = dryRun
-                ? "would delete " + count(sweep.eligible(), "job") + " and queue " + count(sweep.queued(), "webhook")
+                ? "would delete " + count(sweep.eligibleOrZero(), "job") + " and queue "
+                        + count(sweep.queued(), "webhook")
                         + (sweep.skipped() == 0 ? "" : ", and skip " + count(sweep.skipped(), "job"))
                 : "deleted " + count(sweep.deleted(), "job") + ", skipped " + sweep.skipped() + ", failed "
                         + sweep.failed();

@@ -24,11 +24,14 @@ import ingestgc.db.ServerTime;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.lease.Lease;
+import ingestgc.rule.MissingDocuments.Shortfall;
 import ingestgc.rule.SkippedNamespaces;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.sweep.ScanKind;
 import ingestgc.sweep.SweepResult;
+import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -45,7 +48,8 @@ import org.jspecify.annotations.Nullable;
 /** The stored runs. */
 public final class RunStore {
     /**
-     * The latest scheduled run that succeeded. One that had work and deleted none of it does not count. Nor does a
+     * The latest scheduled run that succeeded. One that had work and deleted none of it does not count, unless it
+     * skipped all of that for missing documents. Nor does a
      * busy one, which would hide a holder that is stuck, or a paused one, so that a forgotten pause raises an alert.
      */
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
@@ -56,7 +60,9 @@ public final class RunStore {
                     greatest(RUN.STARTED_AT, RUN.FINISHED_AT).le(ServerTime.CLOCK))
             .and(RUN.STOP.in(
                     StopReason.COMPLETE.literal(), StopReason.MAX_JOBS.literal(), StopReason.MAX_DURATION.literal()))
-            .and(RUN.DELETED.gt(0L).or(RUN.SKIPPED.eq(0L).and(RUN.STOP.eq(StopReason.COMPLETE.literal()))))
+            .and(RUN.DELETED
+                    .gt(0L)
+                    .or(RUN.SKIPPED.eq(RUN.JOBS_MISSING_DOCUMENTS).and(RUN.STOP.eq(StopReason.COMPLETE.literal()))))
             .orderBy(RUN.STARTED_AT.desc())
             .limit(1)
             .asTable("last_success");
@@ -70,6 +76,8 @@ public final class RunStore {
     /**
      * Its settings are those that differed from the defaults. A run of release 1.0.0 has no settings, version or
      * machine. JSON leaves out the parts of the report that are not stored.
+     *
+     * @param skippedNamespaces the first few of those that it skipped for missing documents
      */
     public record StoredRun(
             @JsonUnwrapped @JsonIgnoreProperties({"sweep", "recoveries"})
@@ -80,10 +88,11 @@ public final class RunStore {
             @Nullable Instant finishedAt,
             @Nullable Map<String, String> settings,
             @Nullable String version,
-            @Nullable String machine) {
+            @Nullable String machine,
+            List<String> skippedNamespaces) {
         @JsonProperty
         @JsonUnwrapped
-        @JsonIgnoreProperties({"negativeCounters", "missing", "missingDocuments", "namespacesMissingDocuments"})
+        @JsonIgnoreProperties({"negativeCounters", "missingDocuments"})
         public SweepResult sweep() {
             return report.sweep();
         }
@@ -95,12 +104,13 @@ public final class RunStore {
      * Stores the start of a run, and is safe to repeat. A run that is dated in the future ran under a wrong clock. It
      * stops counting as scheduled, so that it does not become the latest run when that time comes.
      */
-    static Sql start(UUID run, RunSettings settings) {
+    static Sql start(UUID run, RunSettings settings, Duration elapsed) {
         RunOrigin origin = settings.origin();
         Condition inTheFuture = RUN.STARTED_AT.gt(field(select(ServerTime.CLOCK)));
         return Sql.of(update(RUN).set(RUN.SCHEDULED, false).where(condition(RUN.SCHEDULED), inTheFuture))
                 .then(insertInto(RUN)
                         .set(RUN.ID, run)
+                        .set(RUN.STARTED_AT, ServerTime.ago(elapsed.truncatedTo(ChronoUnit.MILLIS)))
                         .set(RUN.KEPT_UNTIL, settings.history().until())
                         .set(RUN.SETTINGS, asJson(origin.settings()))
                         .set(RUN.VERSION, RunOrigin.version())
@@ -150,6 +160,7 @@ public final class RunStore {
     }
 
     static Sql finish(RunReport report) {
+        SkippedNamespaces.Summary missing = report.sweep().missing();
         return Sql.of(update(RUN)
                 .set(RUN.FINISHED_AT, NOW)
                 .set(RUN.STOP, Objects.requireNonNull(report.stop()).label())
@@ -164,6 +175,14 @@ public final class RunStore {
                 .set(RUN.HANDED_OVER, report.webhooks().handedOver())
                 .set(RUN.PENDING, report.webhooks().pending())
                 .set(RUN.PARKED, report.webhooks().parked())
+                .set(RUN.NAMESPACES_MISSING_DOCUMENTS, missing.namespaces())
+                .set(RUN.JOBS_MISSING_DOCUMENTS, missing.jobs())
+                .set(
+                        RUN.WORST_MISSING_DOCUMENTS,
+                        missing.worst().stream()
+                                .limit(10)
+                                .map(Shortfall::namespace)
+                                .toArray(String[]::new))
                 .set(RUN.UNDO, report.undo())
                 .set(RUN.SCAN, report.sweep().scan().label())
                 .where(RUN.ID.eq(report.runId())));
@@ -177,6 +196,7 @@ public final class RunStore {
         Sql recent = Sql.of("""
                 select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
                        undo, scan, scheduled, version, machine,
+                       namespaces_missing_documents, jobs_missing_documents, worst_missing_documents,
                        array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,
                        case state when 'crashed' then 'crashed, or lost the database, before it could finish' else error end as error,
@@ -211,7 +231,8 @@ public final class RunStore {
                 row.get(RUN.FINISHED_AT, Instant.class),
                 version == null ? null : settings,
                 version,
-                row.get(RUN.MACHINE));
+                row.get(RUN.MACHINE),
+                List.of(row.get(RUN.WORST_MISSING_DOCUMENTS)));
     }
 
     private static RunReport report(org.jooq.Record row) {
@@ -227,7 +248,8 @@ public final class RunStore {
                 List.of(),
                 row.get(RUN.SWEEP_MILLIS),
                 row.get(RUN.SCAN, ScanKind.class),
-                SkippedNamespaces.Summary.NONE);
+                SkippedNamespaces.Summary.ofCounts(
+                        row.get(RUN.NAMESPACES_MISSING_DOCUMENTS), row.get(RUN.JOBS_MISSING_DOCUMENTS)));
         int exitCode = Math.max(Failure.FAILED, row.get(RUN.EXIT_CODE, int.class));
         return new RunReport(
                 false,

@@ -7,19 +7,22 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
 import ingestgc.safety.Permission.Need;
 import ingestgc.schema.SchemaState;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.jooq.Table;
+import org.jspecify.annotations.Nullable;
 
 /** What this role may do with Agentset's tables. */
 public final class Grants {
     /**
      * One table. The list has "exists id" for each column, "select id" for a privilege on a column, and "select" for
-     * one on the whole table.
+     * one on the whole table. The statuses are the values of its column {@code status}, if that is an enum.
      */
-    private record Granted(String name, String role, List<String> has) {}
+    private record Granted(String name, String role, List<String> has, List<String> statuses) {}
 
     private final Map<String, Granted> tables = new HashMap<>();
 
@@ -32,7 +35,9 @@ public final class Grants {
                                and case privilege when 'exists' then true else has_column_privilege(c.oid, attnum, privilege) end
                              union all
                              select privilege from unnest(array['select', 'insert', 'delete']) privilege
-                             where has_table_privilege(c.oid, privilege)) as has
+                             where has_table_privilege(c.oid, privilege)) as has,
+                       array(select enumlabel::text from pg_attribute join pg_enum on enumtypid = atttypid
+                             where attrelid = c.oid and attname = 'status') as statuses
                 from pg_class c join pg_namespace s on s.oid = c.relnamespace and s.nspname = 'public'
                 where c.relname = any({tables}::name[]) and c.relkind in ('r', 'p')
                 """)
@@ -44,6 +49,17 @@ public final class Grants {
     /** Another application's database may well have an organization or a document, so only the jobs count. */
     boolean lacksJobs() {
         return !tables.containsKey(HostTables.storedName(HostTables.JOB));
+    }
+
+    /** Those of these values that the table's status can have. */
+    public List<String> knownStatuses(Table<?> table, List<String> values) {
+        return knownStatuses(tables.get(HostTables.storedName(table)), values);
+    }
+
+    private static List<String> knownStatuses(@Nullable Granted table, List<String> values) {
+        return table == null || table.statuses().isEmpty()
+                ? values
+                : values.stream().filter(table.statuses()::contains).toList();
     }
 
     public boolean allow(Permission purpose) {
@@ -63,6 +79,16 @@ public final class Grants {
         Granted table = tables.get(name);
         if (table == null) {
             return Optional.of(missing("the table " + name));
+        } else if (need.privilege().equals(Need.STATUSES)) {
+            List<String> unknown = new ArrayList<>(need.columns());
+            unknown.removeAll(knownStatuses(table, need.columns()));
+            return unknown.isEmpty()
+                    ? Optional.empty()
+                    : Optional.of(new Finding(
+                            Finding.Check.SCHEMA,
+                            "the status of " + name + " no longer has the value " + String.join(", ", unknown)
+                                    + ", which a rule needs",
+                            "-- Use an ingest-gc that knows this version of Agentset."));
         } else if (!without("exists", need, table).isEmpty()) {
             return Optional.of(missing("the column " + without("exists", need, table) + " of " + name));
         }
@@ -73,7 +99,9 @@ public final class Grants {
             return Optional.empty();
         }
         return Optional.of(new Finding(
-                "grants", table.role() + " lacks " + privilege, "grant " + privilege + " to " + table.role() + ";"));
+                Finding.Check.GRANTS,
+                table.role() + " lacks " + privilege,
+                "grant " + privilege + " to " + table.role() + ";"));
     }
 
     /** Agentset's schema must be usable. To write, so must ours, or the role must be able to create it. */
@@ -95,7 +123,7 @@ public final class Grants {
                     union all
                     select null, true
                     where not exists (select from ours) and not has_database_privilege(current_database(), 'create'))
-                select 'grants' as check,
+                select case when writing then 'grants' else 'schema-usage' end as check,
                        quote_ident(current_user) || coalesce(' lacks ' || privilege, ' may not create the schema ingest_gc') as problem,
                        coalesce('grant ' || privilege || ' to ', 'create schema ingest_gc authorization ')
                            || quote_ident(current_user) || ';' as fix
@@ -130,7 +158,7 @@ public final class Grants {
 
     private static Finding missing(String what) {
         return new Finding(
-                "schema",
+                Finding.Check.SCHEMA,
                 what + " is missing",
                 "-- Point DATABASE_URL at Agentset's database, with Agentset's migrations applied.");
     }

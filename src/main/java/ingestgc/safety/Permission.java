@@ -6,6 +6,7 @@ import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 
+import ingestgc.host.AtRest;
 import ingestgc.host.HostTables;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -28,17 +29,30 @@ public enum Permission {
     DOCUMENT_STATES,
     FIND_RESTORABLE,
     RESTORE,
-    READ_COUNTERS,
+    COMPARE_DOCUMENTS,
+    COMPARE_PAGES,
     DOCUMENT_IDS,
-    FIX_COUNTERS;
+    FIX_DOCUMENTS,
+    FIX_PAGES;
 
     /** A privilege on some columns of a table, or without columns on the whole table. */
-    record Need(String table, String privilege, List<String> columns) {}
+    record Need(String table, String privilege, List<String> columns) {
+        /** In place of a privilege: the list has values that the table's status must be able to have. */
+        static final String STATUSES = "statuses";
+    }
 
     List<Need> needs() {
         List<Need> needs = new ArrayList<>(byTable("update", updatedColumns()));
         privilegeOnJobs().ifPresent(privilege -> needs.add(new Need(HostTables.storedName(JOB), privilege, List.of())));
         needs.addAll(byTable("select", selectedColumns()));
+        if (this == READ) {
+            needs.add(new Need(HostTables.storedName(JOB), Need.STATUSES, AtRest.FINISHED));
+        }
+        if (this == READ || this == FIND_RESTORABLE) {
+            Stream.of(NAMESPACE, ORGANIZATION)
+                    .forEach(owner ->
+                            needs.add(new Need(HostTables.storedName(owner), Need.STATUSES, List.of("ACTIVE"))));
+        }
         return needs;
     }
 
@@ -63,12 +77,17 @@ public enum Permission {
             case ORGANIZATION_NAMES -> List.of(ORGANIZATION.ID, ORGANIZATION.NAME);
             case COUNT_DOCUMENTS -> List.of(NAMESPACE.TOTAL_DOCUMENTS, DOCUMENT.NAMESPACE_ID);
             case DOCUMENT_STATES -> List.of(DOCUMENT.STATUS, DOCUMENT.UPDATED_AT);
-            case READ_COUNTERS ->
+            case COMPARE_DOCUMENTS ->
                 List.of(
                         ORGANIZATION.TOTAL_DOCUMENTS,
+                        NAMESPACE.TOTAL_DOCUMENTS,
+                        DOCUMENT.NAMESPACE_ID,
+                        DOCUMENT.STATUS,
+                        DOCUMENT.UPDATED_AT);
+            case COMPARE_PAGES ->
+                List.of(
                         ORGANIZATION.TOTAL_PAGES,
                         ORGANIZATION.DELETED_PAGES,
-                        NAMESPACE.TOTAL_DOCUMENTS,
                         NAMESPACE.TOTAL_PAGES,
                         DOCUMENT.NAMESPACE_ID,
                         DOCUMENT.STATUS,
@@ -76,7 +95,7 @@ public enum Permission {
                         DOCUMENT.TOTAL_PAGES,
                         DOCUMENT.COMPLETED_AT);
             case DOCUMENT_IDS -> List.of(DOCUMENT.ID);
-            case UNDO, FIX_COUNTERS -> List.of();
+            case UNDO, FIX_DOCUMENTS, FIX_PAGES -> List.of();
         };
     }
 
@@ -90,13 +109,9 @@ public enum Permission {
                         NAMESPACE.UPDATED_AT,
                         JOB.UPDATED_AT);
             case RESTORE -> List.of(ORGANIZATION.TOTAL_INGEST_JOBS, NAMESPACE.TOTAL_INGEST_JOBS, NAMESPACE.UPDATED_AT);
+            case FIX_DOCUMENTS -> List.of(ORGANIZATION.TOTAL_DOCUMENTS, NAMESPACE.TOTAL_DOCUMENTS);
             // An organization's totalPages is its quota, and is never written.
-            case FIX_COUNTERS ->
-                List.of(
-                        ORGANIZATION.TOTAL_DOCUMENTS,
-                        ORGANIZATION.DELETED_PAGES,
-                        NAMESPACE.TOTAL_DOCUMENTS,
-                        NAMESPACE.TOTAL_PAGES);
+            case FIX_PAGES -> List.of(ORGANIZATION.DELETED_PAGES, NAMESPACE.TOTAL_PAGES);
             default -> List.of();
         };
     }

@@ -4,20 +4,24 @@ import static ingestgc.host.HostTables.JOB;
 import static ingestgc.host.HostTables.NAMESPACE;
 import static ingestgc.host.HostTables.ORGANIZATION;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.partitioningBy;
 
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
+import ingestgc.safety.Finding.Check;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import org.jooq.Table;
 
 /** What must hold before anything is deleted. */
 public final class SafetyChecks {
     /** The outbox makes event ids with {@code gen_random_uuid()}. */
     private static final Sql OLD_SERVER = Sql.of("""
-            select 'server version' as check, '-- Upgrade the server.' as fix,
+            select 'server-version' as check, '-- Upgrade the server.' as fix,
                    concat('PostgreSQL ', current_setting('server_version'), ' is older than 13') as problem
             where current_setting('server_version_num')::int < 130000
             """);
@@ -31,7 +35,16 @@ public final class SafetyChecks {
         return grants;
     }
 
-    /** The same for {@code restore}, which deletes nothing and reads none of the rules' columns. */
+    /** For a question about the past: refuses only what would make the answer wrong, and returns what makes deleting unsafe. */
+    public static List<Finding> requireReadable(Database db, Grants grants) {
+        Map<Boolean, List<Finding>> unsafe = findings(db, grants, false).stream()
+                .collect(partitioningBy(finding -> Set.of(Check.FOREIGN_KEYS, Check.INDEX, Check.REWRITE_RULES)
+                        .contains(finding.check())));
+        refuse(unsafe.getOrDefault(false, List.of()));
+        return unsafe.getOrDefault(true, List.of());
+    }
+
+    /** The same as {@link #require} for {@code restore}, which deletes nothing and reads none of the rules' columns. */
     public static void requireRestorable(Database db, boolean writing) {
         Grants grants = new Grants(db);
         List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
@@ -76,7 +89,7 @@ public final class SafetyChecks {
     }
 
     public static DatabaseException refusal(String problems) {
-        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` prints the SQL that fixes this");
+        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` says what to do about it");
     }
 
     public static List<Finding> findings(Database db, Grants grants, boolean writing) {
@@ -93,7 +106,7 @@ public final class SafetyChecks {
     /** The schema's hazards can be read only if all its tables exist and can be named, and the server is new enough. */
     public static boolean canCheckHazards(List<Finding> findings) {
         return findings.stream()
-                .noneMatch(finding -> List.of("schema", "server version").contains(finding.check())
-                        || finding.problem().endsWith("schema public"));
+                .map(Finding::check)
+                .noneMatch(Set.of(Check.SCHEMA, Check.SERVER_VERSION, Check.SCHEMA_USAGE)::contains);
     }
 }

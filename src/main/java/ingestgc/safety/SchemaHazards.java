@@ -18,7 +18,7 @@ import org.jooq.impl.DSL;
 public final class SchemaHazards {
     /** A hidden document would make its job look empty, and a hidden endpoint or namespace would look deleted. */
     private static final String HIDDEN_ROWS = """
-            select 'row-level security' as check,
+            select 'row-level-security' as check,
                    format('row-level security on %s could hide rows from %I', name, current_user) as problem,
                    case when restricted is not null
                         then format('-- Limit the restrictive policy %I to other roles, or run as the owner of the table.%s'
@@ -49,12 +49,12 @@ public final class SchemaHazards {
                            as documents
                 from pg_constraint c
                 where contype = 'f' and coalesce(pg_partition_root(confrelid), confrelid) = 'public.ingest_job'::regclass)
-            select 'foreign keys', format('the unknown table %s references ingest_job through %I', child.identity, conname),
+            select 'foreign-keys', format('the unknown table %s references ingest_job through %I', child.identity, conname),
                    format('-- Use an ingest-gc that knows this table. Only if its rows may outlive their jobs:%s'
                           '-- alter table %s drop constraint %I;', chr(10), child.identity, conname)
             from keys, pg_identify_object('pg_class'::regclass, conrelid, 0) child where declared and not documents
             union all
-            select 'foreign keys', 'the foreign key from document to ingest_job is not enforced', fix from (
+            select 'foreign-keys', 'the foreign key from document to ingest_job is not enforced', fix from (
                 select format('alter table public.document alter constraint %I enforced;', conname)
                 from keys where documents and declared and unenforced
                 union
@@ -64,12 +64,12 @@ public final class SchemaHazards {
                 select '-- Leave session_replication_role at its default.'
                 where current_setting('session_replication_role') = 'replica') fixes (fix)
             union all
-            select 'foreign keys', 'the foreign key from document to ingest_job is missing',
+            select 'foreign-keys', 'the foreign key from document to ingest_job is missing',
                    'alter table public.document add foreign key ("ingestJobId") references public.ingest_job'
                    ' on update cascade on delete cascade not valid;'
             where not exists (select from keys where documents)
             union all
-            select 'foreign keys', format('%s inherits from %s, but not its foreign keys', inhrelid::regclass, inhparent::regclass),
+            select 'foreign-keys', format('%s inherits from %s, but not its foreign keys', inhrelid::regclass, inhparent::regclass),
                    format('-- alter table %s no inherit %s;', inhrelid::regclass, inhparent::regclass)
             from pg_inherits
             where inhparent in ('public.document'::regclass, 'public.ingest_job'::regclass) and pg_partition_root(inhrelid) is null
@@ -94,7 +94,7 @@ public final class SchemaHazards {
      * 2 for UPDATE and 4 for DELETE.
      */
     private static final Sql REWRITE_RULES = Sql.of("""
-            select 'rewrite rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
+            select 'rewrite-rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
                    format('-- Only if Agentset can do without it:%s-- alter table public.%s disable rule %I;', chr(10), tab, rulename)
             from (values ('ingest_job', 'DELETE', '4'), ('namespace', 'UPDATE', '2'), ('organization', 'UPDATE', '2')) ours (tab, statement, event)
             join pg_rewrite on ev_class = ('public.' || tab)::regclass and ev_type = event::"char" and ev_enabled in ('O', 'A')

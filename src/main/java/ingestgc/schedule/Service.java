@@ -11,6 +11,7 @@ import ingestgc.db.Recovery;
 import ingestgc.db.Sql;
 import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
+import ingestgc.hold.Pause;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.Metrics;
 import ingestgc.metrics.MetricsServer;
@@ -22,6 +23,7 @@ import ingestgc.run.RunReport;
 import ingestgc.run.RunSettings;
 import ingestgc.run.ScheduleSettings;
 import ingestgc.schema.DatabaseIdentity;
+import ingestgc.schema.Migrations;
 import ingestgc.schema.Replication;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -80,7 +82,10 @@ public final class Service {
             RunSettings settings = complete.apply(ScheduleSettings.read(db));
             try {
                 settings.requireAccepted();
-                Preflight.run(db, settings, true);
+                Preflight.run(Pause.yielding(db), settings, true);
+            } catch (Pause.PausedException e) {
+                // Each run makes these checks too.
+                Migrations.upgrade(db, false);
             } catch (UsageException | DatabaseException e) {
                 // A run stores the refusal, and sends what earlier ones owe if its settings allow that.
                 runs.get().refuse(e);

@@ -2,12 +2,15 @@ package ingestgc.schema;
 
 import static org.jooq.impl.DSL.inline;
 
+import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
+import ingestgc.db.ErrorKind;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.db.TransactionProfile;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.jooq.impl.DSL;
 import org.slf4j.Logger;
@@ -28,6 +31,25 @@ public final class Migrations {
             "009-outbox.sql",
             "010-stored-settings.sql",
             "011-causes.sql");
+
+    /**
+     * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while anything
+     * else depends on them. A test checks this against the files.
+     */
+    static final Map<Integer, List<String>> REPLACED = Map.of(
+            3, List.of("batch.namespace_id", "batch.job_ids"),
+            4, List.of("hold"),
+            7,
+                    List.of(
+                            "action.arguments",
+                            "collected.external_ids",
+                            "copy.fields",
+                            "event.body",
+                            "owed.name",
+                            "owed.error",
+                            "rejected.error"),
+            8, List.of("collected", "copy", "restored"),
+            9, List.of("owed", "endpoint.concurrency", "run.narrowed"));
 
     public static final int LATEST = FILES.size();
 
@@ -68,13 +90,11 @@ public final class Migrations {
         return present;
     }
 
-    /**
-     * Whether a migration is due. It refuses on a logical publisher or subscriber, where only {@code migrate} may
-     * apply one.
-     */
+    /** Whether a migration is due. It refuses one that cannot succeed, or that only {@code migrate} may apply. */
     public static boolean isPending(SqlExecutor db, SchemaState schema) {
         if (schema.version() < LATEST) {
             Replication.refuseAutomaticMigration(db, schema);
+            UpgradeObstacles.refuse(db, schema);
         }
         return schema.version() < LATEST;
     }
@@ -85,36 +105,17 @@ public final class Migrations {
      * @param adopting whether this database is becoming the real one, so that it needs the schema's first rows
      */
     public static int apply(Database db, boolean adopting) {
-        int found = db.transaction(TransactionProfile.MIGRATION, tx -> {
-            LOCK.run(tx);
-            createSchema(tx);
-            SchemaState schema = SchemaState.readEvenIfUnseeded(tx);
-            boolean replicated = !adopting && Replication.fillsOurTables(tx, schema);
-            if (schema.version() == 0 || !(replicated || adopting)) {
-                schema.requireSeeded();
+        int found = db.recovery().call(() -> {
+            try {
+                return db.pool()
+                        .transaction(
+                                TransactionProfile.MIGRATION,
+                                tx -> apply(tx, db.pool().settings(), adopting));
+            } catch (DatabaseException e) {
+                throw e.kind() == ErrorKind.CONTENTION
+                        ? UpgradeObstacles.namingBlockers(db.pool().withoutRetries(), e)
+                        : e;
             }
-            List<Runnable> pending = IntStream.rangeClosed(schema.version() + 1, LATEST)
-                    .<Runnable>mapToObj(version -> () -> runFile(tx, version))
-                    .toList();
-            boolean caughtUp = Replication.publisherIsUpgraded(tx, schema);
-            if (adopting && schema.seeded() && schema.version() > 0 && !caughtUp) {
-                throw DatabaseException.unsuitable(
-                        "this database was upgraded as a subscriber, but its publisher was not, so it"
-                                + " lacks some of our rows: run `ingest-gc migrate` on the publisher and refresh the subscription first,"
-                                + " or else dump the schema ingest_gc there and restore it here");
-            } else if (!replicated || caughtUp) {
-                Replication.dropRetired(tx);
-            }
-            if (replicated) {
-                Replication.migrateSubscriber(tx, pending);
-            } else {
-                pending.forEach(Runnable::run);
-                SEED.run(tx);
-                rememberIdentity(db, tx, schema.version());
-            }
-            TRANSFER_OWNERSHIP.run(tx);
-            BackupAccess.grant(tx);
-            return schema.version();
         });
         if (found < LATEST) {
             LOG.info("migrated the ingest_gc schema from version {} to {}", found, LATEST);
@@ -122,12 +123,63 @@ public final class Migrations {
         return found;
     }
 
+    private static int apply(SqlExecutor tx, ConnectionSettings connection, boolean adopting) {
+        LOCK.run(tx);
+        createSchema(tx);
+        SchemaState schema = SchemaState.readEvenIfUnseeded(tx);
+        if (schema.version() == 0) {
+            schema.requireSeeded();
+        }
+        if (schema.version() < LATEST) {
+            UpgradeObstacles.refuse(tx, schema);
+            lockTables(tx, schema);
+        }
+        List<Runnable> pending = pending(tx, schema);
+        Subscriber subscriber = new Subscriber(tx, schema);
+
+        if (!adopting && subscriber.isFilledBySubscription()) {
+            subscriber.migrate(pending);
+        } else {
+            if (adopting) {
+                subscriber.requireAllRows();
+            } else {
+                schema.requireSeeded();
+            }
+            subscriber.dropLeftovers();
+            pending.forEach(Runnable::run);
+            SEED.run(tx);
+            rememberIdentity(tx, connection, schema.version());
+        }
+        TRANSFER_OWNERSHIP.run(tx);
+        BackupAccess.grant(tx);
+        return schema.version();
+    }
+
+    /** All locks come before any work, so that a try which has to give way has written nothing. */
+    private static void lockTables(SqlExecutor tx, SchemaState schema) {
+        if (!schema.tables().isEmpty()) {
+            Sql.of("lock table {tables}")
+                    .with(
+                            "tables",
+                            DSL.list(schema.tables().stream()
+                                    .sorted()
+                                    .map(table -> DSL.name("ingest_gc", table))
+                                    .toList()))
+                    .run(tx);
+        }
+    }
+
+    private static List<Runnable> pending(SqlExecutor tx, SchemaState schema) {
+        return IntStream.rangeClosed(schema.version() + 1, LATEST)
+                .<Runnable>mapToObj(version -> () -> runFile(tx, version))
+                .toList();
+    }
+
     /** Creates all tables in a transaction that is going to be rolled back. */
     public static void create(SqlExecutor tx) {
         LOCK.run(tx);
         createSchema(tx);
-        IntStream.rangeClosed(SchemaState.readEvenIfUnseeded(tx).version() + 1, LATEST)
-                .forEach(version -> runFile(tx, version));
+        pending(tx, SchemaState.readEvenIfUnseeded(tx)).forEach(Runnable::run);
     }
 
     /** "If not exists" would ask for CREATE on the database even when an administrator made the schema. */
@@ -145,9 +197,9 @@ public final class Migrations {
     }
 
     /** Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone. */
-    private static void rememberIdentity(Database db, SqlExecutor tx, int foundVersion) {
-        if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, db.pool().settings(), foundVersion)) {
-            DatabaseIdentity.adopt(tx, db.pool().settings());
+    private static void rememberIdentity(SqlExecutor tx, ConnectionSettings connection, int foundVersion) {
+        if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, connection, foundVersion)) {
+            DatabaseIdentity.adopt(tx, connection);
         }
     }
 

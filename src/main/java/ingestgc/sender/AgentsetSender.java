@@ -7,6 +7,8 @@ import ingestgc.time.Backoff;
 import ingestgc.time.Durations;
 import ingestgc.time.TokenBucket;
 import java.io.IOException;
+import java.net.ConnectException;
+import java.net.UnknownHostException;
 import java.time.Duration;
 import java.time.Instant;
 import okhttp3.MediaType;
@@ -66,7 +68,9 @@ public final class AgentsetSender implements Sender {
         try (Response response = http.newCall(request).execute()) {
             outcome = classify(response);
         } catch (IOException e) {
-            outcome = defer("did not answer (" + e.getClass().getSimpleName() + ")", Duration.ZERO);
+            boolean connected = !(e instanceof ConnectException || e instanceof UnknownHostException);
+            outcome = new Deferred(
+                    "Agentset's task API did not answer (" + e.getClass().getSimpleName() + ")", connected);
         }
         backOff(outcome, startedAt);
         return outcome;
@@ -125,7 +129,7 @@ public final class AgentsetSender implements Sender {
 
     private Deferred defer(String what, Duration atLeast) {
         rateLimit.closeFor(Durations.min(atLeast, LONGEST_WAIT));
-        return new Deferred("Agentset's task API " + what);
+        return new Deferred("Agentset's task API " + what, false);
     }
 
     /** The failure is the API's or ours, so every hand-over waits. */

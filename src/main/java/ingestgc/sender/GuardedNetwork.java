@@ -1,5 +1,6 @@
 package ingestgc.sender;
 
+import ingestgc.connect.UnconnectedSockets;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -8,11 +9,10 @@ import java.net.Socket;
 import java.net.SocketAddress;
 import java.net.UnknownHostException;
 import java.util.List;
-import javax.net.SocketFactory;
 import okhttp3.Dns;
 
 /** Applies the {@link AddressPolicy} to the address that is really connected to, however the URL spelled it. */
-final class GuardedNetwork extends SocketFactory implements Dns {
+final class GuardedNetwork extends UnconnectedSockets implements Dns {
     private final AddressPolicy policy;
     private final Dns resolver;
 
@@ -53,27 +53,5 @@ final class GuardedNetwork extends SocketFactory implements Dns {
                 super.connect(endpoint, timeout);
             }
         };
-    }
-
-    // OkHttp connects its sockets itself, and uses none of these.
-
-    @Override
-    public Socket createSocket(String host, int port) {
-        throw new UnsupportedOperationException();
-    }
-
-    @Override
-    public Socket createSocket(String host, int port, InetAddress local, int localPort) {
-        throw new UnsupportedOperationException();
-    }
-
-    @Override
-    public Socket createSocket(InetAddress host, int port) {
-        throw new UnsupportedOperationException();
-    }
-
-    @Override
-    public Socket createSocket(InetAddress host, int port, InetAddress local, int localPort) {
-        throw new UnsupportedOperationException();
     }
 }

@@ -36,8 +36,12 @@ public sealed interface Outcome {
     /** We stopped before the receiver answered. That says nothing about the endpoint. */
     record Abandoned() implements Outcome {}
 
-    /** Agentset's task API did not take it, so the endpoint was never tried. */
-    record Deferred(String reason) implements Outcome {}
+    /**
+     * Agentset's task API did not take it, or did not say that it had.
+     *
+     * @param unanswered whether the request may have arrived all the same
+     */
+    record Deferred(String reason, boolean unanswered) implements Outcome {}
 
     /** No request was made, because the endpoint had just refused another, the process was stopping, or its claim was about to expire. */
     record NotStarted() implements Outcome {}

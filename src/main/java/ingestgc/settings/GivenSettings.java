@@ -42,8 +42,8 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
                 .forEach(entry -> attempt.accept(() -> add(given.configured, entry.get()))));
         new TreeMap<>(environment).forEach((variable, text) -> {
             if (variable.startsWith(PREFIX) && !variable.equals(CONFIG) && !variable.matches(SERVICE_LINK)) {
-                attempt.accept(
-                        () -> add(given.configured, Entry.of(named(variable), PastedText.unquote(text), variable)));
+                attempt.accept(() -> add(
+                        given.configured, Entry.of(named(variable), PastedText.variable(variable, text), variable)));
             }
         });
         for (Setting<?> setting : Setting.ALL) {
@@ -82,7 +82,7 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
         Optional<Path> named = Optional.ofNullable(config)
                 .or(() -> Optional.ofNullable(environment.get(CONFIG)).map(path -> {
                     PastedText.requireDecoded(path, CONFIG);
-                    return Path.of(PastedText.unquote(path));
+                    return Path.of(PastedText.variable(CONFIG, path));
                 }));
         if (named.filter(path -> path.toString().isBlank()).isPresent()) {
             throw new UsageException(

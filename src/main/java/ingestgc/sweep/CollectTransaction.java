@@ -33,7 +33,7 @@ public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implement
     }
 
     @Override
-    public Sql render(JobColumns columns) {
+    public Sql steps(JobColumns columns) {
         Rules inBlock = rules.forBatch("run_started");
         return Sql.of(Sql.textOf("collect.sql"))
                 .with("sharedPauseLock", Pause.TAKE_SHARED_LOCK)

@@ -83,7 +83,8 @@ public record DryRun(
     public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         String cursor =
                 new ScanCursor(rules.schema().tableOrEmptyIfUnreadable(db, "cursor"), rules.selection()).position();
-        SkippedNamespaces missing = new SkippedNamespaces(missingDocuments, deadline);
+        SkippedNamespaces missing =
+                new SkippedNamespaces(missingDocuments, rules.selection().scope(), deadline);
         Scan scan = new Scan(db, rules, ScanKind.FULL, cursor, missing);
         Map<String, NamespaceForecast> forecasts = new TreeMap<>();
         long start = System.nanoTime();

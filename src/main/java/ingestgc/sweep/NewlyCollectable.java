@@ -38,7 +38,8 @@ public record NewlyCollectable(Database db, Optional<Policy> before, Policy afte
 
     /** Hands over each such job. */
     public Count find(Deadline deadline, Consumer<Candidate> jobs) {
-        SkippedNamespaces missing = new SkippedNamespaces(after.missingDocuments(), deadline);
+        SkippedNamespaces missing = new SkippedNamespaces(
+                after.missingDocuments(), after.rules().selection().scope(), deadline);
         Scan scan = new Scan(db, after.rules(), ScanKind.FULL, KeysetPager.START, missing);
         LongAdder count = new LongAdder();
         while (scan.mayHaveMore(Long.MAX_VALUE, deadline)) {

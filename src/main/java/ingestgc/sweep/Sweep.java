@@ -3,6 +3,7 @@ package ingestgc.sweep;
 import ingestgc.batch.BatchRunner;
 import ingestgc.batch.Candidate;
 import ingestgc.batch.StopReason;
+import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
 import ingestgc.hold.Pause;
@@ -15,14 +16,13 @@ import ingestgc.watch.ChangeQueue;
 import ingestgc.watch.ChangeQueue.CaughtUp;
 import ingestgc.watch.Watch;
 import java.util.List;
-import java.util.UUID;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 
 /** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
 public record Sweep(
         Database db,
-        UUID run,
+        CommitResolver commits,
         Rules rules,
         MissingDocuments missingDocuments,
         SweepSettings settings,
@@ -50,7 +50,7 @@ public record Sweep(
 
     /** With the watch, it first brings the queue of changed jobs up to date, and then scans only that queue. */
     private StopReason collectChanges(Watch watch, Deadline deadline) {
-        ChangeQueue changes = new ChangeQueue(db, run);
+        ChangeQueue changes = new ChangeQueue(db, commits.run());
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half());
         // The report says "full" if refilling the queue took a full scan.
         progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
@@ -61,9 +61,10 @@ public record Sweep(
 
     private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
-        SkippedNamespaces missing = new SkippedNamespaces(missingDocuments, deadline);
+        SkippedNamespaces missing =
+                new SkippedNamespaces(missingDocuments, rules.selection().scope(), deadline);
         Scan scan = new Scan(db, rules, kind, cursor.position(), missing);
-        BatchRunner runner = new BatchRunner(db, run, new CollectTransaction(rules, bookkeeping));
+        BatchRunner runner = new BatchRunner(commits, new CollectTransaction(rules, bookkeeping));
         Workers workers = new Workers(
                 db, runner, new Throttle(db, settings, deadline), settings.workers(), new SweepLog(db, progress));
         LongSupplier jobsLeft = () -> settings.maxJobs() - progress.deleted() - workers.jobsSetAside();
@@ -75,7 +76,7 @@ public record Sweep(
 
                 // 2. Delete them in batches, and store how far that got.
                 int reached = workers.firstPass(page.jobs());
-                cursor.moveTo(page.cursorAfter(reached).orElse(cursor.position()), run);
+                cursor.moveTo(page.cursorAfter(reached).orElse(cursor.position()), commits.run());
 
                 // 3. Retry the busy and failing tenants once the others are done, or when no more can be set aside.
                 if (scan.isComplete()) {

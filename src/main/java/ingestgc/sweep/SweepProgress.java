@@ -2,14 +2,16 @@ package ingestgc.sweep;
 
 import ingestgc.batch.BatchOutcome.Committed;
 import ingestgc.batch.BatchOutcome.NegativeCounter;
+import ingestgc.db.CommitResolver.Confirmed;
+import ingestgc.db.GaveUpException;
 import ingestgc.rule.SkippedNamespaces;
 import ingestgc.sweep.DryRun.NamespaceForecast;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
-import java.util.OptionalLong;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Counts what a sweep or a dry run has done so far. All threads add to it as they go, so its {@link #result} is true
@@ -22,7 +24,8 @@ public final class SweepProgress {
     private long skipped;
     private long failed;
     private long queued;
-    private OptionalLong forecast = OptionalLong.empty();
+    private boolean dryRun;
+    private @Nullable Long forecast;
     private Duration time = Duration.ZERO;
     private ScanKind scan = ScanKind.FULL;
     private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
@@ -31,7 +34,7 @@ public final class SweepProgress {
     public synchronized SweepResult result() {
         long withheld = missing.jobs();
         return new SweepResult(
-                forecast.orElse(finished() + withheld),
+                dryRun ? forecast : Long.valueOf(finished() + withheld),
                 deleted,
                 skipped + withheld,
                 failed,
@@ -69,6 +72,17 @@ public final class SweepProgress {
                         counter.kind() + " " + counter.id(), counter, (a, b) -> a.value() < b.value() ? a : b));
     }
 
+    /** Counts the deletions that the database has not confirmed as failed, and throws if there are any. */
+    public synchronized void keepOnly(Confirmed confirmed) {
+        long doubtful = deleted - confirmed.jobs();
+        if (doubtful > 0) {
+            deleted -= doubtful;
+            failed += doubtful;
+            queued = confirmed.queued();
+            throw new GaveUpException(doubtful + " deletions were committed, but " + confirmed.doubt());
+        }
+    }
+
     synchronized void addSkipped(long jobs) {
         skipped += jobs;
     }
@@ -77,10 +91,15 @@ public final class SweepProgress {
         failed += jobs;
     }
 
+    /** Nothing is known to be eligible until there is a forecast. */
+    public synchronized void startDryRun() {
+        dryRun = true;
+    }
+
     /** What a dry run would delete and queue. */
     synchronized void setForecast(Collection<NamespaceForecast> namespaces) {
-        forecast = OptionalLong.of(
-                namespaces.stream().mapToLong(NamespaceForecast::eligible).sum());
+        dryRun = true;
+        forecast = namespaces.stream().mapToLong(NamespaceForecast::eligible).sum();
         queued = namespaces.stream().mapToLong(NamespaceForecast::webhooks).sum();
     }
 

@@ -84,7 +84,7 @@ public record Watch(
      */
     public void restart(SqlExecutor db) {
         if (isOn()) {
-            Sql.of(deleteFrom(WATCH))
+            Sql.of(deleteFrom(WATCH).where(WATCH.SINGLETON.isTrue()))
                     .then(insertInto(WATCH).set(WATCH.FINGERPRINT, fingerprint))
                     .run(db);
         }

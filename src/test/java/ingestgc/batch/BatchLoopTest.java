@@ -248,6 +248,7 @@ class BatchLoopTest {
                             ? new Busy(Set.of(organization("o")))
                             : new Committed(
                                     Map.of(),
+                                    List.of(),
                                     0,
                                     List.of(),
                                     Duration.ofMillis(batch.awaited().isPresent() ? 5_000 : 1));

@@ -180,7 +180,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
             return new Failed("rejected", false, Optional.empty());
         }
         batch.jobs().forEach(jobs::remove);
-        return new Committed(Map.of("", batch.jobs().size()), 0, List.of(), Duration.ofNanos(nanos - began));
+        return new Committed(Map.of("", batch.jobs().size()), List.of(), 0, List.of(), Duration.ofNanos(nanos - began));
     }
 
     /** A batch that has queued takes its other counters early, and then gets any that is free at times. */

@@ -3,13 +3,18 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.Programs;
 import ingestgc.lab.Receiver;
 import ingestgc.lab.Result;
 import ingestgc.output.Terminal;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What each answer says first, and that it says what the operator needs next. */
@@ -139,5 +144,106 @@ class ScreensTest extends Scenario {
         for (String command : List.of("pause", "resume", "hold", "release", "status", "migrate")) {
             assertThat(cli(command + " --help").out()).as(command).doesNotContain("--max-duration", "--grace");
         }
+    }
+
+    @Test
+    void historySaysWhoWasToldOrMayHaveBeen() {
+        Map<String, String> urls = Map.of(
+                "delivered",
+                receiver.url("/"),
+                "dropped",
+                receiver.on("/drop", Receiver.DROP),
+                "broke",
+                receiver.on("/500", Receiver.status(500)),
+                "refused",
+                receiver.on("/410", Receiver.status(410)),
+                "invalid",
+                "gopher://example",
+                "unreachable",
+                "http://127.0.0.1:" + Programs.freePort());
+        urls.forEach((id, url) -> {
+            db.namespace(id, id).job(id, id);
+            db.endpoint(id, id, url);
+        });
+        db.job("unheard", "n1");
+        sweep().ok();
+        cli("restore --since 1h").ok();
+
+        assertThat(cli("history --json")
+                        .json()
+                        .get("jobs")
+                        .valueStream()
+                        .filter(job -> job.get("told").asBoolean())
+                        .map(job -> job.get("id").asString()))
+                .containsExactlyInAnyOrder("delivered", "dropped", "broke");
+        assertThat(cli("history --summary --json --organization dropped").at("organizations/0/told"))
+                .isEqualTo("1");
+        assertThat(cli("history --summary --organization refused").out()).containsPattern("TOLD\nrefused.* 1 +1 +0\n");
+        assertThat(cli("history --csv --organization delivered").out())
+                .contains(",\"told\"\r\n")
+                .endsWith(",true\r\n");
+    }
+
+    @Test
+    void explainSaysWhyAJobWentAndWhoseItWas() {
+        db.job("j1", "n1", "FAILED", "73 hours");
+        sweep().ok();
+
+        assertThat(cli("explain j1").out())
+                .contains(
+                        "It was FAILED, had no documents, and had not been updated for 3d1h.",
+                        "organization o1 (An organization)",
+                        "`ingest-gc restore j1 --hold`");
+    }
+
+    @Test
+    void tookIsTheWholeRun() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", (request, exchange) -> {
+            db.sql("update ingest_gc.run set started_at = started_at - interval '47 minutes'");
+            exchange.sendResponseHeaders(200, -1);
+        }));
+        sweep().ok();
+
+        assertThat(cli("status").out()).containsPattern("Z +47m\\w* +complete");
+    }
+
+    @Test
+    void retryCountsAllThatAreNowDue() {
+        db.jobs("j", 50, "n1");
+        db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500)));
+        sweep().ok();
+
+        assertThat(cli("retry --all --json").at("retried")).isEqualTo("50");
+    }
+
+    @Test
+    void aDryRunThatNeverConnectedKnowsNoCount() {
+        environment.put("DATABASE_URL", db.url(Programs.freePort()));
+
+        assertThat(sweep("--dry-run --recovery-budget 1ms").at("eligible", "webhooks/queued", "recoveries/exhausted"))
+                .isEqualTo("null null 1");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "status, '', 24", "settings set grace-failed=3d --yes, '', 72", "hold o1 --min-age 90d, '', 2160",
+                "hold j1 --min-age 90d --for 5d, --dry-run, 120",
+        "hold n1 --for 10d, '', 240", "hold o1, '', ", "settings set exclude-organization=org_o1 --yes, '', ",
+                "status, --set status=QUEUED, "
+    })
+    void restoreSaysWhenTheJobsReallyGoAgain(String before, String flags, Long hours) {
+        db.job("j1", "n1", "FAILED", "30 days");
+        sweep().ok();
+        cli(before).ok();
+
+        String at = cli(("restore j1 --json " + flags).strip()).ok().at("collectableAt");
+
+        Long actual = at.equals("null")
+                ? null
+                : Duration.between(Instant.now(), Instant.parse(at))
+                        .plusMinutes(30)
+                        .toHours();
+        assertThat(actual).isEqualTo(hours);
     }
 }

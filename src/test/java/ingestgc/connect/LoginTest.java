@@ -7,8 +7,10 @@ import static ingestgc.lab.FakePooler.silence;
 import static ingestgc.lab.FakePooler.trickle;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import ingestgc.Scenario;
+import ingestgc.Scenario.Running;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.Pool;
 import ingestgc.db.TransactionProfile;
@@ -244,5 +246,24 @@ class LoginTest extends Scenario {
                 "PGPASSWORD",
                 "wrong"));
         assertThat(sweep().outcome()).isEqualTo(ONE_DELETED);
+    }
+
+    @Test
+    void aPasswordThatIsRotatedUnderServeIsTriedLessAndLessOften() {
+        Postgres server = ownServer("-c fsync=off");
+        String role =
+                role("grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE");
+        Login login = new Login(DatabaseUrl.parse(environment));
+        db.sql("alter role " + role + " password 'rotated'");
+
+        for (int i = 0; i < 20; i++) {
+            assertThatThrownBy(login::getConnection).hasMessageContaining("password authentication failed");
+        }
+
+        assertThat(server.log().lines())
+                .filteredOn(line -> line.contains("FATAL"))
+                .hasSizeBetween(1, 4);
+        db.sql("alter role " + role + " password '" + Postgres.PASSWORD + "'");
+        until(() -> catchThrowable(() -> own(login.getConnection())) == null);
     }
 }

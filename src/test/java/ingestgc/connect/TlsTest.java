@@ -3,6 +3,7 @@ package ingestgc.connect;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.lab.Jar;
 import ingestgc.lab.Postgres;
 import ingestgc.lab.Programs;
 import ingestgc.lab.Result;
@@ -12,6 +13,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.security.KeyPair;
 import java.util.List;
+import java.util.function.Function;
 import okhttp3.tls.HeldCertificate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -161,5 +163,20 @@ class TlsTest extends Scenario {
 
         assertThat(link(trusted + identity(client, folder.resolve("client-key.pem"))))
                 .isEqualTo(CHECKED);
+    }
+
+    /** Only 127.0.0.1 listens. A JVM reads its file of hosts when it starts, so this needs the jar. */
+    @Test
+    void theOtherAddressesOfANameAreTriedWithTheSameCheck() throws IOException {
+        String trust = serverNamed("db.test", "scram-sha-256");
+        Path hosts = file("hosts", "127.0.0.2 db.test other.test\n127.0.0.3 db.test\n127.0.0.1 db.test other.test\n");
+        Function<String, Result> doctor = name -> own(new Jar(
+                        db.url().replace("127.0.0.1", name) + "?" + trust,
+                        List.of("-Djdk.net.hosts.file=" + hosts),
+                        "doctor"))
+                .await(60);
+
+        assertThat(doctor.apply("db.test").ok().out()).contains(CHECKED);
+        assertThat(doctor.apply("other.test").out()).contains("could not be verified", "Not ready");
     }
 }

@@ -61,7 +61,9 @@ class FairnessTest extends Scenario {
                 .isEqualTo("0 50000");
         assertThat(receiver.requests()).hasSize(18);
         assertThat(cli("status").out())
-                .contains("HTTP 503 (the endpoint failed for the whole retry schedule)", "--all shows the rest")
+                .contains("HTTP 503 (the endpoint failed for the whole retry schedule)", "--endpoint ID");
+        assertThat(cli("status --endpoint dead").out())
+                .contains("--all shows the rest")
                 .hasLineCount(35);
         assertThat(cli("status --json").json().get("parked")).hasSize(50_000);
         assertThat(cli("retry --json --endpoint dead").at("retried")).isEqualTo("50000");

@@ -254,4 +254,14 @@ class HandoverTest extends Scenario {
         assertThat(result.exit()).isEqualTo(2);
         assertThat(result.err()).contains("development key", "ten minutes").doesNotContain("private");
     }
+
+    @Test
+    void aHandOverWhoseAnswerWasLostMayHaveToldTheCustomer() {
+        receiver.on(TaskApiMock.PATH, Receiver.DROP);
+        assertThat(sweep().exit()).isOne();
+
+        assertThat(cli("history --json").at("jobs/0/told")).isEqualTo("true");
+        assertThat(db.sql("select state, attempts - uncounted_attempts from ingest_gc.delivery"))
+                .containsExactly("pending 0");
+    }
 }

@@ -44,6 +44,7 @@ public final class Benchmark {
         cases.put("snapshot", delivery::oldSnapshot);
         cases.put("limit", delivery::rateLimit);
         cases.put("distance", delivery::distance);
+        cases.put("trips", new RoundTripBenchmark(bench.server(), bench.figures())::trips);
         cases.put("hang", webhooks::hang);
         cases.put("retries", webhooks::retries);
         cases.put("endpoints", webhooks::endpoints);

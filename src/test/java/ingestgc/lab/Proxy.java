@@ -82,6 +82,7 @@ public final class Proxy implements AutoCloseable {
     private final List<Rule> rules = new CopyOnWriteArrayList<>();
     private final List<Trace> traces = Collections.synchronizedList(new ArrayList<>());
 
+    private final AtomicInteger roundTrips = new AtomicInteger();
     private final AtomicInteger lost = new AtomicInteger();
     private volatile Duration delay = Duration.ZERO;
     private volatile boolean silent;
@@ -153,6 +154,11 @@ public final class Proxy implements AutoCloseable {
                 (message, transaction) -> isCommit(message) && transaction.contains(text),
                 new AtomicInteger(times),
                 loss));
+    }
+
+    /** On all connections so far, their logins included. */
+    public int roundTrips() {
+        return roundTrips.get();
     }
 
     public int lostCommits() {
@@ -300,6 +306,7 @@ public final class Proxy implements AutoCloseable {
             if (asked) {
                 asked = false;
                 trips.incrementAndGet();
+                roundTrips.incrementAndGet();
                 if (committing) {
                     traces.add(new Trace(deleted, trips.get(), Duration.ofNanos(System.nanoTime() - began)));
                 }

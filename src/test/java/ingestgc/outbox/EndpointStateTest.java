@@ -73,7 +73,11 @@ class EndpointStateTest {
         answerAll(DOWN);
         answerAll(DOWN);
         EndpointState open = state;
-        answer(new Outcome.Stale(), new Outcome.Abandoned(), new Outcome.NotStarted(), new Outcome.Deferred("down"));
+        answer(
+                new Outcome.Stale(),
+                new Outcome.Abandoned(),
+                new Outcome.NotStarted(),
+                new Outcome.Deferred("down", false));
         assertThat(state).isEqualTo(open);
 
         waitItOut();

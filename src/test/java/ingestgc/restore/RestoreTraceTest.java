@@ -41,7 +41,7 @@ class RestoreTraceTest extends Scenario {
         assertThat(cli("explain j00001").out()).contains("is kept", "It was collected, and restored at");
         assertThat(cli("history --json --summary").at("organizations"))
                 .isEqualTo(
-                        "[{\"id\":\"o1\",\"collected\":3,\"restored\":1},{\"id\":\"o2\",\"collected\":1,\"restored\":0}]");
+                        "[{\"id\":\"o1\",\"collected\":3,\"restored\":1,\"told\":0},{\"id\":\"o2\",\"collected\":1,\"restored\":0,\"told\":0}]");
 
         moveClock("31 days");
         sweep("--grace 90d").ok();

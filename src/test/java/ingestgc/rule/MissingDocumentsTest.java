@@ -14,14 +14,18 @@ import ingestgc.run.Run;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Cancellation;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -35,7 +39,7 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @Test
-    void skippedNamespacesAreInTheReportButNeitherInTheProgressBarNorInTheStoredRun() {
+    void skippedNamespacesAreInTheReportAndTheStoredRunButNotInTheProgressBar() {
         db.sql("truncate document");
         RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(Settings.Use.PREVIEW);
         Run run = new Run(
@@ -49,8 +53,8 @@ class MissingDocumentsTest extends Scenario {
 
         assertThat(run.progress().finished()).isEqualTo(run.progress().found());
         assertThat(cli("status --json").ok().out())
-                .contains("\"skipped\":400")
-                .doesNotContain("issingDocuments", "negativeCounters", "recoveries");
+                .contains("\"skipped\":400", "\"namespacesMissingDocuments\":1", "\"skippedNamespaces\":[\"n1\"]")
+                .doesNotContain("\"missingDocuments", "negativeCounters", "recoveries");
     }
 
     @Test
@@ -102,16 +106,16 @@ class MissingDocumentsTest extends Scenario {
         db.sql("delete from document where \"namespaceId\" = 'n1'");
 
         Result preview = cli("sweep --dry-run");
-        assertThat(preview.exit()).isEqualTo(3);
+        assertThat(preview.exit()).isZero();
         assertThat(preview.out())
                 .contains("healthy", "SKIPPED NAMESPACE", "would delete 1 job and queue 0 webhooks, and skip 400 jobs");
         assertThat(cli("explain --json j00001").at("verdict", "reasons")).isEqualTo("kept [\"missing-documents\"]");
         assertThat(cli("explain --json").at("collectable", "kept")).isEqualTo("1 {\"missing-documents\":400}");
-        assertThat(cli("doctor").out()).contains("would delete 1 jobs", "400 jobs of namespace n1");
+        assertThat(cli("doctor").ok().out()).contains("would delete 1 jobs", "400 jobs of namespace n1");
 
         Result result = sweep();
 
-        assertThat(result.outcome()).isEqualTo("exit 3, error: 1 deleted, 400 skipped, 0 failed");
+        assertThat(result.outcome()).isEqualTo("exit 0, complete: 1 deleted, 400 skipped, 0 failed");
         assertThat(result.at("missingDocuments")).isEqualTo("""
             [{"namespace":"n1","organization":"o1","counted":400,"missing":400,"atRest":true,"jobs":400}]""");
         assertThat(db.count("ingest_job")).isEqualTo(5_400);
@@ -306,5 +310,88 @@ class MissingDocumentsTest extends Scenario {
                 .isEqualTo(db.count("namespace where \"totalDocuments\" > 0"));
         Result text = cli("sweep --dry-run");
         assertThat(text.out() + text.err()).hasSizeLessThan(2_500).contains("reconcile --fix --counters documents");
+    }
+
+    /** Makes a trial namespace that counts one document, and has a job without any. */
+    private void oneStaleCounter() {
+        db.namespace("trial", "o2").job("t", "trial");
+        db.sql("update namespace set \"totalDocuments\" = 1 where id = 'trial'");
+    }
+
+    @Test
+    void oneStaleCounterIsAWarningEverywhereAndTheRunIsASuccess(@TempDir Path folder) {
+        oneStaleCounter();
+        Path metrics = folder.resolve("gc.prom");
+
+        Result result = sweep("--metrics-file " + metrics);
+
+        assertThat(result.outcome()).isEqualTo("exit 0, complete: 0 deleted, 1 skipped, 0 failed");
+        assertThat(result.err()).contains("WARN 1 jobs of namespace trial", "TRUNCATE", "counter too high");
+        assertThat(metrics)
+                .content()
+                .contains(
+                        "ingest_gc_last_run_namespaces_missing_documents 1",
+                        "ingest_gc_last_run_refused 0",
+                        "ingest_gc_last_success_timestamp_seconds");
+        assertThat(cli("status").out())
+                .startsWith("Needs attention: 1 namespace is skipped for missing documents.\n")
+                .contains("namespace trial");
+        assertThat(sweep("--organization o2").exit())
+                .as("that is all of this scope's documents")
+                .isEqualTo(3);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"'', true", "--namespace trial, true", "'', false"})
+    void theFixWorksAsItIsPrinted(String flags, boolean granted) {
+        oneStaleCounter();
+        String role = scheduledRole("sql/role.sql");
+        db.sql(granted ? "select" : "revoke update (\"totalDocuments\") on namespace from " + role);
+        store(flags.isEmpty() ? "grace=2d" : "namespace=n1");
+        Matcher fix = Pattern.compile("`(DATABASE_URL=\\S+ )?ingest-gc (reconcile.*?)`")
+                .matcher(sweep(flags).err());
+
+        assertThat(fix.find()).isTrue();
+        assertThat(fix.group(1) == null).isEqualTo(granted);
+        environment.compute("DATABASE_URL", (name, own) -> granted ? own : db.url());
+        cli(fix.group(2)).ok();
+
+        assertThat(sweep(flags).outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "update namespace set status = 'DELETING' where id = 'n1'",
+                "update organization set status = 'DELETING' where id = 'o1'",
+                "update ingest_job set status = 'DELETING', \"updatedAt\" = now() where id = 'j00001'"
+            })
+    void aNamespaceThatIsNotActiveOrInWhichAgentsetIsDeletingCountsOnNeitherSide(String change) {
+        oneStaleCounter();
+        db.sql(change);
+        assertThat(sweep("--dry-run").exit()).isEqualTo(3);
+
+        db.namespace("n3", "o3").jobs("k", 10, "n3");
+        fill("n3");
+        db.sql("delete from document where \"namespaceId\" = 'n1'");
+
+        assertThat(sweep().exit()).isZero();
+    }
+
+    @Test
+    void aTruncateFailsTheRunEvenIfOnlyOneSmallNamespaceHasOldJobs() {
+        db.sql("update ingest_job set \"updatedAt\" = now(); truncate document");
+        oneStaleCounter();
+
+        assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 1 skipped, 0 failed");
+    }
+
+    @Test
+    void theTotalIsNotReadWhileNoNamespaceFallsShort() {
+        db.job("garbage", "n1");
+        Hold total = proxy().hold("as known_missing");
+
+        assertThat(sweep().ok().number("deleted")).isOne();
+        assertThat(total.wasReached()).isFalse();
     }
 }

@@ -48,7 +48,8 @@ class SafetyChecksTest extends Scenario {
                 "migrate",
                 "settings set webhook-allow=127.0.0.1 --yes",
                 "settings",
-                "reconcile --fix",
+                "reconcile --counters documents",
+                "reconcile --fix --counters jobs,documents",
                 "hold o1",
                 "release o1",
                 "pause",
@@ -275,5 +276,28 @@ class SafetyChecksTest extends Scenario {
         assertThat(doctor.out()).contains("every batch would fail", "frozen for the audit", "Not ready");
         assertThat(ourRows()).isEqualTo(before);
         assertThat(sweep().exit()).isEqualTo(3);
+    }
+
+    @Test
+    void theGuidesStepsForLeavingWorkForAnAdministratorWhoIsNoSuperuser() {
+        ownServer("-c fsync=off");
+        db.sql(
+                "create role admin login createrole password '%s'; alter database %s owner to admin; grant all on schema public to admin"
+                        .formatted(Postgres.PASSWORD, db.name));
+        db.sql("select format('alter table %I owner to admin', tablename) from pg_tables where schemaname = 'public'")
+                .forEach(db::sql);
+        environment.put("DATABASE_URL", db.url("admin"));
+        db.sql("set role admin;" + read("sql/role.sql") + read("sql/watch.sql"));
+        cli("migrate").ok();
+        db.sql(read("sql/reader.sql") + read("sql/unwatch.sql"));
+
+        read("docs/guide.md")
+                .lines()
+                .filter(line -> line.startsWith("    drop "))
+                .forEach(db::sql);
+
+        assertThat(db.count("pg_roles where rolname ^@ 'ingest_gc'")
+                        + db.count("pg_namespace where nspname ^@ 'ingest_gc'"))
+                .isZero();
     }
 }

@@ -219,12 +219,7 @@ class LogicalReplicationTest extends Scenario {
 
     @Test
     void anUpgradeFromFormatSixCopiesItsHistoryAndOwesEachWebhookOnce() {
-        subscriber.sql(FormatSixTest.SCHEMA);
-        production.sql(FormatSixTest.SCHEMA + Programs.resource("format-6-data.sql"));
-        subscribe("all tables");
-
-        connectTo(subscriber);
-        cli("migrate").ok();
+        subscriberOfFormatSixMigrated();
         production.sql(
                 "insert into ingest_gc.restored values ('m1', (select batch_id from ingest_gc.copy where job_id = 'm1'), 'n1'); update ingest_gc.delivery set forgiven = 1");
         awaitCaughtUp();
@@ -244,5 +239,65 @@ class LogicalReplicationTest extends Scenario {
         }
         assertThat(subscriber.count("pg_tables where schemaname = 'ingest_gc'"))
                 .isEqualTo(production.count("pg_tables where schemaname = 'ingest_gc'"));
+    }
+
+    private void subscriberOfFormatSixMigrated() {
+        subscriber.sql(FormatSixTest.SCHEMA);
+        production.sql(FormatSixTest.SCHEMA + Programs.resource("format-6-data.sql"));
+        subscribe("all tables");
+        connectTo(subscriber);
+        cli("migrate").ok();
+    }
+
+    @Test
+    void aRefreshBeforeThePublisherIsUpgradedStopsNoReplication() {
+        subscriberOfFormatSixMigrated();
+        refresh();
+
+        production.sql(
+                "update ingest_gc.collected set jobs = jobs; delete from ingest_gc.copy where job_id = 'm1'; delete from ingest_gc.owed; delete from ingest_gc.restored");
+        awaitCaughtUp();
+
+        connectTo(production);
+        cli("migrate").ok();
+        refresh();
+        connectTo(subscriber);
+        cli("migrate").ok();
+        cutOver();
+        cli("migrate --adopt").ok();
+        assertThat(subscriber.count("ingest_gc.collected_job"))
+                .isPositive()
+                .isEqualTo(production.count("ingest_gc.collected_job"));
+    }
+
+    @Test
+    void aCutoverWithoutTheLastRefreshIsRefusedAndTheStepThatItGivesWorks() {
+        subscriberOfFormatSixMigrated();
+        connectTo(production);
+        cli("migrate").ok();
+        awaitCaughtUp();
+        connectTo(subscriber);
+        cli("migrate").ok();
+        subscriber.sql("alter subscription move disable");
+
+        Result refused = cli("migrate --adopt");
+
+        assertThat(refused.exit()).isEqualTo(3);
+        assertThat(refused.err()).contains("collected_job", "refresh publication");
+        subscriber.sql("alter subscription move enable");
+        refresh();
+        subscriber.sql("alter subscription move disable");
+        cli("migrate --adopt").ok();
+        assertThat(subscriber.count("ingest_gc.collected_job")).isPositive();
+    }
+
+    @Test
+    void soIsOneWhoseSubscriptionWasDropped() {
+        subscriberOfFormatSixMigrated();
+        connectTo(production);
+        cli("migrate").ok();
+        cutOver();
+
+        assertThat(cli("migrate --adopt").err()).contains("collected_job", "dump the schema ingest_gc");
     }
 }

@@ -35,7 +35,7 @@ class MigrationsTest extends Scenario {
                         "438c0305af8d6f55",
                         "3085e710be3b23d4",
                         "df9bafd3aebaa548",
-                        "6c5c1dfc09661a29");
+                        "250c83b241d5511a");
     }
 
     @Test

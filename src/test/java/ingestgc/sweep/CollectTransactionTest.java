@@ -13,6 +13,7 @@ import ingestgc.batch.BatchOutcome.Stopped;
 import ingestgc.batch.BatchRunner;
 import ingestgc.batch.Candidate;
 import ingestgc.batch.StopReason;
+import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.Retention;
 import ingestgc.host.HostTables;
@@ -58,7 +59,8 @@ public class CollectTransactionTest extends Scenario {
         db.sql("update ingest_gc.lease set holder = ?", RUN);
         Bookkeeping bookkeeping =
                 new Bookkeeping(new Retention(Duration.ofDays(30), false), Duration.ofDays(7), true, true);
-        return new BatchRunner(database, RUN, new CollectTransaction(defaultRules(Instant.now()), bookkeeping));
+        return new BatchRunner(
+                new CommitResolver(database, RUN), new CollectTransaction(defaultRules(Instant.now()), bookkeeping));
     }
 
     static Batch batchOf(List<String> ids) {

@@ -1,11 +1,14 @@
 package ingestgc.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
 import ingestgc.lab.HostDb;
 import ingestgc.lab.Postgres;
+import ingestgc.lab.Proxy;
 import ingestgc.lab.Receiver;
+import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -57,19 +60,39 @@ class FootprintTest extends Scenario {
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(410), Receiver.status(500), Receiver.status(200)));
         cli("migrate").ok();
         db.sql(read("sql/watch.sql") + "alter database " + db.name + " set log_statement = 'all'");
-        List.of(
-                        "sweep",
-                        "retry --all",
-                        "replay --endpoint w1 --since 1d",
-                        "forget --all",
-                        "restore j00001 --hold",
-                        "release j00001",
-                        "erase o1",
-                        "pause",
-                        "resume",
-                        "reconcile --fix",
-                        "migrate --adopt")
-                .forEach(command -> cli(command).ok());
+        List<String> commands = List.of(
+                "migrate",
+                "settings set grace=2d --yes",
+                "settings unset grace --yes",
+                "doctor",
+                "sweep",
+                "retry --all",
+                "deliver",
+                "replay --endpoint w1 --since 1d",
+                "forget --all",
+                "status",
+                "history",
+                "explain j00001",
+                "restore j00001 --hold",
+                "release j00001",
+                "hold n1 --for 1ms",
+                "erase o1",
+                "pause",
+                "resume",
+                "reconcile --fix --counters jobs,documents,pages");
+        commands.forEach(command -> cli(command).ok());
+        db.sql("update ingest_gc.home set database = 1");
+        cli("migrate --adopt").ok();
+        // `serve` runs the statements of `sweep` and `deliver`.
+        assertThat(Pattern.compile("(?m)^  ([a-z]+)  ")
+                        .matcher(cli("--help").out())
+                        .results()
+                        .map(name -> name.group(1)))
+                .hasSizeGreaterThan(15)
+                .isSubsetOf(Stream.concat(
+                                Stream.of("serve", "completion"),
+                                commands.stream().map(line -> line.split(" ", 2)[0]))
+                        .toList());
 
         List<String> statements = Pattern.compile(
                         "(?s)ingest-gc:LOG:  (?:statement|execute [^:]+): \\s*(.*?)\\n(?!\\t)")
@@ -80,15 +103,14 @@ class FootprintTest extends Scenario {
                 .filter(statement -> !statement.matches("(?s)|[A-Z].*|.*SHOW .*"))
                 .toList();
         assertThat(statements).hasSizeGreaterThan(100).allMatch(statement -> statement.startsWith("/* ingest-gc: "));
-        assertThat(Stream.concat(statements.stream(), Stream.of(read("sql/watch.sql")))
-                        .flatMap(FootprintTest::changes))
+        assertThat(Stream.concat(statements.stream(), scripts()).flatMap(FootprintTest::changes))
                 .hasSizeGreaterThan(30)
                 .allMatch(change -> change.contains("where"));
     }
 
     /** Each DELETE and UPDATE, without whatever it has in parentheses. */
     private static Stream<String> changes(String statement) {
-        String text = statement.replaceAll("--.*", "");
+        String text = statement.replaceAll("'[^'\\n]*'|--.*", "");
         return Pattern.compile("\\b(delete from|update) \"?(public|ingest_gc)")
                 .matcher(text)
                 .results()
@@ -101,5 +123,52 @@ class FootprintTest extends Scenario {
                     }
                     return own.toString();
                 });
+    }
+
+    /** The watch and the migrations. */
+    private static Stream<String> scripts() {
+        return Stream.of(new File("sql").list())
+                .filter(name -> name.matches("\\d.*|watch.sql"))
+                .map(name -> read("sql/" + name));
+    }
+
+    @Test
+    void anAuditOfWritesShowsEveryChangeToAgentsetsTables() {
+        assumeTrue(db.count("pg_available_extensions where name = 'pgaudit'") > 0, "pgaudit is not installed");
+        Postgres server = ownServer("-c fsync=off -c shared_preload_libraries=pgaudit");
+        db.job("j1", "n1");
+        cli("migrate").ok();
+        db.sql("create extension pgaudit; alter database " + db.name + " set pgaudit.log = 'write'");
+
+        sweep().ok();
+        cli("restore j1").ok();
+
+        assertThat(server.log().split("AUDIT: "))
+                .filteredOn(entry -> entry.contains(",WRITE,"))
+                .anyMatch(entry -> entry.contains(Proxy.DELETE))
+                .anyMatch(entry -> entry.matches("(?s).*,UPDATE,,,.update public.namespace n.*"))
+                .anyMatch(entry -> entry.matches("(?s).*,UPDATE,,,.update public.organization o.*"))
+                .anyMatch(entry -> entry.matches("(?s).*,INSERT,,,.insert into public.ingest_job.*"));
+    }
+
+    @Test
+    void neonsStorageIsNoReplica() {
+        Postgres primary = ownServer("-c fsync=off");
+        db.job("j1", "n1");
+        db.close();
+        HostDb storage = own(new HostDb(own(primary.standby()), db.name));
+        storage.sql("alter system set primary_conninfo = '"
+                + storage.sql("show primary_conninfo").get(0) + " application_name=walproposer'");
+        storage.sql("select pg_reload_conf()");
+        until(() -> db.count("pg_stat_replication where application_name = 'walproposer'") == 1);
+        storage.sql("select pg_wal_replay_pause()");
+        until(() -> db.sql("update organization set name = random(); select 1").isEmpty()
+                && db.count(
+                                "pg_stat_replication where application_name = 'walproposer' and replay_lag > '1 ms' and replay_lsn < flush_lsn")
+                        == 1);
+
+        assertThat(sweep("--max-replica-lag 1ms --max-duration 20s").outcome())
+                .isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");
+        assertThat(cli("doctor --max-replica-lag 1ms").out()).contains("none is connected");
     }
 }

@@ -9,6 +9,7 @@ import ingestgc.lab.HostDb;
 import ingestgc.lab.Result;
 import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
+import ingestgc.safety.Grants;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
 import java.time.Instant;
@@ -276,7 +277,7 @@ class RuleTest extends Scenario {
                                         List.of(job),
                                         database,
                                         rules,
-                                        new MissingDocuments(database, 20, true),
+                                        new MissingDocuments(database, 20, new Grants(database)),
                                         Deadline.never(new Cancellation()))
                                 .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));

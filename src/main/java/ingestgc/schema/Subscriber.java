@@ -1,0 +1,201 @@
+package ingestgc.schema;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toSet;
+import static org.jooq.impl.DSL.inline;
+
+import ingestgc.db.DatabaseException;
+import ingestgc.db.Sql;
+import ingestgc.db.SqlExecutor;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jooq.Name;
+import org.jooq.impl.DSL;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Migrates our schema on a logical subscriber, which comes before its publisher, and ends that state at a cutover.
+ *
+ * <p>A subscription fails on a row whose table, column or key is missing, so whatever a migration drops is put back, empty, until
+ * the publisher has been upgraded too. It starts a new table with a copy of the publisher's, which fails for ever on a duplicate
+ * row, so those are left empty. Comments in the catalog, which replication does not copy, mark both kinds.
+ *
+ * @param schema as it was before the migration
+ */
+record Subscriber(SqlExecutor tx, SchemaState schema) {
+    /** Earlier releases left these same words, so they must not change. */
+    private static final String RETIRED = "Retired. The first migrate after the publisher was upgraded drops it.";
+
+    private static final String AWAITS_COPY = "awaits-copy";
+
+    private static final Sql OUR_TABLES = Sql.of(
+            "(select oid, relname::text from pg_class where relnamespace = 'ingest_gc'::regnamespace and relkind = 'r') ours");
+
+    private record Column(String tableName, String name, String type, boolean inKey) {
+        List<String> identity() {
+            return List.of(tableName, name);
+        }
+    }
+
+    private record NewTable(String name, boolean copied) {}
+
+    /** Whether a subscription copies our tables here, or copies Agentset's and may take ours once they exist. */
+    boolean isFilledBySubscription() {
+        boolean hasOurRows = schema.status() != SchemaState.Status.ABSENT && schema.seeded();
+        return Sql.of("""
+                select exists (select from pg_subscription_rel r join pg_class c on c.oid = r.srrelid
+                               join pg_namespace s on s.oid = c.relnamespace where nspname || '.' || relname = {table})
+                """)
+                .with("table", hasOurRows ? "ingest_gc.migration" : "public.ingest_job")
+                .one(tx, Boolean.class);
+    }
+
+    /** It also clears up after the last upgrade, as far as that is over. */
+    void migrate(List<Runnable> migrations) {
+        if (publisherIsUpgraded()) {
+            dropRetired();
+        }
+        tablesAwaitingCopy().stream().filter(NewTable::copied).forEach(table -> mark(table.name(), null));
+
+        List<String> before =
+                Sql.of("select oid::text from {ours}").with("ours", OUR_TABLES).list(tx, String.class);
+        Map<List<String>, Column> dropped = new LinkedHashMap<>();
+        for (Runnable migration : migrations) {
+            columns().forEach(column -> dropped.putIfAbsent(column.identity(), column));
+            migration.run();
+        }
+        for (String table : Sql.of("select relname from {ours} where oid::text <> all({before})")
+                .with("ours", OUR_TABLES)
+                .with("before", before)
+                .list(tx, String.class)) {
+            Sql.of("delete from {table} where true").with("table", name(table)).run(tx);
+            // Without our rows from an earlier version, it is not known that the publisher has our schema at all.
+            if (schema.seeded() && schema.version() > 0) {
+                mark(table, AWAITS_COPY);
+            }
+        }
+        List<Column> kept = columns();
+        kept.forEach(column -> dropped.remove(column.identity()));
+        Set<String> keptTables = kept.stream().map(Column::tableName).collect(toSet());
+        dropped.values().stream()
+                .collect(groupingBy(Column::tableName))
+                .forEach((table, columns) -> retire(table, columns, keptTables.contains(table)));
+    }
+
+    private void retire(String table, List<Column> columns, boolean tableExists) {
+        Sql.of("create table if not exists {table} ()")
+                .with("table", name(table))
+                .run(tx);
+        for (Column column : columns) {
+            Sql.of("alter table {table} add {column} {type}; comment on column {table}.{column} is {retired}")
+                    .with("table", name(table))
+                    .with("column", DSL.name(column.name()))
+                    .with("type", DSL.raw(column.type()))
+                    .with("retired", inline(RETIRED))
+                    .run(tx);
+        }
+        List<Name> key = columns.stream()
+                .filter(Column::inKey)
+                .map(column -> DSL.name(column.name()))
+                .toList();
+        if (!tableExists && !key.isEmpty()) {
+            Sql.of("alter table {table} add primary key ({key})")
+                    .with("table", name(table))
+                    .with("key", DSL.list(key))
+                    .run(tx);
+        }
+    }
+
+    /** Refuses a cutover to a database that replication has not given all of our rows. */
+    void requireAllRows() {
+        if (schema.seeded() && schema.version() > 0 && !publisherIsUpgraded()) {
+            throw lacksRows(
+                    "its publisher was not",
+                    "run `ingest-gc migrate` on the publisher and refresh the subscription first");
+        }
+        List<NewTable> awaited = tablesAwaitingCopy();
+        List<String> empty = awaited.stream()
+                .filter(table -> !table.copied() && isEmpty(table.name()))
+                .map(NewTable::name)
+                .toList();
+        // A subscription that was dropped leaves no record of its copies. One refresh makes them all, so any row shows
+        // that it ran.
+        if (!empty.isEmpty() && (empty.size() == awaited.size() || isFilledBySubscription())) {
+            throw lacksRows(
+                    "nothing shows that its new tables (" + String.join(", ", empty) + ") were copied",
+                    "enable the subscription, run `alter subscription NAME refresh publication`, wait for the copies, and disable it again");
+        }
+    }
+
+    private static DatabaseException lacksRows(String why, String step) {
+        return DatabaseException.unsuitable(
+                "this database was upgraded as a subscriber, but " + why + ", so it lacks some of our rows: " + step
+                        + ", or else dump the schema ingest_gc on the publisher and restore it here");
+    }
+
+    /** For a database that no subscription fills any more. */
+    void dropLeftovers() {
+        dropRetired();
+        tablesAwaitingCopy().forEach(table -> mark(table.name(), null));
+    }
+
+    /** Whether the publisher's record of this schema's version has arrived, which follows its last row of an older shape. */
+    private boolean publisherIsUpgraded() {
+        return schema.version() > 0
+                && Sql.of("select 1 from ingest_gc.migration where version >= {version}")
+                                .with("version", schema.version())
+                                .run(tx)
+                        > 0;
+    }
+
+    private void dropRetired() {
+        Sql.of("""
+                select case when bool_and(retired) then format('drop table ingest_gc.%I', relname)
+                            else format('alter table ingest_gc.%I %s', relname,
+                                        string_agg(format('drop %I', attname), ', ') filter (where retired)) end
+                from {ours} join pg_attribute on attrelid = ours.oid and attnum > 0 and not attisdropped,
+                     coalesce(col_description(ours.oid, attnum) = {retired}, false) retired
+                group by relname having bool_or(retired)
+                """)
+                .with("ours", OUR_TABLES)
+                .with("retired", RETIRED)
+                .list(tx, String.class)
+                .forEach(drop -> Sql.of(DSL.raw(drop)).run(tx));
+    }
+
+    private List<NewTable> tablesAwaitingCopy() {
+        return Sql.of("""
+                select relname as name,
+                       exists (select from pg_subscription_rel where srrelid = ours.oid and srsubstate in ('s', 'r')) as copied
+                from {ours} where obj_description(oid, 'pg_class') = {mark} order by 1
+                """).with("ours", OUR_TABLES).with("mark", AWAITS_COPY).list(tx, NewTable.class);
+    }
+
+    private void mark(String table, @Nullable String comment) {
+        Sql.of("comment on table {table} is {comment}")
+                .with("table", name(table))
+                .with("comment", inline(comment))
+                .run(tx);
+    }
+
+    private boolean isEmpty(String table) {
+        return Sql.of("select 1 from {table} limit 1")
+                        .with("table", name(table))
+                        .run(tx)
+                == 0;
+    }
+
+    private List<Column> columns() {
+        return Sql.of("""
+                select relname as table_name, attname::text as name, format_type(atttypid, atttypmod) as type,
+                       exists (select from pg_index where indrelid = attrelid and indisprimary and attnum = any(indkey)) as in_key
+                from {ours} join pg_attribute on attrelid = ours.oid where attnum > 0 and not attisdropped
+                """).with("ours", OUR_TABLES).list(tx, Column.class);
+    }
+
+    private static Name name(String table) {
+        return DSL.name("ingest_gc", table);
+    }
+}
