@@ -30,7 +30,7 @@
     <dependency>
       <groupId>org.checkerframework</groupId>
       <artifactId>checker-qual</artifactId>
-      <version>3.55.1</version>
+      <version>4.5.0</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -47,7 +47,7 @@
     <dependency>
       <groupId>jakarta.xml.bind</groupId>
       <artifactId>jakarta.xml.bind-api</artifactId>
-      <version>4.0.4</version>
+      <version>4.0.6</version>
       <scope>provided</scope>
     </dependency>
     <dependency>
@@ -73,7 +73,7 @@
     <dependency>
       <groupId>tools.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
-      <version>3.3.0</version>
+      <version>3.3.1</version>
     </dependency>
     <dependency>
       <groupId>org.snakeyaml</groupId>
@@ -89,7 +89,7 @@
     <dependency>
       <groupId>org.jline</groupId>
       <artifactId>jline-terminal</artifactId>
-      <version>4.6.0</version>
+      <version>4.7.1</version>
       <exclusions>
         <exclusion>
           <groupId>org.jline</groupId>
@@ -115,7 +115,7 @@
     <dependency>
       <groupId>ch.qos.logback</groupId>
       <artifactId>logback-classic</artifactId>
-      <version>1.6.8</version>
+      <version>1.6.10</version>
     </dependency>
     <dependency>
       <groupId>org.jspecify</groupId>
@@ -138,7 +138,7 @@
     <dependency>
       <groupId>org.awaitility</groupId>
       <artifactId>awaitility</artifactId>
-      <version>4.4.0</version>
+      <version>4.4.1</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -180,7 +180,7 @@
     <dependency>
       <groupId>org.tukaani</groupId>
       <artifactId>xz</artifactId>
-      <version>1.12</version>
+      <version>1.13</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -257,11 +257,12 @@
       <plugin>
         <groupId>com.diffplug.spotless</groupId>
         <artifactId>spotless-maven-plugin</artifactId>
-        <version>3.11.0</version>
+        <version>3.12.0</version>
         <configuration>
           <java>
             <palantirJavaFormat>
               <version>2.103.0</version>
+              <formatJavadoc>true</formatJavadoc>
             </palantirJavaFormat>
             <removeUnusedImports/>
           </java>
@@ -426,7 +427,7 @@
   </build>
 
   <profiles>
-    <!-- mvn -q -Dlab=Demo, Benchmark, Soak, ClassList or GenerateTables: builds the jar and runs that program against it. -->
+    <!-- mvn -q -Dlab=Demo, Benchmark, Soak, ClassList, RenderSql or GenerateTables: builds the jar and runs that program against it. -->
     <profile>
       <id>lab</id>
       <activation>

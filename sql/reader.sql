@@ -1,6 +1,6 @@
--- A role for support: it can run `status`, `explain`, `history` and `sweep --dry-run`. It can write nothing, and can read
--- no payload, webhook body, URL or secret. Run this as an administrator in Agentset's database, after `ingest-gc migrate`
--- and again after each upgrade. Then give the role a password: in psql, \password ingest_gc_reader
+-- A role for support: it can run `status`, `explain`, `history` and `sweep --dry-run`. It can write nothing, and can
+-- read no payload, webhook body, URL or secret. Run this as an administrator in Agentset's database, after
+-- `ingest-gc migrate` and again after each upgrade. Then give the role a password: in psql, \password ingest_gc_reader
 
 do $$
 declare
@@ -15,9 +15,11 @@ begin
                and not has_table_privilege(format('public.%I', tablename), 'select with grant option')))
         union all
         select format('alter role %I createrole;', rolname) from pg_roles
-        where rolname = current_user and not (rolsuper or rolcreaterole) and to_regrole('ingest_gc_reader') is null) fixes (fix);
+        where rolname = current_user and not (rolsuper or rolcreaterole)
+            and to_regrole('ingest_gc_reader') is null) fixes (fix);
     if lacking is not null then
-        raise insufficient_privilege using message = 'Nothing was changed. A role with more privileges must first run: ' || lacking;
+        raise insufficient_privilege using message =
+            'Nothing was changed. A role with more privileges must first run: ' || lacking;
     end if;
 
     if to_regrole('ingest_gc_reader') is null then
@@ -34,7 +36,8 @@ begin
 
     grant usage on schema public to ingest_gc_reader;
     grant select (id, name, status, "totalIngestJobs", "webhookEnabled") on public.organization to ingest_gc_reader;
-    grant select (id, "organizationId", status, "totalIngestJobs", "totalDocuments") on public.namespace to ingest_gc_reader;
+    grant select (id, "organizationId", status, "totalIngestJobs", "totalDocuments")
+        on public.namespace to ingest_gc_reader;
     grant select (id, "namespaceId", "externalId", status, "updatedAt") on public.ingest_job to ingest_gc_reader;
     grant select ("ingestJobId", "namespaceId", status, "updatedAt") on public.document to ingest_gc_reader;
     grant select (id, "organizationId", triggers, "disabledAt") on public."Webhook" to ingest_gc_reader;

@@ -12,7 +12,8 @@ begin
         select distinct format('grant %I to %I;', tableowner, current_user) from pg_tables
         where schemaname = 'public' and not pg_has_role(tableowner, 'usage')
           and tablename in ('organization', 'namespace', 'ingest_job', 'document', 'Webhook', 'NamespaceWebhook')
-          and not (select bool_and(has_table_privilege(format('public.%I', tablename), privilege || ' with grant option'))
+          and not (select bool_and(has_table_privilege(format('public.%I', tablename),
+              privilege || ' with grant option'))
                    from unnest(array['select', 'update', 'delete']) privilege)
         union all
         select format('alter role %I createrole;', rolname) from pg_roles
@@ -21,7 +22,8 @@ begin
         select format('grant create on database %I to %I;', current_database(), current_user)
         where not has_database_privilege(current_database(), 'create')) fixes (fix);
     if lacking is not null then
-        raise insufficient_privilege using message = 'Nothing was changed. A role with more privileges must first run: ' || lacking;
+        raise insufficient_privilege using message =
+            'Nothing was changed. A role with more privileges must first run: ' || lacking;
     end if;
 
     if to_regrole('ingest_gc') is null then
@@ -38,7 +40,8 @@ begin
         execute format('alter table ingest_gc.%I owner to ingest_gc', existing.tablename);
     end loop;
 
-    -- Agentset's own role must go on being able to dump the whole database. Each migration repeats this for its new tables.
+    -- Agentset's own role must go on being able to dump the whole database. Each migration repeats this for its new
+    -- tables.
     execute format('grant usage on schema ingest_gc to %1$s; grant select on all tables in schema ingest_gc to %1$s;'
                    'grant select on all sequences in schema ingest_gc to %1$s',
                    (select relowner::regrole from pg_class where oid = 'public.ingest_job'::regclass));
@@ -55,7 +58,8 @@ begin
     grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
     grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
 
-    -- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`, leave it out.
+    -- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`,
+    -- leave it out.
     grant select on public.ingest_job to ingest_gc;
     -- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
     grant select ("totalDocuments") on public.namespace to ingest_gc;

@@ -1,5 +1,6 @@
--- The schema ingest_gc as it is today, for reading. ingest-gc builds it from the numbered migrations, and a test checks that
--- the result is the same. There are no foreign keys. Only the columns marked CONTENT hold customers' texts or secrets.
+-- The schema ingest_gc as it is today, for reading. ingest-gc builds it from the numbered migrations, and a test checks
+-- that the result is the same. There are no foreign keys. Only the columns marked CONTENT hold customers' texts or
+-- secrets.
 create schema ingest_gc;
 
 ---- Runs
@@ -64,7 +65,8 @@ create table ingest_gc.schedule_setting (
     stored_at timestamptz                            -- null if a sweep of an earlier release remembered it
 );
 
--- An id in the settings' lists that was found in Agentset's tables. If it is gone later, it was deleted and not mistyped.
+-- An id in the settings' lists that was found in Agentset's tables. If it is gone later, it was deleted and not
+-- mistyped.
 create table ingest_gc.listed (
     kind    text,
     id      text,
@@ -79,8 +81,8 @@ create table ingest_gc.cursor (
     moved_at  timestamptz not null default now()
 );
 
--- One transaction that deleted or restored jobs. After a lost COMMIT the client inserts 'aborted' under the same id, and
--- whichever row exists is the outcome.
+-- One transaction that deleted or restored jobs. After a lost COMMIT the client inserts 'aborted' under the same id,
+-- and whichever row exists is the outcome.
 create table ingest_gc.batch (
     id            uuid primary key,
     run_id        uuid not null,
@@ -123,9 +125,12 @@ create table ingest_gc.collected_job (
 );
 create index on ingest_gc.collected_job (collected_at);
 create index on ingest_gc.collected_job (namespace_id, job_id);
-create index collected_job_copies on ingest_gc.collected_job (restorable_until) where restorable_until is not null and not preserved;
-create index collected_job_by_retention on ingest_gc.collected_job (kept_until) where restorable_until is null and not preserved;
-create index collected_job_by_age on ingest_gc.collected_job (collected_at) where restorable_until is null and not preserved;
+create index collected_job_copies on ingest_gc.collected_job (restorable_until)
+where restorable_until is not null and not preserved;
+create index collected_job_by_retention on ingest_gc.collected_job (kept_until)
+where restorable_until is null and not preserved;
+create index collected_job_by_age on ingest_gc.collected_job (collected_at)
+where restorable_until is null and not preserved;
 create index collected_job_preserved on ingest_gc.collected_job (job_id) where preserved;
 
 -- The columns that ingest_job had when a copy was made, by column number, and the table that those numbers belong to.
@@ -154,7 +159,7 @@ create table ingest_gc.hold (
     reason  text default '',
     since   timestamptz not null default now(),
     until   timestamptz,
-    min_age interval default '0',                    -- if not zero, it keeps only younger jobs, and preserves no records
+    min_age interval default '0',                    -- if not zero, it keeps only younger jobs, and no records
     primary key (kind, id, reason, min_age)
 );
 create index on ingest_gc.hold (kind) where min_age > '0';
@@ -191,7 +196,7 @@ create table ingest_gc.delivery (
                        check (state in ('pending', 'parked', 'delivered', 'handed-over', 'cancelled', 'forgotten')),
     attempts           integer not null default 0,   -- the number of the latest attempt
     uncounted_attempts integer not null default 0,   -- those that do not count towards webhook-max-attempts
-    claim              uuid,                         -- set while an attempt is unsettled; due_at is then the claim's expiry
+    claim              uuid,                         -- set until an attempt is settled; it expires at due_at
     due_at             timestamptz not null default now(),
     reason             text,                         -- for people to read
     created_at         timestamptz not null default now(),
@@ -217,7 +222,8 @@ create table ingest_gc.attempt (
     delivery_id bigint,
     number      integer,
     started_at  timestamptz not null default now(),
-    outcome     text not null default 'unknown' check (outcome in ('unknown', 'delivered', 'handed-over', 'failed', 'unreachable', 'rejected')),
+    outcome     text not null default 'unknown' check (outcome in ('unknown', 'delivered', 'handed-over', 'failed',
+        'unreachable', 'rejected')),
     status      integer,
     millis      bigint,
     primary key (delivery_id, number)

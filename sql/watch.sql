@@ -19,7 +19,8 @@ begin
         select format('grant create on database %I to %I;', current_database(), current_user)
         where not has_database_privilege(current_database(), 'create')) fixes (fix);
     if lacking is not null then
-        raise insufficient_privilege using message = 'Nothing was changed. A role with more privileges must first run: ' || lacking;
+        raise insufficient_privilege using message =
+            'Nothing was changed. A role with more privileges must first run: ' || lacking;
     end if;
 
     -- Wait briefly for one table and not at all for the other, so that Agentset neither queues long nor deadlocks.
@@ -66,7 +67,8 @@ begin
             insert into ingest_gc_watch.note select distinct job, statement_timestamp()
             from (select "ingestJobId" as job from old_rows except all select "ingestJobId" from new_rows) lost;
         elsif tg_argv[0] = 'ingest_job' then
-            insert into ingest_gc_watch.note select new.id where new.status::text in ('COMPLETED', 'FAILED', 'CANCELLED');
+            insert into ingest_gc_watch.note select new.id
+            where new.status::text in ('COMPLETED', 'FAILED', 'CANCELLED');
         elsif tg_argv[0] = 'document' then
             insert into ingest_gc_watch.note select old."ingestJobId", clock_timestamp()
             where old."ingestJobId" is distinct from new."ingestJobId";
@@ -91,13 +93,15 @@ begin
         ('added', 'insert', 'ingest_job', 'referencing new table as new_rows'),
         ('changed', 'update', 'ingest_job', 'referencing new table as new_rows')) changes (name, event, tab, rows)
     loop
-        execute format('create trigger ingest_gc_%s after %s on public.%s %s execute function ingest_gc_watch.note(%1$L)',
+        execute format('create trigger ingest_gc_%s after %s on public.%s %s'
+                       ' execute function ingest_gc_watch.note(%1$L)',
                        change.name, change.event, change.tab, change.rows);
         execute format('alter table public.%s enable always trigger ingest_gc_%s', change.tab, change.name);
     end loop;
 
     -- Logical replication fires no statement trigger. These two fire only for the rows that a subscription applies.
-    for change in select * from (values ('update or delete', 'document'), ('insert or update', 'ingest_job')) changes (event, tab)
+    for change in select * from (values ('update or delete', 'document'),
+        ('insert or update', 'ingest_job')) changes (event, tab)
     loop
         execute format('create trigger ingest_gc_replicated after %s on public.%s for each row'
                        ' execute function ingest_gc_watch.note(%2$L)', change.event, change.tab);
@@ -109,15 +113,18 @@ begin
     select coalesce(string_agg(t.oid || ':' || t.xmin, ' ' order by t.oid), '') as triggers,
            count(*) filter (where tgname <> 'ingest_gc_replicated' and tgenabled in ('A', 'O')) = 5
            and (count(*) filter (where tgname = 'ingest_gc_replicated' and tgenabled in ('A', 'R')) = 2
-                or not exists (select from pg_subscription_rel where srrelid = to_regclass('public.document'))) as intact
+                or not exists (select from pg_subscription_rel where srrelid = to_regclass('public.document')))
+               as intact
     from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc
     and tgrelid in (to_regclass('public.document'), to_regclass('public.ingest_job'));
     insert into ingest_gc_watch.installed select clock_timestamp(), triggers from ingest_gc_watch.triggers;
     -- A sentinel row. While it exists, no run has consumed any notes.
     insert into ingest_gc_watch.note values ('');
 
-    execute format('alter table ingest_gc_watch.note owner to %1$I; alter table ingest_gc_watch.installed owner to %1$I;'
-                   'alter view ingest_gc_watch.triggers owner to %1$I; alter function ingest_gc_watch.note owner to %1$I',
+    execute format('alter table ingest_gc_watch.note owner to %1$I;'
+                   'alter table ingest_gc_watch.installed owner to %1$I;'
+                   'alter view ingest_gc_watch.triggers owner to %1$I;'
+                   'alter function ingest_gc_watch.note owner to %1$I',
                    host);
     revoke all on all tables in schema ingest_gc_watch from public;
     for collector in

@@ -2,9 +2,9 @@ package ingestgc;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.lab.Installation;
-import ingestgc.lab.Jar;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Installation;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Result;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.FileSystem;

@@ -1,18 +1,18 @@
 package ingestgc;
 
-import static ingestgc.lab.Programs.unchecked;
+import static ingestgc.fixture.Programs.unchecked;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.ManualTrigger;
-import ingestgc.lab.Model;
-import ingestgc.lab.Model.Job;
-import ingestgc.lab.Policy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.ManualTrigger;
+import ingestgc.fixture.Model;
+import ingestgc.fixture.Model.Job;
+import ingestgc.fixture.Policy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -36,9 +36,10 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.quartz.Scheduler;
 
 /**
- * Random commands, host writes, column changes and clock jumps, each checked against the {@link Model}. Sweeps come from a
- * schedule, from a running {@code serve} and from shells that have random flags, variables and files. No run may delete, erase
- * or send what the stored settings keep, except under a flag of its own, and only {@code settings} may change them.
+ * Random commands, host writes, column changes and clock jumps, each checked against the {@link Model}. Sweeps come
+ * from a schedule, from a running {@code serve} and from shells that have random flags, variables and files. No run may
+ * delete, erase or send what the stored settings keep, except under a flag of its own, and only {@code settings} may
+ * change them.
  */
 class ModelTest extends Scenario {
     private static final int STEPS = 70;
@@ -224,7 +225,8 @@ class ModelTest extends Scenario {
     private void deleteNamespace() {
         write("""
                 with gone as (delete from namespace where id = 'doomed' returning *)
-                update organization o set "totalIngestJobs" = o."totalIngestJobs" - gone."totalIngestJobs" from gone where o.id = 'o2'""");
+                update organization o set "totalIngestJobs" = o."totalIngestJobs" - gone."totalIngestJobs" from gone
+                where o.id = 'o2'""");
         model.jobs.values().removeIf(job -> job.namespace.equals("doomed"));
         model.gone.putIfAbsent("doomed", OptionalLong.empty());
     }
@@ -339,7 +341,10 @@ class ModelTest extends Scenario {
         return serve == null ? Optional.empty() : model.stored.given(serveVariables, Map.of());
     }
 
-    /** Gives the schedule and {@code serve} variables that agree with today's settings. A later change may contradict them. */
+    /**
+     * Gives the schedule and {@code serve} variables that agree with today's settings. A later change may contradict
+     * them.
+     */
     private void redeploy() {
         scheduleVariables = someSettings(1);
         if (serve != null) {
@@ -500,9 +505,8 @@ class ModelTest extends Scenario {
         assertThat(receiver.requests().stream().map(Receiver.Request::job))
                 .as("events after %s", story)
                 .containsExactlyInAnyOrderElementsOf(model.received);
-        assertThat(
-                        db.sql(
-                                "select job_id from ingest_gc.delivery join ingest_gc.event e on e.id = event_id where state = 'parked'"))
+        assertThat(db.sql("select job_id from ingest_gc.delivery"
+                        + " join ingest_gc.event e on e.id = event_id where state = 'parked'"))
                 .as("parked events after %s", story)
                 .containsExactlyInAnyOrderElementsOf(model.parked);
     }

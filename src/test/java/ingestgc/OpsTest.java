@@ -3,7 +3,7 @@ package ingestgc;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import ingestgc.lab.Programs;
+import ingestgc.fixture.Programs;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Settings;
 import io.fabric8.kubernetes.api.model.Container;

@@ -3,15 +3,16 @@ package ingestgc;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Installation;
-import ingestgc.lab.Jar;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Request;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Installation;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import ingestgc.lab.Soak;
 import ingestgc.outbox.OutboxTest;
 import java.io.OutputStream;
@@ -93,7 +94,7 @@ class ProcessIT extends Scenario {
     void aSignalEndsARunWhoseNetworkHasGoneSilent() {
         db.job("j1", "n1");
         Proxy proxy = proxy();
-        Hold delete = proxy.hold(Proxy.DELETE);
+        Hold delete = proxy.hold(Statement.DELETE);
         Jar jar = launch("sweep --json");
         delete.await();
         proxy.silent(true);

@@ -1,6 +1,6 @@
 package ingestgc;
 
-import static ingestgc.lab.Programs.unchecked;
+import static ingestgc.fixture.Programs.unchecked;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,14 +13,14 @@ import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
 import ingestgc.db.Transaction;
 import ingestgc.db.TransactionProfile;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.SteppedClock;
 import ingestgc.host.HostTables;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
-import ingestgc.lab.SteppedClock;
 import ingestgc.output.Terminal;
 import ingestgc.time.Cancellation;
 import ingestgc.time.Deadline;
@@ -49,8 +49,9 @@ import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.Timeout;
 
 /**
- * A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. Our schema is
- * migrated already, with settings that let webhooks reach the receiver, unless the test has the tag "unmigrated".
+ * A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. Our
+ * schema is migrated already, with settings that let webhooks reach the receiver, unless the test has the tag
+ * "unmigrated".
  */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
@@ -105,7 +106,8 @@ public abstract class Scenario {
         HostDb fresh = (untouched ? migratedTemplate : template).copy();
         fresh.sql(
                 untouched
-                        ? "update ingest_gc.home set database = (select oid from pg_database where datname = current_database())"
+                        ? "update ingest_gc.home set database = (select oid from pg_database"
+                                + " where datname = current_database())"
                         : "select");
         opened.push(fresh::drop);
         use(fresh);
@@ -249,8 +251,8 @@ public abstract class Scenario {
     /** Every row of our schema, as text. */
     protected String ourRows() {
         return db
-                .sql(
-                        "select format('select t::text from ingest_gc.%I t', tablename) from pg_tables where schemaname = 'ingest_gc'")
+                .sql("select format('select t::text from ingest_gc.%I t', tablename) from pg_tables"
+                        + " where schemaname = 'ingest_gc'")
                 .stream()
                 .flatMap(query -> db.sql(query).stream())
                 .collect(joining("\n"));
@@ -268,7 +270,8 @@ public abstract class Scenario {
                 insert into document (id, "ingestJobId", "namespaceId", status, source, "updatedAt")
                 select id, id, "namespaceId", 'COMPLETED', '{}', now() from ingest_job where "namespaceId" = ?;
                 update namespace n set "totalDocuments" = (select count(*) from document where "namespaceId" = n.id);
-                update organization o set "totalDocuments" = (select sum("totalDocuments") from namespace where "organizationId" = o.id)
+                update organization o set "totalDocuments" = (select sum("totalDocuments") from namespace
+                    where "organizationId" = o.id)
                 """, namespace);
     }
 
@@ -322,7 +325,10 @@ public abstract class Scenario {
         return Programs.find(program).orElseThrow();
     }
 
-    /** For a role that a test did not make with today's script: what the rules read, so that a new rule breaks no such test. */
+    /**
+     * For a role that a test did not make with today's script: what the rules read, so that a new rule breaks no such
+     * test.
+     */
     protected void grantRuleColumns(String role) {
         HostTables.RULE_COLUMNS.forEach(column -> db.sql("grant select (\"%s\") on %s to %s"
                 .formatted(column.getName(), HostTables.storedName(((TableField<?, ?>) column).getTable()), role)));

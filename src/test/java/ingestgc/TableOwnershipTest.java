@@ -17,7 +17,10 @@ import java.util.stream.Stream;
 import org.jooq.Table;
 import org.junit.jupiter.api.Test;
 
-/** Reads the source for statements that change our tables, whether they are in a file of SQL, in SQL text or in jOOQ's DSL. */
+/**
+ * Reads the source for statements that change our tables, whether they are in a file of SQL, in SQL text or in jOOQ's
+ * DSL.
+ */
 class TableOwnershipTest {
     /** A DELETE "where false" only takes a lock. */
     private static final Pattern WRITE =

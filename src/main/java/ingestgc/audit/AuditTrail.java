@@ -103,7 +103,7 @@ public final class AuditTrail {
 
     /** The same action with all of its arguments, so that it can be repeated. */
     public static Action withWholeArguments(SqlExecutor db, Action action) {
-        if (!action.arguments().endsWith("...")) {
+        if (action.arguments().length() <= LONGEST_TEXT) {
             return action;
         }
         String arguments = Sql.of(

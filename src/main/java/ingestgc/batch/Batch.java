@@ -30,7 +30,9 @@ public record Batch(List<Candidate> jobs, Optional<Owner> awaited) {
                 .values();
     }
 
-    /** A batch that has queued for an owner keeps that row locked, so it gets little time. A lone job gets much more. */
+    /**
+     * A batch that has queued for an owner keeps that row locked, so it gets little time. A lone job gets much more.
+     */
     Duration timeout() {
         return awaited.isPresent()
                 ? Duration.ofMillis(500)

@@ -25,10 +25,10 @@ import java.util.function.Predicate;
 /**
  * Takes jobs through their transactions, one batch after another.
  *
- * <p>The first pass neither waits nor splits. Once an organization is busy or fails, it sets all of that {@link Tenant}'s jobs
- * aside, and goes on with the others. The second pass gives those tenants one batch each in turn. It queues for a row that stays
- * busy, and halves a batch that fails until the bad job is alone. The jobs that failed alone in an earlier run come last, so
- * that each run tries jobs which no earlier one has.
+ * <p>The first pass neither waits nor splits. Once an organization is busy or fails, it sets all of that
+ * {@link Tenant}'s jobs aside, and goes on with the others. The second pass gives those tenants one batch each in turn.
+ * It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs that failed
+ * alone in an earlier run come last, so that each run tries jobs which no earlier one has.
  */
 public final class BatchLoop {
     /** How long a batch should keep its jobs locked. */
@@ -208,7 +208,9 @@ public final class BatchLoop {
         });
     }
 
-    /** The jobs of the namespace that the batch had come to become suspects, or all of its jobs if that is not known. */
+    /**
+     * The jobs of the namespace that the batch had come to become suspects, or all of its jobs if that is not known.
+     */
     private void failed(Batch batch, Failed failed, JobQueue queue) {
         Predicate<Candidate> suspected =
                 job -> failed.namespace().map(job.namespace()::equals).orElse(true);

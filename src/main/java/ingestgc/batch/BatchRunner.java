@@ -32,7 +32,10 @@ public final class BatchRunner {
         /** In a few words, for whoever finds the statement in the server. */
         String purpose();
 
-        /** Its steps within {@code sql/batch.sql}, for a table with these columns. They may have the part {@code waitForOwner}. */
+        /**
+         * Its steps within {@code sql/batch.sql}, for a table with these columns. They may have the part
+         * {@code waitForOwner}.
+         */
         Sql steps(JobColumns columns);
 
         /** What it reads besides the input that every batch has, by the name of the setting. */
@@ -126,8 +129,8 @@ public final class BatchRunner {
     }
 
     /**
-     * The input, the block, and the query for its result. The server does not normalise a block's text, so whatever differs
-     * from batch to batch is in the input.
+     * The input, the block, and the query for its result. The server does not normalise a block's text, so whatever
+     * differs from batch to batch is in the input.
      */
     public Sql statements(UUID id, Batch batch) {
         Rendered known = rendered;

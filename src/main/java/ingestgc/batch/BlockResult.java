@@ -27,7 +27,9 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** What {@code sql/collect.sql} and {@code sql/restore.sql} answer. The text of an error is only given in a rehearsal. */
+/**
+ * What {@code sql/collect.sql} and {@code sql/restore.sql} answer. The text of an error is only given in a rehearsal.
+ */
 record BlockResult(
         String result,
         List<String> namespaceIds,

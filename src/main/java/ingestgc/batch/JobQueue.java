@@ -72,7 +72,10 @@ final class JobQueue {
         }
     }
 
-    /** The same for jobs that the server has accepted once. They get a batch of their own, so that no other undoes them again. */
+    /**
+     * The same for jobs that the server has accepted once. They get a batch of their own, so that no other undoes them
+     * again.
+     */
     void putBackAsOneBatch(List<Candidate> taken) {
         putBack(taken);
         nextBatchAtMost = taken.isEmpty() ? Integer.MAX_VALUE : taken.size();

@@ -33,9 +33,15 @@ final class Tenant {
     private enum State {
         /** Its batches lock the counters last, and are rolled back if one is busy. */
         TRYING,
-        /** Its last batch found a row busy, so the next queues for it. A row that always has a waiter is never free otherwise. */
+        /**
+         * Its last batch found a row busy, so the next queues for it. A row that always has a waiter is never free
+         * otherwise.
+         */
         QUEUING,
-        /** Its last batch had to queue. The next finds out whether that is still needed, and is small since it may be rolled back. */
+        /**
+         * Its last batch had to queue. The next finds out whether that is still needed, and is small since it may be
+         * rolled back.
+         */
         PROBING
     }
 
@@ -53,10 +59,16 @@ final class Tenant {
     private int timesBusy;
     private Duration timeInFailures = Duration.ZERO;
 
-    /** The most jobs in a batch that does not queue. It starts again from one after bad news, and doubles with each commit. */
+    /**
+     * The most jobs in a batch that does not queue. It starts again from one after bad news, and doubles with each
+     * commit.
+     */
     private long sizeLimit = Integer.MAX_VALUE;
 
-    /** The queue that its next batch comes from. It is empty if the tenant has no jobs left, or no time for its suspects. */
+    /**
+     * The queue that its next batch comes from. It is empty if the tenant has no jobs left, or no time for its
+     * suspects.
+     */
     Optional<JobQueue> nextQueue() {
         while (!suspects.isEmpty() && suspects.element().isEmpty()) {
             suspects.remove();

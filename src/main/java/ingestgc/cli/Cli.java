@@ -38,7 +38,9 @@ import picocli.CommandLine.UnmatchedArgumentException;
         abbreviateSynopsis = true,
         exitCodeListHeading =
                 "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)"
-                        + " or a key (max-jobs) in the --config file, strongest first. The schedule's settings are stored in the database: see `ingest-gc settings --help`.%n%nExit codes:%n",
+                        + " or a key (max-jobs) in the --config file, strongest first."
+                        + " The schedule's settings are stored in the database:"
+                        + " see `ingest-gc settings --help`.%n%nExit codes:%n",
         exitCodeList = {"0:done", "1:something failed", "2:bad usage", "3:unsafe or unsuitable database"},
         footerHeading = "%nExamples:%n",
         footer = {

@@ -13,8 +13,8 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The jobs that a new hold with a minimum age came too late for. Such a hold preserves no copies, so they must be restored
- * before theirs expire.
+ * The jobs that a new hold with a minimum age came too late for. Such a hold preserves no copies, so they must be
+ * restored before theirs expire.
  *
  * @param restorable how many of them still have a copy
  * @param command puts those back

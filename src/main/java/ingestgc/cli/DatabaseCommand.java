@@ -57,10 +57,20 @@ abstract class DatabaseCommand {
     @Option(names = "--json", description = "Print the result as one JSON object.")
     boolean json;
 
+    /** What can limit a command. */
+    enum Limit {
+        /** The namespace and organization lists. */
+        LISTS,
+        /** The setting {@code max-duration}. */
+        DURATION
+    }
+
+    private final Set<Limit> limits;
     private final List<Topic> topics;
 
-    /** The topics are those of the settings that its help shows. */
-    DatabaseCommand(Topic... topics) {
+    /** Its help shows the settings of its limits, and those of these topics. */
+    DatabaseCommand(Set<Limit> limits, Topic... topics) {
+        this.limits = limits;
         this.topics = List.of(topics);
     }
 
@@ -94,7 +104,12 @@ abstract class DatabaseCommand {
     void refused(UsageException why, Settings valid, Map<String, String> environment) {}
 
     boolean showsInHelp(Setting<?> setting) {
-        return setting.topic() == Topic.GENERAL || topics.contains(setting.topic());
+        return switch (setting.topic()) {
+            case GENERAL -> true;
+            case LISTS -> limits.contains(Limit.LISTS);
+            case TIME_LIMIT -> limits.contains(Limit.DURATION);
+            default -> topics.contains(setting.topic());
+        };
     }
 
     final String name() {
@@ -118,7 +133,7 @@ abstract class DatabaseCommand {
         Map<String, String> flags = new LinkedHashMap<>();
         for (Setting<?> setting : Setting.ALL) {
             if (arguments.hasMatchedOption(setting.flag())) {
-                if (setting.topic() == Topic.LISTS && !topics.contains(Topic.LISTS)) {
+                if (Setting.ID_LISTS.contains(setting) && !limits.contains(Limit.LISTS)) {
                     throw new UsageException(name() + " cannot be narrowed by " + setting.flag());
                 }
                 flags.put(
@@ -153,7 +168,7 @@ abstract class DatabaseCommand {
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(
-                    topics.contains(Topic.TIME_LIMIT) ? settings.get(Setting.MAX_DURATION) : Durations.LONGEST,
+                    limits.contains(Limit.DURATION) ? settings.get(Setting.MAX_DURATION) : Durations.LONGEST,
                     process.cancellation());
             Database db = new Database(pool, new Recovery(settings.get(Setting.RECOVERY_BUDGET), deadline));
             AuditTrail.Entry audit = new AuditTrail.Entry(
@@ -180,7 +195,10 @@ abstract class DatabaseCommand {
         }
     }
 
-    /** It hides the values of {@code --set}, which may be a customer's text that {@code erase} could not find there, and URLs. */
+    /**
+     * It hides the values of {@code --set}, which may be a customer's text that {@code erase} could not find there, and
+     * URLs.
+     */
     private static String auditedArguments(ParseResult arguments) {
         Map<String, String> hidden = new HashMap<>();
         BiConsumer<String, UnaryOperator<String>> hide = (flag, how) -> {

@@ -14,6 +14,7 @@ import ingestgc.run.ScheduleSettings;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.util.Optional;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 
@@ -32,7 +33,7 @@ final class DeliverCommand extends DatabaseCommand {
     private record Delivered(Counts webhooks, boolean paused, Optional<Failure> error) {}
 
     DeliverCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.WEBHOOKS, Topic.ONE_SHOT);
     }
 
     @Override

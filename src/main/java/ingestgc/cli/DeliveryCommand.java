@@ -9,7 +9,6 @@ import ingestgc.outbox.WaitingDeliveries;
 import ingestgc.outbox.WaitingDeliveries.Choice;
 import ingestgc.outbox.WaitingDeliveries.Retried;
 import ingestgc.rule.Scope;
-import ingestgc.settings.Setting.Topic;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -31,7 +30,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
     private final boolean takesPending;
 
     private DeliveryCommand(boolean takesPending) {
-        super(Topic.LISTS);
+        super(Set.of(Limit.LISTS));
         this.takesPending = takesPending;
     }
 

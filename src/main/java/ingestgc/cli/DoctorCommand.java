@@ -8,6 +8,7 @@ import ingestgc.output.ResultWriter;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.util.List;
+import java.util.Set;
 import picocli.CommandLine.Command;
 
 @Command(
@@ -22,7 +23,7 @@ final class DoctorCommand extends DatabaseCommand {
             .prose("DETAIL");
 
     DoctorCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
+        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION);
     }
 
     @Override

@@ -5,8 +5,8 @@ import ingestgc.input.PastedText;
 import ingestgc.rule.Scope;
 import ingestgc.rule.TargetResolver;
 import ingestgc.run.CommandFailedException;
-import ingestgc.settings.Setting.Topic;
 import java.util.List;
+import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
@@ -23,7 +23,7 @@ final class EraseCommand extends DatabaseCommand {
     private boolean dryRun;
 
     EraseCommand() {
-        super(Topic.LISTS, Topic.TIME_LIMIT);
+        super(Set.of(Limit.LISTS, Limit.DURATION));
     }
 
     @Override

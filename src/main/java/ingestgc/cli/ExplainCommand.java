@@ -77,7 +77,7 @@ final class ExplainCommand extends DatabaseCommand {
     private @Nullable String externalId;
 
     ExplainCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION);
+        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION);
     }
 
     @Override
@@ -101,7 +101,7 @@ final class ExplainCommand extends DatabaseCommand {
         ScheduleSettings stored = ScheduleSettings.read(db);
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
         call.mention(stored, settings);
-        Grants grants = new Grants(db);
+        Grants grants = Grants.of(db);
         // No job is collectable while deleting is unsafe, but what happened to one that has gone can still be told.
         List<Finding> hazards = SafetyChecks.requireReadable(db, grants);
         Preflight preflight = Preflight.run(db, settings, grants, false);
@@ -145,8 +145,8 @@ final class ExplainCommand extends DatabaseCommand {
         if (schema == SchemaState.Status.READY) {
             show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);
         } else if (schema == SchemaState.Status.OUTDATED) {
-            out.line(
-                    "The ingest_gc schema is older than this jar, so any earlier deletion is not shown: run `ingest-gc migrate`.");
+            out.line("The ingest_gc schema is older than this jar, so any earlier deletion is not shown:"
+                    + " run `ingest-gc migrate`.");
         } else if (schema == SchemaState.Status.UNREADABLE) {
             out.line("This role cannot read the history, so any earlier deletion of it is not shown.");
         }

@@ -8,7 +8,6 @@ import ingestgc.output.CsvWriter;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
-import ingestgc.settings.Setting.Topic;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -69,7 +68,7 @@ final class HistoryCommand extends DatabaseCommand {
     private boolean csv;
 
     HistoryCommand() {
-        super(Topic.LISTS);
+        super(Set.of(Limit.LISTS));
     }
 
     @Override

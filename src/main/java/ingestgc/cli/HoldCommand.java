@@ -14,12 +14,12 @@ import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
 import ingestgc.rule.HeldInScope;
 import ingestgc.rule.TargetResolver;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -31,8 +31,8 @@ abstract class HoldCommand extends DatabaseCommand {
     /** So many holds are named in a message. */
     private static final int NAMED = 20;
 
-    HoldCommand(Topic... topics) {
-        super(topics);
+    HoldCommand(Set<Limit> limits) {
+        super(limits);
     }
 
     abstract void apply(Invocation call, Holds holds);
@@ -71,8 +71,8 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(names = "--for", paramLabel = "DURATION", description = "End by itself after this long.")
         private @Nullable Duration length;
 
-        Placing(Topic... topics) {
-            super(topics);
+        Placing(Set<Limit> limits) {
+            super(limits);
         }
 
         @Override
@@ -97,8 +97,8 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(names = "--all", description = "Lift them whatever their reasons.")
         private boolean all;
 
-        Lifting(Topic... topics) {
-            super(topics);
+        Lifting(Set<Limit> limits) {
+            super(limits);
         }
 
         @Override
@@ -135,6 +135,10 @@ abstract class HoldCommand extends DatabaseCommand {
             description = "Stop all collecting and sending, in every process.",
             footer = "  ingest-gc pause --reason 'schema migration' --for 2h")
     static final class PauseAll extends Placing {
+        PauseAll() {
+            super(Set.of());
+        }
+
         @Override
         void apply(Invocation call, Holds holds) {
             call.warnIfNarrowed();
@@ -150,6 +154,10 @@ abstract class HoldCommand extends DatabaseCommand {
             description = "Let collecting and sending go on.",
             footer = {"  ingest-gc resume", "  ingest-gc resume --reason 'schema migration'"})
     static final class Resume extends Lifting {
+        Resume() {
+            super(Set.of());
+        }
+
         @Override
         void apply(Invocation call, Holds holds) {
             record Resumed(boolean resumed, int lifted, Optional<Hold> paused) {}
@@ -188,7 +196,7 @@ abstract class HoldCommand extends DatabaseCommand {
         private @Nullable Duration minAge;
 
         HoldSome() {
-            super(Topic.LISTS);
+            super(Set.of(Limit.LISTS));
         }
 
         @Override
@@ -221,12 +229,12 @@ abstract class HoldCommand extends DatabaseCommand {
     static final class Release extends Lifting {
         @Parameters(
                 paramLabel = "ID",
-                description =
-                        "With or without its prefix. Without ids, it lifts the holds on the jobs of --organization or --namespace.")
+                description = "With or without its prefix. Without ids,"
+                        + " it lifts the holds on the jobs of --organization or --namespace.")
         private List<String> ids = List.of();
 
         Release() {
-            super(Topic.LISTS);
+            super(Set.of(Limit.LISTS));
         }
 
         @Override

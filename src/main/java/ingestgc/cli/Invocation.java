@@ -49,7 +49,9 @@ record Invocation(
         };
     }
 
-    /** For a command that says what a sweep would do: names the stored settings, in text only those that select jobs. */
+    /**
+     * For a command that says what a sweep would do: names the stored settings, in text only those that select jobs.
+     */
     void mention(ScheduleSettings stored) {
         if (!stored.values().isEmpty()) {
             out.fields(Map.of("scheduleSettings", stored.values()));
@@ -112,8 +114,8 @@ record Invocation(
     }
 
     /**
-     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which database
-     * this is, and starts the command's entry in the audit trail.
+     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which
+     * database this is, and starts the command's entry in the audit trail.
      *
      * @param create whether to create our schema. If not, the answer is false before the first run.
      */
@@ -129,14 +131,14 @@ record Invocation(
     }
 
     /**
-     * Our own tables. A command that writes gets them after {@link #prepareToWrite}. Before the first run there are none,
-     * and they read as empty.
+     * Our own tables. A command that writes gets them after {@link #prepareToWrite}. Before the first run there are
+     * none, and they read as empty.
      */
     Database ourTables() {
         if (writes) {
             return prepareToWrite(false) ? db : db.withoutOurTables();
         }
-        return SchemaState.read(db).tablesOrEmpty(db);
+        return SchemaState.of(db).tablesOrEmpty(db);
     }
 
     /** For a command that makes webhooks due. */

@@ -9,6 +9,7 @@ import ingestgc.schema.Migrations;
 import ingestgc.schema.Replication;
 import ingestgc.settings.Settings;
 import ingestgc.watch.Watch;
+import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -19,6 +20,10 @@ import picocli.CommandLine.Option;
 final class MigrateCommand extends DatabaseCommand {
     @Option(names = "--adopt", description = "Declare that this database, at this address, is the real one.")
     private boolean adopt;
+
+    MigrateCommand() {
+        super(Set.of());
+    }
 
     @Override
     boolean isAudited(Settings settings) {

@@ -16,7 +16,6 @@ import ingestgc.run.CommandFailedException;
 import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
 import ingestgc.safety.SafetyChecks;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Deadline;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -66,7 +65,7 @@ final class ReconcileCommand extends DatabaseCommand {
     private Set<CounterKind> counters = EnumSet.of(CounterKind.JOBS);
 
     ReconcileCommand() {
-        super(Topic.LISTS, Topic.TIME_LIMIT);
+        super(Set.of(Limit.LISTS, Limit.DURATION));
     }
 
     @Override
@@ -147,8 +146,8 @@ final class ReconcileCommand extends DatabaseCommand {
                             : "Counters that differ: " + differing + "." + remedy + rest);
         }
         if (freedPages) {
-            out.line(
-                    "The quota does not move yet: Agentset frees those pages at each organization's next billing reset.");
+            out.line("The quota does not move yet: Agentset frees those pages at each organization's next"
+                    + " billing reset.");
         }
         if (fix && fixed < fixable) {
             throw new CommandFailedException("not all were fixed" + doubt);

@@ -7,8 +7,8 @@ import ingestgc.input.PastedText;
 import ingestgc.input.TimeArgument;
 import ingestgc.outbox.Outbox;
 import ingestgc.outbox.Subscriptions;
-import ingestgc.settings.Setting.Topic;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -29,7 +29,7 @@ final class ReplayCommand extends DatabaseCommand {
     private @Nullable TimeArgument since;
 
     ReplayCommand() {
-        super(Topic.LISTS);
+        super(Set.of(Limit.LISTS));
     }
 
     @Override

@@ -15,12 +15,12 @@ import ingestgc.run.CommandFailedException;
 import ingestgc.run.Failure;
 import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -70,7 +70,7 @@ final class RestoreCommand extends DatabaseCommand {
     private boolean dryRun;
 
     RestoreCommand() {
-        super(Topic.LISTS, Topic.TIME_LIMIT);
+        super(Set.of(Limit.LISTS, Limit.DURATION));
     }
 
     @Override
@@ -131,8 +131,8 @@ final class RestoreCommand extends DatabaseCommand {
                             : done.collectableAt()
                                     .map(at -> "They can be collected again from " + SafeText.time(at)
                                             + ". --hold prevents that.")
-                                    .orElse(
-                                            "A hold, their status or the schedule's lists keep them from being collected again."));
+                                    .orElse("A hold, their status or the schedule's lists keep them"
+                                            + " from being collected again."));
         }
     }
 }

@@ -8,6 +8,7 @@ import ingestgc.schedule.Service;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
+import java.util.Set;
 import java.util.function.Function;
 import picocli.CommandLine.Command;
 
@@ -20,7 +21,7 @@ import picocli.CommandLine.Command;
         })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
+        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
     }
 
     @Override
@@ -38,7 +39,7 @@ final class ServeCommand extends DatabaseCommand {
                 .serve(
                         settings.get(Setting.SCHEDULE),
                         settings.get(Setting.LISTEN),
-                        () -> new Run(Logging.nextRun(), pool, complete, call.audit(), call.cancellation()),
+                        () -> new Run(Logging.nextRun(), pool, complete, Run.Audit.NONE, call.cancellation()),
                         (run, report) -> SweepCommand.show(call.out(), run, report));
         return 0;
     }

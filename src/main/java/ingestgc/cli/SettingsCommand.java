@@ -9,13 +9,13 @@ import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.Replication;
 import ingestgc.settings.Setting;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.SettingState;
 import ingestgc.settings.Settings;
 import ingestgc.settings.SettingsChange;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -71,7 +71,7 @@ final class SettingsCommand extends DatabaseCommand {
     private Optional<Function<ScheduleSettings, SettingsChange>> request = Optional.empty();
 
     SettingsCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS);
+        super(Set.of(Limit.LISTS, Limit.DURATION));
     }
 
     @Override
@@ -129,9 +129,9 @@ final class SettingsCommand extends DatabaseCommand {
             out.line("`sweep`, `serve` and `deliver` refuse to run with a variable or a file that differs.");
         }
         if (!stored.unconfirmed().isEmpty()) {
-            out.line(
-                    "An earlier release remembered the unconfirmed values from a sweep. A run must be given each of them,"
-                            + " until `settings set` or `settings apply` has stored it.");
+            out.line("An earlier release remembered the unconfirmed values from a sweep."
+                    + " A run must be given each of them,"
+                    + " until `settings set` or `settings apply` has stored it.");
         }
         SettingsUpdate.mentionRunInProgress(call);
     }

@@ -132,7 +132,7 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
     /** A run keeps the settings that it started with. */
     static void mentionRunInProgress(Invocation call) {
         Optional<UUID> run = Sql.of(select(Lease.LIVE_HOLDER))
-                .first(SchemaState.read(call.db()).tableOrEmptyIfUnreadable(call.db(), "lease"), UUID.class);
+                .first(SchemaState.of(call.db()).tableOrEmptyIfUnreadable(call.db(), "lease"), UUID.class);
         call.out().fields(Map.of("runInProgress", run));
         run.ifPresent(id -> call.out()
                 .line("Run " + id

@@ -26,7 +26,6 @@ import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.run.ScheduleSettings;
-import ingestgc.settings.Setting.Topic;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
 import ingestgc.watch.Watch.WatchState;
@@ -36,6 +35,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
@@ -137,7 +137,7 @@ final class StatusCommand extends DatabaseCommand {
             Map<String, String> scheduleSettings) {}
 
     StatusCommand() {
-        super(Topic.LISTS);
+        super(Set.of(Limit.LISTS));
     }
 
     @Override

@@ -21,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
@@ -75,7 +76,7 @@ final class SweepCommand extends DatabaseCommand {
     private boolean all;
 
     SweepCommand() {
-        super(Topic.TIME_LIMIT, Topic.LISTS, Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
     }
 
     /** Every run has a record of its own, but that expires. */
@@ -118,7 +119,7 @@ final class SweepCommand extends DatabaseCommand {
                 Logging.nextRun(),
                 call.db().pool(),
                 stored -> call.settings().with(stored).runSettings(use),
-                call.audit(),
+                new Run.Audit(call.audit()::begin, call.audit()::finish),
                 call.cancellation());
         if (dryRun) {
             return showDryRun(call, run);

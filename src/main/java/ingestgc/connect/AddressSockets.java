@@ -9,8 +9,8 @@ import java.net.UnknownHostException;
 import java.util.List;
 
 /**
- * Connects to one of a name's several addresses, where the driver would always take the first. The driver still has the name, and
- * checks the certificate against that.
+ * Connects to one of a name's several addresses, where the driver would always take the first. The driver still has the
+ * name, and checks the certificate against that.
  */
 public final class AddressSockets extends UnconnectedSockets {
     private final int turn;

@@ -29,7 +29,8 @@ public final class DatabaseUrl {
             Pattern.compile("(?i)^(/|socket:|[\\w:]+://([^/?#]*@)?%2F[^@/?]*([/?][^@]*)?$)|[?&]host=(/|%2F)");
 
     private static final String NOT_TCP =
-            "it names a Unix socket or no host, and ingest-gc connects only over TCP; give a host and port, such as localhost:5432";
+            "it names a Unix socket or no host, and ingest-gc connects only over TCP; give a host and port,"
+                    + " such as localhost:5432";
 
     private static final String ENCODE = "percent-encode any / ? # @ or % in the password";
 
@@ -64,7 +65,9 @@ public final class DatabaseUrl {
 
     private DatabaseUrl() {}
 
-    /** What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them. */
+    /**
+     * What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them.
+     */
     public static ConnectionSettings parse(Map<String, String> environment) {
         String text = variable(environment, "DATABASE_URL");
         if (text.isEmpty()) {

@@ -47,7 +47,9 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
         }
     }
 
-    /** Takes one step of a statement that has the part {@code limit}, and returns how many rows it returned or changed. */
+    /**
+     * Takes one step of a statement that has the part {@code limit}, and returns how many rows it returned or changed.
+     */
     public int next(SqlExecutor db, Sql sql) {
         return next(size -> sql.with("limit", size).run(db));
     }

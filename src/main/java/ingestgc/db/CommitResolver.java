@@ -42,7 +42,9 @@ public final class CommitResolver {
             select current_setting('synchronous_standby_names') <> ''
                and current_setting('synchronous_commit') <> 'local'""");
 
-    /** Only a transaction that writes waits for the standby, which then has everything that was committed before it too. */
+    /**
+     * Only a transaction that writes waits for the standby, which then has everything that was committed before it too.
+     */
     private static final String CONFIRM = """
             with found as (select * from ingest_gc.batch where {attempts} and outcome = 'committed'),
             written as (update ingest_gc.batch set at = at where id = (select id from found limit 1))
@@ -109,9 +111,9 @@ public final class CommitResolver {
     }
 
     /**
-     * A change commits without waiting for a synchronous standby, so that it keeps no row locked meanwhile. This does that
-     * waiting, and counts what the standby has. If it does not answer within the recovery budget, nothing is confirmed. It is
-     * empty if there was no change, or if the database is away and has no such standby.
+     * A change commits without waiting for a synchronous standby, so that it keeps no row locked meanwhile. This does
+     * that waiting, and counts what the standby has. If it does not answer within the recovery budget, nothing is
+     * confirmed. It is empty if there was no change, or if the database is away and has no such standby.
      */
     public synchronized Optional<Confirmed> confirm() {
         List<Confirmed> parts = new ArrayList<>();

@@ -5,16 +5,46 @@ import static ingestgc.db.TransactionProfile.BRIEF;
 import static org.jooq.impl.DSL.select;
 
 import java.time.Instant;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.function.Supplier;
 
 /** The database as one run or command sees it: the connection pool, with that run's budget for retries. */
 public class Database implements SqlExecutor {
     private final Pool pool;
     private final Recovery recovery;
 
+    private final Map<Class<?>, Object> facts;
+
     public Database(Pool pool, Recovery recovery) {
         this.pool = pool;
         this.recovery = recovery;
+        this.facts = new ConcurrentHashMap<>();
+    }
+
+    /** For another view of the same database, which shares all that this one knows. */
+    protected Database(Database same) {
+        this.pool = same.pool;
+        this.recovery = same.recovery;
+        this.facts = same.facts;
+    }
+
+    /**
+     * A fact about the catalog, which a command reads only once. A check that guards a batch or a claim must read it
+     * afresh.
+     */
+    public <T> T fact(Class<T> type, Supplier<T> read) {
+        if (!facts.containsKey(type)) {
+            facts.put(type, read.get());
+        }
+        return type.cast(Objects.requireNonNull(facts.get(type)));
+    }
+
+    /** After the catalog may have changed. */
+    public void forgetFacts() {
+        facts.clear();
     }
 
     public Pool pool() {
@@ -50,7 +80,7 @@ public class Database implements SqlExecutor {
      * no rows.
      */
     public Database withoutOurTables() {
-        return new Database(pool, recovery) {
+        return new Database(this) {
             @Override
             public SqlExecutor under(TransactionProfile profile) {
                 return sql -> Transaction.noRows(0);

@@ -77,8 +77,9 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /**
-     * A trigger can put anything into its message, and the server quotes a value that it cannot convert, unless the error has a
-     * position, and so is about the text of our statement. Errors of the classes 0A, 2B and 55 name only objects.
+     * A trigger can put anything into its message, and the server quotes a value that it cannot convert, unless the
+     * error has a position, and so is about the text of our statement. Errors of the classes 0A, 2B and 55 name only
+     * objects.
      */
     private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {
         String state = String.valueOf(server.getSQLState());

@@ -17,8 +17,8 @@ import org.jooq.Field;
 import org.jooq.Table;
 
 /**
- * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor
- * to the end, and then from the start up to the cursor. {@link #rows} pages through a query's result.
+ * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor to
+ * the end, and then from the start up to the cursor. {@link #rows} pages through a query's result.
  */
 public final class KeysetPager {
     /** The cursor before the first row. */
@@ -98,8 +98,8 @@ public final class KeysetPager {
     }
 
     /**
-     * The rows of all pages. The function reads one page, given the last row of the page before. A page with fewer
-     * than {@code full} rows is the last.
+     * The rows of all pages. The function reads one page, given the last row of the page before. A page with fewer than
+     * {@code full} rows is the last.
      */
     public static <T> Stream<T> rows(int full, Function<Optional<T>, List<T>> after) {
         return Stream.iterate(

@@ -142,7 +142,9 @@ public final class Recovery {
         recovering++;
     }
 
-    /** Workers that meet the same outage count as one recovery, whose outcome is that of the first to fail, if any does. */
+    /**
+     * Workers that meet the same outage count as one recovery, whose outcome is that of the first to fail, if any does.
+     */
     private synchronized void end(RecoveryCounts outcome) {
         if (sharedOutcome.equals(SUCCEEDED)) {
             sharedOutcome = outcome;

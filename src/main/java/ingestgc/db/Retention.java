@@ -7,8 +7,9 @@ import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
- * How long records are kept. A record expires once it is older than {@code length}. Unless the operator has set {@code
- * history}, it also stays for the retention that it was stored with, so a run with default settings shortens nothing.
+ * How long records are kept. A record expires once it is older than {@code length}. Unless the operator has set
+ * {@code history}, it also stays for the retention that it was stored with, so a run with default settings shortens
+ * nothing.
  */
 public record Retention(Duration length, boolean appliesToExisting) {
     public Field<Instant> until() {
@@ -21,8 +22,8 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /**
-     * Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #expiryOrder}. The test for
-     * null lets the planner use a partial index.
+     * Whether a row has expired. Its table must have {@code kept_until}, and an index on {@link #expiryOrder}. The test
+     * for null lets the planner use a partial index.
      */
     public Sql hasExpired(String createdAt) {
         return Sql.of(

@@ -39,8 +39,8 @@ import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
 /**
- * One or more statements, or a fragment of one: either a query in jOOQ's DSL, or text with named parts, such as {@code
- * where id = {job}}. jOOQ binds each value at the place where it is named.
+ * One or more statements, or a fragment of one: either a query in jOOQ's DSL, or text with named parts, such as
+ * {@code where id = {job}}. jOOQ binds each value at the place where it is named.
  */
 public final class Sql {
     public static final Sql NOTHING = of("");

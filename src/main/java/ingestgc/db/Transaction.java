@@ -44,7 +44,8 @@ public final class Transaction implements SqlExecutor {
 
     Transaction(Connection connection, Sql prologue) {
         this.connection = connection;
-        this.binding = JOOQ.derive(connection).set(ExecuteListener.onWarning(context -> note(context.sqlWarning())));
+        this.binding = JOOQ.derive(connection)
+                .set(PlainColumns.LISTENER, ExecuteListener.onWarning(context -> note(context.sqlWarning())));
         this.prologue = prologue;
     }
 
@@ -61,7 +62,10 @@ public final class Transaction implements SqlExecutor {
         return sql -> send(binding, sql.then(Sql.of("commit")), caller(), 2);
     }
 
-    /** Commits, unless a statement has done so. A commit whose wait for a synchronous standby was cancelled counts as lost. */
+    /**
+     * Commits, unless a statement has done so. A commit whose wait for a synchronous standby was cancelled counts as
+     * lost.
+     */
     void commit() throws SQLException {
         connection.commit();
         note(connection.getWarnings());
@@ -81,9 +85,9 @@ public final class Transaction implements SqlExecutor {
     }
 
     /**
-     * For statements that end the transaction. They are sent as one Query message, with their values written out, and the server
-     * starts on that only when all of it has arrived. With bound values each statement would be a message of its own, and a
-     * network that stalled between two of them would leave locks held with no timeout running.
+     * For statements that end the transaction. They are sent as one Query message, with their values written out, and
+     * the server starts on that only when all of it has arrived. With bound values each statement would be a message of
+     * its own, and a network that stalled between two of them would leave locks held with no timeout running.
      *
      * <p>It returns the answer to the statement before the COMMIT or ROLLBACK.
      *
@@ -101,7 +105,7 @@ public final class Transaction implements SqlExecutor {
         return StackWalker.getInstance()
                 .walk(frames -> frames.filter(frame -> frame.getClassName().startsWith("ingestgc.")
                                 && !frame.getClassName().startsWith("ingestgc.db."))
-                        .filter(frame -> !frame.getMethodName().startsWith("lambda$"))
+                        .filter(frame -> !frame.getMethodName().matches("lambda\\$.*|transaction"))
                         .findFirst()
                         .map(frame -> frame.getClassName()
                                         .substring(frame.getClassName().lastIndexOf('.') + 1) + "."

@@ -11,7 +11,9 @@ import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Counts what a dispatcher has done. Its log has one line for each endpoint and reason, however many deliveries met it. */
+/**
+ * Counts what a dispatcher has done. Its log has one line for each endpoint and reason, however many deliveries met it.
+ */
 public final class DeliveryLog {
     private static final Logger LOG = LoggerFactory.getLogger(DeliveryLog.class);
 

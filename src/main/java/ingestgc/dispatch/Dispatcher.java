@@ -40,9 +40,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Sends the outbox. An endpoint that has room and something due is sent it, without waiting for any other request. Each answer
- * is stored when it arrives, and the endpoint then goes to the back of the queue for the room that this frees. One thread talks
- * to the database, and serves whatever is ready at the same moment in one transaction. No transaction is open during a request.
+ * Sends the outbox. An endpoint that has room and something due is sent it, without waiting for any other request. Each
+ * answer is stored when it arrives, and the endpoint then goes to the back of the queue for the room that this frees.
+ * One thread talks to the database, and serves whatever is ready at the same moment in one transaction. No transaction
+ * is open during a request.
  */
 public final class Dispatcher implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Dispatcher.class);
@@ -81,7 +82,10 @@ public final class Dispatcher implements AutoCloseable {
         return settings;
     }
 
-    /** Sends until nothing is due within {@code linger}, or the deadline is over. Unless that is zero, it also waits out a rate limit. */
+    /**
+     * Sends until nothing is due within {@code linger}, or the deadline is over. Unless that is zero, it also waits out
+     * a rate limit.
+     */
     public void deliver(Database db, Deadline deadline, Duration linger) {
         // The last requests need time to be answered and settled.
         Duration reserve = Durations.min(SHUTDOWN_WAIT, deadline.remaining().dividedBy(4));

@@ -33,12 +33,17 @@ final class Requests implements AutoCloseable {
     /** One claim that has not been settled yet. For the time, see {@link Claims.Taken}. */
     private record Request(Claim claim, long askedAt, CompletableFuture<Attempt> ended) {}
 
-    /** Answers that come within this time of each other share a transaction. It is less than another transaction would take. */
+    /**
+     * Answers that come within this time of each other share a transaction. It is less than another transaction would
+     * take.
+     */
     private static final Duration SAME_MOMENT = Duration.ofMillis(3);
 
     private final WebhookSettings settings;
     private final List<Request> out = new ArrayList<>();
-    /** By endpoint. A refusal keeps its other requests from starting, until the database has the wait that it asked for. */
+    /**
+     * By endpoint. A refusal keeps its other requests from starting, until the database has the wait that it asked for.
+     */
     private final Map<String, Cancellation> halts = new HashMap<>();
 
     private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -117,8 +122,8 @@ final class Requests implements AutoCloseable {
     }
 
     /**
-     * Hands over the attempts that have ended. They stay out if storing them throws, so that an outage loses no success. An Error
-     * in a sending thread is thrown here.
+     * Hands over the attempts that have ended. They stay out if storing them throws, so that an outage loses no
+     * success. An Error in a sending thread is thrown here.
      */
     void settleEnded(Consumer<List<Attempt>> store) {
         if (out.stream().anyMatch(request -> request.ended().isDone())) {

@@ -6,8 +6,8 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * How many more requests this process may start. Half of them are kept for the endpoints that have none out, so that hanging
- * endpoints cannot shut a healthy one out. The other half is shared evenly.
+ * How many more requests this process may start. Half of them are kept for the endpoints that have none out, so that
+ * hanging endpoints cannot shut a healthy one out. The other half is shared evenly.
  */
 final class Room {
     static final int MAX_REQUESTS = 512;

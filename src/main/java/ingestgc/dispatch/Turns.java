@@ -43,14 +43,17 @@ final class Turns {
         unservedSincePoll = queue.size();
     }
 
-    /** A poll reads every endpoint that has something due, so it waits until most of those from the last one have had a turn. */
+    /**
+     * A poll reads every endpoint that has something due, so it waits until most of those from the last one have had a
+     * turn.
+     */
     boolean isReadyForPoll() {
         return unservedSincePoll < Endpoints.PAGE;
     }
 
     /**
-     * Shares out the room that there is, and returns how many requests each of the next endpoints may get. They leave the
-     * queue, and so does one that has no room: the end of one of its requests brings it back.
+     * Shares out the room that there is, and returns how many requests each of the next endpoints may get. They leave
+     * the queue, and so does one that has no room: the end of one of its requests brings it back.
      */
     Map<String, Integer> next(Room room, boolean hasMemory) {
         Map<String, Integer> next = new LinkedHashMap<>();

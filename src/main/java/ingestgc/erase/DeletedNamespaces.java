@@ -26,8 +26,9 @@ import org.jooq.Condition;
  */
 public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     /**
-     * Does that among these rows of {@code ingest_gc.owner}. What a hold keeps is not looked at again until {@link
-     * Expiry#reviewPreserved} has seen the holds change.
+     * Notes which of these rows of {@code ingest_gc.owner} have lost their namespace, and erases the records of those
+     * that lost it a day ago. What a hold keeps is not looked at again until {@link Expiry#reviewPreserved} has seen
+     * the holds change.
      */
     public void eraseAmong(Condition owners) {
         Sql find = Sql.of("""
@@ -65,8 +66,10 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
         return Sql.of("""
                 delete from ingest_gc.owner where ctid = any(array(
                     select ctid from ingest_gc.owner where {owners}
-                    and not exists (select from ingest_gc.collected_job c where c.namespace_id = owner.namespace_id offset 0)
-                    and not exists (select from ingest_gc.event e where e.namespace_id = owner.namespace_id and body is not null offset 0)
+                    and not exists (select from ingest_gc.collected_job c
+                                    where c.namespace_id = owner.namespace_id offset 0)
+                    and not exists (select from ingest_gc.event e
+                                    where e.namespace_id = owner.namespace_id and body is not null offset 0)
                     for update skip locked))
                 """).with("owners", owners);
     }

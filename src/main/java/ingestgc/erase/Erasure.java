@@ -25,8 +25,8 @@ import java.util.stream.Stream;
 import org.jooq.Condition;
 
 /**
- * Erases what we store of some jobs, except what a hold covers, and cancels their unsent webhooks. Only ids, statuses and
- * times remain. Its cost follows those jobs alone.
+ * Erases what we store of some jobs, except what a hold covers, and cancels their unsent webhooks. Only ids, statuses
+ * and times remain. Its cost follows those jobs alone.
  */
 final class Erasure {
     private static final int STEP = 1_000;
@@ -35,7 +35,8 @@ final class Erasure {
     private static final String NEXT = """
             select namespace, job_id as job from unnest({namespaces}) namespace, lateral (
                 select job_id from {table}
-                where namespace_id = namespace and job_id > case namespace when {afterNamespace} then {afterJob} else '' end
+                where namespace_id = namespace
+                  and job_id > case namespace when {afterNamespace} then {afterJob} else '' end
                   and {hasContent} order by job_id limit {limit}) jobs
             limit {limit}
             """;
@@ -43,9 +44,11 @@ final class Erasure {
     /** Those of the jobs that have content, and whether a hold covers each. */
     private static final String STORED = """
             select job_id as job, min(namespace_id) as namespace, bool_or({held}) as held
-            from (select job_id, namespace_id, organization_id from ingest_gc.collected_job c where job_id = any({jobs}) and {hasCopy}
+            from (select job_id, namespace_id, organization_id from ingest_gc.collected_job c
+                  where job_id = any({jobs}) and {hasCopy}
                   union all
-                  select job_id, namespace_id, organization_id from ingest_gc.event where job_id = any({jobs}) and (body is not null) is true
+                  select job_id, namespace_id, organization_id from ingest_gc.event
+                  where job_id = any({jobs}) and (body is not null) is true
                   union all
                   select job_id, n.id collate "default", o.id collate "default" from ingest_gc.rejected,
                          lateral (select "namespaceId" from public.ingest_job j where {job} offset 0) j, {owners}
@@ -91,8 +94,8 @@ final class Erasure {
     Stream<String> jobsOf(List<String> namespaces) {
         Condition onlyABody = EVENT.BODY
                 .isNotNull()
-                .andNot(Sql.of(
-                                "exists (select from ingest_gc.collected_job c where c.job_id = e.job_id and {content} offset 0)")
+                .andNot(Sql.of("exists (select from ingest_gc.collected_job c where c.job_id = e.job_id"
+                                + " and {content} offset 0)")
                         .with("content", HAS_CONTENT)
                         .asCondition());
         return Stream.concat(

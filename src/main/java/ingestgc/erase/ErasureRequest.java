@@ -60,7 +60,9 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
             namespaces.addAll(
                     Sql.of("""
                     select namespace_id from ingest_gc.owner where organization_id = any({organizations})
-                    union select id collate "default" from public.namespace where "organizationId" = any({organizations})""").with("organizations", ids(IdKind.ORGANIZATION)).list(db.under(REPORT), String.class));
+                    union select id collate "default" from public.namespace
+                    where "organizationId" = any({organizations})
+                    """).with("organizations", ids(IdKind.ORGANIZATION)).list(db.under(REPORT), String.class));
         }
         return List.copyOf(namespaces);
     }

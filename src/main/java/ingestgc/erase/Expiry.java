@@ -20,44 +20,55 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Erases the copies and drops the history whose time is over. A row that a hold keeps is marked as preserved, which takes
- * it out of the indexes that these statements read. So it costs nothing more until the holds change.
+ * Erases the copies and drops the history whose time is over. A row that a hold keeps is marked as preserved, which
+ * takes it out of the indexes that these statements read. So it costs nothing more until the holds change.
  */
 public final class Expiry {
     /** A step of {@link AdaptiveSteps#drainOldestFirst} that erases the copies whose undo window has ended. */
     public static final Sql COPIES = Sql.of("""
             with due as materialized (
                 select row_id, at, {held} as held
-                from (select ctid as row_id, restorable_until as at, job_id, namespace_id, organization_id from ingest_gc.collected_job
-                      where restorable_until between {from} and now() and not preserved order by restorable_until limit {limit}) c),
+                from (select ctid as row_id, restorable_until as at, job_id, namespace_id, organization_id
+                      from ingest_gc.collected_job
+                      where restorable_until between {from} and now() and not preserved
+                      order by restorable_until limit {limit}) c),
             erased as (
                 update ingest_gc.collected_job set fields = null, layout_id = null, restorable_until = null
                 where ctid = any(array(select row_id from due where not held))),
-            kept as (update ingest_gc.collected_job set preserved = true where ctid = any(array(select row_id from due where held)))
+            kept as (
+                update ingest_gc.collected_job set preserved = true
+                where ctid = any(array(select row_id from due where held)))
             select at, false as kept from due
             """).with("held", ON_HOLD.row("c"));
 
     /**
-     * It changes whenever a hold may have ended: with the number of those in force, and with each command of an operator's.
-     * The date makes up for any change that both miss.
+     * A checksum of the holds in force. While it stays the same, no hold has ended. It has the date too, for a hold
+     * that came and went between two looks.
      */
     public static final Sql STATE_OF_HOLDS = Sql.of("""
-            select concat_ws(' ', (select count(*) from ingest_gc.hold h where {inForce}), count(*), count(result), current_date)
-            from ingest_gc.action""").with("inForce", Holds.IN_FORCE);
+            select concat_ws(' ', count(*), sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
+            from ingest_gc.hold h where {inForce}""").with("inForce", Holds.IN_FORCE);
 
     private static final int REVIEW_STEP = 2_000;
 
     private Expiry() {}
 
-    /** A step of {@link AdaptiveSteps#drainOldestFirst} that drops the expired rows of the history which have no copy. */
+    /**
+     * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the expired rows of the history which have no copy.
+     */
     public static Sql history(Retention history) {
         return Sql.of("""
                 with due as materialized (
                     select row_id, at, {held} as held
-                    from (select ctid as row_id, {dueBy} as at, job_id, namespace_id, organization_id from ingest_gc.collected_job
-                          where {ended} and {dueBy} >= {from} and restorable_until is null and not preserved order by {dueBy} limit {limit}) c),
-                pruned as (delete from ingest_gc.collected_job where ctid = any(array(select row_id from due where not held))),
-                kept as (update ingest_gc.collected_job set preserved = true where ctid = any(array(select row_id from due where held)))
+                    from (select ctid as row_id, {dueBy} as at, job_id, namespace_id, organization_id
+                          from ingest_gc.collected_job
+                          where {ended} and {dueBy} >= {from} and restorable_until is null and not preserved
+                          order by {dueBy} limit {limit}) c),
+                pruned as (
+                    delete from ingest_gc.collected_job where ctid = any(array(select row_id from due where not held))),
+                kept as (
+                    update ingest_gc.collected_job set preserved = true
+                    where ctid = any(array(select row_id from due where held)))
                 select at, false as kept from due
                 """)
                 .with("held", ON_HOLD.row("c"))
@@ -75,14 +86,17 @@ public final class Expiry {
                         ON_HOLD.row("c").not()));
     }
 
-    /** Takes the mark off whatever no hold covers any more, so that it is erased next. False if the deadline came first. */
+    /**
+     * Takes the mark off whatever no hold covers any more, so that it is erased next. False if the deadline came first.
+     */
     public static boolean reviewPreserved(SqlExecutor db, Deadline deadline) {
         Sql step = Sql.of("""
                 with marked as materialized (
                     select ctid as row_id, job_id, namespace_id, organization_id from ingest_gc.collected_job
                     where preserved and job_id > {after} order by job_id fetch first ({limit}) rows with ties),
                 released as (
-                    update ingest_gc.collected_job set preserved = false where ctid = any(array(select row_id from marked c where not {held})))
+                    update ingest_gc.collected_job set preserved = false
+                    where ctid = any(array(select row_id from marked c where not {held})))
                 select max(job_id) from marked having count(*) >= {limit}
                 """).with("held", ON_HOLD.row("c")).with("limit", REVIEW_STEP);
         Optional<String> after = Optional.of("");

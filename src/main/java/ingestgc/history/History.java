@@ -59,8 +59,9 @@ public record History(
     private static final int TOTALS_PAGE = 50_000;
 
     private static final Sql ENTRY = Sql.of("""
-            job_id as id, namespace_id as namespace, organization_id as organization, status, {externalId} as external_id, run_id,
-            collected_at, case when {restorable} then restorable_until end as restorable_until, {held} as held, restored_at, batch_id,
+            job_id as id, namespace_id as namespace, organization_id as organization, status,
+            {externalId} as external_id, run_id, collected_at,
+            case when {restorable} then restorable_until end as restorable_until, {held} as held, restored_at, batch_id,
             updated_at at time zone 'UTC' as updated_at, {told} as told""")
             .with("told", TOLD)
             .with("externalId", Sql.customerText(COLLECTED.EXTERNAL_ID))
@@ -104,7 +105,8 @@ public record History(
         CollectedJobTable later = CollectedJobTable.COLLECTED_JOB.as("later");
         Sql isLast = Sql.of("""
                 not exists (select from ingest_gc.collected_job later where later.job_id = c.job_id
-                            and ((later.collected_at, later.batch_id) > (c.collected_at, c.batch_id) and {chosen}) is true offset 0)""");
+                            and ((later.collected_at, later.batch_id) > (c.collected_at, c.batch_id)
+                                and {chosen}) is true offset 0)""");
         return entries(db, isLast.with("chosen", chosen(later)).asCondition()).map(CollectedJob::id);
     }
 
@@ -117,9 +119,8 @@ public record History(
                 .with("entry", ENTRY)
                 .with(
                         "columns",
-                        Sql.of(
-                                "job_id, batch_id, run_id, namespace_id, organization_id, status, external_id, collected_at,"
-                                        + " restorable_until, restored_at, updated_at"))
+                        Sql.of("job_id, batch_id, run_id, namespace_id, organization_id, status, external_id,"
+                                + " collected_at, restorable_until, restored_at, updated_at"))
                 .with("chosen", chosen(COLLECTED))
                 .with("wanted", wanted)
                 .with("page", PAGE);
@@ -146,10 +147,13 @@ public record History(
                 .list(db.under(LONG_INDEXED), String.class);
     }
 
-    /** Every deletion of these jobs, the latest first. One that is dated in the future was made under a wrong clock, and comes last. */
+    /**
+     * Every deletion of these jobs, the latest first. One that is dated in the future was made under a wrong clock, and
+     * comes last.
+     */
     public static List<CollectedJob> of(Database db, List<String> jobs) {
-        return Sql.of(
-                        "select {entry} from ingest_gc.collected_job c where job_id = any({jobs}) order by collected_at > now(), collected_at desc")
+        return Sql.of("select {entry} from ingest_gc.collected_job c where job_id = any({jobs})"
+                        + " order by collected_at > now(), collected_at desc")
                 .with("entry", ENTRY)
                 .with("jobs", jobs)
                 .list(db.under(LONG_INDEXED), CollectedJob.class);

@@ -21,7 +21,9 @@ public record HoldConditions(String holds) {
      */
     private static final String COVERS = """
             ((select exists (select from {holds} h where h.kind = {kind} and {minAgeFilter}))
-             and exists (select from {holds} h where h.kind = {kind} and h.id = ({id}) collate "default" and {minAgeFilter} and {applies} offset 0))""";
+             and exists (select from {holds} h
+                         where h.kind = {kind} and h.id = ({id}) collate "default" and {minAgeFilter} and {applies}
+                         offset 0))""";
 
     /** The first version of our schema in which a hold can have a minimum age. */
     private static final int MIN_AGE_SINCE = 4;

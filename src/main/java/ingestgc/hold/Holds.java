@@ -119,7 +119,8 @@ public record Holds(Database db) {
     public List<Hold> on(List<Target> targets) {
         return Sql.of("""
                 select {columns} from {targets} target, lateral (
-                    select * from ingest_gc.hold h where (h.kind, h.id) = (target.kind, target.id) and {inForce} offset 0) h
+                    select * from ingest_gc.hold h
+                    where (h.kind, h.id) = (target.kind, target.id) and {inForce} offset 0) h
                 order by until desc nulls first, since
                 """)
                 .with("columns", COLUMNS)
@@ -139,15 +140,17 @@ public record Holds(Database db) {
     }
 
     /**
-     * Places a hold on each kind and id that a subquery selects. If there is one already with the same reason and minimum
-     * age, the one that ends later is kept.
+     * Places a hold on each kind and id that a subquery selects. If there is one already with the same reason and
+     * minimum age, the one that ends later is kept.
      */
     public static Sql insert(Sql targets, Terms terms) {
         return Sql.of("""
                 insert into ingest_gc.hold as h (kind, id, who, reason, until, min_age)
-                select kind, id, {who}, {reason}, now() + nullif({length}, '0'), {minAge} from {targets} target (kind, id)
+                select kind, id, {who}, {reason}, now() + nullif({length}, '0'), {minAge}
+                from {targets} target (kind, id)
                 on conflict (kind, id, reason, min_age) do update set (who, since, until) = (
-                    select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until)) terms (who, since, until)
+                    select * from (values (h.who, h.since, h.until), (excluded.who, excluded.since, excluded.until))
+                        terms (who, since, until)
                     order by until desc nulls first, since limit 1)
                 """)
                 .with("targets", targets)

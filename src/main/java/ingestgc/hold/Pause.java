@@ -18,8 +18,8 @@ import java.util.function.Function;
 import org.jooq.Condition;
 
 /**
- * The pause, and the advisory lock by which {@code pause} and {@code hold} wait for the transactions that are already in
- * progress. A pause is stored as a hold on everything.
+ * The pause, and the advisory lock by which {@code pause} and {@code hold} wait for the transactions that are already
+ * in progress. A pause is stored as a hold on everything.
  */
 public final class Pause {
     public static final Condition IS_ON =
@@ -38,11 +38,11 @@ public final class Pause {
     private Pause() {}
 
     /**
-     * The same database, for work that a pause makes needless. It does not retry a locked table during one, since the usual reason
-     * for a pause is a migration of Agentset's.
+     * The same database, for work that a pause makes needless. It does not retry a locked table during one, since the
+     * usual reason for a pause is a migration of Agentset's.
      */
     public static Database yielding(Database db) {
-        return new Database(db.pool(), db.recovery()) {
+        return new Database(db) {
             @Override
             public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
                 return recovery().call(() -> {

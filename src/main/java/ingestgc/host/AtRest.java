@@ -21,7 +21,10 @@ public final class AtRest {
     /** The statuses of a job or document that no workflow of Agentset's owns. */
     public static final List<String> FINISHED = List.of("CANCELLED", "COMPLETED", "FAILED");
 
-    /** A counter follows a deleted row within a moment, when nothing shows the work any more. A difference must outlast that. */
+    /**
+     * A counter follows a deleted row within a moment, when nothing shows the work any more. A difference must outlast
+     * that.
+     */
     public static final Duration MOMENT = Duration.ofSeconds(2);
 
     public static final List<String> BEING_DELETED = List.of("QUEUED_FOR_DELETE", "DELETING", "CANCELLING");
@@ -37,7 +40,10 @@ public final class AtRest {
         return status.cast(SQLDataType.CLOB).notIn(literals(FINISHED)).and(updatedAt.gt(ABANDONED_BEFORE));
     }
 
-    /** Agentset is deleting it. The status is compared as text, so it does no harm if its type lacks one of these values. */
+    /**
+     * Agentset is deleting it. The status is compared as text, so it does no harm if its type lacks one of these
+     * values.
+     */
     public static Condition beingDeleted(Field<String> status, Field<LocalDateTime> updatedAt) {
         return beingDeleted(status.cast(SQLDataType.CLOB), updatedAt, BEING_DELETED);
     }

@@ -34,7 +34,8 @@ public final class HostTables {
     public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
 
     /**
-     * The columns that a rule may use. One that is added here needs a grant in {@code sql/role.sql} and {@code sql/reader.sql}.
+     * The columns that a rule may use. One that is added here needs a grant in {@code sql/role.sql} and
+     * {@code sql/reader.sql}.
      */
     public static final List<Field<?>> RULE_COLUMNS = List.of(
             ORGANIZATION.ID,
@@ -67,8 +68,8 @@ public final class HostTables {
      * the same. This no-op join makes the planner choose the primary key, because it can use that index's order.
      */
     public static Sql jobsAmong(Object ids) {
-        return Sql.of(
-                        "j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing where nothing.id = j.id)")
+        return Sql.of("j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing"
+                        + " where nothing.id = j.id)")
                 .with("ids", ids);
     }
 

@@ -44,11 +44,15 @@ public record JobColumns(List<Column> all) {
      */
     public static JobColumns read(SqlExecutor db) {
         return new JobColumns(Sql.of("""
-                select name, type, declared_type, generated, not_null, not_null and not has_default as required, enumerated
-                from (select case when attisdropped then '' else attname::text end as name, format_type(atttypid, -1) as type,
+                select name, type, declared_type, generated, not_null, not_null and not has_default as required,
+                       enumerated
+                from (select case when attisdropped then '' else attname::text end as name,
+                             format_type(atttypid, -1) as type,
                              format_type(atttypid, atttypmod) as declared_type, attgenerated <> '' as generated,
-                             attnotnull and not exists (select from pg_trigger where tgrelid = attrelid and tgtype & 7 = 7) as not_null,
-                             atthasdef or attidentity <> '' or (select typdefault is not null from pg_type where oid = atttypid) as has_default,
+                             attnotnull and not exists (
+                                 select from pg_trigger where tgrelid = attrelid and tgtype & 7 = 7) as not_null,
+                             atthasdef or attidentity <> ''
+                                 or (select typdefault is not null from pg_type where oid = atttypid) as has_default,
                              exists (select from pg_enum where enumtypid = atttypid) as enumerated
                       {attributes}) columns
                 """).with("attributes", Sql.of(ATTRIBUTES)).list(db, Column.class));

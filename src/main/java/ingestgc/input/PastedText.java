@@ -35,8 +35,8 @@ public final class PastedText {
     }
 
     /**
-     * A variable's value. An env file of Docker's or systemd's keeps a comment that a shell would drop, and it cannot be told from
-     * part of the value, so it is refused. It is not quoted, since it might be part of a password.
+     * A variable's value. An env file of Docker's or systemd's keeps a comment that a shell would drop, and it cannot
+     * be told from part of the value, so it is refused. It is not quoted, since it might be part of a password.
      */
     public static String variable(String name, String text) {
         if (text.strip().matches("(?s)(\"[^\"]*\"\\s*|'[^']*'\\s*|[^\"'].*\\s)?#.*")) {

@@ -40,15 +40,15 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after) 
     }
 
     /**
-     * Refuses new values that would stop every run. What is wrong already is left to {@code doctor}, so that it never stands in
-     * the way of another change.
+     * Refuses new values that would stop every run. What is wrong already is left to {@code doctor}, so that it never
+     * stands in the way of another change.
      */
     public void requireUsable(Scope changedLists) {
         if (!changedLists.equals(Scope.ALL)) {
             SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
             new ListedIds(db).resolve(changedLists);
         }
-        Grants grants = new Grants(db);
+        Grants grants = Grants.of(db);
         List<Finding> lacking = new ArrayList<>(Preflight.lackingForSettings(db, grants, after.sweep(), true));
         lacking.removeAll(Preflight.lackingForSettings(db, grants, before.sweep(), true));
         try {
@@ -81,7 +81,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after) 
     /** A stored value can have come to stop every run, as {@code grace-empty} does once the watch is removed. */
     private boolean canStart(RunSettings settings) {
         return (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())
-                && Preflight.lackingForSettings(db, new Grants(db), settings.sweep(), false)
+                && Preflight.lackingForSettings(db, Grants.of(db), settings.sweep(), false)
                         .isEmpty();
     }
 
@@ -107,7 +107,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after) 
                 .with("runs", RunStore.countPrunable(onlyNow.apply("started_at")))
                 .with("collectedJobs", Expiry.countPrunable(onlyNow.apply("collected_at")))
                 .with("webhooks", Outbox.countPrunable(onlyNow.apply("finished_at")))
-                .first(SchemaState.read(db).tablesOrEmpty(db).under(REPORT), Records.class)
+                .first(SchemaState.of(db).tablesOrEmpty(db).under(REPORT), Records.class)
                 .orElse(Records.NONE);
     }
 }

@@ -43,8 +43,8 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 
 /**
- * Makes every check that could refuse a run, and adds some advice. It changes nothing. The checks are in the run's order, and the
- * first that fails gives the exit code, so the two agree.
+ * Makes every check that could refuse a run, and adds some advice. It changes nothing. The checks are in the run's
+ * order, and the first that fails gives the exit code, so the two agree.
  */
 public final class Doctor {
     private static final List<Finding.Check> HAZARDS = List.of(
@@ -87,7 +87,8 @@ public final class Doctor {
         Server server;
         try {
             server = Sql.of("""
-                    select current_setting('server_version') as version, quote_ident(current_user) as role, current_database()::text as database,
+                    select current_setting('server_version') as version, quote_ident(current_user) as role,
+                           current_database()::text as database,
                            pg_is_in_recovery() or current_setting('default_transaction_read_only')::boolean as read_only
                     """).one(db.pool().withoutRetries(), Server.class);
         } catch (DatabaseException e) {
@@ -100,7 +101,7 @@ public final class Doctor {
             settings = complete.apply(stored);
             settings.requireAccepted();
         });
-        Grants grants = new Grants(db);
+        Grants grants = Grants.of(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
         boolean noTables = findings.stream().anyMatch(finding -> finding.check() == Finding.Check.SCHEMA);
         findings.addAll(noTables ? List.of() : Preflight.lackingForSettings(db, grants, settings.sweep(), true));
@@ -148,7 +149,7 @@ public final class Doctor {
     }
 
     private String ourSchema() {
-        SchemaState schema = SchemaState.read(db);
+        SchemaState schema = SchemaState.of(db);
         boolean pending = Migrations.isPending(db, schema);
         if (settings.webhooks().enabled()) {
             DatabaseIdentity.requireReal(db, schema.version());

@@ -55,7 +55,8 @@ public record EmptyJobCounts(
                 select reasons, case reasons when '{}' then namespace else '' end as namespace, count(*) as jobs,
                        min(updated) at time zone 'UTC' as oldest
                 from (select {reasons} as reasons, n.id as namespace, j."updatedAt" as updated
-                      from (select * from {jobs} j where {empty} offset 0) j, {owners} where {customers} offset 0) judged group by 1, 2
+                      from (select * from {jobs} j where {empty} offset 0) j, {owners}
+                      where {customers} offset 0) judged group by 1, 2
                 """)
                 .with("reasons", rules.reasons())
                 .with("customers", customers.owners())

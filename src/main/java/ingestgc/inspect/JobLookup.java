@@ -58,16 +58,18 @@ public record JobLookup(Database db, Rules rules) {
     /** The one job, in Agentset or in the history, that has this external id, or none. */
     public List<String> byExternalId(String typed) {
         record Match(String id, String namespace, boolean collected) {}
-        SafetyChecks.refuseWithFixes(new Grants(db).lacking(Permission.EXTERNAL_IDS));
+        SafetyChecks.refuseWithFixes(Grants.of(db).lacking(Permission.EXTERNAL_IDS));
         Scope scope = rules.selection().scope();
         List<String> texts = List.of(typed, PastedText.clean(typed));
-        Sql present = Sql.of(
-                        "select j.id, n.id as namespace, false as collected from public.ingest_job j, {owners} where j.\"externalId\" = any({texts}) and {scope} order by 1 limit {limit}")
+        Sql present = Sql.of("select j.id, n.id as namespace, false as collected from public.ingest_job j, {owners}"
+                        + " where j.\"externalId\" = any({texts}) and {scope} order by 1 limit {limit}")
                 .with("owners", HostTables.ownersOfJob())
                 .with("scope", scope.owners());
         Sql collected = Sql.of("""
-                select distinct job_id as id, namespace_id as namespace, true as collected from ingest_gc.collected_job c
-                where external_id = any({texts}) and {scope} order by 1 limit {limit}""").with("scope", scope.rowsOf(COLLECTED));
+                select distinct job_id as id, namespace_id as namespace, true as collected
+                from ingest_gc.collected_job c
+                where external_id = any({texts}) and {scope}
+                order by 1 limit {limit}""").with("scope", scope.rowsOf(COLLECTED));
         UnaryOperator<Sql> bound = sql -> sql.with("texts", texts).with("limit", MAX_LISTED + 1);
         Map<String, Match> matches = new TreeMap<>();
         bound.apply(collected)

@@ -73,7 +73,8 @@ public sealed interface Verdict {
             Database db, String id, Rules rules, MissingDocuments missing, Deadline deadline) {
         record Row(String status, String namespace, String organization, List<String> reasons, Instant updated) {}
         Sql lookUp = Sql.of("""
-                select j.status::text, n.id as namespace, o.id as organization, {reasons} as reasons, j."updatedAt" at time zone 'UTC' as updated
+                select j.status::text, n.id as namespace, o.id as organization, {reasons} as reasons,
+                       j."updatedAt" at time zone 'UTC' as updated
                 from public.ingest_job j, {owners} where {job}
                 """)
                 .with("reasons", rules.reasons())

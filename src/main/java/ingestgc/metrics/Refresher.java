@@ -6,11 +6,16 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
-/** Reads the gauges for a scrape, without making it wait for a slow database. The scrape then gets their last values. */
+/**
+ * Reads the gauges for a scrape, without making it wait for a slow database. The scrape then gets their last values.
+ */
 public final class Refresher {
     private static final Duration PATIENCE = Duration.ofSeconds(1);
 
-    /** After a read that outlasted the scrape's patience, the database gets this many times as long to itself, within a limit. */
+    /**
+     * After a read that outlasted the scrape's patience, the database gets this many times as long to itself, within a
+     * limit.
+     */
     private static final int REST_FACTOR = 10;
 
     private static final Duration LONGEST_REST = Duration.ofMinutes(1);

@@ -6,7 +6,9 @@ import ingestgc.db.Labelled;
 import java.util.Map;
 import org.jooq.Field;
 
-/** Why a delivery is no longer owed. Its label is stored and decides what follows, and its sentence is only for people. */
+/**
+ * Why a delivery is no longer owed. Its label is stored and decides what follows, and its sentence is only for people.
+ */
 public enum CancelCause implements Labelled {
     /** The only cause that can be undone: the delivery is pending again if the endpoint comes back. */
     ENDPOINT_DELETED("the endpoint was deleted"),

@@ -33,8 +33,8 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Claims deliveries for their endpoints. A claim raises the attempt number and is committed before its request is sent. It stands
- * until it is settled or expires, and no request is out after that. The database is its only record.
+ * Claims deliveries for their endpoints. A claim raises the attempt number and is committed before its request is sent.
+ * It stands until it is settled or expires, and no request is out after that. The database is its only record.
  *
  * @param room for each endpoint, in the order of their turns, how many more requests this process could send it
  * @param out the claims that this process is sending
@@ -72,7 +72,8 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
      * @param unusable the endpoints that were deleted, disabled or given up on
      * @param lackingMemory the endpoints that had a delivery which did not fit
      * @param reached for each endpoint, the due time before which none of its deliveries is left
-     * @param askedAt a {@link System#nanoTime} from before the server made the claims, so their time runs from no earlier
+     * @param askedAt a {@link System#nanoTime} from before the server made the claims, so their time runs from no
+     *     earlier
      */
     public record Taken(
             List<Claim> claimed,
@@ -232,7 +233,10 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                 message);
     }
 
-    /** An endpoint that had fewer deliveries than were wanted has none left that is due. Its newest says nothing of the others. */
+    /**
+     * An endpoint that had fewer deliveries than were wanted has none left that is due. Its newest says nothing of the
+     * others.
+     */
     private static Map<String, Instant> reached(
             Map<String, Endpoint> endpoints, List<Wanted> wanted, List<DueDelivery> due, List<DueDelivery> left) {
         Map<String, List<DueDelivery>> found = due.stream().collect(groupingBy(DueDelivery::endpoint));
@@ -262,7 +266,8 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                     from given where d.id = given.id and (d.claim = given.token) is true
                     returning d.id, d.attempts + 1 as number)
                 delete from ingest_gc.attempt where ctid = any(array(
-                    select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number)) from undone))
+                    select (select ctid from ingest_gc.attempt where (delivery_id, number) = (id, undone.number))
+                    from undone))
                 """).with("claims", claims);
     }
 }

@@ -49,8 +49,8 @@ public enum DeliveryState implements Labelled {
     }
 
     /**
-     * Moves those of the chosen deliveries that may enter this state, and sets more columns. A claim on one stands, since
-     * its request may be out.
+     * Moves those of the chosen deliveries that may enter this state, and sets more columns. A claim on one stands,
+     * since its request may be out.
      */
     Sql enter(Condition chosen, Map<Field<?>, ?> assignments) {
         return Sql.of(update(DELIVERY)

@@ -35,21 +35,24 @@ record DueDelivery(
 
     /** A delivery that has failed falls due again later than all the others, so the newest is found by its id. */
     private static final String LOCK = """
-            select d.id, wanted.endpoint, event_id as event, generation, attempts, attempts - uncounted_attempts as attempts_used,
-                   claim is not null as abandoned, reason, due_at,
+            select d.id, wanted.endpoint, event_id as event, generation, attempts,
+                   attempts - uncounted_attempts as attempts_used, claim is not null as abandoned, reason, due_at,
                    (select octet_length(body) from ingest_gc.event where id = event_id)
                        + coalesce((select octet_length(url) + octet_length(secret)
                                    from public."Webhook" where id = wanted.endpoint), 0) as bytes
             from {wanted} wanted, lateral (
-                select * from ({due} and not wanted.newest order by due_at limit wanted.count for update skip locked) oldest
+                select * from (
+                    {due} and not wanted.newest order by due_at limit wanted.count for update skip locked) oldest
                 union all
-                (select * from ({due} and wanted.newest order by due_at desc limit {among} for update skip locked) latest
+                (select * from (
+                     {due} and wanted.newest order by due_at desc limit {among} for update skip locked) latest
                  order by id desc limit 1)) d
             """;
 
     private static final String DUE = """
             select id, event_id, generation, attempts, uncounted_attempts, claim, reason, due_at from ingest_gc.delivery
-            where state = 'pending' and endpoint_id = wanted.endpoint and due_at between wanted.due_from and now() and {inScope}""";
+            where state = 'pending' and endpoint_id = wanted.endpoint
+              and due_at between wanted.due_from and now() and {inScope}""";
 
     /** So many of an endpoint's deliveries, from those that fell due at {@code dueFrom} on, or else its newest one. */
     record Wanted(String endpoint, int count, Instant dueFrom, boolean newest) {}

@@ -28,8 +28,9 @@ import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the endpoints that have something to send. A pending delivery is marked {@code ready} once it is due, and a poll looks
- * only at those, so the endpoints that wait for a retry cost nothing. A poll for some customers looks at just their endpoints.
+ * Finds the endpoints that have something to send. A pending delivery is marked {@code ready} once it is due, and a
+ * poll looks only at those, so the endpoints that wait for a retry cost nothing. A poll for some customers looks at
+ * just their endpoints.
  */
 public final class DueEndpoints {
     private static final int MARKED_AT_ONCE = 5_000;
@@ -37,7 +38,8 @@ public final class DueEndpoints {
     /** The next page of the endpoints of the scope's organizations. */
     private static final String OF_SCOPE = """
             select id collate "default" from public."Webhook" w
-            where w.id > {after} and ("organizationId" in (select organization_id from ingest_gc.owner where {scope})) is true
+            where w.id > {after}
+              and ("organizationId" in (select organization_id from ingest_gc.owner where {scope})) is true
             order by w.id limit {page}
             """;
 
@@ -53,7 +55,9 @@ public final class DueEndpoints {
                 order by due_at limit 1) first on true
             """;
 
-    /** The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed. */
+    /**
+     * The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed.
+     */
     public record Found(List<String> endpoints, Duration nextDue, boolean outdated) {}
 
     private record FirstDue(
@@ -64,8 +68,8 @@ public final class DueEndpoints {
     private final Condition settingsAreCurrent;
 
     /**
-     * For each endpoint, the due time at which the next read of its deliveries starts. That skips the index entries which
-     * earlier claims have left behind, and the deliveries that are outside the scope.
+     * For each endpoint, the due time at which the next read of its deliveries starts. That skips the index entries
+     * which earlier claims have left behind, and the deliveries that are outside the scope.
      */
     private final Map<String, Instant> positions = new HashMap<>();
 
@@ -130,7 +134,8 @@ public final class DueEndpoints {
         Sql outlook = Sql.of("""
                 select {paused} as paused, not {current} as outdated,
                        (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
-                        where state = 'pending' and not ready and {everyone} order by due_at limit 1) as retry_in_millis""")
+                        where state = 'pending' and not ready and {everyone}
+                        order by due_at limit 1) as retry_in_millis""")
                 .with("paused", Pause.IS_ON)
                 .with("current", settingsAreCurrent)
                 .with("everyone", !isNarrowed());

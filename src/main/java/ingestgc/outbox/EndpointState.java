@@ -20,7 +20,10 @@ public record EndpointState(
         int failures, Instant failingSince, Instant waitUntil, boolean givenUp, String reason, double rate) {
     public static final EndpointState HEALTHY = new EndpointState(0, Instant.EPOCH, Instant.EPOCH, false, "", 0);
 
-    /** Twice the requests that it gets at a time, so that a few bad bodies do not open the breaker, and a dead endpoint does after two timeouts. */
+    /**
+     * Twice the requests that it gets at a time, so that a few bad bodies do not open the breaker, and a dead endpoint
+     * does after two timeouts.
+     */
     static final int FAILURES_TO_OPEN = 2 * WebhookSettings.REQUESTS_PER_ENDPOINT;
 
     /** A rate-limited endpoint may refuse everything for this long, and still counts as working. */
@@ -29,7 +32,10 @@ public record EndpointState(
     /** The longest that a breaker stays open before a probe. It is short enough that every hourly run sends one. */
     private static final Duration LONGEST_OPEN = Duration.ofMinutes(30);
 
-    /** An endpoint that refuses waits for this share of the time that it has been refusing, which is the most that it can lose. */
+    /**
+     * An endpoint that refuses waits for this share of the time that it has been refusing, which is the most that it
+     * can lose.
+     */
     private static final double WAIT_PER_TIME_REFUSING = 0.2;
 
     private static final double FIRST_RATE = 8;
@@ -45,14 +51,17 @@ public record EndpointState(
         return failures >= FAILURES_TO_OPEN;
     }
 
-    /** Probes take the oldest and the newest delivery by turns, so that refused bodies at either end cannot keep the breaker open. */
+    /**
+     * Probes take the oldest and the newest delivery by turns, so that refused bodies at either end cannot keep the
+     * breaker open.
+     */
     boolean probesTheNewest() {
         return breakerIsOpen() && failures % 2 == 0;
     }
 
     /**
-     * How many deliveries may be claimed for it beside the requests that are out. A failing endpoint gets no more than open its
-     * breaker, and then one probe. A rate-limited one gets a second's worth at a time.
+     * How many deliveries may be claimed for it beside the requests that are out. A failing endpoint gets no more than
+     * open its breaker, and then one probe. A rate-limited one gets a second's worth at a time.
      */
     int room(int requestsOut) {
         int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsOut;
@@ -125,7 +134,10 @@ public record EndpointState(
         return rate == 0 ? lower : failures > 0 ? rate : Math.min(rate, lower);
     }
 
-    /** The rest of a rate-limited endpoint's wait, if that ends within the window since it last accepted anything. Otherwise zero. */
+    /**
+     * The rest of a rate-limited endpoint's wait, if that ends within the window since it last accepted anything.
+     * Otherwise zero.
+     */
     Duration worthWaitingAt(Instant now) {
         boolean worthIt =
                 rate > 0 && waitUntil.isAfter(now) && !waitUntil.isAfter(failingSince.plus(RATE_LIMIT_WINDOW));

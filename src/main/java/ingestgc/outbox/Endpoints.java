@@ -23,13 +23,14 @@ public final class Endpoints {
     public static final int PAGE = 1_000;
 
     /**
-     * Over {@code ingest_gc.endpoint e}: the time before which nothing is claimed for it. While its circuit breaker is open, that is
-     * also until the claim of a probe has ended.
+     * Over {@code ingest_gc.endpoint e}: the time before which nothing is claimed for it. While its circuit breaker is
+     * open, that is also until the claim of a probe has ended.
      */
     static final Sql AVAILABLE_AT = Sql.of("""
             greatest(e.wait_until, case when e.failures >= {toOpen} then (
                 select max(due_at) from ingest_gc.delivery
-                where state = 'pending' and endpoint_id = e.id and due_at > now() and (claim is not null) is true) end)""").with("toOpen", inline(EndpointState.FAILURES_TO_OPEN));
+                where state = 'pending' and endpoint_id = e.id and due_at > now()
+                    and (claim is not null) is true) end)""").with("toOpen", inline(EndpointState.FAILURES_TO_OPEN));
 
     /**
      * One endpoint, as it was at {@code readAt} by the database's clock.
@@ -51,11 +52,15 @@ public final class Endpoints {
 
     private Endpoints() {}
 
-    /** The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each endpoint. */
+    /**
+     * The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each
+     * endpoint.
+     */
     static Sql idsWith(Condition deliveries, String after) {
         return Sql.of("""
                 with recursive waiting (id) as (
-                    (select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > {after} order by 1 limit 1)
+                    (select endpoint_id from ingest_gc.delivery
+                     where {deliveries} and endpoint_id > {after} order by 1 limit 1)
                     union all
                     select next.* from waiting, lateral (
                         select endpoint_id from ingest_gc.delivery where {deliveries} and endpoint_id > waiting.id
@@ -76,7 +81,8 @@ public final class Endpoints {
                        end as unusable_reason
                 from unnest({ids}) looked_at (id)
                 left join lateral (
-                    select "disabledAt", (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
+                    select "disabledAt",
+                           (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
                     from public."Webhook" where id = looked_at.id offset 0) w on true
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
                 """)
@@ -96,8 +102,8 @@ public final class Endpoints {
 
     /** Locks the rows of those that have one, in an order that cannot deadlock. */
     static Sql lock(Collection<String> ids) {
-        return Sql.of(
-                        "select 1 from unnest({ids}) asked, lateral (select from ingest_gc.endpoint where id = asked for update) e")
+        return Sql.of("select 1 from unnest({ids}) asked, lateral (select from ingest_gc.endpoint"
+                        + " where id = asked for update) e")
                 .with("ids", new TreeSet<>(ids));
     }
 
@@ -105,7 +111,8 @@ public final class Endpoints {
     static List<Endpoint> lockStates(SqlExecutor tx, Collection<String> ids) {
         Sql read = Sql.of("""
                 select asked, now(), e.* from unnest({ids}) asked
-                left join lateral (select * from ingest_gc.endpoint where id = asked for update) e on true""").with("ids", new TreeSet<>(ids));
+                left join lateral (select * from ingest_gc.endpoint where id = asked for update) e on true
+                """).with("ids", new TreeSet<>(ids));
         return tx.execute(read)
                 .rows()
                 .map(row -> new Endpoint(
@@ -155,10 +162,12 @@ public final class Endpoints {
                 with given as {rows},
                 healthy as (delete from ingest_gc.endpoint where id = any(array(select id from given where healthy)))
                 insert into ingest_gc.endpoint (id, failures, failing_since, wait_until, given_up, reason, rate)
-                select id, failures, failing_since, case when wait_until > now() then wait_until end, given_up, reason, nullif(rate, 0)
+                select id, failures, failing_since, case when wait_until > now() then wait_until end,
+                       given_up, reason, nullif(rate, 0)
                 from given where not healthy
                 on conflict (id) do update set (failures, failing_since, wait_until, given_up, reason, rate) = (
-                    excluded.failures, excluded.failing_since, excluded.wait_until, excluded.given_up, excluded.reason, excluded.rate)
+                    excluded.failures, excluded.failing_since, excluded.wait_until,
+                    excluded.given_up, excluded.reason, excluded.rate)
                 """).with("rows", Sql.table(Row.class, rows)).run(tx);
     }
 
@@ -167,10 +176,14 @@ public final class Endpoints {
         return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
     }
 
-    /** A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet passed. */
+    /**
+     * A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet
+     * passed.
+     */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""
                 (rate is null or (wait_until > now()) is not true)
-                and not exists (select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
+                and not exists (
+                    select from ingest_gc.delivery where state = 'pending' and endpoint_id = endpoint.id offset 0)"""));
     }
 }

@@ -11,14 +11,16 @@ public final class EventBody {
     static final int LARGEST = 5 << 20;
 
     /**
-     * The body, over the columns event_id, job_id, name, namespace_id, organization_id, error and created_at. A
-     * name or an error is cut off at the limit, since such a body is never sent.
+     * The body, over the columns event_id, job_id, name, namespace_id, organization_id, error and created_at. A name or
+     * an error is cut off at the limit, since such a body is never sent.
      */
     public static final Sql JSON = Sql.of("""
-            format('{"id":"%s","event":"ingest_job.deleted","createdAt":"%s","data":{"id":%s,"name":%s,"namespaceId":%s,\
-            "organizationId":%s,"status":"DELETING","error":%s,"createdAt":"%s","updatedAt":"%2$s"}}',
-                   event_id, to_char((now() at time zone 'UTC')::timestamp(3), {time}), to_json({job}), coalesce(to_json(left(name, {largest})), 'null'), to_json({namespace}),
-                   to_json({organization}), coalesce(to_json(left(error, {largest})), 'null'), to_char(created_at, {time}))
+            format('{"id":"%s","event":"ingest_job.deleted","createdAt":"%s","data":{"id":%s,"name":%s,'
+                   '"namespaceId":%s,"organizationId":%s,'
+                   '"status":"DELETING","error":%s,"createdAt":"%s","updatedAt":"%2$s"}}',
+                   event_id, to_char((now() at time zone 'UTC')::timestamp(3), {time}), to_json({job}),
+                   coalesce(to_json(left(name, {largest})), 'null'), to_json({namespace}), to_json({organization}),
+                   coalesce(to_json(left(error, {largest})), 'null'), to_char(created_at, {time}))
             """)
             .with("largest", inline(LARGEST))
             .with("time", inline("YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\""))

@@ -5,8 +5,8 @@ import java.util.HashSet;
 import java.util.Set;
 
 /**
- * Bounds the bodies that one process has in memory. Half of the budget is kept for the endpoints that have no request out, so
- * that no single endpoint can shut the others out.
+ * Bounds the bodies that one process has in memory. Half of the budget is kept for the endpoints that have no request
+ * out, so that no single endpoint can shut the others out.
  */
 public final class MemoryBudget {
     /** A body up to this size is not counted, since the number of requests bounds those. */

@@ -31,7 +31,7 @@ import org.jooq.Record1;
 import org.jooq.Select;
 import org.jooq.impl.DSL;
 
-/** The transactional outbox: the statements by which events enter it and leave it. */
+/** The statements that withdraw, replay and prune what is in the outbox. Events enter it in {@code sql/collect.sql}. */
 public final class Outbox {
     /** Over a finished delivery: it is on hold, or its endpoint may still come back. */
     private static final Sql OUTLASTS_HISTORY = Sql.of(
@@ -42,9 +42,9 @@ public final class Outbox {
     private Outbox() {}
 
     /**
-     * Cancels for good the unsent webhooks of the jobs in this array, and erases their bodies unless a hold covers them. Where
-     * a body stays, the sent ones get the cause too, since {@link #replay} leaves out those that have one. The first
-     * statement waits for a replay that is in progress, so the others see what that made pending.
+     * Cancels for good the unsent webhooks of the jobs in this array, and erases their bodies unless a hold covers
+     * them. Where a body stays, the sent ones get the cause too, since {@link #replay} leaves out those that have one.
+     * The first statement waits for a replay that is in progress, so the others see what that made pending.
      */
     public static Sql withdraw(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
@@ -65,9 +65,10 @@ public final class Outbox {
     }
 
     /**
-     * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the finished deliveries which have expired, with their
-     * attempts and the events that have no other delivery. It keeps those on hold, and those whose endpoint may still come
-     * back. Only one may run at a time, or each could see the other's delivery, and neither would drop the event.
+     * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the finished deliveries which have expired, with
+     * their attempts and the events that have no other delivery. It keeps those on hold, and those whose endpoint may
+     * still come back. Only one may run at a time, or each could see the other's delivery, and neither would drop the
+     * event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
@@ -76,12 +77,14 @@ public final class Outbox {
                     from (select id, {dueBy} as at from ingest_gc.delivery where {ended} and {dueBy} >= {from}
                           order by {dueBy} offset {skip} limit {limit}) oldest),
                 old as (
-                    delete from ingest_gc.delivery where id = any(array(select id from due where not kept)) and finished_at is not null
+                    delete from ingest_gc.delivery
+                    where id = any(array(select id from due where not kept)) and finished_at is not null
                     returning id, event_id),
                 attempts as (delete from ingest_gc.attempt where delivery_id = any(array(select id from old))),
                 events as (
                     delete from ingest_gc.event e where id = any(array(select event_id from old)) and not exists (
-                        select from ingest_gc.delivery where event_id = e.id and id not in (select id from old) offset 0))
+                        select from ingest_gc.delivery
+                        where event_id = e.id and id not in (select id from old) offset 0))
                 select at, kept from due
                 """)
                 .with("ended", history.hasExpired("finished_at"))
@@ -134,8 +137,8 @@ public final class Outbox {
     }
 
     /**
-     * Makes an endpoint's delivered webhooks due again, unless their jobs were restored or erased, in which case they have
-     * a cause or lack a body.
+     * Makes an endpoint's delivered webhooks due again, unless their jobs were restored or erased, in which case they
+     * have a cause or lack a body.
      */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Condition chosen = DSL.and(
@@ -158,8 +161,8 @@ public final class Outbox {
     }
 
     /**
-     * Whether a webhook about the job whose id is this expression was delivered or handed over, or may have arrived. Only a request
-     * that was never sent, or that the receiver refused with a 4xx, is known not to have.
+     * Whether a webhook about the job whose id is this expression was delivered or handed over, or may have arrived.
+     * Only a request that was never sent, or that the receiver refused with a 4xx, is known not to have.
      */
     public static Condition told(String job) {
         return Sql.of("""

@@ -23,26 +23,30 @@ public final class Settlements {
     private static final String STORE_SUCCESSES = """
             with settled as (
                 update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
-                from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*)
+                from {successes} s where a.delivery_id = s.id and a.number = s.number and a.millis is null
+                returning s.*)
             update ingest_gc.delivery d
-            set state = s.state, claim = nullif(d.claim, s.token), ready = false, finished_at = now(), task_run = nullif(s.run, ''),
+            set state = s.state, claim = nullif(d.claim, s.token), ready = false, finished_at = now(),
+                task_run = nullif(s.run, ''),
                 cause = nullif(d.cause, {deleted}), reason = case when d.cause <> {deleted} then d.reason end
             from settled s where d.id = s.id
             """;
 
     /**
-     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked. An
-     * attempt is settled once, so repeating this after a lost COMMIT counts nothing against an endpoint twice. It returns
-     * the indexes of those that it settled.
+     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked.
+     * An attempt is settled once, so repeating this after a lost COMMIT counts nothing against an endpoint twice. It
+     * returns the indexes of those that it settled.
      */
     private static final String STORE_FAILURES = """
             with settled as (
                 update ingest_gc.attempt a set outcome = s.outcome, status = nullif(s.status, 0), millis = s.millis
-                from {failures} s where a.delivery_id = s.id and a.number = s.number and a.millis is null returning s.*),
+                from {failures} s where a.delivery_id = s.id and a.number = s.number and a.millis is null
+                returning s.*),
             deliveries as (
                 update ingest_gc.delivery d
                 set state = case d.state when 'pending' then s.state else d.state end,
-                    reason = case d.state when 'pending' then s.reason else d.reason end, claim = null, due_at = now() + s.retry_in,
+                    reason = case d.state when 'pending' then s.reason else d.reason end,
+                    claim = null, due_at = now() + s.retry_in,
                     ready = d.state = 'pending' and s.state = 'pending' and s.retry_in = '0',
                     uncounted_attempts = d.uncounted_attempts + s.uncounted::int
                 from settled s where d.id = s.id and (d.claim = s.token) is true)
@@ -84,7 +88,10 @@ public final class Settlements {
 
     private Settlements() {}
 
-    /** Returns how long it is until the last of the rate-limited endpoints that are worth waiting for takes requests again. */
+    /**
+     * Returns how long it is until the last of the rate-limited endpoints that are worth waiting for takes requests
+     * again.
+     */
     public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();
         List<Row> successes = new ArrayList<>();

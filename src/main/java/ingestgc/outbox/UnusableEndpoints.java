@@ -50,7 +50,9 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
             DELIVERY.FINISHED_AT.gt(ServerTime.ago(REVIVAL_WINDOW)),
             DELIVERY.CAUSE.eq(CancelCause.ENDPOINT_DELETED.literal()));
 
-    /** Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on. */
+    /**
+     * Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on.
+     */
     public void cancelOrPark(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
         Condition unsent = endpoint.deleted() ? DeliveryState.IS_WAITING : DeliveryState.isAnyOf(DeliveryState.PENDING);
@@ -71,7 +73,10 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
         }
     }
 
-    /** Does that for every unusable endpoint which has deliveries in this state, whether they are due or not. */
+    /**
+     * Calls {@link #cancelOrPark} for every unusable endpoint which has deliveries in this state, whether they are due
+     * or not.
+     */
     public void review(DeliveryState state) {
         Stream<String> ids = KeysetPager.rows(
                 Endpoints.PAGE,

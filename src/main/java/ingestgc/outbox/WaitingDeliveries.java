@@ -81,9 +81,11 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 select waiting.*, wait_until as waits_until,
                        case when pending > 0 then greatest(due_at, wait_until, now()) end as next_attempt_at
                 from (select endpoint_id as id, max(organization_id) as organization,
-                             count(*) filter (where state = 'pending') as pending, count(*) filter (where state = 'parked') as parked,
+                             count(*) filter (where state = 'pending') as pending,
+                             count(*) filter (where state = 'parked') as parked,
                              min(due_at) filter (where state = 'pending') as due_at,
-                             extract(epoch from now() - min(created_at) filter (where state = 'pending'))::bigint as oldest_pending_seconds,
+                             extract(epoch from now() - min(created_at) filter (where state = 'pending'))::bigint
+                                 as oldest_pending_seconds,
                              coalesce(mode() within group (order by reason), '') as reason
                       from ingest_gc.delivery d left join ingest_gc.event e on e.id = event_id
                       where state in ('pending', 'parked') and {scope} group by endpoint_id) waiting
@@ -126,7 +128,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 .from(withEvents())
                 .where(DeliveryState.IS_WAITING, choice.condition(), scope);
         List<Boolean> wereWaiting = Sql.of(
-                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning wait_until > now() or failures >= {toOpen}")
+                        "delete from ingest_gc.endpoint where id in ({endpoints}) returning wait_until > now()"
+                                + " or failures >= {toOpen}")
                 .with("toOpen", EndpointState.FAILURES_TO_OPEN)
                 .with("endpoints", endpoints)
                 .list(db.under(REPORT), Boolean.class);
@@ -143,11 +146,14 @@ public record WaitingDeliveries(Database db, Condition scope) {
         return new Retried(retried, Collections.frequency(wereWaiting, true));
     }
 
-    /** Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it. */
+    /**
+     * Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it.
+     */
     public long forget(Choice choice) {
         Sql eraseBodies = Sql.of("""
                 update ingest_gc.event e set body = null
-                where id = any(array(select event_id from ingest_gc.delivery where {forgotten})) and not {held} and not exists (
+                where id = any(array(select event_id from ingest_gc.delivery where {forgotten}))
+                  and not {held} and not exists (
                     select from ingest_gc.delivery where event_id = e.id and state <> 'forgotten'
                     and (state <> 'cancelled' or endpoint_id in (select endpoint_id from ingest_gc.vanished)) offset 0)
                 """).with("held", ON_HOLD.row("e"));

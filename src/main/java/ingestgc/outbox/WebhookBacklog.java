@@ -16,7 +16,9 @@ public record WebhookBacklog(
     public static Optional<WebhookBacklog> count(SqlExecutor db) {
         try {
             return Optional.of(Sql.of("""
-                    select count(*) as pending, greatest(0, extract(epoch from now() - min(created_at)))::bigint as oldest_pending_seconds,
+                    select count(*) as pending,
+                           greatest(0, extract(epoch from now() - min(created_at)))::bigint
+                               as oldest_pending_seconds,
                            (select count(*) from ingest_gc.delivery where state = 'parked') as parked
                     from ingest_gc.delivery where state = 'pending'
                     """).first(db, WebhookBacklog.class).orElse(new WebhookBacklog(0, 0, 0)));
@@ -25,8 +27,8 @@ public record WebhookBacklog(
                 throw e;
             }
             LoggerFactory.getLogger(WebhookBacklog.class)
-                    .warn(
-                            "the waiting webhooks are too many to count now; `ingest-gc status` counts them with a longer timeout");
+                    .warn("the waiting webhooks are too many to count now;"
+                            + " `ingest-gc status` counts them with a longer timeout");
             return Optional.empty();
         }
     }

@@ -28,7 +28,10 @@ public record WebhookSettings(
     /** The most requests that one process has out to a customer's server. */
     public static final int REQUESTS_PER_ENDPOINT = 8;
 
-    /** A claim gives this long for its own COMMIT and for an endpoint's rate limit. A request that is later is not started. */
+    /**
+     * A claim gives this long for its own COMMIT and for an endpoint's rate limit. A request that is later is not
+     * started.
+     */
     public static final Duration TIME_TO_START = Duration.ofSeconds(10);
 
     /** Agentset's own schedule, which customers already know. */

@@ -38,7 +38,9 @@ public final class CsvWriter extends ResultWriter {
         out.print(row.stream().map(this::field).collect(joining(",", "", "\r\n")));
     }
 
-    /** Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else. */
+    /**
+     * Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else.
+     */
     private String field(Object value) {
         String text = toTerminal ? SafeText.cell(ResultTable.text(value)) : ResultTable.text(value);
         if (text.isEmpty() || value instanceof Number || value instanceof Boolean) {

@@ -4,7 +4,9 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.regex.Pattern;
 
-/** Text that is safe to show: it can neither move the cursor nor forge a line, and a URL in it loses its credentials. */
+/**
+ * Text that is safe to show: it can neither move the cursor nor forge a line, and a URL in it loses its credentials.
+ */
 public final class SafeText {
     private static final Pattern CREDENTIALS = Pattern.compile("(?i)(?<=://)\\S*(?=@)|(?<=password=)[^&\\s]+");
 

@@ -33,7 +33,9 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         return new TableLayout(widths);
     }
 
-    /** Leaves out the empty columns, wraps prose, and drops minor columns until the table fits. Empty if it never does. */
+    /**
+     * Leaves out the empty columns, wraps prose, and drops minor columns until the table fits. Empty if it never does.
+     */
     static Optional<TableLayout> fitting(ResultTable<?> table, List<List<String>> rows, Terminal screen) {
         List<String> header = rows.get(0);
         NavigableMap<Integer, Integer> full = whole(rows, Terminal::width).widths;

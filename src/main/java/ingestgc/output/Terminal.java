@@ -24,7 +24,9 @@ public record Terminal(int columns) {
                 : Optional.empty();
     }
 
-    /** {@link System#console} speaks only for standard input and output together. It does no harm that /dev/null passes. */
+    /**
+     * {@link System#console} speaks only for standard input and output together. It does no harm that /dev/null passes.
+     */
     public static boolean isTerminal(String stream) {
         return fileType(stream) == CHARACTER_DEVICE;
     }

@@ -16,7 +16,10 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A result for people. In a terminal, a table is made to fit, and only one that cannot becomes a list of labelled values. */
+/**
+ * A result for people. In a terminal, a table is made to fit, and only one that cannot becomes a list of labelled
+ * values.
+ */
 public final class TextWriter extends ResultWriter {
     /** A long table is printed in parts of this many rows. */
     private static final int PART = 5_000;

@@ -28,10 +28,12 @@ public enum CounterKind implements Labelled {
             select id, sum(amount) as actual, min(work) as work, min(work) filter (where deleting) as deletion
             from (select "namespaceId", {amount}, {deletingDocument},
                          case when {documentInProgress} then {document} || ' is ' || status
-                              when {unclear} then {document} || ' has pages but is not completed, so they may or may not be counted' end
+                              when {unclear} then {document} ||
+                                  ' has pages but is not completed, so they may or may not be counted' end
                   from public.document d
                   union all
-                  select "namespaceId", 0, {deletingJob}, case when {jobInProgress} then 'job ' || id || ' is ' || status end
+                  select "namespaceId", 0, {deletingJob},
+                         case when {jobInProgress} then 'job ' || id || ' is ' || status end
                   from public.ingest_job j) both_kinds (id, amount, deleting, work)
             group by 1
             """;
@@ -76,8 +78,8 @@ public enum CounterKind implements Labelled {
     }
 
     /**
-     * The column that a fix changes. An organization's totalPages is its quota and is never written, so its excess
-     * goes to deletedPages.
+     * The column that a fix changes. An organization's totalPages is its quota and is never written, so its excess goes
+     * to deletedPages.
      */
     Field<? extends Number> column(IdKind kind) {
         boolean namespace = kind == IdKind.NAMESPACE;

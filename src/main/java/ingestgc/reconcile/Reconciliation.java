@@ -56,8 +56,8 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
         /**
-         * The part of this drift that an earlier look saw too. An ingest changes by how much {@code totalDocuments} is too
-         * high, but never adds to that, so the smaller excess of the two is safe to take off.
+         * The part of this drift that an earlier look saw too. An ingest changes by how much {@code totalDocuments} is
+         * too high, but never adds to that, so the smaller excess of the two is safe to take off.
          */
         private Drift confirmedBy(@Nullable Drift earlier) {
             if (!atRest) {
@@ -103,29 +103,36 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 counter == CounterKind.PAGES ? "o.\"totalPages\"::numeric - coalesce(total, 0)" : "coalesce(total, 0)";
         return Sql.of("""
                 with counted as (
-                    select n.id, o.id as organization, {namespaceCounter}::numeric as stored, coalesce(actual, 0)::numeric as actual,
-                           {selected} as selected, coalesce(teardown, work) as work, coalesce(teardown, deletion) as deletion
+                    select n.id, o.id as organization, {namespaceCounter}::numeric as stored,
+                           coalesce(actual, 0)::numeric as actual, {selected} as selected,
+                           coalesce(teardown, work) as work, coalesce(teardown, deletion) as deletion
                     from public.namespace n join public.organization o on o.id = n."organizationId"
                     left join ({rows}) found on found.id = n.id, lateral (
-                        select case when n.status <> 'ACTIVE' and not {alwaysAtRest} then 'namespace ' || n.id || ' is ' || n.status end) t (teardown)),
+                        select case when n.status <> 'ACTIVE' and not {alwaysAtRest}
+                                    then 'namespace ' || n.id || ' is ' || n.status end) t (teardown)),
                 compared as (
                     select 'namespace' as kind, id, {namespaceName} as counter, stored, actual, actual as expected,
                            case when {documents} and actual < stored then deletion else work end as obstacle
                     from counted where selected
                     union all
-                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric, greatest(0, expected), expected,
-                           case when {alwaysAtRest} then null when o.status <> 'ACTIVE' then 'the organization is ' || o.status
-                                else coalesce(case when {documents} and expected < {organizationCounter} then deletion else work end, left_out) end
+                    select 'organization', o.id, {organizationName}, {organizationCounter}::numeric,
+                           greatest(0, expected), expected,
+                           case when {alwaysAtRest} then null
+                                when o.status <> 'ACTIVE' then 'the organization is ' || o.status
+                                else coalesce(case when {documents} and expected < {organizationCounter} then deletion
+                                                   else work end, left_out) end
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
                                min(work) as work, min(deletion) as deletion,
                                min('namespace ' || id || ' differs too, and the lists leave it out')
                                    filter (where not selected and abs(stored - actual) >= 1e-6) as left_out
-                        from counted group by 1) own on own.organization = o.id, lateral (select {expected} as expected) expected
+                        from counted group by 1) own on own.organization = o.id,
+                            lateral (select {expected} as expected) expected
                     where {organization} and ({everyNamespace} or selected))
                 select kind, id, counter, {what} as what, obstacle is null as at_rest, expected - stored as difference,
                        coalesce(obstacle, case when counter = 'deletedPages' and actual < stored
-                                               then 'the customer was promised these pages, so they are never lowered' end) as obstacle,
+                                               then 'the customer was promised these pages, so they are never lowered'
+                                                   end) as obstacle,
                        trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
                 from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 and (kind, id) > ({kind}, {id})
                 order by kind, id limit {page}

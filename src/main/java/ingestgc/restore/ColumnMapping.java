@@ -21,8 +21,8 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Where each value of a copy goes in today's {@code ingest_job}. A value follows its own column, by the column's number,
- * through any renaming. A dump renumbers the columns, so in another table only their names are left to go by.
+ * Where each value of a copy goes in today's {@code ingest_job}. A value follows its own column, by the column's
+ * number, through any renaming. A dump renumbers the columns, so in another table only their names are left to go by.
  */
 final class ColumnMapping {
     /** The columns as they were when a copy was made, and whether the table still has the same oid. */
@@ -48,12 +48,12 @@ final class ColumnMapping {
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
     /**
-     * Hands the values of {@code --set} to the transaction in which a mapping is used. They may be a customer's text, so
-     * they are bound, and are in no statement that the server could log.
+     * Hands the values of {@code --set} to the transaction in which a mapping is used. They may be a customer's text,
+     * so they are bound, and are in no statement that the server could log.
      */
     static Sql supply(Map<String, String> overrides) {
-        return Sql.of(
-                        "select num_nulls(set_config('ingest_gc.overrides', jsonb_object({names}, {values})::text, true))")
+        return Sql.of("select num_nulls(set_config('ingest_gc.overrides',"
+                        + " jsonb_object({names}, {values})::text, true))")
                 .with("names", overrides.keySet())
                 .with("values", overrides.values());
     }
@@ -117,10 +117,12 @@ final class ColumnMapping {
                 .with("type", DSL.raw(column.type()));
     }
 
-    /** An expression that fails if the column's type does not take its value. Unlike a cast, it also checks the length. */
+    /**
+     * An expression that fails if the column's type does not take its value. Unlike a cast, it also checks the length.
+     */
     Sql conversion(Column column) {
-        return Sql.of(
-                        "num_nulls({value}, (select v from jsonb_to_record(jsonb_build_object('v', {text}::text)) t (v {type})))")
+        return Sql.of("num_nulls({value}, (select v"
+                        + " from jsonb_to_record(jsonb_build_object('v', {text}::text)) t (v {type})))")
                 .with("value", value(column))
                 .with("text", Objects.requireNonNull(texts.get(column)))
                 .with("type", DSL.raw(column.declaredType()));

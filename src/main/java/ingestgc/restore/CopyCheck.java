@@ -78,7 +78,10 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
                 .collect(toMap(Mismatch::id, mismatch -> mismatch));
     }
 
-    /** Adds advice to a job's error. The server does not say which value it could not convert, so this tries them one at a time. */
+    /**
+     * Adds advice to a job's error. The server does not say which value it could not convert, so this tries them one at
+     * a time.
+     */
     String explain(RestoreCandidate job, String error) {
         Sql all = Sql.list(mapping.written().stream().map(mapping::conversion).toList());
         if (!fails(of("{values} ", List.of(job)).with("values", all))) {

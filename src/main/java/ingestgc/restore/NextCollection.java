@@ -14,15 +14,20 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** Finds when the schedule could collect restored jobs again: after their grace, and after every hold that covers them. */
+/**
+ * Finds when the schedule could collect restored jobs again: after their grace, and after every hold that covers them.
+ */
 final class NextCollection {
-    /** A job comes back with the time and the status of {@code --set}, or else with the present time and its old status. */
+    /**
+     * A job comes back with the time and the status of {@code --set}, or else with the present time and its old status.
+     */
     private static final String EARLIEST = """
             select nullif(min(greatest(updated + grace, (
                 select max(least(coalesce(until, 'infinity'), case when min_age > '0' then updated + min_age end))
                 from (values ('job', wanted.id), ('namespace', wanted.namespace_id),
                              ('organization', wanted.organization_id)) target (kind, id),
-                     lateral (select * from ingest_gc.hold h where (h.kind, h.id) = (target.kind, target.id) offset 0) h))),
+                     lateral (select * from ingest_gc.hold h
+                              where (h.kind, h.id) = (target.kind, target.id) offset 0) h))),
                 'infinity')
             from {jobs} wanted,
                  lateral (select status from ingest_gc.collected_job

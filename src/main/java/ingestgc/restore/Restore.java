@@ -94,7 +94,9 @@ public final class Restore {
     private long alreadyBack;
     private long failed;
 
-    /** Refuses an unknown run, and a {@code --set} that cannot work. The selection is the schedule's, as it was typed. */
+    /**
+     * Refuses an unknown run, and a {@code --set} that cannot work. The selection is the schedule's, as it was typed.
+     */
     public Restore(Database db, Request request, Selection scheduled, Deadline deadline) {
         this.nextCollection = new NextCollection(db, scheduled, request.overrides());
         this.db = db;
@@ -191,7 +193,10 @@ public final class Restore {
                 || externalIds.add(job.externalKey());
     }
 
-    /** Inserts the jobs, and returns those that it did. Each of the others is looked up again, to say what stood in its way. */
+    /**
+     * Inserts the jobs, and returns those that it did. Each of the others is looked up again, to say what stood in its
+     * way.
+     */
     private List<RestoreCandidate> insert(Layout layout, List<RestoreCandidate> jobs, CopyCheck check) {
         Insertion.Result result = insertion.insert(layout, jobs);
         List<String> others = jobs.stream()
@@ -218,8 +223,8 @@ public final class Restore {
     }
 
     /**
-     * The stored ids of the named jobs that the history has within the filters. Each of the others is back already, is left
-     * out by a filter, or was never collected.
+     * The stored ids of the named jobs that the history has within the filters. Each of the others is back already, is
+     * left out by a filter, or was never collected.
      */
     private List<String> resolve(List<String> typed) {
         Set<String> chosen = Set.copyOf(request.chosen().among(db, IdKind.JOB.spellings(typed)));

@@ -38,7 +38,8 @@ record RestoreCandidate(
     static List<RestoreCandidate> lookUp(
             Database db, List<String> jobs, boolean named, Optional<String> givenExternalId) {
         return Sql.of("""
-                select wanted.id, namespace, organization, batch_id, columns, relation = 'public.ingest_job'::regclass as same_oid,
+                select wanted.id, namespace, organization, batch_id, columns,
+                       relation = 'public.ingest_job'::regclass as same_oid,
                        md5(namespace || ' ' || external_id)::uuid as external_key,
                        case when {exists} then 'already-back'
                             when restored_at is not null and not {named} then 'already-restored'
@@ -50,11 +51,13 @@ record RestoreCandidate(
                             then 'external-id-taken' end as obstacle
                 from unnest({jobs}) wanted (id)
                 left join lateral (
-                    select batch_id, namespace_id collate "default" as namespace, coalesce({givenExternalId}, external_id) as external_id,
+                    select batch_id, namespace_id collate "default" as namespace,
+                           coalesce({givenExternalId}, external_id) as external_id,
                            layout_id, restored_at, {restorable} as restorable
                     from ingest_gc.collected_job c where job_id = wanted.id
                     order by restorable desc, collected_at > now(), collected_at desc limit 1) latest on true
-                left join lateral (select columns, relation from ingest_gc.copy_layout where id = layout_id offset 0) layout on true
+                left join lateral (
+                    select columns, relation from ingest_gc.copy_layout where id = layout_id offset 0) layout on true
                 left join lateral (select o.id as organization from {owners} where {active}) owners on true
                 """)
                 .with("exists", HostTables.jobExists("wanted.id"))

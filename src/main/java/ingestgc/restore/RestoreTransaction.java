@@ -24,7 +24,9 @@ import java.util.Optional;
 record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
         implements BatchRunner.Block {
 
-    /** Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook. */
+    /**
+     * Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook.
+     */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(jobs));

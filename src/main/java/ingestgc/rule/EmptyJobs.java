@@ -12,9 +12,9 @@ import ingestgc.host.HostTables;
 /** Reads {@code ingest_job} a window of ids at a time, and leaves out most of the jobs that have documents. */
 public final class EmptyJobs {
     /**
-     * Where jobs have a document or two, one join with the window's documents is cheaper than the rule's index probe for
-     * each job. Where they have many, the join would cost far more. So it reads only a limited number of documents, and
-     * the rule's probe decides for the jobs that are left.
+     * Where jobs have a document or two, one join with the window's documents is cheaper than the rule's index probe
+     * for each job. Where they have many, the join would cost far more. So it reads only a limited number of documents,
+     * and the rule's probe decides for the jobs that are left.
      */
     private static final String MAYBE_EMPTY = """
             (select {columns} from public.ingest_job j

@@ -19,12 +19,16 @@ public record HeldInScope(Database db, Scope scope) {
     private static final int PAGE = 5_000;
 
     private static final String JOBS = """
-            select distinct h.id from ingest_gc.hold h where h.kind = 'job' and h.id > {after} and {inForce} and exists (
-                select from (select n.id collate "default", o.id collate "default" from public.ingest_job j, {owners} where {job}
+            select distinct h.id from ingest_gc.hold h
+            where h.kind = 'job' and h.id > {after} and {inForce} and exists (
+                select from (select n.id collate "default", o.id collate "default"
+                             from public.ingest_job j, {owners} where {job}
                              union all
-                             select namespace_id collate "default", organization_id from ingest_gc.collected_job where job_id = h.id
+                             select namespace_id collate "default", organization_id from ingest_gc.collected_job
+                             where job_id = h.id
                              union all
-                             select namespace_id collate "default", organization_id from ingest_gc.event where job_id = h.id
+                             select namespace_id collate "default", organization_id from ingest_gc.event
+                             where job_id = h.id
                              offset 0) owner (namespace_id, organization_id)
                 where {scope} offset 0)
             order by h.id limit {page}

@@ -84,7 +84,7 @@ public record ListedIds(Database db) {
                         .from(LISTED)
                         .where(LISTED.KIND.eq(kind.label()), Scope.isIn(LISTED.ID, ids))
                         .union(select(owner).from(KNOWN_OWNER).where(Scope.isIn(owner, ids))))
-                .list(SchemaState.read(db).tableOrEmpty(db, "listed").under(REPORT), String.class));
+                .list(SchemaState.of(db).tableOrEmpty(db, "listed").under(REPORT), String.class));
     }
 
     /** Stores the ids of a resolved scope. To spare writes, it refreshes an id's time at most once a day. */
@@ -101,7 +101,10 @@ public record ListedIds(Database db) {
         }
     }
 
-    /** A step of maintenance that forgets the ids which no run has listed for this long, unless the stored lists have them. */
+    /**
+     * A step of maintenance that forgets the ids which no run has listed for this long, unless the stored lists have
+     * them.
+     */
     public static Sql prune(Scope typed, Duration history) {
         List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)
                 .flatMap(kind -> kind.spellings(typed.ids(kind)).stream())

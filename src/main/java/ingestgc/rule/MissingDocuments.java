@@ -37,9 +37,11 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             select asked.id as namespace, "organizationId" as organization, counted, counted - present as missing, jobs,
                    {notDeleting} as at_rest
             from {asked} asked,
-                 lateral (select "organizationId", greatest(0, "totalDocuments") as counted from public.namespace where id = asked.id offset 0) n,
+                 lateral (select "organizationId", greatest(0, "totalDocuments") as counted
+                          from public.namespace where id = asked.id offset 0) n,
                  ceil(counted * (100 - {percent}::numeric) / 100) enough,
-                 lateral (select count(*) as present from (select from public.document where "namespaceId" = asked.id limit enough) d) found
+                 lateral (select count(*) as present
+                          from (select from public.document where "namespaceId" = asked.id limit enough) d) found
             where present < enough
             """;
 
@@ -48,7 +50,10 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             not exists (select from public.ingest_job j where j."namespaceId" = asked.id and {job} offset 0)
             and not exists (select from public.document d where d."namespaceId" = asked.id and {document} offset 0)""";
 
-    /** A table with few documents is counted too, which shows a TRUNCATE even if the scan comes to few of its namespaces. */
+    /**
+     * A table with few documents is counted too, which shows a TRUNCATE even if the scan comes to few of its
+     * namespaces.
+     */
     private static final String TOTAL = """
             select counted, case when present < {few} then greatest(0, counted - present) else 0 end as known_missing
             from (select coalesce(sum("totalDocuments"), 0) as counted
@@ -62,7 +67,8 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
     private static final int FEW_DOCUMENTS = 10_000;
 
     /**
-     * The documents that Agentset counts in a run's scope, without the namespaces that are not active or in which it is deleting.
+     * The documents that Agentset counts in a run's scope, without the namespaces that are not active or in which it is
+     * deleting.
      *
      * @param knownMissing at least so many of them do not exist
      */

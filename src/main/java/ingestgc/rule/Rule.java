@@ -7,8 +7,8 @@ import org.jooq.Condition;
  *
  * @param reason the short name that {@code explain} gives a job which fails it
  * @param description the sentence that {@code explain} prints beside that
- * @param deletableWhen a condition on the job j, or else on its namespace n and organization o. If it is false or SQL NULL, the
- *     job is kept.
+ * @param deletableWhen a condition on the job j, or else on its namespace n and organization o. If it is false or SQL
+ *     NULL, the job is kept.
  */
 public record Rule(String reason, String description, About about, Condition deletableWhen) {
     /** What the condition reads. */

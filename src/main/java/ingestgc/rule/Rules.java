@@ -25,8 +25,8 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Which jobs are garbage. The scan, the lock, the DELETE, the dry run and {@code explain} are all made from
- * the list in {@link #all}. To add to it, see {@code docs/contributing.md}.
+ * Which jobs are garbage. The scan, the lock, the DELETE, the dry run and {@code explain} are all made from the list in
+ * {@link #all}. To add to it, see {@code docs/contributing.md}.
  *
  * @param selection with its ids resolved
  * @param now the database's time when the run began: a run has one cutoff
@@ -53,8 +53,8 @@ public record Rules(
     }
 
     /**
-     * The rules for a batch, whose text must be the same in every run, so it has the time in a variable. It leaves out the
-     * lists, since the scan has checked the owners' ids and those cannot change.
+     * The rules for a batch, whose text must be the same in every run, so it has the time in a variable. It leaves out
+     * the lists, since the scan has checked the owners' ids and those cannot change.
      */
     public Rules forBatch(String nowVariable) {
         return new Rules(

@@ -21,8 +21,8 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * The namespaces that one scan skips for {@link MissingDocuments}, and whether that fails the run. It does only if the missing
- * documents are more than {@code max-missing-documents} of all that are counted in the run's scope.
+ * The namespaces that one scan skips for {@link MissingDocuments}, and whether that fails the run. It does only if the
+ * missing documents are more than {@code max-missing-documents} of all that are counted in the run's scope.
  */
 public final class SkippedNamespaces {
     /** Only so many are kept in memory. The others are just counted. */
@@ -112,9 +112,9 @@ public final class SkippedNamespaces {
                                 : seen.length + " namespaces, such as " + first.namespace() + ",",
                         first.missing(),
                         first.counted());
-        String advice =
-                ". If they were lost, as by a TRUNCATE or an unfinished restore, runs go on by themselves once they are back."
-                        + " If none was lost, Agentset has left its counter too high: run " + check.fix(scope);
+        String advice = ". If they were lost, as by a TRUNCATE or an unfinished restore, runs go on by themselves"
+                + " once they are back. If none was lost, Agentset has left its counter too high: run "
+                + check.fix(scope);
         boolean fails = fails(missing);
         return new Summary(
                 worst,

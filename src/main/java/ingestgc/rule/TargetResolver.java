@@ -22,7 +22,8 @@ public record TargetResolver(Database db, Scope scope) {
     /** Each thing that has one of the ids, with its owners where those are still known. */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
-                select 'organization', id collate "default", null collate "default", id collate "default" from public.organization where id = any({organizations})
+                select 'organization', id collate "default", null collate "default", id collate "default"
+                from public.organization where id = any({organizations})
                 union all
                 select 'namespace', id, id, "organizationId" from public.namespace where id = any({namespaces})
                 union all
@@ -36,15 +37,18 @@ public record TargetResolver(Database db, Scope scope) {
                 select 'namespace', namespace_id, namespace_id, organization_id from ingest_gc.owner
                 where namespace_id = any({namespaces})
                 union
-                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.collected_job
+                select 'job', job_id collate "default", namespace_id collate "default", organization_id
+                from ingest_gc.collected_job
                 where job_id = any({jobs})
                 union
-                select 'job', job_id collate "default", namespace_id collate "default", organization_id from ingest_gc.event
+                select 'job', job_id collate "default", namespace_id collate "default", organization_id
+                from ingest_gc.event
                 where job_id = any({jobs}))
             select kind, id, {inScope} as in_scope from known owner
             union all
             select kind, id, {unlimited} from ingest_gc.hold
-            where (kind = 'organization' and id = any({organizations})) or (kind = 'namespace' and id = any({namespaces}))
+            where (kind = 'organization' and id = any({organizations}))
+                or (kind = 'namespace' and id = any({namespaces}))
                or (kind = 'job' and id = any({jobs}))
             """;
 

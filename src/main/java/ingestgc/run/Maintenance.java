@@ -65,6 +65,7 @@ final class Maintenance {
     private final Retention history;
     private final Scope storedLists;
     private final Deadline deadline;
+    private Optional<String> reviewedHolds = Optional.empty();
     private Optional<String> failedErasure = Optional.empty();
 
     Maintenance(Database db, RunSettings settings, Deadline deadline) {
@@ -77,15 +78,21 @@ final class Maintenance {
     /** Returns why an erasure failed, if one did. */
     Optional<String> run(UUID run) {
         task("reviewing what holds preserve", Kind.EXPIRED_COPIES, (executor, time) -> {
-            String holds = Expiry.STATE_OF_HOLDS.one(executor, String.class);
-            if (RunStore.hasReviewed(db, holds) || Expiry.reviewPreserved(executor, time)) {
-                RunStore.storeReviewed(run, holds).run(db);
+            RunStore.Review last = RunStore.lastReview(db, Expiry.STATE_OF_HOLDS);
+            if (last.isCurrent() || Expiry.reviewPreserved(executor, time)) {
+                reviewedHolds = Optional.of(last.holds());
             }
         });
         eraseDeletedNamespaces();
         drainOldestFirst("erasing expired copies", Kind.EXPIRED_COPIES, Expiry.COPIES);
         drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
         drainOldestFirst("pruning collected jobs", Kind.PRUNING, Expiry.history(history));
+        // A hold that was placed since the review may have preserved something by now, and may end before the next run.
+        task(
+                "recording that review",
+                Kind.EXPIRED_COPIES,
+                (executor, time) -> RunStore.storeReview(run, reviewedHolds, Expiry.STATE_OF_HOLDS)
+                        .run(db));
         task(
                 "pruning owners",
                 Kind.PRUNING,
@@ -162,8 +169,8 @@ final class Maintenance {
     }
 
     /**
-     * Ends the task if there is a pause or another run is at the same task. {@code pause} and {@code
-     * hold} wait for a step that is in progress, and the next one sees them.
+     * Ends the task if there is a pause or another run is at the same task. {@code pause} and {@code hold} wait for a
+     * step that is in progress, and the next one sees them.
      */
     private static void beginStep(SqlExecutor tx, String task, Kind kind) {
         Sql mayGoOn = Sql.of(

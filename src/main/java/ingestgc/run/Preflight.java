@@ -30,15 +30,18 @@ import org.slf4j.LoggerFactory;
 public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
-    /** Refuses if nothing at all may be written: a subscription writes to this database, or the schema is newer than this jar. */
+    /**
+     * Refuses if nothing at all may be written: a subscription writes to this database, or the schema is newer than
+     * this jar.
+     */
     public static void requireMayWrite(Database db) {
         Replication.refuseOnSubscriber(db);
-        SchemaState.read(db);
+        SchemaState.of(db);
     }
 
     /**
-     * Refuses an unsafe database or bad settings before anything is written. For a run that writes, it then upgrades our
-     * schema, and refuses a clone of the database unless webhooks are off.
+     * Refuses an unsafe database or bad settings before anything is written. For a run that writes, it then upgrades
+     * our schema, and refuses a clone of the database unless webhooks are off.
      */
     public static Preflight run(Database db, RunSettings settings, boolean writing) {
         return run(db, settings, SafetyChecks.require(db, writing), writing);
@@ -52,7 +55,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
         if (writing) {
             if (Migrations.isPending(db, rules.schema())) {
                 Migrations.apply(db, false);
-                rules = rules.withSchema(SchemaState.read(db));
+                rules = rules.withSchema(SchemaState.of(db));
             }
             if (settings.webhooks().enabled()) {
                 DatabaseIdentity.requireReal(db);
@@ -69,7 +72,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
 
     /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
     public static Rules rules(Database db, Selection typed) {
-        SchemaState schema = SchemaState.read(db);
+        SchemaState schema = SchemaState.of(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
         Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
         Optional<Instant> watchedSince =

@@ -1,6 +1,5 @@
 package ingestgc.run;
 
-import ingestgc.audit.AuditTrail;
 import ingestgc.batch.BatchOutcome.NegativeCounter;
 import ingestgc.batch.Candidate;
 import ingestgc.batch.StopReason;
@@ -32,6 +31,7 @@ import ingestgc.watch.Watch;
 import ingestgc.watch.Watch.WatchState;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.slf4j.Logger;
@@ -47,10 +47,15 @@ public final class Run {
     /** Of the time that is then left, maintenance may take this share. */
     private static final double MAINTENANCE_SHARE = 0.25;
 
+    /** Is told when the run begins to write and how it ended, for the audit trail. */
+    public record Audit(Consumer<Database> begin, BiConsumer<Database, String> finish) {
+        public static final Audit NONE = new Audit(db -> {}, (db, result) -> {});
+    }
+
     private final UUID id;
     private final long startedAt = System.nanoTime();
     private final Function<ScheduleSettings, RunSettings> complete;
-    private final AuditTrail.Entry audit;
+    private final Audit audit;
     private final Deadline deadline;
     private final Deadline collecting;
     private final Database db;
@@ -69,13 +74,12 @@ public final class Run {
      * Nothing is read yet.
      *
      * @param complete gives the run's settings, once it has read the stored ones. It keeps those to its end.
-     * @param audit its entry in the audit trail, if a flag calls for one
      */
     public Run(
             UUID id,
             Pool pool,
             Function<ScheduleSettings, RunSettings> complete,
-            AuditTrail.Entry audit,
+            Audit audit,
             Cancellation cancellation) {
         this.id = id;
         this.complete = complete;
@@ -105,9 +109,9 @@ public final class Run {
     }
 
     /**
-     * Collects, does the maintenance, and sends what is due. The last two happen even if collecting failed or the database is
-     * unsafe, since earlier runs have left copies to erase and webhooks to send. A run whose settings are refused is only
-     * recorded, and one that may not write at all does nothing.
+     * Collects, does the maintenance, and sends what is due. The last two happen even if collecting failed or the
+     * database is unsafe, since earlier runs have left copies to erase and webhooks to send. A run whose settings are
+     * refused is only recorded, and one that may not write at all does nothing.
      */
     public RunReport sweep() {
         return run(this::collect, true);
@@ -140,7 +144,7 @@ public final class Run {
                 maintainAndSend(send);
             }
         });
-        audit.finish(db, "Run " + id + " " + report(false).summary() + ".");
+        audit.finish().accept(db, "Run " + id + " " + report(false).summary() + ".");
         return report(false);
     }
 
@@ -181,7 +185,7 @@ public final class Run {
 
     private void collect() {
         Preflight preflight = Preflight.run(Pause.yielding(db), settings, true);
-        audit.begin(db);
+        audit.begin().accept(db);
         keepsCopies = preflight.bookkeeping().undo();
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
@@ -223,9 +227,12 @@ public final class Run {
         RunStore.finish(report(false)).run(db);
     }
 
-    /** Stores a run that failed or was refused. False if it cannot log in, or has no schema of ours that it may write. */
+    /**
+     * Stores a run that failed or was refused. False if it cannot log in, or has no schema of ours that it may write.
+     */
     private boolean tryToStoreFailedRun(Throwable error) {
         try {
+            db.forgetFacts();
             boolean loginRefused =
                     error instanceof DatabaseException database && database.kind() == ErrorKind.LOGIN_REFUSED;
             if (loginRefused || !Grants.onSchemas(db, true).isEmpty() || !Migrations.upgrade(db, false)) {
@@ -234,7 +241,7 @@ public final class Run {
         } catch (DatabaseException e) {
             return false;
         }
-        audit.begin(db);
+        audit.begin().accept(db);
         store();
         return true;
     }
@@ -266,8 +273,8 @@ public final class Run {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before all jobs had had their turn");
             case PAUSED ->
-                LOG.warn(
-                        "collecting and sending are paused: `ingest-gc status` says by whom, and `ingest-gc resume` ends that");
+                LOG.warn("collecting and sending are paused: `ingest-gc status` says by whom,"
+                        + " and `ingest-gc resume` ends that");
             default -> {}
         }
         for (NegativeCounter counter : result.negativeCounters()) {

@@ -7,7 +7,6 @@ import static org.jooq.impl.DSL.field;
 import static org.jooq.impl.DSL.greatest;
 import static org.jooq.impl.DSL.insertInto;
 import static org.jooq.impl.DSL.select;
-import static org.jooq.impl.DSL.selectOne;
 import static org.jooq.impl.DSL.update;
 import static org.jooq.impl.DSL.val;
 
@@ -49,8 +48,8 @@ import org.jspecify.annotations.Nullable;
 public final class RunStore {
     /**
      * The latest scheduled run that succeeded. One that had work and deleted none of it does not count, unless it
-     * skipped all of that for missing documents. Nor does a
-     * busy one, which would hide a holder that is stuck, or a paused one, so that a forgotten pause raises an alert.
+     * skipped all of that for missing documents. Nor does a busy one, which would hide a holder that is stuck, or a
+     * paused one, so that a forgotten pause raises an alert.
      */
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
             .from(RUN)
@@ -74,7 +73,7 @@ public final class RunStore {
     }
 
     /**
-     * Its settings are those that differed from the defaults. A run of release 1.0.0 has no settings, version or
+     * Its settings are those that differed from the defaults. A run that format 2 stored has no settings, version or
      * machine. JSON leaves out the parts of the report that are not stored.
      *
      * @param skippedNamespaces the first few of those that it skipped for missing documents
@@ -92,9 +91,14 @@ public final class RunStore {
             List<String> skippedNamespaces) {
         @JsonProperty
         @JsonUnwrapped
-        @JsonIgnoreProperties({"negativeCounters", "missingDocuments"})
+        @JsonIgnoreProperties({"negativeCounters", "missing", "missingDocuments"})
         public SweepResult sweep() {
             return report.sweep();
+        }
+
+        @JsonProperty
+        public long namespacesMissingDocuments() {
+            return sweep().missing().namespaces();
         }
     }
 
@@ -148,15 +152,22 @@ public final class RunStore {
         return RUN.ID.isDistinctFrom(Lease.HOLDER).and(RUN.ID.isDistinctFrom(lastSuccess));
     }
 
-    /** Whether the rows that holds preserve were last reviewed in this state of the holds. */
-    static boolean hasReviewed(SqlExecutor db, String holds) {
-        return Sql.of(selectOne().from(RUN).where(RUN.HOLDS_REVIEWED.eq(holds))).run(db) > 0;
+    /** The present state of the holds, and whether the rows that they preserve were last reviewed in that state. */
+    record Review(String holds, boolean isCurrent) {}
+
+    static Review lastReview(SqlExecutor db, Sql stateOfHolds) {
+        return Sql.of("select holds, exists (select from ingest_gc.run"
+                        + " where holds_reviewed = holds) as is_current from ({state}) state (holds)")
+                .with("state", stateOfHolds)
+                .one(db, Review.class);
     }
 
-    static Sql storeReviewed(UUID run, String holds) {
-        return Sql.of(update(RUN)
-                .set(RUN.HOLDS_REVIEWED, DSL.when(RUN.ID.eq(run), holds))
-                .where(RUN.ID.eq(run).or(RUN.HOLDS_REVIEWED.isNotNull())));
+    /** A review counts only if the holds are still in the state that it saw. */
+    static Sql storeReview(UUID run, Optional<String> holds, Sql stateOfHolds) {
+        return Sql.of("""
+                update ingest_gc.run set holds_reviewed = case when id = {run} and {holds} = ({state}) then {holds} end
+                where id = {run} or holds_reviewed is not
+                    null""").with("run", run).with("holds", holds.orElse("")).with("state", stateOfHolds);
     }
 
     static Sql finish(RunReport report) {
@@ -194,20 +205,23 @@ public final class RunStore {
      */
     public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
         Sql recent = Sql.of("""
-                select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered, handed_over, pending, parked,
-                       undo, scan, scheduled, version, machine,
+                select id, state, started_at, finished_at, exit_code, skipped, failed, sweep_millis, delivered,
+                       handed_over, pending, parked, undo, scan, scheduled, version, machine,
                        namespaces_missing_documents, jobs_missing_documents, worst_missing_documents,
                        array(select key || '=' || value from jsonb_each_text(settings)) as settings,
                        case state when 'crashed' then 'error' else stop end as stop,
-                       case state when 'crashed' then 'crashed, or lost the database, before it could finish' else error end as error,
-                       deleted + coalesce(batch_deleted, 0)::bigint as deleted, queued + coalesce(batch_queued, 0) as queued
+                       case state when 'crashed' then 'crashed, or lost the database, before it could finish'
+                           else error end as error,
+                       deleted + coalesce(batch_deleted, 0)::bigint as deleted,
+                       queued + coalesce(batch_queued, 0) as queued
                 from (select *, case when finished_at is not null then 'finished' when id = {leaseHolder} then 'running'
                                      else 'crashed' end as state,
                              greatest(started_at, finished_at) > clock_timestamp() as future,
                              (finished_at is null and id = {leaseHolder}) is true as running
                       from ingest_gc.run where scheduled or not {onlyScheduled}
                       order by running desc, future, coalesce(finished_at, started_at) desc limit {count}) run,
-                     lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted, sum(queued) as batch_queued
+                     lateral (select sum((select sum(count) from unnest(jobs) count)) as batch_deleted,
+                                     sum(queued) as batch_queued
                               from ingest_gc.batch
                               where run.finished_at is null and at >= run.started_at and run_id = run.id) unfinished
                 order by running desc, future, coalesce(finished_at, started_at) desc

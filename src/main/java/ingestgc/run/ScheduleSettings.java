@@ -22,8 +22,8 @@ import org.jooq.Condition;
  * The schedule's settings, as the database stored them at one moment. Only {@code ingest-gc settings} changes them.
  *
  * @param values by name. A setting that is not among them has its default.
- * @param unconfirmed the names of those that a sweep of an earlier release remembered, and {@code settings} has not stored
- *     since. They are in force, but may have come from a stray shell.
+ * @param unconfirmed the names of those that a sweep of an earlier release remembered, and {@code settings} has not
+ *     stored since. They are in force, but may have come from a stray shell.
  * @param revision differs after any change
  */
 public record ScheduleSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
@@ -39,7 +39,7 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
 
     /** It refuses a role that cannot read them, and a schema that is newer than this jar. */
     public static ScheduleSettings read(Database db) {
-        SchemaState schema = SchemaState.read(db);
+        SchemaState schema = SchemaState.of(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
         return read(
                 schema.tableOrEmpty(db, SCHEDULE_SETTING.getName()),
@@ -69,8 +69,8 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
     }
 
     /**
-     * Makes the database have the next settings in place of these. It is safe to repeat, and it fails if another command has
-     * changed them since these were read.
+     * Makes the database have the next settings in place of these. It is safe to repeat, and it fails if another
+     * command has changed them since these were read.
      */
     public void replaceWith(ScheduleSettings next, SqlExecutor tx) {
         Sql.of("lock table ingest_gc.schedule_setting in share row exclusive mode")
@@ -92,7 +92,8 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
                         insert into ingest_gc.schedule_setting as s (name, value, stored_at)
                         select name, value, clock_timestamp() from {confirmed} given
                         on conflict (name) do update set value = excluded.value, stored_at = excluded.stored_at
-                        where s.value <> excluded.value or s.stored_at is null""").with("confirmed", Sql.table(Value.class, confirmed)))
+                        where s.value <> excluded.value or s.stored_at is null
+                        """).with("confirmed", Sql.table(Value.class, confirmed)))
                 .run(tx);
     }
 

@@ -2,6 +2,7 @@ package ingestgc.safety;
 
 import static java.util.stream.Collectors.joining;
 
+import ingestgc.db.Database;
 import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import ingestgc.host.HostTables;
@@ -26,13 +27,18 @@ public final class Grants {
 
     private final Map<String, Granted> tables = new HashMap<>();
 
-    public Grants(SqlExecutor db) {
+    public static Grants of(Database db) {
+        return db.fact(Grants.class, () -> new Grants(db));
+    }
+
+    private Grants(SqlExecutor db) {
         Sql.of("""
                 select c.relname::text as name, quote_ident(current_user) as role,
                        array(select privilege || ' ' || attname
                              from pg_attribute, unnest(array['exists', 'select', 'update']) privilege
                              where attrelid = c.oid and attnum > 0 and not attisdropped
-                               and case privilege when 'exists' then true else has_column_privilege(c.oid, attnum, privilege) end
+                               and case privilege when 'exists' then true
+                                        else has_column_privilege(c.oid, attnum, privilege) end
                              union all
                              select privilege from unnest(array['select', 'insert', 'delete']) privilege
                              where has_table_privilege(c.oid, privilege)) as has,
@@ -124,7 +130,8 @@ public final class Grants {
                     select null, true
                     where not exists (select from ours) and not has_database_privilege(current_database(), 'create'))
                 select case when writing then 'grants' else 'schema-usage' end as check,
-                       quote_ident(current_user) || coalesce(' lacks ' || privilege, ' may not create the schema ingest_gc') as problem,
+                       quote_ident(current_user)
+                           || coalesce(' lacks ' || privilege, ' may not create the schema ingest_gc') as problem,
                        coalesce('grant ' || privilege || ' to ', 'create schema ingest_gc authorization ')
                            || quote_ident(current_user) || ';' as fix
                 from lacking where {writing} or not writing order by privilege desc
@@ -144,7 +151,8 @@ public final class Grants {
                 .toList();
         return Sql.of("""
                 select 'grants' as check, role || ' may not read the holds and the schedule''s settings' as problem,
-                       format('grant usage on schema ingest_gc to %1$s; grant select on %2$s to %1$s;', role, {tables}) as fix
+                       format('grant usage on schema ingest_gc to %1$s; grant select on %2$s to %1$s;',
+                              role, {tables}) as fix
                 from quote_ident(current_user) role
                 """).with("tables", String.join(", ", needed)).list(db, Finding.class);
     }

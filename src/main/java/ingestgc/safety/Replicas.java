@@ -16,7 +16,8 @@ public final class Replicas {
     public static List<Finding> findings(SqlExecutor db) {
         return Sql.of("""
                 select 'grants' as check, 'grant pg_read_all_stats to ' || role || ';' as fix,
-                       'max-replica-lag is set, but ' || role || ' cannot see replica lag without pg_read_all_stats' as problem
+                       'max-replica-lag is set, but ' || role
+                           || ' cannot see replica lag without pg_read_all_stats' as problem
                 from quote_ident(current_user) role where not pg_has_role('pg_read_all_stats', 'usage')
                 """).list(db, Finding.class);
     }

@@ -30,12 +30,15 @@ public final class SafetyChecks {
 
     /** Refuses a database that is unsafe or unsuitable. Without {@code writing}, a read-only role passes. */
     public static Grants require(Database db, boolean writing) {
-        Grants grants = new Grants(db);
+        Grants grants = Grants.of(db);
         refuse(findings(db, grants, writing));
         return grants;
     }
 
-    /** For a question about the past: refuses only what would make the answer wrong, and returns what makes deleting unsafe. */
+    /**
+     * For a question about the past: refuses only what would make the answer wrong, and returns what makes deleting
+     * unsafe.
+     */
     public static List<Finding> requireReadable(Database db, Grants grants) {
         Map<Boolean, List<Finding>> unsafe = findings(db, grants, false).stream()
                 .collect(partitioningBy(finding -> Set.of(Check.FOREIGN_KEYS, Check.INDEX, Check.REWRITE_RULES)
@@ -46,7 +49,7 @@ public final class SafetyChecks {
 
     /** The same as {@link #require} for {@code restore}, which deletes nothing and reads none of the rules' columns. */
     public static void requireRestorable(Database db, boolean writing) {
-        Grants grants = new Grants(db);
+        Grants grants = Grants.of(db);
         List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
         findings.addAll(
                 writing
@@ -61,7 +64,7 @@ public final class SafetyChecks {
 
     /** Refuses a database that is not Agentset's, before anything is created or changed in it. */
     public static void requireAgentset(Database db) {
-        if (new Grants(db).lacksJobs()) {
+        if (Grants.of(db).lacksJobs()) {
             throw DatabaseException.unsuitable(db.pool().settings().describe()
                     + " lacks Agentset's table ingest_job: point DATABASE_URL at Agentset's database");
         }

@@ -21,9 +21,12 @@ public final class SchemaHazards {
             select 'row-level-security' as check,
                    format('row-level security on %s could hide rows from %I', name, current_user) as problem,
                    case when restricted is not null
-                        then format('-- Limit the restrictive policy %I to other roles, or run as the owner of the table.%s'
-                                    '-- Or, as a superuser: alter role %I bypassrls;', restricted, chr(10), current_user)
-                        else format('drop policy if exists %1$I on public.%2$I;%4$screate policy %1$I on public.%2$I to %3$I using (true);',
+                        then format('-- Limit the restrictive policy %I to other roles,'
+                                    ' or run as the owner of the table.%s'
+                                    '-- Or, as a superuser: alter role %I bypassrls;',
+                                    restricted, chr(10), current_user)
+                        else format('drop policy if exists %1$I on public.%2$I;%4$s'
+                                    'create policy %1$I on public.%2$I to %3$I using (true);',
                                     'ingest_gc_' || current_user, name, current_user, chr(10)) end as fix
             from unnest(array[{tables}]) name, to_regclass('public.' || quote_ident(name)) tab, lateral (
                 select min(polname::text) filter (where not polpermissive) as restricted,
@@ -34,8 +37,8 @@ public final class SchemaHazards {
             """;
 
     /**
-     * Inserting a document locks its job through the foreign key, and that lock is how we notice the insert. So the
-     * key must exist and be enforced. No other table may reference jobs, since the rules would not know to protect its
+     * Inserting a document locks its job through the foreign key, and that lock is how we notice the insert. So the key
+     * must exist and be enforced. No other table may reference jobs, since the rules would not know to protect its
      * rows.
      */
     private static final Sql KEYS = Sql.of("""
@@ -43,13 +46,18 @@ public final class SchemaHazards {
                 select oid, conname, conrelid, conparentid = 0 as declared,
                        (to_jsonb(c) -> 'conenforced' = 'false') is true as unenforced,
                        coalesce(pg_partition_root(conrelid), conrelid) = 'public.document'::regclass
-                           and conkey = array(select attnum from pg_attribute where attrelid = conrelid and attname = 'ingestJobId')
-                           and confkey = array(select attnum from pg_attribute where attrelid = confrelid and attname = 'id')
-                           and (conparentid <> 0 or (conrelid, confrelid) = ('public.document'::regclass, 'public.ingest_job'::regclass))
+                           and conkey = array(
+                               select attnum from pg_attribute where attrelid = conrelid and attname = 'ingestJobId')
+                           and confkey = array(
+                               select attnum from pg_attribute where attrelid = confrelid and attname = 'id')
+                           and (conparentid <> 0
+                                or (conrelid, confrelid) = ('public.document'::regclass, 'public.ingest_job'::regclass))
                            as documents
                 from pg_constraint c
-                where contype = 'f' and coalesce(pg_partition_root(confrelid), confrelid) = 'public.ingest_job'::regclass)
-            select 'foreign-keys', format('the unknown table %s references ingest_job through %I', child.identity, conname),
+                where contype = 'f'
+                  and coalesce(pg_partition_root(confrelid), confrelid) = 'public.ingest_job'::regclass)
+            select 'foreign-keys',
+                   format('the unknown table %s references ingest_job through %I', child.identity, conname),
                    format('-- Use an ingest-gc that knows this table. Only if its rows may outlive their jobs:%s'
                           '-- alter table %s drop constraint %I;', chr(10), child.identity, conname)
             from keys, pg_identify_object('pg_class'::regclass, conrelid, 0) child where declared and not documents
@@ -69,10 +77,12 @@ public final class SchemaHazards {
                    ' on update cascade on delete cascade not valid;'
             where not exists (select from keys where documents)
             union all
-            select 'foreign-keys', format('%s inherits from %s, but not its foreign keys', inhrelid::regclass, inhparent::regclass),
+            select 'foreign-keys',
+                   format('%s inherits from %s, but not its foreign keys', inhrelid::regclass, inhparent::regclass),
                    format('-- alter table %s no inherit %s;', inhrelid::regclass, inhparent::regclass)
             from pg_inherits
-            where inhparent in ('public.document'::regclass, 'public.ingest_job'::regclass) and pg_partition_root(inhrelid) is null
+            where inhparent in ('public.document'::regclass, 'public.ingest_job'::regclass)
+                and pg_partition_root(inhrelid) is null
             """);
 
     /** Without the index on documents, every window of the scan and every deleted job would read that whole table. */
@@ -90,14 +100,17 @@ public final class SchemaHazards {
             """);
 
     /**
-     * A rewrite rule can replace our DELETE, or our UPDATE of a counter, and still return rows. The event types are
-     * 2 for UPDATE and 4 for DELETE.
+     * A rewrite rule can replace our DELETE, or our UPDATE of a counter, and still return rows. The event types are 2
+     * for UPDATE and 4 for DELETE.
      */
     private static final Sql REWRITE_RULES = Sql.of("""
             select 'rewrite-rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
-                   format('-- Only if Agentset can do without it:%s-- alter table public.%s disable rule %I;', chr(10), tab, rulename)
-            from (values ('ingest_job', 'DELETE', '4'), ('namespace', 'UPDATE', '2'), ('organization', 'UPDATE', '2')) ours (tab, statement, event)
-            join pg_rewrite on ev_class = ('public.' || tab)::regclass and ev_type = event::"char" and ev_enabled in ('O', 'A')
+                   format('-- Only if Agentset can do without it:%s-- alter table public.%s disable rule %I;',
+                          chr(10), tab, rulename)
+            from (values ('ingest_job', 'DELETE', '4'), ('namespace', 'UPDATE', '2'), ('organization', 'UPDATE', '2'))
+                 ours (tab, statement, event)
+            join pg_rewrite on ev_class = ('public.' || tab)::regclass and ev_type = event::"char"
+                and ev_enabled in ('O', 'A')
             """);
 
     /** As {@link Finding}s. Agentset's tables must exist. */

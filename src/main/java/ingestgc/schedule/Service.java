@@ -42,9 +42,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * {@code serve}: sweeps on a schedule and delivers all the time. Each run reads the stored settings, and sending follows them too. Once it
- * has started, it ends only for an Error, or when it may no longer write. While its settings are refused, it stays up and
- * unhealthy, and neither deletes nor sends.
+ * {@code serve}: sweeps on a schedule and delivers all the time. Each run reads the stored settings, and sending
+ * follows them too. Once it has started, it ends only for an Error, or when it may no longer write. While its settings
+ * are refused, it stays up and unhealthy, and neither deletes nor sends.
  */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);

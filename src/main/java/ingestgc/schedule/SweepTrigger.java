@@ -116,8 +116,8 @@ public final class SweepTrigger {
     }
 
     /**
-     * A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The
-     * job keeps its key, since Quartz prevents overlaps by that.
+     * A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The job
+     * keeps its key, since Quartz prevents overlaps by that.
      */
     private synchronized Instant scheduleFromNow(Scheduler scheduler) throws SchedulerException {
         lastStart = clock.instant();

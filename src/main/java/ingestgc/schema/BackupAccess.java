@@ -11,12 +11,14 @@ import org.jooq.impl.DSL;
  */
 public final class BackupAccess {
     private static final Sql LACKING = Sql.of("""
-            select format('grant usage on schema ingest_gc to %1$s; grant select on all tables in schema ingest_gc to %1$s;'
+            select format('grant usage on schema ingest_gc to %1$s;'
+                          ' grant select on all tables in schema ingest_gc to %1$s;'
                           ' grant select on all sequences in schema ingest_gc to %1$s;', host.relowner::regrole)
             from pg_class host join pg_namespace public on public.oid = host.relnamespace, pg_namespace ours
             where public.nspname = 'public' and host.relname = 'ingest_job' and ours.nspname = 'ingest_gc' and exists (
                 select from pg_class c where c.relnamespace = ours.oid and case when c.relkind in ('r', 'S') then
-                    not (has_schema_privilege(host.relowner, ours.oid, 'usage') and has_table_privilege(host.relowner, c.oid, 'select')) end)
+                    not (has_schema_privilege(host.relowner, ours.oid, 'usage')
+                         and has_table_privilege(host.relowner, c.oid, 'select')) end)
             """);
 
     private BackupAccess() {}

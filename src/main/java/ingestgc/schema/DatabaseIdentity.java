@@ -1,5 +1,7 @@
 package ingestgc.schema;
 
+import static org.jooq.impl.DSL.selectOne;
+
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
@@ -8,13 +10,14 @@ import ingestgc.db.SqlExecutor;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
+import org.jooq.Condition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Tells the real database from a clone of it, which must not send webhooks to real customers. The real one has the
- * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a
- * snapshot changes only the address.
+ * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a snapshot
+ * changes only the address.
  */
 public final class DatabaseIdentity {
     private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
@@ -27,16 +30,20 @@ public final class DatabaseIdentity {
     private static Sql cluster(SqlExecutor db) {
         boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
                 .one(db, Boolean.class);
-        return Sql.of(
-                        "select {cluster} as cluster, oid as database from pg_database where datname = current_database()")
+        return Sql.of("select {cluster} as cluster, oid as database from pg_database"
+                        + " where datname = current_database()")
                 .with("cluster", Sql.of(visible ? "(pg_control_system()).system_identifier::text" : "null::text"));
     }
 
-    private static boolean isSameCluster(SqlExecutor db) {
+    private static Condition sameCluster(SqlExecutor db) {
         return Sql.of("""
-                select 1 from ingest_gc.home, ({here}) here
-                where home.database = here.database and (home.cluster = here.cluster) is not false
-                """).with("here", cluster(db)).run(db) > 0;
+                exists (select from ingest_gc.home, ({here}) here
+                        where home.database = here.database and (home.cluster = here.cluster) is not false)
+                """).with("here", cluster(db)).asCondition();
+    }
+
+    private static boolean isSameCluster(SqlExecutor db) {
+        return Sql.of(selectOne().where(sameCluster(db))).run(db) > 0;
     }
 
     /**
@@ -56,7 +63,8 @@ public final class DatabaseIdentity {
                 select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, project, neon),
                              concat_ws(' ', 'server', host || ':' || {serverPort}, project, neon)] as names
                 from {hosts} url, current_setting('neon.endpoint_id', true) neon,
-                     (select case when not exists (select from pg_roles where rolname = {user}) then nullif({project}, '') end) p (project)
+                     (select case when not exists (select from pg_roles where rolname = {user})
+                         then nullif({project}, '') end) p (project)
                 """)
                 .with("hosts", Sql.table(Host.class, hosts))
                 .with("serverPort", Sql.of(onlyUrlPorts ? "port" : "current_setting('port')"))
@@ -75,8 +83,8 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case
-     * the other addresses are forgotten.
+     * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case the
+     * other addresses are forgotten.
      */
     public static boolean adopt(SqlExecutor tx, ConnectionSettings connection) {
         boolean moved = !isSameCluster(tx);
@@ -84,7 +92,8 @@ public final class DatabaseIdentity {
                 insert into ingest_gc.home (cluster, database, addresses)
                 select here.*, array(select unnest(names) from ({addresses}) hosts) from ({here}) here
                 on conflict (singleton) do update set cluster = excluded.cluster, database = excluded.database,
-                    addresses = array(select unnest(excluded.addresses) union select unnest(home.addresses) where not {moved})
+                    addresses = array(select unnest(excluded.addresses)
+                                      union select unnest(home.addresses) where not {moved})
                 """)
                 .with("here", cluster(tx))
                 .with("addresses", addresses(connection, false))
@@ -98,7 +107,10 @@ public final class DatabaseIdentity {
     static boolean isClone(SqlExecutor db, ConnectionSettings connection) {
         Sql unknownHosts = Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
                 .with("addresses", addresses(connection, connection.hosts().size() > 1));
-        return !isSameCluster(db) || unknownHosts.run(db) > 0;
+        return Sql.of("select not {sameCluster} or exists ({unknownHosts})")
+                .with("sameCluster", sameCluster(db))
+                .with("unknownHosts", unknownHosts)
+                .one(db, Boolean.class);
     }
 
     /** The same for a schema of any version. Version 3 stored only the cluster, and earlier ones nothing. */
@@ -117,7 +129,9 @@ public final class DatabaseIdentity {
         }
     }
 
-    /** Logs which database a command is about to change. If asked to check, it warns of a clone, which needs our schema. */
+    /**
+     * Logs which database a command is about to change. If asked to check, it warns of a clone, which needs our schema.
+     */
     public static void announce(Database db, boolean checkForClone) {
         if (!(checkForClone && warnIfClone(db))) {
             LOG.info("working on {}", db.pool().settings().describe());

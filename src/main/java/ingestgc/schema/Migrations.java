@@ -33,8 +33,8 @@ public final class Migrations {
             "011-causes.sql");
 
     /**
-     * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while anything
-     * else depends on them. A test checks this against the files.
+     * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while
+     * anything else depends on them. A test checks this against the files.
      */
     static final Map<Integer, List<String>> REPLACED = Map.of(
             3, List.of("batch.namespace_id", "batch.job_ids"),
@@ -68,13 +68,14 @@ public final class Migrations {
             do $$ declare made record; begin
                 for made in select c.oid::regclass as name, nspowner::regrole as owner
                             from pg_namespace s join pg_class c on relnamespace = s.oid
-                            where nspname = 'ingest_gc' and relkind = 'r' and relowner <> nspowner and pg_has_role(nspowner, 'usage')
+                            where nspname = 'ingest_gc' and relkind = 'r' and relowner <> nspowner
+                                and pg_has_role(nspowner, 'usage')
                               and relowner = (select oid from pg_roles where rolname = current_user)
                 loop execute format('alter table %s owner to %s', made.name, made.owner); end loop;
             end $$""");
 
-    private static final Sql SEED = Sql.of(
-                    "insert into ingest_gc.migration (version) select generate_series(1, {latest}) on conflict do nothing")
+    private static final Sql SEED = Sql.of("insert into ingest_gc.migration (version)"
+                    + " select generate_series(1, {latest}) on conflict do nothing")
             .with("latest", LATEST)
             .then(Sql.of("insert into ingest_gc.lease default values on conflict do nothing"));
 
@@ -82,7 +83,7 @@ public final class Migrations {
 
     /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
     public static boolean upgrade(Database db, boolean create) {
-        SchemaState schema = SchemaState.read(db);
+        SchemaState schema = SchemaState.of(db);
         boolean present = create || schema.status() != SchemaState.Status.ABSENT;
         if (present && isPending(db, schema)) {
             apply(db, false);
@@ -117,6 +118,7 @@ public final class Migrations {
                         : e;
             }
         });
+        db.forgetFacts();
         if (found < LATEST) {
             LOG.info("migrated the ingest_gc schema from version {} to {}", found, LATEST);
         }
@@ -196,7 +198,9 @@ public final class Migrations {
                 .run(tx);
     }
 
-    /** Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone. */
+    /**
+     * Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone.
+     */
     private static void rememberIdentity(SqlExecutor tx, ConnectionSettings connection, int foundVersion) {
         if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, connection, foundVersion)) {
             DatabaseIdentity.adopt(tx, connection);

@@ -25,9 +25,12 @@ public final class Replication {
     public static void refuseOnSubscriber(SqlExecutor db) {
         Sql.of("""
                 select subname::text from pg_subscription join pg_stat_subscription using (subname)
-                where subenabled and subdbid = (select oid from pg_database where datname = current_database()) and exists (
-                    select from pg_subscription_rel join pg_class c on c.oid = srrelid join pg_namespace s on s.oid = relnamespace
-                    where srsubid = subid and (nspname = 'ingest_gc' or (nspname = 'public' and relname = any({tables}::name[]))))
+                where subenabled and subdbid = (select oid from pg_database where datname = current_database())
+                  and exists (
+                      select from pg_subscription_rel join pg_class c on c.oid = srrelid
+                      join pg_namespace s on s.oid = relnamespace
+                      where srsubid = subid
+                        and (nspname = 'ingest_gc' or (nspname = 'public' and relname = any({tables}::name[]))))
                 """)
                 .with("tables", List.of("organization", "namespace", "ingest_job", "document"))
                 .first(db, String.class)
@@ -35,17 +38,18 @@ public final class Replication {
                     throw DatabaseException.unsuitable(
                             "this database subscribes to another, through the subscription " + name
                                     + ", and a write here could stop that: run the command on the publisher."
-                                    + " Only `ingest-gc migrate` works here, until the subscription is disabled or dropped");
+                                    + " Only `ingest-gc migrate` works here,"
+                                    + " until the subscription is disabled or dropped");
                 });
     }
 
     /** The subscribers must be migrated before their publisher, and only a person can see to that. */
     static void refuseAutomaticMigration(SqlExecutor db, SchemaState schema) {
         PUBLICATIONS.first(db, String.class).ifPresent(name -> {
-            throw DatabaseException.unsuitable(
-                    "the publication " + name
-                            + " covers the schema ingest_gc, and changing that stops any subscriber that is behind:"
-                            + " first run `ingest-gc migrate` on each subscriber, or narrow the publication, and then run it here");
+            throw DatabaseException.unsuitable("the publication " + name
+                    + " covers the schema ingest_gc, and changing that stops any subscriber that is behind:"
+                    + " first run `ingest-gc migrate` on each subscriber, or narrow the publication,"
+                    + " and then run it here");
         });
         if (new Subscriber(db, schema).isFilledBySubscription()) {
             throw DatabaseException.unsuitable("this database subscribes to another, so it is a clone:"
@@ -57,7 +61,8 @@ public final class Replication {
     static void advanceSequence(SqlExecutor tx) {
         Sql.of("""
                 select setval(sequence, highest)
-                from (select max(id) as highest from ingest_gc.delivery) rows, pg_get_serial_sequence('ingest_gc.delivery', 'id') sequence
+                from (select max(id) as highest from ingest_gc.delivery) rows,
+                    pg_get_serial_sequence('ingest_gc.delivery', 'id') sequence
                 where highest > coalesce(pg_sequence_last_value(sequence::regclass), 0)
                 """).run(tx);
     }

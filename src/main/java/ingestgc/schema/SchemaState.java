@@ -13,7 +13,8 @@ import org.jooq.Condition;
 
 /**
  * The state of the schema {@code ingest_gc}, as this role sees it. A command that writes upgrades the schema first. One
- * that only reads asks for its {@link #status}, except that a dry run and {@code explain} use whichever tables there are.
+ * that only reads asks for its {@link #status}, except that a dry run and {@code explain} use whichever tables there
+ * are.
  *
  * @param version 0 if there is no schema, or if it is older than this jar and the role cannot read which it is
  * @param readable the tables that the role may read
@@ -40,11 +41,17 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
                             filter (where relname = 'migration'), 0) as version,
                    coalesce(array_agg(relname::text), '{}') as tables,
                    coalesce(array_agg(relname::text) filter (
-                       where has_schema_privilege(s.oid, 'usage') and has_any_column_privilege(c.oid, 'select')), '{}') as readable,
+                       where has_schema_privilege(s.oid, 'usage') and has_any_column_privilege(c.oid, 'select')),
+                           '{}') as readable,
                    true as seeded
             from pg_namespace s join pg_class c on c.relnamespace = s.oid
             where s.nspname = 'ingest_gc' and c.relkind = 'r'
             """);
+
+    /** The same as {@link #read}, but only once for each command. */
+    public static SchemaState of(Database db) {
+        return db.fact(SchemaState.class, () -> read(db));
+    }
 
     /** Refuses a schema that is newer than this jar, or that lacks its first rows. */
     public static SchemaState read(SqlExecutor db) {
@@ -70,11 +77,12 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
 
     SchemaState requireSeeded() {
         if (!seeded) {
-            throw DatabaseException.unsuitable(
-                    "the ingest_gc schema has its tables but not its rows, as after a schema-only dump or on a subscriber:"
-                            + " restore or replicate its data, run `ingest-gc migrate --adopt` if this has become the real database,"
-                            + " or `drop schema ingest_gc cascade`, run sql/role.sql again if you use that,"
-                            + " and store the original's settings with `ingest-gc settings apply`");
+            throw DatabaseException.unsuitable("the ingest_gc schema has its tables but not its rows,"
+                    + " as after a schema-only dump or on a subscriber:"
+                    + " restore or replicate its data,"
+                    + " run `ingest-gc migrate --adopt` if this has become the real database,"
+                    + " or `drop schema ingest_gc cascade`, run sql/role.sql again if you use that,"
+                    + " and store the original's settings with `ingest-gc settings apply`");
         }
         return this;
     }
@@ -97,9 +105,9 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
                 throw DatabaseException.unsuitable(
                         "the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
             case UNREADABLE ->
-                throw DatabaseException.unsuitable(
-                        "this role may not read all tables of the schema ingest_gc:"
-                                + " as an administrator, run sql/reader.sql (again, after an upgrade), and log in as ingest_gc_reader or a member of it");
+                throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
+                        + " as an administrator, run sql/reader.sql (again, after an upgrade),"
+                        + " and log in as ingest_gc_reader or a member of it");
         };
     }
 

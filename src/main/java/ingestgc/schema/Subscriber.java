@@ -18,20 +18,21 @@ import org.jspecify.annotations.Nullable;
 /**
  * Migrates our schema on a logical subscriber, which comes before its publisher, and ends that state at a cutover.
  *
- * <p>A subscription fails on a row whose table, column or key is missing, so whatever a migration drops is put back, empty, until
- * the publisher has been upgraded too. It starts a new table with a copy of the publisher's, which fails for ever on a duplicate
- * row, so those are left empty. Comments in the catalog, which replication does not copy, mark both kinds.
+ * <p>A subscription fails on a row whose table, column or key is missing, so whatever a migration drops is put back,
+ * empty, until the publisher has been upgraded too. It starts a new table with a copy of the publisher's, which fails
+ * for ever on a duplicate row, so those are left empty. Comments in the catalog, which replication does not copy, mark
+ * both kinds.
  *
  * @param schema as it was before the migration
  */
 record Subscriber(SqlExecutor tx, SchemaState schema) {
-    /** Earlier releases left these same words, so they must not change. */
-    private static final String RETIRED = "Retired. The first migrate after the publisher was upgraded drops it.";
+    private static final String RETIRED = "retired";
 
     private static final String AWAITS_COPY = "awaits-copy";
 
-    private static final Sql OUR_TABLES = Sql.of(
-            "(select oid, relname::text from pg_class where relnamespace = 'ingest_gc'::regnamespace and relkind = 'r') ours");
+    private static final Sql OUR_TABLES =
+            Sql.of("(select oid, relname::text from pg_class where relnamespace = 'ingest_gc'::regnamespace"
+                    + " and relkind = 'r') ours");
 
     private record Column(String tableName, String name, String type, boolean inKey) {
         List<String> identity() {
@@ -125,7 +126,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
         if (!empty.isEmpty() && (empty.size() == awaited.size() || isFilledBySubscription())) {
             throw lacksRows(
                     "nothing shows that its new tables (" + String.join(", ", empty) + ") were copied",
-                    "enable the subscription, run `alter subscription NAME refresh publication`, wait for the copies, and disable it again");
+                    "enable the subscription, run `alter subscription NAME refresh publication`,"
+                            + " wait for the copies, and disable it again");
         }
     }
 
@@ -141,7 +143,10 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
         tablesAwaitingCopy().forEach(table -> mark(table.name(), null));
     }
 
-    /** Whether the publisher's record of this schema's version has arrived, which follows its last row of an older shape. */
+    /**
+     * Whether the publisher's record of this schema's version has arrived, which follows its last row of an older
+     * shape.
+     */
     private boolean publisherIsUpgraded() {
         return schema.version() > 0
                 && Sql.of("select 1 from ingest_gc.migration where version >= {version}")
@@ -156,7 +161,7 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                             else format('alter table ingest_gc.%I %s', relname,
                                         string_agg(format('drop %I', attname), ', ') filter (where retired)) end
                 from {ours} join pg_attribute on attrelid = ours.oid and attnum > 0 and not attisdropped,
-                     coalesce(col_description(ours.oid, attnum) = {retired}, false) retired
+                     coalesce(lower(col_description(ours.oid, attnum)) ^@ {retired}, false) retired
                 group by relname having bool_or(retired)
                 """)
                 .with("ours", OUR_TABLES)
@@ -168,7 +173,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     private List<NewTable> tablesAwaitingCopy() {
         return Sql.of("""
                 select relname as name,
-                       exists (select from pg_subscription_rel where srrelid = ours.oid and srsubstate in ('s', 'r')) as copied
+                       exists (select from pg_subscription_rel
+                               where srrelid = ours.oid and srsubstate in ('s', 'r')) as copied
                 from {ours} where obj_description(oid, 'pg_class') = {mark} order by 1
                 """).with("ours", OUR_TABLES).with("mark", AWAITS_COPY).list(tx, NewTable.class);
     }
@@ -190,7 +196,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     private List<Column> columns() {
         return Sql.of("""
                 select relname as table_name, attname::text as name, format_type(atttypid, atttypmod) as type,
-                       exists (select from pg_index where indrelid = attrelid and indisprimary and attnum = any(indkey)) as in_key
+                       exists (select from pg_index
+                               where indrelid = attrelid and indisprimary and attnum = any(indkey)) as in_key
                 from {ours} join pg_attribute on attrelid = ours.oid where attnum > 0 and not attisdropped
                 """).with("ours", OUR_TABLES).list(tx, Column.class);
     }

@@ -6,7 +6,10 @@ import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import java.util.List;
 
-/** What would make the pending migrations fail, as the catalog shows it. Nothing is tried, so {@code doctor} can ask too. */
+/**
+ * What would make the pending migrations fail, as the catalog shows it. Nothing is tried, so {@code doctor} can ask
+ * too.
+ */
 final class UpgradeObstacles {
     /** The roles whose rights a migration needs, and this role lacks. */
     private static final Sql OWNERS = Sql.of("""
@@ -17,11 +20,14 @@ final class UpgradeObstacles {
             where nspname = 'ingest_gc' and not has_schema_privilege(oid, 'create')
             """);
 
-    /** An index or a constraint depends on its table automatically too, and goes with it. A view is known by its rule. */
+    /**
+     * An index or a constraint depends on its table automatically too, and goes with it. A view is known by its rule.
+     */
     private static final String DEPENDENTS = """
             select distinct format('%s depends on ingest_gc.%s',
                 case classid when 'pg_rewrite'::regclass
-                    then pg_describe_object('pg_class'::regclass, (select ev_class from pg_rewrite where oid = objid), 0)
+                    then pg_describe_object(
+                        'pg_class'::regclass, (select ev_class from pg_rewrite where oid = objid), 0)
                     else pg_describe_object(classid, objid, objsubid) end, name)
             from unnest({replaced}) name
             join pg_class c on relname = split_part(name, '.', 1) and relnamespace = to_regnamespace('ingest_gc')

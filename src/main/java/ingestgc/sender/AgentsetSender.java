@@ -35,7 +35,10 @@ public final class AgentsetSender implements Sender {
     private final TokenBucket rateLimit;
     private int outagesInARow;
 
-    /** When the latest of those was noticed, by {@link System#nanoTime}. A request that was out then is part of the same one. */
+    /**
+     * When the latest of those was noticed, by {@link System#nanoTime}. A request that was out then is part of the same
+     * one.
+     */
     private long lastOutage = System.nanoTime();
 
     public AgentsetSender(TaskApi api, Duration timeout) {

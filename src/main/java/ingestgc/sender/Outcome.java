@@ -43,7 +43,10 @@ public sealed interface Outcome {
      */
     record Deferred(String reason, boolean unanswered) implements Outcome {}
 
-    /** No request was made, because the endpoint had just refused another, the process was stopping, or its claim was about to expire. */
+    /**
+     * No request was made, because the endpoint had just refused another, the process was stopping, or its claim was
+     * about to expire.
+     */
     record NotStarted() implements Outcome {}
 
     default boolean isSuccess() {

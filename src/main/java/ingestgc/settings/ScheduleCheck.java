@@ -9,8 +9,8 @@ import java.util.Optional;
 import java.util.function.Predicate;
 
 /**
- * Compares what a process was given with the schedule's settings. The rule has no exceptions: a variable or the file may
- * repeat one of them, and a command that deletes or sends is refused if it says anything else.
+ * Compares what a process was given with the schedule's settings. The rule has no exceptions: a variable or the file
+ * may repeat one of them, and a command that deletes or sends is refused if it says anything else.
  */
 record ScheduleCheck(GivenSettings given, ScheduleSettings stored) {
     /** What a variable or the file gives, if that does not mean the same as the schedule's value. */
@@ -64,7 +64,8 @@ record ScheduleCheck(GivenSettings given, ScheduleSettings stored) {
                 .map(setting -> new Entry(setting, scheduled(setting), "").assignment())
                 .collect(joining(" "));
         return Optional.of("an earlier release remembered " + assignments
-                + " from a sweep, and this command was not given that. If it is the schedule's, `ingest-gc settings set "
+                + " from a sweep, and this command was not given that. If it is the schedule's,"
+                + " `ingest-gc settings set "
                 + assignments + "` confirms it. If not, `ingest-gc settings unset "
                 + lacking.stream().map(Setting::name).collect(joining(" ")) + "` returns to the default");
     }

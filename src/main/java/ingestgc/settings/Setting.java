@@ -19,11 +19,17 @@ import okhttp3.HttpUrl;
 /**
  * The list of all settings. Each one's flag, variable, key, help and default come from its entry here.
  *
- * @param label what the value looks like; a list's ends in "..."
+ * @param label what the value looks like, for the help
  * @param defaultValue the default, or empty for none
  */
 public record Setting<T>(
-        Topic topic, String name, String label, String defaultValue, Function<String, T> parser, String help) {
+        Topic topic,
+        Shape shape,
+        String name,
+        String label,
+        String defaultValue,
+        Function<String, T> parser,
+        String help) {
     /** Every command accepts every setting, and its help shows those of its own topics. */
     public enum Topic {
         LISTS,
@@ -34,6 +40,13 @@ public record Setting<T>(
         ONE_SHOT,
         TIME_LIMIT,
         GENERAL
+    }
+
+    public enum Shape {
+        VALUE,
+        LIST,
+        /** It can hold a password or a token, so it is never stored or shown. */
+        SECRET
     }
 
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
@@ -117,6 +130,7 @@ public record Setting<T>(
             "Stay for a retry that is due this soon.");
     public static final Setting<AddressPolicy> WEBHOOK_ALLOW = declare(
             Topic.WEBHOOKS,
+            Shape.LIST,
             "webhook-allow",
             "CIDR,...",
             "",
@@ -134,8 +148,8 @@ public record Setting<T>(
             "Where /metrics and /healthz answer.");
     public static final Setting<Path> METRICS_FILE =
             declare(Topic.ONE_SHOT, "metrics-file", "FILE", "", Path::of, "Write Prometheus metrics to this file.");
-    public static final Setting<HttpUrl> PUSHGATEWAY =
-            declare(Topic.ONE_SHOT, "pushgateway", "URL", "", Parsers::url, "Push metrics to this Pushgateway.");
+    public static final Setting<HttpUrl> PUSHGATEWAY = declare(
+            Topic.ONE_SHOT, Shape.SECRET, "pushgateway", "URL", "", Parsers::url, "Push metrics to this Pushgateway.");
 
     public static final Setting<Duration> MAX_DURATION =
             duration(Topic.TIME_LIMIT, "max-duration", "30m", "The longest that one run of this command takes.");
@@ -145,6 +159,10 @@ public record Setting<T>(
             declare(Topic.GENERAL, "log-format", "text|json", "text", Parsers::logFormat, "The form of log lines.");
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
+
+    /** The lists that narrow a command. */
+    public static final List<Setting<?>> ID_LISTS =
+            List.of(NAMESPACE, ORGANIZATION, EXCLUDE_NAMESPACE, EXCLUDE_ORGANIZATION);
 
     /** The schedule's settings, which live in the database. */
     public static final List<Setting<?>> STORED = List.of(
@@ -177,7 +195,7 @@ public record Setting<T>(
     }
 
     private Object meaning(String text) {
-        if (topic == Topic.LISTS) {
+        if (ID_LISTS.contains(this)) {
             return PastedText.items(text).stream().map(idKind()::withoutPrefix).collect(toSet());
         }
         return parser.apply(text);
@@ -193,9 +211,8 @@ public record Setting<T>(
         return isList() ? String.join(",", PastedText.items(text)) : text.replace(" ", "");
     }
 
-    /** A URL can hold a password or a token, so it is never stored or shown. */
     public boolean isSecret() {
-        return label.equals("URL");
+        return shape == Shape.SECRET;
     }
 
     public String flag() {
@@ -206,9 +223,12 @@ public record Setting<T>(
         return GivenSettings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 
-    /** Exclusions from the file, a variable and a flag add up, since one that was overridden would lose what it was meant to keep. */
+    /**
+     * Exclusions from the file, a variable and a flag add up, since one that was overridden would lose what it was
+     * meant to keep.
+     */
     boolean accumulates() {
-        return name.startsWith("exclude-");
+        return equals(EXCLUDE_NAMESPACE) || equals(EXCLUDE_ORGANIZATION);
     }
 
     public String helpWithDefault() {
@@ -216,12 +236,23 @@ public record Setting<T>(
     }
 
     public boolean isList() {
-        return label.endsWith("...");
+        return shape == Shape.LIST;
     }
 
     private static <T> Setting<T> declare(
             Topic topic, String name, String label, String defaultValue, Function<String, T> parser, String help) {
-        Setting<T> setting = new Setting<>(topic, name, label, defaultValue, parser, help);
+        return declare(topic, Shape.VALUE, name, label, defaultValue, parser, help);
+    }
+
+    private static <T> Setting<T> declare(
+            Topic topic,
+            Shape shape,
+            String name,
+            String label,
+            String defaultValue,
+            Function<String, T> parser,
+            String help) {
+        Setting<T> setting = new Setting<>(topic, shape, name, label, defaultValue, parser, help);
         DECLARED.add(setting);
         return setting;
     }
@@ -235,6 +266,6 @@ public record Setting<T>(
     }
 
     private static Setting<List<String>> ids(String name, String help) {
-        return declare(Topic.LISTS, name, "ID,...", "", PastedText::items, help);
+        return declare(Topic.LISTS, Shape.LIST, name, "ID,...", "", PastedText::items, help);
     }
 }

@@ -34,8 +34,8 @@ import okhttp3.HttpUrl;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values that a command uses: flags over variables over the file over the stored settings over the defaults. All of them
- * are valid.
+ * The values that a command uses: flags over variables over the file over the stored settings over the defaults. All of
+ * them are valid.
  */
 public final class Settings {
     /** What a command does with its {@link RunSettings}, which decides what can refuse them. */
@@ -135,8 +135,8 @@ public final class Settings {
     }
 
     /**
-     * For a command that obeys the stored lists, and is not refused for a variable that differs. Such a variable can only
-     * narrow them.
+     * For a command that obeys the stored lists, and is not refused for a variable that differs. Such a variable can
+     * only narrow them.
      */
     public Scope scopeWithin(ScheduleSettings stored) {
         Settings scheduled = of(stored);
@@ -275,7 +275,8 @@ public final class Settings {
         } else if (key.startsWith("tr_dev_")) {
             throw new UsageException(
                     "bad TRIGGER_SECRET_KEY: it is a development key, whose runs go only to somebody's local"
-                            + " `trigger dev` and expire after ten minutes, so the webhooks would be lost; use a production key");
+                            + " `trigger dev` and expire after ten minutes, so the webhooks would be lost;"
+                            + " use a production key");
         } else if (url == null) {
             throw new UsageException("bad TRIGGER_API_URL: expected an http or https URL");
         }

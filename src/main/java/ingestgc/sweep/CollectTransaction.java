@@ -20,7 +20,10 @@ import ingestgc.schema.SchemaState;
 import java.util.List;
 import java.util.Map;
 
-/** Fills in {@code sql/collect.sql}, the transaction that deletes jobs. Its conditions come from the one list of {@link Rules}. */
+/**
+ * Fills in {@code sql/collect.sql}, the transaction that deletes jobs. Its conditions come from the one list of
+ * {@link Rules}.
+ */
 public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implements BatchRunner.Block {
     @Override
     public String purpose() {

@@ -24,8 +24,8 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 
 /**
- * Finds the jobs that a sweep would delete under new settings, and would keep under the old ones. It is the sweep's own scan,
- * so it has one page in memory at a time.
+ * Finds the jobs that a sweep would delete under new settings, and would keep under the old ones. It is the sweep's own
+ * scan, so it has one page in memory at a time.
  *
  * @param before empty if no run could start under the old settings
  */

@@ -74,7 +74,8 @@ public final class Rejections {
     /** The ids of those that are in these namespaces. */
     public static List<String> jobsOf(SqlExecutor db, List<String> namespaces) {
         return Sql.of("""
-                select job_id from ingest_gc.rejected, lateral (select "namespaceId" from public.ingest_job j where {job} offset 0) j
+                select job_id from ingest_gc.rejected,
+                     lateral (select "namespaceId" from public.ingest_job j where {job} offset 0) j
                 where "namespaceId" in (select unnest({namespaces}))""")
                 .with("job", HostTables.jobWithId("rejected.job_id"))
                 .with("namespaces", namespaces)

@@ -34,7 +34,9 @@ final class Scan {
     /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
     private static final Duration MAX_TIME_PER_PAGE = Duration.ofSeconds(10);
 
-    /** Bounds the rows of an answer. A window that has more pairs of namespace and status is read again in smaller ones. */
+    /**
+     * Bounds the rows of an answer. A window that has more pairs of namespace and status is read again in smaller ones.
+     */
     private static final int MAX_GROUPS = 10_000;
 
     /** Candidates in the scan's order, and the cursor that follows them. */

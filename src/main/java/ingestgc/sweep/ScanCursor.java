@@ -19,7 +19,9 @@ import java.time.Duration;
 import java.util.UUID;
 import org.jooq.Field;
 
-/** Where the next run's scan starts. Each selection has its own, so a manual run cannot make the hourly one skip jobs. */
+/**
+ * Where the next run's scan starts. Each selection has its own, so a manual run cannot make the hourly one skip jobs.
+ */
 public final class ScanCursor {
     private final Database db;
 

@@ -30,7 +30,9 @@ public final class SweepProgress {
     private ScanKind scan = ScanKind.FULL;
     private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
 
-    /** Jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible. */
+    /**
+     * Jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible.
+     */
     public synchronized SweepResult result() {
         long withheld = missing.jobs();
         return new SweepResult(

@@ -40,7 +40,9 @@ final class Throttle {
         return Math.min(settings.batchSize(), rate.capacity());
     }
 
-    /** Waits for the batch's turn, and runs it. The rate counts deletions, so jobs that were not deleted cost nothing. */
+    /**
+     * Waits for the batch's turn, and runs it. The rate counts deletions, so jobs that were not deleted cost nothing.
+     */
     BatchOutcome run(Batch batch, BatchRunner runner) {
         int jobs = batch.jobs().size();
         if (!awaitTurn(jobs)) {

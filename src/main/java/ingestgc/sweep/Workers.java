@@ -22,7 +22,9 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
-/** Runs one {@link BatchLoop} for each worker. Each has organizations of its own, so they never compete for a counter. */
+/**
+ * Runs one {@link BatchLoop} for each worker. Each has organizations of its own, so they never compete for a counter.
+ */
 final class Workers {
     private final List<BatchLoop> loops;
     private final Database db;

@@ -1,4 +1,4 @@
-/** Finds the garbage and deletes it: the scan, the work queue and the deleting transaction. */
+/** Finds the garbage and deletes it: the scan, the workers that take its pages, and the deleting transaction. */
 @NullMarked
 package ingestgc.sweep;
 

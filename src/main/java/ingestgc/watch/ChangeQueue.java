@@ -43,20 +43,23 @@ public record ChangeQueue(Database db, UUID run) {
     private static final Sql TAKE_NOTES =
             Sql.of("""
             with taken as (
-                delete from ingest_gc_watch.note where ctid = any(array(select ctid from ingest_gc_watch.note limit {limit}))
+                delete from ingest_gc_watch.note
+                where ctid = any(array(select ctid from ingest_gc_watch.note limit {limit}))
                 returning *),
             kept as (
                 insert into ingest_gc.noted (job_id, emptied_at, namespace_id, status, updated_at)
-                select job_id, emptied_at, j.* from (select job_id, max(emptied_at) as emptied_at from taken group by 1) changed, lateral (
-                    select "namespaceId", status::text, "updatedAt" from public.ingest_job j where {job} and {empty} offset 0) j
+                select job_id, emptied_at, j.*
+                from (select job_id, max(emptied_at) as emptied_at from taken group by 1) changed, lateral (
+                    select "namespaceId", status::text, "updatedAt" from public.ingest_job j
+                    where {job} and {empty} offset 0) j
                 on conflict (job_id) do update set emptied_at = greatest(noted.emptied_at, excluded.emptied_at),
                     namespace_id = excluded.namespace_id, status = excluded.status, updated_at = excluded.updated_at)
             select 1 from taken
             """).with("job", HostTables.jobWithId("changed.job_id")).with("empty", Rules.empty());
 
     /**
-     * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded
-     * costs no look-up. Notes from schema version 3 lack these columns, and their jobs are always looked up.
+     * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded costs
+     * no look-up. Notes from schema version 3 lack these columns, and their jobs are always looked up.
      */
     private static final String NOTED_CANDIDATES = """
             (select j.* from (
@@ -106,8 +109,8 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Where the full scan goes on, if one is due or unfinished. If the triggers have changed since the last run, they may
-     * have missed something, so one is due.
+     * Where the full scan goes on, if one is due or unfinished. If the triggers have changed since the last run, they
+     * may have missed something, so one is due.
      */
     private Optional<String> dueFullScan(Watch watch, Duration every) {
         Condition recent = WATCH.SCANNED_AT.between(ServerTime.ago(every), ServerTime.CLOCK);
@@ -127,10 +130,12 @@ public record ChangeQueue(Database db, UUID run) {
         // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
         Sql note = Sql.of("""
                 insert into ingest_gc.noted (job_id, emptied_at, namespace_id, status, updated_at)
-                select j.id, (select now() from ingest_gc.watch where scanned_at is not null), "namespaceId", status::text, "updatedAt"
+                select j.id, (select now() from ingest_gc.watch where scanned_at is not null),
+                       "namespaceId", status::text, "updatedAt"
                 from {jobs} j where ({finished} and {empty}) is true and not exists (
                     select from ingest_gc.noted where job_id = j.id
-                    and (namespace_id, noted.status, updated_at) = (j."namespaceId", j.status::text, j."updatedAt") offset 0)
+                    and (namespace_id, noted.status, updated_at) = (j."namespaceId", j.status::text, j."updatedAt")
+                    offset 0)
                 on conflict (job_id) do update
                 set namespace_id = excluded.namespace_id, status = excluded.status, updated_at = excluded.updated_at
                 """).with("finished", Rules.finished()).with("empty", Rules.empty());
@@ -156,7 +161,8 @@ public record ChangeQueue(Database db, UUID run) {
     private void forget(Condition among) {
         Sql.of("""
                 delete from ingest_gc.noted where {among} and {leased} and not exists (
-                    select from public.ingest_job j where {job} and {empty} and ({finished} or emptied_at is not null) offset 0)
+                    select from public.ingest_job j
+                    where {job} and {empty} and ({finished} or emptied_at is not null) offset 0)
                 """)
                 .with("among", among)
                 .with("leased", Lease.HOLDER.eq(run))

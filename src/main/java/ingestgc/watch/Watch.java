@@ -36,7 +36,8 @@ public record Watch(
 
     private static final Sql ACCESS = Sql.of("""
             select case when not bool_and(has_schema_privilege(s.oid, 'usage') and has_table_privilege(c.oid, 'select')
-                                          and (not {writing} or relname <> 'note' or has_table_privilege(c.oid, 'delete')))
+                                          and (not {writing} or relname <> 'note'
+                                              or has_table_privilege(c.oid, 'delete')))
                         then 'not-granted'
                         when bool_or(relpersistence = 'u') and pg_is_in_recovery() then 'unreadable' else 'on' end
             from pg_namespace s join pg_class c on c.relnamespace = s.oid
@@ -53,7 +54,8 @@ public record Watch(
         return Sql.of("""
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
                        concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
-                       case when t.triggers = installed.triggers and exists (select from ingest_gc_watch.note where job_id = '')
+                       case when t.triggers = installed.triggers
+                             and exists (select from ingest_gc_watch.note where job_id = '')
                             then at end as noted_since
                 from ingest_gc_watch.triggers t left join ingest_gc_watch.installed on true
                 """).one(db, Watch.class);

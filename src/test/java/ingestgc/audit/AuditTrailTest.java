@@ -3,9 +3,11 @@ package ingestgc.audit;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -32,9 +34,8 @@ class AuditTrailTest extends Scenario {
         List.of("sweep", "deliver", "migrate", "reconcile", "erase o1 --dry-run", "status")
                 .forEach(command -> cli(command).ok());
 
-        assertThat(
-                        db.sql(
-                                "select trim(command || ' ' || arguments) from ingest_gc.action where result <> '' order by at"))
+        assertThat(db.sql("select trim(command || ' ' || arguments) from ingest_gc.action"
+                        + " where result <> '' order by at"))
                 .isEqualTo(recorded);
         Result status = cli("status --json");
         assertThat(status.at("actions/2/command", "actions/2/arguments", "actions/2/result"))
@@ -57,13 +58,14 @@ class AuditTrailTest extends Scenario {
         assertThat(db.sql("select arguments, result from ingest_gc.action order by at"))
                 .containsExactly(
                         "typo --pushgateway *** Failed: no organization, namespace or job has the id typo",
-                        "j1 typo --set name=*** --set=error=*** Restored: 1. Already back: 0. Not restored: 1. Exit code 1.");
+                        "j1 typo --set name=*** --set=error=*** Restored: 1. Already back: 0. Not restored: 1."
+                                + " Exit code 1.");
     }
 
     @Test
     void theEntryIsThereBeforeTheCommandChangesAnything() {
         cli("migrate").ok();
-        Proxy.Hold insert = proxy().hold("insert into ingest_gc.hold");
+        Proxy.Hold insert = proxy().hold(Statement.PLACE_HOLD);
         Running hold = start("hold o1");
 
         assertThat(insert.await(() -> db.sql("select command, result from ingest_gc.action")))

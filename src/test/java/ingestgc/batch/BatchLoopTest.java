@@ -79,7 +79,10 @@ class BatchLoopTest {
             return !rows.contains(Row.LOCKED) && saturated < 2 && host.jobs.get(job) == Job.GOOD;
         }
 
-        /** Where every batch must queue, slow jobs make it time out, which cannot be told from a row that is not to be had. */
+        /**
+         * Where every batch must queue, slow jobs make it time out, which cannot be told from a row that is not to be
+         * had.
+         */
         Set<String> slowTenantsThatQueue() {
             Set<String> queuing = scanned.stream()
                     .filter(job -> job.owners().stream().anyMatch(owner -> host.row(owner) != Row.FREE))

@@ -27,7 +27,10 @@ import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
 
-/** A database and a clock for {@link BatchLoop}, which answer as {@code sql/collect.sql} would. It checks each batch and each report. */
+/**
+ * A database and a clock for {@link BatchLoop}, which answer as {@code sql/collect.sql} would. It checks each batch and
+ * each report.
+ */
 final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
     enum Row {
         FREE,

@@ -3,7 +3,7 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.Receiver;
 import ingestgc.output.Terminal;
 import java.util.Optional;
 import org.junit.jupiter.api.BeforeEach;

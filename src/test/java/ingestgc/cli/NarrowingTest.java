@@ -3,7 +3,7 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.Receiver;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,7 +28,8 @@ class NarrowingTest extends Scenario {
 
     private List<String> jobs(String state) {
         return db.sql(
-                "select job_id from ingest_gc.delivery join ingest_gc.event e on e.id = event_id where state = ? order by 1",
+                "select job_id from ingest_gc.delivery join ingest_gc.event e on e.id = event_id"
+                        + " where state = ? order by 1",
                 state);
     }
 

@@ -3,9 +3,9 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import ingestgc.output.Terminal;
 import java.time.Duration;
 import java.time.Instant;

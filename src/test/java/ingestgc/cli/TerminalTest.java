@@ -3,8 +3,8 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import ingestgc.output.Terminal;
 import java.util.List;
 import java.util.Map;

@@ -3,8 +3,8 @@ package ingestgc.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Result;
 import ingestgc.run.Failure;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;

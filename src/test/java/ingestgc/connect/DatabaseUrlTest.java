@@ -22,20 +22,29 @@ class DatabaseUrlTest {
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            postgresql://postgres:password@localhost:5432/app.agentset.ai | localhost:5432/app.agentset.ai | {password=password, sslmode=prefer, user=postgres}
-            postgresql://postgres.abcdef:p%40ss+word@pooler.example:6543/postgres?pgbouncer=true&connection_limit=1&pool_timeout=5 | pooler.example:6543/postgres | {password=p@ss+word, sslmode=prefer, user=postgres.abcdef}
-            postgres://u:p@db.example/app?sslmode=no-verify&channel_binding=require | db.example/app | {channelBinding=require, password=p, sslmode=require, user=u}
+            postgresql://postgres:password@localhost:5432/app.agentset.ai | localhost:5432/app.agentset.ai \
+            | {password=password, sslmode=prefer, user=postgres}
+            postgresql://postgres.abcdef:p%40ss+word@pooler.example:6543/postgres\
+            ?pgbouncer=true&connection_limit=1&pool_timeout=5 | pooler.example:6543/postgres | \
+            {password=p@ss+word, sslmode=prefer, user=postgres.abcdef}
+            postgres://u:p@db.example/app?sslmode=no-verify&channel_binding=require | db.example/app \
+            | {channelBinding=require, password=p, sslmode=require, user=u}
             "postgresql://u:p@[::1]:5432/app?schema=public" | [::1]:5432/app | {password=p, sslmode=prefer, user=u}
-            jdbc:postgresql://h/app?user=u&password=a+b%2B@&ApplicationName=x | h/app | {ApplicationName=x, password=a b+@, sslmode=prefer, user=u}
+            jdbc:postgresql://h/app?user=u&password=a+b%2B@&ApplicationName=x | h/app \
+            | {ApplicationName=x, password=a b+@, sslmode=prefer, user=u}
             POSTGRES://u:p@s:s@my_host/a+b%20c | my_host/a%2Bb+c | {password=p@s:s, sslmode=prefer, user=u}
-            postgres://a,b:5433/app?target_session_attrs=read-write&unheard_of=1 | a,b:5433/app | {sslmode=prefer, targetServerType=primary}
+            postgres://a,b:5433/app?target_session_attrs=read-write&unheard_of=1 | a,b:5433/app \
+            | {sslmode=prefer, targetServerType=primary}
             postgres://h/app?sslmode=require&sslrootcert=ca.pem | h/app | {sslmode=verify-full, sslrootcert=ca.pem}
             postgres://h/app?sslaccept=strict&sslcert=ca.pem | h/app | {sslmode=verify-full, sslrootcert=ca.pem}
-            postgres://h/app?sslmode=require&sslcert=ca.pem&sslidentity=me.p12 | h/app | {sslkey=me.p12, sslmode=verify-full, sslrootcert=ca.pem}
-            postgres://h/app?options=-c+work_mem%3D8MB&application_name=a%2Bb | h/app | {ApplicationName=a+b, options=-c work_mem=8MB, sslmode=prefer}
+            postgres://h/app?sslmode=require&sslcert=ca.pem&sslidentity=me.p12 | h/app \
+            | {sslkey=me.p12, sslmode=verify-full, sslrootcert=ca.pem}
+            postgres://h/app?options=-c+work_mem%3D8MB&application_name=a%2Bb | h/app \
+            | {ApplicationName=a+b, options=-c work_mem=8MB, sslmode=prefer}
             postgres://u:p@h/app?password=&sslmode=&schema= | h/app | {password=p, sslmode=prefer, user=u}
             postgres://u:%2Fp@h/app | h/app | {password=/p, sslmode=prefer, user=u}
-            postgres://h/app?sslrootcert=system | h/app | {sslfactory=org.postgresql.ssl.DefaultJavaSSLFactory, sslmode=verify-full}
+            postgres://h/app?sslrootcert=system | h/app \
+            | {sslfactory=org.postgresql.ssl.DefaultJavaSSLFactory, sslmode=verify-full}
             """)
     void everySpellingReachesTheDriverWithItsMeaning(String url, String target, String properties) {
         ConnectionSettings settings = parse(url);

@@ -1,10 +1,10 @@
 package ingestgc.connect;
 
-import static ingestgc.lab.FakePooler.fatal;
-import static ingestgc.lab.FakePooler.fatalAfterPassword;
-import static ingestgc.lab.FakePooler.passOn;
-import static ingestgc.lab.FakePooler.silence;
-import static ingestgc.lab.FakePooler.trickle;
+import static ingestgc.fixture.FakePooler.fatal;
+import static ingestgc.fixture.FakePooler.fatalAfterPassword;
+import static ingestgc.fixture.FakePooler.passOn;
+import static ingestgc.fixture.FakePooler.silence;
+import static ingestgc.fixture.FakePooler.trickle;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -14,13 +14,14 @@ import ingestgc.Scenario.Running;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.Pool;
 import ingestgc.db.TransactionProfile;
-import ingestgc.lab.FakePooler;
-import ingestgc.lab.FakePooler.Greeting;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.PgBouncer;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Result;
+import ingestgc.fixture.FakePooler;
+import ingestgc.fixture.FakePooler.Greeting;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.PgBouncer;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -131,7 +132,7 @@ class LoginTest extends Scenario {
         Proxy proxy = proxy();
         Pool pool = new Pool(DatabaseUrl.parse(environment), 2, false);
         AtomicInteger logins = new AtomicInteger();
-        Proxy.Hold second = proxy.hold("application_name", () -> logins.incrementAndGet() == 2);
+        Proxy.Hold second = proxy.hold(Statement.LOGIN, () -> logins.incrementAndGet() == 2);
         String sessions = "pg_stat_database where datname = current_database() and sessions > ";
         long before = db.number("select sessions from pg_stat_database where datname = current_database()");
 

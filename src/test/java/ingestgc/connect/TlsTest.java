@@ -3,10 +3,10 @@ package ingestgc.connect;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Jar;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Result;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

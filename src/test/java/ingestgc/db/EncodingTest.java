@@ -3,8 +3,8 @@ package ingestgc.db;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Programs;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;

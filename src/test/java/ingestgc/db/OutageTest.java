@@ -5,15 +5,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
 import ingestgc.connect.DatabaseUrl;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Request;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.Tag;
@@ -52,7 +53,7 @@ class OutageTest extends Scenario {
     @EnumSource
     void aBatchWhoseCommitIsLostIsCountedOnce(Loss loss) {
         tenJobs();
-        proxy().loseCommit(Proxy.DELETE, loss, 1);
+        proxy().loseCommit(Statement.DELETE, loss, 1);
 
         assertRiddenOut(sweep("--batch-size 4"));
 
@@ -83,18 +84,18 @@ class OutageTest extends Scenario {
 
     @ParameterizedTest
     @CsvSource({
-        "claimed as, BEFORE",
-        "claimed as, AFTER",
-        "claimed as, LATE",
-        "settled as, BEFORE",
-        "settled as, AFTER",
-        "create table, AFTER",
-        "set \"holder\" = cast, AFTER",
-        "on conflict do nothing, AFTER",
-        "as uuid) where \"ingest_gc\".\"lease\", BEFORE"
+        "CLAIM, BEFORE",
+        "CLAIM, AFTER",
+        "CLAIM, LATE",
+        "SETTLE, BEFORE",
+        "SETTLE, AFTER",
+        "CREATE_TABLE, AFTER",
+        "TAKE_LEASE, AFTER",
+        "FIRST_INSERT, AFTER",
+        "RELEASE_LEASE, BEFORE"
     })
     @Tag("unmigrated")
-    void everyOtherLostCommitIsHarmless(String statement, Loss loss) {
+    void everyOtherLostCommitIsHarmless(Statement statement, Loss loss) {
         tenJobsBeforeAnySetting();
         proxy().loseCommit(statement, loss, 1);
 
@@ -107,7 +108,7 @@ class OutageTest extends Scenario {
     @Test
     void anOutageThatBeginsWhenTheRunIsStoredIsAnOrdinaryError() {
         tenJobs();
-        proxy().loseCommit("set \"finished_at\" = now()", Loss.BEFORE, Integer.MAX_VALUE);
+        proxy().loseCommit(Statement.FINISH_RUN, Loss.BEFORE, Integer.MAX_VALUE);
 
         Result result = sweep("--recovery-budget 1ms");
 
@@ -123,7 +124,7 @@ class OutageTest extends Scenario {
             answer.await();
             exchange.sendResponseHeaders(200, -1);
         }));
-        Hold settlement = proxy().hold("with settled as");
+        Hold settlement = proxy().hold(Statement.SETTLE);
         Running sweep = start("sweep");
         answer.countDown();
         settlement.await();
@@ -139,7 +140,7 @@ class OutageTest extends Scenario {
     void aSettlementThatIsRepeatedCountsItsFailureOnce() {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500)));
-        proxy().loseCommit("settled as", Loss.AFTER, 1);
+        proxy().loseCommit(Statement.SETTLE, Loss.AFTER, 1);
 
         sweep().ok();
 
@@ -147,8 +148,8 @@ class OutageTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"delete from public.ingest_job j, 10", "BEGIN, 0"})
-    void withEveryCommitDroppedTheRunEndsAtItsBudget(String statement, int failed) {
+    @CsvSource({"DELETE, 10", "BEGIN, 0"})
+    void withEveryCommitDroppedTheRunEndsAtItsBudget(Statement statement, int failed) {
         tenJobs();
         Proxy proxy = proxy();
         proxy.loseCommit(statement, Loss.BEFORE, Integer.MAX_VALUE);
@@ -171,7 +172,7 @@ class OutageTest extends Scenario {
     void aRestartInTheMiddleOfABatchIsRiddenOut(String mode) {
         Postgres server = ownServer("");
         tenJobs();
-        Hold delete = proxy().hold(Proxy.DELETE);
+        Hold delete = proxy().hold(Statement.DELETE);
         Running sweep = start("sweep --json --batch-size 4");
         delete.await();
 
@@ -201,8 +202,9 @@ class OutageTest extends Scenario {
     @Test
     void aFullServerIsWaitedFor() {
         tenJobsBeforeAnySetting();
-        String role = role(
-                "grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE; alter role ROLE connection limit 0");
+        String role =
+                role("grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE;"
+                        + " alter role ROLE connection limit 0");
         Running sweep = start("sweep --json --webhook-allow 127.0.0.1");
 
         until(() -> log().contains("[53300]"));
@@ -227,7 +229,7 @@ class OutageTest extends Scenario {
     void aSilentNetworkCannotHangTheRun() {
         tenJobs();
         Proxy proxy = proxy();
-        Hold delete = proxy.hold(Proxy.DELETE);
+        Hold delete = proxy.hold(Statement.DELETE);
         Running sweep = start("sweep --json");
         delete.await();
 
@@ -244,8 +246,8 @@ class OutageTest extends Scenario {
         HostDb host = host("lock table document");
         Running sweep = start("sweep --json");
 
-        until(() -> !db.sql(
-                        "select pg_cancel_backend(pid) from pg_locks where relation = 'document'::regclass and not granted")
+        until(() -> !db.sql("select pg_cancel_backend(pid) from pg_locks where relation = 'document'::regclass"
+                        + " and not granted")
                 .isEmpty());
         awaitBlockedSession();
         host.sql("commit");

@@ -3,9 +3,10 @@ package ingestgc.db;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.PgBouncer;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.PgBouncer;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Result;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
@@ -31,7 +32,8 @@ class PoolerTest extends Scenario {
     private String sessionState() throws SQLException {
         try (Connection host = hostConnection();
                 ResultSet state = host.createStatement().executeQuery("""
-                        select concat_ws(' ', pg_backend_pid(), (select string_agg(name || setting, ',') from pg_settings),
+                        select concat_ws(' ', pg_backend_pid(), (select string_agg(name || setting, ',')
+                            from pg_settings),
                                (select count(*) from pg_prepared_statements), (select count(*) from pg_cursors),
                                (select count(*) from pg_locks where locktype = 'advisory'), pg_my_temp_schema())
                         """)) {

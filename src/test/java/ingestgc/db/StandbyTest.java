@@ -4,11 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -22,15 +23,15 @@ class StandbyTest extends Scenario {
 
     /** A command, the statement with which it changes Agentset's rows, and the field that counts its changes. */
     enum Change {
-        SWEEP("sweep", Proxy.DELETE, "deleted"),
-        RESTORE("restore gone --hold", "insert into public.ingest_job", "restored"),
-        FIX("reconcile --fix --namespace n2", "greatest(\"totalIngestJobs\"", "fixed");
+        SWEEP("sweep", Statement.DELETE, "deleted"),
+        RESTORE("restore gone --hold", Statement.RESTORE, "restored"),
+        FIX("reconcile --fix --namespace n2", Statement.FIX_JOBS, "fixed");
 
         private final String command;
-        private final String statement;
+        private final Statement statement;
         private final String field;
 
-        Change(String command, String statement, String field) {
+        Change(String command, Statement statement, String field) {
             this.command = command;
             this.statement = statement;
             this.field = field;

@@ -3,8 +3,8 @@ package ingestgc.dispatch;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import ingestgc.schedule.Service;
 import ingestgc.sender.Signature;
 import java.security.Provider;
@@ -22,8 +22,8 @@ class AnswersTest extends Scenario {
         db.jobs("j", 3, "n1");
         List.of("w1", "w2").forEach(id -> db.endpoint(id, "o1", receiver.url("/" + id)));
         sweep().ok();
-        db.sql(
-                "update ingest_gc.delivery set finished_at = now() - interval '4 days' where event_id = (select id from ingest_gc.event where job_id = 'j00001')");
+        db.sql("update ingest_gc.delivery set finished_at = now() - interval '4 days'"
+                + " where event_id = (select id from ingest_gc.event where job_id = 'j00001')");
 
         assertThat(cli("replay --endpoint typo --since 3d").exit()).isEqualTo(2);
         assertThat(cli("replay --json --endpoint w1 --since 3d").at("replayed")).isEqualTo("2");
@@ -88,7 +88,8 @@ class AnswersTest extends Scenario {
         db.endpoint("w", "o1", receiver.url("/"));
         db.sql("""
                 insert into "Webhook" (id, "organizationId", name, url, secret, triggers, "updatedAt")
-                select id || n, "organizationId", name, url, secret, triggers, now() from "Webhook", generate_series(1, 2300) n""");
+                select id || n, "organizationId", name, url, secret, triggers, now()
+                from "Webhook", generate_series(1, 2300) n""");
 
         assertThat(sweep().at("webhooks/delivered", "webhooks/pending")).isEqualTo("2301 0");
     }
@@ -172,8 +173,8 @@ class AnswersTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
         sweep().ok();
-        db.sql(
-                "update ingest_gc.delivery set attempts = 10, claim = gen_random_uuid(), due_at = now() + interval '1 minute'");
+        db.sql("update ingest_gc.delivery set attempts = 10, claim = gen_random_uuid(),"
+                + " due_at = now() + interval '1 minute'");
         assertThat(cli("retry --json --all").at("retried"))
                 .as("while the claim stands")
                 .isEqualTo("0");

@@ -4,8 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Statement;
 import ingestgc.outbox.Attempt;
 import ingestgc.outbox.Claim;
 import ingestgc.outbox.EndpointState;
@@ -71,7 +72,7 @@ class ClaimsTest extends Scenario {
     void aPauseWaitsForAClaimWhoseCommitIsAnsweredLate() {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
-        Proxy.Hold commit = proxy().holdAnswerToCommit("claimed as");
+        Proxy.Hold commit = proxy().holdAnswerToCommit(Statement.CLAIM);
         Running sweep = start("sweep");
         commit.await();
         Running pause = start("pause");
@@ -114,7 +115,8 @@ class ClaimsTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         db.sql("""
-                create function slow() returns trigger language plpgsql as 'begin perform pg_sleep(1.5); return null; end';
+                create function slow() returns trigger language plpgsql as
+                    'begin perform pg_sleep(1.5); return null; end';
                 create constraint trigger slow after insert on ingest_gc.attempt initially deferred
                   for each row execute function slow()""");
 
@@ -128,7 +130,8 @@ class ClaimsTest extends Scenario {
         sweep().ok();
         db.sql("""
                 create function stall() returns trigger language plpgsql as $$
-                begin while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return null; end $$;
+                begin while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return null;
+                    end $$;
                 create constraint trigger stall after update on ingest_gc.delivery initially deferred
                     for each row when (new.state = 'pending') execute function stall()""");
         HostDb stalling = host("select pg_advisory_xact_lock(1)");
@@ -148,8 +151,8 @@ class ClaimsTest extends Scenario {
         db.endpoint("w1", "o1", receiver.url("/"));
         db.pendingDeliveries("w1", 1);
         Proxy proxy = proxy();
-        Proxy.Hold claim = proxy.hold("claimed as");
-        Proxy.Hold nextClaim = proxy.hold("claimed as");
+        Proxy.Hold claim = proxy.hold(Statement.CLAIM);
+        Proxy.Hold nextClaim = proxy.hold(Statement.CLAIM);
         Running deliver = start("deliver");
         claim.await(() -> db.sql("insert into ingest_gc.migration values (99)"));
         nextClaim.await();

@@ -1,16 +1,18 @@
 package ingestgc.dispatch;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Answer;
-import ingestgc.lab.Receiver.Request;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Answer;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
@@ -30,8 +32,8 @@ class DeliveryTest extends Scenario {
     }
 
     private long secondsUntilDue() {
-        return db.number(
-                "select ceil(extract(epoch from due_at - max(started_at))) from ingest_gc.delivery, ingest_gc.attempt group by due_at");
+        return db.number("select ceil(extract(epoch from due_at - max(started_at))) from ingest_gc.delivery,"
+                + " ingest_gc.attempt group by due_at");
     }
 
     private static Answer once(CountDownLatch released, int status) {
@@ -158,7 +160,7 @@ class DeliveryTest extends Scenario {
     @Test
     void anEndpointThatIsDisabledJustBeforeTheClaimGetsNothing() {
         oneJobFor(status(200));
-        Hold claim = proxy().hold("claimed as");
+        Hold claim = proxy().hold(Statement.CLAIM);
         Running sweep = start("sweep");
         claim.await();
 
@@ -236,8 +238,8 @@ class DeliveryTest extends Scenario {
     void aClaimThatWasLostAndTakenByAnotherIsNotSentUnderTheSameNumber() {
         oneJobFor(status(500));
         Proxy proxy = proxy();
-        proxy.loseCommit("claimed as", Loss.BEFORE, 1);
-        Hold again = proxy.hold("claimed as", () -> proxy.lostCommits() == 1);
+        proxy.loseCommit(Statement.CLAIM, Loss.BEFORE, 1);
+        Hold again = proxy.hold(Statement.CLAIM, () -> proxy.lostCommits() == 1);
         Running sweep = start("sweep");
         again.await();
 

@@ -1,13 +1,13 @@
 package ingestgc.dispatch;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.Bench;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Request;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.ServerCost;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -139,11 +139,11 @@ class FairnessTest extends Scenario {
         sweep().ok();
         db.endpoint("w1", "o1", receiver.url("/large"));
         db.pendingDeliveries("w1", 20_000);
-        db.sql(
-                "update ingest_gc.delivery set ready = id % 2 = 0, due_at = now() - interval '1 hour' where endpoint_id = 'w1'");
+        db.sql("update ingest_gc.delivery set ready = id % 2 = 0, due_at = now() - interval '1 hour'"
+                + " where endpoint_id = 'w1'");
         db.sql("update ingest_gc.delivery set due_at = now() where endpoint_id = 'w2'");
 
-        double events = Bench.buffers(
+        double events = ServerCost.buffers(
                 db,
                 "^event$",
                 () -> assertThat(cli("deliver --json --organization o2").at("webhooks/delivered"))

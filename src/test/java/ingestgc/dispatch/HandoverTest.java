@@ -1,15 +1,15 @@
 package ingestgc.dispatch;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
-import ingestgc.lab.TaskApiMock;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.TaskApiMock;
 import java.io.IOException;
 import java.net.HttpURLConnection;
 import java.net.URI;
@@ -49,7 +49,8 @@ class HandoverTest extends Scenario {
                 .isEqualTo("{\"queued\":2,\"delivered\":0,\"handedOver\":2,\"pending\":0,\"parked\":0}");
         String event = db.sql("select id from ingest_gc.event").get(0);
         String expected = """
-                {"payload":{"webhookId":"W","eventId":"E","event":"ingest_job.deleted","url":"%s","secret":"whsec_golden",\
+                {"payload":{"webhookId":"W","eventId":"E","event":"ingest_job.deleted",\
+                "url":"%s","secret":"whsec_golden",\
                 "payload":%s},"options":{"idempotencyKey":"E:W:0","tags":["webhook_W","event_E"]}}""";
         assertThat(receiver.requests())
                 .map(Receiver.Request::body)

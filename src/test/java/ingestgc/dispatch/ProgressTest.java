@@ -1,14 +1,14 @@
 package ingestgc.dispatch;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.Bench;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Answer;
-import ingestgc.lab.TaskApiMock;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Answer;
+import ingestgc.fixture.ServerCost;
+import ingestgc.fixture.TaskApiMock;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
@@ -146,8 +146,8 @@ class ProgressTest extends Scenario {
     @Test
     void aRunDoesNotStayForAnEndpointThatHasLongRefusedEverything() {
         owe("w1", 3, 2, status(429));
-        db.sql(
-                "insert into ingest_gc.endpoint (id, rate, failures, failing_since) values ('w1', 8, 1, now() - interval '3 minutes')");
+        db.sql("insert into ingest_gc.endpoint (id, rate, failures, failing_since) values ('w1', 8, 1,"
+                + " now() - interval '3 minutes')");
 
         cli("deliver --webhook-linger 15s").ok();
 
@@ -169,8 +169,8 @@ class ProgressTest extends Scenario {
         cli("deliver").ok();
 
         for (int probe = 0; probe <= 2 * refusedAfterIt; probe++) {
-            db.sql(
-                    "update ingest_gc.endpoint set wait_until = now(); update ingest_gc.delivery set due_at = now() where attempts > 0 and id <= 100");
+            db.sql("update ingest_gc.endpoint set wait_until = now(); update ingest_gc.delivery"
+                    + " set due_at = now() where attempts > 0 and id <= 100");
             cli("deliver").ok();
         }
 
@@ -227,9 +227,11 @@ class ProgressTest extends Scenario {
         owe("w", 0, 2, status(200));
         db.sql("""
                 insert into "Webhook" (id, "organizationId", name, url, secret, triggers, "updatedAt")
-                select id || n, "organizationId", name, url, secret, triggers, now() from "Webhook", generate_series(1, 1600) n;
+                select id || n, "organizationId", name, url, secret, triggers, now()
+                from "Webhook", generate_series(1, 1600) n;
                 insert into ingest_gc.event (id, job_id, body) values ('e', 'j', '{}');
-                insert into ingest_gc.delivery (event_id, endpoint_id, ready) select 'e', id, true from "Webhook", generate_series(1, 20)""");
+                insert into ingest_gc.delivery (event_id, endpoint_id, ready) select 'e', id, true
+                from "Webhook", generate_series(1, 20)""");
         start("deliver");
         until(() -> !receiver.requests().isEmpty());
 
@@ -251,7 +253,7 @@ class ProgressTest extends Scenario {
                 siblingFirst ? "0" : "1 hour");
         receiver.on("/", status(500), status(500), status(200));
 
-        double buffers = Bench.buffers(
+        double buffers = ServerCost.buffers(
                 db,
                 "^event$",
                 () -> cli("deliver --namespace n2 --webhook-backoff 100ms --webhook-linger 5s")

@@ -3,8 +3,8 @@ package ingestgc.dispatch;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.RawReceiver;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.RawReceiver;
+import ingestgc.fixture.Receiver;
 import ingestgc.outbox.WebhookSettings;
 import org.junit.jupiter.api.Test;
 

@@ -1,11 +1,11 @@
 package ingestgc.dispatch;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.RateLimit;
-import ingestgc.lab.Result;
+import ingestgc.fixture.RateLimit;
+import ingestgc.fixture.Result;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -76,8 +76,8 @@ class ThrottlingTest extends Scenario {
     void failuresThatOpenTheBreakerDoNotShortenTheWait() {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", (request, exchange) -> {
-            db.sql(
-                    "insert into ingest_gc.endpoint (id, failures, rate, wait_until) values ('w1', 15, 4, now() + interval '1 hour')");
+            db.sql("insert into ingest_gc.endpoint (id, failures, rate, wait_until) values ('w1', 15, 4,"
+                    + " now() + interval '1 hour')");
             exchange.sendResponseHeaders(500, -1);
         }));
 

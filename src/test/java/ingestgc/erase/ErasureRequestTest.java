@@ -3,9 +3,10 @@ package ingestgc.erase;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -14,14 +15,17 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** {@code erase}. */
 class ErasureRequestTest extends Scenario {
-    /** The job "secret" leaves a marker in a copy, an external id, a body that was delivered, and one that is parked. */
+    /**
+     * The job "secret" leaves a marker in a copy, an external id, a body that was delivered, and one that is parked.
+     */
     @BeforeEach
     void collect() {
         db.namespace("n2", "o2").job("other", "n2");
         db.job("secret", "n1");
         db.job("neighbour", "n1");
         db.sql("""
-                update ingest_job set name = 'MARKER', error = 'MARKER', "externalId" = 'MARKER', payload = '"MARKER"' where id = 'secret'""");
+                update ingest_job set name = 'MARKER', error = 'MARKER', "externalId" = 'MARKER', payload = '"MARKER"'
+                where id = 'secret'""");
         db.endpoint("w1", "o1", receiver.url("/"));
         db.endpoint("w2", "o1", receiver.on("/gone", Receiver.status(410)));
         db.endpoint("w3", "o1", receiver.on("/down", Receiver.status(500)));
@@ -109,7 +113,8 @@ class ErasureRequestTest extends Scenario {
     @Test
     void aSignalCancelsItsStatementInTheServer() {
         db.sql("""
-                create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(600); return null; end $$;
+                create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(600); return null;
+                    end $$;
                 create trigger slow before update on ingest_gc.collected_job execute function slow()""");
         Running erase = start("erase o1");
         awaitStalledDelete();

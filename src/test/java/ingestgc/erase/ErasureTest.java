@@ -4,10 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -126,7 +127,8 @@ class ErasureTest extends Scenario {
         db.sql("""
                 create function slow() returns trigger language plpgsql as $$ begin
                     if (select count(*) from gone) > 50 then raise query_canceled; end if; return null; end $$;
-                create trigger slow after delete on ingest_gc.delivery referencing old table as gone execute function slow();
+                create trigger slow after delete
+                    on ingest_gc.delivery referencing old table as gone execute function slow();
                 create function broken() returns trigger language plpgsql as $$ begin raise 'broken'; end $$;
                 create trigger broken before delete on ingest_gc.hold execute function broken()""");
         db.job("new", "n1");
@@ -188,8 +190,8 @@ class ErasureTest extends Scenario {
         db.endpoint("w1", "o1", receiver.url("/"));
         sweep().ok();
         cli("hold o2").ok();
-        db.sql(
-                "update ingest_gc.delivery set kept_until = now(); update ingest_gc.collected_job set restorable_until = now()");
+        db.sql("update ingest_gc.delivery set kept_until = now(); update ingest_gc.collected_job"
+                + " set restorable_until = now()");
 
         daysPass(40);
         sweep().ok();
@@ -202,7 +204,8 @@ class ErasureTest extends Scenario {
     private HostDb stallPruning() {
         db.sql("""
             create function stall() returns trigger language plpgsql as $$ begin
-                while not pg_try_advisory_xact_lock_shared(1) loop perform pg_sleep(0.002); end loop; return null; end $$;
+                while not pg_try_advisory_xact_lock_shared(1) loop perform pg_sleep(0.002); end loop; return null;
+                    end $$;
             create trigger stall after delete on ingest_gc.delivery execute function stall()""");
         return host("select pg_advisory_xact_lock(1)");
     }
@@ -232,18 +235,18 @@ class ErasureTest extends Scenario {
         db.job("j1", "n1");
         List.of("w1", "w2").forEach(id -> db.endpoint(id, "o1", receiver.url("/")));
         sweep().ok();
-        db.sql(
-                "update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01' where endpoint_id = 'w1'");
+        db.sql("update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01'"
+                + " where endpoint_id = 'w1'");
         HostDb gate = stallPruning();
         Running first = start("sweep --json");
         awaitStalledDelete();
-        db.sql(
-                "update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01' where endpoint_id = 'w2'");
+        db.sql("update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01'"
+                + " where endpoint_id = 'w2'");
 
         Running second = start("sweep --json --webhooks off");
         until(() -> second.future().isDone()
-                || db.count(
-                                "pg_stat_activity where datname = current_database() and wait_event_type in ('Lock', 'Timeout')")
+                || db.count("pg_stat_activity where datname = current_database()"
+                                + " and wait_event_type in ('Lock', 'Timeout')")
                         > 1);
         assertThat(second.future()).as("it leaves the task to the first").isDone();
         gate.sql("commit");
@@ -342,7 +345,7 @@ class ErasureTest extends Scenario {
         Proxy proxy = proxy();
 
         db.job("j1", "n1");
-        proxy.loseCommit("restorable_until between", Proxy.Loss.BEFORE, 6);
+        proxy.loseCommit(Statement.EXPIRE_COPIES, Proxy.Loss.BEFORE, 6);
 
         assertThat(sweep().ok().at("recoveries/succeeded", "recoveries/exhausted"))
                 .isEqualTo("1 0");
@@ -352,8 +355,8 @@ class ErasureTest extends Scenario {
     void heldRecordsOfADeletedNamespaceAreNotReadAgainUntilTheHoldsChange() {
         db.jobs("j", 3_000, "n1");
         sweep().ok();
-        db.sql(
-                "insert into ingest_gc.hold (kind, id, who) select 'job', job_id, 'counsel' from ingest_gc.collected_job where job_id !~ '[1-3]$'");
+        db.sql("insert into ingest_gc.hold (kind, id, who) select 'job', job_id, 'counsel'"
+                + " from ingest_gc.collected_job where job_id !~ '[1-3]$'");
         db.sql("delete from namespace");
         sweep().ok();
         daysPass(40);
@@ -362,7 +365,8 @@ class ErasureTest extends Scenario {
                 .containsOnly(2_100L);
 
         Proxy proxy = proxy();
-        List<Proxy.Hold> reads = List.of(proxy.hold("with marked as"), proxy.hold("Erasure.jobsOf"));
+        List<Proxy.Hold> reads =
+                List.of(proxy.hold(Statement.REVIEW_PRESERVED), proxy.hold(Statement.FIND_JOBS_TO_ERASE));
         sweep().ok();
         assertThat(db.count("ingest_gc.collected_job where not preserved")).isZero();
         assertThat(reads).noneMatch(Proxy.Hold::wasReached);

@@ -3,8 +3,8 @@ package ingestgc.erase;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Receiver;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -15,16 +15,15 @@ class LeakTest extends Scenario {
     @Test
     void thePlannersStatisticsHaveNoContent() {
         db.jobs("j", 300, "n1");
-        db.sql(
-                "update ingest_job set payload = '{\"text\": \"private\"}', name = 'private', error = 'private', \"externalId\" = 'private' || id");
+        db.sql("update ingest_job set payload = '{\"text\": \"private\"}', name = 'private',"
+                + " error = 'private', \"externalId\" = 'private' || id");
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(410)));
         sweep().ok();
         db.sql("analyze");
 
         assertThat(ourRows()).contains("private");
-        assertThat(
-                        db.sql(
-                                "select tablename, attname from pg_stats s where schemaname = 'ingest_gc' and s::text like '%private%'"))
+        assertThat(db.sql("select tablename, attname from pg_stats s where schemaname = 'ingest_gc'"
+                        + " and s::text like '%private%'"))
                 .isEmpty();
     }
 

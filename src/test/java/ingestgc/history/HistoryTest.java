@@ -27,8 +27,11 @@ class HistoryTest extends Scenario {
 
         assertThat(cli("history --json --run " + first).at("jobs/0").replaceFirst("(?<=Until\":\")[^\"]+", ""))
                 .isEqualTo("""
-                {"id":"early","namespace":"n1","organization":"o1","status":"FAILED","externalId":"x-early","runId":"%s",\
-                "collectedAt":"2026-03-01T12:00:00Z","restorableUntil":"","held":false,"restoredAt":null,"told":false}""".formatted(first));
+                {"id":"early","namespace":"n1","organization":"o1","status":"FAILED",\
+                "externalId":"x-early","runId":"%s",\
+                "collectedAt":"2026-03-01T12:00:00Z","restorableUntil":"","held":false,\
+                "restoredAt":null,"told":false}\
+                """.formatted(first));
         assertThat(listed("")).containsExactly("early", "late");
         assertThat(listed("--since 1h"))
                 .isEqualTo(listed("--organization org_o2"))

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -3,8 +3,10 @@ package ingestgc.hold;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,7 +37,7 @@ class MinimumAgeTest extends Scenario {
     void itReachesABatchThatWasScannedBeforeIt() {
         db.job("j1", "n1");
         cli("migrate").ok();
-        Proxy.Hold batch = proxy().hold(Proxy.DELETE);
+        Proxy.Hold batch = proxy().hold(Statement.DELETE);
         Running sweep = start("sweep --json");
 
         batch.await(() -> cli("hold o1 --min-age 90d").ok());

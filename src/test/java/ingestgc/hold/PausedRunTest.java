@@ -4,11 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The usual reason for a pause is a migration of Agentset's, which locks its tables. */
@@ -38,8 +39,8 @@ class PausedRunTest extends Scenario {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {Proxy.DELETE, "array_agg(rank)", "Endpoints.read"})
-    void aPauseEndsTheWaitOfARunThatHadBegun(String statement) {
+    @EnumSource(names = {"DELETE", "SCAN", "READ_ENDPOINTS"})
+    void aPauseEndsTheWaitOfARunThatHadBegun(Statement statement) {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         Hold held = proxy().hold(statement);

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
 import ingestgc.db.Sql;
+import ingestgc.fixture.Result;
 import ingestgc.input.PastedText;
-import ingestgc.lab.Result;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -15,7 +15,9 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** For each unsuitable database and setting, alone and with any other, {@code doctor} and {@code sweep} say the same. */
+/**
+ * For each unsuitable database and setting, alone and with any other, {@code doctor} and {@code sweep} say the same.
+ */
 class DoctorAgreesTest extends Scenario {
     /** A fault is SQL, or else a variable. */
     private record Fault(String cause, int exit, String change) {

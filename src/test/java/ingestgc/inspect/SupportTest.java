@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -58,9 +58,12 @@ class SupportTest extends Scenario {
     void itCanWriteNothingAndReadNoContentOrSecret() {
         assertThat(db.sql("""
                 select attrelid::regclass || '.' || attname from pg_attribute join pg_class c on c.oid = attrelid
-                where relnamespace::regnamespace::text ~ 'public|ingest_gc' and relkind = 'r' and attnum > 0 and not attisdropped
-                  and (has_column_privilege(?, c.oid, attnum, 'insert, update') or has_table_privilege(?, c.oid, 'delete, truncate')
-                       or has_column_privilege(?, c.oid, attnum, 'select') and attname ~ 'payload|config|secret|url|body|fields|source|^name$|error')
+                where relnamespace::regnamespace::text ~ 'public|ingest_gc' and relkind = 'r' and attnum > 0
+                    and not attisdropped
+                  and (has_column_privilege(?, c.oid, attnum, 'insert, update')
+                      or has_table_privilege(?, c.oid, 'delete, truncate')
+                       or has_column_privilege(?, c.oid, attnum, 'select')
+                           and attname ~ 'payload|config|secret|url|body|fields|source|^name$|error')
                 """, reader, reader, reader))
                 .containsExactlyInAnyOrder(
                         "organization.name",

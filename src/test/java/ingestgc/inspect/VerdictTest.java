@@ -3,9 +3,9 @@ package ingestgc.inspect;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import org.junit.jupiter.api.Test;
 
 class VerdictTest extends Scenario {
@@ -51,8 +51,8 @@ class VerdictTest extends Scenario {
     @Test
     void underAnOlderSchemaItAsksForAMigrationAndDoesNotBlameTheRole() {
         db.job("present", "n1");
-        db.sql(
-                "delete from ingest_gc.migration where version >= 6; comment on table ingest_gc.migration is 'Format 5'");
+        db.sql("delete from ingest_gc.migration where version >= 6;"
+                + " comment on table ingest_gc.migration is 'Format 5'");
 
         assertThat(cli("explain present").ok().out())
                 .contains("ingest-gc migrate")

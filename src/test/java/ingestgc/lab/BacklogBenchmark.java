@@ -2,6 +2,10 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

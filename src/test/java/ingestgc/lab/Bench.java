@@ -2,6 +2,12 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Installation;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Result;
 import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -15,10 +21,6 @@ import org.postgresql.Driver;
 
 /** What the benchmark's cases share: the server, the figures, and ways to run and watch the jar. */
 public record Bench(Postgres server, Figures figures) {
-    /** The launcher's, which the rivals get too. */
-    static final List<String> FLAGS =
-            List.of("-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData");
-
     static final int RUNS = Integer.getInteger("runs", 5);
     static final int SLOW_RUNS = Math.min(3, RUNS);
 
@@ -100,7 +102,7 @@ public record Bench(Postgres server, Figures figures) {
 
     static void rival(HostDb db, String name) {
         List<String> command = new ArrayList<>(List.of(Jar.JAVA));
-        command.addAll(FLAGS);
+        command.addAll(Jar.FLAGS);
         command.addAll(List.of(
                 "-cp",
                 location(Rivals.class) + File.pathSeparator + location(Driver.class),
@@ -110,41 +112,24 @@ public record Bench(Postgres server, Figures figures) {
         Programs.run(command);
     }
 
-    /** The buffers that the work reads from the matching tables and their indexes. */
-    public static double buffers(HostDb db, String tables, Runnable work) {
-        stopAutovacuum(db);
-        settle(db);
-        db.sql("select pg_stat_reset()");
-        work.run();
-        settle(db);
-        return (double) db.number("""
-                select coalesce(sum(heap_blks_read + heap_blks_hit + coalesce(idx_blks_read + idx_blks_hit, 0)), 0)
-                from pg_statio_user_tables where relname ~ ?""", tables);
-    }
-
-    /** A session reports its counts when it ends. */
-    private static void settle(HostDb db) {
-        db.close();
-        do {
-            Programs.pause(200);
-        } while (db.count("pg_stat_activity where datname = current_database() and application_name = 'ingest-gc'")
-                > 0);
-    }
-
     /**
-     * The longest that a sweep held a counter row. That is at most the time from the end of a batch's DELETE to its commit,
-     * or, if the batch waited for an owner, from its start.
+     * The longest that a sweep held a counter row. That is at most the time from the end of a batch's DELETE to its
+     * commit, or, if the batch waited for an owner, from its start.
      */
     static double longestHold(HostDb db, Runnable sweep) {
         db.sql("""
-                create table deletes (batch text default current_setting('ingest_gc.batch', true), written timestamptz default
-                    case coalesce(current_setting('ingest_gc.awaited', true), current_setting('ingest_gc.owner_to_await', true)) when '{}' then clock_timestamp() else now() end);
-                create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default values; return null; end $$;
+                create table deletes (batch text default current_setting('ingest_gc.batch', true),
+                    written timestamptz default
+                    case coalesce(current_setting('ingest_gc.awaited', true),
+                        current_setting('ingest_gc.owner_to_await', true)) when '{}' then clock_timestamp()
+                            else now() end);
+                create function note_end() returns trigger language plpgsql as $$ begin insert into deletes default
+                    values; return null; end $$;
                 create trigger note_end after delete on ingest_job execute function note_end()""");
         sweep.run();
-        return (double)
-                db.number(
-                        "select ceil(extract(epoch from max(committed - written)) * 1000) from (select max(pg_xact_commit_timestamp(xmin)) as committed, max(written) as written from deletes group by batch) batches");
+        return (double) db.number("select ceil(extract(epoch from max(committed - written)) * 1000)"
+                + " from (select max(pg_xact_commit_timestamp(xmin)) as committed,"
+                + " max(written) as written from deletes group by batch) batches");
     }
 
     static void endpointInEachOrganization(HostDb db, String url) {
@@ -163,22 +148,6 @@ public record Bench(Postgres server, Figures figures) {
     private static Path location(Class<?> type) {
         return Programs.unchecked(() ->
                 Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI()));
-    }
-
-    /** The processor time, in milliseconds, of the server's sessions that began and ended with the work. */
-    static double serverCpu(HostDb db, Runnable work) {
-        stopAutovacuum(db);
-        settle(db);
-        long before = db.server.cpuMillisOfEndedSessions();
-        work.run();
-        settle(db);
-        return (double) (db.server.cpuMillisOfEndedSessions() - before);
-    }
-
-    private static void stopAutovacuum(HostDb db) {
-        db.sql(
-                        "select format('alter table %s set (autovacuum_enabled = off)', relid::regclass) from pg_stat_user_tables")
-                .forEach(db::sql);
     }
 
     static double sweepPerJob(HostDb db) {

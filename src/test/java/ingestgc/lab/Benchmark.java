@@ -2,6 +2,8 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.Installation;
+import ingestgc.fixture.Postgres;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,5 +1,10 @@
 package ingestgc.lab;
 
+import ingestgc.fixture.Folder;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Receiver;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -32,7 +37,7 @@ public final class ClassList {
                         lines.isEmpty() ? "j" : "j" + lines.size() + "-" + db.count("ingest_gc.run") + command.length(),
                         10,
                         "n1");
-                List<String> flags = new ArrayList<>(Bench.FLAGS);
+                List<String> flags = new ArrayList<>(Jar.FLAGS);
                 flags.add("-XX:DumpLoadedClassList=" + loaded);
                 new Jar(db.url(), flags, (command + " --webhook-allow 127.0.0.1").split(" ", -1))
                         .await(60)

@@ -2,7 +2,15 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.lab.Receiver.Answer;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.RateLimit;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Answer;
+import ingestgc.fixture.ServerCost;
+import ingestgc.fixture.TaskApiMock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -85,7 +93,10 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                         - requests.get(0).nanoTime());
     }
 
-    /** Each release has a receiver of its own that allows 100 in any minute and sends no Retry-After. They all wait at once. */
+    /**
+     * Each release has a receiver of its own that allows 100 in any minute and sends no Retry-After. They all wait at
+     * once.
+     */
     void window() {
         Map<String, List<String>> releases = new LinkedHashMap<>(Map.of("ours", Bench.ours()));
         releases.putAll(Bench.earlierReleases());
@@ -168,7 +179,7 @@ record DeliveryBenchmark(Postgres server, Figures figures) {
                     Bench.run(db.url(), "deliver");
                     db.jobs("k", 10_000, "n0");
                     WebhookBenchmark.owe(db, Bench.ours());
-                    figures.add(name.formatted(kind), Bench.buffers(db, "", () -> Bench.run(db.url(), "deliver")));
+                    figures.add(name.formatted(kind), ServerCost.buffers(db, "", () -> Bench.run(db.url(), "deliver")));
                 }
                 WebhookBenchmark.check(db, receiver, 110_000);
             }

@@ -1,5 +1,10 @@
 package ingestgc.lab;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Receiver;
+
 /** Starts a database with sample data and a customer's receiver, and shows the jar at work on them. */
 public final class Demo {
     private Demo() {}

@@ -1,7 +1,9 @@
 package ingestgc.lab;
 
-import static ingestgc.lab.Programs.unchecked;
+import static ingestgc.fixture.Programs.unchecked;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -77,7 +79,9 @@ public final class GenerateTables {
         });
     }
 
-    /** Agentset's "namespaceId" becomes NAMESPACE_ID. A class ends in Table, since many share a name with one of ours. */
+    /**
+     * Agentset's "namespaceId" becomes NAMESPACE_ID. A class ends in Table, since many share a name with one of ours.
+     */
     public static final class Names extends DefaultGeneratorStrategy {
         @Override
         public String getJavaIdentifier(Definition definition) {

@@ -2,6 +2,7 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.HostDb;
 import java.util.List;
 
 /** What a large history costs: its upgrade, commands for named jobs, and a deleted namespace whose jobs are held. */
@@ -20,8 +21,8 @@ record HistoryBenchmark(Bench bench, Figures figures) {
         Bench.start(Bench.earlier().orElse(Bench.ours()), db.url(), "sweep")
                 .await(600)
                 .ok();
-        String size =
-                "select sum(pg_total_relation_size(relid)) / 1000000 from pg_stat_user_tables where schemaname = 'ingest_gc'";
+        String size = "select sum(pg_total_relation_size(relid)) / 1000000 from pg_stat_user_tables"
+                + " where schemaname = 'ingest_gc'";
         String wal = "select round(pg_wal_lsn_diff(pg_current_wal_lsn(), '0/0') / 1000000)";
         figures.add(
                 "1,000,000 collected jobs before `migrate`, MB",
@@ -47,7 +48,8 @@ record HistoryBenchmark(Bench bench, Figures figures) {
         HostDb db = bench.workload(jobs, 1, 1_000);
         Bench.run(db.url(), "sweep");
         db.sql("""
-                insert into ingest_gc.hold (kind, id, who) select 'job', job_id, 'benchmark' from ingest_gc.collected_job where hashtext(job_id) % 3 <> 0;
+                insert into ingest_gc.hold (kind, id, who) select 'job', job_id, 'benchmark'
+                from ingest_gc.collected_job where hashtext(job_id) % 3 <> 0;
                 delete from organization;
                 update ingest_gc.owner set gone_since = now() - interval '2 days'""");
         db.sql("vacuum analyze");

@@ -15,7 +15,8 @@ public final class Rivals {
     private static final String FROM = "ingest_job j, namespace n, organization o";
     private static final String RULE = """
             n.id = j."namespaceId" and o.id = n."organizationId" and n.status = 'ACTIVE' and o.status = 'ACTIVE'
-            and j.status in ('COMPLETED', 'FAILED', 'CANCELLED') and j."updatedAt" < now() at time zone 'UTC' - interval '1 day'
+            and j.status in ('COMPLETED', 'FAILED', 'CANCELLED')
+                and j."updatedAt" < now() at time zone 'UTC' - interval '1 day'
             and not exists (select from document d where d."ingestJobId" = j.id)
             """;
     private static final String DELETE = "delete from ingest_job j using namespace n, organization o where " + RULE;
@@ -25,7 +26,8 @@ public final class Rivals {
     /** One statement that deletes everything and lowers the counters. */
     private static final String FLOOR = """
             with gone as (%s returning n.id as n, o.id as o),
-            namespaces as (update namespace set "totalIngestJobs" = "totalIngestJobs" - jobs, "updatedAt" = now() at time zone 'UTC'
+            namespaces as (update namespace set "totalIngestJobs" = "totalIngestJobs" - jobs,
+                "updatedAt" = now() at time zone 'UTC'
                            from (select n, count(*) as jobs from gone group by n) counted where id = n)
             update organization set "totalIngestJobs" = "totalIngestJobs" - jobs
             from (select o, count(*) as jobs from gone group by o) counted where id = o
@@ -35,7 +37,8 @@ public final class Rivals {
     static final String FLOOR_WITH_COPIES = "create table copies (id text primary key, job jsonb);"
             + FLOOR.replace(
                     "o.id as o),",
-                    "o.id as o, j.id as job, to_jsonb(j) as copy), kept as (insert into copies select job, copy from gone),");
+                    "o.id as o, j.id as job, to_jsonb(j) as copy), kept as (insert into copies select job, copy"
+                            + " from gone),");
 
     private Rivals() {}
 

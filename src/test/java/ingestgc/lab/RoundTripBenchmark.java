@@ -1,9 +1,17 @@
 package ingestgc.lab;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
 import java.util.List;
 import java.util.Map;
 
-/** Far from the database, a command's time is its round trips. This counts them, with the login, beside any earlier releases. */
+/**
+ * Far from the database, a command's time is its round trips. This counts them, with the login, beside any earlier
+ * releases.
+ */
 record RoundTripBenchmark(Postgres server, Figures figures) {
     private static final Map<String, Integer> TARGETS =
             Map.of("sweep", 80, "explain gone", 35, "explain kept", 35, "status", 25, "pause", 20);

@@ -2,6 +2,10 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.ServerCost;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -66,7 +70,7 @@ record ScanBenchmark(Bench bench, Figures figures) {
                 db.sql("delete from document where id in (select id from document order by random() limit 100)");
                 figures.add(
                         name + mode + ": buffers",
-                        Bench.buffers(
+                        ServerCost.buffers(
                                 db,
                                 "",
                                 () -> figures.add(
@@ -107,7 +111,8 @@ record ScanBenchmark(Bench bench, Figures figures) {
                             db.sql("begin");
                             db.sql("delete from document where id = ?", ids[0]);
                             String organization = db.sql(
-                                            "update namespace set \"totalDocuments\" = \"totalDocuments\" - 1 where id = ? returning \"organizationId\"",
+                                            "update namespace set \"totalDocuments\" = \"totalDocuments\" - 1"
+                                                    + " where id = ? returning \"organizationId\"",
                                             ids[1])
                                     .get(0);
                             db.sql(
@@ -129,26 +134,26 @@ record ScanBenchmark(Bench bench, Figures figures) {
     void documents() {
         HostDb db = bench.workload(20_000, 1_000, 1_000);
         // The indexes that no scan of ours can use would only slow the loading.
-        db.sql(
-                        "select format('drop index %I', indexname) from pg_indexes where indexname ~ '^document_(namespaceId_.*|ingestJobId_(status|tenant).*)_idx'")
+        db.sql("select format('drop index %I', indexname) from pg_indexes"
+                        + " where indexname ~ '^document_(namespaceId_.*|ingestJobId_(status|tenant).*)_idx'")
                 .forEach(db::sql);
-        db.sql(
-                "alter table document drop constraint document_pkey, drop constraint \"document_namespaceId_externalId_key\"; set session_replication_role = replica");
+        db.sql("alter table document drop constraint document_pkey,"
+                + " drop constraint \"document_namespaceId_externalId_key\"; set session_replication_role = replica");
         db.sql(DOCUMENTS.formatted(200, "order by id"));
         db.sql("vacuum analyze");
-        String probes =
-                "select id from ingest_job j where not exists (select from document where \"ingestJobId\" = j.id offset 0)";
+        String probes = "select id from ingest_job j where not exists (select from document"
+                + " where \"ingestJobId\" = j.id offset 0)";
         String name = "200 documents a job: ";
         for (int run = 0; run < Bench.SLOW_RUNS; run++) {
             figures.add(
                     name + "a probe for each job, buffers",
-                    Bench.buffers(
+                    ServerCost.buffers(
                             db,
                             "",
                             () -> figures.add(name + "a probe for each job, ms", Bench.millis(() -> db.sql(probes)))));
             figures.add(
                     name + "a dry run, buffers",
-                    Bench.buffers(
+                    ServerCost.buffers(
                             db,
                             "",
                             () -> figures.add(name + "a dry run's `sweepMillis`", Bench.sweep(db.url(), "--dry-run"))));
@@ -168,7 +173,7 @@ record ScanBenchmark(Bench bench, Figures figures) {
             db.sql("vacuum analyze");
             figures.add(
                     name.formatted(count),
-                    Bench.buffers(db, "^(namespace|organization)$", () -> Bench.sweep(db.url(), "--dry-run")));
+                    ServerCost.buffers(db, "^(namespace|organization)$", () -> Bench.sweep(db.url(), "--dry-run")));
             db.drop();
         }
         figures.atMost(

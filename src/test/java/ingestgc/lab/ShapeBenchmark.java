@@ -2,6 +2,7 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.HostDb;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -17,20 +18,22 @@ record ShapeBenchmark(Bench bench) {
         });
         shapes.put("300 jobs of 2 MB", db -> {
             db.jobs("j", 300, "n1");
-            db.sql(
-                    "update ingest_job set (error, payload) = (select text, to_jsonb(text) from (select string_agg(md5(n::text), '') as text from generate_series(1, 32768) n) noise)");
+            db.sql("update ingest_job set (error, payload) = (select text, to_jsonb(text)"
+                    + " from (select string_agg(md5(n::text), '') as text from generate_series(1, 32768) n) noise)");
         });
         shapes.put("two of 1,000 jobs take 3 s", db -> {
             db.jobs("j", 1_000, "n1");
             db.sql("""
-                    create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(3); return old; end $$;
-                    create trigger slow before delete on ingest_job for each row when (old.id in ('j00001', 'j00500')) execute function slow()""");
+                    create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(3);
+                        return old; end $$;
+                    create trigger slow before delete on ingest_job for each row
+                        when (old.id in ('j00001', 'j00500')) execute function slow()""");
         });
         shapes.put("60,000 jobs, analysed while all dead", db -> {
             db.sql("alter table ingest_job set (autovacuum_enabled = off)");
             db.jobs("c".repeat(20), 60_000, "n1");
-            db.sql(
-                    "delete from ingest_job; update namespace set \"totalIngestJobs\" = 0; update organization set \"totalIngestJobs\" = 0");
+            db.sql("delete from ingest_job; update namespace set \"totalIngestJobs\" = 0; update organization"
+                    + " set \"totalIngestJobs\" = 0");
             db.sql("analyze ingest_job");
             db.jobs("d".repeat(20), 60_000, "n1");
         });
@@ -57,9 +60,11 @@ record ShapeBenchmark(Bench bench) {
         db.sql("""
                 create temp table ids as select 'c' || left(md5(n::text), 24) as id from generate_series(1, %1$s) n;
                 insert into organization (id, name, slug, "totalIngestJobs") select id, 'A tenant', id, %2$s from ids;
-                insert into namespace (id, "organizationId", name, slug, "totalIngestJobs", "updatedAt") select id, id, '', id, %2$s, now() from ids;
+                insert into namespace (id, "organizationId", name, slug, "totalIngestJobs", "updatedAt")
+                select id, id, '', id, %2$s, now() from ids;
                 insert into ingest_job (id, "namespaceId", status, payload, "updatedAt")
-                select 'c' || left(md5(id || n), 24), id, 'COMPLETED', '{}', '2024-01-01' from ids, generate_series(1, %2$s) n order by 1
+                select 'c' || left(md5(id || n), 24), id, 'COMPLETED', '{}', '2024-01-01'
+                from ids, generate_series(1, %2$s) n order by 1
                 """.formatted(count, jobs));
         db.sql("vacuum analyze");
         return db;

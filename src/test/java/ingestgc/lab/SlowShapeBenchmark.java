@@ -2,6 +2,12 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ingestgc.fixture.Binaries;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.ServerCost;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -22,7 +28,8 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
                 select 'n' || n, 'o1', '', n, 200, now() from generate_series(0, 299) n;
                 insert into ingest_job (id, "namespaceId", "externalId", status, name, payload, "updatedAt")
                 select 'c' || lpad(n::text, 24, '0'), 'n' || n % 300, 'external-' || n, 'COMPLETED', 'Job ' || n,
-                       jsonb_build_object('type', 'FILE', 'fileUrl', 'https://files.example/' || repeat(md5(n::text), 3)), '2024-01-01'
+                       jsonb_build_object('type', 'FILE', 'fileUrl', 'https://files.example/' || repeat(md5(n::text),
+                           3)), '2024-01-01'
                 from generate_series(1, 60000) n""");
         one.sql("vacuum analyze");
         compare("One organization, 300 interleaved namespaces", one, usual, 1.5, Bench::sweepPerJob);
@@ -149,7 +156,9 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
                     Bench.endpointInEachOrganization(db, "not a URL");
                 }
                 WebhookBenchmark.owe(db, Bench.ours());
-                figures.add(name.formatted(kind), Bench.serverCpu(db, () -> Bench.run(db.url(), "restore --since 1h")));
+                figures.add(
+                        name.formatted(kind),
+                        ServerCost.serverCpu(db, () -> Bench.run(db.url(), "restore --since 1h")));
                 assertThat(List.of(db.count("ingest_job"), db.count("ingest_gc.delivery where state = 'pending'")))
                         .containsExactly(40_000L, 0L);
                 db.drop();
@@ -177,7 +186,7 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
                 Bench.run(db.url(), "sweep");
                 db.sql("vacuum analyze");
                 for (int run = 0; run < Bench.SLOW_RUNS; run++) {
-                    figures.add(name.formatted(mode), Bench.serverCpu(db, () -> Bench.run(db.url(), "sweep")));
+                    figures.add(name.formatted(mode), ServerCost.serverCpu(db, () -> Bench.run(db.url(), "sweep")));
                 }
             }
             assertThat(db.count("ingest_job")).isEqualTo(400_000);
@@ -195,7 +204,8 @@ record SlowShapeBenchmark(Bench bench, BacklogBenchmark backlog, Figures figures
         db.jobs("j", 500, "n1");
         db.sql("""
                 update ingest_job set payload = (
-                    select to_jsonb(string_agg(repeat(md5((n * length(id) % 50)::text), 3), ' ')) from generate_series(1, 2000) n)""");
+                    select to_jsonb(string_agg(repeat(md5((n * length(id) % 50)::text), 3), ' '))
+                    from generate_series(1, 2000) n)""");
         db.sql("vacuum full ingest_job");
         long jobs = db.number("select pg_table_size('ingest_job')");
         Bench.run(db.url(), "sweep");

@@ -1,14 +1,22 @@
 package ingestgc.lab;
 
-import static ingestgc.lab.Programs.pause;
+import static ingestgc.fixture.Programs.pause;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.mapping;
 import static java.util.stream.Collectors.toSet;
 
 import ingestgc.cli.Cli;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Receiver.Request;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import ingestgc.time.Cancellation;
 import java.io.ByteArrayOutputStream;
 import java.time.Duration;
@@ -99,7 +107,8 @@ public final class Soak {
             db.endpoint("w" + n, "o" + n, url);
         }
         db.sql("""
-                create table collected (id text, heard boolean, garbage boolean, held boolean, content text, place serial);
+                create table collected (id text, heard boolean, garbage boolean, held boolean, content text,
+                    place serial);
                 create index on collected (id);
                 create table restored (id text, equal boolean);
                 create table held (namespace text);
@@ -108,14 +117,17 @@ public final class Soak {
                     select md5((to_jsonb($1) - 'updatedAt' - 'extra')::text) $$;
                 create function note() returns trigger language plpgsql as $$ begin
                     if tg_op = 'INSERT' then
-                        insert into restored select new.id, content = content(new) from collected where id = new.id order by place desc limit 1;
+                        insert into restored select new.id, content = content(new) from collected where id = new.id
+                        order by place desc limit 1;
                         return new;
                     elsif old.id ~ '[-0]13$' then
                         raise 'on legal hold';
                     end if;
                     perform pg_sleep(0.3) from slow;
-                    insert into collected select old.id, o."webhookEnabled", old.status = 'COMPLETED' and n.status = 'ACTIVE' and o.status = 'ACTIVE'
-                           and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace), content(old)
+                    insert into collected select old.id, o."webhookEnabled", old.status = 'COMPLETED'
+                        and n.status = 'ACTIVE' and o.status = 'ACTIVE'
+                           and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace),
+                               content(old)
                     from namespace n join organization o on o.id = n."organizationId" where n.id = old."namespaceId";
                     return old;
                 end $$;
@@ -185,8 +197,8 @@ public final class Soak {
                 server.up();
             }
             case CUT_CONNECTIONS -> proxy.cut();
-            case LOST_BATCH_COMMIT -> loseCommit(Proxy.DELETE);
-            case LOST_WEBHOOK_COMMIT -> loseCommit(random.nextBoolean() ? "claimed as" : "settled as");
+            case LOST_BATCH_COMMIT -> loseCommit(Statement.DELETE);
+            case LOST_WEBHOOK_COMMIT -> loseCommit(random.nextBoolean() ? Statement.CLAIM : Statement.SETTLE);
             case LAPSED_LEASE -> db.sql("update ingest_gc.lease set expires_at = now()");
             case RESTORE -> restore();
             case HOLD -> hold("n" + random.nextInt(Traffic.NAMESPACES));
@@ -198,7 +210,7 @@ public final class Soak {
     /** It loses a COMMIT too, and half of the jobs become garbage again. */
     private void restore() {
         List<String> jobs = db.sql("select id from collected where id !~ '-.*-' order by place desc limit 20");
-        proxy.loseCommit("insert into public.ingest_job", randomLoss(), 1);
+        proxy.loseCommit(Statement.RESTORE, randomLoss(), 1);
         command("restore " + String.join(" ", jobs));
         db.sql("update ingest_job set \"updatedAt\" = '2024-01-01' where id = any(?)", (Object)
                 jobs.subList(0, jobs.size() / 2).toArray(String[]::new));
@@ -229,8 +241,10 @@ public final class Soak {
                                 > 0);
         db.sql("delete from slow");
         traffic.migrate(db, """
-                create index one on %s (status); select pg_sleep(0.1); create index other on %s (status); drop index one, other;
-                alter table ingest_job drop if exists extra, add extra text default 'x'""".formatted(tables.get(0), tables.get(1)));
+                create index one on %s (status); select pg_sleep(0.1); create index other on %s (status);
+                    drop index one, other;
+                alter table ingest_job drop if exists extra,
+                    add extra text default 'x'""".formatted(tables.get(0), tables.get(1)));
     }
 
     /** In this process, since a new one would take longer than the fault. */
@@ -250,7 +264,7 @@ public final class Soak {
         return losses.get(random.nextInt(losses.size()));
     }
 
-    private void loseCommit(String statement) {
+    private void loseCommit(Statement statement) {
         int before = proxy.lostCommits();
         proxy.loseCommit(statement, randomLoss(), 1);
         Awaitility.await().atMost(Duration.ofMinutes(1)).until(() -> proxy.lostCommits() > before);
@@ -259,8 +273,8 @@ public final class Soak {
     /** Kills both, and lets one last run finish what they left, without waiting for their claims to lapse. */
     private void drain() {
         List.of(collectors).forEach(Jar::close);
-        db.sql(
-                "update ingest_gc.lease set expires_at = now(); update ingest_gc.delivery set due_at = now() where state = 'pending'");
+        db.sql("update ingest_gc.lease set expires_at = now(); update ingest_gc.delivery set due_at = now()"
+                + " where state = 'pending'");
         Jar.run(db.url(), "sweep", "--webhook-backoff=50ms");
     }
 
@@ -271,8 +285,8 @@ public final class Soak {
         Set<String> documents = new HashSet<>(db.sql("select \"ingestJobId\" from document"));
         // A job has an event for each time that it was collected, but a restore may have cancelled one.
         List<String[]> fates = db
-                .sql(
-                        "select id, count(*), (select count(*) from restored r where r.id = c.id) from collected c where heard group by id")
+                .sql("select id, count(*), (select count(*) from restored r where r.id = c.id)"
+                        + " from collected c where heard group by id")
                 .stream()
                 .map(row -> row.split(" ", -1))
                 .toList();
@@ -307,8 +321,8 @@ public final class Soak {
                 bodies.keySet().stream().filter(job -> !owed.contains(job)).count());
         breaches.put(
                 "deliveries not delivered",
-                db.count(
-                        "ingest_gc.delivery where state <> 'delivered' and reason is distinct from 'the job was restored'"));
+                db.count("ingest_gc.delivery where state <> 'delivered' and reason is distinct"
+                        + " from 'the job was restored'"));
         breaches.put(
                 "attempt numbers repeated",
                 requests.size()
@@ -319,7 +333,8 @@ public final class Soak {
         breaches.put("deadlocks that the host lost", (long) traffic.deadlocks.get());
 
         System.out.printf(
-                "faults: %s%nhost transactions: %d%ndocuments added to garbage: %d%njobs collected: %d%njobs restored: %d%njobs rejected: %d%nevents: %d%nrequests: %d%n",
+                "faults: %s%nhost transactions: %d%ndocuments added to garbage: %d%njobs collected:"
+                        + " %d%njobs restored: %d%njobs rejected: %d%nevents: %d%nrequests: %d%n",
                 faults,
                 traffic.commits.get(),
                 traffic.documented.size(),

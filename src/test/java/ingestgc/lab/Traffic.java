@@ -1,5 +1,7 @@
 package ingestgc.lab;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,7 +40,8 @@ final class Traffic implements AutoCloseable {
     /** Job, namespace, organization. The job is garbage from the start, which makes every race likelier. */
     static String create(String job, String namespace) {
         return """
-                insert into ingest_job (id, "namespaceId", status, payload, "updatedAt") values ('%1$s', '%2$s', 'COMPLETED', '{}', '2024-01-01');
+                insert into ingest_job (id, "namespaceId", status, payload, "updatedAt")
+                values ('%1$s', '%2$s', 'COMPLETED', '{}', '2024-01-01');
                 update namespace set "totalIngestJobs" = "totalIngestJobs" + 1 where id = '%2$s';
                 update organization set "totalIngestJobs" = "totalIngestJobs" + 1
                 where id = (select "organizationId" from namespace where id = '%2$s');
@@ -58,7 +61,8 @@ final class Traffic implements AutoCloseable {
                 empty.add(prefix + step);
                 String large = step % 200 > 0
                         ? ""
-                        : "update ingest_job set payload = to_jsonb(repeat(md5(id), 60000)), error = repeat(id, 20000) where id = '"
+                        : "update ingest_job set payload = to_jsonb(repeat(md5(id), 60000)), error = repeat(id,"
+                                + " 20000) where id = '"
                                 + prefix + step + "'";
                 commit(host, create(prefix + step, "n" + random.nextInt(NAMESPACES)) + large);
             } else {
@@ -79,9 +83,11 @@ final class Traffic implements AutoCloseable {
             commit(host, HostDb.deleteJob(job));
         } else {
             commit(host, """
-                    update namespace set name = name where id = (select "namespaceId" from ingest_job where id = '%1$s');
+                    update namespace set name = name where id = (select "namespaceId" from ingest_job
+                        where id = '%1$s');
                     update organization set name = name where id = (
-                        select "organizationId" from namespace n, ingest_job j where n.id = j."namespaceId" and j.id = '%1$s');
+                        select "organizationId" from namespace n, ingest_job j
+                        where n.id = j."namespaceId" and j.id = '%1$s');
                     update ingest_job set status = 'PROCESSING' where id = '%1$s'""".formatted(job));
         }
     }
@@ -89,7 +95,8 @@ final class Traffic implements AutoCloseable {
     private void populate(HostDb host, String namespace, String organization) {
         commit(host, """
                 insert into organization (id, name, slug) values ('%2$s', '', '%2$s') on conflict do nothing;
-                insert into namespace (id, "organizationId", name, slug, "updatedAt") values ('%1$s', '%2$s', '', '%1$s', now())
+                insert into namespace (id, "organizationId", name, slug, "updatedAt")
+                values ('%1$s', '%2$s', '', '%1$s', now())
                 """.formatted(namespace, organization));
         IntStream.range(0, 5).forEach(n -> commit(host, create(namespace + "-" + n, namespace)));
     }

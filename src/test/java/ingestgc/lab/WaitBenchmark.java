@@ -1,5 +1,9 @@
 package ingestgc.lab;
 
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
 import java.time.Duration;
 import java.util.function.Consumer;
 import java.util.regex.Pattern;

@@ -2,7 +2,13 @@ package ingestgc.lab;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.lab.Receiver.Answer;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Jar;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Answer;
+import ingestgc.fixture.ServerCost;
 import java.util.List;
 
 /** The benchmark's cases for {@code deliver}, to endpoints on loopback. */
@@ -77,11 +83,10 @@ record WebhookBenchmark(Postgres server, Figures figures) {
 
     /** A server reports its counts at most once a second, and an idle one within ten. */
     private void idle(HostDb db) {
-        String read =
-                "select sum(idx_tup_read) from pg_stat_user_indexes where relname in ('delivery', 'endpoint', 'Webhook')";
+        String read = "select sum(idx_tup_read) from pg_stat_user_indexes where relname in ('delivery', 'endpoint',"
+                + " 'Webhook')";
         db.sql("vacuum analyze");
-        try (Jar serve =
-                new Jar(db.url(), Bench.FLAGS, "serve", "--listen=127.0.0.1:0", "--schedule=0 0 0 1 1 ? 2099")) {
+        try (Jar serve = new Jar(db.url(), Jar.FLAGS, "serve", "--listen=127.0.0.1:0", "--schedule=0 0 0 1 1 ? 2099")) {
             Programs.pause(14_000);
             long before = db.number(read);
             Programs.pause(10_000);
@@ -99,7 +104,7 @@ record WebhookBenchmark(Postgres server, Figures figures) {
                 owe(db, Bench.ours());
                 figures.add(
                         name.formatted(count),
-                        Bench.buffers(db, "", () -> deliver(db).await(600).ok()));
+                        ServerCost.buffers(db, "", () -> deliver(db).await(600).ok()));
                 check(db, receiver, count);
             }
         }

@@ -3,10 +3,10 @@ package ingestgc.metrics;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Request;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
+import ingestgc.fixture.Result;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Receiver.Request;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Receiver.Request;
 import ingestgc.sender.Signature;
 import java.time.Duration;
 import java.time.Instant;
@@ -112,8 +112,10 @@ public class OutboxTest extends Scenario {
                 update organization set "webhookEnabled" = false where id = 'off';
                 update "Webhook" set "disabledAt" = now() where id = 'disabled';
                 update "Webhook" w set triggers = v.triggers::jsonb
-                from (values ('uninterested', '["ingest_job.ready"]'), ('string', '"ingest_job.deleted"'), ('null', 'null'),
-                             ('object', '{"ingest_job.deleted": 1}'), ('nested', '[["ingest_job.deleted"]]')) v (id, triggers)
+                from (values ('uninterested', '["ingest_job.ready"]'), ('string', '"ingest_job.deleted"'),
+                    ('null', 'null'),
+                             ('object', '{"ingest_job.deleted": 1}'),
+                             ('nested', '[["ingest_job.deleted"]]')) v (id, triggers)
                 where w.id = v.id""");
 
         assertThat(sweep("--dry-run").at("webhooks/queued")).isEqualTo("3");
@@ -131,7 +133,8 @@ public class OutboxTest extends Scenario {
         db.endpoint("w1", "o1", receiver.url("/"));
         db.sql("""
                 create function veto() returns trigger language plpgsql as $$ begin raise 'vetoed'; end $$;
-                create constraint trigger veto after delete on ingest_job initially deferred for each row execute function veto()""");
+                create constraint trigger veto after delete
+                    on ingest_job initially deferred for each row execute function veto()""");
 
         assertThat(sweep().outcome()).isEqualTo("exit 1, complete: 0 deleted, 0 skipped, 1 failed");
 

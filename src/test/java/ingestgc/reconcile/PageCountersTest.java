@@ -3,10 +3,12 @@ package ingestgc.reconcile;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -70,8 +72,8 @@ class PageCountersTest extends Scenario {
 
     @Test
     void floatNoiseIsNoDriftAndDeletedPagesAreReportedButNeverLowered() {
-        db.sql(
-                "update namespace set \"totalPages\" = 5.0000000001 where id = 'n1'; update organization set \"totalPages\" = 9");
+        db.sql("update namespace set \"totalPages\" = 5.0000000001 where id = 'n1'; update organization"
+                + " set \"totalPages\" = 9");
 
         Result result = cli("reconcile --json --fix --counters pages").ok();
 
@@ -99,13 +101,15 @@ class PageCountersTest extends Scenario {
 
     @Test
     void theFixIsExactBesideADeletionAndTheBillingReset() {
-        Hold fix = proxy().hold("greatest(\"totalDocuments\"");
+        Hold fix = proxy().hold(Statement.FIX_DOCUMENTS);
         Running reconcile = start(FIX);
         fix.await(() -> db.sql("""
                 update organization set "totalPages" = "totalPages" - "deletedPages", "deletedPages" = 0;
                 delete from document where id = 'j00001';
-                update namespace set "totalDocuments" = "totalDocuments" - 1, "totalPages" = "totalPages" - 2.5 where id = 'n1';
-                update organization set "totalDocuments" = "totalDocuments" - 1, "deletedPages" = "deletedPages" + 2.5"""));
+                update namespace set "totalDocuments" = "totalDocuments" - 1, "totalPages" = "totalPages" - 2.5
+                where id = 'n1';
+                update organization set "totalDocuments" = "totalDocuments" - 1,
+                    "deletedPages" = "deletedPages" + 2.5"""));
         reconcile.result().ok();
 
         assertThat(counters()).isEqualTo("1 2.5 1 8 5.5");
@@ -115,11 +119,10 @@ class PageCountersTest extends Scenario {
     void aCounterThatTheHostIsAboutToMoveIsNotMendedTwice() {
         Proxy proxy = proxy();
         AtomicInteger looks = new AtomicInteger();
-        Hold secondLook = proxy.hold("with counted as", () -> looks.incrementAndGet() == 2);
+        Hold secondLook = proxy.hold(Statement.COMPARE_COUNTERS, () -> looks.incrementAndGet() == 2);
         Running reconcile = start("reconcile --json --fix --counters documents");
-        secondLook.await(
-                () -> db.sql(
-                        "update namespace set \"totalDocuments\" = 2 where id = 'n1'; update organization set \"totalDocuments\" = 2"));
+        secondLook.await(() -> db.sql("update namespace set \"totalDocuments\" = 2 where id = 'n1'; update organization"
+                + " set \"totalDocuments\" = 2"));
 
         assertThat(reconcile.result().ok().at("fixed")).isEqualTo("0");
         assertThat(counters()).isEqualTo("2 8 2 18 10");

@@ -3,10 +3,12 @@ package ingestgc.reconcile;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -15,7 +17,6 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 class ReconciliationTest extends Scenario {
-    private static final String FIX = "update \"public\".\"namespace\"";
 
     @BeforeEach
     void drift() {
@@ -61,7 +62,8 @@ class ReconciliationTest extends Scenario {
     @Test
     void aFixNeverKeepsACounterLockedBetweenTwoMessages() {
         Hold lateCommit = proxy().hold(
-                        "COMMIT\0", () -> db.count("(select from namespace for no key update skip locked) free") < 2);
+                        Statement.LONE_COMMIT,
+                        () -> db.count("(select from namespace for no key update skip locked) free") < 2);
 
         cli("reconcile --fix --namespace n1 --recovery-budget 1s").ok();
 
@@ -71,7 +73,7 @@ class ReconciliationTest extends Scenario {
 
     @Test
     void aFixIsExactWhileTheHostCreatesAndDeletesJobs() {
-        Hold fix = proxy().hold(FIX);
+        Hold fix = proxy().hold(Statement.FIX_JOBS);
         Running reconcile = start("reconcile --fix");
         fix.await();
 
@@ -87,7 +89,7 @@ class ReconciliationTest extends Scenario {
 
     @Test
     void aSecondFixWaitsForTheFirstAndFindsNothingLeft() {
-        Hold snapshot = proxy().hold("with counted as");
+        Hold snapshot = proxy().hold(Statement.COMPARE_COUNTERS);
         Running first = start("reconcile --fix --json");
         snapshot.await();
         Running second = start("reconcile --fix --json");
@@ -107,7 +109,7 @@ class ReconciliationTest extends Scenario {
 
     @Test
     void aFixThatLostTheLeaseAddsNothing() {
-        Hold snapshot = proxy().hold("with counted as");
+        Hold snapshot = proxy().hold(Statement.COMPARE_COUNTERS);
         Running reconcile = start("reconcile --fix --json");
         snapshot.await();
 
@@ -121,7 +123,7 @@ class ReconciliationTest extends Scenario {
     @ParameterizedTest
     @EnumSource
     void aLostCommitAddsTheDifferenceOnce(Loss loss) {
-        proxy().loseCommit(FIX, loss, 1);
+        proxy().loseCommit(Statement.FIX_JOBS, loss, 1);
 
         assertThat(cli("reconcile --fix").ok().err()).contains("trying again");
 

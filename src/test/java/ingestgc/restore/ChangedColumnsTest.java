@@ -3,10 +3,10 @@ package ingestgc.restore;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -21,8 +21,8 @@ class ChangedColumnsTest extends Scenario {
     @BeforeEach
     void oneJob() {
         db.job("j1", "n1");
-        db.sql(
-                "alter table ingest_job add note text; update ingest_job set note = 'tenant', name = 'name', config = '\"old\"'");
+        db.sql("alter table ingest_job add note text; update ingest_job set note = 'tenant', name = 'name',"
+                + " config = '\"old\"'");
     }
 
     @Test
@@ -64,7 +64,8 @@ class ChangedColumnsTest extends Scenario {
     void inAnotherTableTheNamesDecide(boolean sameOid) {
         sweep().ok();
         db.sql("""
-                update ingest_gc.copy_layout set columns = array[''] || columns, relation = case when ? then relation else 1 end;
+                update ingest_gc.copy_layout set columns = array[''] || columns, relation = case when ? then relation
+                    else 1 end;
                 update ingest_gc.collected_job set fields = array[null] || fields""", sameOid);
 
         cli("restore j1").ok();
@@ -82,7 +83,8 @@ class ChangedColumnsTest extends Scenario {
     void valuesAreEqualWhateverEitherSessionsSettings(String sweeping, String restoring) {
         db.sql("""
                 alter table ingest_job add f float8 default 0.1 + 0.2::float8, add r real[] default '{1.2345678,null}',
-                    add i interval default '-1 day -2 hours', add m interval default '-1 day +2 hours', add b bytea default '\\x5c00'""");
+                    add i interval default '-1 day -2 hours', add m interval default '-1 day +2 hours',
+                        add b bytea default '\\x5c00'""");
         String row = "select to_jsonb(j) - 'updatedAt' from ingest_job j";
         List<String> before = db.sql(row);
 

@@ -3,12 +3,13 @@ package ingestgc.restore;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import java.util.UUID;
 import org.junit.jupiter.api.Test;
@@ -17,7 +18,6 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class RestoreTest extends Scenario {
-    private static final String INSERT = "insert into public.ingest_job";
 
     private List<String> rows() {
         return db.sql("select (to_jsonb(j) - 'updatedAt')::text, config is null from ingest_job j order by id");
@@ -42,11 +42,15 @@ class RestoreTest extends Scenario {
     void jobsComeBackEqualInEveryColumnWithAFreshGraceAsOftenAsAsked() {
         db.jobs("j", 4, "n1");
         db.sql("""
-                alter table ingest_job add weight float8 default 0.1 + 0.2::float8, add "odd ""{0}?" bytea default '\\x00ff',
+                alter table ingest_job add weight float8 default 0.1 + 0.2::float8,
+                    add "odd ""{0}?" bytea default '\\x00ff',
                     add loud text generated always as (upper(name)) stored, add serial int generated always as identity;
-                update ingest_job set config = 'null', name = '', "workflowRunsIds" = array['a,"b', null, ''] where id = 'j00001';
-                update ingest_job set payload = '{"secret": "hunter2", "n": 1.10}', name = E'NULL\\n\\\\é' where id = 'j00002';
-                update ingest_job set payload = to_jsonb(repeat(md5(id), 100000)), "externalId" = null where id = 'j00003'""".replace("?", ""));
+                update ingest_job set config = 'null', name = '', "workflowRunsIds" = array['a,"b', null, '']
+                where id = 'j00001';
+                update ingest_job set payload = '{"secret": "hunter2", "n": 1.10}',
+                    name = E'NULL\\n\\\\é' where id = 'j00002';
+                update ingest_job set payload = to_jsonb(repeat(md5(id), 100000)), "externalId" = null
+                where id = 'j00003'""".replace("?", ""));
         List<String> before = rows();
 
         for (int round = 0; round < 3; round++) {
@@ -72,8 +76,8 @@ class RestoreTest extends Scenario {
         db.jobs("j", 2, "n1");
         db.sql("alter table ingest_job add note text; update ingest_job set note = 't', code = '7'");
         sweep("--max-jobs 1").ok();
-        db.sql(
-                "alter table ingest_job drop doomed, add fresh text not null default 'new', alter code type int using code::int");
+        db.sql("alter table ingest_job drop doomed, add fresh text not null default 'new',"
+                + " alter code type int using code::int");
         sweep().ok();
         db.sql("alter table ingest_job rename note to remark");
 
@@ -92,15 +96,16 @@ class RestoreTest extends Scenario {
         sweep().ok();
         db.job("newer", "n1", "QUEUED", "0");
         db.sql("""
-                update ingest_job set "externalId" = 'x-taken'; update ingest_gc.collected_job set fields = null, restorable_until = null where job_id = 'expired';
+                update ingest_job set "externalId" = 'x-taken'; update ingest_gc.collected_job
+                set fields = null, restorable_until = null where job_id = 'expired';
                 delete from namespace where id = 'gone'; update namespace set status = 'DELETING' where id = 'closing';
                 alter table ingest_job add check (id <> 'vetoed')""");
 
         Result result = cli("restore --json --since 1d");
 
         assertThat(failures(result))
-                .isEqualTo(
-                        "exit 1, 40 restored, [doomed namespace-gone, expired no-copy, orphan namespace-gone, taken external-id-taken, vetoed rejected]");
+                .isEqualTo("exit 1, 40 restored, [doomed namespace-gone, expired no-copy, orphan namespace-gone,"
+                        + " taken external-id-taken, vetoed rejected]");
         assertThat(result.out() + log()).doesNotContain("hunter2");
         assertThat(failures(cli("restore --json never newer fine00001")))
                 .isEqualTo("exit 1, 0 restored, [never no-copy]");
@@ -130,8 +135,10 @@ class RestoreTest extends Scenario {
         db.sql("update ingest_job set payload = '\"hunter2\"'");
         sweep().ok();
         db.sql("""
-                create function veto() returns trigger language plpgsql as $$ begin raise %s using message = new.payload; end $$;
-                create trigger veto before insert on ingest_job for each row when (new.id not like '%%00') execute function veto()""".formatted(code));
+                create function veto() returns trigger language plpgsql as $$ begin raise %s using message =
+                    new.payload; end $$;
+                create trigger veto before insert on ingest_job for each row
+                    when (new.id not like '%%00') execute function veto()""".formatted(code));
 
         Result result = cli("restore --since 1h");
 
@@ -179,7 +186,7 @@ class RestoreTest extends Scenario {
     void aPauseInMidRunLetsItCancelWhatWasNeverSent() {
         db.jobs("j", 3, "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
-        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
+        Hold second = proxy().hold(Statement.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         second.await(() -> cli("pause").ok());
         assertThat(sweep.result().at("stop", "deleted", "webhooks/pending")).isEqualTo("paused 1 1");
@@ -197,7 +204,7 @@ class RestoreTest extends Scenario {
     void aLostCommitRestoresAndCountsOnce(Loss loss) {
         db.jobs("j", 5, "n1");
         sweep().ok();
-        proxy().loseCommit(INSERT, loss, 1);
+        proxy().loseCommit(Statement.RESTORE, loss, 1);
 
         assertThat(failures(cli("restore --json --since 1h"))).isEqualTo("exit 0, 5 restored, []");
         assertThat(log()).contains("trying again");

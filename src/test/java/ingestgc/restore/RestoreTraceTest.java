@@ -4,10 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -40,8 +41,8 @@ class RestoreTraceTest extends Scenario {
                 .containsExactly(false, true, true);
         assertThat(cli("explain j00001").out()).contains("is kept", "It was collected, and restored at");
         assertThat(cli("history --json --summary").at("organizations"))
-                .isEqualTo(
-                        "[{\"id\":\"o1\",\"collected\":3,\"restored\":1,\"told\":0},{\"id\":\"o2\",\"collected\":1,\"restored\":0,\"told\":0}]");
+                .isEqualTo("[{\"id\":\"o1\",\"collected\":3,\"restored\":1,\"told\":0},"
+                        + "{\"id\":\"o2\",\"collected\":1,\"restored\":0,\"told\":0}]");
 
         moveClock("31 days");
         sweep("--grace 90d").ok();
@@ -103,7 +104,8 @@ class RestoreTraceTest extends Scenario {
     void aLockedOutboxIsMetBeforeAnyJobIsInserted() {
         db.sql("""
                 create sequence inserts;
-                create function counted() returns trigger language plpgsql as $$ begin perform nextval('inserts'); return new; end $$;
+                create function counted() returns trigger language plpgsql as $$ begin perform nextval('inserts');
+                    return new; end $$;
                 create trigger counted before insert on ingest_job for each row execute function counted()""");
         for (String table : List.of("event", "delivery")) {
             HostDb indexing = host("lock table ingest_gc." + table + " in share mode");
@@ -170,8 +172,8 @@ class RestoreTraceTest extends Scenario {
         db.endpoint("refusing", "o1", receiver.on("/refusing", Receiver.status(500)));
         sweep().ok();
         db.job("by-hand", "n1");
-        String states =
-                "select distinct state from ingest_gc.delivery join ingest_gc.event e on e.id = event_id where job_id = 'by-hand' and endpoint_id = 'refusing'";
+        String states = "select distinct state from ingest_gc.delivery join ingest_gc.event e on e.id = event_id"
+                + " where job_id = 'by-hand' and endpoint_id = 'refusing'";
 
         cli("restore --dry-run " + chosen).ok();
         assertThat(db.sql(states)).containsExactly("pending");
@@ -184,7 +186,7 @@ class RestoreTraceTest extends Scenario {
     void aJobThatIsCollectedAgainJustBeforeItsHoldComesBackAllTheSame() {
         cli("restore k").ok();
         moveClock("2 days");
-        Proxy.Hold hold = proxy().hold("insert into ingest_gc.hold");
+        Proxy.Hold hold = proxy().hold(Statement.PLACE_HOLD);
         Running restore = start("restore --json k --hold");
 
         hold.await(() -> sweep().ok());

@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.audit.AuditTrail;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import ingestgc.run.Run;
 import ingestgc.run.RunSettings;
 import ingestgc.settings.Settings;
@@ -18,7 +18,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.Matcher;
@@ -42,12 +41,7 @@ class MissingDocumentsTest extends Scenario {
     void skippedNamespacesAreInTheReportAndTheStoredRunButNotInTheProgressBar() {
         db.sql("truncate document");
         RunSettings settings = new Settings(Map.of(), Map.of(), null).runSettings(Settings.Use.PREVIEW);
-        Run run = new Run(
-                UUID.randomUUID(),
-                database().pool(),
-                stored -> settings,
-                new AuditTrail.Entry("sweep", Optional.empty()),
-                new Cancellation());
+        Run run = new Run(UUID.randomUUID(), database().pool(), stored -> settings, Run.Audit.NONE, new Cancellation());
 
         assertThat(run.sweepWithoutSending().sweep().skipped()).isEqualTo(400);
 
@@ -123,8 +117,8 @@ class MissingDocumentsTest extends Scenario {
 
     @Test
     void aFewLargeJobsThatLostTheirDocumentsAreKeptToo() {
-        db.sql(
-                "update document set \"ingestJobId\" = 'j00001'; delete from ingest_job where id > 'j00001'; delete from document");
+        db.sql("update document set \"ingestJobId\" = 'j00001'; delete from ingest_job where id > 'j00001';"
+                + " delete from document");
 
         assertThat(sweep().outcome()).isEqualTo("exit 3, error: 0 deleted, 1 skipped, 0 failed");
     }
@@ -132,9 +126,9 @@ class MissingDocumentsTest extends Scenario {
     @Test
     void aNamespaceInWhichAgentsetIsDeletingAJobIsSkippedWithoutFailing() {
         db.namespace("n2", "o1").jobs("k", 200, "n2");
-        db.sql(
-                "update document set \"ingestJobId\" = 'j00001'; update ingest_job set status = 'DELETING', \"updatedAt\" = now() where id = 'j00001';"
-                        + "delete from document where id < 'j00160'");
+        db.sql("update document set \"ingestJobId\" = 'j00001'; update ingest_job set status = 'DELETING',"
+                + " \"updatedAt\" = now() where id = 'j00001';"
+                + "delete from document where id < 'j00160'");
 
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 200 deleted, 399 skipped, 0 failed");
         assertThat(cli("doctor").ok().out()).contains("while it is still deleting there");
@@ -155,10 +149,10 @@ class MissingDocumentsTest extends Scenario {
     @Test
     void documentsThatGoInMidRunAreNoticedBeforeTheNextPage() {
         db.jobs("a", 25_000, "n1");
-        db.sql(
-                "update document set \"ingestJobId\" = 'j00400'; delete from ingest_job where id between 'j' and 'j00399'");
+        db.sql("update document set \"ingestJobId\" = 'j00400'; delete from ingest_job where id between 'j'"
+                + " and 'j00399'");
         AtomicInteger windows = new AtomicInteger();
-        Hold second = proxy().hold("array_agg(rank)", () -> windows.incrementAndGet() == 2);
+        Hold second = proxy().hold(Statement.SCAN, () -> windows.incrementAndGet() == 2);
         Running sweep = start("sweep --json");
 
         second.await(() -> db.sql("delete from document"));
@@ -180,7 +174,8 @@ class MissingDocumentsTest extends Scenario {
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
         revoke select ("totalDocuments") on namespace from ROLE | --max-missing-documents 100%
-        revoke select on ingest_job from ROLE; grant select (id, "namespaceId", status, name, error, "createdAt", "updatedAt") on ingest_job to ROLE | --undo-window 0
+        revoke select on ingest_job from ROLE; grant select (id, "namespaceId", status, name, error, "createdAt", \
+        "updatedAt") on ingest_job to ROLE | --undo-window 0
         """)
     void aRoleThatCannotApplyAGuardIsRefusedUnlessTheGuardIsOff(String revoke, String off) {
         db.job("garbage", "n1");
@@ -202,10 +197,11 @@ class MissingDocumentsTest extends Scenario {
         db.job("garbage", "n1");
         db.sql("""
             create function public.ceil(numeric) returns numeric language sql as $$
-                  select pg_catalog.ceil($1) from pg_sleep(case when current_query() ~ 'totalDocuments' then 100 else 0 end) $$;
+                  select pg_catalog.ceil($1)
+                  from pg_sleep(case when current_query() ~ 'totalDocuments' then 100 else 0 end) $$;
             alter database %s set search_path = public, pg_catalog""".formatted(db.name));
 
-        Hold scan = proxy().hold("array_agg(rank)");
+        Hold scan = proxy().hold(Statement.SCAN);
         Running sweep = start("sweep --json");
 
         scan.await();
@@ -219,8 +215,8 @@ class MissingDocumentsTest extends Scenario {
     void aDryRunThatFailsPartOfTheWayCountsTheJobsThatItListed() {
         db.jobs("a", 30_000, "n1");
         Proxy proxy = proxy();
-        Hold first = proxy.hold("array_agg(rank)");
-        Hold second = proxy.hold("array_agg(rank)");
+        Hold first = proxy.hold(Statement.SCAN);
+        Hold second = proxy.hold(Statement.SCAN);
         Running dryRun = start("sweep --dry-run --json");
         first.await();
         // A slow window ends its page.
@@ -272,7 +268,7 @@ class MissingDocumentsTest extends Scenario {
     void aCounterThatLagsByAMomentFailsNoRun() {
         db.sql("delete from document");
         AtomicInteger looks = new AtomicInteger();
-        Hold secondLook = proxy().hold("as at_rest", () -> looks.incrementAndGet() == 2);
+        Hold secondLook = proxy().hold(Statement.COUNT_DOCUMENTS, () -> looks.incrementAndGet() == 2);
         Running sweep = start("sweep --json");
         secondLook.await(() -> db.sql("update namespace set \"totalDocuments\" = 0"));
 
@@ -287,7 +283,7 @@ class MissingDocumentsTest extends Scenario {
                 delete from document where id > 'j00100';
                 update document set status = 'DELETING', "updatedAt" = '2024-01-01' where id = 'j00001'""");
         AtomicInteger looks = new AtomicInteger();
-        Hold secondLook = proxy().hold("with counted as", () -> looks.incrementAndGet() == 2);
+        Hold secondLook = proxy().hold(Statement.COMPARE_COUNTERS, () -> looks.incrementAndGet() == 2);
         Running fix = start("reconcile --fix --counters documents --json");
         secondLook.await(() -> db.sql(HostDb.insertDocument("running")));
 
@@ -389,7 +385,7 @@ class MissingDocumentsTest extends Scenario {
     @Test
     void theTotalIsNotReadWhileNoNamespaceFallsShort() {
         db.job("garbage", "n1");
-        Hold total = proxy().hold("as known_missing");
+        Hold total = proxy().hold(Statement.TOTAL_DOCUMENTS);
 
         assertThat(sweep().ok().number("deleted")).isOne();
         assertThat(total.wasReached()).isFalse();

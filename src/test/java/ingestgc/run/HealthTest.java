@@ -7,9 +7,9 @@ import ingestgc.Scenario.Running;
 import ingestgc.db.Operator;
 import ingestgc.db.Pool;
 import ingestgc.dispatch.DeliveryCounts;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import ingestgc.metrics.Metrics;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -167,8 +167,10 @@ class HealthTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         db.sql("""
-                create function public.refuse(timestamptz) returns timestamptz language plpgsql as $$ begin raise query_canceled; end $$;
-                create aggregate public.min(timestamptz) (sfunc = timestamptz_smaller, finalfunc = public.refuse, stype = timestamptz)""");
+                create function public.refuse(timestamptz) returns timestamptz language plpgsql as $$ begin raise
+                    query_canceled; end $$;
+                create aggregate public.min(timestamptz) (sfunc = timestamptz_smaller, finalfunc = public.refuse,
+                    stype = timestamptz)""");
         cli("migrate").ok();
         db.sql("alter database " + db.name + " set search_path = public, pg_catalog");
 

@@ -3,11 +3,12 @@ package ingestgc.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import org.junit.jupiter.api.Test;
 
 class LeaseTest extends Scenario {
@@ -31,7 +32,7 @@ class LeaseTest extends Scenario {
     @Test
     void aRunWithoutTheLeaseIsNeverStoredUnfinished() {
         cli("pause").ok();
-        Hold end = proxy().hold("set \"finished_at\" = now()");
+        Hold end = proxy().hold(Statement.FINISH_RUN);
         Running sweep = start("sweep");
 
         assertThat(end.await(() -> db.count("ingest_gc.run"))).isZero();
@@ -102,7 +103,7 @@ class LeaseTest extends Scenario {
     @Test
     void aHolderThatLostTheLeaseStopsAtItsNextBatchAndLeavesTheLeaseAlone() {
         db.jobs("j", 3, "n1");
-        Hold secondBatch = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
+        Hold secondBatch = proxy().hold(Statement.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         secondBatch.await();
 
@@ -117,7 +118,7 @@ class LeaseTest extends Scenario {
     @Test
     void aHolderThatLostTheLeaseCannotMoveTheCursor() {
         db.jobs("j", 3, "n1");
-        Hold move = proxy().hold("insert into \"ingest_gc\".\"cursor\"");
+        Hold move = proxy().hold(Statement.MOVE_CURSOR);
         Running sweep = start("sweep --json --max-jobs 1");
         move.await();
 

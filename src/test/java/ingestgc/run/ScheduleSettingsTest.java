@@ -3,8 +3,8 @@ package ingestgc.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -189,8 +189,8 @@ class ScheduleSettingsTest extends Scenario {
 
     @Test
     void theStoredListsApplyToReconcileAndForgetAndHideNothingFromOtherCommands() {
-        db.sql(
-                "update ingest_gc.delivery set state = 'parked'; update organization set \"totalIngestJobs\" = 9 where id = 'o1'");
+        db.sql("update ingest_gc.delivery set state = 'parked'; update organization"
+                + " set \"totalIngestJobs\" = 9 where id = 'o1'");
         store("exclude-organization=o1");
 
         assertThat(cli("forget --all --json").ok().number("forgotten")).isZero();

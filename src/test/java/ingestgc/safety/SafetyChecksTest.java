@@ -4,11 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -130,7 +130,8 @@ class SafetyChecksTest extends Scenario {
     void partitionedDocumentsAreSafeUnlessAPartitionsTriggersAreOff() {
         db.sql("""
                 drop table document;
-                create table document ("ingestJobId" text references ingest_job on delete cascade, "namespaceId" text) partition by hash ("ingestJobId");
+                create table document ("ingestJobId" text references ingest_job on delete cascade,
+                    "namespaceId" text) partition by hash ("ingestJobId");
                 create table part0 partition of document for values with (modulus 2, remainder 0);
                 create table part1 partition of document for values with (modulus 2, remainder 1);
                 create index on document ("ingestJobId"); grant select on document to %s;
@@ -171,9 +172,9 @@ class SafetyChecksTest extends Scenario {
     @Test
     void theRoleScriptWorksTwiceAfterAnotherRolesSweepAndInASecondDatabase() {
         Postgres server = ownServer("-c fsync=off");
-        db.sql(
-                "create role admin login createrole createdb password '%s'; alter database %s owner to admin; grant all on schema public to admin"
-                        .formatted(Postgres.PASSWORD, db.name));
+        db.sql(("create role admin login createrole createdb password '%s';"
+                        + " alter database %s owner to admin; grant all on schema public to admin")
+                .formatted(Postgres.PASSWORD, db.name));
         db.sql("select format('alter table %I owner to admin', tablename) from pg_tables where schemaname = 'public'")
                 .forEach(db::sql);
         environment.put("DATABASE_URL", db.url("admin"));
@@ -234,7 +235,8 @@ class SafetyChecksTest extends Scenario {
     @ParameterizedTest
     @ValueSource(
             strings = {
-                "delete to ingest_job do instead update ingest_job set name = 'deleted' where id = old.id returning ingest_job.*",
+                "delete to ingest_job do instead update ingest_job set name = 'deleted'"
+                        + " where id = old.id returning ingest_job.*",
                 "update to namespace do instead nothing",
                 "update to organization do instead nothing"
             })
@@ -268,7 +270,8 @@ class SafetyChecksTest extends Scenario {
         String before = ourRows();
         cli("doctor").ok();
         db.sql("""
-                create function frozen() returns trigger language plpgsql as $$ begin raise 'frozen for the audit'; end $$;
+                create function frozen() returns trigger language plpgsql as $$ begin raise 'frozen for the audit';
+                    end $$;
                 create trigger frozen before update on organization execute function frozen()""");
 
         Result doctor = cli("doctor");
@@ -281,9 +284,9 @@ class SafetyChecksTest extends Scenario {
     @Test
     void theGuidesStepsForLeavingWorkForAnAdministratorWhoIsNoSuperuser() {
         ownServer("-c fsync=off");
-        db.sql(
-                "create role admin login createrole password '%s'; alter database %s owner to admin; grant all on schema public to admin"
-                        .formatted(Postgres.PASSWORD, db.name));
+        db.sql(("create role admin login createrole password '%s';"
+                        + " alter database %s owner to admin; grant all on schema public to admin")
+                .formatted(Postgres.PASSWORD, db.name));
         db.sql("select format('alter table %I owner to admin', tablename) from pg_tables where schemaname = 'public'")
                 .forEach(db::sql);
         environment.put("DATABASE_URL", db.url("admin"));

@@ -7,12 +7,13 @@ import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
 import ingestgc.connect.DatabaseUrl;
 import ingestgc.db.Pool;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Loss;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
-import ingestgc.lab.TaskApiMock;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Loss;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
+import ingestgc.fixture.TaskApiMock;
 import ingestgc.metrics.Metrics;
 import ingestgc.run.Run;
 import ingestgc.settings.Settings;
@@ -101,7 +102,7 @@ class ServiceTest extends Scenario {
         environment.put("INGEST_GC_RECOVERY_BUDGET", "300ms");
         serve("* * * * * ?");
         until(() -> get(port, "/metrics").contains(Metrics.LAST_SUCCESS));
-        proxy.loseCommit(Proxy.DELETE, Loss.BEFORE, Integer.MAX_VALUE);
+        proxy.loseCommit(Statement.DELETE, Loss.BEFORE, Integer.MAX_VALUE);
 
         db.job("j1", "n1");
 

@@ -3,7 +3,7 @@ package ingestgc.schedule;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import ingestgc.lab.Programs;
+import ingestgc.fixture.Programs;
 import ingestgc.time.Cancellation;
 import java.time.Duration;
 import java.time.Instant;

@@ -3,8 +3,8 @@ package ingestgc.schema;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -19,7 +19,8 @@ class BackupTest extends Scenario {
         host = "agentset_" + db.name;
         db.sql("create role " + host + " login password '" + Postgres.PASSWORD + "'");
         db.sql(
-                        "select format('alter table %I owner to %I', tablename, ?::text) from pg_tables where schemaname = 'public'",
+                        "select format('alter table %I owner to %I', tablename, ?::text) from pg_tables"
+                                + " where schemaname = 'public'",
                         host)
                 .forEach(db::sql);
         db.job("j1", "n1");

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Result;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -30,7 +30,8 @@ class FormatNineTest extends Scenario {
                 + Migrations.FILES.stream().limit(9).map(Migrations::read).collect(joining()) + """
                 insert into ingest_gc.migration (version) select generate_series(1, 9);
                 insert into ingest_gc.home (database, addresses)
-                select oid, array['server localhost:' || current_setting('port')] from pg_database where datname = current_database();
+                select oid, array['server localhost:' || current_setting('port')] from pg_database
+                where datname = current_database();
                 insert into ingest_gc.schedule_setting
                 values ('grace', '30d'), ('exclude-organization', 'org_o2'), ('webhook-allow', '127.0.0.1/32');
                 insert into ingest_gc.listed values ('organization', 'o2');

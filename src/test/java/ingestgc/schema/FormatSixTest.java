@@ -5,11 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
@@ -22,14 +23,17 @@ class FormatSixTest extends Scenario {
             + Migrations.FILES.stream().limit(6).map(Migrations::read).collect(joining())
             + "delete from ingest_gc.lease;";
 
-    /** Makes it look as if it had been written in this database, a minute ago, by a role whose name ends in ".admin". */
+    /**
+     * Makes it look as if it had been written in this database, a minute ago, by a role whose name ends in ".admin".
+     */
     @BeforeEach
     void load() {
         db.sql(SCHEMA + Programs.resource("format-6-data.sql") + """
                 alter table ingest_job add zone text, add legacy text;
                 alter table ingest_job drop legacy;
                 update ingest_gc.collected set relation = 'ingest_job'::regclass;
-                update ingest_gc.home set cluster = null, database = (select oid from pg_database where datname = current_database()),
+                update ingest_gc.home set cluster = null, database = (select oid from pg_database
+                    where datname = current_database()),
                                           addresses = array['server localhost:' || current_setting('port') || ' admin'];
                 create role "%s.admin";""".formatted(db.name));
         moveClock(db.sql("select (max(finished_at) - now() + interval '1 minute')::text from ingest_gc.run")
@@ -128,7 +132,7 @@ class FormatSixTest extends Scenario {
     void anUpgradeLocksNothingOfAgentsetsAndACrashInItLosesNothing() {
         String before = ourRows();
         Proxy proxy = proxy();
-        Proxy.Hold lastFile = proxy.hold("drop table ingest_gc.owed");
+        Proxy.Hold lastFile = proxy.hold(Statement.NINTH_MIGRATION);
         Running upgrade = start("migrate --recovery-budget 1ms");
         lastFile.await();
         db.sql("begin; lock organization, namespace, ingest_job, document nowait; commit");

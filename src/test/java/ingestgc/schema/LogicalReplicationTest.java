@@ -4,10 +4,10 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Result;
 import java.util.List;
 import java.util.UUID;
 import org.junit.jupiter.api.BeforeEach;
@@ -34,9 +34,9 @@ class LogicalReplicationTest extends Scenario {
 
     private void subscribe(String tables) {
         production.sql("create publication move for " + tables);
-        subscriber.sql(
-                "create subscription move connection 'host=127.0.0.1 port=%s dbname=%s user=postgres password=%s' publication move"
-                        .formatted(production.server.port, production.name, Postgres.PASSWORD));
+        subscriber.sql(("create subscription move connection 'host=127.0.0.1 port=%s dbname=%s"
+                        + " user=postgres password=%s' publication move")
+                .formatted(production.server.port, production.name, Postgres.PASSWORD));
         awaitCaughtUp();
     }
 
@@ -94,8 +94,8 @@ class LogicalReplicationTest extends Scenario {
 
         connectTo(subscriber);
         cli("migrate").ok();
-        production.sql(
-                "delete from ingest_gc.hold where kind = 'everything'; insert into ingest_gc.hold values ('job', 'm4', 'operator')");
+        production.sql("delete from ingest_gc.hold where kind = 'everything'; insert into ingest_gc.hold"
+                + " values ('job', 'm4', 'operator')");
         awaitCaughtUp();
         connectTo(production);
         cli("migrate").ok();
@@ -202,8 +202,8 @@ class LogicalReplicationTest extends Scenario {
         connectTo(subscriber);
         cli("migrate").ok();
         cli("migrate").ok();
-        production.sql(
-                "insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids) values (gen_random_uuid(), gen_random_uuid(), 'committed', 'n1', '{late}')");
+        production.sql("insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids)"
+                + " values (gen_random_uuid(), gen_random_uuid(), 'committed', 'n1', '{late}')");
         connectTo(production);
         cli("migrate").ok();
         String history = cli("history --json").ok().out();
@@ -212,16 +212,16 @@ class LogicalReplicationTest extends Scenario {
         connectTo(subscriber);
         cli("migrate").ok();
         assertThat(cli("history --json").out()).isEqualTo(history).contains("late");
-        String columns =
-                "select table_name, column_name from information_schema.columns where table_schema = 'ingest_gc' order by 1, 2";
+        String columns = "select table_name, column_name from information_schema.columns"
+                + " where table_schema = 'ingest_gc' order by 1, 2";
         assertThat(subscriber.sql(columns)).isEqualTo(production.sql(columns));
     }
 
     @Test
     void anUpgradeFromFormatSixCopiesItsHistoryAndOwesEachWebhookOnce() {
         subscriberOfFormatSixMigrated();
-        production.sql(
-                "insert into ingest_gc.restored values ('m1', (select batch_id from ingest_gc.copy where job_id = 'm1'), 'n1'); update ingest_gc.delivery set forgiven = 1");
+        production.sql("insert into ingest_gc.restored values ('m1', (select batch_id from ingest_gc.copy"
+                + " where job_id = 'm1'), 'n1'); update ingest_gc.delivery set forgiven = 1");
         awaitCaughtUp();
         subscriber.sql("alter subscription move disable");
         assertThat(cli("migrate --adopt").err()).contains("its publisher was not");
@@ -254,8 +254,8 @@ class LogicalReplicationTest extends Scenario {
         subscriberOfFormatSixMigrated();
         refresh();
 
-        production.sql(
-                "update ingest_gc.collected set jobs = jobs; delete from ingest_gc.copy where job_id = 'm1'; delete from ingest_gc.owed; delete from ingest_gc.restored");
+        production.sql("update ingest_gc.collected set jobs = jobs; delete from ingest_gc.copy where job_id = 'm1';"
+                + " delete from ingest_gc.owed; delete from ingest_gc.restored");
         awaitCaughtUp();
 
         connectTo(production);

@@ -6,10 +6,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Receiver;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Result;
 import java.util.List;
 import okio.ByteString;
 import org.junit.jupiter.api.Tag;
@@ -71,10 +71,10 @@ class MigrationsTest extends Scenario {
 
     @Test
     void anOlderSchemaIsUpgradedWithWhatItHolds() {
-        db.sql(
-                "create schema ingest_gc;" + Migrations.read(Migrations.FILES.get(0))
-                        + "insert into ingest_gc.migration values (1);"
-                        + "insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids) values (gen_random_uuid(), gen_random_uuid(), 'committed', 'n1', '{j0}')");
+        db.sql("create schema ingest_gc;" + Migrations.read(Migrations.FILES.get(0))
+                + "insert into ingest_gc.migration values (1);"
+                + "insert into ingest_gc.batch (id, run_id, outcome, namespace_id, job_ids)"
+                + " values (gen_random_uuid(), gen_random_uuid(), 'committed', 'n1', '{j0}')");
         assertThat(cli("status").err()).contains("ingest-gc migrate");
 
         sweep().ok();
@@ -206,7 +206,8 @@ class MigrationsTest extends Scenario {
         db.sql("create schema ingest_gc;"
                 + Migrations.FILES.stream().limit(3).map(Migrations::read).collect(joining())
                 + "delete from ingest_gc.lease;" + Programs.resource("format-3-data.sql") + """
-            update ingest_gc.home set cluster = null, database = (select oid from pg_database where datname = current_database());
+            update ingest_gc.home set cluster = null, database = (select oid from pg_database
+                where datname = current_database());
             update ingest_gc.hold set until = now() + interval '1 day' where until is not null;
             update ingest_gc.collected set relation = 'ingest_job'::regclass""");
         db.endpoint("w1", "o1", receiver.url("/"));
@@ -217,8 +218,8 @@ class MigrationsTest extends Scenario {
     void whatFormatThreeStoredSurvivesWithItsGrants() {
         formatThree();
         db.sql("insert into ingest_gc.event (id, job_id, body) values ('orphan', 'm0', 'private')");
-        String reader = role(
-                "grant select on all tables in schema public, ingest_gc to ROLE; grant usage on schema ingest_gc to ROLE");
+        String reader = role("grant select on all tables in schema public, ingest_gc to ROLE;"
+                + " grant usage on schema ingest_gc to ROLE");
         assertThat(sweep("--dry-run").ok().number("eligible"))
                 .as("the holds count before the upgrade too")
                 .isZero();
@@ -261,9 +262,12 @@ class MigrationsTest extends Scenario {
     @Test
     void theSchemaForReadingIsWhatTheMigrationsBuild() {
         String catalog = """
-                select concat_ws(' ', relname, row_number() over (partition by relname order by attnum), attname, attnotnull, attidentity,
-                                 format_type(atttypid, atttypmod), attcollation::regcollation, pg_get_expr(adbin, adrelid))
-                from pg_class c join pg_attribute on attrelid = c.oid left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+                select concat_ws(' ', relname, row_number() over (partition by relname order by attnum), attname,
+                    attnotnull, attidentity,
+                                 format_type(atttypid, atttypmod), attcollation::regcollation,
+                                     pg_get_expr(adbin, adrelid))
+                from pg_class c join pg_attribute on attrelid = c.oid
+                left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
                 where relnamespace = 'ingest_gc'::regnamespace and relkind = 'r' and attnum > 0 and not attisdropped
                 union all select indexdef from pg_indexes where schemaname = 'ingest_gc'
                 union all select conname || ' ' || replace(pg_get_constraintdef(oid), ' NOT VALID', '')

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Programs;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Programs;
+import ingestgc.fixture.Result;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -37,18 +37,21 @@ class UpgradeObstaclesTest extends Scenario {
     void aRoleThatDoesNotOwnOurSchemaIsToldWhichRoleMustMigrate(String onSchema) {
         role("grant all on all tables in schema public to ROLE");
         formatSix();
-        db.sql(
-                "grant " + onSchema
-                        + " on schema ingest_gc to public; grant select, insert, update, delete on all tables in schema ingest_gc to public");
+        db.sql("grant " + onSchema
+                + " on schema ingest_gc to public; grant select, insert, update,"
+                + " delete on all tables in schema ingest_gc to public");
 
         assertRefused("run `ingest-gc migrate` as the role postgres");
     }
 
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
-            create view report as select jobs from ingest_gc.collected | view report depends on ingest_gc.collected | drop view report
-            create materialized view report as select body from ingest_gc.event | materialized view report depends on ingest_gc.event.body | drop materialized view report
-            create table mine (copied ingest_gc.owed) | column copied of table mine depends on ingest_gc.owed | drop table mine
+            create view report as select jobs from ingest_gc.collected \
+            | view report depends on ingest_gc.collected | drop view report
+            create materialized view report as select body from ingest_gc.event \
+            | materialized view report depends on ingest_gc.event.body | drop materialized view report
+            create table mine (copied ingest_gc.owed) | column copied of table mine depends on ingest_gc.owed \
+            | drop table mine
             """)
     void whatDependsOnATableThatIsReplacedIsNamed(String object, String named, String remedy) {
         formatSix();
@@ -79,7 +82,8 @@ class UpgradeObstaclesTest extends Scenario {
         formatSix();
         db.sql("""
                 create sequence changes;
-                create function count_change() returns event_trigger language plpgsql as 'begin perform nextval(''public.changes''); end';
+                create function count_change() returns event_trigger language plpgsql as
+                    'begin perform nextval(''public.changes''); end';
                 create event trigger count_change on ddl_command_start execute function count_change()""");
         HostDb reader = host("select from ingest_gc.delivery");
 
@@ -93,7 +97,9 @@ class UpgradeObstaclesTest extends Scenario {
         assertThat(db.sql("select is_called from changes")).containsExactly("f");
     }
 
-    /** With a view on every column that is not listed a migration works, and with one on any that is listed it does not. */
+    /**
+     * With a view on every column that is not listed a migration works, and with one on any that is listed it does not.
+     */
     @Test
     void theListOfWhatEachMigrationReplacesIsRight() {
         db.sql("create schema ingest_gc");
@@ -109,9 +115,11 @@ class UpgradeObstaclesTest extends Scenario {
                 db.sql("rollback");
             }
             List<String> views = db.sql("""
-                    select format('create view probes.%I as select %s from ingest_gc.%1$I;', table_name, string_agg(column_name, ','))
+                    select format('create view probes.%I as select %s from ingest_gc.%1$I;', table_name,
+                        string_agg(column_name, ','))
                     from information_schema.columns
-                    where table_schema = 'ingest_gc' and not array[table_name, table_name || '.' || column_name]::text[] && ?::text[]
+                    where table_schema = 'ingest_gc'
+                        and not array[table_name, table_name || '.' || column_name]::text[] && ?::text[]
                     group by table_name""", "{" + String.join(",", replaced) + "}");
             db.sql("begin; create schema probes;" + String.join("", views) + migration
                     + "; drop schema probes cascade; commit");

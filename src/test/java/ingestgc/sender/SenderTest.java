@@ -1,11 +1,11 @@
 package ingestgc.sender;
 
-import static ingestgc.lab.Receiver.status;
+import static ingestgc.fixture.Receiver.status;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.lab.RawReceiver;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.RawReceiver;
+import ingestgc.fixture.Receiver;
 import ingestgc.sender.Outcome.Delivered;
 import ingestgc.sender.Outcome.Failed;
 import ingestgc.sender.Outcome.Rejected;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import ingestgc.lab.Programs;
+import ingestgc.fixture.Programs;
 import ingestgc.sender.Outcome.Delivered;
 import ingestgc.sender.Outcome.Failed;
 import java.io.OutputStream;

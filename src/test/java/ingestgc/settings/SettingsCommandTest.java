@@ -4,9 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -240,7 +241,7 @@ class SettingsCommandTest extends Scenario {
 
     @Test
     void ofTwoChangesAtOnceTheLaterIsRefused() {
-        Proxy.Hold storing = proxy().hold("lock table ingest_gc.schedule_setting");
+        Proxy.Hold storing = proxy().hold(Statement.STORE_SETTINGS);
         Running first = start("settings set grace=2d --yes");
         storing.await();
         environment.put("DATABASE_URL", db.url());

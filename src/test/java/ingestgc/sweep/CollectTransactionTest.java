@@ -16,9 +16,10 @@ import ingestgc.batch.StopReason;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.Retention;
+import ingestgc.fixture.HostDb;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
-import ingestgc.lab.HostDb;
+import ingestgc.lab.RenderSql;
 import ingestgc.rule.Rules;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.SchemaState;
@@ -31,6 +32,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 import org.jooq.TableField;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -154,5 +156,14 @@ public class CollectTransactionTest extends Scenario {
                         .as("%s", column)
                         .containsExactly("t"));
         assertThat(sweep("--dry-run").ok().number("eligible")).isOne();
+    }
+
+    @Test
+    void theRenderedBlockForReadingIsCurrent() {
+        String sent = RenderSql.sent(db);
+        UnaryOperator<String> words = sql -> sql.replaceAll("(?m)^ *--.*", "").replaceAll("\\s+", "");
+
+        assertThat(RenderSql.FILE).as("run mvn -q -Dlab=RenderSql").hasContent(RenderSql.readable(sent));
+        assertThat(words.apply(read(RenderSql.FILE.toString()))).isEqualTo(words.apply(sent));
     }
 }

@@ -3,7 +3,7 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.Result;
+import ingestgc.fixture.Result;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -33,8 +33,8 @@ class DryRunTest extends Scenario {
 
     @Test
     void itWorksForAReadOnlyRoleBeforeTheFirstRun() {
-        role(
-                "grant select on all tables in schema public to ROLE; alter role ROLE set default_transaction_read_only = on");
+        role("grant select on all tables in schema public to ROLE; alter role ROLE"
+                + " set default_transaction_read_only = on");
 
         assertThat(cli("sweep --dry-run --list").ok().out()).startsWith("""
                 j1  n1  COMPLETED

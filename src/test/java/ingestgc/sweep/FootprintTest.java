@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Receiver;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Receiver;
+import ingestgc.fixture.Statement;
 import java.io.File;
 import java.util.ArrayList;
 import java.util.List;
@@ -125,10 +125,13 @@ class FootprintTest extends Scenario {
                 });
     }
 
-    /** The watch and the migrations. */
+    /**
+     * The watch and the migrations, but for the third, whose UPDATE of all events runs only where format 2 has stored
+     * some.
+     */
     private static Stream<String> scripts() {
         return Stream.of(new File("sql").list())
-                .filter(name -> name.matches("\\d.*|watch.sql"))
+                .filter(name -> name.matches("(?!003)\\d.*|watch.sql"))
                 .map(name -> read("sql/" + name));
     }
 
@@ -145,7 +148,7 @@ class FootprintTest extends Scenario {
 
         assertThat(server.log().split("AUDIT: "))
                 .filteredOn(entry -> entry.contains(",WRITE,"))
-                .anyMatch(entry -> entry.contains(Proxy.DELETE))
+                .anyMatch(entry -> entry.contains(Statement.DELETE.text))
                 .anyMatch(entry -> entry.matches("(?s).*,UPDATE,,,.update public.namespace n.*"))
                 .anyMatch(entry -> entry.matches("(?s).*,UPDATE,,,.update public.organization o.*"))
                 .anyMatch(entry -> entry.matches("(?s).*,INSERT,,,.insert into public.ingest_job.*"));
@@ -163,8 +166,8 @@ class FootprintTest extends Scenario {
         until(() -> db.count("pg_stat_replication where application_name = 'walproposer'") == 1);
         storage.sql("select pg_wal_replay_pause()");
         until(() -> db.sql("update organization set name = random(); select 1").isEmpty()
-                && db.count(
-                                "pg_stat_replication where application_name = 'walproposer' and replay_lag > '1 ms' and replay_lsn < flush_lsn")
+                && db.count("pg_stat_replication where application_name = 'walproposer'"
+                                + " and replay_lag > '1 ms' and replay_lsn < flush_lsn")
                         == 1);
 
         assertThat(sweep("--max-replica-lag 1ms --max-duration 20s").outcome())

@@ -5,10 +5,11 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import ingestgc.Scenario;
 import ingestgc.Scenario.Running;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Result;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -79,7 +80,7 @@ class HostFirstTest extends Scenario {
             })
     void aTableThatIsLockedInMidRunIsRiddenOut(String table) {
         db.jobs("j", 3, "n1");
-        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
+        Hold second = proxy().hold(Statement.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         HostDb host = second.await(() -> host("lock table " + table));
         until(() -> log().contains("trying again"));
@@ -92,7 +93,8 @@ class HostFirstTest extends Scenario {
     @ParameterizedTest
     @ValueSource(
             strings = {
-                "create table notes (job text references ingest_job on delete cascade); insert into notes select id from ingest_job",
+                "create table notes (job text references ingest_job on delete cascade); insert into notes"
+                        + " select id from ingest_job",
                 "alter table document drop constraint \"document_ingestJobId_fkey\"",
                 "alter table document disable trigger all",
                 "alter table document drop \"createdAt\"",
@@ -100,7 +102,7 @@ class HostFirstTest extends Scenario {
             })
     void nothingGoesAfterTheSchemaBecameUnsafe(String change) {
         db.jobs("j", 3, "n1");
-        Hold second = proxy().hold(Proxy.DELETE, () -> db.count("ingest_job") == 2);
+        Hold second = proxy().hold(Statement.DELETE, () -> db.count("ingest_job") == 2);
         Running sweep = start("sweep --json --batch-size 1");
         second.await(() -> db.sql(change));
 
@@ -151,7 +153,7 @@ class HostFirstTest extends Scenario {
     void jobsThatThereWasNoTimeToTryAloneFailTheRunButAreNotBlamed() {
         db.jobs("j", 200, "n1");
         reject("true");
-        Hold retry = proxy().hold(Proxy.DELETE, () -> db.number("select last_value from attempts") == 2);
+        Hold retry = proxy().hold(Statement.DELETE, () -> db.number("select last_value from attempts") == 2);
         Running sweep = start("sweep --json");
         retry.await();
         sweep.signal().step(Duration.ofSeconds(31));
@@ -173,8 +175,8 @@ class HostFirstTest extends Scenario {
     @Test
     void jobsThatAreTooSlowForABatchGoOnTheirOwn() {
         db.jobs("j", 1_000, "n1");
-        beforeEachDelete(
-                "if old.id in ('j00001', 'j00500') and current_setting('statement_timeout')::interval < '3 s' then raise query_canceled; end if");
+        beforeEachDelete("if old.id in ('j00001', 'j00500') and current_setting('statement_timeout')::interval < '3 s'"
+                + " then raise query_canceled; end if");
 
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 1000 deleted, 0 skipped, 0 failed");
         assertSurvivors();
@@ -206,10 +208,10 @@ class HostFirstTest extends Scenario {
     void aRowThatIsKeptUntilWeQueueForItMakesOnlyThatOneBatchQueue() {
         IntStream.range(0, 12).forEach(n -> db.namespace("m" + n, "o1").jobs("j" + n + "-", 100, "m" + n));
         db.sql("create table queued (batch text)");
-        beforeEachDelete(
-                "insert into queued select current_setting('ingest_gc.batch') where current_setting('ingest_gc.awaited') <> '{}'");
+        beforeEachDelete("insert into queued select current_setting('ingest_gc.batch')"
+                + " where current_setting('ingest_gc.awaited') <> '{}'");
         HostDb host = host("update organization set name = 'held'");
-        Hold queuing = proxy().hold("\"organization\",\"o1\"");
+        Hold queuing = proxy().hold(Statement.QUEUE_FOR_O1);
         Running sweep = start("sweep --json --batch-size 100");
         queuing.await(() -> host.sql("commit"));
 
@@ -293,12 +295,12 @@ class HostFirstTest extends Scenario {
         sweep().ok();
         db.job("garbage", "n1");
         db.sql("update namespace set \"totalIngestJobs\" = 7");
-        Proxy.Hold end = proxy().holdFrom("commit\0");
+        Proxy.Hold end = proxy().holdFrom(Statement.COMMIT_IN_A_MESSAGE);
         Running running = start(command);
 
         end.await(() -> {
-            until(() -> db.count(
-                            "pg_stat_activity where datname = current_database() and wait_event = 'ClientRead' and xact_start < now() - interval '100 ms'")
+            until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'ClientRead'"
+                            + " and xact_start < now() - interval '100 ms'")
                     > 0);
             return db.sql("select from ingest_job, namespace, organization for update nowait");
         });
@@ -322,7 +324,7 @@ class HostFirstTest extends Scenario {
         allowLoopback();
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
-        Hold batch = proxy().hold(Proxy.DELETE);
+        Hold batch = proxy().hold(Statement.DELETE);
         Running sweep = start("sweep --json");
         batch.await(() -> synchronousStandby("absent"));
 
@@ -355,7 +357,7 @@ class HostFirstTest extends Scenario {
     void aColumnThatIsRenamedInMidRunIsNamedOnce() {
         db.sql("delete from organization");
         db.workload(300, 30, 1_000);
-        Hold batch = proxy().hold(Proxy.DELETE);
+        Hold batch = proxy().hold(Statement.DELETE);
         Running sweep = start("sweep --json");
         batch.await(() -> db.sql("alter table namespace rename status to state"));
 

@@ -3,9 +3,10 @@ package ingestgc.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Postgres;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Postgres;
+import ingestgc.fixture.Result;
 import ingestgc.time.AdaptiveBatchSize;
 import java.time.Duration;
 import java.util.List;
@@ -57,8 +58,8 @@ class LimitsTest extends Scenario {
         db.jobs("c", 30, "broken");
         db.jobs("d", 3, "n1");
         beforeEachDelete("if old.\"namespaceId\" = 'broken' then raise 'on legal hold'; end if");
-        host(
-                "select from ingest_job where id like 'a%' for key share; update namespace set name = 'x' where id = 'held'");
+        host("select from ingest_job where id like 'a%' for key share; update namespace set name = 'x'"
+                + " where id = 'held'");
 
         Result result = sweep("--max-jobs 3");
 

@@ -7,7 +7,7 @@ import ingestgc.db.Database;
 import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
 import ingestgc.db.TransactionProfile;
-import ingestgc.lab.HostDb;
+import ingestgc.fixture.HostDb;
 import ingestgc.rule.Rules;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -81,8 +81,8 @@ class PlanTest extends Scenario {
     }
 
     private void load(String statistics) {
-        db.sql(
-                "alter table ingest_job set (autovacuum_enabled = off); alter table document set (autovacuum_enabled = off)");
+        db.sql("alter table ingest_job set (autovacuum_enabled = off); alter table document"
+                + " set (autovacuum_enabled = off)");
         if (statistics.startsWith("taken")) {
             db.namespace("n2", "o1").jobs("a", statistics.endsWith("tiny") ? 2 : 2_000, "n2");
             db.sql("update ingest_job set status = 'PROCESSING', \"updatedAt\" = now();"
@@ -93,7 +93,8 @@ class PlanTest extends Scenario {
         // Ids that differ only at their ends make the primary key deeper than the other indexes, and so seem dearer.
         db.sql("""
                 insert into ingest_job (id, "namespaceId", payload, "createdAt", "updatedAt")
-                select repeat('z', 200) || n, 'n1', '{}', now() + n * interval '1 s', now() from generate_series(1, 4000) n""");
+                select repeat('z', 200) || n, 'n1', '{}', now() + n * interval '1 s', now()
+                from generate_series(1, 4000) n""");
         db.jobs("j", 20_000, "n1");
         // Under these statistics, the server's own checks of the foreign key would take many seconds.
         db.sql("""

@@ -4,10 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowableOfType;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Proxy;
-import ingestgc.lab.Proxy.Hold;
-import ingestgc.lab.Result;
+import ingestgc.Scenario.Running;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Proxy;
+import ingestgc.fixture.Proxy.Hold;
+import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -68,7 +70,7 @@ class RaceTest extends Scenario {
     @ParameterizedTest
     @EnumSource
     void aChangeCommittedBetweenTheScanAndTheLockIsRespected(Change change) {
-        Hold lock = proxy.hold(Proxy.DELETE);
+        Hold lock = proxy.hold(Statement.DELETE);
         Running sweep = start("sweep --json");
         lock.await();
 
@@ -156,8 +158,8 @@ class RaceTest extends Scenario {
         Running sweep = start("sweep --json");
         awaitBlockedSession();
 
-        host.sql(
-                "update namespace set name = 'held'; update ingest_job set status = 'PROCESSING' where id = 'j1'; commit");
+        host.sql("update namespace set name = 'held'; update ingest_job set status = 'PROCESSING'"
+                + " where id = 'j1'; commit");
 
         assertTheHostWon(Change.STATUS, sweep.result());
     }
@@ -183,8 +185,8 @@ class RaceTest extends Scenario {
         HostDb host = host("update " + table + " set name = 'held'");
         String others = "ingest_job, " + (table.equals("namespace") ? "organization" : "namespace");
         Running sweep = start("sweep --json");
-        String waiting =
-                "select pid, xact_start from pg_stat_activity where datname = current_database() and pg_blocking_pids(pid) <> '{}'";
+        String waiting = "select pid, xact_start from pg_stat_activity where datname = current_database()"
+                + " and pg_blocking_pids(pid) <> '{}'";
         AtomicLong free = new AtomicLong();
         until(() -> {
             List<String> before = db.sql(waiting);
@@ -200,12 +202,12 @@ class RaceTest extends Scenario {
     @Test
     void aJobThatMovedToAnotherNamespaceIsNotCountedAgainstTheOldOne() {
         db.namespace("n2", "o1");
-        Hold lock = proxy.hold(Proxy.DELETE);
+        Hold lock = proxy.hold(Statement.DELETE);
         Running sweep = start("sweep --json");
         lock.await();
 
-        db.sql(
-                "update ingest_job set \"namespaceId\" = 'n2' where id = 'j1'; update namespace set \"totalIngestJobs\" = 1");
+        db.sql("update ingest_job set \"namespaceId\" = 'n2' where id = 'j1'; update namespace"
+                + " set \"totalIngestJobs\" = 1");
         lock.release();
 
         assertTheHostWon(Change.STATUS, sweep.result());
@@ -214,7 +216,7 @@ class RaceTest extends Scenario {
     @Test
     void rowLevelSecurityThatArrivesDuringTheRunHidesNoDocument() {
         role("grant all on all tables in schema public to ROLE; create schema ingest_gc authorization ROLE");
-        Hold lock = proxy.hold(Proxy.DELETE);
+        Hold lock = proxy.hold(Statement.DELETE);
         environment.put(
                 "DATABASE_URL", environment.get("DATABASE_URL").replace(":" + db.server.port, ":" + proxy.port()));
         Running sweep = start("sweep --json");
@@ -237,8 +239,8 @@ class RaceTest extends Scenario {
             writers.add(beside(() -> {
                 int writes = 0;
                 for (; !done.get(); writes++) {
-                    host.sql(
-                            "update namespace set name = name; update organization set name = name; select pg_sleep(0.01)");
+                    host.sql("update namespace set name = name; update organization set name = name;"
+                            + " select pg_sleep(0.01)");
                 }
                 return writes;
             }));
@@ -278,13 +280,17 @@ class RaceTest extends Scenario {
                 .containsExactly("2", "502", "998", "1000");
     }
 
-    /** The comparison of the grace stalls the lock statement, so the document commits after its snapshot and before its lock. */
+    /**
+     * The comparison of the grace stalls the lock statement, so the document commits after its snapshot and before its
+     * lock.
+     */
     @Test
     void aDocumentThatCommitsWhileTheJobsAreBeingLockedIsNotLost() {
         HostDb gate = host("select pg_advisory_xact_lock(1)");
         db.sql("""
             create function public.stalled(timestamp, timestamp) returns boolean language plpgsql as $$ begin
-                while current_setting('ingest_gc.batch', true) <> '' and not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop;
+                while current_setting('ingest_gc.batch', true) <> ''
+                    and not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop;
                 return $1 operator(pg_catalog.<) $2; end $$;
             create operator public.< (function = public.stalled, leftarg = timestamp, rightarg = timestamp);
             alter database %s set search_path = public, pg_catalog""".formatted(db.name));
@@ -300,7 +306,7 @@ class RaceTest extends Scenario {
     @Test
     void aNamespaceThatMovedToAnExcludedOrganizationIsLeftAlone() {
         db.namespace("n2", "o2");
-        Hold batch = proxy.hold(Proxy.DELETE);
+        Hold batch = proxy.hold(Statement.DELETE);
         Running sweep = start("sweep --json --exclude-organization o2");
 
         batch.await(() -> db.sql("update namespace set \"organizationId\" = 'o2'"));
@@ -310,7 +316,7 @@ class RaceTest extends Scenario {
 
     @Test
     void columnsThatChangeBetweenTwoBatchesAreCopiedAsTheyAreThen() {
-        Hold second = proxy.hold(Proxy.DELETE, () -> db.count("ingest_job") == 1);
+        Hold second = proxy.hold(Statement.DELETE, () -> db.count("ingest_job") == 1);
         Running sweep = start("sweep --json --batch-size 1");
 
         second.await(() ->
@@ -325,8 +331,8 @@ class RaceTest extends Scenario {
     void oneOrganizationsInterleavedNamespacesGoInFullBatches() {
         db.sql("delete from organization");
         db.workload(6_000, 300, 1_000);
-        db.sql(
-                "update namespace set \"organizationId\" = 'o0'; update organization set \"totalIngestJobs\" = case id when 'o0' then 6000 else 0 end");
+        db.sql("update namespace set \"organizationId\" = 'o0'; update organization"
+                + " set \"totalIngestJobs\" = case id when 'o0' then 6000 else 0 end");
 
         sweep().ok();
 

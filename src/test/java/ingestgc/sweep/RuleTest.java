@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
 import ingestgc.db.Database;
+import ingestgc.fixture.HostDb;
+import ingestgc.fixture.Result;
 import ingestgc.inspect.Verdict;
-import ingestgc.lab.HostDb;
-import ingestgc.lab.Result;
 import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.safety.Grants;
@@ -79,8 +79,10 @@ class RuleTest extends Scenario {
         db.job("before", "n1");
         db.job("at", "n1");
         db.sql("""
-                update ingest_job set "updatedAt" = timestamp '2025-03-09 02:30' - (id = 'before')::int * interval '1 ms';
-                create function public.now() returns timestamptz language sql as $$ select timestamptz '2025-03-10 02:30Z' $$;
+                update ingest_job set "updatedAt" = timestamp '2025-03-09 02:30' - (id = 'before')::int * interval
+                    '1 ms';
+                create function public.now() returns timestamptz language sql as $$
+                select timestamptz '2025-03-10 02:30Z' $$;
                 alter database %s set search_path = public, pg_catalog
                 """.formatted(db.name));
 
@@ -157,13 +159,11 @@ class RuleTest extends Scenario {
 
         sweep("--max-missing-documents 100%").ok();
 
-        assertThat(
-                        db.sql(
-                                "select id, \"totalIngestJobs\", \"totalDocuments\", \"totalPages\", \"updatedAt\" > '2025-01-01' from namespace order by id"))
+        assertThat(db.sql("select id, \"totalIngestJobs\", \"totalDocuments\", \"totalPages\","
+                        + " \"updatedAt\" > '2025-01-01' from namespace order by id"))
                 .containsExactly("n1 0 7 8 t", "n2 1 7 8 f", "n3 0 7 8 t");
-        assertThat(
-                        db.sql(
-                                "select id, \"totalIngestJobs\", \"totalDocuments\", \"totalPages\" from organization order by id"))
+        assertThat(db.sql("select id, \"totalIngestJobs\", \"totalDocuments\", \"totalPages\""
+                        + " from organization order by id"))
                 .containsExactly("o1 1 9 10", "o2 0 9 10");
         db.job("j00001", "n1");
         assertSurvivors("j00001", "kept");
@@ -190,9 +190,8 @@ class RuleTest extends Scenario {
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 2 deleted, 1 skipped, 0 failed");
 
         assertSurvivors("j00002");
-        assertThat(
-                        db.sql(
-                                "select outcome, namespace_id, array_agg(job_id order by job_id) from ingest_gc.batch, ingest_gc.collected_job group by 1, 2"))
+        assertThat(db.sql("select outcome, namespace_id, array_agg(job_id order by job_id)"
+                        + " from ingest_gc.batch, ingest_gc.collected_job group by 1, 2"))
                 .containsExactly("committed n1 {j00001,j00003}");
     }
 
@@ -249,8 +248,8 @@ class RuleTest extends Scenario {
     void onRandomDataTheSweepTheDryRunAndExplainAgreeWithAModel(long seed) {
         Random random = new Random(seed);
         db.namespace("n2", "o1").namespace("n3", "o2").namespace("n4", "o3");
-        db.sql(
-                "update namespace set status = 'DELETING' where id = 'n2'; update organization set status = 'DELETING' where id = 'o2'");
+        db.sql("update namespace set status = 'DELETING' where id = 'n2'; update organization"
+                + " set status = 'DELETING' where id = 'o2'");
         List<String> statuses = List.of("COMPLETED", "FAILED", "CANCELLED", "PROCESSING", "DELETING");
         List<String> garbage = new ArrayList<>();
         List<String> kept = new ArrayList<>();
@@ -277,7 +276,7 @@ class RuleTest extends Scenario {
                                         List.of(job),
                                         database,
                                         rules,
-                                        new MissingDocuments(database, 20, new Grants(database)),
+                                        new MissingDocuments(database, 20, Grants.of(database)),
                                         Deadline.never(new Cancellation()))
                                 .verdict())
                         .isEqualTo(garbage.contains(job) ? "collectable" : "kept"));

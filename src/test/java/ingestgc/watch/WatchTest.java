@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.Scenario;
-import ingestgc.lab.HostDb;
+import ingestgc.fixture.HostDb;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -77,12 +77,14 @@ class WatchTest extends Scenario {
     @ValueSource(
             strings = {
                 "alter table document disable trigger ingest_gc_deleted; delete from document",
-                "alter table document disable trigger user; delete from document; alter table document enable trigger user",
+                "alter table document disable trigger user; delete from document;"
+                        + " alter table document enable trigger user",
                 "drop trigger ingest_gc_deleted on document; delete from document",
                 "UNWATCH delete from document; WATCH",
                 "UNWATCH delete from document",
                 "alter table document rename to old; alter table old drop constraint \"document_ingestJobId_fkey\";"
-                        + "create table document (like old including all, foreign key (\"ingestJobId\") references ingest_job)",
+                        + "create table document (like old including all,"
+                        + " foreign key (\"ingestJobId\") references ingest_job)",
                 "truncate document"
             })
     void anyGapInTheNotesBringsAFullScan(String gap) {
@@ -144,7 +146,10 @@ class WatchTest extends Scenario {
                                                 "delete from document where \"ingestJobId\" <= '%s'".formatted(job),
                                                 "update ingest_job set status = '%s' where id = '%s'"
                                                         .formatted(status, job),
-                                                "update namespace set status = (case when id = '%s' and '%s' = 'FAILED' then 'DELETING' else 'ACTIVE' end)::\"NamespaceStatus\""
+                                                ("update namespace set status = (case when id = '%s'"
+                                                                + " and '%s' = 'FAILED'"
+                                                                + " then 'DELETING' else 'ACTIVE' end)"
+                                                                + "::\"NamespaceStatus\"")
                                                         .formatted(namespace, status),
                                                 "delete from vetoed; insert into vetoed values ('%s')".formatted(job))
                                         .get(choice - 3)));
@@ -190,9 +195,8 @@ class WatchTest extends Scenario {
 
         db.sql(migration);
 
-        assertThat(
-                        db.sql(
-                                "update ingest_job set name = 'x'; update document set source = '1'; delete from document; truncate document"))
+        assertThat(db.sql("update ingest_job set name = 'x'; update document set source = '1'; delete"
+                        + " from document; truncate document"))
                 .isEmpty();
         assertThat(db.count("document")).isZero();
     }
@@ -236,9 +240,11 @@ class WatchTest extends Scenario {
         install();
 
         for (String statement : List.of(
-                "create trigger t after insert on ingest_gc_watch.note execute function suppress_redundant_updates_trigger()",
+                "create trigger t after insert on ingest_gc_watch.note execute function"
+                        + " suppress_redundant_updates_trigger()",
                 "create index on ingest_gc_watch.note (job_id)",
-                "create or replace function ingest_gc_watch.note() returns trigger language plpgsql as 'begin return null; end'",
+                "create or replace function ingest_gc_watch.note() returns trigger language plpgsql as 'begin"
+                        + " return null; end'",
                 "update ingest_gc_watch.installed set at = now()")) {
             assertThatThrownBy(() -> db.sql("set local role " + role + ";" + statement))
                     .hasMessageMatching("(?s).*(permission denied|must be owner).*");
@@ -255,9 +261,9 @@ class WatchTest extends Scenario {
         store("grace-empty=3d");
         assertThat(sweep().ok().number("deleted")).isZero();
 
-        db.sql(
-                "update ingest_gc.watch set since = since - interval '4 days'; delete from document;"
-                        + "update ingest_gc_watch.note set emptied_at = emptied_at - interval '4 days' where job_id = 'j00001'");
+        db.sql("update ingest_gc.watch set since = since - interval '4 days'; delete from document;"
+                + "update ingest_gc_watch.note set emptied_at = emptied_at - interval '4 days'"
+                + " where job_id = 'j00001'");
         assertThat(cli("explain j00002 --json").at("reasons")).isEqualTo("[\"grace-empty\"]");
         assertThat(sweep("--dry-run").number("eligible")).isEqualTo(2);
         assertThat(sweep().number("deleted")).isEqualTo(2);
