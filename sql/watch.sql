@@ -1,4 +1,4 @@
--- Optional: triggers that note a job when it loses a document or finishes, so that a run checks only those.
+-- Optional: triggers that note a job when it loses a document or finishes, so that a run reads only those.
 -- Run this as an administrator in Agentset's database, after sql/role.sql if you use that. sql/unwatch.sql removes it.
 --
 -- All of it is in a schema of its own that belongs to the owner of Agentset's tables. Whoever owns a trigger's

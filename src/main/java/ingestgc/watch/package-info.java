@@ -1,4 +1,4 @@
-/** The optional triggers that let a run check only the jobs that changed. */
+/** The optional triggers that let a run read only the jobs that changed. */
 @NullMarked
 package ingestgc.watch;
 
