@@ -22,6 +22,7 @@ public final class DeliveryLog {
     private final Map<Line, Integer> unlogged = new LinkedHashMap<>();
     private final Map<DeliveryState, Long> entered = new EnumMap<>(DeliveryState.class);
     private long deferred;
+    private long handoverFailedAt;
     private Optional<String> handoverFailure = Optional.empty();
 
     public synchronized DeliveryCounts counts() {
@@ -47,11 +48,15 @@ public final class DeliveryLog {
         for (Settlement one : settlements) {
             if (one.attempt().outcome() instanceof Outcome.Deferred) {
                 deferred++;
+                handoverFailedAt = one.attempt().endedAt();
                 handoverFailure = Optional.of("webhooks were not handed over, and stay pending: " + one.reason());
                 LOG.warn("a webhook was not handed over, and stays pending: {}", one.reason());
             } else if (!one.undoesClaim()) {
                 add(one.claim().endpoint(), one.state(), one.reason(), 1);
-                handoverFailure = handoverFailure.filter(failure -> one.state() != DeliveryState.HANDED_OVER);
+                // A hand-over that was out when another failed does not show that the failure is over.
+                if (one.state() == DeliveryState.HANDED_OVER && one.attempt().startedAt() - handoverFailedAt > 0) {
+                    clearHandoverFailure();
+                }
             }
         }
     }

@@ -125,7 +125,7 @@ public final class Dispatcher implements AutoCloseable {
             // 1. Store the answers that have come.
             settleEnded(db, deadline);
             if (housekeeping.isDue()) {
-                unlessPaused(() -> housekeep(due.db(), unusable, deadline));
+                unlessPaused(() -> housekeep(db, unusable, deadline));
                 housekeeping.restart();
             }
 
@@ -256,7 +256,7 @@ public final class Dispatcher implements AutoCloseable {
         // The database can be upgraded, be swapped for a clone, or have its rows hidden, under a process that stays up.
         SchemaState.read(db);
         DatabaseIdentity.requireReal(db);
-        SafetyChecks.requireVisible(db, ORGANIZATION, WEBHOOK);
+        SafetyChecks.requireVisible(Pause.yielding(db), ORGANIZATION, WEBHOOK);
         // This goes on during a pause, which may last longer than the time that an endpoint has to come back.
         unusable.revive();
         if (!Pause.isOn(db)) {

@@ -89,7 +89,7 @@ final class Requests implements AutoCloseable {
     private Attempt send(Claim claim, Cancellation halt, Duration delay, long askedAt) {
         // A request that started too late could outlast its claim.
         if (!halt.sleep(delay) || Durations.hasPassed(WebhookSettings.TIME_TO_START, askedAt)) {
-            return new Attempt(claim, new Outcome.NotStarted(), Duration.ZERO);
+            return new Attempt(claim, new Outcome.NotStarted(), System.nanoTime());
         }
         long start = System.nanoTime();
         Outcome outcome;
@@ -102,7 +102,7 @@ final class Requests implements AutoCloseable {
         if (outcome instanceof Outcome.Throttled) {
             halt.cancel();
         }
-        return new Attempt(claim, outcome, Durations.since(start));
+        return new Attempt(claim, outcome, start);
     }
 
     /** Waits until a request has ended, or the time is over. */
@@ -150,8 +150,8 @@ final class Requests implements AutoCloseable {
     void finishWithin(Duration timeout) {
         halts.values().forEach(Cancellation::cancel);
         awaitAll(timeout);
-        out.forEach(request -> request.ended()
-                .complete(new Attempt(request.claim(), new Outcome.Abandoned(), Durations.since(request.askedAt()))));
+        out.forEach(request ->
+                request.ended().complete(new Attempt(request.claim(), new Outcome.Abandoned(), request.askedAt())));
         cutOff();
     }
 

@@ -137,10 +137,11 @@ public final class AgentsetSender implements Sender {
 
     /** The failure is the API's or ours, so every hand-over waits. */
     private synchronized void backOff(Outcome outcome, long startedAt) {
-        if (outcome.isSuccess()) {
+        boolean isNews = startedAt - lastOutage > 0;
+        if (outcome.isSuccess() && isNews) {
             outagesInARow = 0;
         } else if (outcome instanceof Deferred) {
-            if (startedAt - lastOutage > 0) {
+            if (isNews) {
                 outagesInARow++;
                 lastOutage = System.nanoTime();
             }

@@ -262,4 +262,19 @@ class ProgressTest extends Scenario {
         assertThat(delivered()).isEqualTo(12);
         assertThat(buffers).as("one look at a sibling's event takes three").isBetween(15_000.0, 22_000.0);
     }
+
+    @Test
+    void aHandOverThatWasOutWhenAnotherFailedDoesNotHideTheFailure() {
+        String inAnHour = Long.toString(System.currentTimeMillis() + 3_600_000);
+        handOver(held(new TaskApiMock()), status(429, "x-ratelimit-reset", inAnHour));
+        owe("w1", 2, 2, status(500));
+        Running deliver = start("deliver --json");
+        until(() -> log().contains("its rate limit is reached"));
+
+        released.countDown();
+
+        assertThat(deliver.result().exit()).isOne();
+        assertThat(deliver.result().at("webhooks/handedOver", "webhooks/pending"))
+                .isEqualTo("1 1");
+    }
 }
