@@ -177,6 +177,7 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void itStartsWithAnotherCollectorOrALargerHeap() {
         Map.of(
                         "JAVA_TOOL_OPTIONS",

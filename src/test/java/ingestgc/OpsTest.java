@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -164,6 +165,7 @@ class OpsTest extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void eachAlertPassesItsUnitTestAndHasARunbookEntry() throws IOException {
         List<String> alerts = all("IngestGc\\w+", "ops/prometheus/alerts.yaml");
 

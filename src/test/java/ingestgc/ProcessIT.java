@@ -126,6 +126,7 @@ class ProcessIT extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void aBatchCommitsAndFreesTheHostsRowsWhileTheProcessIsFrozen() {
         db.job("j1", "n1");
         HostDb gate = stallDeletes();
@@ -241,6 +242,7 @@ class ProcessIT extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void aReaderThatStopsIsAQuietEndButAFullDiskIsAnError() {
         assumeTrue(Files.exists(Path.of("/dev/full")));
         db.jobs("j", 3_000, "n1");

@@ -46,7 +46,6 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
     }
 
     private static CollectedTooYoung count(Database db, IdKind kind, List<String> ids, Duration age) {
-
         History.Gone gone = new History(
                         Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), Scope.only(kind, ids))
                 .countGone(db, kind == IdKind.JOB ? ids : List.of());

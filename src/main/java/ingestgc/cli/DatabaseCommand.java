@@ -117,7 +117,6 @@ abstract class DatabaseCommand {
     }
 
     final void addSettings(CommandSpec spec) {
-
         for (Setting<?> setting : Setting.ALL) {
             spec.addOption(OptionSpec.builder(setting.flag())
                     .paramLabel(setting.label())

@@ -123,7 +123,6 @@ final class RestoreCommand extends DatabaseCommand {
                 .forEach((column, count) ->
                         out.line("The column \"" + column + "\" is gone. Jobs restored without that value: " + count
                                 + ". Their copies stay until they expire."));
-
         if (done.restored() + (hold ? done.alreadyBack() : 0) > 0) {
             out.line(
                     hold

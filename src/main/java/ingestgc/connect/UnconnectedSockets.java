@@ -6,7 +6,6 @@ import javax.net.SocketFactory;
 
 /** A factory for a client that connects its sockets itself, as OkHttp and the driver do. */
 public abstract class UnconnectedSockets extends SocketFactory {
-
     @Override
     public Socket createSocket(String host, int port) {
         throw new UnsupportedOperationException();

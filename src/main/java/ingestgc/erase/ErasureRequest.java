@@ -23,7 +23,6 @@ import java.util.TreeSet;
 
 /** {@code erase}: erases at once what we store of some jobs, namespaces or organizations. */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
-
     /** The number of jobs whose records were erased, and of those that a hold preserved. */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 

@@ -118,7 +118,6 @@ public record JobLookup(Database db, Rules rules) {
     }
 
     public Trace trace(List<String> spellings) {
-
         return new Trace(
                 History.of(db, spellings).stream()
                         .map(CollectedJob::restoredAt)

@@ -94,7 +94,6 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
 
     /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
     public void revive() {
-
         Condition isBack = condition("""
                 exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                         where w.id = endpoint_id offset 0)""");

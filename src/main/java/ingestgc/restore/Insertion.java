@@ -26,7 +26,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Takes a restore's jobs through the sweep's own loop, and notes why those that it could not insert failed. */
 final class Insertion implements BatchLoop.Listener {
-
     private final Restore.Request request;
     private final CommitResolver commits;
     private final BatchLoop loop = new BatchLoop(this::run, this, Restore.PAGE);

@@ -61,7 +61,6 @@ final class Maintenance {
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
-
     private final Retention history;
     private final Scope storedLists;
     private final Deadline deadline;
@@ -102,7 +101,6 @@ final class Maintenance {
         prune("runs", RunStore.prune(history, run));
         prune("cursors", ScanCursor.prune(history.length()));
         prune("holds", Holds.prune());
-
         prune("listed ids", ListedIds.prune(storedLists, history.length()));
         prune("endpoints", Endpoints.prune());
         prune("rejections", Rejections.forgetDeletedJobs());

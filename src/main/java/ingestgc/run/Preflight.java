@@ -62,7 +62,6 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
             }
             DatabaseIdentity.announce(db, !settings.webhooks().enabled());
             new ListedIds(db).remember(rules.selection().scope());
-
         } else if (rules.schema().status() == SchemaState.Status.READY) {
             DatabaseIdentity.warnIfClone(db);
         }

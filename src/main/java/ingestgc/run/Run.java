@@ -312,7 +312,6 @@ public final class Run {
 
     private RunReport report(boolean dryRun) {
         SweepResult sweep = progress.result();
-
         return new RunReport(
                 dryRun,
                 deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,

@@ -164,10 +164,11 @@ public final class RunStore {
 
     /** A review counts only if the holds are still in the state that it saw. */
     static Sql storeReview(UUID run, Optional<String> holds, Sql stateOfHolds) {
-        return Sql.of("""
+        Sql store = Sql.of("""
                 update ingest_gc.run set holds_reviewed = case when id = {run} and {holds} = ({state}) then {holds} end
-                where id = {run} or holds_reviewed is not
-                    null""").with("run", run).with("holds", holds.orElse("")).with("state", stateOfHolds);
+                where id = {run} or holds_reviewed is not null
+                """);
+        return store.with("run", run).with("holds", holds.orElse("")).with("state", stateOfHolds);
     }
 
     static Sql finish(RunReport report) {

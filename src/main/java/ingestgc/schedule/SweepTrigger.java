@@ -90,7 +90,6 @@ public final class SweepTrigger {
                     }
                     latest = Collections.max(List.of(latest, now));
                 }
-
             } finally {
                 // Quartz's own wait never ends if a job has been handed to a thread that has not started it yet.
                 synchronized (sweeping) {

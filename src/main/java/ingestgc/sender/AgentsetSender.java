@@ -114,7 +114,6 @@ public final class AgentsetSender implements Sender {
         try {
             String run = JsonMapper.shared().readTree(answer).path("id").stringValue("");
             if (run.matches("run_[\\w-]{1,100}")) {
-
                 return new HandedOver(run);
             }
         } catch (JacksonException notJson) {

@@ -32,7 +32,6 @@ import org.snakeyaml.engine.v2.schema.CoreSchema;
 
 /** The YAML file of {@code --config}. Values stay the text that was typed, so the id 0123 does not become a number. */
 final class ConfigFile {
-
     private static final int MAX_KEY = 1024;
     private static final LoadSettings YAML = LoadSettings.builder()
             .setSchema(new CoreSchema())

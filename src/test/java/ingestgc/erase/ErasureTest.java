@@ -11,6 +11,7 @@ import ingestgc.fixture.Result;
 import ingestgc.fixture.Statement;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -182,6 +183,7 @@ class ErasureTest extends Scenario {
     }
 
     @Test
+    @Tag("slow")
     void manyHeldRecordsKeepNoOthersFromBeingErased() {
         db.namespace("n2", "o2").jobs("held", 2_100, "n2");
         db.endpoint("w2", "o2", receiver.url("/"));
