@@ -34,7 +34,7 @@ import org.awaitility.Awaitility;
 
 /** Two collectors against host-like traffic, with one fault after another. Arguments: the seed, and how many faults. */
 public final class Soak {
-    private enum ErrorKind {
+    private enum Fault {
         KILL,
         TERMINATE,
         FREEZE,
@@ -55,7 +55,7 @@ public final class Soak {
     private final Proxy proxy;
     private final Receiver receiver;
     private final Jar[] collectors = new Jar[2];
-    private final Map<ErrorKind, Integer> faults = new EnumMap<>(ErrorKind.class);
+    private final Map<Fault, Integer> faults = new EnumMap<>(Fault.class);
 
     private Traffic traffic;
     private long claimsWhilePaused;
@@ -126,8 +126,8 @@ public final class Soak {
                     perform pg_sleep(0.3) from slow;
                     insert into collected select old.id, o."webhookEnabled", old.status = 'COMPLETED'
                         and n.status = 'ACTIVE' and o.status = 'ACTIVE'
-                           and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace),
-                               content(old)
+                        and old."updatedAt" < '2025-01-01', exists (select from held where n.id like namespace),
+                        content(old)
                     from namespace n join organization o on o.id = n."organizationId" where n.id = old."namespaceId";
                     return old;
                 end $$;
@@ -139,16 +139,16 @@ public final class Soak {
 
     private void torment(int count) {
         command("settings set max-rate=200 webhook-allow=127.0.0.1 --yes");
-        List<ErrorKind> round = new ArrayList<>();
+        List<Fault> round = new ArrayList<>();
         for (int i = 0; i < count; i++) {
             awaitProgress();
             if (round.isEmpty()) {
-                Collections.addAll(round, ErrorKind.values());
+                Collections.addAll(round, Fault.values());
                 Collections.shuffle(round, random);
             }
-            ErrorKind fault = round.remove(0);
+            Fault fault = round.remove(0);
             pause(random.nextInt(400));
-            inject(fault, collectors[random.nextInt(collectors.length)]);
+            inject(fault, random.nextInt(collectors.length));
             faults.merge(fault, 1, Integer::sum);
         }
         awaitProgress();
@@ -159,7 +159,9 @@ public final class Soak {
         long before = db.count("collected");
         Awaitility.await().pollInSameThread().atMost(Duration.ofMinutes(1)).until(() -> {
             for (int i = 0; i < collectors.length; i++) {
-                if (collectors[i] == null || !collectors[i].isAlive()) {
+                if (collectors[i] != null && !collectors[i].isAlive()) {
+                    throw new AssertionError("a collector ended by itself:\n" + collectors[i].err());
+                } else if (collectors[i] == null) {
                     collectors[i] = new Jar(
                             Bench.ours(),
                             Map.of("DATABASE_URL", db.url(proxy.port())),
@@ -175,16 +177,19 @@ public final class Soak {
         });
     }
 
-    private void inject(ErrorKind fault, Jar victim) {
+    private void inject(Fault fault, int place) {
+        Jar victim = collectors[place];
         switch (fault) {
             case KILL -> {
                 victim.close();
+                collectors[place] = null;
                 // Waiting for its lease to lapse would be most of the soak's time.
                 db.sql("update ingest_gc.lease set expires_at = now()");
             }
             case TERMINATE -> {
                 victim.signal("TERM");
                 victim.await(10);
+                collectors[place] = null;
             }
             case FREEZE -> {
                 victim.signal("STOP");
