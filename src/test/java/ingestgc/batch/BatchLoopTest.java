@@ -16,6 +16,7 @@ import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
@@ -381,5 +382,69 @@ class BatchLoopTest {
 
         assertThat(host.loop.stop()).contains(StopReason.MAX_DURATION);
         assertThat(host.unreached).hasSize(500);
+    }
+
+    @Test
+    void aBatchTakesAHundredSmallNamespaces() {
+        addNamespaces(250, 1);
+
+        host.sweep(USUAL);
+
+        assertThat(sizes()).containsExactly(100, 100, 50);
+    }
+
+    @Test
+    void queuedBatchesThatAllTimeOutCountTowardsGivingUp() {
+        host.add("o", "n", 5_000, job -> Job.SLOW);
+        host.rows.put(organization("o"), Row.SATURATED);
+
+        host.sweep(USUAL);
+
+        assertThat(reported()).isEqualTo(Map.of("skipped", 5_000L));
+        assertThat(queued()).isEqualTo(Tenant.QUEUES_BEFORE_GIVING_UP);
+    }
+
+    @Test
+    void noLaterBatchHasAJobOfANamespaceThatWasGivenUpOn() {
+        addNamespaces(2, 100);
+        host.rows.put(namespace("n0"), Row.LOCKED);
+        List<Candidate> interleaved = host.jobs.keySet().stream()
+                .sorted(Comparator.comparing(job -> job.id().substring(2)))
+                .toList();
+
+        host.sweep(interleaved, 20, 1_000, USUAL);
+
+        assertThat(reported()).isEqualTo(Map.of("deleted", 100L, "skipped", 100L));
+        assertThat(host.attempts.stream().filter(attempt -> attempt.outcome() instanceof Busy))
+                .hasSize(Tenant.TRIES_BEFORE_QUEUING + Tenant.QUEUES_BEFORE_GIVING_UP);
+    }
+
+    @Test
+    void whatASecondPassHadNoTimeForIncludesTheJobsThatFailedEarlier() {
+        addNamespaces(1, 5_000);
+        host.add("other", "rejected", 3, job -> Job.REJECTED);
+        host.rejections.addAll(host.jobs.keySet().stream().skip(5_000).toList());
+        host.rows.put(organization("o"), Row.SATURATED);
+
+        host.sweep(Duration.ofSeconds(2));
+
+        assertThat(reported()).containsEntry("failed", 3L);
+    }
+
+    @Test
+    void aTenantWhoseJobsWereAbandonedStartsAfreshWithTheNextPage() {
+        addNamespaces(1, 2);
+        List<Candidate> jobs = List.copyOf(host.jobs.keySet());
+        Iterator<BatchOutcome> outcomes = List.<BatchOutcome>of(
+                        new Busy(Set.of(organization("o"))),
+                        new Committed(Map.of(), List.of(), 0, List.of(), Duration.ZERO))
+                .iterator();
+        BatchLoop loop = new BatchLoop(batch -> outcomes.next(), host, 1_000);
+
+        loop.firstPass(jobs.subList(0, 1));
+        loop.abandon();
+        loop.firstPass(jobs.subList(1, 2));
+
+        assertThat(reported()).isEqualTo(Map.of("skipped", 1L, "deleted", 1L));
     }
 }
