@@ -412,7 +412,7 @@ class BatchLoopTest {
                 .sorted(Comparator.comparing(job -> job.id().substring(2)))
                 .toList();
 
-        host.sweep(interleaved, 20, 1_000, USUAL);
+        host.sweep(interleaved, 20, 30, USUAL);
 
         assertThat(reported()).isEqualTo(Map.of("deleted", 100L, "skipped", 100L));
         assertThat(host.attempts.stream().filter(attempt -> attempt.outcome() instanceof Busy))
