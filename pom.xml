@@ -284,7 +284,7 @@
             <include>**/*Test.java</include>
             <include>**/*IT.java</include>
           </includes>
-          <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. The slow *IT tests sort first. -->
+          <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. -->
           <forkCount>6</forkCount>
           <runOrder>alphabetical</runOrder>
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms512m -Xmn384m -Xmx1g -DinMemory=true</argLine>

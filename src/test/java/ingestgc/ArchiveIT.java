@@ -25,6 +25,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The archive as an operator installs it. */
+@Tag("slow")
 class ArchiveIT extends Scenario {
     @TempDir
     Path folder;
@@ -74,7 +75,6 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void theLauncherUsesACacheOnlyWhileItIsCurrentAndPrivateAndNeverMentionsIt() throws IOException {
         Path cache = home.resolve("cache/classes.jsa");
         assertThat(sweepThroughTheLink())
@@ -158,7 +158,6 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void aShimThatLeadsToAnotherJavaGetsANewCache() throws IOException {
         Files.writeString(home.resolve("classes.list"), "java/lang/Object\ningestgc/Main\n");
         Path shim = Files.createDirectories(folder.resolve("shim/bin")).resolve("java");
@@ -177,7 +176,6 @@ class ArchiveIT extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void itStartsWithAnotherCollectorOrALargerHeap() {
         Map.of(
                         "JAVA_TOOL_OPTIONS",

@@ -27,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import tools.jackson.databind.json.JsonMapper;
 
+@Tag("slow")
 class OpsTest extends Scenario {
     private static final String SETTINGS = "/etc/ingest-gc.env";
     private static final String FOLDER = "/var/lib/ingest-gc";
@@ -165,7 +166,6 @@ class OpsTest extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void eachAlertPassesItsUnitTestAndHasARunbookEntry() throws IOException {
         List<String> alerts = all("IngestGc\\w+", "ops/prometheus/alerts.yaml");
 

@@ -35,6 +35,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import tools.jackson.databind.JsonNode;
 
 /** The jar as a process: signals, kills, and what the JVM around it must not change. */
+@Tag("slow")
 class ProcessIT extends Scenario {
     private Jar launch(String line) {
         return own(new Jar(
@@ -126,7 +127,6 @@ class ProcessIT extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void aBatchCommitsAndFreesTheHostsRowsWhileTheProcessIsFrozen() {
         db.job("j1", "n1");
         HostDb gate = stallDeletes();
@@ -242,7 +242,6 @@ class ProcessIT extends Scenario {
     }
 
     @Test
-    @Tag("slow")
     void aReaderThatStopsIsAQuietEndButAFullDiskIsAnError() {
         assumeTrue(Files.exists(Path.of("/dev/full")));
         db.jobs("j", 3_000, "n1");
@@ -263,7 +262,6 @@ class ProcessIT extends Scenario {
     /** It is in this class so that both use one launcher, whose class-data cache is slow to make. */
     @Test
     @Timeout(240)
-    @Tag("slow")
     void aSoakWithOneFaultOfEachKindBreaksNoPromise() {
         assertThat(Soak.run(1, 12)).isEmpty();
     }

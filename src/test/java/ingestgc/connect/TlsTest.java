@@ -15,9 +15,11 @@ import java.security.KeyPair;
 import java.util.List;
 import java.util.function.Function;
 import okhttp3.tls.HeldCertificate;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Tag("slow")
 class TlsTest extends Scenario {
     /** Making an RSA key takes up to a second, so the certificates share one. */
     private static final KeyPair RSA =

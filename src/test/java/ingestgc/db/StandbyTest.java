@@ -12,11 +12,13 @@ import ingestgc.fixture.Result;
 import ingestgc.fixture.Statement;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A report counts only what the synchronous standby has. */
+@Tag("slow")
 class StandbyTest extends Scenario {
     private Postgres primary;
     private Proxy proxy;

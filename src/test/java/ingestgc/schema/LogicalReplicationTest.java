@@ -16,6 +16,7 @@ import org.junit.jupiter.api.Test;
 
 /** A move by logical replication, between two real servers. */
 @Tag("unmigrated")
+@Tag("slow")
 class LogicalReplicationTest extends Scenario {
     private HostDb production;
     private HostDb subscriber;
