@@ -1,7 +1,6 @@
 -- Only `ingest-gc settings` writes the schedule's settings from now on.
 
--- When `settings` stored the value. It stays null for one that a sweep remembered, which may have come from a stray
--- shell.
+-- When `settings` stored the value. It stays null for one that a sweep remembered, which may have come from a stray shell.
 alter table ingest_gc.schedule_setting add stored_at timestamptz;
 
 -- A role that was granted the values column by column reads the new one too.

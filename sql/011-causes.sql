@@ -13,13 +13,7 @@ where state in ('cancelled', 'delivered', 'handed-over') and reason is not null;
 alter table ingest_gc.attempt drop constraint attempt_outcome_check, add constraint attempt_outcome_check
     check (outcome in ('unknown', 'delivered', 'handed-over', 'failed', 'unreachable', 'rejected')) not valid;
 
--- What a run skipped because documents are missing, which alone does not keep it from being a success.
-alter table ingest_gc.run add namespaces_missing_documents bigint not null default 0,
-                          add jobs_missing_documents bigint not null default 0,
-                          add worst_missing_documents text[] not null default '{}';
-
--- Which jobs a batch of `restore` put back, in case the answer to its COMMIT is lost.
-alter table ingest_gc.batch add restored_jobs text[] not null default '{}';
+alter table ingest_gc.run add namespaces_missing_documents bigint not null default 0;
 
 -- A role that was granted these tables column by column reads the new columns too.
 do $$
@@ -30,10 +24,7 @@ begin
         select distinct format('grant select (%I) on %s to %s', added, attrelid::regclass,
                                case grantee when 0 then 'public' else grantee::regrole::text end)
         from (values ('ingest_gc.delivery', 'reason', 'cause'),
-                     ('ingest_gc.run', 'skipped', 'namespaces_missing_documents'),
-                     ('ingest_gc.run', 'skipped', 'jobs_missing_documents'),
-                     ('ingest_gc.run', 'skipped', 'worst_missing_documents'),
-                     ('ingest_gc.batch', 'jobs', 'restored_jobs')) columns (tab, known, added)
+                     ('ingest_gc.run', 'skipped', 'namespaces_missing_documents')) columns (tab, known, added)
         join pg_attribute on attrelid = tab::regclass and attname = known, aclexplode(attacl)
         where privilege_type = 'SELECT'
     loop

@@ -30,7 +30,8 @@ public final class Migrations {
             "008-collected-job.sql",
             "009-outbox.sql",
             "010-stored-settings.sql",
-            "011-causes.sql");
+            "011-causes.sql",
+            "012-skips-and-restores.sql");
 
     /**
      * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while

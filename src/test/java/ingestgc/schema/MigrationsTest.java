@@ -34,8 +34,9 @@ class MigrationsTest extends Scenario {
                         "0fd0256a87c726ce",
                         "438c0305af8d6f55",
                         "3085e710be3b23d4",
-                        "c97b46641c5f0d05",
-                        "250c83b241d5511a");
+                        "df9bafd3aebaa548",
+                        "6c5c1dfc09661a29",
+                        "d73c0f138ae3694b");
     }
 
     @Test
