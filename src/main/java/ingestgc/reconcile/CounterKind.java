@@ -69,12 +69,15 @@ public enum CounterKind implements Labelled {
 
     /** What the role needs for it, beyond what a sweep does. */
     public List<Permission> needs(boolean fixing) {
-        List<Permission> both = switch (this) {
+        return switch (this) {
             case JOBS -> List.of();
-            case DOCUMENTS -> List.of(Permission.COMPARE_DOCUMENTS, Permission.FIX_DOCUMENTS);
-            case PAGES -> List.of(Permission.COMPARE_PAGES, Permission.FIX_PAGES);
+            case DOCUMENTS ->
+                fixing
+                        ? List.of(Permission.COMPARE_DOCUMENTS, Permission.FIX_DOCUMENTS)
+                        : List.of(Permission.COMPARE_DOCUMENTS);
+            case PAGES ->
+                fixing ? List.of(Permission.COMPARE_PAGES, Permission.FIX_PAGES) : List.of(Permission.COMPARE_PAGES);
         };
-        return both.stream().limit(fixing ? 2 : 1).toList();
     }
 
     /**
