@@ -1,8 +1,8 @@
 package ingestgc.connect;
 
+import static ingestgc.input.PastedText.variable;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import java.net.URLDecoder;
 import java.net.URLEncoder;
@@ -97,10 +97,6 @@ public final class DatabaseUrl {
         String database = named.isEmpty() ? variable(variables, "PGDATABASE") : named;
         return new ConnectionSettings(
                 "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8), Map.copyOf(driver));
-    }
-
-    private static String variable(Map<String, String> environment, String name) {
-        return PastedText.variable(name, environment.getOrDefault(name, ""));
     }
 
     private static void addQuery(Map<String, String> driver, String query, boolean jdbc) {

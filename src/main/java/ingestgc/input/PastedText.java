@@ -1,6 +1,7 @@
 package ingestgc.input;
 
 import java.util.List;
+import java.util.Map;
 
 /** Text that was copied from a ticket, a web page or a file, and so may have characters that nobody can see. */
 public final class PastedText {
@@ -45,6 +46,11 @@ public final class PastedText {
                             + " put the comment on a line of its own, or the value in quotes if the # belongs to it");
         }
         return unquote(text);
+    }
+
+    /** The value of the variable with this name, which is empty if it is not set. */
+    public static String variable(Map<String, String> environment, String name) {
+        return variable(name, environment.getOrDefault(name, ""));
     }
 
     /** {@code docker --env-file} keeps the quotes that a shell would take off. */

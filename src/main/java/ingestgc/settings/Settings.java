@@ -264,8 +264,8 @@ public final class Settings {
 
     /** The variables have the names that Agentset uses. No message quotes either of them. */
     private TaskApi taskApi() {
-        String key = PastedText.variable("TRIGGER_SECRET_KEY", environment.getOrDefault("TRIGGER_SECRET_KEY", ""));
-        String address = PastedText.variable("TRIGGER_API_URL", environment.getOrDefault("TRIGGER_API_URL", ""));
+        String key = PastedText.variable(environment, "TRIGGER_SECRET_KEY");
+        String address = PastedText.variable(environment, "TRIGGER_API_URL");
         HttpUrl url = HttpUrl.parse(address.isEmpty() ? TaskApi.DEFAULT_URL : address);
         if (key.isEmpty()) {
             throw new UsageException(
