@@ -4,7 +4,7 @@
 
   <groupId>ingestgc</groupId>
   <artifactId>ingest-gc</artifactId>
-  <version>5.0.0</version>
+  <version>6.0.0</version>
   <description>Deletes Agentset's finished ingest jobs that have no documents.</description>
 
   <properties>

@@ -170,7 +170,7 @@ begin
             and ev_type = event::"char"
             and ev_enabled in ('O', 'A')) hazards;
       refusal := case
-          when not (not exists (select from ingest_gc.migration where version > 12)) then 'newer-schema'
+          when not (not exists (select from ingest_gc.migration where version > 13)) then 'newer-schema'
           when not rehearsal
               and (select "ingest_gc"."lease"."holder" from "ingest_gc"."lease") is distinct from this_run
                   then 'lease-lost'

@@ -6,4 +6,4 @@ images:
   # Where you pushed the image of ops/Dockerfile.
   - name: ingest-gc
     newName: registry.example/ingest-gc
-    newTag: 5.0.0
+    newTag: 6.0.0

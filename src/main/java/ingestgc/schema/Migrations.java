@@ -31,7 +31,8 @@ public final class Migrations {
             "009-outbox.sql",
             "010-stored-settings.sql",
             "011-causes.sql",
-            "012-skips-and-restores.sql");
+            "012-skips-and-restores.sql",
+            "013-settings-rules.sql");
 
     /**
      * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while

@@ -36,7 +36,8 @@ class MigrationsTest extends Scenario {
                         "3085e710be3b23d4",
                         "df9bafd3aebaa548",
                         "6c5c1dfc09661a29",
-                        "d73c0f138ae3694b");
+                        "d73c0f138ae3694b",
+                        "e3ca42f5157549d0");
     }
 
     @Test
