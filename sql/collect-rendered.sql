@@ -51,9 +51,9 @@ begin
       counter               record;
       counters              int := 0;
     begin
-      -- 1. Take the lock that `pause` and `hold` wait for, and then every table lock, or none (promise 3). Those
-      -- also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes its
-      -- locks too.
+      -- 1. Take the lock that `pause`, `hold` and `settings` wait for, and then every table lock, or none (promise 3).
+      -- Those also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes
+      -- its locks too.
       result := 'table-locked';
       set constraints all immediate;
       perform from (select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)) barrier;
@@ -64,6 +64,13 @@ begin
             where ("h"."kind" = 'everything' and ("h"."until" is null or "h"."until" > clock_timestamp()))) then
         result := 'paused';
         raise exception 'there is a pause';
+        elsif not rehearsal
+            and not (
+              (
+                select coalesce(string_agg(concat(name, ' ', extract(epoch from stored_at)), ',' order by name), '')
+                from ingest_gc.schedule_setting) = '')
+                then result := 'settings-changed';
+        raise exception 'the stored settings have changed';
       end if;
       perform set_config('lock_timeout', '1', true);
       execute $locks$prepare ingest_gc_locks as with a as (delete from public.ingest_job where false),

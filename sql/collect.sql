@@ -17,15 +17,18 @@ declare
     counter               record;
     counters              int := 0;
 begin
-    -- 1. Take the lock that `pause` and `hold` wait for, and then every table lock, or none (promise 3). Those
-    -- also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes its
-    -- locks too.
+    -- 1. Take the lock that `pause`, `hold` and `settings` wait for, and then every table lock, or none (promise 3).
+    -- Those also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes
+    -- its locks too.
     result := 'table-locked';
     set constraints all immediate;
     perform from ({sharedPauseLock}) barrier;
     if not rehearsal and {paused} then
         result := 'paused';
         raise exception 'there is a pause';
+    elsif not rehearsal and not {settingsAreCurrent} then
+        result := 'settings-changed';
+        raise exception 'the stored settings have changed';
     end if;
     perform set_config('lock_timeout', '1', true);
     execute $locks$prepare ingest_gc_locks as

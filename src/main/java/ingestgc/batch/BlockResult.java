@@ -106,6 +106,7 @@ record BlockResult(
                                         .map(words -> new Owner(kind(words[0]), words[1]))
                                         .collect(toSet()));
             case "paused" -> new Stopped(StopReason.PAUSED);
+            case "settings-changed" -> new Stopped(StopReason.SETTINGS_CHANGED);
             case "lease-lost" -> throw new LeaseLostException();
             case "newer-schema" ->
                 throw DatabaseException.unsuitable(

@@ -10,6 +10,7 @@ public enum StopReason implements Labelled {
     MAX_DURATION,
     BUSY,
     PAUSED,
+    SETTINGS_CHANGED,
     INTERRUPTED,
     ERROR;
 

@@ -60,7 +60,7 @@ final class DeliverCommand extends DatabaseCommand {
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), log)) {
             dispatcher.limitTo(call.resolveScope());
             if (db.hasOurTables()) {
-                dispatcher.deliver(db, call.deadline(), settings.webhooks().linger());
+                dispatcher.deliver(db, call.deadline(), settings.stored().isCurrent());
             }
         }
         DeliveryCounts sent = log.counts();
@@ -68,6 +68,9 @@ final class DeliverCommand extends DatabaseCommand {
         boolean paused = Pause.isOn(db);
         Optional<Failure> failure = log.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
         String idle = !settings.webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
+        if (db.hasOurTables() && settings.stored().haveChanged(db)) {
+            idle = ". The stored settings changed, so sending has stopped.";
+        }
         Counts counts =
                 new Counts(sent.delivered(), sent.handedOver(), sent.cancelled(), left.pending(), left.parked());
         String sentence = "Webhooks: " + sent.delivered() + " delivered, " + sent.cancelled() + " cancelled"

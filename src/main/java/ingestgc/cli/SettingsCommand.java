@@ -133,7 +133,6 @@ final class SettingsCommand extends DatabaseCommand {
                     + " A run must be given each of them,"
                     + " until `settings set` or `settings apply` has stored it.");
         }
-        SettingsUpdate.mentionRunInProgress(call);
     }
 
     static String shown(@Nullable String value) {

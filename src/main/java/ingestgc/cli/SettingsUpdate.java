@@ -2,13 +2,12 @@ package ingestgc.cli;
 
 import static ingestgc.db.TransactionProfile.LONG_INDEXED;
 import static java.util.stream.Collectors.joining;
-import static org.jooq.impl.DSL.select;
 
 import ingestgc.batch.Candidate;
 import ingestgc.db.Database;
-import ingestgc.db.Sql;
+import ingestgc.hold.Pause;
 import ingestgc.inspect.ChangePreview;
-import ingestgc.lease.Lease;
+import ingestgc.outbox.StandingClaims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
@@ -23,10 +22,7 @@ import ingestgc.settings.Settings;
 import ingestgc.settings.SettingsChange;
 import ingestgc.settings.SettingsChange.Change;
 import ingestgc.sweep.NewlyCollectable;
-import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
-import java.util.UUID;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -59,7 +55,6 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
             out.line("Records that only the new history would erase now: %s runs, %s collected jobs and %s webhooks."
                     .formatted(expired.runs(), expired.collectedJobs(), expired.webhooks()));
         }
-        mentionRunInProgress(call);
         out.line("Nothing was stored. Add --yes to store this.");
         return Failure.USAGE;
     }
@@ -87,9 +82,13 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         showChanges();
         record Stored(@Nullable Long newlyCollectable, boolean stored) {}
         call.out().fields(new Stored(null, changes));
+        // A command that changes nothing waits too, because it may be the retry of one that was interrupted here.
+        if (SchemaState.of(call.db()).status() == SchemaState.Status.READY) {
+            Pause.awaitTransactionsInProgress(call.db());
+            StandingClaims.awaitAll(call.db(), call.deadline());
+        }
         if (changes) {
-            call.out().line("Stored. Every run that starts from now on uses this.");
-            mentionRunInProgress(call);
+            call.out().line("Stored. No process deletes, erases or sends under the old values any more.");
         }
         return 0;
     }
@@ -127,15 +126,5 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         SettingState.Source source = SettingState.source(one.name(), settings);
         return Objects.requireNonNullElse(value.apply(one), "none")
                 + (source == SettingState.Source.STORED ? "" : " (" + source.label() + ")");
-    }
-
-    /** A run keeps the settings that it started with. */
-    static void mentionRunInProgress(Invocation call) {
-        Optional<UUID> run = Sql.of(select(Lease.LIVE_HOLDER))
-                .first(SchemaState.of(call.db()).tableOrEmptyIfUnreadable(call.db(), "lease"), UUID.class);
-        call.out().fields(Map.of("runInProgress", run));
-        run.ifPresent(id -> call.out()
-                .line("Run " + id
-                        + " is in progress, and keeps the values that it started with. `ingest-gc pause` stops it."));
     }
 }

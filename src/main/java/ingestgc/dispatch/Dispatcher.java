@@ -4,7 +4,6 @@ import static ingestgc.host.HostTables.ORGANIZATION;
 import static ingestgc.host.HostTables.WEBHOOK;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toSet;
-import static org.jooq.impl.DSL.trueCondition;
 
 import ingestgc.db.AdaptiveSteps;
 import ingestgc.db.Database;
@@ -83,18 +82,18 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /**
-     * Sends until nothing is due within {@code linger}, or the deadline is over. Unless that is zero, it also waits out
-     * a rate limit.
+     * Sends until nothing is due within {@code webhook-linger}, the deadline is over, or the stored settings have
+     * changed. Unless {@code webhook-linger} is zero, it also waits for a receiver's rate limit.
      */
-    public void deliver(Database db, Deadline deadline, Duration linger) {
+    public void deliver(Database db, Deadline deadline, Condition settingsAreCurrent) {
         // The last requests need time to be answered and settled.
         Duration reserve = Durations.min(SHUTDOWN_WAIT, deadline.remaining().dividedBy(4));
         dispatch(
                 db,
-                trueCondition(),
+                settingsAreCurrent,
                 deadline.within(deadline.remaining().minus(reserve)),
                 reserve,
-                Optional.of(linger));
+                Optional.of(settings.linger()));
     }
 
     /** Sends whatever falls due, until it is cancelled or the condition is false. No delivery is claimed after that. */

@@ -18,8 +18,8 @@ import java.util.function.Function;
 import org.jooq.Condition;
 
 /**
- * The pause, and the advisory lock by which {@code pause} and {@code hold} wait for the transactions that are already
- * in progress. A pause is stored as a hold on everything.
+ * The pause, and the advisory lock by which {@code pause}, {@code hold} and {@code settings} wait for the transactions
+ * that are already in progress. A pause is stored as a hold on everything.
  */
 public final class Pause {
     public static final Condition IS_ON =
@@ -72,8 +72,8 @@ public final class Pause {
         return Sql.of(selectOne().where(IS_ON)).run(db) > 0;
     }
 
-    /** Returns when every transaction has ended that could have missed a hold which is now committed. */
-    static void awaitTransactionsInProgress(Database db) {
+    /** Waits for every transaction that could have missed a hold, a pause or a setting which is now committed. */
+    public static void awaitTransactionsInProgress(Database db) {
         Sql.of("set local lock_timeout = 0")
                 .then(Sql.of("select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)"))
                 .run(db.under(REPORT));

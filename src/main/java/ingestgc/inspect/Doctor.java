@@ -198,7 +198,10 @@ public final class Doctor {
         }
         BatchRunner runner = new BatchRunner(
                 new CommitResolver(db, UUID.randomUUID()),
-                new CollectTransaction(rules, Preflight.bookkeeping(settings, grants)));
+                new CollectTransaction(
+                        rules,
+                        Preflight.bookkeeping(settings, grants),
+                        settings.stored().isCurrent()));
         db.recovery().call(() -> {
             runner.rehearse(status == SchemaState.Status.ABSENT ? Migrations::create : tx -> {});
             return true;

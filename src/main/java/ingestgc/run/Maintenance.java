@@ -57,12 +57,13 @@ final class Maintenance {
         PRUNING
     }
 
-    /** Ends a task between two steps: its time is over, there is a pause, or another run is at the same task. */
+    /** Ends a task between two steps: its time is over, or {@link #beginStep} has refused the next step. */
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
     private final Retention history;
     private final Scope storedLists;
+    private final Condition settingsAreCurrent;
     private final Deadline deadline;
     private Optional<String> reviewedHolds = Optional.empty();
     private Optional<String> failedErasure = Optional.empty();
@@ -71,6 +72,7 @@ final class Maintenance {
         this.db = db;
         this.history = settings.history();
         this.storedLists = settings.storedLists();
+        this.settingsAreCurrent = settings.stored().isCurrent();
         this.deadline = deadline;
     }
 
@@ -167,12 +169,15 @@ final class Maintenance {
     }
 
     /**
-     * Ends the task if there is a pause or another run is at the same task. {@code pause} and {@code hold} wait for a
-     * step that is in progress, and the next one sees them.
+     * Ends the task if there is a pause, the stored settings have changed, or another run is at the same task.
+     * {@code pause}, {@code hold} and {@code settings} wait for a step that is in progress, and the next step sees
+     * their change.
      */
-    private static void beginStep(SqlExecutor tx, String task, Kind kind) {
-        Sql mayGoOn = Sql.of(
-                        "select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task})) and not {paused}")
+    private void beginStep(SqlExecutor tx, String task, Kind kind) {
+        Sql mayGoOn = Sql.of("""
+                select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task}))
+                   and not {paused} and {settingsAreCurrent}""")
+                .with("settingsAreCurrent", settingsAreCurrent)
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
         if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {

@@ -12,6 +12,7 @@ import ingestgc.db.Recovery;
 import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
 import ingestgc.hold.Pause;
+import ingestgc.input.UsageException;
 import ingestgc.lease.Lease;
 import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.RunReport.Webhooks;
@@ -73,7 +74,7 @@ public final class Run {
     /**
      * Nothing is read yet.
      *
-     * @param complete gives the run's settings, once it has read the stored ones. It keeps those to its end.
+     * @param complete gives the run's settings, once it has read the stored ones. If those change, the run stops.
      */
     public Run(
             UUID id,
@@ -110,8 +111,8 @@ public final class Run {
 
     /**
      * Collects, does the maintenance, and sends what is due. The last two happen even if collecting failed or the
-     * database is unsafe, since earlier runs have left copies to erase and webhooks to send. A run whose settings are
-     * refused is only recorded, and one that may not write at all does nothing.
+     * database is unsafe, since earlier runs have left copies to erase and webhooks to send. A run that ends in a usage
+     * error is only recorded, and one that may not write at all does nothing.
      */
     public RunReport sweep() {
         return run(this::collect, true);
@@ -140,7 +141,7 @@ public final class Run {
                 collect.run();
             });
             boolean recorded = error.isEmpty() || tryToStoreFailedRun(error.get());
-            if (recorded && settings.refusal().isEmpty()) {
+            if (recorded && error.filter(UsageException.class::isInstance).isEmpty()) {
                 maintainAndSend(send);
             }
         });
@@ -201,6 +202,7 @@ public final class Run {
                         preflight.missingDocuments(),
                         settings.sweep(),
                         preflight.bookkeeping(),
+                        settings.stored().isCurrent(),
                         progress);
                 attempt(() -> stop = sweep.run(watch(), collecting));
                 attempt(() -> commits.confirm().ifPresent(progress::keepOnly));
@@ -218,9 +220,14 @@ public final class Run {
                 .ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         if (send) {
             try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), deliveries)) {
-                attempt(() ->
-                        dispatcher.deliver(db, deadline, settings.webhooks().linger()));
+                attempt(() -> dispatcher.deliver(db, deadline, settings.stored().isCurrent()));
             }
+        }
+        if (stop != StopReason.PAUSED
+                && stop != StopReason.BUSY
+                && settings.stored().haveChanged(db)) {
+            LOG.warn("the stored settings changed, so this run has stopped, and the next run will use the new values");
+            stop = StopReason.SETTINGS_CHANGED;
         }
         deliveries.handoverFailure().ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         backlog = WebhookBacklog.count(db);

@@ -11,6 +11,7 @@ import java.util.Optional;
 /**
  * Everything that a run needs to be told.
  *
+ * @param stored the stored settings that these settings are based on. The run stops if they change.
  * @param storedLists the schedule's lists, which a flag may have replaced for this run
  * @param refusal why nothing may be deleted, erased or sent under these settings, if that is so
  */
@@ -21,6 +22,7 @@ public record RunSettings(
         SweepSettings sweep,
         WebhookSettings webhooks,
         RunOrigin origin,
+        ScheduleSettings stored,
         Scope storedLists,
         Optional<String> refusal) {
     public void requireAccepted() {

@@ -58,7 +58,10 @@ public final class RunStore {
                     RUN.FAILED.eq(0L),
                     greatest(RUN.STARTED_AT, RUN.FINISHED_AT).le(ServerTime.CLOCK))
             .and(RUN.STOP.in(
-                    StopReason.COMPLETE.literal(), StopReason.MAX_JOBS.literal(), StopReason.MAX_DURATION.literal()))
+                    StopReason.COMPLETE.literal(),
+                    StopReason.MAX_JOBS.literal(),
+                    StopReason.MAX_DURATION.literal(),
+                    StopReason.SETTINGS_CHANGED.literal()))
             .and(RUN.DELETED
                     .gt(0L)
                     .or(RUN.SKIPPED.eq(RUN.JOBS_MISSING_DOCUMENTS).and(RUN.STOP.eq(StopReason.COMPLETE.literal()))))

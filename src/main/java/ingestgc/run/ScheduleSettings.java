@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 import static org.jooq.impl.DSL.deleteFrom;
+import static org.jooq.impl.DSL.selectOne;
 
 import ingestgc.db.Database;
 import ingestgc.db.Sql;
@@ -66,6 +67,11 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
                 .with("stored", REVISION.with("storedAt", STORED_AT))
                 .with("revision", revision)
                 .asCondition();
+    }
+
+    /** Returns whether the stored settings have changed since these were read. */
+    public boolean haveChanged(SqlExecutor db) {
+        return Sql.of(selectOne().where(isCurrent())).run(db) == 0;
     }
 
     /**

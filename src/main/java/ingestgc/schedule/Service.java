@@ -1,14 +1,11 @@
 package ingestgc.schedule;
 
-import static org.jooq.impl.DSL.selectOne;
-
 import ingestgc.db.Database;
 import ingestgc.db.DatabaseException;
 import ingestgc.db.ErrorKind;
 import ingestgc.db.GaveUpException;
 import ingestgc.db.Pool;
 import ingestgc.db.Recovery;
-import ingestgc.db.Sql;
 import ingestgc.dispatch.DeliveryLog;
 import ingestgc.dispatch.Dispatcher;
 import ingestgc.hold.Pause;
@@ -182,8 +179,7 @@ public final class Service {
         if (sending) {
             dispatcher.serve(db, Deadline.never(cancellation), stored.isCurrent());
         } else {
-            Sql unchanged = Sql.of(selectOne().where(stored.isCurrent()));
-            while (cancellation.sleep(CHECK_INTERVAL) && unchanged.run(db) > 0) {}
+            while (cancellation.sleep(CHECK_INTERVAL) && !stored.haveChanged(db)) {}
         }
     }
 

@@ -220,6 +220,7 @@ public final class Settings {
                 sweep(),
                 webhooks(handover),
                 new RunOrigin(changed(), !isManual()),
+                schedule.stored(),
                 of(schedule.stored()).scope(),
                 refusal);
     }

@@ -19,12 +19,14 @@ import ingestgc.safety.SchemaHazards;
 import ingestgc.schema.SchemaState;
 import java.util.List;
 import java.util.Map;
+import org.jooq.Condition;
 
 /**
  * Fills in {@code sql/collect.sql}, the transaction that deletes jobs. Its conditions come from the one list of
  * {@link Rules}.
  */
-public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implements BatchRunner.Block {
+public record CollectTransaction(Rules rules, Bookkeeping bookkeeping, Condition settingsAreCurrent)
+        implements BatchRunner.Block {
     @Override
     public String purpose() {
         return "delete a batch of empty ingest jobs";
@@ -45,6 +47,7 @@ public record CollectTransaction(Rules rules, Bookkeeping bookkeeping) implement
                 .with("ourSchema", SchemaState.IS_NOT_NEWER)
                 .with("leaseHolder", Lease.HOLDER)
                 .with("paused", Pause.IS_ON)
+                .with("settingsAreCurrent", settingsAreCurrent)
                 .with("columnNames", JobColumns.NAMES)
                 .with("owners", HostTables.ownersOf("namespace_now"))
                 .with("ownerRules", inBlock.aboutOwners())

@@ -6,7 +6,6 @@ import ingestgc.batch.StopReason;
 import ingestgc.db.CommitResolver;
 import ingestgc.db.Database;
 import ingestgc.db.GaveUpException;
-import ingestgc.hold.Pause;
 import ingestgc.rule.MissingDocuments;
 import ingestgc.rule.Rules;
 import ingestgc.rule.SkippedNamespaces;
@@ -18,6 +17,7 @@ import ingestgc.watch.Watch;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import org.jooq.Condition;
 
 /** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
 public record Sweep(
@@ -27,15 +27,18 @@ public record Sweep(
         MissingDocuments missingDocuments,
         SweepSettings settings,
         Bookkeeping bookkeeping,
+        Condition settingsAreCurrent,
         SweepProgress progress) {
     private static final int MAX_SET_ASIDE = 50_000;
 
     /** Returns why it stopped. */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
+        StopCheck stopCheck = new StopCheck(db, settingsAreCurrent);
         try {
-            StopReason stop =
-                    watch.isOn() ? collectChanges(watch, deadline) : collect(ScanKind.FULL, deadline, jobs -> {});
+            StopReason stop = watch.isOn()
+                    ? collectChanges(watch, deadline, stopCheck)
+                    : collect(ScanKind.FULL, deadline, stopCheck, jobs -> {});
             if (deadline.isOver()
                     && !deadline.isCancelled()
                     && db.recovery().shareInTimeouts(Durations.since(start)) > 0.5) {
@@ -49,24 +52,34 @@ public record Sweep(
     }
 
     /** With the watch, it first brings the queue of changed jobs up to date, and then scans only that queue. */
-    private StopReason collectChanges(Watch watch, Deadline deadline) {
+    private StopReason collectChanges(Watch watch, Deadline deadline, StopCheck stopCheck) {
         ChangeQueue changes = new ChangeQueue(db, commits.run());
-        CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half());
+        CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half(), stopCheck::mustStop);
         // The report says "full" if refilling the queue took a full scan.
         progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
-        StopReason stop = collect(
-                ScanKind.CHANGES, deadline, jobs -> changes.forget(jobs.stream().map(Candidate::id)));
+        StopReason stop = stopCheck
+                .reason()
+                .orElseGet(() -> collect(
+                        ScanKind.CHANGES,
+                        deadline,
+                        stopCheck,
+                        jobs -> changes.forget(jobs.stream().map(Candidate::id))));
         return stop == StopReason.COMPLETE && !caughtUp.finished() ? StopReason.at(deadline) : stop;
     }
 
-    private StopReason collect(ScanKind kind, Deadline deadline, Consumer<List<Candidate>> afterPage) {
+    private StopReason collect(
+            ScanKind kind, Deadline deadline, StopCheck stopCheck, Consumer<List<Candidate>> afterPage) {
         ScanCursor cursor = new ScanCursor(db, rules.selection());
         SkippedNamespaces missing =
                 new SkippedNamespaces(missingDocuments, rules.selection().scope(), deadline);
         Scan scan = new Scan(db, rules, kind, cursor.position(), missing);
-        BatchRunner runner = new BatchRunner(commits, new CollectTransaction(rules, bookkeeping));
+        BatchRunner runner = new BatchRunner(commits, new CollectTransaction(rules, bookkeeping, settingsAreCurrent));
         Workers workers = new Workers(
-                db, runner, new Throttle(db, settings, deadline), settings.workers(), new SweepLog(db, progress));
+                db,
+                runner,
+                new Throttle(db, settings, deadline, stopCheck),
+                settings.workers(),
+                new SweepLog(db, progress));
         LongSupplier jobsLeft = () -> settings.maxJobs() - progress.deleted() - workers.jobsSetAside();
         try {
             while (scan.mayHaveMore(jobsLeft.getAsLong(), deadline)) {
@@ -89,8 +102,8 @@ public record Sweep(
                 }
                 if (workers.stop().isPresent()) {
                     return workers.stop().get();
-                } else if (!scan.isComplete() && Pause.isOn(db)) {
-                    return StopReason.PAUSED;
+                } else if (!scan.isComplete() && stopCheck.mustStop()) {
+                    return stopCheck.reason().orElseThrow();
                 }
             }
             StopReason stop = scan.stopReason(deadline);

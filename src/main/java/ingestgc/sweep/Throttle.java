@@ -24,13 +24,15 @@ final class Throttle {
     private final Database db;
     private final SweepSettings settings;
     private final Deadline deadline;
+    private final StopCheck stopCheck;
     private final TokenBucket rate;
     private final Interval lagCheck;
 
-    Throttle(Database db, SweepSettings settings, Deadline deadline) {
+    Throttle(Database db, SweepSettings settings, Deadline deadline, StopCheck stopCheck) {
         this.db = db;
         this.settings = settings;
         this.deadline = deadline;
+        this.stopCheck = stopCheck;
         this.rate = settings.maxRate().map(TokenBucket::new).orElse(TokenBucket.UNLIMITED);
         this.lagCheck = new Interval(POLL, deadline);
     }
@@ -46,30 +48,47 @@ final class Throttle {
     BatchOutcome run(Batch batch, BatchRunner runner) {
         int jobs = batch.jobs().size();
         if (!awaitTurn(jobs)) {
-            return new Stopped(StopReason.at(deadline));
+            return new Stopped(stopCheck.reason().orElse(StopReason.at(deadline)));
         }
         BatchOutcome outcome = runner.run(batch);
         rate.giveBack(jobs - (outcome instanceof Committed committed ? committed.total() : 0));
         return outcome;
     }
 
-    /** It is synchronized, so that one worker's wait delays them all. False if the deadline came first. */
+    /**
+     * Waits until a batch of this many jobs may start, and returns false if the run must stop instead. The method is
+     * synchronized, so that one worker's wait delays all workers.
+     */
     private synchronized boolean awaitTurn(int jobs) {
-        // It sleeps in slices, since another worker may give tokens back meanwhile.
-        while (!rate.timeUntilAvailable(jobs).isZero()
-                && deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))) {}
+        awaitRate(jobs);
         settings.maxReplicaLag()
-                .filter(limit -> !deadline.isOver() && lagCheck.isDue())
+                .filter(limit -> !isStopped() && lagCheck.isDue())
                 .ifPresent(this::awaitReplicas);
         rate.take(jobs);
-        return !deadline.isOver();
+        return !isStopped();
+    }
+
+    private boolean isStopped() {
+        return deadline.isOver() || stopCheck.reason().isPresent();
+    }
+
+    /**
+     * Sleeps in slices, because another worker may give tokens back meanwhile. A wait that fits in one slice costs no
+     * round trip.
+     */
+    private void awaitRate(int jobs) {
+        while (deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))
+                && !rate.timeUntilAvailable(jobs).isZero()
+                && !stopCheck.mustStop()) {}
     }
 
     private void awaitReplicas(Duration limit) {
         Duration lag = Replicas.lag(db);
         if (lag.compareTo(limit) > 0) {
             LOG.warn("waiting: a replica is {} behind, more than max-replica-lag", Durations.format(lag));
-            while (deadline.sleep(POLL) && Replicas.lag(db).compareTo(limit) > 0) {}
+            while (deadline.sleep(POLL)
+                    && !stopCheck.mustStop()
+                    && Replicas.lag(db).compareTo(limit) > 0) {}
         }
     }
 }

@@ -26,6 +26,7 @@ import ingestgc.time.Deadline;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.UUID;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jooq.Condition;
 import org.jooq.impl.DSL;
@@ -96,11 +97,15 @@ public record ChangeQueue(Database db, UUID run) {
                 NOTED, condition("not exists (select from pg_namespace where nspname = 'ingest_gc_watch')"));
     }
 
-    /** Moves the triggers' new notes here, and makes the full scan that backs them up if one is due. */
-    public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline) {
+    /**
+     * Moves the triggers' new notes here, and makes the full scan that backs them up if one is due.
+     *
+     * @param mustStop is asked between the windows of the full scan, which the next run then continues
+     */
+    public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline, BooleanSupplier mustStop) {
         Optional<String> due = dueFullScan(watch, fullScanEvery);
         boolean taken = AdaptiveSteps.ofAtMost(20_000).drain(db, TAKE_NOTES, deadline.half());
-        boolean scanned = due.isEmpty() || scanFrom(due.get(), deadline);
+        boolean scanned = due.isEmpty() || scanFrom(due.get(), () -> deadline.isOver() || mustStop.getAsBoolean());
         if (due.isPresent() && scanned) {
             // Neither the deletion of a job nor a new document leaves a note.
             windows(db, KeysetPager.START).forEach(deadline, window -> forget(window.contains(NOTED.JOB_ID)));
@@ -124,8 +129,8 @@ public record ChangeQueue(Database db, UUID run) {
                 .first(db, String.class);
     }
 
-    /** Adds every finished and empty job from the cursor on. Returns false if the deadline came first. */
-    private boolean scanFrom(String cursor, Deadline deadline) {
+    /** Adds every finished and empty job from the cursor on. Returns false if it had to stop early. */
+    private boolean scanFrom(String cursor, BooleanSupplier mustStop) {
         KeysetPager windows = EmptyJobs.windowsOfAllJobs(db, cursor);
         // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
         Sql note = Sql.of("""
@@ -142,7 +147,7 @@ public record ChangeQueue(Database db, UUID run) {
         do {
             windows.next(window ->
                     note.with("jobs", EmptyJobs.possiblyEmptyIn(window)).run(db.under(RANGE)) >= 0);
-        } while (!windows.position().equals(KeysetPager.START) && !deadline.isOver());
+        } while (!windows.position().equals(KeysetPager.START) && !mustStop.getAsBoolean());
         boolean finished = windows.position().equals(KeysetPager.START);
         Sql.of(update(WATCH)
                         .set(WATCH.AFTER_JOB, windows.position())

@@ -45,7 +45,9 @@ public final class RenderSql {
             Preflight preflight =
                     Preflight.run(db, Settings.of(ScheduleSettings.NONE).runSettings(Settings.Use.SWEEP), true);
             return BatchRunner.render(
-                            new CollectTransaction(preflight.rules(), preflight.bookkeeping()), JobColumns.read(db))
+                            new CollectTransaction(
+                                    preflight.rules(), preflight.bookkeeping(), ScheduleSettings.NONE.isCurrent()),
+                            JobColumns.read(db))
                     .toString();
         }
     }

@@ -225,21 +225,6 @@ class SettingsCommandTest extends Scenario {
     }
 
     @Test
-    void itNamesARunInProgressWhichKeepsItsValues() {
-        db.jobs("j", 2, "n1");
-        HostDb stall = stallDeletes();
-        Running run = start("sweep --json --batch-size 1");
-        awaitStalledDelete();
-
-        String changed = cli("settings set grace=90d --yes").ok().out();
-        stall.sql("commit");
-
-        assertThat(changed)
-                .contains("Run " + run.result().at("runId") + " is in progress", "`ingest-gc pause` stops it");
-        assertSurvivors();
-    }
-
-    @Test
     void ofTwoChangesAtOnceTheLaterIsRefused() {
         Proxy.Hold storing = proxy().hold(Statement.STORE_SETTINGS);
         Running first = start("settings set grace=2d --yes");

@@ -34,6 +34,7 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
 import org.jooq.TableField;
+import org.jooq.impl.DSL;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -62,7 +63,8 @@ public class CollectTransactionTest extends Scenario {
         Bookkeeping bookkeeping =
                 new Bookkeeping(new Retention(Duration.ofDays(30), false), Duration.ofDays(7), true, true);
         return new BatchRunner(
-                new CommitResolver(database, RUN), new CollectTransaction(defaultRules(Instant.now()), bookkeeping));
+                new CommitResolver(database, RUN),
+                new CollectTransaction(defaultRules(Instant.now()), bookkeeping, DSL.trueCondition()));
     }
 
     static Batch batchOf(List<String> ids) {

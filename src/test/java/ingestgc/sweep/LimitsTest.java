@@ -210,19 +210,30 @@ class LimitsTest extends Scenario {
             return db.count("pg_stat_replication where replay_lag > '600 ms'") == 1;
         });
 
-        Running paused = start("sweep --json --max-replica-lag 500ms");
-        until(() -> log().contains("waiting: a replica is"));
-        assertThat(paused.after(Duration.ofMinutes(24)).outcome())
+        assertThat(startAndAwaitReplica().after(Duration.ofMinutes(24)).outcome())
                 .isEqualTo("exit 0, max-duration: 0 deleted, 0 skipped, 0 failed");
 
-        int logged = log().length();
-        Running sweep = start("sweep --json --max-replica-lag 500ms");
-        until(() -> log().substring(logged).contains("waiting: a replica is"));
+        Running interrupted = startAndAwaitReplica();
+        cli("pause").ok();
+        assertThat(interrupted.result().outcome()).startsWith("exit 0, paused: 0 deleted");
+        cli("resume").ok();
+        interrupted = startAndAwaitReplica();
+        store("grace=25h");
+        assertThat(interrupted.result().outcome()).startsWith("exit 0, settings-changed: 0 deleted");
+
+        Running sweep = startAndAwaitReplica();
         assertThat(db.count("ingest_job")).isEqualTo(20);
         assertThat(cli("status --json").at("lastSuccessAt")).isEqualTo("null");
         assertThat(cli("doctor --max-replica-lag 1s").out()).containsPattern("replicas +ok +walreceiver at 127.0.0.1");
         standby.sql("select pg_wal_replay_resume()");
         assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 20 deleted, 0 skipped, 0 failed");
+    }
+
+    private Running startAndAwaitReplica() {
+        int logged = log().length();
+        Running sweep = start("sweep --json --max-replica-lag 500ms");
+        until(() -> log().substring(logged).contains("waiting: a replica is"));
+        return sweep;
     }
 
     @Test
