@@ -139,6 +139,14 @@ public final class Cli {
         };
     }
 
+    /** Converts an option that says how long something is kept. See {@link Durations#parseRetention}. */
+    static final class RetentionPeriod implements CommandLine.ITypeConverter<Duration> {
+        @Override
+        public Duration convert(String text) throws Exception {
+            return typed(Durations::parseRetention).convert(text);
+        }
+    }
+
     private static UUID runId(String typed) {
         String text = PastedText.clean(typed);
         if (!text.matches("\\p{XDigit}{8}(-\\p{XDigit}{4}){3}-\\p{XDigit}{12}")) {

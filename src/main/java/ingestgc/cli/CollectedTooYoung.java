@@ -49,11 +49,10 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
         History.Gone gone = new History(
                         Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), Scope.only(kind, ids))
                 .countGone(db, kind == IdKind.JOB ? ids : List.of());
-        String exactAge = Durations.parse(Durations.format(age)).equals(age) ? Durations.format(age) : age.toString();
         return new CollectedTooYoung(
                 gone.jobs(),
                 gone.restorable(),
                 "ingest-gc restore " + (kind == IdKind.JOB ? "" : "--" + kind.label() + " ") + String.join(",", ids)
-                        + " --younger-than " + exactAge);
+                        + " --younger-than " + Durations.formatExactly(age));
     }
 }

@@ -48,7 +48,7 @@ abstract class HoldCommand extends DatabaseCommand {
         return "by " + held.who() + " since " + SafeText.time(held.since())
                 + (held.until() == null ? " until it is lifted" : " until " + SafeText.time(held.until()))
                 + held.minAge()
-                        .map(age -> ", for jobs younger than " + Durations.format(age))
+                        .map(age -> ", for jobs younger than " + Durations.formatExactly(age))
                         .orElse("")
                 + (held.reason() == null ? "" : ": " + held.reason());
     }
@@ -68,16 +68,16 @@ abstract class HoldCommand extends DatabaseCommand {
                 description = "Why. Those with different reasons are lifted separately.")
         private String reason = "";
 
-        @Option(names = "--for", paramLabel = "DURATION", description = "End by itself after this long.")
-        private @Nullable Duration length;
-
         Placing(Set<Limit> limits) {
             super(limits);
         }
 
+        /** Returns the value of {@code --for}. Each command declares that option, because only a pause accepts 30m. */
+        abstract Optional<Duration> length();
+
         @Override
         void validate() {
-            if (length != null && length.toMillis() == 0) {
+            if (length().filter(time -> time.toMillis() == 0).isPresent()) {
                 throw new UsageException("--for must be at least 1ms");
             } else if (reason.length() > 500) {
                 throw new UsageException("--reason may have at most 500 characters");
@@ -85,7 +85,7 @@ abstract class HoldCommand extends DatabaseCommand {
         }
 
         Terms terms(Optional<Duration> minAge) {
-            return new Terms(reason.strip(), Optional.ofNullable(length), minAge);
+            return new Terms(reason.strip(), length(), minAge);
         }
     }
 
@@ -135,8 +135,16 @@ abstract class HoldCommand extends DatabaseCommand {
             description = "Stop all collecting and sending, in every process.",
             footer = "  ingest-gc pause --reason 'schema migration' --for 2h")
     static final class PauseAll extends Placing {
+        @Option(names = "--for", paramLabel = "DURATION", description = "End the pause after this long.")
+        private @Nullable Duration length;
+
         PauseAll() {
             super(Set.of());
+        }
+
+        @Override
+        Optional<Duration> length() {
+            return Optional.ofNullable(length);
         }
 
         @Override
@@ -192,11 +200,24 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(
                 names = "--min-age",
                 paramLabel = "DURATION",
+                converter = Cli.RetentionPeriod.class,
                 description = "Keep each job only until this long after its last update. Undo copies still expire.")
         private @Nullable Duration minAge;
 
+        @Option(
+                names = "--for",
+                paramLabel = "DURATION",
+                converter = Cli.RetentionPeriod.class,
+                description = "End the hold after this long.")
+        private @Nullable Duration length;
+
         HoldSome() {
             super(Set.of(Limit.LISTS));
+        }
+
+        @Override
+        Optional<Duration> length() {
+            return Optional.ofNullable(length);
         }
 
         @Override

@@ -54,6 +54,7 @@ final class RestoreCommand extends DatabaseCommand {
     @Option(
             names = "--younger-than",
             paramLabel = "DURATION",
+            converter = Cli.RetentionPeriod.class,
             description = "Only jobs that were last updated less than this long ago.")
     private @Nullable Duration youngerThan;
 

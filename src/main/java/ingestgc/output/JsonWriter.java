@@ -23,7 +23,7 @@ public final class JsonWriter extends ResultWriter {
             .disable(MapperFeature.SORT_PROPERTIES_ALPHABETICALLY)
             .addModule(new SimpleModule()
                     .addSerializer(Instant.class, asText(SafeText::time))
-                    .addSerializer(Duration.class, asText(Durations::format))
+                    .addSerializer(Duration.class, asText(Durations::formatExactly))
                     .addSerializer(Failure.class, asText(failure -> SafeText.message(failure.message()))))
             .build();
 

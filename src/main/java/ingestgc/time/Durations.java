@@ -1,5 +1,6 @@
 package ingestgc.time;
 
+import java.math.BigInteger;
 import java.time.Duration;
 import java.time.format.DateTimeParseException;
 import java.time.temporal.ChronoUnit;
@@ -8,7 +9,7 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Durations as people write them: {@code 500ms}, {@code 1h30m}, {@code 7d} or ISO 8601. */
+/** Durations as people write them: {@code 500ms}, {@code 30min}, {@code 1h30m}, {@code 7d} or ISO 8601. */
 public final class Durations {
     /** A century fits a long of nanoseconds with room to spare, and PostgreSQL's timestamps too. */
     public static final Duration LONGEST = Duration.ofDays(36_500);
@@ -17,15 +18,33 @@ public final class Durations {
     private static final List<ChronoUnit> UNITS =
             List.of(ChronoUnit.DAYS, ChronoUnit.HOURS, ChronoUnit.MINUTES, ChronoUnit.SECONDS, ChronoUnit.MILLIS);
     private static final Pattern SHORT =
-            Pattern.compile("(?:(\\d+)d ?)?(?:(\\d+)h ?)?(?:(\\d+)m ?)?(?:(\\d+)s ?)?(?:(\\d+)ms)?");
-    private static final String EXPECTED = "expected a duration such as 500ms, 90s, 1h30m, 7d or PT24H";
+            Pattern.compile("(?:(\\d+)d ?)?(?:(\\d+)h ?)?(?:(\\d+)m(?:in)? ?)?(?:(\\d+)s ?)?(?:(\\d+)ms)?");
+    private static final String EXPECTED = "expected a duration such as 500ms, 90s, 30min, 1h30m, 7d or PT24H";
 
     private Durations() {}
 
-    /** Reads a duration of zero or more. */
+    /**
+     * Parses a period for which something is kept. Such a period could plausibly be months, so a number followed only
+     * by {@code m} is refused.
+     */
+    public static Duration parseRetention(String text) {
+        if (text.matches("\\d+m ?")) {
+            throw minutesOrMonths(text);
+        }
+        return parse(text);
+    }
+
+    private static IllegalArgumentException minutesOrMonths(String text) {
+        BigInteger amount = new BigInteger(text.replaceAll("\\D", ""));
+        return new IllegalArgumentException(
+                "%s could mean minutes or months: write %smin for minutes, or %sd for months"
+                        .formatted(text.strip(), amount, amount.multiply(BigInteger.valueOf(30))));
+    }
+
+    /** Parses a duration of zero or more. */
     public static Duration parse(String text) {
         if (text.matches("\\d+M")) {
-            throw new IllegalArgumentException("M could mean minutes or months: write m for minutes, or days as 30d");
+            throw minutesOrMonths(text);
         }
         try {
             Duration duration = read(text.toLowerCase(Locale.ROOT));
@@ -59,18 +78,26 @@ public final class Durations {
         return sum;
     }
 
-    /** Writes the largest unit and the one after it, such as {@code 1h30m}, and drops the rest. */
+    /** Formats a duration to the precision of its largest unit and the next smaller unit, such as {@code 1h30m}. */
     public static String format(Duration duration) {
-        for (int i = 0; i < UNITS.size() - 1; i++) {
-            Duration unit = UNITS.get(i).getDuration();
-            long whole = duration.dividedBy(unit);
-            if (whole > 0) {
-                long rest = duration.minus(unit.multipliedBy(whole))
-                        .dividedBy(UNITS.get(i + 1).getDuration());
-                return whole + SUFFIXES.get(i) + (rest == 0 ? "" : rest + SUFFIXES.get(i + 1));
-            }
+        int largest = 0;
+        while (largest < UNITS.size() - 2
+                && duration.compareTo(UNITS.get(largest).getDuration()) < 0) {
+            largest++;
         }
-        return duration.toMillis() + "ms";
+        return formatExactly(duration.truncatedTo(UNITS.get(largest + 1)));
+    }
+
+    /** Formats a duration to the millisecond, in a form that {@link #parseRetention} accepts. */
+    public static String formatExactly(Duration duration) {
+        StringBuilder text = new StringBuilder();
+        Duration rest = duration;
+        for (int i = 0; i < UNITS.size(); i++) {
+            long amount = rest.dividedBy(UNITS.get(i).getDuration());
+            rest = rest.minus(amount, UNITS.get(i));
+            text.append(amount == 0 ? "" : amount + SUFFIXES.get(i));
+        }
+        return text.isEmpty() ? "0ms" : text.toString().replaceFirst("^\\d+m$", "$0in");
     }
 
     public static Duration min(Duration a, Duration b) {

@@ -19,12 +19,18 @@ class TimeTest {
         "1h30m, PT90M, 1h30m",
         "1h 30m 5s, PT1H30M5S, 1h30m",
         "24H, P1D, 1d",
+        "30m, PT30M, 30min",
+        "30MIN, PT30M, 30min",
+        "1h 30min, PT90M, 1h30m",
+        "1d5min, PT24H5M, 1d",
+        "0s, PT0S, 0ms",
         "pt2h, PT2H, 2h",
         "P2W, P14D, 14d"
     })
     void durationsAreReadAndWrittenAsPeopleDo(String text, Duration duration, String written) {
         assertThat(Durations.parse(text)).isEqualTo(duration);
         assertThat(Durations.format(duration)).isEqualTo(written);
+        assertThat(Durations.parseRetention(Durations.formatExactly(duration))).isEqualTo(duration);
     }
 
     @ParameterizedTest
