@@ -11,8 +11,10 @@ import ingestgc.fixture.ManualTrigger;
 import ingestgc.fixture.Model;
 import ingestgc.fixture.Model.Job;
 import ingestgc.fixture.Policy;
+import ingestgc.fixture.Proxy;
 import ingestgc.fixture.Receiver;
 import ingestgc.fixture.Result;
+import ingestgc.fixture.Statement;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -38,8 +40,8 @@ import org.quartz.Scheduler;
 /**
  * Random commands, host writes, column changes and clock jumps, each checked against the {@link Model}. Sweeps come
  * from a schedule, from a running {@code serve} and from shells that have random flags, variables and files. No run may
- * delete, erase or send what the stored settings keep, except under a flag of its own, and only {@code settings} may
- * change them.
+ * delete, erase or send what the stored settings keep, except under a flag of its own with {@code --override}, and only
+ * {@code settings} may change them.
  */
 class ModelTest extends Scenario {
     private static final int STEPS = 70;
@@ -93,6 +95,8 @@ class ModelTest extends Scenario {
                 this::changeSettings,
                 this::changeSettings,
                 this::changeSettings,
+                this::changeSettingsDuringSweep,
+                this::sweepUnderAnUnknownSetting,
                 this::hold,
                 this::hold,
                 this::release,
@@ -276,10 +280,21 @@ class ModelTest extends Scenario {
         Result result;
         if (given.isEmpty()) {
             String name = pick(next.isEmpty() ? Policy.NAMES : next.keySet());
+            List<String> ids = new ArrayList<>(model.stored.items(name));
+            String argument = name;
             next.remove(name);
-            result = startWith(someSettings(0), command + " unset " + name).result();
+            if (name.startsWith("exclude-") && !ids.isEmpty() && random.nextBoolean()) {
+                argument += "=" + ids.remove(random.nextInt(ids.size()));
+                next.putAll(ids.isEmpty() ? Map.of() : Map.of(name, String.join(",", ids)));
+            }
+            result = startWith(someSettings(0), command + " unset " + argument).result();
         } else if (random.nextInt(3) > 0) {
-            next.putAll(given);
+            given.forEach((name, value) -> next.merge(
+                    name,
+                    value,
+                    (old, same) -> name.startsWith("exclude-")
+                            ? String.join(",", new Policy(Map.of(name, old + "," + value)).items(name))
+                            : value));
             result = startWith(someSettings(0), command + " set" + spelled(given, " %s=%s"))
                     .result();
         } else {
@@ -318,10 +333,46 @@ class ModelTest extends Scenario {
     }
 
     private void sweepWith(Map<String, String> variables, Map<String, String> flags) {
-        String command = "sweep --json --batch-size " + pick(List.of(1, 1000)) + spelled(flags, " --%s %s");
+        boolean override = random.nextInt(3) == 0;
+        String command = "sweep --json --batch-size " + pick(List.of(1, 1000)) + spelled(flags, " --%s %s")
+                + (override ? " --override" : "");
         collect(
-                model.stored.given(variables, flags),
+                model.stored.given(variables, flags).filter(policy -> override || !model.stored.isWeakenedBy(flags)),
                 () -> startWith(variables, command).result().at("runId"));
+    }
+
+    /** Changes the settings after a sweep has read them. The sweep must then delete, erase and send nothing. */
+    private void changeSettingsDuringSweep() {
+        if (model.isPaused()) {
+            return;
+        }
+        Policy before = model.stored;
+        String direct = environment.get("DATABASE_URL");
+        Proxy.Hold held = proxy().hold(Statement.TAKE_LEASE);
+        story.add("a sweep starts");
+        Running sweep = start("sweep --json");
+        environment.put("DATABASE_URL", direct);
+        held.await();
+        changeSettings();
+        held.release();
+        Result result = sweep.result();
+        if (model.stored.equals(before)) {
+            model.sweep(before);
+        } else {
+            assertThat(result.at("deleted", "webhooks/delivered"))
+                    .as("%s", story)
+                    .isEqualTo("0 0");
+        }
+        assertThat(result.at("stop").equals("settings-changed"))
+                .as("%s%n%s", story, result)
+                .isEqualTo(!model.stored.equals(before) && result.exit() == 0);
+    }
+
+    /** Stores a setting as a later release might, which must stop a sweep until it is removed. */
+    private void sweepUnderAnUnknownSetting() {
+        write("insert into ingest_gc.schedule_setting values ('from-a-later-release', '1', now())");
+        collect(Optional.empty(), () -> sweep("--override").at("runId"));
+        run("settings unset from-a-later-release --yes", 0);
     }
 
     private void shellDeliver() {
@@ -330,9 +381,14 @@ class ModelTest extends Scenario {
         // The model does not know which customers a list narrows `deliver` to.
         Stream.of(variables, flags)
                 .forEach(given -> given.keySet().removeIf(name -> name.matches(".*(namespace|organization)")));
-        Optional<Policy> policy = model.stored.given(variables, flags);
-        Result result =
-                startWith(variables, "deliver" + spelled(flags, " --%s %s")).result();
+        boolean override = random.nextInt(3) == 0;
+        Map<String, String> webhookFlags = new TreeMap<>(flags);
+        webhookFlags.keySet().removeIf(name -> !name.startsWith("webhook"));
+        Optional<Policy> policy = model.stored
+                .given(variables, flags)
+                .filter(own -> override || !model.stored.isWeakenedBy(webhookFlags));
+        Result result = startWith(variables, "deliver" + spelled(flags, " --%s %s") + (override ? " --override" : ""))
+                .result();
         assertThat(result.exit()).as("%s%n%s", story, result).isEqualTo(policy.isPresent() ? 0 : 2);
         policy.ifPresent(model::deliver);
     }
@@ -494,8 +550,13 @@ class ModelTest extends Scenario {
                 .hasSize(model.stored.values().size())
                 .allMatch(row -> {
                     String name = row.substring(0, row.indexOf(' '));
-                    return Policy.spellings(name, model.stored.values().get(name))
-                            .contains(row.substring(name.length() + 1));
+                    String value = row.substring(name.length() + 1);
+                    return name.startsWith("exclude-")
+                            ? new Policy(Map.of(name, value.replaceAll("ns_|org_", "")))
+                                    .items(name)
+                                    .equals(model.stored.items(name))
+                            : Policy.spellings(name, model.stored.values().get(name))
+                                    .contains(value);
                 });
         assertThat(db.drift()).as("counters after %s", story).isEmpty();
         assertThat(db.sql("select job_id from " + HostDb.COPIES))

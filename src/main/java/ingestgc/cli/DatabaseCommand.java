@@ -119,7 +119,7 @@ abstract class DatabaseCommand {
     final void addSettings(CommandSpec spec) {
         for (Setting<?> setting : Setting.ALL) {
             spec.addOption(OptionSpec.builder(setting.flag())
-                    .paramLabel(setting.label())
+                    .paramLabel(setting.syntax().label())
                     .hideParamSyntax(true)
                     .type(setting.isList() ? String[].class : String.class)
                     .description(setting.helpWithDefault().replace("%", "%%"))
@@ -132,7 +132,7 @@ abstract class DatabaseCommand {
         Map<String, String> flags = new LinkedHashMap<>();
         for (Setting<?> setting : Setting.ALL) {
             if (arguments.hasMatchedOption(setting.flag())) {
-                if (Setting.ID_LISTS.contains(setting) && !limits.contains(Limit.LISTS)) {
+                if (setting.topic() == Topic.LISTS && !limits.contains(Limit.LISTS)) {
                     throw new UsageException(name() + " cannot be narrowed by " + setting.flag());
                 }
                 flags.put(
@@ -147,6 +147,9 @@ abstract class DatabaseCommand {
         Map<String, String> flags = flags(arguments);
         List<UsageException> problems = new ArrayList<>();
         Settings given = new Settings(flags, process.environment(), config, problems::add);
+        if (arguments.hasMatchedOption(OverrideOption.NAME)) {
+            given = given.withOverride();
+        }
         Settings settings = writes() ? given : given.withDefault(Setting.RECOVERY_BUDGET, READ_ONLY_RECOVERY);
         Logging.useJson(settings.logsJson());
         ConnectionSettings connection;

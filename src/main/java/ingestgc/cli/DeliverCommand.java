@@ -17,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 
 @Command(
         name = "deliver",
@@ -31,6 +32,9 @@ final class DeliverCommand extends DatabaseCommand {
             @Nullable Long parked) {}
 
     private record Delivered(Counts webhooks, boolean paused, Optional<Failure> error) {}
+
+    @Mixin
+    OverrideOption override = new OverrideOption();
 
     DeliverCommand() {
         super(Set.of(Limit.LISTS, Limit.DURATION), Topic.WEBHOOKS, Topic.ONE_SHOT);

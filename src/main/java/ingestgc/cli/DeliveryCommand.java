@@ -8,7 +8,6 @@ import ingestgc.input.UsageException;
 import ingestgc.outbox.WaitingDeliveries;
 import ingestgc.outbox.WaitingDeliveries.Choice;
 import ingestgc.outbox.WaitingDeliveries.Retried;
-import ingestgc.rule.Scope;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -36,8 +35,6 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     abstract void apply(Invocation call, WaitingDeliveries deliveries, Choice choice);
 
-    abstract Scope lists(Invocation call);
-
     @Override
     void validate() {
         ids = PastedText.ids(ids);
@@ -52,8 +49,8 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        WaitingDeliveries deliveries = new WaitingDeliveries(
-                call.ourTables(), call.resolveScope(lists(call)).rowsOf(EVENT));
+        WaitingDeliveries deliveries =
+                new WaitingDeliveries(call.ourTables(), call.resolveScope().rowsOf(EVENT));
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // A mistyped id changes nothing, not even for the ids beside it.
         Set<Object> unknown = new LinkedHashSet<>(numbers);
@@ -85,11 +82,6 @@ abstract class DeliveryCommand extends DatabaseCommand {
         }
 
         @Override
-        Scope lists(Invocation call) {
-            return call.settings().scopeWithoutConfiguredExclusions();
-        }
-
-        @Override
         void apply(Invocation call, WaitingDeliveries deliveries, Choice choice) {
             Retried done = deliveries.retry(choice);
             String endpoints = done.waitsEnded() == 0 ? "" : ". Endpoints that no longer wait: " + done.waitsEnded();
@@ -113,12 +105,6 @@ abstract class DeliveryCommand extends DatabaseCommand {
         @Override
         boolean writes() {
             return !dryRun;
-        }
-
-        /** It destroys, so it obeys every exclusion. */
-        @Override
-        Scope lists(Invocation call) {
-            return call.scopeWithinSchedule();
         }
 
         @Override

@@ -10,6 +10,7 @@ import ingestgc.settings.Settings;
 import java.util.List;
 import java.util.Set;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 
 @Command(
         name = "doctor",
@@ -21,6 +22,9 @@ final class DoctorCommand extends DatabaseCommand {
             .column("RESULT", Check::result)
             .column("DETAIL", Check::detail)
             .prose("DETAIL");
+
+    @Mixin
+    OverrideOption override = new OverrideOption();
 
     DoctorCommand() {
         super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION);

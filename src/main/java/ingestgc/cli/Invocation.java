@@ -62,7 +62,7 @@ record Invocation(
                 .forEach(setting -> Optional.ofNullable(stored.values().get(setting.name()))
                         .ifPresent(value -> selecting.put(setting.name(), value)));
         if (!selecting.isEmpty()) {
-            out.line("The schedule's settings: " + ScheduleSettings.describe(selecting) + ".");
+            out.line("Stored settings: " + ScheduleSettings.describe(selecting) + ".");
         }
     }
 
@@ -85,23 +85,17 @@ record Invocation(
         }
     }
 
-    /** The lists for {@code reconcile} and {@code forget}, which obey the stored ones too. */
-    Scope scopeWithinSchedule() {
-        return settings.scopeWithin(ScheduleSettings.read(db));
-    }
-
-    /** Resolves the lists that limit the command. Its result will say that they did. */
-    Scope resolveScope(Scope typed) {
+    /**
+     * Resolves the lists that narrow a command other than a sweep, and has the command's result name them. The stored
+     * lists do not apply, because they decide only which jobs are collected.
+     */
+    Scope resolveScope() {
+        Scope typed = settings.scopeWithoutConfiguredExclusions();
         if (!typed.equals(Scope.ALL)) {
             SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE);
         }
         out.limitedTo(typed.describe());
         return new ListedIds(db).resolve(typed);
-    }
-
-    /** The same for the lists that most commands obey. */
-    Scope resolveScope() {
-        return resolveScope(settings.scopeWithoutConfiguredExclusions());
     }
 
     /** For a command that nothing can narrow: says so if the variables or the file have a list. */

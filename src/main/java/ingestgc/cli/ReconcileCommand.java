@@ -81,8 +81,8 @@ final class ReconcileCommand extends DatabaseCommand {
         SafetyChecks.refuse(grants.lacking(counters.stream()
                 .flatMap(counter -> counter.needs(fix).stream())
                 .toArray(Permission[]::new)));
-        Reconciliation reconciliation = new Reconciliation(
-                db, call.resolveScope(call.scopeWithinSchedule()), grants.allow(Permission.DOCUMENT_IDS));
+        Reconciliation reconciliation =
+                new Reconciliation(db, call.resolveScope(), grants.allow(Permission.DOCUMENT_IDS));
         if (!fix) {
             return compare(call, reconciliation::find, drift -> false, Optional::empty);
         }

@@ -4,7 +4,6 @@ import ingestgc.db.Database;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
-import ingestgc.run.RunOrigin;
 import ingestgc.run.ScheduleSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.Replication;
@@ -28,8 +27,8 @@ import picocli.CommandLine.Parameters;
         footer = {
             "  ingest-gc settings",
             "  ingest-gc settings set grace=7d exclude-organization=org_abc123,org_def456",
-            "  ingest-gc settings unset grace --yes",
-            "  ingest-gc settings apply --config ingest-gc.yaml --yes"
+            "  ingest-gc settings unset grace exclude-organization=org_abc123",
+            "  ingest-gc settings apply --config ingest-gc.yaml"
         })
 final class SettingsCommand extends DatabaseCommand {
     private enum Action {
@@ -37,6 +36,9 @@ final class SettingsCommand extends DatabaseCommand {
         UNSET,
         APPLY
     }
+
+    /** The length of the longest value that a table shows. A longer list is printed below the table. */
+    static final int LONGEST_CELL = 60;
 
     private static final ResultTable<SettingState> STATES = ResultTable.<SettingState>named("settings")
             .column("SETTING", SettingState::name)
@@ -54,8 +56,8 @@ final class SettingsCommand extends DatabaseCommand {
             arity = "0..1",
             paramLabel = "set|unset|apply",
             description =
-                    "set stores values, and unset returns settings to their defaults. apply replaces them all with what"
-                            + " its flags, variables and file give.")
+                    "set stores values, and adds to an exclusion list. unset returns settings to their defaults, or removes"
+                            + " the given ids from an exclusion list. apply replaces all stored settings with those of its flags, variables and file.")
     private @Nullable Action action;
 
     @Parameters(index = "1..*", paramLabel = "NAME[=VALUE]", description = "The settings to set or unset.")
@@ -76,7 +78,7 @@ final class SettingsCommand extends DatabaseCommand {
 
     @Override
     boolean showsInHelp(Setting<?> setting) {
-        return Setting.STORED.contains(setting) || super.showsInHelp(setting);
+        return setting.isStored() || super.showsInHelp(setting);
     }
 
     @Override
@@ -125,6 +127,12 @@ final class SettingsCommand extends DatabaseCommand {
         List<SettingState> states = SettingState.all(call.settings(), stored);
         out.fields(Map.of("scheduleSettings", stored.values()));
         out.rows(STATES, states.stream());
+        for (SettingState state : states) {
+            listBelow(out, state.name(), state.value());
+            state.differing().ifPresent(other -> listBelow(out, other.place(), other.value()));
+        }
+        states.forEach(
+                state -> state.problem().ifPresent(problem -> out.line("Every run is refused: " + problem + ".")));
         if (states.stream().anyMatch(state -> state.differing().isPresent())) {
             out.line("`sweep`, `serve` and `deliver` refuse to run with a variable or a file that differs.");
         }
@@ -135,7 +143,14 @@ final class SettingsCommand extends DatabaseCommand {
         }
     }
 
-    static String shown(@Nullable String value) {
-        return value == null ? "none" : RunOrigin.shortened(value);
+    private static String shown(@Nullable String value) {
+        return value == null ? "none" : value.length() > LONGEST_CELL ? "the list below" : value;
+    }
+
+    /** Prints in full a value that was too long for the table, with spaces at which a terminal can wrap it. */
+    private static void listBelow(ResultWriter out, String label, @Nullable String value) {
+        if (value != null && value.length() > LONGEST_CELL) {
+            out.line(label + ": " + value.replaceAll(" ?, ?", ", "));
+        }
     }
 }

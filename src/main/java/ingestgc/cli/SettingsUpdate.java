@@ -9,11 +9,11 @@ import ingestgc.hold.Pause;
 import ingestgc.inspect.ChangePreview;
 import ingestgc.outbox.StandingClaims;
 import ingestgc.output.ResultTable;
+import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.rule.ListedIds;
 import ingestgc.run.Failure;
-import ingestgc.run.RunOrigin;
 import ingestgc.run.ScheduleSettings;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting;
@@ -21,9 +21,9 @@ import ingestgc.settings.SettingState;
 import ingestgc.settings.Settings;
 import ingestgc.settings.SettingsChange;
 import ingestgc.settings.SettingsChange.Change;
+import ingestgc.settings.SettingsChange.ItemChange;
 import ingestgc.sweep.NewlyCollectable;
 import java.util.Objects;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -31,6 +31,13 @@ import org.slf4j.LoggerFactory;
 /** Previews or stores one change of the schedule's settings. */
 record SettingsUpdate(Invocation call, SettingsChange change) {
     private static final Logger LOG = LoggerFactory.getLogger(SettingsUpdate.class);
+
+    private static final ResultTable<ItemChange> ITEMS = ResultTable.<ItemChange>named("changedItems")
+            .column("LIST", ItemChange::name)
+            .column("CHANGE", ItemChange::change)
+            .column(
+                    "ITEM",
+                    one -> one.organization().<Object>map(Organization::new).orElse(one.item()));
 
     /** Returns the exit code, which is 0 only if there is nothing to change. */
     int preview(boolean listJobs) {
@@ -69,8 +76,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
             ListedIds listed = new ListedIds(db);
             listed.remember(listed.resolve(change.changedLists()));
             String result = change.list().stream()
-                    .map(one -> one.name() + " was " + describe(one, change.before(), Change::from) + " and is "
-                            + describe(one, change.after(), Change::to))
+                    .map(one -> one.name() + " was " + describe(one, change.before(), one.from()) + " and is "
+                            + describe(one, change.after(), one.to()))
                     .collect(joining("; ", "", "."));
             db.transaction(LONG_INDEXED, tx -> {
                 change.before().replaceWith(change.after(), tx);
@@ -98,7 +105,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         ChangePreview preview = new ChangePreview(
                 call.db(),
                 Settings.of(change.before()).runSettings(Settings.Use.PREVIEW),
-                after.runSettings(Settings.Use.PREVIEW));
+                after.runSettings(Settings.Use.PREVIEW),
+                run -> Settings.of(run.stored()).unusableStoredSettings().isEmpty());
         preview.requireUsable(change.changedLists());
         after.grace().warning().ifPresent(LOG::warn);
         if (change.changes(Setting.WEBHOOKS) && after.webhooksAreOff()) {
@@ -114,17 +122,32 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
     private void showChanges() {
         ResultTable<Change> table = ResultTable.<Change>named("changes")
                 .column("SETTING", Change::name)
-                .column("FROM", one -> RunOrigin.shortened(describe(one, change.before(), Change::from)))
-                .column("TO", one -> RunOrigin.shortened(describe(one, change.after(), Change::to)))
+                .column("FROM", one -> describe(one, change.before(), briefly(one.from())))
+                .column("TO", one -> describe(one, change.after(), briefly(one.to())))
                 .prose("FROM", "TO");
         if (call.out().rows(table, change.list().stream()) == 0) {
             call.out().line("That changes nothing.");
         }
+        call.out().rows(ITEMS, change.items());
+        if (change.changes(Setting.WEBHOOKS)
+                && Settings.of(change.after()).get(Setting.WEBHOOKS).equals("agentset")) {
+            call.out()
+                    .line(
+                            "Every process that runs `sweep`, `serve` or `deliver` then needs the variable TRIGGER_SECRET_KEY,"
+                                    + " and exits 2 without it.");
+        }
     }
 
-    private static String describe(Change one, ScheduleSettings settings, Function<Change, @Nullable String> value) {
+    /** Replaces a long list with its size. The table of items shows what changes in the list. */
+    private static @Nullable String briefly(@Nullable String value) {
+        return value != null && value.length() > SettingsCommand.LONGEST_CELL
+                ? "a list of " + value.split(",", -1).length
+                : value;
+    }
+
+    private static String describe(Change one, ScheduleSettings settings, @Nullable String value) {
         SettingState.Source source = SettingState.source(one.name(), settings);
-        return Objects.requireNonNullElse(value.apply(one), "none")
+        return Objects.requireNonNullElse(value, "none")
                 + (source == SettingState.Source.STORED ? "" : " (" + source.label() + ")");
     }
 }

@@ -26,11 +26,13 @@ import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
 import ingestgc.run.ScheduleSettings;
+import ingestgc.settings.Settings;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
 import ingestgc.watch.Watch.WatchState;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -85,7 +87,9 @@ final class StatusCommand extends DatabaseCommand {
             .column("SINCE", Hold::since)
             .column("UNTIL", Hold::until)
             .column("REASON", Hold::reason)
-            .column("MIN AGE", held -> held.minAge().orElse(null))
+            .column(
+                    "MIN AGE",
+                    held -> held.minAge().map(Durations::formatExactly).orElse(null))
             .minor("SINCE", "BY", "UNTIL")
             .prose("BY", "REASON");
 
@@ -207,8 +211,10 @@ final class StatusCommand extends DatabaseCommand {
         Optional<StoredRun> lastScheduled = RunStore.lastEnded(
                         runs.stream().filter(run -> run.report().scheduled()).toList())
                 .or(() -> RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true)));
-        List<String> needs = Attention.needed(
-                db, lastScheduled.map(StoredRun::report), age.map(Duration::ofSeconds), backlog, watch.state());
+        List<String> needs =
+                new ArrayList<>(Settings.of(schedule).unusableStoredSettings().values());
+        needs.addAll(Attention.needed(
+                db, lastScheduled.map(StoredRun::report), age.map(Duration::ofSeconds), backlog, watch.state()));
         out.fields(new Health(
                 needs,
                 RunStore.lastEnded(runs),
@@ -239,7 +245,7 @@ final class StatusCommand extends DatabaseCommand {
                                         : "")
                                 + ". `ingest-gc sweep --dry-run` has the counts, and says what to do."));
         if (!schedule.values().isEmpty()) {
-            out.line("The schedule's settings: " + ScheduleSettings.describe(schedule.values()));
+            out.line("Stored settings: " + ScheduleSettings.describe(schedule.values()));
         }
         if (!schedule.unconfirmed().isEmpty()) {
             out.line("An earlier release remembered some of those from a sweep. `ingest-gc settings` shows which.");

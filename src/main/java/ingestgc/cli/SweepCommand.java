@@ -25,6 +25,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -74,6 +75,9 @@ final class SweepCommand extends DatabaseCommand {
             names = "--all",
             description = "With --dry-run in a terminal, show every namespace, and not only the largest.")
     private boolean all;
+
+    @Mixin
+    OverrideOption override = new OverrideOption();
 
     SweepCommand() {
         super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);

@@ -30,10 +30,15 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jooq.Condition;
 
-/** What a change of the schedule's settings would lead to. It writes nothing. */
-public record ChangePreview(Database db, RunSettings before, RunSettings after) {
+/**
+ * Works out the effects of a change of the stored settings, without writing anything.
+ *
+ * @param isUnderstood tests whether this release knows and can parse every stored setting
+ */
+public record ChangePreview(Database db, RunSettings before, RunSettings after, Predicate<RunSettings> isUnderstood) {
     /** The records that the next run would erase, and would have kept under the old {@code history}. */
     public record Records(long runs, long collectedJobs, long webhooks) {
         public static final Records NONE = new Records(0, 0, 0);
@@ -66,7 +71,8 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after) 
     /** Hands over each job that only the new settings would delete. */
     public NewlyCollectable.Count newlyCollectable(Deadline deadline, Consumer<Candidate> jobs) {
         if (!canStart(after)
-                || (before.sweep().selection().equals(after.sweep().selection())
+                || (isUnderstood.test(before)
+                        && before.sweep().selection().equals(after.sweep().selection())
                         && before.sweep().maxMissingDocuments() == after.sweep().maxMissingDocuments())) {
             return new NewlyCollectable.Count(0, true);
         }
@@ -80,7 +86,8 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after) 
 
     /** A stored value can have come to stop every run, as {@code grace-empty} does once the watch is removed. */
     private boolean canStart(RunSettings settings) {
-        return (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())
+        return isUnderstood.test(settings)
+                && (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())
                 && Preflight.lackingForSettings(db, Grants.of(db), settings.sweep(), false)
                         .isEmpty();
     }

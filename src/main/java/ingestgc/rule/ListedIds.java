@@ -15,7 +15,9 @@ import ingestgc.input.UsageException;
 import ingestgc.schema.SchemaState;
 import ingestgc.time.Durations;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
@@ -35,13 +37,20 @@ public record ListedIds(Database db) {
     /** An id is remembered for at least this long, so that one run's short {@code history} cannot stop the others. */
     private static final Duration SHORTEST_RETENTION = Duration.ofDays(30);
 
-    /** Replaces the ids as typed with the ids as stored, sorted. */
+    /**
+     * Replaces the ids as typed with the ids as stored, sorted. If any id is unknown, the refusal names all of them.
+     */
     public Scope resolve(Scope typed) {
-        return new Scope(
-                resolve(IdKind.NAMESPACE, typed.namespaces(), false),
-                resolve(IdKind.ORGANIZATION, typed.organizations(), false),
-                resolve(IdKind.NAMESPACE, typed.excludedNamespaces(), true),
-                resolve(IdKind.ORGANIZATION, typed.excludedOrganizations(), true));
+        List<String> problems = new ArrayList<>();
+        Scope resolved = new Scope(
+                resolve(IdKind.NAMESPACE, typed.namespaces(), false, problems),
+                resolve(IdKind.ORGANIZATION, typed.organizations(), false, problems),
+                resolve(IdKind.NAMESPACE, typed.excludedNamespaces(), true, problems),
+                resolve(IdKind.ORGANIZATION, typed.excludedOrganizations(), true, problems));
+        if (!problems.isEmpty()) {
+            throw new UsageException(String.join("; ", problems));
+        }
+        return resolved;
     }
 
     /** Whether it exists, or once did. */
@@ -50,7 +59,7 @@ public record ListedIds(Database db) {
                 || !remembered(kind, List.of(typed)).isEmpty();
     }
 
-    private List<String> resolve(IdKind kind, List<String> typed, boolean excluding) {
+    private List<String> resolve(IdKind kind, List<String> typed, boolean excluding, List<String> problems) {
         Set<String> existing = kind.existing(db, typed);
         List<String> absent = typed.stream()
                 .filter(id -> Collections.disjoint(kind.spellings(id), existing))
@@ -58,18 +67,22 @@ public record ListedIds(Database db) {
         Set<String> deleted = absent.isEmpty() ? Set.of() : remembered(kind, absent);
         String setting = (excluding ? "exclude-" : "") + kind.label();
         TreeSet<String> ids = new TreeSet<>();
+        Set<String> unknown = new LinkedHashSet<>();
         for (String id : typed) {
             List<String> matches = kind.spellings(id).stream()
                     .filter(one -> existing.contains(one) || deleted.contains(one))
                     .toList();
             if (matches.isEmpty()) {
-                throw new UsageException(setting + ": no " + kind.label() + " has the id " + id);
+                unknown.add(id);
+                continue;
             }
             // If the id exists both with and without its prefix, an exclusion covers both, and an inclusion the exact
             // one.
             ids.addAll(excluding ? matches : matches.subList(0, 1));
         }
-        if (!absent.isEmpty()) {
+        if (!unknown.isEmpty()) {
+            problems.add(setting + ": no " + kind.label() + " has the id " + String.join(" or ", unknown));
+        } else if (!absent.isEmpty()) {
             String others = absent.size() > 1 ? ", nor do " + (absent.size() - 1) + " more" : "";
             LOG.warn("{}: {} no longer exists{}", setting, absent.get(0), others);
         }

@@ -33,9 +33,16 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
     /** The first version of our schema that has {@code stored_at}. */
     private static final int STORED_AT_SINCE = 10;
 
+    private static final int LONGEST_DESCRIBED = 200;
+
     private static final Sql REVISION = Sql.of("""
             (select coalesce(string_agg(concat(name, ' ', {storedAt}), ',' order by name), '')
              from ingest_gc.schedule_setting)""");
+    /** Reads a value. Up to format 12, a retention period could be stored as {@code 150m}, which meant minutes. */
+    private static final Sql VALUE = Sql.of("""
+            case when name in ('grace', 'grace-failed', 'grace-cancelled', 'grace-empty', 'history', 'undo-window')
+                      and value ~ '^[0-9]+m$' then value || 'in' else value end""");
+
     private static final Sql STORED_AT = Sql.of("extract(epoch from stored_at)");
 
     /** It refuses a role that cannot read them, and a schema that is newer than this jar. */
@@ -50,8 +57,9 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
     private static ScheduleSettings read(SqlExecutor db, Sql storedAt) {
         record Row(String name, String value, boolean unconfirmed, String revision) {}
         List<Row> rows = Sql.of("""
-                select name, value, {storedAt} is null as unconfirmed, {revision} as revision
+                select name, {value} as value, {storedAt} is null as unconfirmed, {revision} as revision
                 from ingest_gc.schedule_setting""")
+                .with("value", VALUE)
                 .with("storedAt", storedAt)
                 .with("revision", REVISION.with("storedAt", storedAt))
                 .list(db, Row.class);
@@ -103,10 +111,13 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
                 .run(tx);
     }
 
-    /** For a person: {@code grace: 30d; exclude-organization: o2}. */
+    /** Describes settings for a person, such as {@code grace: 30d; exclude-organization: o2}. */
     public static String describe(Map<String, String> values) {
         return values.entrySet().stream()
-                .map(setting -> setting.getKey() + ": " + RunOrigin.shortened(setting.getValue()))
+                .map(setting -> setting.getKey() + ": "
+                        + (setting.getValue().length() > LONGEST_DESCRIBED
+                                ? "a long list (see `ingest-gc settings`)"
+                                : setting.getValue()))
                 .collect(joining("; "));
     }
 }

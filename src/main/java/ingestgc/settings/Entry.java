@@ -18,7 +18,7 @@ record Entry(Setting<?> setting, String text, String place) {
             if (text.isEmpty()) {
                 throw new IllegalArgumentException("the value is empty");
             }
-            Object unused = setting.parser().apply(text);
+            Object unused = setting.parse(text);
         } catch (IllegalArgumentException e) {
             // A URL can hold a password.
             String value = text.isEmpty() || setting.isSecret() ? "" : " \"" + RunOrigin.shortened(text) + "\"";
@@ -29,13 +29,14 @@ record Entry(Setting<?> setting, String text, String place) {
 
     /** The value once a stronger source has given one too. */
     Entry overriddenBy(Entry stronger) {
-        return setting.accumulates()
+        return setting.isExclusion()
                 ? new Entry(setting, text + "," + stronger.text, place + " with " + stronger.place)
                 : stronger;
     }
 
-    /** As an argument of {@code settings set}. */
+    /** Returns this value as an argument of {@code settings set}, in quotes if a shell would need them. */
     String assignment() {
-        return setting.name() + "=" + RunOrigin.shortened(setting.asOneWord(text));
+        String word = setting.name() + "=" + setting.asOneWord(text);
+        return word.matches("[\\w=,.:/%-]+") ? word : "'" + word.replace("'", "'\\''") + "'";
     }
 }

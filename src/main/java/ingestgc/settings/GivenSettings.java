@@ -16,8 +16,12 @@ import org.jspecify.annotations.Nullable;
  * The settings that a process was started with, by name. All of them are valid.
  *
  * @param configured those from the variables, or else from the file
+ * @param hasFile whether a file was named, even one that gives no setting
+ * @param override whether the command has the flag {@code --override}
  */
-record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
+record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, boolean hasFile, boolean override) {
+    static final GivenSettings NONE = new GivenSettings(Map.of(), Map.of(), false, false);
+
     static final String PREFIX = "INGEST_GC_";
 
     private static final String CONFIG = PREFIX + "CONFIG";
@@ -30,7 +34,8 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
             Map<String, String> environment,
             @Nullable Path config,
             Consumer<UsageException> problems) {
-        GivenSettings given = new GivenSettings(new HashMap<>(), new HashMap<>());
+        GivenSettings given = new GivenSettings(
+                new HashMap<>(), new HashMap<>(), config != null || environment.containsKey(CONFIG), false);
         Consumer<Runnable> attempt = step -> {
             try {
                 step.run();
@@ -58,7 +63,18 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
     GivenSettings withFlagsAsVariables() {
         Map<String, Entry> all = new HashMap<>(configured);
         flags.values().forEach(flag -> add(all, flag));
-        return new GivenSettings(all, Map.of());
+        return new GivenSettings(all, Map.of(), hasFile, override);
+    }
+
+    GivenSettings withOverride() {
+        return new GivenSettings(configured, flags, hasFile, true);
+    }
+
+    /** Returns these settings with the entry added, unless a variable or the file already gives its setting. */
+    GivenSettings withDefault(Entry entry) {
+        Map<String, Entry> all = new HashMap<>(configured);
+        all.putIfAbsent(entry.setting().name(), entry);
+        return new GivenSettings(all, flags, hasFile, override);
     }
 
     Optional<Entry> flag(Setting<?> setting) {
@@ -71,7 +87,7 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags) {
     }
 
     boolean isReplacedByFlag(Setting<?> setting) {
-        return flag(setting).isPresent() && !setting.accumulates();
+        return flag(setting).isPresent() && !setting.isExclusion();
     }
 
     private static void add(Map<String, Entry> entries, Entry stronger) {

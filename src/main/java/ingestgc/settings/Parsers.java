@@ -16,7 +16,18 @@ final class Parsers {
     private Parsers() {}
 
     static Duration positiveDuration(String text) {
-        Duration duration = Durations.parse(text);
+        return positive(Durations.parse(text));
+    }
+
+    static Duration retention(String text) {
+        return positive(Durations.parseRetention(text));
+    }
+
+    static Duration retentionOrZero(String text) {
+        return text.equals("0") ? Duration.ZERO : Durations.parseRetention(text);
+    }
+
+    private static Duration positive(Duration duration) {
         check(duration.toMillis() > 0, "must be at least 1ms");
         return duration;
     }

@@ -2,71 +2,108 @@ package ingestgc.settings;
 
 import static java.util.stream.Collectors.joining;
 
-import ingestgc.run.RunOrigin;
-import ingestgc.run.ScheduleSettings;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /**
- * Compares what a process was given with the schedule's settings. The rule has no exceptions: a variable or the file
- * may repeat one of them, and a command that deletes or sends is refused if it says anything else.
+ * Compares the settings that a process was given with the stored settings, and decides whether the process may delete,
+ * erase or send. It may not if a stored setting is unusable, if a variable or the file differs from a stored setting,
+ * or if a flag weakens a stored value without {@code --override}.
  */
-record ScheduleCheck(GivenSettings given, ScheduleSettings stored) {
-    /** What a variable or the file gives, if that does not mean the same as the schedule's value. */
+record ScheduleCheck(GivenSettings given, StoredValues stored) {
+    /** The length of the longest value that a message prints. A longer value is left out, and never shortened. */
+    private static final int LONGEST_PRINTED = 2_000;
+
+    /** Returns what a variable or the file gives for a setting, if that differs from the stored value or default. */
     Optional<Entry> difference(Setting<?> setting) {
-        return given.configured(setting).filter(entry -> !setting.meanTheSame(entry.text(), scheduled(setting)));
+        return given.configured(setting)
+                .filter(entry -> !setting.meanTheSame(entry.text(), stored.textOrDefault(setting)));
     }
 
-    /** The stored value, or else the default. It is empty if there is neither. */
-    String scheduled(Setting<?> setting) {
-        return stored.values().getOrDefault(setting.name(), setting.defaultValue());
+    /**
+     * Returns why the process is refused, if it is.
+     *
+     * @param needsConfirmation selects the settings whose unconfirmed values would affect the command
+     * @param mayNotWeaken selects the settings that the command's flags may not weaken
+     */
+    Optional<String> refusal(Predicate<Setting<?>> needsConfirmation, Predicate<Setting<?>> mayNotWeaken) {
+        return sentences(stored.problems().values().stream())
+                .or(() -> sentences(Setting.STORED.stream()
+                        .flatMap(setting -> difference(setting).stream())
+                        .map(this::explain)))
+                .or(() -> sentences(Setting.STORED.stream()
+                        .filter(needsConfirmation)
+                        .flatMap(setting -> unconfirmed(setting).stream())))
+                .or(() -> sentences(
+                        Setting.STORED.stream().filter(mayNotWeaken).flatMap(setting -> weakening(setting).stream())));
     }
 
-    /** Why a command that uses these of the schedule's settings may neither delete nor send. */
-    Optional<String> refusal(Predicate<Setting<?>> uses) {
-        return differences().or(() -> unconfirmed(uses));
+    private static Optional<String> sentences(Stream<String> problems) {
+        return Optional.of(problems.collect(joining(". Also, "))).filter(text -> !text.isEmpty());
     }
 
-    private Optional<String> differences() {
-        List<Entry> differing = Setting.STORED.stream()
-                .flatMap(setting -> difference(setting).stream())
-                .toList();
-        if (differing.isEmpty()) {
-            return Optional.empty();
+    /** Describes a variable or a line of the file that differs, and the ways to resolve the difference. */
+    private String explain(Entry entry) {
+        Setting<?> setting = entry.setting();
+        String value = stored.textOrDefault(setting);
+        String contrast = stored.find(setting).isPresent()
+                ? "the stored " + setting.name() + " is " + printed(value)
+                : setting.name() + " is " + (value.isEmpty() ? "none" : value) + " (the default)";
+        return contrast + ", but " + entry.place() + " gives " + printed(entry.text()) + ". " + advice(entry);
+    }
+
+    private String advice(Entry entry) {
+        Setting<?> setting = entry.setting();
+        String remove = "remove " + entry.place();
+        if (setting.isExclusion()) {
+            List<String> missing = setting.itemsNotIn(entry.text(), stored.textOrDefault(setting));
+            return missing.isEmpty()
+                    ? "The stored list has all of those ids, so " + remove
+                    : "Add the missing ids with " + setCommand(new Entry(setting, String.join(",", missing), ""))
+                            + ", and then " + remove;
+        } else if (setting.equals(Setting.WEBHOOKS)
+                && Setting.WEBHOOKS.parse(entry.text()).equals("off")) {
+            return "On a copy of production, run `ingest-gc settings set webhooks=off` and keep " + entry.place()
+                    + ". On production, " + remove + ", because storing off would lose every later event";
         }
-        return Optional.of(differing.stream().map(this::contrast).collect(joining("; "))
-                + ". `ingest-gc settings set "
-                + differing.stream().map(Entry::assignment).collect(joining(" "))
-                + "` would change that for every run. Removing "
-                + differing.stream().map(Entry::place).collect(joining(" and "))
-                + " would make this command use the schedule's " + (differing.size() == 1 ? "value" : "values"));
+        return "To use that value in every run, store it with " + setCommand(entry) + ". Otherwise, " + remove;
     }
 
-    private String contrast(Entry entry) {
-        String name = entry.setting().name();
-        String value = scheduled(entry.setting());
-        return "the schedule's " + name + " is " + (value.isEmpty() ? "none" : RunOrigin.shortened(value))
-                + (stored.values().containsKey(name) ? "" : " (the default)")
-                + ", but " + entry.place() + " gives " + RunOrigin.shortened(entry.text());
+    /** Refuses a value that a sweep of an earlier release remembered, unless the command is given the setting too. */
+    private Optional<String> unconfirmed(Setting<?> setting) {
+        return stored.find(setting)
+                .filter(entry -> stored.rows().unconfirmed().contains(setting.name()))
+                .filter(entry -> given.configured(setting).isEmpty() && !given.isReplacedByFlag(setting))
+                .map(entry -> "an earlier release remembered " + setting.name() + "=" + printed(entry.text())
+                        + " from a sweep, and this command was not given that value. If the value is right, confirm it with "
+                        + setCommand(entry) + ". If not, `ingest-gc settings unset " + setting.name()
+                        + "` returns to the default");
     }
 
-    /** A value that an earlier release remembered counts only for a command that is given it too. */
-    private Optional<String> unconfirmed(Predicate<Setting<?>> uses) {
-        List<Setting<?>> lacking = Setting.STORED.stream()
-                .filter(setting -> stored.unconfirmed().contains(setting.name()) && uses.test(setting))
-                .filter(setting -> given.configured(setting).isEmpty() && !given.isReplacedByFlag(setting))
-                .toList();
-        if (lacking.isEmpty()) {
-            return Optional.empty();
-        }
-        String assignments = lacking.stream()
-                .map(setting -> new Entry(setting, scheduled(setting), "").assignment())
-                .collect(joining(" "));
-        return Optional.of("an earlier release remembered " + assignments
-                + " from a sweep, and this command was not given that. If it is the schedule's,"
-                + " `ingest-gc settings set "
-                + assignments + "` confirms it. If not, `ingest-gc settings unset "
-                + lacking.stream().map(Setting::name).collect(joining(" ")) + "` returns to the default");
+    private <T> Optional<String> weakening(Setting<T> setting) {
+        Setting.Storage<T> storage = setting.storage().orElseThrow();
+        return given.flag(setting)
+                .filter(flag -> !given.override())
+                .flatMap(flag -> stored.find(setting)
+                        .or(() -> storage.fallback().flatMap(stored::find))
+                        .filter(kept -> storage.weakens().test(setting.parse(flag.text()), setting.parse(kept.text())))
+                        .map(kept -> "the stored " + kept.setting().name() + " is " + printed(kept.text()) + ", which "
+                                + flag.place() + " " + printed(flag.text())
+                                + " would weaken. To do that for one run, add --override"));
+    }
+
+    private static String printed(String value) {
+        return value.length() <= LONGEST_PRINTED
+                ? value
+                : "a list that is too long to print (see `ingest-gc settings`)";
+    }
+
+    private static String setCommand(Entry entry) {
+        return "`ingest-gc settings set "
+                + (entry.text().length() <= LONGEST_PRINTED
+                        ? entry.assignment()
+                        : entry.setting().name() + "=LIST") + "`";
     }
 }

@@ -10,27 +10,25 @@ import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiPredicate;
 import java.util.function.Function;
 import okhttp3.HttpUrl;
 
 /**
- * The list of all settings. Each one's flag, variable, key, help and default come from its entry here.
+ * A setting, and the list of all settings. A setting's flag, variable, key, help and default all come from its
+ * declaration here, and so does whether it is stored in the database.
  *
- * @param label what the value looks like, for the help
  * @param defaultValue the default, or empty for none
+ * @param storage present if the setting is stored in the database
  */
 public record Setting<T>(
-        Topic topic,
-        Shape shape,
-        String name,
-        String label,
-        String defaultValue,
-        Function<String, T> parser,
-        String help) {
-    /** Every command accepts every setting, and its help shows those of its own topics. */
+        Topic topic, Syntax<T> syntax, String name, String defaultValue, String help, Optional<Storage<T>> storage) {
+    /** A group of settings. Every command accepts every setting, but its help shows only those of its own topics. */
     public enum Topic {
         LISTS,
         SELECTION,
@@ -45,174 +43,223 @@ public record Setting<T>(
     public enum Shape {
         VALUE,
         LIST,
-        /** It can hold a password or a token, so it is never stored or shown. */
+        /** A list to which each source adds. If one source replaced another, a protected customer would be lost. */
+        EXCLUSIONS,
+        /** A value that can hold a password or a token, and so is never stored or shown. */
         SECRET
     }
 
+    /**
+     * How a setting's value is written.
+     *
+     * @param label the placeholder for the value in the help
+     * @param idKind present for a list of ids
+     */
+    public record Syntax<T>(Shape shape, String label, Function<String, T> parser, Optional<IdKind> idKind) {}
+
+    /**
+     * The properties of a stored setting.
+     *
+     * @param weakens tests whether a flag's value, the first argument, protects less than the stored value
+     * @param fallback the setting whose stored value applies when this setting has none
+     */
+    public record Storage<T>(BiPredicate<T, T> weakens, Optional<Setting<T>> fallback) {}
+
     private static final List<Setting<?>> DECLARED = new ArrayList<>();
 
-    public static final Setting<Duration> GRACE =
-            duration(Topic.SELECTION, "grace", "24h", "How long after its last update a job is kept.");
+    private static final Syntax<Duration> DURATION = value("DURATION", Parsers::positiveDuration);
+    private static final Syntax<Duration> RETENTION = value("DURATION", Parsers::retention);
+    private static final Syntax<Double> RATE = value("N", Parsers::rate);
+    private static final BiPredicate<Duration, Duration> IF_SHORTER = (flag, stored) -> flag.compareTo(stored) < 0;
+
+    public static final Setting<Duration> GRACE = stored(
+            Topic.SELECTION, RETENTION, "grace", "24h", IF_SHORTER, "How long after its last update a job is kept.");
     public static final Setting<Duration> GRACE_FAILED =
-            duration(Topic.SELECTION, "grace-failed", "", "The grace of FAILED jobs, if it differs.");
+            graceOf("grace-failed", "The grace of FAILED jobs, if it differs.");
     public static final Setting<Duration> GRACE_CANCELLED =
-            duration(Topic.SELECTION, "grace-cancelled", "", "The grace of CANCELLED jobs, if it differs.");
-    public static final Setting<Duration> GRACE_EMPTY = duration(
+            graceOf("grace-cancelled", "The grace of CANCELLED jobs, if it differs.");
+    public static final Setting<Duration> GRACE_EMPTY = stored(
             Topic.SELECTION,
+            RETENTION,
             "grace-empty",
             "",
+            IF_SHORTER,
             "How long a job is kept after its last document was deleted. Needs sql/watch.sql.");
-    public static final Setting<List<String>> NAMESPACE = ids("namespace", "Only these namespaces.");
-    public static final Setting<List<String>> ORGANIZATION = ids("organization", "Only these organizations.");
-    public static final Setting<List<String>> EXCLUDE_NAMESPACE = ids("exclude-namespace", "Never these namespaces.");
+    public static final Setting<List<String>> NAMESPACE = inclusions(IdKind.NAMESPACE, "Only these namespaces.");
+    public static final Setting<List<String>> ORGANIZATION =
+            inclusions(IdKind.ORGANIZATION, "Only these organizations.");
+    public static final Setting<List<String>> EXCLUDE_NAMESPACE =
+            exclusions(IdKind.NAMESPACE, "Never these namespaces.");
     public static final Setting<List<String>> EXCLUDE_ORGANIZATION =
-            ids("exclude-organization", "Never these organizations.");
+            exclusions(IdKind.ORGANIZATION, "Never these organizations.");
 
     public static final Setting<Long> MAX_JOBS =
-            count(Topic.COLLECTION, "max-jobs", "100000", Long.MAX_VALUE, "Most deletions in one run.");
-    public static final Setting<Long> BATCH_SIZE =
-            count(Topic.COLLECTION, "batch-size", "1000", Integer.MAX_VALUE, "Most deletions in one transaction.");
+            local(Topic.COLLECTION, count(Long.MAX_VALUE), "max-jobs", "100000", "Most deletions in one run.");
+    public static final Setting<Long> BATCH_SIZE = local(
+            Topic.COLLECTION, count(Integer.MAX_VALUE), "batch-size", "1000", "Most deletions in one transaction.");
     public static final Setting<Long> WORKERS =
-            count(Topic.COLLECTION, "workers", "1", 32, "Most transactions at once.");
+            local(Topic.COLLECTION, count(32), "workers", "1", "Most transactions at once.");
     public static final Setting<Double> MAX_RATE =
-            declare(Topic.COLLECTION, "max-rate", "N", "", Parsers::rate, "Most deletions a second.");
-    public static final Setting<Duration> MAX_REPLICA_LAG =
-            duration(Topic.COLLECTION, "max-replica-lag", "", "Wait while a replica is further behind than this.");
-    public static final Setting<Duration> HISTORY = duration(
-            Topic.COLLECTION, "history", "30d", "How long runs, collected ids and sent webhooks are remembered.");
-
-    public static final Setting<Duration> UNDO_WINDOW = declare(
+            stored(Topic.COLLECTION, RATE, "max-rate", "", never(), "Most deletions a second.");
+    public static final Setting<Duration> MAX_REPLICA_LAG = stored(
             Topic.COLLECTION,
+            DURATION,
+            "max-replica-lag",
+            "",
+            never(),
+            "Wait while a replica is further behind than this.");
+    public static final Setting<Duration> HISTORY = stored(
+            Topic.COLLECTION,
+            RETENTION,
+            "history",
+            "30d",
+            IF_SHORTER,
+            "How long runs, collected ids and sent webhooks are remembered.");
+    public static final Setting<Duration> UNDO_WINDOW = stored(
+            Topic.COLLECTION,
+            value("DURATION", Parsers::retentionOrZero),
             "undo-window",
-            "DURATION",
             "7d",
-            Parsers::durationOrZero,
+            IF_SHORTER,
             "How long a collected job can be restored. 0 keeps no copy.");
-    public static final Setting<Double> MAX_MISSING_DOCUMENTS = declare(
+    public static final Setting<Double> MAX_MISSING_DOCUMENTS = stored(
             Topic.SELECTION,
+            value("PERCENT", Parsers::percent),
             "max-missing-documents",
-            "PERCENT",
             "20%",
-            Parsers::percent,
+            (flag, stored) -> flag > stored,
             "Skip a namespace if more than this share of its documents is missing.");
-    public static final Setting<Duration> FULL_SCAN_EVERY = duration(
+    public static final Setting<Duration> FULL_SCAN_EVERY = local(
             Topic.COLLECTION,
+            DURATION,
             "full-scan-every",
             "24h",
             "With sql/watch.sql, how often a run still reads the whole table.");
 
-    public static final Setting<String> WEBHOOKS = declare(
+    public static final Setting<String> WEBHOOKS = stored(
             Topic.WEBHOOKS,
+            value("on|off|agentset", Parsers::webhookMode),
             "webhooks",
-            "on|off|agentset",
             "on",
-            Parsers::webhookMode,
+            (flag, stored) -> stored.equals("off") && !flag.equals("off"),
             "With off, nothing is queued or sent. With agentset, Agentset sends them through Trigger.dev.");
-    public static final Setting<Double> HANDOVER_RATE = declare(
-            Topic.WEBHOOKS,
-            "handover-rate",
-            "N",
-            "5",
-            Parsers::rate,
-            "With `webhooks: agentset`, most hand-overs a second.");
+    public static final Setting<Double> HANDOVER_RATE =
+            local(Topic.WEBHOOKS, RATE, "handover-rate", "5", "With `webhooks: agentset`, most hand-overs a second.");
     public static final Setting<Duration> WEBHOOK_TIMEOUT =
-            duration(Topic.WEBHOOKS, "webhook-timeout", "20s", "How long a receiver has to answer.");
-    public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = count(
-            Topic.WEBHOOKS, "webhook-max-attempts", "10", 100_000, "Attempts before parking, the first included.");
-    public static final Setting<Duration> WEBHOOK_BACKOFF = duration(
-            Topic.WEBHOOKS, "webhook-backoff", "12s", "The first wait; each next is 12 times longer, up to 24h.");
-    public static final Setting<Duration> WEBHOOK_LINGER = declare(
-            Topic.ONE_SHOT,
-            "webhook-linger",
-            "DURATION",
-            "15s",
-            Parsers::durationOrZero,
-            "Stay for a retry that is due this soon.");
-    public static final Setting<AddressPolicy> WEBHOOK_ALLOW = declare(
+            local(Topic.WEBHOOKS, DURATION, "webhook-timeout", "20s", "How long a receiver has to answer.");
+    public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = local(
             Topic.WEBHOOKS,
-            Shape.LIST,
+            count(100_000),
+            "webhook-max-attempts",
+            "10",
+            "Attempts before parking, the first included.");
+    public static final Setting<Duration> WEBHOOK_BACKOFF = local(
+            Topic.WEBHOOKS,
+            DURATION,
+            "webhook-backoff",
+            "12s",
+            "The first wait; each next is 12 times longer, up to 24h.");
+    public static final Setting<Duration> WEBHOOK_LINGER = local(
+            Topic.ONE_SHOT,
+            value("DURATION", Parsers::durationOrZero),
+            "webhook-linger",
+            "15s",
+            "Stay for a retry that is due this soon.");
+    public static final Setting<AddressPolicy> WEBHOOK_ALLOW = stored(
+            Topic.WEBHOOKS,
+            new Syntax<>(Shape.LIST, "CIDR,...", Parsers::ranges, Optional.empty()),
             "webhook-allow",
-            "CIDR,...",
             "",
-            Parsers::ranges,
+            (flag, stored) -> !stored.allowed().containsAll(flag.allowed()),
             "Private ranges that webhooks may reach.");
 
     public static final Setting<Schedule> SCHEDULE =
-            declare(Topic.SERVICE, "schedule", "CRON", "0 * * * *", Schedule::parse, "When to sweep, in UTC.");
-    public static final Setting<InetSocketAddress> LISTEN = declare(
+            local(Topic.SERVICE, value("CRON", Schedule::parse), "schedule", "0 * * * *", "When to sweep, in UTC.");
+    public static final Setting<InetSocketAddress> LISTEN = local(
             Topic.SERVICE,
+            value("HOST:PORT", Parsers::address),
             "listen",
-            "HOST:PORT",
             "127.0.0.1:9464",
-            Parsers::address,
             "Where /metrics and /healthz answer.");
-    public static final Setting<Path> METRICS_FILE =
-            declare(Topic.ONE_SHOT, "metrics-file", "FILE", "", Path::of, "Write Prometheus metrics to this file.");
-    public static final Setting<HttpUrl> PUSHGATEWAY = declare(
-            Topic.ONE_SHOT, Shape.SECRET, "pushgateway", "URL", "", Parsers::url, "Push metrics to this Pushgateway.");
+    public static final Setting<Path> METRICS_FILE = local(
+            Topic.ONE_SHOT, value("FILE", Path::of), "metrics-file", "", "Write Prometheus metrics to this file.");
+    public static final Setting<HttpUrl> PUSHGATEWAY = local(
+            Topic.ONE_SHOT,
+            new Syntax<>(Shape.SECRET, "URL", Parsers::url, Optional.empty()),
+            "pushgateway",
+            "",
+            "Push metrics to this Pushgateway.");
 
     public static final Setting<Duration> MAX_DURATION =
-            duration(Topic.TIME_LIMIT, "max-duration", "30m", "The longest that one run of this command takes.");
+            local(Topic.TIME_LIMIT, DURATION, "max-duration", "30m", "The longest that one run of this command takes.");
     public static final Setting<Duration> RECOVERY_BUDGET =
-            duration(Topic.GENERAL, "recovery-budget", "5m", "How long one database outage is retried.");
-    public static final Setting<String> LOG_FORMAT =
-            declare(Topic.GENERAL, "log-format", "text|json", "text", Parsers::logFormat, "The form of log lines.");
+            local(Topic.GENERAL, DURATION, "recovery-budget", "5m", "How long one database outage is retried.");
+    public static final Setting<String> LOG_FORMAT = local(
+            Topic.GENERAL, value("text|json", Parsers::logFormat), "log-format", "text", "The form of log lines.");
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
 
-    /** The lists that narrow a command. */
-    public static final List<Setting<?>> ID_LISTS =
-            List.of(NAMESPACE, ORGANIZATION, EXCLUDE_NAMESPACE, EXCLUDE_ORGANIZATION);
+    /** The settings that are stored in the database. */
+    public static final List<Setting<?>> STORED =
+            ALL.stream().filter(Setting::isStored).toList();
 
-    /** The schedule's settings, which live in the database. */
-    public static final List<Setting<?>> STORED = List.of(
-            GRACE,
-            GRACE_FAILED,
-            GRACE_CANCELLED,
-            GRACE_EMPTY,
-            NAMESPACE,
-            ORGANIZATION,
-            EXCLUDE_NAMESPACE,
-            EXCLUDE_ORGANIZATION,
-            MAX_RATE,
-            MAX_REPLICA_LAG,
-            HISTORY,
-            UNDO_WINDOW,
-            MAX_MISSING_DOCUMENTS,
-            WEBHOOKS,
-            WEBHOOK_ALLOW);
-
-    /** The setting with this name, in any letter case and with dashes or underscores. */
+    /** Returns the setting with this name, which may be in any letter case and have dashes or underscores. */
     static Optional<Setting<?>> named(String typed) {
         String name = typed.strip().toLowerCase(Locale.ROOT).replace('_', '-');
         return ALL.stream().filter(setting -> setting.name.equals(name)).findFirst();
     }
 
-    /** Whether two texts mean the same, however they are spelled. An empty one means that there is no value. */
+    T parse(String text) {
+        return syntax.parser().apply(text);
+    }
+
+    /** Returns whether two valid texts mean the same, however they are spelled. An empty text stands for no value. */
     boolean meanTheSame(String one, String other) {
-        return one.equals(other)
-                || (!one.isEmpty() && !other.isEmpty() && meaning(one).equals(meaning(other)));
-    }
-
-    private Object meaning(String text) {
-        if (ID_LISTS.contains(this)) {
-            return PastedText.items(text).stream().map(idKind()::withoutPrefix).collect(toSet());
+        if (one.isEmpty() || other.isEmpty() || one.equals(other)) {
+            return one.equals(other);
         }
-        return parser.apply(text);
+        return isList()
+                ? itemMeanings(one).equals(itemMeanings(other))
+                : parse(one).equals(parse(other));
     }
 
-    /** For one of the four lists. */
-    IdKind idKind() {
-        return equals(NAMESPACE) || equals(EXCLUDE_NAMESPACE) ? IdKind.NAMESPACE : IdKind.ORGANIZATION;
+    /** Returns the items of {@code list} that {@code other} lacks in any spelling. An empty text is an empty list. */
+    List<String> itemsNotIn(String list, String other) {
+        Set<Object> seen = new HashSet<>(itemMeanings(other));
+        return items(list).stream().filter(item -> seen.add(itemMeaning(item))).toList();
     }
 
-    /** A valid text as one word, which can be pasted into a command. */
+    private Set<Object> itemMeanings(String list) {
+        return items(list).stream().map(this::itemMeaning).collect(toSet());
+    }
+
+    private Object itemMeaning(String item) {
+        return syntax.idKind().<Object>map(kind -> kind.withoutPrefix(item)).orElseGet(() -> parse(item));
+    }
+
+    private static List<String> items(String list) {
+        return list.isEmpty() ? List.of() : PastedText.items(list);
+    }
+
+    /** Returns a valid text without its spaces, so that it can be pasted into a command as one word. */
     String asOneWord(String text) {
         return isList() ? String.join(",", PastedText.items(text)) : text.replace(" ", "");
     }
 
+    public boolean isStored() {
+        return storage.isPresent();
+    }
+
     public boolean isSecret() {
-        return shape == Shape.SECRET;
+        return syntax.shape() == Shape.SECRET;
+    }
+
+    public boolean isList() {
+        return syntax.shape() == Shape.LIST || isExclusion();
+    }
+
+    boolean isExclusion() {
+        return syntax.shape() == Shape.EXCLUSIONS;
     }
 
     public String flag() {
@@ -223,49 +270,58 @@ public record Setting<T>(
         return GivenSettings.PREFIX + name.toUpperCase(Locale.ROOT).replace('-', '_');
     }
 
-    /**
-     * Exclusions from the file, a variable and a flag add up, since one that was overridden would lose what it was
-     * meant to keep.
-     */
-    boolean accumulates() {
-        return equals(EXCLUDE_NAMESPACE) || equals(EXCLUDE_ORGANIZATION);
-    }
-
     public String helpWithDefault() {
         return defaultValue.isEmpty() ? help : help + " Default: " + defaultValue;
     }
 
-    public boolean isList() {
-        return shape == Shape.LIST;
+    /** Declares a setting that each process is given separately. */
+    private static <T> Setting<T> local(Topic topic, Syntax<T> syntax, String name, String defaultValue, String help) {
+        return declare(new Setting<>(topic, syntax, name, defaultValue, help, Optional.empty()));
     }
 
-    private static <T> Setting<T> declare(
-            Topic topic, String name, String label, String defaultValue, Function<String, T> parser, String help) {
-        return declare(topic, Shape.VALUE, name, label, defaultValue, parser, help);
+    /** Declares a setting that is stored in the database. For {@code weakens}, see {@link Storage}. */
+    private static <T> Setting<T> stored(
+            Topic topic, Syntax<T> syntax, String name, String defaultValue, BiPredicate<T, T> weakens, String help) {
+        Storage<T> storage = new Storage<>(weakens, Optional.empty());
+        return declare(new Setting<>(topic, syntax, name, defaultValue, help, Optional.of(storage)));
     }
 
-    private static <T> Setting<T> declare(
-            Topic topic,
-            Shape shape,
-            String name,
-            String label,
-            String defaultValue,
-            Function<String, T> parser,
-            String help) {
-        Setting<T> setting = new Setting<>(topic, shape, name, label, defaultValue, parser, help);
+    /** Declares the grace period of one status, which is {@link #GRACE} unless it is set. */
+    private static Setting<Duration> graceOf(String name, String help) {
+        Storage<Duration> storage = new Storage<>(IF_SHORTER, Optional.of(GRACE));
+        return declare(new Setting<>(Topic.SELECTION, RETENTION, name, "", help, Optional.of(storage)));
+    }
+
+    private static Setting<List<String>> inclusions(IdKind kind, String help) {
+        Function<List<String>, Set<String>> ids =
+                typed -> typed.stream().map(kind::withoutPrefix).collect(toSet());
+        BiPredicate<List<String>, List<String>> addsAnId =
+                (flag, stored) -> !ids.apply(stored).containsAll(ids.apply(flag));
+        return stored(Topic.LISTS, ids(Shape.LIST, kind), kind.label(), "", addsAnId, help);
+    }
+
+    private static Setting<List<String>> exclusions(IdKind kind, String help) {
+        return stored(Topic.LISTS, ids(Shape.EXCLUSIONS, kind), "exclude-" + kind.label(), "", never(), help);
+    }
+
+    private static <T> Setting<T> declare(Setting<T> setting) {
         DECLARED.add(setting);
         return setting;
     }
 
-    private static Setting<Duration> duration(Topic topic, String name, String defaultValue, String help) {
-        return declare(topic, name, "DURATION", defaultValue, Parsers::positiveDuration, help);
+    private static <T> BiPredicate<T, T> never() {
+        return (flag, stored) -> false;
     }
 
-    private static Setting<Long> count(Topic topic, String name, String defaultValue, long maximum, String help) {
-        return declare(topic, name, "N", defaultValue, text -> Parsers.wholeNumber(text, maximum), help);
+    private static <T> Syntax<T> value(String label, Function<String, T> parser) {
+        return new Syntax<>(Shape.VALUE, label, parser, Optional.empty());
     }
 
-    private static Setting<List<String>> ids(String name, String help) {
-        return declare(Topic.LISTS, Shape.LIST, name, "ID,...", "", PastedText::items, help);
+    private static Syntax<Long> count(long maximum) {
+        return value("N", text -> Parsers.wholeNumber(text, maximum));
+    }
+
+    private static Syntax<List<String>> ids(Shape shape, IdKind kind) {
+        return new Syntax<>(shape, "ID,...", PastedText::items, Optional.of(kind));
     }
 }

@@ -4,38 +4,51 @@ import ingestgc.db.Labelled;
 import ingestgc.run.ScheduleSettings;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One of the schedule's settings, as {@code ingest-gc settings} shows it.
+ * A stored setting, as {@code ingest-gc settings} shows it.
  *
- * @param value null if there is none, not even a default
- * @param differing what a variable or the file gives in its place
+ * @param value null if the setting has neither a stored value nor a default
+ * @param differing the other value that a variable or the file gives, if any
+ * @param problem why this release cannot use the stored value, if it cannot
  */
-public record SettingState(String name, @Nullable String value, Source source, Optional<Differing> differing) {
+public record SettingState(
+        String name, @Nullable String value, Source source, Optional<Differing> differing, Optional<String> problem) {
     public enum Source implements Labelled {
         DEFAULT,
         STORED,
-        /** A sweep of an earlier release remembered it, and {@code settings} has not stored it since. */
+        /** A sweep of an earlier release remembered the value, and {@code settings} has not stored it since. */
         UNCONFIRMED
     }
 
     public record Differing(String place, String value) {}
 
+    /** Returns the state of every setting that can be stored, followed by any stored setting that is unknown. */
     public static List<SettingState> all(Settings given, ScheduleSettings stored) {
         ScheduleCheck check = given.with(stored).schedule();
-        return Setting.STORED.stream()
-                .map(setting -> new SettingState(
-                        setting.name(),
-                        value(setting, stored),
-                        source(setting.name(), stored),
-                        check.difference(setting).map(entry -> new Differing(entry.place(), entry.text()))))
+        return names(stored)
+                .map(name -> new SettingState(
+                        name,
+                        value(name, stored),
+                        source(name, stored),
+                        StoredValues.known(name)
+                                .flatMap(check::difference)
+                                .map(entry -> new Differing(entry.place(), entry.text())),
+                        Optional.ofNullable(check.stored().problems().get(name))))
                 .toList();
     }
 
-    static @Nullable String value(Setting<?> setting, ScheduleSettings stored) {
-        String value = stored.values().getOrDefault(setting.name(), setting.defaultValue());
-        return value.isEmpty() ? null : value;
+    static Stream<String> names(ScheduleSettings stored) {
+        return Stream.concat(Setting.STORED.stream().map(Setting::name), stored.values().keySet().stream())
+                .distinct();
+    }
+
+    static @Nullable String value(String name, ScheduleSettings stored) {
+        return Optional.ofNullable(stored.values().get(name))
+                .or(() -> StoredValues.known(name).map(Setting::defaultValue).filter(text -> !text.isEmpty()))
+                .orElse(null);
     }
 
     public static Source source(String name, ScheduleSettings stored) {

@@ -1,10 +1,7 @@
 package ingestgc.settings;
 
-import static java.util.stream.Collectors.toSet;
-
 import ingestgc.connect.ConnectionSettings;
 import ingestgc.db.Retention;
-import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.metrics.MetricsPublisher;
@@ -24,10 +21,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import okhttp3.HttpUrl;
@@ -65,19 +62,20 @@ public final class Settings {
             Map<String, String> environment,
             @Nullable Path config,
             Consumer<UsageException> problems) {
-        this(GivenSettings.read(flags, environment, config, problems), ScheduleSettings.NONE, environment);
+        this(
+                GivenSettings.read(flags, environment, config, problems),
+                StoredValues.of(ScheduleSettings.NONE),
+                environment);
     }
 
-    private Settings(GivenSettings given, ScheduleSettings stored, Map<String, String> environment) {
+    private Settings(GivenSettings given, StoredValues stored, Map<String, String> environment) {
         this.given = given;
         this.schedule = new ScheduleCheck(given, stored);
         this.environment = environment;
         for (Setting<?> setting : Setting.ALL) {
-            // A variable that only repeats the schedule's value counts for nothing.
-            Optional<Entry> standing = Setting.STORED.contains(setting)
-                    ? schedule.difference(setting)
-                            .or(() -> Optional.ofNullable(stored.values().get(setting.name()))
-                                    .map(text -> Entry.of(setting, text, "stored in the database")))
+            // A variable that only repeats the stored value has no effect.
+            Optional<Entry> standing = setting.isStored()
+                    ? schedule.difference(setting).or(() -> stored.find(setting))
                     : given.configured(setting);
             Stream.concat(standing.stream(), given.flag(setting).stream())
                     .reduce(Entry::overriddenBy)
@@ -85,20 +83,23 @@ public final class Settings {
         }
     }
 
-    /** What a process that is given nothing would use. */
+    /** Returns the settings of a process that has no flags, variables or file. */
     public static Settings of(ScheduleSettings stored) {
-        return new Settings(new GivenSettings(Map.of(), Map.of()), stored, Map.of());
+        return new Settings(GivenSettings.NONE, StoredValues.of(stored), Map.of());
     }
 
     public Settings with(ScheduleSettings stored) {
-        return new Settings(given, stored, environment);
+        return new Settings(given, StoredValues.of(stored), environment);
     }
 
-    /** With another default for a setting that is not the schedule's. */
+    /** Returns these settings with another default for a setting that is not stored. */
     public Settings withDefault(Setting<?> setting, String text) {
-        Map<String, Entry> configured = new HashMap<>(given.configured());
-        configured.putIfAbsent(setting.name(), Entry.of(setting, text, "the default"));
-        return new Settings(new GivenSettings(configured, given.flags()), schedule.stored(), environment);
+        return new Settings(given.withDefault(Entry.of(setting, text, "the default")), schedule.stored(), environment);
+    }
+
+    /** Returns these settings with {@code --override}, which lets their flags weaken the stored values. */
+    public Settings withOverride() {
+        return new Settings(given.withOverride(), schedule.stored(), environment);
     }
 
     /** For a process that makes many runs, since a flag is for one. */
@@ -110,9 +111,16 @@ public final class Settings {
         return schedule;
     }
 
-    /** Whether a flag gives any of the schedule's settings. */
+    /** Returns what is wrong with each stored setting that this release does not know or cannot parse, by name. */
+    public Map<String, String> unusableStoredSettings() {
+        return schedule.stored().problems();
+    }
+
+    /** Returns whether the command has {@code --override}, or a flag for a stored setting. */
     public boolean overridesSchedule() {
-        return Setting.STORED.stream().anyMatch(setting -> given.flag(setting).isPresent());
+        return given.override()
+                || Setting.STORED.stream()
+                        .anyMatch(setting -> given.flag(setting).isPresent());
     }
 
     /** False if it only has its default. */
@@ -131,36 +139,7 @@ public final class Settings {
      */
     public Scope scopeWithoutConfiguredExclusions() {
         return scope(setting ->
-                setting.accumulates() ? given.flag(setting).map(Entry::text).map(setting.parser()) : find(setting));
-    }
-
-    /**
-     * For a command that obeys the stored lists, and is not refused for a variable that differs. Such a variable can
-     * only narrow them.
-     */
-    public Scope scopeWithin(ScheduleSettings stored) {
-        Settings scheduled = of(stored);
-        return scope(setting -> Stream.of(scheduled, this)
-                .filter(source -> source.equals(this) || !given.isReplacedByFlag(setting))
-                .flatMap(source -> source.find(setting).stream())
-                .reduce((standing, narrower) -> setting.accumulates()
-                        ? Stream.concat(standing.stream(), narrower.stream())
-                                .distinct()
-                                .toList()
-                        : common(setting, standing, narrower)));
-    }
-
-    private static List<String> common(Setting<List<String>> setting, List<String> stored, List<String> configured) {
-        IdKind kind = setting.idKind();
-        Set<String> allowed = stored.stream().map(kind::withoutPrefix).collect(toSet());
-        List<String> both = configured.stream()
-                .filter(id -> allowed.contains(kind.withoutPrefix(id)))
-                .toList();
-        if (both.isEmpty()) {
-            throw new UsageException("the schedule's " + setting.name() + " list has none of the ids that "
-                    + setting.variable() + " or the file gives; " + setting.flag() + " replaces both");
-        }
-        return both;
+                setting.isExclusion() ? given.flag(setting).map(Entry::text).map(setting::parse) : find(setting));
     }
 
     static Scope scope(Function<Setting<List<String>>, Optional<List<String>>> source) {
@@ -173,7 +152,7 @@ public final class Settings {
 
     public <T> Optional<T> find(Setting<T> setting) {
         String text = texts.getOrDefault(setting.name(), setting.defaultValue());
-        return text.isEmpty() ? Optional.empty() : Optional.of(setting.parser().apply(text));
+        return text.isEmpty() ? Optional.empty() : Optional.of(setting.parse(text));
     }
 
     /** For a setting that has a default. */
@@ -202,9 +181,9 @@ public final class Settings {
 
     public RunSettings runSettings(Use use) {
         String mode = get(Setting.WEBHOOKS);
-        Optional<String> refusal = schedule.refusal(setting -> setting.equals(Setting.WEBHOOK_ALLOW)
-                ? mode.equals("on")
-                : use != Use.DELIVER || setting.equals(Setting.WEBHOOKS));
+        Predicate<Setting<?>> applies = setting -> use != Use.DELIVER || setting.topic() == Setting.Topic.WEBHOOKS;
+        Optional<String> refusal = schedule.refusal(
+                applies.and(setting -> !setting.equals(Setting.WEBHOOK_ALLOW) || mode.equals("on")), applies);
         Optional<TaskApi> handover = Optional.empty();
         if (refusal.isEmpty() && use != Use.PREVIEW && mode.equals("agentset")) {
             try {
@@ -220,8 +199,8 @@ public final class Settings {
                 sweep(),
                 webhooks(handover),
                 new RunOrigin(changed(), !isManual()),
-                schedule.stored(),
-                of(schedule.stored()).scope(),
+                schedule.stored().rows(),
+                scope(setting -> schedule.stored().find(setting).map(entry -> setting.parse(entry.text()))),
                 refusal);
     }
 

@@ -1,7 +1,7 @@
 package ingestgc.settings;
 
-import static java.util.stream.Collectors.toSet;
-
+import com.fasterxml.jackson.annotation.JsonIgnore;
+import ingestgc.host.IdKind;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.rule.Scope;
@@ -13,55 +13,141 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A change of the schedule's settings that has not been stored yet. All of its values are valid. */
+/** A change of the stored settings that has not been stored yet. Every value that it adds is valid. */
 public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
-    /** One setting's old and new value, each of which is null if there is none, not even a default. */
+    /** One setting's old and new value. A value is null if the setting has neither a stored value nor a default. */
     public record Change(
             String name, @Nullable String from, @Nullable String to) {}
 
-    /** From arguments of the form NAME=VALUE. They are checked at once, and the function makes the change. */
+    /**
+     * An item that a change adds to a list or removes from it.
+     *
+     * @param change "added" or "removed"
+     * @param organization the item without its prefix, if it is the id of an organization
+     */
+    public record ItemChange(
+            String name,
+            String change,
+            String item,
+            @JsonIgnore Optional<String> organization) {}
+
+    /**
+     * Checks the arguments of {@code settings set}, and returns the function that applies them to the stored settings.
+     * Exclusions are added to the stored list, and any other value replaces the stored value.
+     */
     public static Function<ScheduleSettings, SettingsChange> set(List<String> assignments) {
         Map<String, Entry> values = new HashMap<>();
         for (String assignment : assignments) {
-            String[] parts = assignment.split("=", 2);
-            if (parts.length < 2) {
-                throw new UsageException("expected NAME=VALUE, with commas between the items of a list, but got "
-                        + RunOrigin.shortened(assignment));
-            }
-            Setting<?> setting = stored(parts[0]);
-            if (parts[1].isBlank()) {
-                throw new UsageException("the value of " + setting.name() + " is empty; `ingest-gc settings unset "
-                        + setting.name() + "` returns it to its default");
-            } else if (values.put(setting.name(), Entry.of(setting, PastedText.unquote(parts[1]), "settings set"))
-                    != null) {
-                throw new UsageException(setting.name() + " is given twice");
+            Entry entry = parse(assignment, "settings set");
+            if (values.put(entry.setting().name(), entry) != null) {
+                throw new UsageException(entry.setting().name() + " is given twice");
             }
         }
-        return before -> replace(before, values.keySet(), values.values());
+        return before -> {
+            StoredValues stored = StoredValues.of(before);
+            return replace(
+                    stored,
+                    values.keySet(),
+                    values.values().stream()
+                            .map(entry -> withStoredExclusions(entry, stored))
+                            .toList());
+        };
     }
 
-    public static Function<ScheduleSettings, SettingsChange> unset(List<String> names) {
-        Set<String> known = names.stream().map(name -> stored(name).name()).collect(toSet());
-        return before -> replace(before, known, List.of());
+    private static Entry withStoredExclusions(Entry entry, StoredValues stored) {
+        Setting<?> setting = entry.setting();
+        return stored.find(setting)
+                .filter(old -> setting.isExclusion())
+                .map(old -> listOf(setting, setting.itemsNotIn(old.text() + "," + entry.text(), "")))
+                .orElse(entry);
     }
 
-    /** Replaces the whole set with what the flags, the variables and the file give. */
+    /**
+     * Returns the function that applies the arguments of {@code settings unset}. An argument is the name of a setting,
+     * which may be unknown to this release if it is stored, or {@code NAME=ID,...} for some ids of an exclusion list.
+     */
+    public static Function<ScheduleSettings, SettingsChange> unset(List<String> arguments) {
+        return before -> {
+            ScheduleSettings after = before;
+            for (String argument : arguments) {
+                after = unset(StoredValues.of(after), argument).after();
+            }
+            return new SettingsChange(before, after);
+        };
+    }
+
+    private static SettingsChange unset(StoredValues stored, String argument) {
+        if (stored.rows().values().containsKey(argument)) {
+            return replace(stored, Set.of(argument), List.of());
+        }
+        Setting<?> setting = stored(argument.split("=", 2)[0]);
+        String name = setting.name();
+        if (!argument.contains("=")) {
+            return replace(stored, Set.of(name), List.of());
+        } else if (!setting.isExclusion()) {
+            throw new UsageException(
+                    "only an exclusion list can be unset in part; `ingest-gc settings set` replaces the value of "
+                            + name);
+        }
+        String ids = parse(argument, "settings unset").text();
+        List<String> absent = setting.itemsNotIn(ids, stored.textOrDefault(setting));
+        if (!absent.isEmpty()) {
+            throw new UsageException("the stored " + name + " does not have " + String.join(", ", absent)
+                    + "; `ingest-gc settings` shows the list");
+        }
+        List<String> left = setting.itemsNotIn(stored.textOrDefault(setting), ids);
+        return replace(stored, Set.of(name), left.isEmpty() ? List.of() : List.of(listOf(setting, left)));
+    }
+
+    /** Returns the function that replaces all stored settings with those of the flags, the variables and the file. */
     public static Function<ScheduleSettings, SettingsChange> apply(Settings settings) {
         GivenSettings given = settings.schedule().given().withFlagsAsVariables();
         List<Entry> values = Setting.STORED.stream()
                 .flatMap(setting -> given.configured(setting).stream())
                 .toList();
-        if (values.isEmpty()) {
-            throw new UsageException(
-                    "no flag, variable or file gives any of the schedule's settings, so there is nothing to"
-                            + " apply; `ingest-gc settings unset` returns a setting to its default");
+        String nothingToApply = "no flag, variable or file gives any of the stored settings, so there is nothing to"
+                + " apply; `ingest-gc settings unset` returns a setting to its default";
+        if (values.isEmpty() && !given.hasFile()) {
+            throw new UsageException(nothingToApply);
         }
-        return before -> replace(before, before.values().keySet(), values);
+        return before -> {
+            StoredValues stored = StoredValues.of(before);
+            // A deployment that was rolled back must not drop a setting which only the later release knows.
+            stored.problems().forEach((name, problem) -> {
+                if (StoredValues.known(name).isEmpty()) {
+                    throw new UsageException(problem);
+                }
+            });
+            if (values.isEmpty() && !before.values().isEmpty()) {
+                throw new UsageException(nothingToApply);
+            }
+            return replace(stored, before.values().keySet(), values);
+        };
+    }
+
+    private static Entry parse(String assignment, String place) {
+        String[] parts = assignment.split("=", 2);
+        if (parts.length < 2) {
+            throw new UsageException("expected NAME=VALUE, with commas between the items of a list, but got "
+                    + RunOrigin.shortened(assignment));
+        }
+        Setting<?> setting = stored(parts[0]);
+        if (parts[1].isBlank()) {
+            throw new UsageException("the value of " + setting.name() + " is empty; `ingest-gc settings unset "
+                    + setting.name() + "` returns it to its default");
+        }
+        return Entry.of(setting, PastedText.unquote(parts[1]), place);
+    }
+
+    private static Entry listOf(Setting<?> setting, List<String> items) {
+        return new Entry(setting, String.join(",", items), "");
     }
 
     private static Setting<?> stored(String name) {
@@ -70,7 +156,7 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
                         "unknown setting " + RunOrigin.shortened(name),
                         name,
                         Setting.STORED.stream().map(Setting::name).toList()));
-        if (!Setting.STORED.contains(setting)) {
+        if (!setting.isStored()) {
             throw new UsageException(setting.name() + " is not stored in the database: give each process the variable "
                     + setting.variable());
         }
@@ -78,12 +164,13 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
     }
 
     /** A value that means the same as the stored one keeps the stored spelling. */
-    private static SettingsChange replace(ScheduleSettings before, Set<String> dropped, Collection<Entry> added) {
+    private static SettingsChange replace(StoredValues stored, Set<String> dropped, Collection<Entry> added) {
+        ScheduleSettings before = stored.rows();
         Map<String, String> values = new TreeMap<>(before.values());
         values.keySet().removeAll(dropped);
         for (Entry entry : added) {
             Setting<?> setting = entry.setting();
-            String old = before.values().getOrDefault(setting.name(), "");
+            String old = stored.find(setting).map(Entry::text).orElse("");
             values.put(setting.name(), setting.meanTheSame(old, entry.text()) ? old : setting.asOneWord(entry.text()));
         }
         Set<String> unconfirmed = new HashSet<>(before.unconfirmed());
@@ -93,17 +180,36 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
 
     /** Storing a default, or confirming what an earlier release remembered, is a change too. */
     public boolean changes(Setting<?> setting) {
-        String name = setting.name();
+        return changes(setting.name());
+    }
+
+    private boolean changes(String name) {
         return !Objects.equals(before.values().get(name), after.values().get(name))
                 || before.unconfirmed().contains(name) != after.unconfirmed().contains(name);
     }
 
     public List<Change> list() {
-        return Setting.STORED.stream()
+        return SettingState.names(before)
                 .filter(this::changes)
-                .map(setting -> new Change(
-                        setting.name(), SettingState.value(setting, before), SettingState.value(setting, after)))
+                .map(name -> new Change(name, SettingState.value(name, before), SettingState.value(name, after)))
                 .toList();
+    }
+
+    /** Returns every item that this change removes from a list or adds to one. */
+    public Stream<ItemChange> items() {
+        StoredValues from = StoredValues.of(before);
+        StoredValues to = StoredValues.of(after);
+        return Setting.STORED.stream()
+                .filter(Setting::isList)
+                .flatMap(setting ->
+                        Stream.concat(onlyIn(from, to, setting, "removed"), onlyIn(to, from, setting, "added")));
+    }
+
+    private static Stream<ItemChange> onlyIn(StoredValues one, StoredValues other, Setting<?> setting, String change) {
+        Optional<IdKind> organizations = setting.syntax().idKind().filter(IdKind.ORGANIZATION::equals);
+        return setting.itemsNotIn(one.textOrDefault(setting), other.textOrDefault(setting)).stream()
+                .map(item -> new ItemChange(
+                        setting.name(), change, item, organizations.map(kind -> kind.withoutPrefix(item))));
     }
 
     /** The lists that it changes. The others restrict nothing here. */

@@ -49,7 +49,7 @@ class ScheduleSettingsTest extends Scenario {
         sweep("--config config/ingest-gc.yaml").ok();
 
         assertSurvivors("excluded", "young");
-        assertThat(cli("status").out()).contains("The schedule's settings: exclude-organization: o2; grace: 30d;");
+        assertThat(cli("status").out()).contains("Stored settings: exclude-organization: o2; grace: 30d;");
     }
 
     @ParameterizedTest
@@ -72,12 +72,13 @@ class ScheduleSettingsTest extends Scenario {
             GRACE=90d                  | settings set grace=90d
             GRACE_FAILED=1d            | grace-failed is none (the default)
             EXCLUDE_ORGANIZATION=o3    | settings set exclude-organization=o3
-            EXCLUDE_ORGANIZATION=o2 o3 | settings set exclude-organization=o2,o3
+            EXCLUDE_ORGANIZATION=o2 o3 | settings set exclude-organization=o3`, and then remove INGEST_GC_EXCLUDE_ORGANIZATION
             ORGANIZATION=o1            | settings set organization=o1
             UNDO_WINDOW=0              | undo-window is 7d (the default), but INGEST_GC_UNDO_WINDOW gives 0
-            HISTORY=1ms                | Removing INGEST_GC_HISTORY
+            HISTORY=1ms                | remove INGEST_GC_HISTORY
             MAX_RATE=100               | settings set max-rate=100
-            WEBHOOKS=off               | settings set webhooks=off
+            WEBHOOKS=off               | On a copy of production, run `ingest-gc settings set webhooks=off` and keep INGEST_GC_WEBHOOKS
+            WEBHOOKS=false             | On production, remove INGEST_GC_WEBHOOKS, because storing off would lose every later event
             """)
     void aVariableThatDiffersIsRefusedAndRecordedAndLeavesTheScheduleAlone(String variable, String message) {
         Map<String, String> bare = Map.copyOf(environment);
@@ -126,8 +127,8 @@ class ScheduleSettingsTest extends Scenario {
                 .isEqualTo("[\"grace\"] 30d");
         assertThat(cli("explain excluded --json --exclude-namespace n1").at("reasons"))
                 .isEqualTo("[\"excluded\"]");
-        assertThat(cli("sweep --dry-run").ok().out()).contains("The schedule's settings", "would delete 0 jobs");
-        assertThat(cli("doctor").ok().out()).contains("The schedule's settings", "would delete 0 jobs");
+        assertThat(cli("sweep --dry-run").ok().out()).contains("Stored settings", "would delete 0 jobs");
+        assertThat(cli("doctor").ok().out()).contains("Stored settings", "would delete 0 jobs");
     }
 
     @Test
@@ -137,20 +138,21 @@ class ScheduleSettingsTest extends Scenario {
 
         assertThat(cli("sweep --dry-run").ok().out()).contains("would delete 2 jobs", "A real run would refuse");
         assertThat(cli("explain young --json").ok().at("verdict", "realRunRefusal"))
-                .startsWith("collectable the schedule's grace is 30d");
+                .startsWith("collectable the stored grace is 30d");
     }
 
     @Test
     void aFlagIsForOneRunWhichIsAuditedAndItsExclusionAddsToTheStoredOne() {
         db.job("spared", "n3");
 
-        Result run = sweep("--grace 24h --exclude-organization o3").ok();
+        Result run = sweep("--grace 24h --override --exclude-organization o3").ok();
 
         assertSurvivors("excluded", "spared");
         assertThat(stored()).isEqualTo(STORED);
         sweep("--max-jobs 1").ok();
         assertThat(cli("status --json").at("actions/0/arguments", "actions/0/result"))
-                .startsWith("--json --grace 24h --exclude-organization o3 Run " + run.at("runId") + " deleted 1 job");
+                .startsWith("--json --grace 24h --override --exclude-organization o3 Run " + run.at("runId")
+                        + " deleted 1 job");
     }
 
     @Test
@@ -187,17 +189,21 @@ class ScheduleSettingsTest extends Scenario {
         assertThat(db.count("ingest_gc.collected_job")).isZero();
     }
 
-    @Test
-    void theStoredListsApplyToReconcileAndForgetAndHideNothingFromOtherCommands() {
+    @ParameterizedTest
+    @ValueSource(strings = {"exclude-organization=o1", "organization=o3", "namespace=n3"})
+    void theStoredListsHideNothingFromCommandsThatDoNotCollect(String list) {
         db.sql("update ingest_gc.delivery set state = 'parked'; update organization"
                 + " set \"totalIngestJobs\" = 9 where id = 'o1'");
-        store("exclude-organization=o1");
+        store(list);
+        give("EXCLUDE_ORGANIZATION=o1");
 
-        assertThat(cli("forget --all --json").ok().number("forgotten")).isZero();
-        assertThat(cli("reconcile --fix --json").ok().number("fixed")).isZero();
-        give("EXCLUDE_ORGANIZATION=o3");
-        assertThat(cli("forget --all --json").ok().number("forgotten")).isZero();
-
+        assertThat(cli("reconcile --fix --json --exclude-organization o1").ok().number("fixed"))
+                .isZero();
+        assertThat(cli("reconcile --fix --json").ok().number("fixed")).isOne();
+        assertThat(cli("forget --all --json --exclude-organization o1").ok().number("forgotten"))
+                .isZero();
+        assertThat(cli("forget --endpoint w1 --json --dry-run").ok().number("forgotten"))
+                .isOne();
         assertThat(cli("history --json").ok().at("jobs/0/id")).isEqualTo("old");
         assertThat(cli("retry --all --json").ok().number("retried")).isOne();
         environment.remove("INGEST_GC_EXCLUDE_ORGANIZATION");
@@ -206,16 +212,14 @@ class ScheduleSettingsTest extends Scenario {
     }
 
     @Test
-    void aVariableCannotWidenTheListThatForgetObeys() {
+    void aVariableNarrowsForgetAsItDoesRetry() {
         db.sql("update ingest_gc.delivery set state = 'parked'");
         store("organization=o3");
 
-        give("ORGANIZATION=o1");
-        assertThat(cli("forget --all").exit()).isEqualTo(2);
-        give("ORGANIZATION=o1,org_o3");
+        give("ORGANIZATION=o2");
         assertThat(cli("forget --all --json").ok().number("forgotten")).isZero();
-        assertThat(cli("forget --all --json --organization o1").ok().number("forgotten"))
-                .isOne();
+        give("ORGANIZATION=o1");
+        assertThat(cli("forget --all --json").ok().number("forgotten")).isOne();
     }
 
     @Test

@@ -8,11 +8,14 @@ import ingestgc.fixture.HostDb;
 import ingestgc.fixture.Proxy;
 import ingestgc.fixture.Result;
 import ingestgc.fixture.Statement;
+import ingestgc.output.Terminal;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -57,13 +60,13 @@ class SettingsCommandTest extends Scenario {
         Result set = cli("settings set --yes --json", "exclude-organization=org_o2, o1", "grace=720h")
                 .ok();
         assertThat(set.at("changes", "newlyCollectable", "stored"))
-                .isEqualTo("[{\"name\":\"exclude-organization\",\"from\":\"o1\",\"to\":\"org_o2,o1\"}] null true");
+                .isEqualTo("[{\"name\":\"exclude-organization\",\"from\":\"o1\",\"to\":\"o1,org_o2\"}] null true");
 
         cli("settings unset grace --yes").ok();
 
-        assertThat(stored()).isEqualTo("{exclude-organization:org_o2,o1,max-rate:100}");
+        assertThat(stored()).isEqualTo("{exclude-organization:o1,org_o2,max-rate:100}");
         assertThat(cli("status --json").json().get("actions").findValuesAsString("result"))
-                .startsWith("grace was 30d and is 24h (default).", "exclude-organization was o1 and is org_o2,o1.");
+                .startsWith("grace was 30d and is 24h (default).", "exclude-organization was o1 and is o1,org_o2.");
     }
 
     @Test
@@ -114,6 +117,11 @@ class SettingsCommandTest extends Scenario {
             set exclude-organization=o1,o22      | no organization has the id o22
             set grace-empty=3d                   | needs the watch
             set grace=7d --history 1d            | settings set NAME=VALUE
+            set grace=6m                         | write 6min for minutes, or 180d for months
+            unset grase                          | did you mean grace?
+            unset organization=o1                | only an exclusion list
+            unset exclude-organization=          | is empty
+            unset exclude-organization=o1        | does not have o1
             unset                                | name the settings
             apply                                | nothing to apply
             apply --max-jobs 5                   | nothing to apply
@@ -151,9 +159,10 @@ class SettingsCommandTest extends Scenario {
         cli("hold held").ok();
         store("grace=7d exclude-organization=o2");
 
-        assertThat(preview("set grace=7m --list").at("changes/0/from", "changes/0/to", "newlyCollectable", "jobs/0/id"))
-                .isEqualTo("7d 7m 1 young");
-        assertThat(cli("settings set grace=7m").out()).contains("would delete now: 1. Add --list", "Add --yes");
+        assertThat(preview("set grace=7min --list")
+                        .at("changes/0/from", "changes/0/to", "newlyCollectable", "jobs/0/id"))
+                .isEqualTo("7d 7min 1 young");
+        assertThat(cli("settings set grace=7min").out()).contains("would delete now: 1. Add --list", "Add --yes");
         assertThat(preview("set grace=90d").number("newlyCollectable")).isZero();
         assertThat(preview("unset exclude-organization --list").at("newlyCollectable", "jobs/0/id"))
                 .isEqualTo("1 excluded");
@@ -235,5 +244,98 @@ class SettingsCommandTest extends Scenario {
 
         assertThat(first.result().exit()).isOne();
         assertThat(stored()).isEqualTo("{history:90d}");
+    }
+
+    @Test
+    void setAddsExclusionsUnsetRemovesThemAndApplyReplacesThem() {
+        db.namespace("n2", "o2").namespace("n3", "o3").job("j1", "n1");
+        store("exclude-organization=o1 exclude-namespace=n1 organization=o1,o2");
+
+        store("exclude-organization=o2,o3 exclude-namespace=ns_n1,n2 organization=o1");
+        assertThat(stored()).isEqualTo("{exclude-namespace:n1,n2,exclude-organization:o1,o2,o3,organization:o1}");
+        assertThat(cli("settings unset exclude-organization=o2,o9 --yes").exit())
+                .isEqualTo(2);
+        cli("settings unset exclude-organization=org_o2 exclude-namespace=n2,n1 --yes")
+                .ok();
+        assertThat(stored()).isEqualTo("{exclude-organization:o1,o3,organization:o1}");
+        sweep().ok();
+        assertSurvivors("j1");
+
+        assertThat(preview("apply --exclude-organization o3").at("changedItems/1", "newlyCollectable"))
+                .isEqualTo("{\"name\":\"exclude-organization\",\"change\":\"removed\",\"item\":\"o1\"} 1");
+    }
+
+    @Test
+    void longListsAreShownWholeAndAChangeNamesTheOrganizationsThatItAddsAndRemoves() {
+        List<String> ids = IntStream.range(0, 100)
+                .mapToObj("cm3k9x2p40000l708h5qv%04d"::formatted)
+                .toList();
+        ids.forEach(id -> db.namespace("n" + id, id));
+        db.sql("update organization set name = 'Name ' || right(id, 2)");
+        store("exclude-organization=" + String.join(",", ids.subList(0, 8)));
+        terminal = Optional.of(new Terminal(80));
+
+        assertThat(cli("settings").ok().out()).contains(ids.subList(0, 8));
+        assertThat(cli("settings apply --exclude-organization " + String.join(",", ids.subList(1, 9)))
+                        .out())
+                .containsPattern("removed +" + ids.get(0) + " \\(Name 00\\)")
+                .containsPattern("added +" + ids.get(8) + " \\(Name 08\\)")
+                .doesNotContain(ids.get(1));
+
+        environment.put("INGEST_GC_EXCLUDE_ORGANIZATION", String.join(" ", ids.subList(0, 20)));
+        String suggested = sweep().at("error").replaceFirst(".*`ingest-gc (settings set .*?)`.*", "$1");
+        cli(suggested + " --yes").ok();
+        sweep().ok();
+        environment.put("INGEST_GC_EXCLUDE_ORGANIZATION", String.join(" ", ids));
+        assertThat(sweep().at("error")).contains("see `ingest-gc settings`").doesNotContain("...");
+        assertThat(cli("settings").ok().out()).contains(ids);
+    }
+
+    @Test
+    void aSuggestedCommandQuotesWhatAShellWouldInterpret() {
+        environment.put("INGEST_GC_ORGANIZATION", "a;b'c");
+
+        assertThat(sweep().at("error")).contains("`ingest-gc settings set 'organization=a;b'\\''c'`");
+    }
+
+    @Test
+    @Tag("unmigrated")
+    void applyAcceptsAFileWithoutStoredSettingsUnlessThatWouldClearSome(@TempDir Path folder) throws IOException {
+        String apply = "settings apply --yes --config " + Files.writeString(folder.resolve("saved.json"), "{}");
+
+        assertThat(cli(apply).ok().out()).contains("That changes nothing");
+        store("grace=7d");
+        assertThat(cli(apply).exit()).isEqualTo(2);
+
+        assertThat(stored()).isEqualTo("{grace:7d}");
+    }
+
+    @Test
+    void applyNamesEveryUnknownId() {
+        assertThat(cli("settings apply --organization o1,o7,o8 --exclude-namespace n7 --exclude-organization o9")
+                        .err())
+                .contains("organization: no organization has the id o7 or o8", "the id n7", "the id o9");
+    }
+
+    @Test
+    void switchingToAgentsetSaysThatEverySenderNeedsTheKey() {
+        assertThat(cli("settings set webhooks=agentset").out()).contains("TRIGGER_SECRET_KEY");
+        assertThat(cli("settings set webhooks=agentset --yes").ok().out()).contains("TRIGGER_SECRET_KEY");
+    }
+
+    @Test
+    void minutesThatAnEarlierReleaseStoredKeepTheirMeaningAndArePrintedUnambiguously() {
+        db.namespace("n2", "150m").job("young", "n1", "COMPLETED", "149 minutes");
+        db.job("old", "n1", "COMPLETED", "151 minutes");
+        db.sql(
+                "insert into ingest_gc.schedule_setting values ('grace', '150m', now()), ('exclude-organization', '150m', now())");
+
+        sweep().ok();
+
+        assertSurvivors("young");
+        assertThat(stored()).isEqualTo("{exclude-organization:150m,grace:150min}");
+        assertThat(cli("settings set grace=2h30m --json").ok().at("changes")).isEqualTo("[]");
+        store("history=90d");
+        assertThat(stored()).isEqualTo("{exclude-organization:150m,grace:150min,history:90d}");
     }
 }

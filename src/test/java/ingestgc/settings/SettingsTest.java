@@ -6,11 +6,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.input.UsageException;
+import ingestgc.run.RunSettings;
+import ingestgc.run.ScheduleSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -131,5 +134,40 @@ class SettingsTest {
                 .map(line -> line.split("`", -1)[1])
                 .containsExactlyElementsOf(
                         Setting.STORED.stream().map(Setting::name).toList());
+    }
+
+    /** Reminds whoever adds a stored setting to pass it to the run, and to the key of the scan's cursor. */
+    @Test
+    void everyStoredSettingReachesTheRunAndEachThatSelectsJobsHasItsOwnCursor() {
+        Map<String, String> examples = Map.of(
+                "DURATION",
+                "11d",
+                "N",
+                "11",
+                "PERCENT",
+                "11%",
+                "ID,...",
+                "x",
+                "CIDR,...",
+                "::1",
+                "on|off|agentset",
+                "off");
+        RunSettings defaults = Settings.of(ScheduleSettings.NONE).runSettings(Settings.Use.PREVIEW);
+
+        assertThat(Setting.STORED).allSatisfy(setting -> {
+            Map<String, String> stored =
+                    Map.of(setting.name(), examples.get(setting.syntax().label()));
+            RunSettings run =
+                    Settings.of(new ScheduleSettings(stored, Set.of(), "")).runSettings(Settings.Use.PREVIEW);
+
+            assertThat(List.of(run.sweep(), run.history(), run.webhooks()))
+                    .isNotEqualTo(List.of(defaults.sweep(), defaults.history(), defaults.webhooks()));
+            assertThat(run.sweep()
+                            .selection()
+                            .key()
+                            .equals(defaults.sweep().selection().key()))
+                    .as("whether Selection.key() ignores %s", setting.name())
+                    .isEqualTo(run.sweep().selection().equals(defaults.sweep().selection()));
+        });
     }
 }
