@@ -56,6 +56,10 @@ final class Requests implements AutoCloseable {
         this.settings = settings;
     }
 
+    WebhookSettings settings() {
+        return settings;
+    }
+
     synchronized Sender sender() {
         if (sender == null) {
             sender = settings.handover()

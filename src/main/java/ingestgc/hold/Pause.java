@@ -16,6 +16,7 @@ import ingestgc.db.Transaction;
 import ingestgc.db.TransactionProfile;
 import java.util.function.Function;
 import org.jooq.Condition;
+import org.slf4j.LoggerFactory;
 
 /**
  * The pause, and the advisory lock by which {@code pause}, {@code hold} and {@code settings} wait for the transactions
@@ -57,6 +58,15 @@ public final class Pause {
                 });
             }
         };
+    }
+
+    /** Runs work on a {@link #yielding} database, and abandons the work if a table is locked during a pause. */
+    public static void runOrYield(Runnable work) {
+        try {
+            work.run();
+        } catch (PausedException e) {
+            LoggerFactory.getLogger(Pause.class).debug("a table is locked during a pause");
+        }
     }
 
     /** Before the first run there is no table to ask. */

@@ -1,0 +1,227 @@
+package ingestgc.dispatch;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toSet;
+
+import ingestgc.db.Database;
+import ingestgc.hold.Pause;
+import ingestgc.outbox.Claim;
+import ingestgc.outbox.Claims;
+import ingestgc.outbox.DueEndpoints;
+import ingestgc.outbox.DueEndpoints.Found;
+import ingestgc.outbox.EndpointState;
+import ingestgc.outbox.MemoryBudget;
+import ingestgc.outbox.Settlement;
+import ingestgc.outbox.Settlements;
+import ingestgc.outbox.UnusableEndpoints;
+import ingestgc.outbox.WebhookSettings;
+import ingestgc.time.Deadline;
+import ingestgc.time.Durations;
+import ingestgc.time.Interval;
+import ingestgc.time.TokenBucket;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * The loop of a {@link Dispatcher}. Each iteration stores the responses that have arrived, finds the endpoints that
+ * have deliveries due, claims and sends as many as there is capacity for, and decides whether to stop.
+ */
+final class DispatchLoop {
+    private static final Duration POLL_INTERVAL = Duration.ofMillis(500);
+
+    /** How often {@code serve} reviews the endpoints that have nothing due, as a scheduled sweep would. */
+    private static final Duration REVIEW_INTERVAL = Duration.ofHours(1);
+
+    /**
+     * What an iteration learnt from looking for due endpoints.
+     *
+     * @param idleFor the time until a delivery is due, or zero if there is work in progress or no poll was made
+     */
+    private record Outlook(boolean settingsChanged, Duration idleFor) {}
+
+    private final Database db;
+    private final DueEndpoints due;
+    private final Requests requests;
+    private final DeliveryLog log;
+    private final Deadline deadline;
+    private final WebhookSettings settings;
+    private final UnusableEndpoints unusable;
+    private final Housekeeping housekeeping;
+    private final Turns turns = new Turns();
+
+    private Deadline nextPoll;
+    private boolean workedSincePoll;
+
+    /** The end of the longest wait of a rate-limited endpoint that has been accepting requests. */
+    private Deadline rateLimited;
+
+    DispatchLoop(Database db, DueEndpoints due, Requests requests, DeliveryLog log, Deadline deadline) {
+        this.db = db;
+        this.due = due;
+        this.requests = requests;
+        this.log = log;
+        this.deadline = deadline;
+        this.settings = requests.settings();
+        this.unusable = new UnusableEndpoints(due.db(), log::add, deadline);
+        this.housekeeping = new Housekeeping(db, settings, unusable, log, deadline);
+        this.nextPoll = deadline.within(Duration.ZERO);
+        this.rateLimited = deadline.within(Duration.ZERO);
+    }
+
+    /** Sends until nothing is due soon enough to wait for, the stored settings change, or the deadline is over. */
+    void runUntilIdle() {
+        while (!deadline.isOver()) {
+            storeResponses();
+            Duration longestWait = longestWait();
+            Outlook outlook = findDueEndpoints(longestWait);
+            boolean served = claimAndSend();
+            if (outlook.settingsChanged() && requests.isEmpty()) {
+                return;
+            } else if (timeUntilSending(outlook).compareTo(longestWait) > 0) {
+                housekeeping.reviewPendingEndpoints();
+                return;
+            } else if (!served) {
+                awaitWork();
+            }
+        }
+    }
+
+    /** Sends whatever falls due, until the stored settings change or the deadline is over. */
+    void runContinuously() {
+        Interval review = new Interval(REVIEW_INTERVAL, deadline);
+        while (!deadline.isOver()) {
+            storeResponses();
+            Outlook outlook = findDueEndpoints(POLL_INTERVAL);
+            boolean served = claimAndSend();
+            if (outlook.settingsChanged() && requests.isEmpty()) {
+                return;
+            } else if (review.isDue()) {
+                housekeeping.reviewPendingEndpoints();
+            } else if (!served) {
+                awaitWork();
+            }
+        }
+    }
+
+    /** Settles the requests that have ended, and queues their endpoints for the capacity that this frees. */
+    void storeResponses() {
+        requests.settleEnded(attempts -> {
+            List<Settlement> settlements = attempts.stream()
+                    .map(attempt -> Settlement.of(attempt, settings))
+                    .toList();
+            Duration worthWaiting = Settlements.store(db, settlements, settings);
+            rateLimited = deadline.within(Durations.max(worthWaiting, rateLimited.remaining()));
+            log.add(settlements);
+            attempts.forEach(attempt -> turns.add(attempt.claim().endpoint()));
+        });
+    }
+
+    /**
+     * Queues the endpoints that have deliveries due. It polls at intervals, and as soon as the work has run out.
+     *
+     * @param horizon how far ahead the poll looks for the next delivery that will fall due
+     */
+    private Outlook findDueEndpoints(Duration horizon) {
+        housekeeping.runIfDue();
+        if (!turns.isReadyForPoll() || !(nextPoll.isOver() || hasRunOutOfWork())) {
+            return new Outlook(false, Duration.ZERO);
+        }
+        Found found = due.poll(Durations.max(horizon, POLL_INTERVAL));
+        turns.addPolled(found.endpoints());
+        nextPoll = deadline.within(Durations.min(POLL_INTERVAL, found.nextDue()));
+        workedSincePoll = false;
+        if (isIdle() && !found.outdated()) {
+            log.clearHandoverFailure();
+        }
+        return new Outlook(found.outdated(), isIdle() ? found.nextDue() : Duration.ZERO);
+    }
+
+    /** Gives a turn to each queued endpoint that there is capacity for, and returns whether there was any. */
+    private boolean claimAndSend() {
+        Map<String, Integer> room = nextTurns();
+        if (!room.isEmpty()) {
+            Pause.runOrYield(() -> send(claim(room), room));
+        }
+        return !room.isEmpty();
+    }
+
+    private Map<String, Integer> nextTurns() {
+        if (turns.size() == 0) {
+            return Map.of();
+        }
+        List<Claim> out = requests.claims();
+        // Hand-overs all go to the task API, which has a rate limit in place of a limit for each endpoint.
+        int mostPerEndpoint =
+                settings.handover().isPresent() ? Room.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
+        return turns.next(
+                new Room(out, turns, mostPerEndpoint, rateLimit().available()), new MemoryBudget(out).hasRoom());
+    }
+
+    private Claims.Taken claim(Map<String, Integer> room) {
+        // The tokens are taken first, so that the time of the claim does not add to the time between two requests.
+        int tokens = room.values().stream().mapToInt(Integer::intValue).sum();
+        rateLimit().take(tokens);
+        Claims.Taken taken = new Claims(due, settings, room, requests.claims()).take();
+        rateLimit().giveBack(tokens - taken.claimed().size());
+        return taken;
+    }
+
+    /** Starts the requests of the claims, and cancels or parks the deliveries that can never be sent. */
+    private void send(Claims.Taken taken, Map<String, Integer> room) {
+        Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
+        claimed.values().forEach(claims -> requests.start(claims, taken.askedAt()));
+        Set<String> sending = requests.claims().stream().map(Claim::endpoint).collect(toSet());
+        room.forEach((endpoint, count) -> turns.served(
+                endpoint,
+                taken.lackingMemory().contains(endpoint) && !sending.contains(endpoint),
+                claimed.getOrDefault(endpoint, List.of()).size() == count));
+        for (Claims.Unsendable one : taken.unsendable()) {
+            log.add(one.endpoint(), one.state(), one.reason(), 1);
+            turns.add(one.endpoint());
+        }
+        taken.unusable().forEach(unusable::cancelOrPark);
+        workedSincePoll |= !(claimed.isEmpty()
+                && taken.unsendable().isEmpty()
+                && taken.unusable().isEmpty());
+    }
+
+    /** Returns how long a one-shot command waits for a delivery: {@code webhook-linger}, or longer for a rate limit. */
+    private Duration longestWait() {
+        Duration linger = settings.linger();
+        boolean extended = !linger.isZero() && !rateLimited.isOver();
+        return Durations.min(
+                extended ? Durations.max(linger, EndpointState.RATE_LIMIT_WINDOW) : linger, deadline.remaining());
+    }
+
+    /** Returns the time until anything can be sent. While hand-overs fail, that is their backoff, whatever is due. */
+    private Duration timeUntilSending(Outlook outlook) {
+        return requests.isEmpty() && log.handoverFailure().isPresent()
+                ? rateLimit().timeUntilAvailable(1)
+                : outlook.idleFor();
+    }
+
+    /** Waits until a response arrives, a poll is due, or the sender's rate limit allows a queued endpoint a request. */
+    private void awaitWork() {
+        if (!hasRunOutOfWork()) {
+            boolean waitsForRate = turns.canBeServed() && requests.claims().size() < Room.MAX_REQUESTS;
+            requests.await(Durations.min(
+                    turns.isReadyForPoll() ? nextPoll.remaining() : POLL_INTERVAL,
+                    waitsForRate ? rateLimit().timeUntilAvailable(1) : POLL_INTERVAL));
+        }
+    }
+
+    /** Returns whether the work since the last poll is finished, in which case another poll may find more at once. */
+    private boolean hasRunOutOfWork() {
+        return workedSincePoll && isIdle();
+    }
+
+    private boolean isIdle() {
+        return turns.size() == 0 && requests.isEmpty();
+    }
+
+    private TokenBucket rateLimit() {
+        return requests.sender().rateLimit();
+    }
+}
