@@ -57,15 +57,14 @@ final class ExplainCommand extends DatabaseCommand {
             .column("ENDPOINT", DeliveryStatus::endpoint)
             .column("STATE", DeliveryStatus::state)
             .column("ATTEMPTS", DeliveryStatus::attempts)
-            .column("REASON", DeliveryStatus::reason)
+            .column("REASON", delivery -> new ResultTable.Reason(delivery.reason()))
             .column("EVENT", DeliveryStatus::eventId)
             .column("HTTP", DeliveryStatus::httpStatus)
             .column("QUEUED", DeliveryStatus::queuedAt)
             .column("LAST ATTEMPT", DeliveryStatus::lastAttemptAt)
             .column("NEXT ATTEMPT", DeliveryStatus::nextAttemptAt)
             .column("TASK RUN", DeliveryStatus::taskRun)
-            .minor("QUEUED", "LAST ATTEMPT", "TASK RUN", "HTTP", "EVENT", "NEXT ATTEMPT", "ATTEMPTS")
-            .prose("REASON");
+            .minor("QUEUED", "LAST ATTEMPT", "TASK RUN", "HTTP", "EVENT", "NEXT ATTEMPT", "ATTEMPTS");
 
     @Parameters(
             paramLabel = "ID",

@@ -30,7 +30,7 @@ final class HistoryCommand extends DatabaseCommand {
     private static final ResultTable<CollectedJob> JOBS = ResultTable.<CollectedJob>named("jobs")
             .column("JOB", "id", CollectedJob::id)
             .column("NAMESPACE", CollectedJob::namespace)
-            .column("ORGANIZATION", job -> new Organization(job.organization()))
+            .column("ORGANIZATION", job -> Organization.owner(job.organization()))
             .column("STATUS", CollectedJob::status)
             .column("EXTERNAL ID", "externalId", CollectedJob::externalId)
             .column("RUN", "runId", CollectedJob::runId)
@@ -50,7 +50,7 @@ final class HistoryCommand extends DatabaseCommand {
                     "EXTERNAL ID");
 
     private static final ResultTable<History.Total> TOTALS = ResultTable.<History.Total>named("organizations")
-            .column("ORGANIZATION", "id", total -> new Organization(total.id()))
+            .column("ORGANIZATION", "id", total -> Organization.subject(total.id()))
             .column("COLLECTED", History.Total::collected)
             .column("RESTORED", History.Total::restored)
             .column("TOLD", History.Total::told);

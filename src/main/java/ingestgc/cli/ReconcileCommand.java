@@ -43,7 +43,9 @@ final class ReconcileCommand extends DatabaseCommand {
     private static ResultTable<Drift> table(String name) {
         return ResultTable.<Drift>named(name)
                 .column("KIND", Drift::kind)
-                .column("ID", drift -> drift.kind() == IdKind.ORGANIZATION ? new Organization(drift.id()) : drift.id())
+                .column(
+                        "ID",
+                        drift -> drift.kind() == IdKind.ORGANIZATION ? Organization.subject(drift.id()) : drift.id())
                 .column("STORED", Drift::stored)
                 .column("ACTUAL", Drift::actual)
                 .column("COUNTER", Drift::counter)

@@ -37,7 +37,7 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
             .column("CHANGE", ItemChange::change)
             .column(
                     "ITEM",
-                    one -> one.organization().<Object>map(Organization::new).orElse(one.item()));
+                    one -> one.organization().<Object>map(Organization::subject).orElse(one.item()));
 
     /** Returns the exit code, which is 0 only if there is nothing to change. */
     int preview(boolean listJobs) {

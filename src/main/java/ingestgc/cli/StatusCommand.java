@@ -20,6 +20,7 @@ import ingestgc.outbox.WaitingDeliveries.Summary;
 import ingestgc.outbox.WebhookBacklog;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
+import ingestgc.output.ResultTable.Reason;
 import ingestgc.output.ResultWriter;
 import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
@@ -82,7 +83,9 @@ final class StatusCommand extends DatabaseCommand {
             .column("HOLD ON", Hold::kind)
             .column(
                     "ID",
-                    held -> held.kind().equals(IdKind.ORGANIZATION.label()) ? new Organization(held.id()) : held.id())
+                    held -> held.kind().equals(IdKind.ORGANIZATION.label())
+                            ? Organization.subject(held.id())
+                            : held.id())
             .column("BY", Hold::who)
             .column("SINCE", Hold::since)
             .column("UNTIL", Hold::until)
@@ -95,23 +98,21 @@ final class StatusCommand extends DatabaseCommand {
 
     private static final ResultTable<Summary> ENDPOINTS = ResultTable.<Summary>named("endpoints")
             .column("ENDPOINT", Summary::id)
-            .column("ORGANIZATION", endpoint -> new Organization(endpoint.organization()))
+            .column("ORGANIZATION", endpoint -> Organization.owner(endpoint.organization()))
             .column("PENDING", Summary::pending)
             .column("PARKED", Summary::parked)
             .column("WAITS UNTIL", Summary::waitsUntil)
-            .column("REASON", Summary::reason)
+            .column("REASON", endpoint -> new Reason(endpoint.reason()))
             .column("NEXT ATTEMPT", Summary::nextAttemptAt)
-            .minor("NEXT ATTEMPT", "WAITS UNTIL", "REASON")
-            .prose("REASON");
+            .minor("NEXT ATTEMPT", "WAITS UNTIL");
 
     private static final ResultTable<Delivery> PARKED = ResultTable.<Delivery>named("parked")
             .column("PARKED DELIVERY", Delivery::id)
             .column("ENDPOINT", Delivery::endpoint)
             .column("JOB", Delivery::job)
             .column("ATTEMPTS", Delivery::attempts)
-            .column("REASON", Delivery::reason)
-            .minor("ATTEMPTS", "ENDPOINT")
-            .prose("REASON");
+            .column("REASON", delivery -> new Reason(delivery.reason()))
+            .minor("ATTEMPTS", "ENDPOINT");
 
     private static final ResultTable<Action> ACTIONS = ResultTable.<Action>named("actions")
             .column("ACTION", action -> (action.command() + " " + action.arguments()).strip())

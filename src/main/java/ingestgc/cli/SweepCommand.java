@@ -42,7 +42,7 @@ final class SweepCommand extends DatabaseCommand {
 
     private static final ResultTable<NamespaceForecast> NAMESPACES = ResultTable.<NamespaceForecast>named("namespaces")
             .column("NAMESPACE", NamespaceForecast::id)
-            .column("ORGANIZATION", forecast -> new Organization(forecast.organization()))
+            .column("ORGANIZATION", forecast -> Organization.owner(forecast.organization()))
             .column("COMPLETED", NamespaceForecast::completed)
             .column("FAILED", NamespaceForecast::failed)
             .column("CANCELLED", NamespaceForecast::cancelled)
@@ -58,7 +58,7 @@ final class SweepCommand extends DatabaseCommand {
 
     private static final ResultTable<Shortfall> SKIPPED = ResultTable.<Shortfall>named("")
             .column("SKIPPED NAMESPACE", Shortfall::namespace)
-            .column("ORGANIZATION", one -> new Organization(one.organization()))
+            .column("ORGANIZATION", one -> Organization.owner(one.organization()))
             .column("JOBS", Shortfall::jobs)
             .column("DOCUMENTS COUNTED", Shortfall::counted)
             .column("MISSING", Shortfall::missing)

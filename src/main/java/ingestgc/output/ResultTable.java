@@ -23,11 +23,34 @@ import org.jspecify.annotations.Nullable;
 public record ResultTable<T>(String name, List<Column<T>> columns, List<String> minor, List<String> prose) {
     public record Column<T>(String header, String csvHeader, Function<T, @Nullable Object> value) {}
 
-    /** A cell that shows an organization's name beside its id. */
-    public record Organization(@Nullable String id) {
+    /**
+     * A cell that shows an organization's id and name. A narrow terminal shortens the name, and if necessary shows only
+     * the id or only the name.
+     *
+     * @param isSubject whether the row is about the organization, and so needs its id more than its name
+     */
+    public record Organization(@Nullable String id, boolean isSubject) {
+        /** Returns a cell for the organization that the row is about. */
+        public static Organization subject(@Nullable String id) {
+            return new Organization(id, true);
+        }
+
+        /** Returns a cell for the organization that owns whatever the row is about. */
+        public static Organization owner(@Nullable String id) {
+            return new Organization(id, false);
+        }
+
         @Override
         public String toString() {
             return Objects.requireNonNullElse(id, "");
+        }
+    }
+
+    /** A cell with a reason, which a narrow terminal wraps onto a few lines and then shortens. */
+    public record Reason(@Nullable String text) {
+        @Override
+        public String toString() {
+            return Objects.requireNonNullElse(text, "");
         }
     }
 

@@ -12,7 +12,6 @@ import java.util.TreeMap;
 import java.util.function.IntPredicate;
 import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * Which columns of a table are shown, and how wide each is.
@@ -22,28 +21,26 @@ import java.util.stream.Stream;
 record TableLayout(NavigableMap<Integer, Integer> widths) {
     static final String GAP = "  ";
 
-    /** Prose is not wrapped more narrowly than this. */
-    private static final int NARROWEST_PROSE = 18;
-
     /** Every column at its full width. The first row is the header. */
-    static TableLayout whole(List<List<String>> rows, ToIntFunction<String> width) {
+    static TableLayout whole(List<List<Cell>> rows, ToIntFunction<String> width) {
         NavigableMap<Integer, Integer> widths = new TreeMap<>();
-        rows.forEach(row ->
-                IntStream.range(0, row.size()).forEach(i -> widths.merge(i, width.applyAsInt(row.get(i)), Math::max)));
+        rows.forEach(row -> IntStream.range(0, row.size())
+                .forEach(i -> widths.merge(i, width.applyAsInt(row.get(i).text()), Math::max)));
         return new TableLayout(widths);
     }
 
     /**
-     * Leaves out the empty columns, wraps prose, and drops minor columns until the table fits. Empty if it never does.
+     * Leaves out the empty columns, narrows those that allow it, and drops minor columns until the table fits. Empty if
+     * it never does.
      */
-    static Optional<TableLayout> fitting(ResultTable<?> table, List<List<String>> rows, Terminal screen) {
-        List<String> header = rows.get(0);
+    static Optional<TableLayout> fitting(ResultTable<?> table, List<List<Cell>> rows, Terminal screen) {
+        List<String> header = rows.get(0).stream().map(Cell::text).toList();
         NavigableMap<Integer, Integer> full = whole(rows, Terminal::width).widths;
         full.keySet()
-                .removeIf(i -> rows.stream().skip(1).allMatch(row -> row.get(i).isEmpty()));
+                .removeIf(i ->
+                        rows.stream().skip(1).allMatch(row -> row.get(i).text().isEmpty()));
         NavigableMap<Integer, Integer> least = new TreeMap<>(full);
-        least.replaceAll(
-                (i, width) -> table.prose().contains(header.get(i)) ? Math.min(width, narrowest(rows, i)) : width);
+        least.replaceAll((i, width) -> narrowest(rows, i));
 
         // The minor columns are taken out, and come back as far as they fit, the last of them first.
         NavigableMap<Integer, Integer> all = new TreeMap<>(least);
@@ -62,7 +59,7 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
                 least.remove(column);
             }
         }
-        // The room that is left goes to the prose, a column of the screen at a time.
+        // The room that is left goes to the narrowed columns, a column of the screen at a time.
         for (int room = screen.columns() - total(least); room > 0; room--) {
             least.keySet().stream()
                     .filter(i -> least.getOrDefault(i, 0) < full.getOrDefault(i, 0))
@@ -72,12 +69,11 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         return Optional.of(new TableLayout(least));
     }
 
-    /** No word is ever broken, since it may be an id. */
-    private static int narrowest(List<List<String>> rows, int column) {
+    private static int narrowest(List<List<Cell>> rows, int column) {
         return rows.stream()
-                .flatMap(row -> Stream.of(row.get(column).split(" ", -1)))
-                .mapToInt(Terminal::width)
-                .reduce(NARROWEST_PROSE, Math::max);
+                .map(row -> row.get(column))
+                .mapToInt(cell -> Math.min(cell.narrowest(), Terminal.width(cell.text())))
+                .reduce(0, Math::max);
     }
 
     private static int total(Map<Integer, Integer> widths) {
@@ -95,21 +91,22 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         return table.prose().stream().map(header::indexOf).allMatch(widths::containsKey);
     }
 
-    boolean hidesAValueOf(List<List<String>> rows) {
+    boolean hidesAValueOf(List<List<Cell>> rows) {
         return rows.stream()
                 .skip(1)
                 .anyMatch(row -> IntStream.range(0, row.size())
-                        .anyMatch(i -> !widths.containsKey(i) && !row.get(i).isEmpty()));
+                        .anyMatch(i ->
+                                !widths.containsKey(i) && !row.get(i).text().isEmpty()));
     }
 
     /** One row as lines, of which there are several only if a cell is wrapped. */
-    List<String> lines(List<String> row, IntPredicate alignsRight, ToIntFunction<String> width) {
+    List<String> lines(List<Cell> row, IntPredicate alignsRight, ToIntFunction<String> width) {
         Map<Integer, List<String>> cells = new HashMap<>();
         widths.forEach((i, room) -> cells.put(
                 i,
-                width.applyAsInt(row.get(i)) <= room
-                        ? List.of(row.get(i))
-                        : new Terminal(room).wrap(List.of(row.get(i)), " ", "")));
+                width.applyAsInt(row.get(i).text()) <= room
+                        ? List.of(row.get(i).text())
+                        : row.get(i).lines(room)));
         List<String> lines = new ArrayList<>();
         for (int n = 0; n < cells.values().stream().mapToInt(List::size).max().orElse(0); n++) {
             StringBuilder line = new StringBuilder();

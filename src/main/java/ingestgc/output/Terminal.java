@@ -70,4 +70,16 @@ public record Terminal(int columns) {
         }
         return lines;
     }
+
+    /** Returns the line, cut off and ending in dots if it is wider than the terminal. */
+    String shorten(String line) {
+        if (width(line) <= columns) {
+            return line;
+        }
+        StringBuilder kept = new StringBuilder();
+        line.codePoints()
+                .takeWhile(next -> width(kept + Character.toString(next) + "...") <= columns)
+                .forEachOrdered(kept::appendCodePoint);
+        return kept + "...";
+    }
 }

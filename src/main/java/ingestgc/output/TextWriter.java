@@ -13,7 +13,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,6 +22,8 @@ import org.jspecify.annotations.Nullable;
 public final class TextWriter extends ResultWriter {
     /** A long table is printed in parts of this many rows. */
     private static final int PART = 5_000;
+
+    private static final int REASON_LINES = 4;
 
     private static final String GAP = TableLayout.GAP;
 
@@ -123,17 +124,17 @@ public final class TextWriter extends ResultWriter {
             if (afterText && printed == null) {
                 print("");
             }
-            List<List<String>> rows = cells(true);
+            List<List<Cell>> rows = cells(true);
             Optional<TableLayout> layout = layout(rows);
             if (terminal.isPresent()
                     && layout.filter(fitted -> fitted.showsAllProse(table, header))
                             .isEmpty()) {
-                List<List<String>> withoutNames = cells(false);
-                Optional<TableLayout> narrower = layout(withoutNames);
+                List<List<Cell>> brief = cells(false);
+                Optional<TableLayout> narrower = layout(brief);
                 if (layout.isEmpty()
                         || narrower.filter(fitted -> fitted.showsAllProse(table, header))
                                 .isPresent()) {
-                    rows = withoutNames;
+                    rows = brief;
                     layout = narrower;
                 }
             }
@@ -144,7 +145,7 @@ public final class TextWriter extends ResultWriter {
                 // A pipe gets one header. A terminal gets another wherever the columns change.
                 boolean needsHeader = printed == null
                         || (terminal.isPresent() && !layout.get().equals(printed));
-                for (List<String> row : rows.subList(needsHeader ? 0 : 1, rows.size())) {
+                for (List<Cell> row : rows.subList(needsHeader ? 0 : 1, rows.size())) {
                     layout.get()
                             .lines(row, i -> part.get(0).get(i) instanceof Number, TextWriter.this::width)
                             .forEach(TextWriter.this::print);
@@ -155,7 +156,7 @@ public final class TextWriter extends ResultWriter {
         }
 
         /** In a pipe, the columns only ever widen. */
-        private Optional<TableLayout> layout(List<List<String>> rows) {
+        private Optional<TableLayout> layout(List<List<Cell>> rows) {
             if (terminal.isPresent()) {
                 return TableLayout.fitting(table, rows, terminal.get());
             }
@@ -163,32 +164,53 @@ public final class TextWriter extends ResultWriter {
             return Optional.of(printed == null ? whole : whole.atLeast(printed));
         }
 
-        /** The header, and then the rows. An organization's name goes before a column of prose or the table does. */
-        private List<List<String>> cells(boolean withNames) {
+        /**
+         * Returns the header and the rows.
+         *
+         * @param idAndName false to show only one of the two for each organization
+         */
+        private List<List<Cell>> cells(boolean idAndName) {
             Set<String> ids = part.stream()
                     .flatMap(List::stream)
                     .filter(Organization.class::isInstance)
                     .map(Object::toString)
                     .collect(toSet());
-            Map<String, String> names = ids.isEmpty() || !withNames ? Map.of() : organizationNames.apply(ids);
-            Function<Object, String> text =
-                    value -> value instanceof Organization && names.containsKey(value.toString())
-                            ? value + " (" + names.get(value.toString()) + ")"
-                            : ResultTable.text(value);
-            return Stream.concat(
-                            Stream.of(header),
-                            part.stream()
-                                    .map(row -> row.stream()
-                                            .map(text)
-                                            .map(SafeText::cell)
-                                            .toList()))
-                    .toList();
+            Map<String, String> names = ids.isEmpty() ? Map.of() : organizationNames.apply(ids);
+            List<List<Cell>> rows =
+                    new ArrayList<>(List.of(header.stream().map(Cell::whole).toList()));
+            for (List<Object> row : part) {
+                rows.add(IntStream.range(0, row.size())
+                        .mapToObj(i -> row.get(i) instanceof Organization organization
+                                ? organizationCell(organization, names, idAndName)
+                                : cell(row.get(i), header.get(i)))
+                        .toList());
+            }
+            return rows;
         }
 
-        private void printLabelled(List<String> row, Terminal screen) {
+        private Cell cell(Object value, String column) {
+            String text = SafeText.cell(ResultTable.text(value));
+            if (value instanceof ResultTable.Reason) {
+                return Cell.shortenable(text, 0, REASON_LINES);
+            }
+            return table.prose().contains(column) ? Cell.prose(text) : Cell.whole(text);
+        }
+
+        private Cell organizationCell(Organization organization, Map<String, String> names, boolean idAndName) {
+            String id = SafeText.cell(organization.toString());
+            String name = names.get(organization.toString());
+            if (name == null || (!idAndName && (organization.isSubject() || name.isBlank()))) {
+                return Cell.whole(id);
+            }
+            String before = idAndName ? id + " (" : "";
+            return Cell.shortenable(before + SafeText.cell(name) + (idAndName ? ")" : ""), before.length(), 1);
+        }
+
+        private void printLabelled(List<Cell> row, Terminal screen) {
             List<String> labelled = IntStream.range(0, row.size())
-                    .filter(i -> !row.get(i).isEmpty())
-                    .mapToObj(i -> header.get(i).toLowerCase(Locale.ROOT) + ": " + row.get(i))
+                    .filter(i -> !row.get(i).text().isEmpty())
+                    .mapToObj(i -> header.get(i).toLowerCase(Locale.ROOT) + ": "
+                            + row.get(i).text())
                     .toList();
             screen.wrap(labelled, GAP, GAP + GAP).forEach(TextWriter.this::print);
         }

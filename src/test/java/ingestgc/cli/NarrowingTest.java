@@ -76,13 +76,15 @@ class NarrowingTest extends Scenario {
     }
 
     @Test
-    void forgetObeysExclusionsFromAnySourceAndItsDryRunChangesNothing() {
-        environment.put("INGEST_GC_EXCLUDE_NAMESPACE", "n1");
+    void forgetObeysOnlyTheExclusionsOfAFlagAndItsDryRunChangesNothing() {
+        environment.put("INGEST_GC_EXCLUDE_NAMESPACE", "n2");
 
-        assertThat(cli("forget --all --json --dry-run").ok().at("forgotten", "dryRun"))
+        assertThat(cli("forget --all --json --dry-run --exclude-namespace n1")
+                        .ok()
+                        .at("forgotten", "dryRun"))
                 .isEqualTo("2 true");
         assertThat(jobs("parked")).hasSize(3);
-        cli("forget --all").ok();
+        cli("forget --all --exclude-namespace n1").ok();
 
         assertThat(jobs("parked")).containsExactly("j1");
         assertThat(cli("status --json").at("parked/0/job")).isEqualTo("j1");

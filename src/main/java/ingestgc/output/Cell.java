@@ -1,0 +1,43 @@
+package ingestgc.output;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * The text of a table's cell, and how a narrow terminal may fit it into its column.
+ *
+ * @param narrowest the minimum width of the column, unless the text itself is narrower
+ * @param maxLines the maximum number of lines onto which the text is wrapped. Whatever does not fit them is cut off.
+ */
+record Cell(String text, int narrowest, int maxLines) {
+    private static final int NARROWEST_PROSE = 18;
+    private static final int NARROWEST_SHORTENED = 16;
+
+    /** Returns a cell that is never wrapped or shortened. */
+    static Cell whole(String text) {
+        return new Cell(text, Integer.MAX_VALUE, 1);
+    }
+
+    /** Returns a cell that may be wrapped. No word is broken, because it may be an id. */
+    static Cell prose(String text) {
+        int longestWord =
+                Stream.of(text.split(" ", -1)).mapToInt(Terminal::width).reduce(NARROWEST_PROSE, Math::max);
+        return new Cell(text, longestWord, Integer.MAX_VALUE);
+    }
+
+    /** Returns a cell whose text may be shortened, except for its first {@code kept} characters. */
+    static Cell shortenable(String text, int kept, int maxLines) {
+        return new Cell(text, kept + NARROWEST_SHORTENED, maxLines);
+    }
+
+    /** Wraps and shortens the text to fit a column of this width. */
+    List<String> lines(int width) {
+        Terminal column = new Terminal(width);
+        List<String> lines = new ArrayList<>(column.wrap(List.of(text), " ", ""));
+        while (lines.size() > maxLines) {
+            lines.set(maxLines - 1, lines.get(maxLines - 1) + " " + lines.remove(maxLines));
+        }
+        return lines.stream().map(column::shorten).toList();
+    }
+}
