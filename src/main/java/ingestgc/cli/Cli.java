@@ -2,6 +2,7 @@ package ingestgc.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import ingestgc.cli.HelpSections.CommandGroup;
 import ingestgc.input.PastedText;
 import ingestgc.input.TimeArgument;
 import ingestgc.input.UsageException;
@@ -103,16 +104,22 @@ public final class Cli {
         CommandLine line = new CommandLine(new Cli());
         line.getCommandSpec().version("ingest-gc " + RunOrigin.version());
         // Describing a command is slow, and only help, completion and a mistyped name need them all.
-        List<DatabaseCommand> named = commands().stream()
-                .filter(command -> args.indexOf(command.name()) == 0)
+        List<CommandGroup> groups = commands();
+        List<Object> all =
+                groups.stream().flatMap(group -> group.commands().stream()).toList();
+        List<Object> named = all.stream()
+                .filter(command -> command instanceof DatabaseCommand && args.indexOf(nameOf(command)) == 0)
                 .toList();
-        for (DatabaseCommand command : named.isEmpty() ? commands() : named) {
+        for (Object command : named.isEmpty() ? all : named) {
             CommandLine subcommand = new CommandLine(command);
-            command.addSettings(subcommand.getCommandSpec());
+            if (command instanceof DatabaseCommand withSettings) {
+                withSettings.addSettings(subcommand.getCommandSpec());
+            }
             line.addSubcommand(subcommand);
+            HelpSections.groupOptions(subcommand);
         }
-        line.addSubcommand(new Completion())
-                .registerConverter(TimeArgument.class, typed(TimeArgument::parse))
+        HelpSections.groupCommands(line, groups);
+        line.registerConverter(TimeArgument.class, typed(TimeArgument::parse))
                 .registerConverter(Duration.class, typed(Durations::parse))
                 .registerConverter(UUID.class, typed(Cli::runId))
                 .setCaseInsensitiveEnumValuesAllowed(true)
@@ -155,27 +162,40 @@ public final class Cli {
         return UUID.fromString(text);
     }
 
-    private static List<DatabaseCommand> commands() {
+    /** Returns every command, in the groups and the order in which the help lists them. */
+    private static List<CommandGroup> commands() {
         return List.of(
-                new SweepCommand(),
-                new ServeCommand(),
-                new DeliverCommand(),
-                new StatusCommand(),
-                new SettingsCommand(),
-                new DeliveryCommand.Retry(),
-                new DeliveryCommand.Forget(),
-                new ReplayCommand(),
-                new ExplainCommand(),
-                new HistoryCommand(),
-                new RestoreCommand(),
-                new EraseCommand(),
-                new HoldCommand.PauseAll(),
-                new HoldCommand.Resume(),
-                new HoldCommand.HoldSome(),
-                new HoldCommand.Release(),
-                new ReconcileCommand(),
-                new DoctorCommand(),
-                new MigrateCommand());
+                new CommandGroup(
+                        "Collect and inspect",
+                        new SweepCommand(),
+                        new StatusCommand(),
+                        new ExplainCommand(),
+                        new HistoryCommand()),
+                new CommandGroup(
+                        "Protect and undo",
+                        new RestoreCommand(),
+                        new HoldCommand.HoldSome(),
+                        new HoldCommand.Release(),
+                        new HoldCommand.PauseAll(),
+                        new HoldCommand.Resume()),
+                new CommandGroup(
+                        "Set up and run",
+                        new SettingsCommand(),
+                        new DoctorCommand(),
+                        new MigrateCommand(),
+                        new ServeCommand(),
+                        new Completion()),
+                new CommandGroup(
+                        "Manage webhooks",
+                        new DeliverCommand(),
+                        new DeliveryCommand.Retry(),
+                        new ReplayCommand(),
+                        new DeliveryCommand.Forget()),
+                new CommandGroup("Repair and erase", new ReconcileCommand(), new EraseCommand()));
+    }
+
+    static String nameOf(Object command) {
+        return command.getClass().getAnnotation(Command.class).name();
     }
 
     private static UsageException unmatched(UnmatchedArgumentException error) {

@@ -34,7 +34,6 @@ import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
-import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
@@ -112,8 +111,13 @@ abstract class DatabaseCommand {
         };
     }
 
+    /** Returns whether the command uses the stored value of a setting. Only one that selects jobs uses the lists. */
+    private boolean usesStored(Setting<?> setting) {
+        return setting.isStored() && (setting.topic() != Topic.LISTS || showsInHelp(Setting.GRACE));
+    }
+
     final String name() {
-        return getClass().getAnnotation(Command.class).name();
+        return Cli.nameOf(this);
     }
 
     final void addSettings(CommandSpec spec) {
@@ -122,7 +126,9 @@ abstract class DatabaseCommand {
                     .paramLabel(setting.syntax().label())
                     .hideParamSyntax(true)
                     .type(setting.isList() ? String[].class : String.class)
-                    .description(setting.helpWithDefault().replace("%", "%%"))
+                    .userObject(setting)
+                    .description((usesStored(setting) ? HelpSections.STORED : "")
+                            + setting.helpWithDefault().replace("%", "%%"))
                     .hidden(!showsInHelp(setting))
                     .build());
         }

@@ -21,7 +21,13 @@ import picocli.CommandLine.Command;
         })
 final class ServeCommand extends DatabaseCommand {
     ServeCommand() {
-        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.SERVICE);
+        super(
+                Set.of(Limit.LISTS, Limit.DURATION),
+                Topic.SELECTION,
+                Topic.RETENTION,
+                Topic.COLLECTION,
+                Topic.WEBHOOKS,
+                Topic.SERVICE);
     }
 
     @Override

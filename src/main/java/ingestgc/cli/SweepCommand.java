@@ -80,7 +80,13 @@ final class SweepCommand extends DatabaseCommand {
     OverrideOption override = new OverrideOption();
 
     SweepCommand() {
-        super(Set.of(Limit.LISTS, Limit.DURATION), Topic.SELECTION, Topic.COLLECTION, Topic.WEBHOOKS, Topic.ONE_SHOT);
+        super(
+                Set.of(Limit.LISTS, Limit.DURATION),
+                Topic.SELECTION,
+                Topic.RETENTION,
+                Topic.COLLECTION,
+                Topic.WEBHOOKS,
+                Topic.ONE_SHOT);
     }
 
     /** Every run has a record of its own, but that expires. */

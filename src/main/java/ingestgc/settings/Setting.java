@@ -30,14 +30,22 @@ public record Setting<T>(
         Topic topic, Syntax<T> syntax, String name, String defaultValue, String help, Optional<Storage<T>> storage) {
     /** A group of settings. Every command accepts every setting, but its help shows only those of its own topics. */
     public enum Topic {
-        LISTS,
-        SELECTION,
-        COLLECTION,
-        WEBHOOKS,
-        SERVICE,
-        ONE_SHOT,
-        TIME_LIMIT,
-        GENERAL
+        SELECTION("Which jobs are collected"),
+        LISTS("Which customers"),
+        RETENTION("What is kept of a collected job"),
+        COLLECTION("Size and speed of a run"),
+        WEBHOOKS("Webhooks"),
+        SERVICE("Schedule and monitoring"),
+        ONE_SHOT("Before exiting"),
+        TIME_LIMIT("General"),
+        GENERAL("General");
+
+        /** The heading under which the help lists the topic's settings. */
+        public final String heading;
+
+        Topic(String heading) {
+            this.heading = heading;
+        }
     }
 
     public enum Shape {
@@ -109,14 +117,14 @@ public record Setting<T>(
             never(),
             "Wait while a replica is further behind than this.");
     public static final Setting<Duration> HISTORY = stored(
-            Topic.COLLECTION,
+            Topic.RETENTION,
             RETENTION,
             "history",
             "30d",
             IF_SHORTER,
             "How long runs, collected ids and sent webhooks are remembered.");
     public static final Setting<Duration> UNDO_WINDOW = stored(
-            Topic.COLLECTION,
+            Topic.RETENTION,
             value("DURATION", Parsers::retentionOrZero),
             "undo-window",
             "7d",

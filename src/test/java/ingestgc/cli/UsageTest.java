@@ -89,6 +89,20 @@ class UsageTest extends Scenario {
     }
 
     @Test
+    void helpGroupsTheCommandsAndTheFlagsAndMarksTheStoredSettings() {
+        assertThat(cli("--help").out())
+                .containsSubsequence(
+                        "Collect and inspect:\n  sweep ", "Protect and undo:", "  hold ", "Manage webhooks:");
+        assertThat(cli("sweep --help").out())
+                .containsSubsequence(
+                        "Options:", "--dry-run", "Which jobs are collected:", "--grace=", "Webhooks:", "--webhooks=")
+                .containsPattern("--grace=DURATION\\s+\\[stored]")
+                .containsPattern("--organization=\\S+\\s+\\[stored]")
+                .doesNotContainPattern("--max-jobs=N\\s+\\[stored]");
+        assertThat(cli("history --help").out()).contains("--organization").doesNotContain("[stored]");
+    }
+
+    @Test
     void aJdbcUrlWorksAndTheSummaryReadsAsSentences() {
         db.job("j1", "n1");
         environment.put("DATABASE_URL", db.jdbcUrl());

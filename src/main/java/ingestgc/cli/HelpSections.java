@@ -1,0 +1,71 @@
+package ingestgc.cli;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toList;
+
+import ingestgc.settings.Setting;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import picocli.CommandLine;
+import picocli.CommandLine.Help;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.Model.UsageMessageSpec;
+
+/** Groups the commands and the flags in the output of {@code --help}. */
+final class HelpSections {
+    /** Precedes the description of a flag for which the command would otherwise use a stored setting. */
+    static final String STORED = "[stored] ";
+
+    private static final String LEGEND =
+            "%nA flag marked [stored] is a stored setting: see `ingest-gc settings --help`.%n";
+
+    /** Commands that are listed together, under the name of the task that they serve. */
+    record CommandGroup(String heading, List<Object> commands) {
+        CommandGroup(String heading, Object... commands) {
+            this(heading, List.of(commands));
+        }
+    }
+
+    private HelpSections() {}
+
+    /** Lists the commands by group. */
+    static void groupCommands(CommandLine root, List<CommandGroup> groups) {
+        root.getHelpSectionMap().remove(UsageMessageSpec.SECTION_KEY_COMMAND_LIST_HEADING);
+        root.getHelpSectionMap().put(UsageMessageSpec.SECTION_KEY_COMMAND_LIST, help -> {
+            Map<String, Help> all = help.subcommands();
+            StringBuilder text = new StringBuilder();
+            for (CommandGroup group : groups) {
+                Map<String, Help> listed = new LinkedHashMap<>();
+                group.commands().stream().map(Cli::nameOf).forEach(name -> listed.put(name, all.get(name)));
+                text.append(help.createHeading("%n" + group.heading() + ":%n")).append(help.commandList(listed));
+            }
+            return text.toString();
+        });
+    }
+
+    /** Lists a command's own options first, and then its settings by topic. */
+    static void groupOptions(CommandLine command) {
+        command.getHelpSectionMap().put(UsageMessageSpec.SECTION_KEY_OPTION_LIST, help -> {
+            List<OptionSpec> shown = help.commandSpec().options().stream()
+                    .filter(option -> !option.hidden())
+                    .toList();
+            Map<String, List<OptionSpec>> groups = shown.stream()
+                    .sorted(Comparator.comparingInt(option -> option.userObject() instanceof Setting<?> setting
+                            ? setting.topic().ordinal()
+                            : -1))
+                    .collect(groupingBy(HelpSections::heading, LinkedHashMap::new, toList()));
+            boolean anyStored = shown.stream().anyMatch(option -> option.description()[0].startsWith(STORED));
+            return groups.entrySet().stream()
+                    .map(group -> help.createHeading("%n" + group.getKey() + ":%n")
+                            + help.optionListExcludingGroups(group.getValue()))
+                    .collect(joining("", "", anyStored ? help.createHeading(LEGEND) : ""));
+        });
+    }
+
+    private static String heading(OptionSpec option) {
+        return option.userObject() instanceof Setting<?> setting ? setting.topic().heading : "Options";
+    }
+}
