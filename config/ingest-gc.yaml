@@ -1,7 +1,7 @@
 # Every setting of ingest-gc. The values are the defaults, and commented lines are examples.
 # The database is never set here: it is the variable DATABASE_URL.
 
-# ---- The schedule's settings, which live in the database
+# ---- The stored settings, which live in the database
 #
 # `ingest-gc settings apply --config ingest-gc.yaml` previews storing these, and --yes stores them. Any other command may be
 # given this file too, but a run exits 2 if a value here differs from the stored one.
