@@ -286,20 +286,20 @@ tests:
               summary: Every run for three hours has skipped jobs.
               runbook_url: docs/runbook.md#ingestgcjobsskipped
 
-  - name: a hundred times the usual, but not a busy hour, a quiet deployment or a first backlog
+  - name: a day's worth in one run, but not a busy hour, a quiet deployment or a first backlog
     interval: 5m
     input_series:
-      - {series: 'ingest_gc_last_run_jobs{instance="mistake", outcome="deleted"}', values: 200x99 2000x11 200x175 20071x11 200x11}
-      - {series: 'ingest_gc_last_run_jobs{instance="busy", outcome="deleted"}', values: 200x287 3000x11 200x11}
-      - {series: 'ingest_gc_last_run_jobs{instance="quiet", outcome="deleted"}', values: 0x287 300x11 0x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="mistake", outcome="deleted"}', values: 200x287 4800x11 200x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="busy", outcome="deleted"}', values: 200x287 1000x11 200x11}
+      - {series: 'ingest_gc_last_run_jobs{instance="quiet", outcome="deleted"}', values: 0x287 499x11 0x11}
       - {series: 'ingest_gc_last_run_jobs{instance="new", outcome="deleted"}', values: _x287 100000x24}
     alert_rule_test:
       - {eval_time: 1435m, alertname: IngestGcSurge}
       - eval_time: 1495m
         alertname: IngestGcSurge
         exp_alerts:
-          - exp_labels: {severity: critical, instance: mistake, outcome: deleted}
+          - exp_labels: {severity: warning, instance: mistake, outcome: deleted}
             exp_annotations:
-              summary: A run deleted far more jobs than this deployment usually does.
+              summary: A run deleted over five times as many jobs as any run of the previous eight days.
               runbook_url: docs/runbook.md#ingestgcsurge
       - {eval_time: 1505m, alertname: IngestGcSurge}

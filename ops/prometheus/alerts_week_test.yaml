@@ -1,5 +1,5 @@
 # promtool test rules ops/prometheus/alerts_week_test.yaml
-# It spans a week, so it is quicker in a file of its own that evaluates the rules less often.
+# These tests span weeks, so they are quicker in a file of their own that evaluates the rules less often.
 rule_files: [alerts.yaml]
 evaluation_interval: 30m
 tests:
@@ -36,3 +36,53 @@ tests:
             exp_annotations:
               summary: No success has been reported for three hours.
               runbook_url: docs/runbook.md#ingestgcsilent
+
+  - name: 600 jobs every night are a surge on the first night only
+    interval: 1h
+    input_series:
+      - {series: 'ingest_gc_last_run_jobs{instance="db", outcome="deleted"}', values: 2x23 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22}
+    promql_expr_test:
+      # Counts the evaluations at which the alert fired. Samples are hourly here, so a run is seen by one evaluation.
+      - expr: &surges sum(count_over_time(ALERTS{alertname="IngestGcSurge"}[30d])) or vector(0)
+        eval_time: 23h
+        exp_samples: [{value: 0}]
+      - expr: *surges
+        eval_time: 1d1h
+        exp_samples: [{value: 1}]
+      - expr: *surges
+        eval_time: 10d23h
+        exp_samples: [{value: 1}]
+
+  - name: 600 jobs every week are a surge in the first week only, also if a run is late
+    interval: 1h
+    input_series:
+      - {series: 'ingest_gc_last_run_jobs{instance="db", outcome="deleted"}', values: 2x23 600 2x166 600 2x178 600 2x23}
+    promql_expr_test:
+      - expr: *surges
+        eval_time: 1d1h
+        exp_samples: [{value: 1}]
+      - expr: *surges
+        eval_time: 16d
+        exp_samples: [{value: 1}]
+
+  - name: a large backlog hides a surge for eight days
+    interval: 1h
+    input_series:
+      - {series: 'ingest_gc_last_run_jobs{instance="db", outcome="deleted"}', values: 100000 200x166 4800 200x214 4800 200x3}
+    promql_expr_test:
+      - expr: *surges
+        eval_time: 15d
+        exp_samples: [{value: 0}]
+      - expr: *surges
+        eval_time: 16d1h
+        exp_samples: [{value: 1}]
+
+  - name: a replaced pod raises no alert in the following week
+    interval: 30m
+    input_series:
+      - {series: 'ingest_gc_jobs_total{instance="db", pod="old", node="a", pod_template_hash="1", outcome="deleted"}', values: 2x7 stale}
+      - {series: 'ingest_gc_jobs_total{instance="db", pod="new", node="b", pod_template_hash="2", outcome="deleted"}', values: _x8 2x400}
+      - {series: 'ingest_gc_last_success_timestamp_seconds{instance="db", pod="old", node="a", pod_template_hash="1"}', values: 0+1800x7 stale}
+      - {series: 'ingest_gc_last_success_timestamp_seconds{instance="db", pod="new", node="b", pod_template_hash="2"}', values: _x8 14400+1800x400}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[8d])', eval_time: 8d, exp_samples: []}
