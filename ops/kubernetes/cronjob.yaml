@@ -34,13 +34,13 @@ spec:
               image: ingest-gc
               # The report is JSON like the log, so every line of the pod is.
               args: [sweep, --json]
-              # The schedule's settings are in the database: see `ingest-gc settings`.
+              # Every key of the Secret becomes a variable: DATABASE_URL, and TRIGGER_SECRET_KEY for webhooks=agentset.
+              # The stored settings are in the database: see `ingest-gc settings`.
+              envFrom:
+                - secretRef:
+                    name: ingest-gc
+              # These override the Secret's keys of the same name.
               env:
-                - name: DATABASE_URL
-                  valueFrom:
-                    secretKeyRef:
-                      name: ingest-gc
-                      key: DATABASE_URL
                 - name: INGEST_GC_LOG_FORMAT
                   value: json
                 # The Service `pushgateway` in the namespace `monitoring`. Change it to yours.

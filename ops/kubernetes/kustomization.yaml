@@ -3,7 +3,8 @@ kind: Kustomization
 resources:
   - cronjob.yaml
 images:
-  # Where you pushed the image of ops/Dockerfile.
+  # The name and tag under which you pushed the image of ops/Dockerfile. Give each release its own tag, because the
+  # first run of a newer release upgrades the schema.
   - name: ingest-gc
     newName: registry.example/ingest-gc
-    newTag: 6.0.0
+    newTag: VERSION

@@ -131,7 +131,6 @@ class ArchiveIT extends Scenario {
                         "README.md"))
                 .allMatch(file -> Files.exists(home.resolve(file)));
         assertThat(home.resolve("completion/ingest-gc")).content().contains("complete -F", "--min-age");
-        assertThat(read("ops/Dockerfile")).contains("target/" + home.getFileName() + ".tar.gz");
         try (FileSystem jar = FileSystems.newFileSystem(home.resolve("ingest-gc.jar"))) {
             for (Path root : List.of(home, jar.getPath("META-INF/ingest-gc"))) {
                 assertThat(Files.readString(root.resolve("LICENSE"))).isEqualTo(read("LICENSE"));
@@ -139,6 +138,18 @@ class ArchiveIT extends Scenario {
                         .contains("logback-core", "eclipse.org/legal", "Public Suffix List", "org.jooq:jooq")
                         .doesNotContain("junit");
             }
+        }
+    }
+
+    @Test
+    void aReleaseNeedsNoEditToTheManualOrTheDeploymentFiles() throws IOException {
+        String version = home.getFileName().toString().replace("ingest-gc-", "");
+
+        try (Stream<Path> files = Files.walk(home.resolve("ops"))) {
+            assertThat(Stream.concat(files, Stream.of(home.resolve("README.md"), home.resolve("docs/guide.md"))))
+                    .filteredOn(Files::isRegularFile)
+                    .isNotEmpty()
+                    .noneMatch(file -> read(file.toString()).contains(version));
         }
     }
 

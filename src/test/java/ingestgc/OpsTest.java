@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.fixture.Programs;
+import ingestgc.fixture.TaskApiMock;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Settings;
 import io.fabric8.kubernetes.api.model.Container;
@@ -74,14 +75,12 @@ class OpsTest extends Scenario {
         assertThat(pod.getTerminationGracePeriodSeconds()).isGreaterThan(10);
         assertThat(pod.getSecurityContext().getRunAsNonRoot()).isTrue();
         assertThat(container.getSecurityContext().getReadOnlyRootFilesystem()).isTrue();
-        assertThat(container.getEnv().get(0).getValueFrom().getSecretKeyRef().getKey())
-                .isEqualTo("DATABASE_URL");
         assertThatThrownBy(() -> strictly(yaml.replace("readOnlyRootFilesystem", "readOnlyRootFS")))
                 .isInstanceOf(AssertionError.class);
     }
 
-    @Test
-    void theCronJobPushesItsMetrics() {
+    /** Gives later commands the variables of the CronJob's pod, with this Secret, and returns the pod's arguments. */
+    private String enterPod(Map<String, String> secret) {
         Container container = strictly(read("ops/kubernetes/cronjob.yaml"))
                 .getSpec()
                 .getJobTemplate()
@@ -90,12 +89,34 @@ class OpsTest extends Scenario {
                 .getSpec()
                 .getContainers()
                 .get(0);
-        container.getEnv().stream()
-                .skip(1)
-                .forEach(variable -> environment.put(variable.getName(), variable.getValue()));
+        assertThat(container.getEnvFrom()).singleElement().satisfies(source -> {
+            assertThat(source.getPrefix()).isNull();
+            assertThat(read("docs/guide.md"))
+                    .contains("create secret generic " + source.getSecretRef().getName() + " ");
+        });
+        environment.putAll(secret);
+        container.getEnv().forEach(variable -> environment.put(variable.getName(), variable.getValue()));
         assertThat(environment.put("INGEST_GC_PUSHGATEWAY", receiver.url("/"))).matches("http://[\\w.]+:9091");
+        return String.join(" ", container.getArgs());
+    }
 
-        cli(String.join(" ", container.getArgs())).ok();
+    @Test
+    void theCronJobHandsWebhooksOverWithTheKeyInItsSecret() {
+        TaskApiMock api = new TaskApiMock();
+        receiver.on(TaskApiMock.PATH, api);
+        store("webhooks=agentset");
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/customer"));
+
+        cli(enterPod(Map.of("DATABASE_URL", db.url(), "TRIGGER_SECRET_KEY", TaskApiMock.KEY)))
+                .ok();
+
+        assertThat(api.runs()).isOne();
+    }
+
+    @Test
+    void theCronJobPushesItsMetrics() {
+        cli(enterPod(Map.of("DATABASE_URL", db.url()))).ok();
 
         assertThat(receiver.requests()).singleElement().satisfies(push -> {
             assertThat(push.path()).startsWith("/metrics/job/ingest-gc/instance/");
@@ -175,12 +196,20 @@ class OpsTest extends Scenario {
                 .isEqualTo(alerts.stream()
                         .map(alert -> "docs/runbook.md#" + alert.toLowerCase(Locale.ROOT))
                         .toList());
-        for (String file : List.of("alerts_test.yaml", "alerts_week_test.yaml")) {
+        for (String file : List.of(
+                "alerts_test.yaml", "alerts_pause_test.yaml", "alerts_pod_test.yaml", "alerts_week_test.yaml")) {
             assertThat(Programs.run(
                             List.of(installed("promtool").toString(), "test", "rules", path("ops/prometheus/" + file))))
                     .contains("SUCCESS");
         }
         assertThat(all("(?<=## )IngestGc\\w+", "docs/runbook.md")).isEqualTo(alerts);
+    }
+
+    @Test
+    void everyDashboardQueryJoinsTheSeriesOfSuccessivePods() throws IOException {
+        assertThat(all("(?<=\"expr\": ).*", "ops/grafana/dashboard.json"))
+                .isNotEmpty()
+                .allMatch(query -> query.contains(" without (pod, node, pod_template_hash) ("));
     }
 
     @Test
