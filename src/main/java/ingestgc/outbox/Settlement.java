@@ -55,14 +55,16 @@ public record Settlement(
                     wait,
                     false);
         } else if (outcome instanceof Throttled throttled) {
-            // A probe goes to an endpoint that has stopped accepting anything, so that attempt counts.
+            // A probe goes to an endpoint that has stopped accepting anything, so it counts and backs off as any other
+            // failure does.
+            Duration shortest = claim.isProbe() ? settings.backoff().after(claim.attemptsUsed()) : SHORTEST_THROTTLE;
             return new Settlement(
                     attempt,
                     "failed",
                     throttled.status(),
                     claim.isProbe() ? afterFailure : DeliveryState.PENDING,
                     "HTTP " + throttled.status(),
-                    Durations.max(SHORTEST_THROTTLE, settings.capped(throttled.retryAfter())),
+                    Durations.max(shortest, settings.capped(throttled.retryAfter())),
                     !claim.isProbe());
         } else if (outcome instanceof Deferred deferred) {
             return new Settlement(attempt, "unknown", 0, DeliveryState.PENDING, deferred.reason(), none, true);

@@ -86,4 +86,25 @@ class ThrottlingTest extends Scenario {
         assertThat(db.sql("select failures, wait_until > now() + interval '50 minutes' from ingest_gc.endpoint"))
                 .containsExactly("16 t");
     }
+
+    @ParameterizedTest
+    @ValueSource(ints = {429, 500, 503})
+    void anEndpointThatIsDownKeepsItsWebhookForTheWholeRetrySchedule(int answer) {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.on("/", status(answer, "Retry-After", "60")));
+        sweep().ok();
+
+        Duration elapsed = Duration.ZERO;
+        while (db.count("ingest_gc.delivery where state = 'pending'") > 0) {
+            long wait = Long.parseLong(db.sql("""
+                    select ceil(extract(epoch from greatest(due_at, wait_until) - now()))::bigint
+                    from ingest_gc.delivery, ingest_gc.endpoint""").get(0));
+            moveClock(wait + " seconds");
+            elapsed = elapsed.plusSeconds(wait);
+            cli("deliver").ok();
+        }
+
+        assertThat(deliveries()).singleElement().asString().startsWith("parked");
+        assertThat(elapsed).isBetween(Duration.ofHours(126), Duration.ofDays(7));
+    }
 }
