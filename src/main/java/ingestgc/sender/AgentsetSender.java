@@ -11,8 +11,10 @@ import java.net.ConnectException;
 import java.net.UnknownHostException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import okhttp3.MediaType;
 import okhttp3.OkHttpClient;
+import okhttp3.Protocol;
 import okhttp3.Request;
 import okhttp3.RequestBody;
 import okhttp3.Response;
@@ -47,6 +49,8 @@ public final class AgentsetSender implements Sender {
         // A redirect would take the endpoint's secret to another address.
         this.http = new OkHttpClient.Builder()
                 .followRedirects(false)
+                // A timeout closes an HTTP/1.1 connection, whereas a silent HTTP/2 connection would be used again.
+                .protocols(List.of(Protocol.HTTP_1_1))
                 .callTimeout(timeout)
                 .readTimeout(Duration.ZERO)
                 .build();
