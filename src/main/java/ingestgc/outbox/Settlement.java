@@ -87,9 +87,9 @@ public record Settlement(
         return attempt.claim();
     }
 
-    /** The endpoint was never tried, so no attempt is stored. */
+    /** Returns whether the webhook cannot have reached the endpoint, in which case no attempt is stored. */
     public boolean undoesClaim() {
-        return (attempt.outcome() instanceof Deferred deferred && !deferred.unanswered())
+        return (attempt.outcome() instanceof Deferred deferred && !deferred.mayHaveArrived())
                 || attempt.outcome() instanceof Outcome.NotStarted;
     }
 }

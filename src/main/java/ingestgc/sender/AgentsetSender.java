@@ -103,14 +103,15 @@ public final class AgentsetSender implements Sender {
 
     /** No reason quotes the answer, which could repeat the request's secrets. */
     private Outcome classify(Response response) throws IOException {
-        String answered = "answered HTTP " + response.code();
-        return switch (response.code()) {
+        int status = response.code();
+        String answered = "answered HTTP " + status;
+        return switch (status) {
             case 200 -> accepted(response.peekBody(LARGEST_ANSWER).string());
-            case 400, 413 -> new Rejected(response.code(), "Agentset's task API " + answered);
-            case 401, 403 -> defer(answered + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
-            case 422 -> defer(answered + ": its queue is full, or the plan is used up", Duration.ZERO);
-            case 429 -> defer(answered + ": its rate limit is reached", untilReset(response));
-            default -> defer(answered, Duration.ZERO);
+            case 400, 413 -> new Rejected(status, "Agentset's task API " + answered);
+            case 401, 403 -> defer(status, answered + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
+            case 422 -> defer(status, answered + ": its queue is full, or the plan is used up", Duration.ZERO);
+            case 429 -> defer(status, answered + ": its rate limit is reached", untilReset(response));
+            default -> defer(status, answered, Duration.ZERO);
         };
     }
 
@@ -123,7 +124,7 @@ public final class AgentsetSender implements Sender {
         } catch (JacksonException notJson) {
             // It has no run id, and is deferred like any other such answer.
         }
-        return defer("answered without a run id: check TRIGGER_API_URL", Duration.ZERO);
+        return defer(200, "answered without a run id: check TRIGGER_API_URL", Duration.ZERO);
     }
 
     private static Duration untilReset(Response response) {
@@ -133,9 +134,12 @@ public final class AgentsetSender implements Sender {
                 : Duration.ZERO;
     }
 
-    private Deferred defer(String what, Duration atLeast) {
+    /**
+     * Defers a hand-over. Only a 4xx proves that no task was started, since a gateway can fail after the API did so.
+     */
+    private Deferred defer(int status, String what, Duration atLeast) {
         rateLimit.closeFor(Durations.min(atLeast, LONGEST_WAIT));
-        return new Deferred("Agentset's task API " + what, false);
+        return new Deferred("Agentset's task API " + what, status / 100 != 4);
     }
 
     /** The failure is the API's or ours, so every hand-over waits. */

@@ -39,9 +39,9 @@ public sealed interface Outcome {
     /**
      * Agentset's task API did not take it, or did not say that it had.
      *
-     * @param unanswered whether the request may have arrived all the same
+     * @param mayHaveArrived whether the API may have started the task nevertheless
      */
-    record Deferred(String reason, boolean unanswered) implements Outcome {}
+    record Deferred(String reason, boolean mayHaveArrived) implements Outcome {}
 
     /**
      * No request was made, because the endpoint had just refused another, the process was stopping, or its claim was

@@ -117,9 +117,13 @@ class HandoverTest extends Scenario {
 
         assertThat(result.outcome()).isEqualTo("exit 1, error: 31 deleted, 0 skipped, 0 failed");
         assertThat(result.at("error")).contains("Agentset's task API answered");
-        assertThat(deliveries()).hasSize(31).allMatch(delivery -> delivery.startsWith("pending 0"));
-        assertThat(db.count("ingest_gc.endpoint") + db.count("ingest_gc.attempt"))
-                .isZero();
+        assertThat(db.sql("select state, attempts - uncounted_attempts from ingest_gc.delivery"))
+                .hasSize(31)
+                .containsOnly("pending 0");
+        assertThat(db.count("ingest_gc.endpoint")).isZero();
+        assertThat(db.count("ingest_gc.attempt"))
+                .as("the requests that may have started a task")
+                .isEqualTo(answer / 100 == 4 ? 0 : receiver.requests().size());
         assertThat(receiver.requests())
                 .hasSizeLessThan(8)
                 .allMatch(request -> request.path().equals(TaskApiMock.PATH));
@@ -214,7 +218,9 @@ class HandoverTest extends Scenario {
         assertThat(api.runs()).isZero();
 
         List.of("migrate --adopt", "deliver").forEach(command -> cli(command).ok());
-        assertThat(deliveries()).containsExactlyInAnyOrder("cancelled 0 the job was restored", "handed-over 1");
+        assertThat(db.sql("select concat_ws(' ', state, attempts - uncounted_attempts, reason)"
+                        + " from ingest_gc.delivery"))
+                .containsExactlyInAnyOrder("cancelled 0 the job was restored", "handed-over 1");
     }
 
     @Test
@@ -232,7 +238,8 @@ class HandoverTest extends Scenario {
         cli("erase j1").ok();
 
         until(() -> health.call() == 200);
-        assertThat(deliveries()).containsExactly("cancelled 0 it was erased");
+        assertThat(db.sql("select state, attempts - uncounted_attempts, reason from ingest_gc.delivery"))
+                .containsExactly("cancelled 0 it was erased");
     }
 
     @Test
@@ -264,5 +271,17 @@ class HandoverTest extends Scenario {
         assertThat(cli("history --json").at("jobs/0/told")).isEqualTo("true");
         assertThat(db.sql("select state, attempts - uncounted_attempts from ingest_gc.delivery"))
                 .containsExactly("pending 0");
+    }
+
+    /** The response with status 200 has no run id. */
+    @ParameterizedTest
+    @CsvSource({"500, true", "502, true", "504, true", "200, true", "400, false", "401, false", "429, false"})
+    void onlyA4xxShowsThatTheCustomerOfARestoredJobWasNotTold(int answer, String told) {
+        receiver.on(TaskApiMock.PATH, status(answer));
+        sweep();
+        cli("restore j1").ok();
+
+        assertThat(receiver.requests()).isNotEmpty();
+        assertThat(cli("history --json").at("jobs/0/told")).isEqualTo(told);
     }
 }
