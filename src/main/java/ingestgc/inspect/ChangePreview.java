@@ -113,7 +113,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
         return Sql.of("select ({runs}) as runs, ({collectedJobs}) as collected_jobs, ({webhooks}) as webhooks")
                 .with("runs", RunStore.countPrunable(onlyNow.apply("started_at")))
                 .with("collectedJobs", Expiry.countPrunable(onlyNow.apply("collected_at")))
-                .with("webhooks", Outbox.countPrunable(onlyNow.apply("finished_at")))
+                .with("webhooks", Outbox.countPrunable(onlyNow.apply("finished_at"), after.history()))
                 .first(SchemaState.of(db).tablesOrEmpty(db).under(REPORT), Records.class)
                 .orElse(Records.NONE);
     }

@@ -33,11 +33,16 @@ import org.jooq.impl.DSL;
 
 /** The statements that withdraw, replay and prune what is in the outbox. Events enter it in {@code sql/collect.sql}. */
 public final class Outbox {
-    /** Over a finished delivery: it is on hold, or its endpoint may still come back. */
-    private static final Sql OUTLASTS_HISTORY = Sql.of(
-                    "(({revivable} or (select {held} from ingest_gc.event e where e.id = event_id)) is true)")
-            .with("revivable", UnusableEndpoints.REVIVABLE)
-            .with("held", ON_HOLD.row("e"));
+    /**
+     * Matches a finished delivery that is kept after it has expired: its endpoint may still come back, it is on hold,
+     * or the history still lists its job and needs it for {@link #told}. The part {@code listed} selects the rows of
+     * the history that count.
+     */
+    private static final String OUTLASTS_HISTORY = """
+            (({revivable} or (
+                select exists (select from ingest_gc.collected_job where job_id = e.job_id and {listed} offset 0)
+                       or {held}
+                from ingest_gc.event e where e.id = event_id)) is true)""";
 
     private Outbox() {}
 
@@ -66,9 +71,9 @@ public final class Outbox {
 
     /**
      * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the finished deliveries which have expired, with
-     * their attempts and the events that have no other delivery. It keeps those on hold, and those whose endpoint may
-     * still come back. Only one may run at a time, or each could see the other's delivery, and neither would drop the
-     * event.
+     * their attempts and the events that have no other delivery. It keeps those that match {@link #OUTLASTS_HISTORY},
+     * so the history must be pruned first. Only one may run at a time, or each could see the other's delivery, and
+     * neither would drop the event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
@@ -89,14 +94,26 @@ public final class Outbox {
                 """)
                 .with("ended", history.hasExpired("finished_at"))
                 .with("dueBy", history.expiryOrder("finished_at"))
-                .with("kept", OUTLASTS_HISTORY);
+                .with("kept", outlastsHistory(Sql.of("true")));
     }
 
-    /** Counts the deliveries that {@link #prune} would drop if these were the expired ones. */
-    public static Sql countPrunable(Condition expired) {
+    /**
+     * Counts the deliveries matching {@code expired} that {@link #prune} would drop once the collected jobs had been
+     * pruned under {@code history}.
+     */
+    public static Sql countPrunable(Condition expired, Retention history) {
+        Sql listed = Sql.of("(restorable_until > now() or not ({ended})) is true")
+                .with("ended", history.hasExpired("collected_at"));
         return Sql.of("select count(*) from ingest_gc.delivery where {expired} and not {kept}")
                 .with("expired", expired)
-                .with("kept", OUTLASTS_HISTORY);
+                .with("kept", outlastsHistory(listed));
+    }
+
+    private static Sql outlastsHistory(Sql listed) {
+        return Sql.of(OUTLASTS_HISTORY)
+                .with("revivable", UnusableEndpoints.REVIVABLE)
+                .with("listed", listed)
+                .with("held", ON_HOLD.row("e"));
     }
 
     /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */

@@ -86,8 +86,8 @@ final class Maintenance {
         });
         eraseDeletedNamespaces();
         drainOldestFirst("erasing expired copies", Kind.EXPIRED_COPIES, Expiry.COPIES);
-        drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
         drainOldestFirst("pruning collected jobs", Kind.PRUNING, Expiry.history(history));
+        drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
         // A hold that was placed since the review may have preserved something by now, and may end before the next run.
         task(
                 "recording that review",

@@ -238,7 +238,7 @@ class ErasureTest extends Scenario {
         List.of("w1", "w2").forEach(id -> db.endpoint(id, "o1", receiver.url("/")));
         sweep().ok();
         db.sql("update ingest_gc.delivery set finished_at = '2020-01-01', kept_until = '2020-02-01'"
-                + " where endpoint_id = 'w1'");
+                + " where endpoint_id = 'w1'; delete from ingest_gc.collected_job");
         HostDb gate = stallPruning();
         Running first = start("sweep --json");
         awaitStalledDelete();

@@ -9,6 +9,7 @@ import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class HistoryTest extends Scenario {
     private List<String> listed(String flags) {
@@ -88,5 +89,57 @@ class HistoryTest extends Scenario {
                 .contains("\"two\nlines\u001b\"", "\"'=1+\n2\"");
         terminal = Optional.of(new Terminal(80));
         assertThat(cli("history --csv").out()).hasLineCount(3).doesNotContain("\u001b");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"undo-window=60d", "undo-window=60d history=7d"})
+    void aJobStaysToldWhileItsCopyKeepsItListed(String settings) {
+        store(settings);
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        sweep().ok();
+
+        moveClock("31 days");
+        sweep().ok();
+        assertThat(cli("history --json").at("jobs/0/told")).isEqualTo("true");
+        assertThat(cli("explain --json j1").at("webhooks/0/state")).isEqualTo("delivered");
+
+        moveClock("30 days");
+        sweep().ok();
+        assertThat(listed("")).isEmpty();
+        assertThat(db.count("ingest_gc.event") + db.count("ingest_gc.delivery") + db.count("ingest_gc.attempt"))
+                .isZero();
+    }
+
+    @Test
+    void aJobStaysToldWhileALaterDeletionKeepsItListed() {
+        db.job("j1", "n1");
+        db.endpoint("w1", "o1", receiver.url("/"));
+        sweep().ok();
+        cli("restore j1").ok();
+        moveClock("20 days");
+        sweep("--webhooks off --undo-window 0").ok();
+
+        moveClock("11 days");
+        sweep().ok();
+
+        assertThat(cli("history --json").json().findValuesAsString("told")).containsExactly("true");
+    }
+
+    @Test
+    void thePreviewOfAShorterHistoryCountsOnlyTheWebhooksOfJobsThatWouldBeDropped() {
+        db.endpoint("w1", "o1", receiver.url("/"));
+        db.job("with-copy", "n1");
+        sweep("--undo-window 60d").ok();
+        db.jobs("without", 2, "n1");
+        sweep("--undo-window 0").ok();
+        moveClock("10 days");
+
+        assertThat(cli("settings set --json history=7d").at("newlyExpired/webhooks"))
+                .isEqualTo("2");
+        store("history=7d");
+        sweep().ok();
+
+        assertThat(db.sql("select job_id from ingest_gc.event")).containsExactly("with-copy");
     }
 }
