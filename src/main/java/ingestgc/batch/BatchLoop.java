@@ -28,7 +28,8 @@ import java.util.function.Predicate;
  * <p>The first pass neither waits nor splits. Once an organization is busy or fails, it sets all of that
  * {@link Tenant}'s jobs aside, and goes on with the others. The second pass gives those tenants one batch each in turn.
  * It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs that failed
- * alone in an earlier run come last, so that each run tries jobs which no earlier one has.
+ * alone in an earlier run come last, so that they do not delay untried jobs. Such a job counts as skipped unless this
+ * run tries it again.
  */
 public final class BatchLoop {
     /** How long a batch should keep its jobs locked. */
@@ -43,7 +44,7 @@ public final class BatchLoop {
         /** The server would not take this job even in a batch of its own. */
         void failedAlone(Candidate job, String error);
 
-        /** Their batch was rejected, and there was no time to find out for which of them. */
+        /** Reports jobs whose batch was rejected in this run, when there was no time to find the job at fault. */
         void failedTogether(List<Candidate> jobs, String error);
     }
 
@@ -132,8 +133,7 @@ public final class BatchLoop {
 
     private void lineUpEarlierFailures() {
         byOrganization(failedEarlier)
-                .forEach((organization, jobs) ->
-                        tenant(organization).tryLast(jobs, Optional.of("they failed in an earlier run")));
+                .forEach((organization, jobs) -> tenant(organization).tryLast(jobs, Optional.empty()));
         failedEarlier.clear();
     }
 

@@ -14,7 +14,7 @@ final class JobQueue {
     /** The counters of a batch are locked together, for a time that grows with their number. */
     private static final int MAX_NAMESPACES = 100;
 
-    /** The error of the batch or the earlier run that these jobs come from, if the server rejected that. */
+    /** The error with which the server rejected these jobs' batch in this run, if it did. */
     final Optional<String> rejection;
 
     private final Deque<Candidate> jobs;

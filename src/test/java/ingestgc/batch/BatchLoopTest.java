@@ -308,7 +308,7 @@ class BatchLoopTest {
         host.jobs.put(new Candidate("n7999-0", "n7999", "o7999", ""), Job.GOOD);
 
         host.sweep(USUAL);
-        assertThat(reported()).containsOnlyKeys("blamed", "failed");
+        assertThat(reported()).containsOnlyKeys("blamed", "skipped");
         host.sweep(USUAL);
 
         assertThat(reported()).containsEntry("deleted", 1L);
@@ -420,7 +420,7 @@ class BatchLoopTest {
     }
 
     @Test
-    void whatASecondPassHadNoTimeForIncludesTheJobsThatFailedEarlier() {
+    void jobsThatFailedEarlierAreSkippedIfThereIsNoTimeToTryThem() {
         addNamespaces(1, 5_000);
         host.add("other", "rejected", 3, job -> Job.REJECTED);
         host.rejections.addAll(host.jobs.keySet().stream().skip(5_000).toList());
@@ -428,7 +428,7 @@ class BatchLoopTest {
 
         host.sweep(Duration.ofSeconds(2));
 
-        assertThat(reported()).containsEntry("failed", 3L);
+        assertThat(host.rejections).hasSize(3).map(host.reports::get).containsOnly("skipped");
     }
 
     @Test

@@ -65,6 +65,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
     final Set<Candidate> unreached = new HashSet<>();
     BatchLoop loop;
 
+    private final Set<Candidate> tried = new HashSet<>();
     private final Map<String, Attempt> lastOfTenant = new HashMap<>();
     private final Map<String, Integer> queuedInVain = new HashMap<>();
     private final Map<String, Integer> mostQueuedInVain = new HashMap<>();
@@ -100,7 +101,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
 
     /** One run, as a sweep makes it, with the jobs in this order. */
     void sweep(List<Candidate> scanned, int pageSize, int batchSize, Duration maxDuration) {
-        Stream.of(attempts, unreached).forEach(Collection::clear);
+        Stream.of(attempts, unreached, tried).forEach(Collection::clear);
         Stream.of(reports, lastOfTenant, queuedInVain, mostQueuedInVain).forEach(Map::clear);
         Deadline deadline = new Deadline(maxDuration, this);
         loop = new BatchLoop(
@@ -139,6 +140,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
         });
         Attempt attempt = new Attempt(batch, outcome(batch));
         attempts.add(attempt);
+        tried.addAll(batch.jobs());
         batch.jobs().forEach(job -> lastOfTenant.put(job.organization(), attempt));
         if (attempt.outcome() instanceof Committed) {
             batch.jobs().forEach(job -> queuedInVain.remove(job.organization()));
@@ -226,6 +228,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
 
     @Override
     public void failedTogether(List<Candidate> failed, String error) {
+        require(tried.containsAll(failed), "only a job that this run tried can fail");
         report(failed, "failed");
     }
 
