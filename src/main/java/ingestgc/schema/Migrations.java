@@ -144,11 +144,10 @@ public final class Migrations {
         if (!adopting && subscriber.isFilledBySubscription()) {
             subscriber.migrate(pending);
         } else {
-            if (adopting) {
-                subscriber.requireAllRows();
-            } else {
+            if (!adopting) {
                 schema.requireSeeded();
             }
+            subscriber.requireAllRows();
             subscriber.dropLeftovers();
             pending.forEach(Runnable::run);
             SEED.run(tx);

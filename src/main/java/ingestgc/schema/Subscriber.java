@@ -1,6 +1,7 @@
 package ingestgc.schema;
 
 import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 import static org.jooq.impl.DSL.inline;
 
@@ -109,32 +110,37 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
         }
     }
 
-    /** Refuses a cutover to a database that replication has not given all of our rows. */
+    /**
+     * Refuses a cutover while tables that an upgrade left empty still await the publisher's rows. Only the tables'
+     * marks record that, so an operator can accept the loss by removing them.
+     */
     void requireAllRows() {
-        if (schema.seeded() && schema.version() > 0 && !publisherIsUpgraded()) {
-            throw lacksRows(
-                    "its publisher was not",
-                    "run `ingest-gc migrate` on the publisher and refresh the subscription first");
-        }
+        boolean upgraded = publisherIsUpgraded();
         List<NewTable> awaited = tablesAwaitingCopy();
-        List<String> empty = awaited.stream()
-                .filter(table -> !table.copied() && isEmpty(table.name()))
+        List<String> missing = awaited.stream()
+                .filter(table -> !table.copied() && (!upgraded || isEmpty(table.name())))
                 .map(NewTable::name)
                 .toList();
         // A subscription that was dropped leaves no record of its copies. One refresh makes them all, so any row shows
         // that it ran.
-        if (!empty.isEmpty() && (empty.size() == awaited.size() || isFilledBySubscription())) {
-            throw lacksRows(
-                    "nothing shows that its new tables (" + String.join(", ", empty) + ") were copied",
-                    "enable the subscription, run `alter subscription NAME refresh publication`,"
-                            + " wait for the copies, and disable it again");
+        if (!missing.isEmpty() && (missing.size() == awaited.size() || isFilledBySubscription())) {
+            throw lacksRows(missing, upgraded);
         }
     }
 
-    private static DatabaseException lacksRows(String why, String step) {
-        return DatabaseException.unsuitable(
-                "this database was upgraded as a subscriber, but " + why + ", so it lacks some of our rows: " + step
-                        + ", or else dump the schema ingest_gc on the publisher and restore it here");
+    private static DatabaseException lacksRows(List<String> tables, boolean publisherIsUpgraded) {
+        String unmark = tables.stream()
+                .map(table -> "comment on table ingest_gc." + table + " is null")
+                .collect(joining("; "));
+        return DatabaseException.unsuitable("this database was upgraded as a subscriber, but "
+                + (publisherIsUpgraded ? "" : "its publisher was not, so ")
+                + "nothing shows that its new tables (" + String.join(", ", tables) + ") were copied: "
+                + (publisherIsUpgraded ? "" : "run `ingest-gc migrate` on the publisher, ")
+                + "enable the subscription, run `alter subscription NAME refresh publication`, wait for the copies,"
+                + " and disable it again, or else dump the schema ingest_gc on the publisher and restore it here."
+                + " If the publisher is gone, restore that schema from a backup, or give up the missing rows, which can"
+                + " include the history, the undo copies and unsent webhooks: run `" + unmark
+                + "`, and then `ingest-gc migrate --adopt`");
     }
 
     /** For a database that no subscription fills any more. */

@@ -13,6 +13,8 @@ import java.util.UUID;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A move by logical replication, between two real servers. */
 @Tag("unmigrated")
@@ -300,5 +302,61 @@ class LogicalReplicationTest extends Scenario {
         cutOver();
 
         assertThat(cli("migrate --adopt").err()).contains("collected_job", "dump the schema ingest_gc");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void withoutItsHistoryNoMigrateSucceedsUntilTheOperatorAcceptsTheLoss(boolean publisherIsUpgraded) {
+        subscriberOfFormatSixMigrated();
+        if (publisherIsUpgraded) {
+            connectTo(production);
+            cli("migrate").ok();
+        }
+        cutOver();
+        List<String> holds = subscriber.sql("table ingest_gc.hold");
+
+        String message = "";
+        for (String command : List.of("migrate --adopt", "migrate", "migrate --adopt")) {
+            Result refused = cli(command);
+            assertThat(refused.exit()).as(command).isEqualTo(3);
+            message = refused.err();
+            assertThat(message).contains("collected_job", "If the publisher is gone");
+        }
+
+        subscriber.sql(message.replaceFirst("(?s).*`(comment on [^`]+)`.*", "$1"));
+        cli("migrate --adopt").ok();
+        assertThat(subscriber.sql("table ingest_gc.hold")).isNotEmpty().isEqualTo(holds);
+        sweep("--webhooks off").ok();
+    }
+
+    @Test
+    void aRowThatWasWrittenLocallyIsNotTakenForThePublishersCopy() {
+        subscriberOfFormatSixMigrated();
+        cutOver();
+        subscriber.sql("insert into ingest_gc.schedule_setting values ('grace', '7d')");
+
+        assertThat(cli("migrate").exit()).isEqualTo(3);
+        assertThat(cli("migrate --adopt").exit()).isEqualTo(3);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"migrate", "migrate --adopt"})
+    void anUpgradeThatLeftNothingToCopyNeedsNoUpgradedPublisher(String command) {
+        String toFormatNine =
+                Migrations.FILES.subList(6, 9).stream().map(Migrations::read).collect(joining());
+        subscriber.sql(FormatSixTest.SCHEMA);
+        production.sql(FormatSixTest.SCHEMA + Programs.resource("format-6-data.sql"));
+        List.of(subscriber, production).forEach(host -> host.sql("begin;" + toFormatNine + "; commit"));
+        production.sql("insert into ingest_gc.migration (version) values (7), (8), (9)");
+        subscribe("all tables");
+        connectTo(subscriber);
+        cli("migrate").ok();
+        cutOver();
+
+        cli(command).ok();
+
+        assertThat(subscriber.sql("table ingest_gc.collected_job"))
+                .isNotEmpty()
+                .containsExactlyInAnyOrderElementsOf(production.sql("table ingest_gc.collected_job"));
     }
 }
