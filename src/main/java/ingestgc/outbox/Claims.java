@@ -46,8 +46,8 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                 select chosen.id, url, secret, body
                 from {chosen} chosen,
                      lateral (select url, secret from public."Webhook" w
-                              where w.id = chosen.endpoint and "disabledAt" is null
-                                and (select "webhookEnabled" from public.organization where id = w."organizationId")
+                              where w.id = chosen.endpoint
+                                and (select {usable} from public.organization o where o.id = w."organizationId")
                               offset 0) w,
                      lateral (select body from ingest_gc.event where id = chosen.event offset 0) e
                 where body is not null and not {paused} and {ourSchema} and {settingsAreCurrent}),
@@ -202,6 +202,7 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                 ? Map.of()
                 : Sql.of(CLAIM)
                         .with("chosen", Sql.table(Chosen.class, chosen))
+                        .with("usable", Endpoints.IS_USABLE)
                         .with("paused", Pause.IS_ON)
                         .with("ourSchema", SchemaState.IS_NOT_NEWER)
                         .with("settingsAreCurrent", source.settingsAreCurrent())

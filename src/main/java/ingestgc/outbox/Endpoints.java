@@ -22,6 +22,9 @@ public final class Endpoints {
     /** So many endpoints are looked at in one statement. */
     public static final int PAGE = 1_000;
 
+    /** Matches an endpoint {@code w} of organization {@code o} to which Agentset allows webhooks to be sent. */
+    static final Sql IS_USABLE = Sql.of("(o.\"webhookEnabled\" and w.\"disabledAt\" is null)");
+
     /**
      * Over {@code ingest_gc.endpoint e}: the time before which nothing is claimed for it. While its circuit breaker is
      * open, that is also until the claim of a probe has ended.
@@ -73,20 +76,21 @@ public final class Endpoints {
     public static List<Endpoint> read(SqlExecutor db, Collection<String> ids) {
         Sql read = Sql.of("""
                 select looked_at.id, e.failures, e.failing_since, e.wait_until, e.given_up, e.reason, e.rate, now(),
-                       ({availableAt} > now()) is true as waits, w.enabled is null as deleted,
-                       case when w.enabled is null then {deleted}
-                            when w."disabledAt" is not null then 'the endpoint is disabled'
-                            when not w.enabled then 'the organization has webhooks disabled'
+                       ({availableAt} > now()) is true as waits, w.usable is null as deleted,
+                       case when w.usable is null then {deleted}
+                            when not w.usable then case when w."disabledAt" is not null then 'the endpoint is disabled'
+                                                        else 'the organization has webhooks disabled' end
                             when e.given_up then e.reason || ' (the endpoint failed for the whole retry schedule)'
                        end as unusable_reason
                 from unnest({ids}) looked_at (id)
                 left join lateral (
                     select "disabledAt",
-                           (select "webhookEnabled" from public.organization where id = "organizationId") as enabled
-                    from public."Webhook" where id = looked_at.id offset 0) w on true
+                           (select {usable} from public.organization o where o.id = w."organizationId") as usable
+                    from public."Webhook" w where id = looked_at.id offset 0) w on true
                 left join lateral (select * from ingest_gc.endpoint where id = looked_at.id offset 0) e on true
                 """)
                 .with("ids", ids)
+                .with("usable", IS_USABLE)
                 .with("availableAt", AVAILABLE_AT)
                 .with("deleted", CancelCause.ENDPOINT_DELETED.sentence);
         return db.execute(read)

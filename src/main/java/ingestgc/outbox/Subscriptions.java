@@ -20,11 +20,11 @@ public final class Subscriptions {
      */
     public static final Sql ENDPOINTS = Sql.of("""
             array(select w.id from public."Webhook" w
-                  where o."webhookEnabled" and w."organizationId" = o.id and w."disabledAt" is null
+                  where w."organizationId" = o.id and {usable}
                     and w.triggers @> '["ingest_job.deleted"]'
                     and coalesce((select bool_or(x."namespaceId" = n.id) from public."NamespaceWebhook" x
                                   where x."webhookId" = w.id), true))
-            """);
+            """).with("usable", Endpoints.IS_USABLE);
 
     private Subscriptions() {}
 
