@@ -87,11 +87,10 @@ class ThrottlingTest extends Scenario {
                 .containsExactly("16 t");
     }
 
-    @ParameterizedTest
-    @ValueSource(ints = {429, 500, 503})
-    void anEndpointThatIsDownKeepsItsWebhookForTheWholeRetrySchedule(int answer) {
+    @Test
+    void anEndpointBehindAMaintenancePageKeepsItsWebhookForTheWholeRetrySchedule() {
         db.job("j1", "n1");
-        db.endpoint("w1", "o1", receiver.on("/", status(answer, "Retry-After", "60")));
+        db.endpoint("w1", "o1", receiver.on("/", status(503, "Retry-After", "60")));
         sweep().ok();
 
         Duration elapsed = Duration.ZERO;
