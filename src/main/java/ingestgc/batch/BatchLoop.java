@@ -30,6 +30,9 @@ import java.util.function.Predicate;
  * It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs that failed
  * alone in an earlier run come last, so that they do not delay untried jobs. Such a job counts as skipped unless this
  * run tries it again.
+ *
+ * <p>A run whose first pass uses all of {@code max-duration} has no time for the second. A busy organization then makes
+ * no progress until the backlog has drained.
  */
 public final class BatchLoop {
     /** How long a batch should keep its jobs locked. */
