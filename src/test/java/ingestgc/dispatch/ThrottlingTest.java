@@ -92,6 +92,8 @@ class ThrottlingTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.on("/", status(503, "Retry-After", "60")));
         sweep().ok();
+        // Skips the refusals that use no attempt, up to the one that opens the circuit breaker.
+        db.sql("update ingest_gc.endpoint set failures = 15, failing_since = now() - interval '10 minutes'");
 
         Duration elapsed = Duration.ZERO;
         while (db.count("ingest_gc.delivery where state = 'pending'") > 0) {
