@@ -3,6 +3,7 @@ package ingestgc.dispatch;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import ingestgc.Scenario;
+import ingestgc.fixture.HostDb;
 import ingestgc.fixture.Proxy;
 import ingestgc.fixture.Proxy.Hold;
 import ingestgc.fixture.Proxy.Loss;
@@ -64,6 +65,7 @@ class ClaimGuardsTest extends Scenario {
 
         Running pause = start("pause");
         awaitBlockedSession();
+        assertThat(pause.future()).isNotDone();
         claim.release();
 
         List.of(pause, deliver).forEach(command -> command.result().ok());
@@ -127,5 +129,29 @@ class ClaimGuardsTest extends Scenario {
 
         assertThat(deliveries()).singleElement().asString().startsWith("parked 0 HTTP 500");
         assertThat(receiver.requests()).isEmpty();
+    }
+
+    /** The lock makes processes take turns at an endpoint's circuit breaker and rate limit. */
+    @Test
+    void nothingIsClaimedWhileAnotherProcessHasTheEndpointLocked() {
+        db.sql("insert into ingest_gc.endpoint (id, failures) values ('w1', 1)");
+        HostDb other = host("select from ingest_gc.endpoint for update");
+        Running deliver = start("deliver");
+
+        awaitBlockedSession();
+        assertThat(deliveries()).containsExactly("pending 0");
+
+        other.sql("commit");
+        deliver.result().ok();
+        assertThat(deliveries()).containsExactly("delivered 1");
+    }
+
+    @Test
+    void parkingADeliveryDropsItsExpiredClaim() {
+        db.sql("update ingest_gc.delivery set attempts = 2, claim = gen_random_uuid()");
+
+        cli("deliver --webhook-max-attempts 2").ok();
+
+        assertThat(db.sql("select state, claim from ingest_gc.delivery")).containsExactly("parked null");
     }
 }

@@ -92,10 +92,12 @@ class ErasureGuardsTest extends Scenario {
 
     /** A step takes 1,000 jobs, so the second step begins in n1 at an id that comes after all those of n2. */
     @Test
-    void eachNamespaceIsErasedFromItsFirstJob() {
+    void overSeveralStepsEveryJobIsFoundAndCountedOnce() {
         db.namespace("n2", "o1");
-        addCopies("select 'z' || n, 'n1', 'o1' from generate_series(1, 1001) n union all values ('a', 'n2', 'o1')");
+        addCopies("select n::text, 'n1', 'o1' from generate_series(1, 1001) n union all values ('0', 'n2', 'o1')");
+        db.pendingDeliveries("w1", 1_001);
 
+        assertThat(cli("erase --json --dry-run o1").number("jobs")).isEqualTo(1_002);
         cli("erase o1").ok();
 
         assertThat(jobsWithContent()).isEmpty();

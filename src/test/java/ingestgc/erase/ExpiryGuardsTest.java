@@ -16,7 +16,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests that an expired record is kept while a hold covers it, and no longer. */
 class ExpiryGuardsTest extends Scenario {
-    private static final String HOLD = "insert into ingest_gc.hold (kind, id, who) values ('namespace', 'n1', 'counsel')";
+    private static final String HOLD =
+            "insert into ingest_gc.hold (kind, id, who) values ('namespace', 'n1', 'counsel')";
 
     /** Adds history for n1 that expired a day ago, with one row and one copy for each id that the query returns. */
     private void addExpiredCopies(String jobIds) {

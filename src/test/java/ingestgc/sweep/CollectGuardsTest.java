@@ -135,12 +135,17 @@ class CollectGuardsTest extends Scenario {
         assertSurvivors("j1");
     }
 
+    /** The row is read before the sweep's maintenance, which would erase a copy whose window is zero. */
     @Test
     void withoutAnUndoWindowTheHistoryHasNoPartOfACopy() {
-        sweep("--undo-window 0").ok();
+        Hold expiry = proxy().hold(Statement.EXPIRE_COPIES);
+        Running sweep = start("sweep --undo-window 0");
 
-        assertThat(db.sql("select fields, layout_id, restorable_until from ingest_gc.collected_job"))
-                .containsExactly("null null null");
+        List<String> history =
+                expiry.await(() -> db.sql("select fields, layout_id, restorable_until from ingest_gc.collected_job"));
+
+        sweep.result().ok();
+        assertThat(history).containsExactly("null null null");
     }
 
     @Test
