@@ -29,6 +29,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
@@ -106,7 +107,8 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                 .map(this::wanted)
                 .filter(one -> one.count() > 0)
                 .toList();
-        List<DueDelivery> due = DueDelivery.lock(tx, wanted, source.deliveryFilter());
+        List<DueDelivery> due =
+                DueDelivery.lock(tx, wanted, source.deliveryFilter().and(isNotInFlight()));
 
         // 3. Park or cancel those that can never be sent, and choose those of the rest that fit in memory.
         List<Unsendable> unsendable = new ArrayList<>();
@@ -154,6 +156,15 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
                         .from(DELIVERY)
                         .where(DELIVERY.CLAIM.eq(token)))))
                 : await;
+    }
+
+    /**
+     * Excludes the deliveries whose responses this process has yet to store. Their claims can expire during a database
+     * outage, and claiming them again would repeat requests that succeeded.
+     */
+    private Condition isNotInFlight() {
+        return DSL.field("id", Long.class)
+                .ne(DSL.all(out.stream().map(Claim::delivery).toArray(Long[]::new)));
     }
 
     private Wanted wanted(Endpoint endpoint) {
