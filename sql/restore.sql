@@ -4,6 +4,7 @@ declare
     -- For each job, the batch that made the copy to use.
     copied_in           constant uuid[] := current_setting('ingest_gc.copied_in');
     copy_rows           tid[];
+    refusal             text;
     restored            record;
     restored_namespaces text[] := '{}';
     this_owner          record;
@@ -24,8 +25,11 @@ begin
     perform from ingest_gc.collected_job where job_id = any(job_ids) for update;
     perform from ingest_gc.delivery
     where event_id = any(array(select id from ingest_gc.event where job_id = any(job_ids) for update)) for update;
-    if {columnNames} <> job_columns then
-        result := 'columns-changed';
+    refusal := case
+        when not {ourSchema} then 'newer-schema'
+        when {columnNames} <> job_columns then 'columns-changed' end;
+    if refusal is not null then
+        result := refusal;
         raise exception 'a check failed';
     end if;
 

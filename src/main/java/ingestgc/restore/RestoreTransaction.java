@@ -11,6 +11,7 @@ import ingestgc.outbox.CancelCause;
 import ingestgc.outbox.Outbox;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.rule.Rules;
+import ingestgc.schema.SchemaState;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -61,6 +62,7 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
         Sql toHold = Sql.of("(select 'job', unnest(restored_ids) where {hold})").with("hold", request.hold());
         return Sql.of(Sql.textOf("restore.sql"))
                 .with("sharedPauseLock", Pause.TAKE_SHARED_LOCK)
+                .with("ourSchema", SchemaState.IS_NOT_NEWER)
                 .with("columnNames", JobColumns.NAMES)
                 .with("columns", mapping.names())
                 .with("values", mapping.values())

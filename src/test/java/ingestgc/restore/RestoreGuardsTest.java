@@ -59,6 +59,15 @@ class RestoreGuardsTest extends Scenario {
         return restore.result();
     }
 
+    @Test
+    void nothingIsRestoredOnceANewerReleaseHasUpgradedTheSchema() {
+        Result result = restoreDespite("insert into ingest_gc.migration (version) values (999)");
+
+        assertThat(result.exit()).isEqualTo(3);
+        assertThat(result.out() + result.err()).contains("use a newer ingest-gc");
+        assertThat(insertsTried()).isZero();
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"namespace", "organization"})
     void aTeardownThatBeginsWhileTheInsertRunsUndoesIt(String owner) {
