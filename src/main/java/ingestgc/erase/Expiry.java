@@ -46,7 +46,7 @@ public final class Expiry {
      * that came and went between two looks.
      */
     public static final Sql STATE_OF_HOLDS = Sql.of("""
-            select concat_ws(' ', count(*), sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
+            select concat_ws(' ', sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
             from ingest_gc.hold h where {inForce}""").with("inForce", Holds.IN_FORCE);
 
     private static final int REVIEW_STEP = 2_000;
