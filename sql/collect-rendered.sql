@@ -225,9 +225,8 @@ begin
         select array(
           select w.id
           from public."Webhook" w
-          where o."webhookEnabled"
-              and w."organizationId" = o.id
-              and w."disabledAt" is null
+          where w."organizationId" = o.id
+              and (o."webhookEnabled" and w."disabledAt" is null)
               and w.triggers @> '["ingest_job.deleted"]'
               and coalesce(
                 (select bool_or(x."namespaceId" = n.id) from public."NamespaceWebhook" x where x."webhookId" = w.id),

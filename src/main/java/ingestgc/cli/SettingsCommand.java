@@ -55,9 +55,10 @@ final class SettingsCommand extends DatabaseCommand {
             index = "0",
             arity = "0..1",
             paramLabel = "set|unset|apply",
-            description =
-                    "set stores values, and adds to an exclusion list. unset returns settings to their defaults, or removes"
-                            + " the given ids from an exclusion list. apply replaces all stored settings with those of its flags, variables and file.")
+            description = "set stores values, and adds to an exclusion list."
+                    + " unset returns settings to their defaults, or removes"
+                    + " the given ids from an exclusion list."
+                    + " apply replaces all stored settings with those of its flags, variables and file.")
     private @Nullable Action action;
 
     @Parameters(index = "1..*", paramLabel = "NAME[=VALUE]", description = "The settings to set or unset.")

@@ -132,9 +132,9 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         if (change.changes(Setting.WEBHOOKS)
                 && Settings.of(change.after()).get(Setting.WEBHOOKS).equals("agentset")) {
             call.out()
-                    .line(
-                            "Every process that runs `sweep`, `serve` or `deliver` then needs the variable TRIGGER_SECRET_KEY,"
-                                    + " and exits 2 without it.");
+                    .line("Every process that runs `sweep`, `serve` or `deliver` then needs"
+                            + " the variable TRIGGER_SECRET_KEY,"
+                            + " and exits 2 without it.");
         }
     }
 

@@ -77,14 +77,15 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
 
     SchemaState requireSeeded() {
         if (!seeded) {
-            throw DatabaseException.unsuitable(
-                    "the ingest_gc schema has its tables but not its rows,"
-                            + " as after a schema-only dump or on a subscriber:"
-                            + " restore or replicate its data,"
-                            + " run `ingest-gc migrate --adopt` if this has become the real database,"
-                            + " or start again. To start again, first stop the schedule, because the settings and holds are dropped with the schema."
-                            + " Then run `drop schema ingest_gc cascade`, run sql/role.sql again if you use it,"
-                            + " and keep the schedule stopped until the original's settings (`ingest-gc settings apply`) and holds are back");
+            throw DatabaseException.unsuitable("the ingest_gc schema has its tables but not its rows,"
+                    + " as after a schema-only dump or on a subscriber:"
+                    + " restore or replicate its data,"
+                    + " run `ingest-gc migrate --adopt` if this has become the real database,"
+                    + " or start again. To start again, first stop the schedule,"
+                    + " because the settings and holds are dropped with the schema."
+                    + " Then run `drop schema ingest_gc cascade`, run sql/role.sql again if you use it,"
+                    + " and keep the schedule stopped until the original's settings"
+                    + " (`ingest-gc settings apply`) and holds are back");
         }
         return this;
     }

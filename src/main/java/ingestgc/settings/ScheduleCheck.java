@@ -77,7 +77,8 @@ record ScheduleCheck(GivenSettings given, StoredValues stored) {
                 .filter(entry -> stored.rows().unconfirmed().contains(setting.name()))
                 .filter(entry -> given.configured(setting).isEmpty() && !given.isReplacedByFlag(setting))
                 .map(entry -> "an earlier release remembered " + setting.name() + "=" + printed(entry.text())
-                        + " from a sweep, and this command was not given that value. If the value is right, confirm it with "
+                        + " from a sweep, and this command was not given that value."
+                        + " If the value is right, confirm it with "
                         + setCommand(entry) + ". If not, `ingest-gc settings unset " + setting.name()
                         + "` returns to the default");
     }

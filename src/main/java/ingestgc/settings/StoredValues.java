@@ -36,7 +36,8 @@ record StoredValues(ScheduleSettings rows, Map<String, Entry> usable, Map<String
             problems.put(
                     name,
                     "this release does not know the stored setting " + RunOrigin.shortened(name)
-                            + ", which may protect jobs: use the release that stored it, or remove it with `ingest-gc settings unset`");
+                            + ", which may protect jobs: use the release that stored it,"
+                            + " or remove it with `ingest-gc settings unset`");
             return;
         }
         try {

@@ -60,8 +60,8 @@ class NarrowScreensTest extends Scenario {
     void aLongNameOrReasonIsShortenedAndNotDropped(int width) {
         db.jobs("cm4x7k2p90005abcd8ef", 3, NAMESPACE);
         db.sql("update organization set name = 'Acme Rockets ' || repeat('and Anvils ', 30)");
-        db.sql(
-                "update ingest_gc.delivery set reason = 'cannot resolve ' || repeat('hooks.', 30) || repeat(' again', 50)");
+        db.sql("update ingest_gc.delivery set reason = 'cannot resolve '"
+                + " || repeat('hooks.', 30) || repeat(' again', 50)");
 
         assertThat(screen(width, "sweep --dry-run")).containsPattern(NAMESPACE + " .*Acme Rockets.* 3\n");
         assertThat(screen(width, "history --summary"))

@@ -174,7 +174,7 @@ class HoldsTest extends Scenario {
 
     @Test
     void aGraceUnderTwoHoursIsWarnedOf() {
-        assertThat(sweep("--dry-run --grace-failed 119m").err()).contains("under two hours");
+        assertThat(sweep("--dry-run --grace-failed 119min").err()).contains("under two hours");
         assertThat(sweep("--grace 2h").err()).doesNotContain("WARN");
     }
 

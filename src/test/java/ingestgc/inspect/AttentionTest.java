@@ -19,7 +19,7 @@ class AttentionTest {
 
     @Test
     void statusAndTheAlertsHaveTheSameLimits() throws IOException {
-        assertThat(Pattern.compile("(ingest_gc_\\w+_seconds)\\)? > (\\d+) \\* 3600")
+        assertThat(Pattern.compile("(ingest_gc_\\w+_seconds)\\)* > (\\d+) \\* 3600")
                         .matcher(Files.readString(Path.of("ops/prometheus/alerts.yaml")))
                         .results()
                         .collect(toMap(

@@ -338,7 +338,7 @@ class MissingDocumentsTest extends Scenario {
     }
 
     @ParameterizedTest
-    @CsvSource({"'', true", "--namespace trial, true", "'', false"})
+    @CsvSource({"'', true", "--namespace trial --override, true", "'', false"})
     void theFixWorksAsItIsPrinted(String flags, boolean granted) {
         oneStaleCounter();
         String role = scheduledRole("sql/role.sql");

@@ -43,6 +43,11 @@ class HealthTest extends Scenario {
         return cli("status --json").at("lastSuccessAt");
     }
 
+    /** Makes every sweep refuse to delete, because a deletion would cascade to this table. */
+    private void addUnsafeTable() {
+        db.sql("create table invoice (job text references ingest_job on delete cascade)");
+    }
+
     @Test
     void aRefusedRunIsStoredSendsWhatIsOwedAndStaysFailedAfterDeliver() {
         Path file = folder.resolve("gc.prom");
@@ -51,10 +56,10 @@ class HealthTest extends Scenario {
         db.endpoint("w1", "o1", receiver.on("/", Receiver.status(500), Receiver.status(200)));
         sweep().ok();
         skipAhead();
+        addUnsafeTable();
 
-        assertThat(sweep("--exclude-namespace typo").at("stop", "webhooks/delivered"))
-                .isEqualTo("error 1");
-        assertThat(cli("status --json").at("lastRun/error")).contains("typo");
+        assertThat(sweep().at("stop", "webhooks/delivered")).isEqualTo("error 1");
+        assertThat(cli("status --json").at("lastRun/error")).contains("invoice");
         cli("deliver").ok();
         assertThat(file).content().contains("last_run_failed 1.0", "last_run_refused 1.0");
 
@@ -155,10 +160,11 @@ class HealthTest extends Scenario {
         db.sql("alter table ingest_gc.attempt add constraint second check (false)");
 
         db.pendingDeliveries("w1", 1);
+        addUnsafeTable();
 
-        Result result = sweep("--namespace typo");
+        Result result = sweep();
 
-        assertThat(result.at("error")).contains("typo");
+        assertThat(result.at("error")).contains("invoice");
         assertThat(result.err()).contains("\"second\"");
     }
 

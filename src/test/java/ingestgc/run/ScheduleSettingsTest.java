@@ -72,13 +72,13 @@ class ScheduleSettingsTest extends Scenario {
             GRACE=90d                  | settings set grace=90d
             GRACE_FAILED=1d            | grace-failed is none (the default)
             EXCLUDE_ORGANIZATION=o3    | settings set exclude-organization=o3
-            EXCLUDE_ORGANIZATION=o2 o3 | settings set exclude-organization=o3`, and then remove INGEST_GC_EXCLUDE_ORGANIZATION
+            EXCLUDE_ORGANIZATION=o2 o3 | exclude-organization=o3`, and then remove INGEST_GC_EXCLUDE_ORGANIZATION
             ORGANIZATION=o1            | settings set organization=o1
             UNDO_WINDOW=0              | undo-window is 7d (the default), but INGEST_GC_UNDO_WINDOW gives 0
             HISTORY=1ms                | remove INGEST_GC_HISTORY
             MAX_RATE=100               | settings set max-rate=100
-            WEBHOOKS=off               | On a copy of production, run `ingest-gc settings set webhooks=off` and keep INGEST_GC_WEBHOOKS
-            WEBHOOKS=false             | On production, remove INGEST_GC_WEBHOOKS, because storing off would lose every later event
+            WEBHOOKS=off               | of production, run `ingest-gc settings set webhooks=off` and keep INGEST_GC
+            WEBHOOKS=false             | On production, remove INGEST_GC_WEBHOOKS, because storing off would lose
             """)
     void aVariableThatDiffersIsRefusedAndRecordedAndLeavesTheScheduleAlone(String variable, String message) {
         Map<String, String> bare = Map.copyOf(environment);

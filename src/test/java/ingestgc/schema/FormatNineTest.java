@@ -77,7 +77,8 @@ class FormatNineTest extends Scenario {
 
         assertThat(sweep("--dry-run").ok().at("eligible", "realRunRefusal"))
                 .startsWith("1 an earlier release remembered");
-        cli("deliver --webhook-allow ::1").ok();
+        assertThat(cli("deliver --webhook-allow ::1").exit()).isEqualTo(2);
+        cli("deliver --webhook-allow ::1 --override").ok();
     }
 
     @Test

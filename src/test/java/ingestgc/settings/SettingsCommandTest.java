@@ -327,8 +327,8 @@ class SettingsCommandTest extends Scenario {
     void minutesThatAnEarlierReleaseStoredKeepTheirMeaningAndArePrintedUnambiguously() {
         db.namespace("n2", "150m").job("young", "n1", "COMPLETED", "149 minutes");
         db.job("old", "n1", "COMPLETED", "151 minutes");
-        db.sql(
-                "insert into ingest_gc.schedule_setting values ('grace', '150m', now()), ('exclude-organization', '150m', now())");
+        db.sql("insert into ingest_gc.schedule_setting values ('grace', '150m', now()),"
+                + " ('exclude-organization', '150m', now())");
 
         sweep().ok();
 

@@ -156,7 +156,7 @@ class WatchTest extends Scenario {
             }
             String hold = List.of("hold n1", "release n1", "release n1").get(random.nextInt(3));
             String flags = round == 9
-                    ? "--grace 1m"
+                    ? "--grace 1min"
                     : List.of("--grace 48h", "--grace 12h", "--exclude-namespace n2", "--organization o2")
                             .get(random.nextInt(4));
             if (round == 1) {
