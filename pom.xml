@@ -465,7 +465,7 @@
                 <param>ingestgc.rule.Rules</param>
                 <param>ingestgc.sweep.CollectTransaction</param>
                 <param>ingestgc.batch.BatchLoop</param>
-                <param>ingestgc.batch.Tenant</param>
+                <param>ingestgc.batch.TenantRetryState</param>
                 <param>ingestgc.batch.JobQueue</param>
                 <param>ingestgc.batch.BatchRunner</param>
                 <param>ingestgc.db.CommitResolver</param>

@@ -14,9 +14,9 @@ import java.util.Optional;
 /**
  * The jobs of one transaction, in the order of their namespaces.
  *
- * @param awaited an owner whose row it queues for before it locks anything else
+ * @param awaitedOwner an owner whose row it queues for before it locks anything else
  */
-public record Batch(List<Candidate> jobs, Optional<Owner> awaited) {
+public record Batch(List<Candidate> jobs, Optional<Owner> awaitedOwner) {
     /** A namespace or an organization, whose row has a counter. */
     public record Owner(IdKind kind, String id) {}
 
@@ -34,7 +34,7 @@ public record Batch(List<Candidate> jobs, Optional<Owner> awaited) {
      * A batch that has queued for an owner keeps that row locked, so it gets little time. A lone job gets much more.
      */
     Duration timeout() {
-        return awaited.isPresent()
+        return awaitedOwner.isPresent()
                 ? Duration.ofMillis(500)
                 : jobs.size() == 1 ? Duration.ofSeconds(10) : TransactionProfile.BATCH.statementTimeout();
     }

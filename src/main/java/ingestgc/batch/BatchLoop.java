@@ -26,10 +26,10 @@ import java.util.function.Predicate;
  * Takes jobs through their transactions, one batch after another.
  *
  * <p>The first pass neither waits nor splits. Once an organization is busy or fails, it sets all of that
- * {@link Tenant}'s jobs aside, and goes on with the others. The second pass gives those tenants one batch each in turn.
- * It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs that failed
- * alone in an earlier run come last, so that they do not delay untried jobs. Such a job counts as skipped unless this
- * run tries it again.
+ * {@link TenantRetryState}'s jobs aside, and goes on with the others. The second pass gives those tenants one batch
+ * each in turn. It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs
+ * that failed alone in an earlier run come last, so that they do not delay untried jobs. Such a job counts as skipped
+ * unless this run tries it again.
  *
  * <p>A run whose first pass uses all of {@code max-duration} has no time for the second. A busy organization then makes
  * no progress until the backlog has drained.
@@ -56,22 +56,22 @@ public final class BatchLoop {
     private final AdaptiveBatchSize size;
 
     /** By organization, in the order of their turns. */
-    private final Map<String, Tenant> setAside = new LinkedHashMap<>();
+    private final Map<String, TenantRetryState> setAside = new LinkedHashMap<>();
 
     private final List<Candidate> failedEarlier = new ArrayList<>();
     private final Set<Owner> givenUpOn = new HashSet<>();
-    private Optional<StopReason> stop = Optional.empty();
+    private Optional<StopReason> stopReason = Optional.empty();
     private boolean ranOutOfTime;
 
-    public BatchLoop(Function<Batch, BatchOutcome> runner, Listener listener, int largestBatch) {
+    public BatchLoop(Function<Batch, BatchOutcome> runner, Listener listener, int maxBatchSize) {
         this.runner = runner;
         this.listener = listener;
-        this.size = new AdaptiveBatchSize(1, largestBatch, largestBatch, JOB_LOCK_TARGET);
+        this.size = new AdaptiveBatchSize(1, maxBatchSize, maxBatchSize, JOB_LOCK_TARGET);
     }
 
     /** Why it takes no more batches, once it does not. */
-    public Optional<StopReason> stop() {
-        return stop;
+    public Optional<StopReason> stopReason() {
+        return stopReason;
     }
 
     /** Whether the deadline of a second pass has left jobs that had not been given up on. */
@@ -93,17 +93,17 @@ public final class BatchLoop {
         JobQueue queue = new JobQueue(List.of(), Optional.empty());
         byOrganization(page)
                 .forEach((organization, jobs) -> Batch.byNamespace(jobs).forEach(queue::addAll));
-        Predicate<Candidate> untroubled = job -> !isGivenUp(job) && !setAside.containsKey(job.organization());
-        while (!queue.isEmpty() && stop.isEmpty()) {
+        Predicate<Candidate> isUnaffected = job -> !isGivenUp(job) && !setAside.containsKey(job.organization());
+        while (!queue.isEmpty() && stopReason.isEmpty()) {
             String organization = queue.first().organization();
             if (isGivenUp(queue.first())) {
                 skipGivenUp(queue);
             } else if (setAside.containsKey(organization)) {
                 tenant(organization)
-                        .waiting
+                        .deferred
                         .addAll(queue.takeWhile(job -> job.organization().equals(organization)));
             } else {
-                run(new Batch(queue.takeBatch(size.size(), untroubled), Optional.empty()), queue);
+                run(new Batch(queue.takeBatch(size.size(), isUnaffected), Optional.empty()), queue);
             }
         }
         return queue.takeWhile(job -> true);
@@ -121,7 +121,7 @@ public final class BatchLoop {
         if (!untriedJobsRemain) {
             // However many tenants have such jobs, they share the time that one tenant has for its failures.
             lineUpEarlierFailures();
-            takeTurns(deadline.within(Tenant.TIME_FOR_FAILURES));
+            takeTurns(deadline.within(TenantRetryState.FAILURE_TIME_BUDGET));
         }
         ranOutOfTime |= !setAside.isEmpty() && deadline.isOver();
         abandon();
@@ -143,7 +143,7 @@ public final class BatchLoop {
     /** A tenant leaves as soon as it has nothing more to try, so any that remains was cut short. */
     private void takeTurns(Deadline deadline) {
         List.copyOf(setAside.keySet()).forEach(this::sendToBackOrDismiss);
-        while (!setAside.isEmpty() && stop.isEmpty() && !deadline.isOver()) {
+        while (!setAside.isEmpty() && stopReason.isEmpty() && !deadline.isOver()) {
             String organization = setAside.keySet().iterator().next();
             takeTurn(tenant(organization), deadline.untilCancelled());
             sendToBackOrDismiss(organization);
@@ -151,7 +151,7 @@ public final class BatchLoop {
     }
 
     private void sendToBackOrDismiss(String organization) {
-        Tenant tenant = Objects.requireNonNull(setAside.remove(organization));
+        TenantRetryState tenant = Objects.requireNonNull(setAside.remove(organization));
         if (tenant.nextQueue().isPresent()) {
             setAside.put(organization, tenant);
         } else {
@@ -159,13 +159,13 @@ public final class BatchLoop {
         }
     }
 
-    private void takeTurn(Tenant tenant, Deadline clock) {
+    private void takeTurn(TenantRetryState tenant, Deadline clock) {
         JobQueue queue = tenant.nextQueue().orElseThrow();
         if (isGivenUp(queue.first())) {
             skipGivenUp(queue);
             return;
         }
-        boolean suspected = !queue.equals(tenant.waiting);
+        boolean suspected = !queue.equals(tenant.deferred);
         Duration before = clock.remaining();
         Batch batch = tenant.nextBatch(queue, size.size(), job -> !isGivenUp(job));
         BatchOutcome outcome = run(batch, queue);
@@ -180,7 +180,7 @@ public final class BatchLoop {
     private BatchOutcome run(Batch batch, JobQueue queue) {
         BatchOutcome outcome = runner.apply(batch);
         if (outcome instanceof Committed committed) {
-            if (batch.awaited().isEmpty()) {
+            if (batch.awaitedOwner().isEmpty()) {
                 size.took(batch.jobs().size(), committed.took());
             }
             listener.committed(batch.jobs(), committed);
@@ -189,7 +189,7 @@ public final class BatchLoop {
         } else if (outcome instanceof Failed failed) {
             failed(batch, failed, queue);
         } else if (outcome instanceof Stopped stopped) {
-            stop = Optional.of(stopped.reason());
+            stopReason = Optional.of(stopped.reason());
             queue.putBack(batch.jobs());
         }
         return outcome;
@@ -221,11 +221,11 @@ public final class BatchLoop {
             size.timedOut(batch.jobs().size());
         }
         byOrganization(batch.jobs().stream().filter(suspected).toList()).forEach((organization, suspects) -> {
-            Tenant tenant = tenant(organization);
+            TenantRetryState tenant = tenant(organization);
             tenant.failed(batch, failed.timedOut()).ifPresent(givenUpOn::add);
             if (batch.jobs().size() > 1) {
                 tenant.split(suspects, Optional.of(failed.error()).filter(error -> !failed.timedOut()));
-            } else if (failed.timedOut() && batch.awaited().isPresent()) {
+            } else if (failed.timedOut() && batch.awaitedOwner().isPresent()) {
                 // Most of its short time may have gone into the wait, so the job is not blamed.
                 tenant.tryLast(suspects, queue.rejection);
             } else {
@@ -234,7 +234,7 @@ public final class BatchLoop {
             }
             // The rest of that namespace must not delay its siblings.
             String namespace = suspects.get(suspects.size() - 1).namespace();
-            tenant.tryLast(tenant.waiting.takeWhile(job -> job.namespace().equals(namespace)), Optional.empty());
+            tenant.tryLast(tenant.deferred.takeWhile(job -> job.namespace().equals(namespace)), Optional.empty());
         });
         queue.putBack(batch.jobs().stream()
                 .dropWhile(suspected.negate())
@@ -252,7 +252,7 @@ public final class BatchLoop {
         listener.skipped(queue.takeWhile(this::isGivenUp), "Agentset keeps the namespace or its organization locked");
     }
 
-    private void abandon(Tenant tenant) {
+    private void abandon(TenantRetryState tenant) {
         for (JobQueue queue : tenant.queues()) {
             List<Candidate> jobs = queue.takeWhile(job -> true);
             queue.rejection.ifPresentOrElse(
@@ -261,8 +261,8 @@ public final class BatchLoop {
         }
     }
 
-    private Tenant tenant(String organization) {
-        return setAside.computeIfAbsent(organization, first -> new Tenant());
+    private TenantRetryState tenant(String organization) {
+        return setAside.computeIfAbsent(organization, first -> new TenantRetryState());
     }
 
     private static Map<String, List<Candidate>> byOrganization(List<Candidate> jobs) {

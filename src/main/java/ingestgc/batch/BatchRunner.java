@@ -111,7 +111,7 @@ public final class BatchRunner {
             rendered = null;
             rehearse(first);
         } else if (result.wasRejected()) {
-            throw result.ofEveryBatch();
+            throw result.rehearsalException();
         } else {
             result.outcome(NO_JOBS);
         }
@@ -155,7 +155,7 @@ public final class BatchRunner {
                 "organizations", each.apply(jobs -> jobs.get(0).organization()),
                 "sizes", each.apply(jobs -> Integer.toString(jobs.size())),
                 "awaited",
-                        batch.awaited()
+                        batch.awaitedOwner()
                                 .map(owner -> List.of(owner.kind().label(), owner.id()))
                                 .orElse(List.of())));
         List<Sql> settings = input.entrySet().stream()

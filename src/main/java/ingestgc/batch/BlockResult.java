@@ -77,7 +77,7 @@ record BlockResult(
     }
 
     /** The error of a rehearsal. */
-    DatabaseException ofEveryBatch() {
+    DatabaseException rehearsalException() {
         String why = Objects.requireNonNullElse(errorText, "it was rejected") + " [" + errorState + "]";
         return ErrorKind.of(errorState) == ErrorKind.OUTAGE
                 ? new DatabaseException(ErrorKind.OUTAGE, why)
@@ -100,7 +100,7 @@ record BlockResult(
             case "busy" ->
                 new Busy(
                         busyOwners.isEmpty()
-                                ? Set.of(batch.awaited().orElseThrow())
+                                ? Set.of(batch.awaitedOwner().orElseThrow())
                                 : busyOwners.stream()
                                         .map(text -> text.split(" ", 2))
                                         .map(words -> new Owner(kind(words[0]), words[1]))

@@ -18,7 +18,7 @@ final class JobQueue {
     final Optional<String> rejection;
 
     private final Deque<Candidate> jobs;
-    private int nextBatchAtMost = Integer.MAX_VALUE;
+    private int nextBatchLimit = Integer.MAX_VALUE;
 
     JobQueue(List<Candidate> jobs, Optional<String> rejection) {
         this.jobs = new ArrayDeque<>(jobs);
@@ -51,9 +51,9 @@ final class JobQueue {
     }
 
     /** The same, but no more than one batch may have. */
-    List<Candidate> takeBatch(int most, Predicate<Candidate> test) {
-        int limit = Math.min(most, nextBatchAtMost);
-        nextBatchAtMost = Integer.MAX_VALUE;
+    List<Candidate> takeBatch(int maxJobs, Predicate<Candidate> test) {
+        int limit = Math.min(maxJobs, nextBatchLimit);
+        nextBatchLimit = Integer.MAX_VALUE;
         List<Candidate> taken = new ArrayList<>();
         Set<String> namespaces = new HashSet<>();
         while (taken.size() < limit && !jobs.isEmpty() && test.test(jobs.element())) {
@@ -78,6 +78,6 @@ final class JobQueue {
      */
     void putBackAsOneBatch(List<Candidate> taken) {
         putBack(taken);
-        nextBatchAtMost = taken.isEmpty() ? Integer.MAX_VALUE : taken.size();
+        nextBatchLimit = taken.isEmpty() ? Integer.MAX_VALUE : taken.size();
     }
 }

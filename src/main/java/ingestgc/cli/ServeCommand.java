@@ -38,14 +38,14 @@ final class ServeCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Settings settings = call.settings().withFlagsAsVariables();
-        Function<ScheduleSettings, RunSettings> complete =
+        Function<ScheduleSettings, RunSettings> resolveSettings =
                 stored -> settings.with(stored).runSettings(Settings.Use.SWEEP);
         Pool pool = call.db().pool();
-        new Service(pool, complete, call.cancellation())
+        new Service(pool, resolveSettings, call.cancellation())
                 .serve(
                         settings.get(Setting.SCHEDULE),
                         settings.get(Setting.LISTEN),
-                        () -> new Run(Logging.nextRun(), pool, complete, Run.Audit.NONE, call.cancellation()),
+                        () -> new Run(Logging.nextRun(), pool, resolveSettings, Run.Audit.NONE, call.cancellation()),
                         (run, report) -> SweepCommand.show(call.out(), run, report));
         return 0;
     }

@@ -70,16 +70,16 @@ public final class Doctor {
     private record Server(String version, String role, String database, boolean readOnly) {}
 
     private final Database db;
-    private final Function<ScheduleSettings, RunSettings> complete;
+    private final Function<ScheduleSettings, RunSettings> resolveSettings;
     private RunSettings settings;
     private final List<Check> checks = new ArrayList<>();
     private int exitCode;
 
     /** The function gives a sweep's settings under the stored ones. */
-    public Doctor(Database db, Function<ScheduleSettings, RunSettings> complete) {
+    public Doctor(Database db, Function<ScheduleSettings, RunSettings> resolveSettings) {
         this.db = db;
-        this.complete = complete;
-        this.settings = complete.apply(ScheduleSettings.NONE);
+        this.resolveSettings = resolveSettings;
+        this.settings = resolveSettings.apply(ScheduleSettings.NONE);
     }
 
     /** It hands over the stored settings once it has read them. */
@@ -98,7 +98,7 @@ public final class Doctor {
         attempt("schedule", () -> {
             ScheduleSettings stored = ScheduleSettings.read(db);
             found.accept(stored);
-            settings = complete.apply(stored);
+            settings = resolveSettings.apply(stored);
             settings.requireAccepted();
         });
         Grants grants = Grants.of(db);

@@ -55,7 +55,7 @@ public final class Run {
 
     private final UUID id;
     private final long startedAt = System.nanoTime();
-    private final Function<ScheduleSettings, RunSettings> complete;
+    private final Function<ScheduleSettings, RunSettings> resolveSettings;
     private final Audit audit;
     private final Deadline deadline;
     private final Deadline collecting;
@@ -65,7 +65,7 @@ public final class Run {
     private final SweepProgress progress = new SweepProgress();
     private RunSettings settings;
     private Optional<ScheduleSettings> stored = Optional.empty();
-    private StopReason stop = StopReason.ERROR;
+    private StopReason stopReason = StopReason.ERROR;
     private boolean keepsCopies;
     private final DeliveryLog deliveries = new DeliveryLog();
     private Optional<WebhookBacklog> backlog = Optional.empty();
@@ -74,18 +74,19 @@ public final class Run {
     /**
      * Nothing is read yet.
      *
-     * @param complete gives the run's settings, once it has read the stored ones. If those change, the run stops.
+     * @param resolveSettings gives the run's settings, once it has read the stored ones. If those change, the run
+     *     stops.
      */
     public Run(
             UUID id,
             Pool pool,
-            Function<ScheduleSettings, RunSettings> complete,
+            Function<ScheduleSettings, RunSettings> resolveSettings,
             Audit audit,
             Cancellation cancellation) {
         this.id = id;
-        this.complete = complete;
+        this.resolveSettings = resolveSettings;
         this.audit = audit;
-        this.settings = complete.apply(ScheduleSettings.NONE);
+        this.settings = resolveSettings.apply(ScheduleSettings.NONE);
         this.deadline = new Deadline(settings.maxDuration(), cancellation);
         this.collecting = deadline.share(COLLECTING_SHARE);
         this.db = new Database(pool, new Recovery(settings.recoveryBudget(), deadline));
@@ -151,7 +152,7 @@ public final class Run {
 
     private void readSettings() {
         ScheduleSettings found = ScheduleSettings.read(db);
-        settings = complete.apply(found);
+        settings = resolveSettings.apply(found);
         stored = Optional.of(found);
     }
 
@@ -173,7 +174,7 @@ public final class Run {
                     settings.sweep(),
                     settings.webhooks().enabled(),
                     progress);
-            stop = dryRun.run(collecting, jobs, namespaces);
+            stopReason = dryRun.run(collecting, jobs, namespaces);
             failIfDocumentsAreMissing();
             logWarnings();
             backlog = switch (schema.status()) {
@@ -191,7 +192,7 @@ public final class Run {
         boolean paused = Pause.isOn(db);
         try (Lease lease = paused ? null : Lease.acquire(db, id, collecting).orElse(null)) {
             if (lease == null) {
-                stop = paused ? StopReason.PAUSED : StopReason.BUSY;
+                stopReason = paused ? StopReason.PAUSED : StopReason.BUSY;
             } else {
                 RunStore.start(id, settings, Durations.since(startedAt)).run(db);
                 CommitResolver commits = new CommitResolver(db, id);
@@ -204,7 +205,7 @@ public final class Run {
                         preflight.bookkeeping(),
                         settings.stored().isCurrent(),
                         progress);
-                attempt(() -> stop = sweep.run(watch(), collecting));
+                attempt(() -> stopReason = sweep.run(watch(), collecting));
                 attempt(() -> commits.confirm().ifPresent(progress::keepOnly));
             }
             failIfDocumentsAreMissing();
@@ -223,11 +224,11 @@ public final class Run {
                 attempt(() -> dispatcher.deliver(db, deadline, settings.stored().isCurrent()));
             }
         }
-        if (stop != StopReason.PAUSED
-                && stop != StopReason.BUSY
+        if (stopReason != StopReason.PAUSED
+                && stopReason != StopReason.BUSY
                 && settings.stored().haveChanged(db)) {
             LOG.warn("the stored settings changed, so this run has stopped, and the next run will use the new values");
-            stop = StopReason.SETTINGS_CHANGED;
+            stopReason = StopReason.SETTINGS_CHANGED;
         }
         deliveries.handoverFailure().ifPresent(why -> fail(new Failure(Failure.FAILED, why)));
         backlog = WebhookBacklog.count(db);
@@ -276,7 +277,7 @@ public final class Run {
 
     private void logWarnings() {
         SweepResult result = progress.result();
-        switch (stop) {
+        switch (stopReason) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
             case MAX_DURATION -> LOG.warn("reached max-duration before all jobs had had their turn");
             case PAUSED ->
@@ -300,7 +301,7 @@ public final class Run {
             part.run();
             return Optional.empty();
         } catch (Pause.PausedException e) {
-            stop = StopReason.PAUSED;
+            stopReason = StopReason.PAUSED;
             return Optional.of(e);
         } catch (RuntimeException | Error e) {
             fail(Failure.of(e));
@@ -321,7 +322,7 @@ public final class Run {
         SweepResult sweep = progress.result();
         return new RunReport(
                 dryRun,
-                deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stop,
+                deadline.isCancelled() ? StopReason.INTERRUPTED : failure.isPresent() ? StopReason.ERROR : stopReason,
                 sweep,
                 Webhooks.of(sweep.eligible() == null ? null : sweep.queued(), deliveries.counts(), backlog),
                 id,

@@ -50,7 +50,7 @@ public final class Service {
     private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
 
     private final Pool pool;
-    private final Function<ScheduleSettings, RunSettings> complete;
+    private final Function<ScheduleSettings, RunSettings> resolveSettings;
     private final Duration recoveryBudget;
     private final DeliveryLog deliveries = new DeliveryLog();
     private final Cancellation cancellation;
@@ -62,10 +62,10 @@ public final class Service {
     private volatile Optional<String> refusal = Optional.empty();
 
     /** The function gives its settings under the stored ones. */
-    public Service(Pool pool, Function<ScheduleSettings, RunSettings> complete, Cancellation cancellation) {
+    public Service(Pool pool, Function<ScheduleSettings, RunSettings> resolveSettings, Cancellation cancellation) {
         this.pool = pool;
-        this.complete = complete;
-        this.recoveryBudget = complete.apply(ScheduleSettings.NONE).recoveryBudget();
+        this.resolveSettings = resolveSettings;
+        this.recoveryBudget = resolveSettings.apply(ScheduleSettings.NONE).recoveryBudget();
         this.cancellation = cancellation;
         this.gauges = new Refresher(() -> metrics.read(pool));
     }
@@ -76,7 +76,7 @@ public final class Service {
         try (MetricsServer server = new MetricsServer(listen, this::scrape, this::healthProblem)) {
             Database db = database();
             Replication.refuseOnSubscriber(db);
-            RunSettings settings = complete.apply(ScheduleSettings.read(db));
+            RunSettings settings = resolveSettings.apply(ScheduleSettings.read(db));
             try {
                 settings.requireAccepted();
                 Preflight.run(Pause.yielding(db), settings, true);
@@ -148,7 +148,7 @@ public final class Service {
                 metrics.follow(db.recovery());
                 try {
                     ScheduleSettings stored = ScheduleSettings.read(db);
-                    RunSettings settings = complete.apply(stored);
+                    RunSettings settings = resolveSettings.apply(stored);
                     if (dispatcher == null || !dispatcher.settings().equals(settings.webhooks())) {
                         Optional.ofNullable(dispatcher).ifPresent(Dispatcher::close);
                         deliveries.clearHandoverFailure();

@@ -100,8 +100,8 @@ public record Sweep(
                 if (!deadline.isCancelled()) {
                     afterPage.accept(page.jobs());
                 }
-                if (workers.stop().isPresent()) {
-                    return workers.stop().get();
+                if (workers.stopReason().isPresent()) {
+                    return workers.stopReason().get();
                 } else if (!scan.isComplete() && stopCheck.mustStop()) {
                     return stopCheck.reason().orElseThrow();
                 }

@@ -46,7 +46,7 @@ final class SweepLog implements BatchLoop.Listener {
 
     private void skipped(String namespace, long jobs, String why) {
         progress.addSkipped(jobs);
-        if (jobs > 0 && hasRoom()) {
+        if (jobs > 0 && hasCapacity()) {
             LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
         }
     }
@@ -54,7 +54,7 @@ final class SweepLog implements BatchLoop.Listener {
     @Override
     public void failedAlone(Candidate job, String error) {
         progress.addFailed(1);
-        if (hasRoom()) {
+        if (hasCapacity()) {
             LOG.error("failed to collect job {} of namespace {}: {}", job.id(), job.namespace(), error);
         }
         Rejections.store(db, job.id(), error);
@@ -64,7 +64,7 @@ final class SweepLog implements BatchLoop.Listener {
     public void failedTogether(List<Candidate> jobs, String error) {
         progress.addFailed(jobs.size());
         byNamespace(jobs).forEach((namespace, count) -> {
-            if (hasRoom()) {
+            if (hasCapacity()) {
                 LOG.error("failed to collect {} jobs of namespace {}: {}", count, namespace, error);
             }
         });
@@ -75,7 +75,7 @@ final class SweepLog implements BatchLoop.Listener {
         progress.addFailed(jobs.size());
     }
 
-    private boolean hasRoom() {
+    private boolean hasCapacity() {
         if (lines.incrementAndGet() == MAX_LINES + 1) {
             LOG.warn("more jobs were skipped or failed than are logged; the report counts them all");
         }

@@ -38,7 +38,7 @@ final class Throttle {
     }
 
     /** Under a rate, a batch is a tenth of a second's worth, so that deletions are even. */
-    int largestBatch() {
+    int maxBatchSize() {
         return Math.min(settings.batchSize(), rate.capacity());
     }
 

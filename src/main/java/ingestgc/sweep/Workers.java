@@ -43,7 +43,7 @@ final class Workers {
                 throw e;
             }
         };
-        this.loops = Stream.generate(() -> new BatchLoop(run, log, throttle.largestBatch()))
+        this.loops = Stream.generate(() -> new BatchLoop(run, log, throttle.maxBatchSize()))
                 .limit(count)
                 .toList();
         this.db = db;
@@ -82,8 +82,8 @@ final class Workers {
         return loops.stream().anyMatch(BatchLoop::ranOutOfTime);
     }
 
-    Optional<StopReason> stop() {
-        return loops.stream().flatMap(loop -> loop.stop().stream()).findFirst();
+    Optional<StopReason> stopReason() {
+        return loops.stream().flatMap(loop -> loop.stopReason().stream()).findFirst();
     }
 
     /** Throws a worker's exception once all have ended. */

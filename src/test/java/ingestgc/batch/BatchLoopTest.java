@@ -122,7 +122,7 @@ class BatchLoopTest {
 
     private long queued() {
         return host.attempts.stream()
-                .filter(attempt -> attempt.batch().awaited().isPresent())
+                .filter(attempt -> attempt.batch().awaitedOwner().isPresent())
                 .count();
     }
 
@@ -187,7 +187,7 @@ class BatchLoopTest {
             int undone = 0;
             for (Iterator<Attempt> attempts = one.host.attempts.iterator(); !healthy.isEmpty(); ) {
                 Attempt attempt = attempts.next();
-                assertThat(attempt.batch().awaited()).isEmpty();
+                assertThat(attempt.batch().awaitedOwner()).isEmpty();
                 if (attempt.outcome() instanceof Committed) {
                     attempt.batch().jobs().forEach(healthy::remove);
                 } else {
@@ -205,7 +205,7 @@ class BatchLoopTest {
 
             one.sweep(Duration.ofMillis(1 + Math.floorMod(one.scanned.hashCode(), 3_000)));
 
-            if (one.host.loop.stop().isEmpty() && !one.host.loop.ranOutOfTime()) {
+            if (one.host.loop.stopReason().isEmpty() && !one.host.loop.ranOutOfTime()) {
                 assertThat(one.host.jobs.keySet().stream().filter(one::canBeDeleted))
                         .isEmpty();
             }
@@ -225,7 +225,7 @@ class BatchLoopTest {
         host.sweep(USUAL);
 
         assertThat(host.jobs).isEmpty();
-        assertThat(queued()).isEqualTo(namespaces * jobsEach / Tenant.QUEUING_SIZE);
+        assertThat(queued()).isEqualTo(namespaces * jobsEach / TenantRetryState.MAX_JOBS_AFTER_WAIT);
         assertThat(rolledBack(host)).isLessThanOrEqualTo(3_000 + queued());
     }
 
@@ -247,7 +247,7 @@ class BatchLoopTest {
         List<String> batches = new ArrayList<>();
         BatchLoop loop = new BatchLoop(
                 batch -> {
-                    batches.add(batch.jobs().size() + (batch.awaited().isPresent() ? " queued" : ""));
+                    batches.add(batch.jobs().size() + (batch.awaitedOwner().isPresent() ? " queued" : ""));
                     return batches.size() <= 3 || batches.size() == 7
                             ? new Busy(Set.of(organization("o")))
                             : new Committed(
@@ -255,7 +255,7 @@ class BatchLoopTest {
                                     List.of(),
                                     0,
                                     List.of(),
-                                    Duration.ofMillis(batch.awaited().isPresent() ? 5_000 : 1));
+                                    Duration.ofMillis(batch.awaitedOwner().isPresent() ? 5_000 : 1));
                 },
                 host,
                 1_000);
@@ -278,7 +278,7 @@ class BatchLoopTest {
         host.loop.firstPass(laterPage);
 
         assertThat(reported()).isEqualTo(Map.of("deleted", 200L, "skipped", 101L));
-        assertThat(queued()).isEqualTo(Tenant.QUEUES_BEFORE_GIVING_UP);
+        assertThat(queued()).isEqualTo(TenantRetryState.MAX_FAILED_LOCK_WAITS);
         assertThat(host.attempts).hasSize(batches);
     }
 
@@ -380,7 +380,7 @@ class BatchLoopTest {
 
         host.sweep(Duration.ofMillis(50));
 
-        assertThat(host.loop.stop()).contains(StopReason.MAX_DURATION);
+        assertThat(host.loop.stopReason()).contains(StopReason.MAX_DURATION);
         assertThat(host.unreached).hasSize(500);
     }
 
@@ -401,7 +401,7 @@ class BatchLoopTest {
         host.sweep(USUAL);
 
         assertThat(reported()).isEqualTo(Map.of("skipped", 5_000L));
-        assertThat(queued()).isEqualTo(Tenant.QUEUES_BEFORE_GIVING_UP);
+        assertThat(queued()).isEqualTo(TenantRetryState.MAX_FAILED_LOCK_WAITS);
     }
 
     @Test
@@ -416,7 +416,7 @@ class BatchLoopTest {
 
         assertThat(reported()).isEqualTo(Map.of("deleted", 100L, "skipped", 100L));
         assertThat(host.attempts.stream().filter(attempt -> attempt.outcome() instanceof Busy))
-                .hasSize(Tenant.TRIES_BEFORE_QUEUING + Tenant.QUEUES_BEFORE_GIVING_UP);
+                .hasSize(TenantRetryState.TRIES_BEFORE_WAITING + TenantRetryState.MAX_FAILED_LOCK_WAITS);
     }
 
     @Test

@@ -130,8 +130,8 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
                 "a batch has 1 to 100 namespaces");
         require(attempts.size() < 500_000, "the run ends");
         String tenant = batch.jobs().get(0).organization();
-        batch.awaited().ifPresent(owner -> {
-            require(batch.jobs().size() <= Tenant.QUEUING_SIZE, "a batch that queues is small");
+        batch.awaitedOwner().ifPresent(owner -> {
+            require(batch.jobs().size() <= TenantRetryState.MAX_JOBS_AFTER_WAIT, "a batch that queues is small");
             require(batch.jobs().stream().allMatch(job -> job.belongsTo(owner)), "it has only that owner's jobs");
             require(
                     lastOfTenant.get(tenant).outcome() instanceof Busy busy
@@ -144,7 +144,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
         batch.jobs().forEach(job -> lastOfTenant.put(job.organization(), attempt));
         if (attempt.outcome() instanceof Committed) {
             batch.jobs().forEach(job -> queuedInVain.remove(job.organization()));
-        } else if (batch.awaited().isPresent()) {
+        } else if (batch.awaitedOwner().isPresent()) {
             mostQueuedInVain.merge(tenant, queuedInVain.merge(tenant, 1, Integer::sum), Math::max);
         }
         return attempt.outcome();
@@ -153,10 +153,10 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
     private BatchOutcome outcome(Batch batch) {
         long began = nanos;
         pass(Duration.ofMillis(6));
-        Row awaited = batch.awaited().map(this::row).orElse(Row.FREE);
+        Row awaited = batch.awaitedOwner().map(this::row).orElse(Row.FREE);
         pass(Duration.ofMillis(awaited == Row.LOCKED ? 300 : awaited == Row.SATURATED ? 100 : 0));
         if (awaited == Row.LOCKED) {
-            return new Busy(Set.of(batch.awaited().orElseThrow()));
+            return new Busy(Set.of(batch.awaitedOwner().orElseThrow()));
         }
         for (Candidate job : batch.jobs()) {
             Job kind = jobs.get(job);
@@ -192,8 +192,8 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
     private boolean isBusy(Batch batch, Owner owner) {
         return switch (row(owner)) {
             case FREE -> false;
-            case BUSY_AT_TIMES -> batch.awaited().isEmpty() && random.nextInt(3) == 0;
-            case SATURATED, LOCKED -> !batch.awaited().equals(Optional.of(owner));
+            case BUSY_AT_TIMES -> batch.awaitedOwner().isEmpty() && random.nextInt(3) == 0;
+            case SATURATED, LOCKED -> !batch.awaitedOwner().equals(Optional.of(owner));
         };
     }
 
@@ -210,7 +210,7 @@ final class SimulatedHost extends Cancellation implements BatchLoop.Listener {
     public void skipped(List<Candidate> skipped, String why) {
         if (why.contains("locked")) {
             skipped.forEach(job -> require(
-                    mostQueuedInVain.getOrDefault(job.organization(), 0) >= Tenant.QUEUES_BEFORE_GIVING_UP,
+                    mostQueuedInVain.getOrDefault(job.organization(), 0) >= TenantRetryState.MAX_FAILED_LOCK_WAITS,
                     "a tenant is given up on only after several batches in a row have queued in vain"));
         }
         report(skipped, "skipped");

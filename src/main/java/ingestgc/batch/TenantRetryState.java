@@ -18,17 +18,17 @@ import java.util.stream.Stream;
  * <p>A tenant is given up on only after several batches in a row have queued for it and committed nothing. If that was
  * because of one namespace, only that namespace is given up on.
  */
-final class Tenant {
+final class TenantRetryState {
     /** After so many batches in a row have found one of its rows busy, the next queues for that row. */
-    static final int TRIES_BEFORE_QUEUING = 3;
+    static final int TRIES_BEFORE_WAITING = 3;
 
-    static final int QUEUES_BEFORE_GIVING_UP = 6;
+    static final int MAX_FAILED_LOCK_WAITS = 6;
 
     /** A batch that has queued keeps the counters locked while it works, so it has at most this many jobs. */
-    static final int QUEUING_SIZE = 50;
+    static final int MAX_JOBS_AFTER_WAIT = 50;
 
     /** Its failing jobs are left for the next run once so much time has gone into batches of theirs that failed. */
-    static final Duration TIME_FOR_FAILURES = Duration.ofSeconds(30);
+    static final Duration FAILURE_TIME_BUDGET = Duration.ofSeconds(30);
 
     private enum State {
         /** Its batches lock the counters last, and are rolled back if one is busy. */
@@ -37,7 +37,7 @@ final class Tenant {
          * Its last batch found a row busy, so the next queues for it. A row that always has a waiter is never free
          * otherwise.
          */
-        QUEUING,
+        WAITING_FOR_LOCK,
         /**
          * Its last batch had to queue. The next finds out whether that is still needed, and is small since it may be
          * rolled back.
@@ -46,13 +46,13 @@ final class Tenant {
     }
 
     /** The jobs against which nothing is known. They go first. */
-    final JobQueue waiting = new JobQueue(List.of(), Optional.empty());
+    final JobQueue deferred = new JobQueue(List.of(), Optional.empty());
 
     /** The jobs of namespaces in which a batch failed, in groups that are tried apart. The first is tried next. */
     private final Deque<JobQueue> suspects = new ArrayDeque<>();
 
     /** For each of its rows, the batches since its last commit that queued in vain because of that row. */
-    private final Map<Owner, Integer> queuedInVain = new HashMap<>();
+    private final Map<Owner, Integer> failedLockWaits = new HashMap<>();
 
     private State state = State.TRYING;
     private Optional<Owner> busyOwner = Optional.empty();
@@ -73,31 +73,31 @@ final class Tenant {
         while (!suspects.isEmpty() && suspects.element().isEmpty()) {
             suspects.remove();
         }
-        if (!waiting.isEmpty()) {
-            return Optional.of(waiting);
+        if (!deferred.isEmpty()) {
+            return Optional.of(deferred);
         }
-        return Optional.ofNullable(suspects.peek()).filter(group -> timeInFailures.compareTo(TIME_FOR_FAILURES) < 0);
+        return Optional.ofNullable(suspects.peek()).filter(group -> timeInFailures.compareTo(FAILURE_TIME_BUDGET) < 0);
     }
 
     List<JobQueue> queues() {
-        return Stream.concat(Stream.of(waiting), suspects.stream())
+        return Stream.concat(Stream.of(deferred), suspects.stream())
                 .filter(queue -> !queue.isEmpty())
                 .toList();
     }
 
     Batch nextBatch(JobQueue queue, int size, Predicate<Candidate> allowed) {
         Optional<Owner> awaited = busyOwner.filter(
-                owner -> state == State.QUEUING && queue.first().belongsTo(owner));
+                owner -> state == State.WAITING_FOR_LOCK && queue.first().belongsTo(owner));
         List<Candidate> jobs = awaited.isPresent()
-                ? queue.takeBatch(Math.min(size, QUEUING_SIZE), allowed.and(job -> job.belongsTo(awaited.get())))
+                ? queue.takeBatch(Math.min(size, MAX_JOBS_AFTER_WAIT), allowed.and(job -> job.belongsTo(awaited.get())))
                 : queue.takeBatch((int) Math.min(size, sizeLimit), allowed);
         return new Batch(jobs, awaited);
     }
 
     void committed(Batch batch) {
-        queuedInVain.clear();
+        failedLockWaits.clear();
         timesBusy = 0;
-        if (batch.awaited().isPresent()) {
+        if (batch.awaitedOwner().isPresent()) {
             probeNext();
         } else {
             state = State.TRYING;
@@ -109,19 +109,20 @@ final class Tenant {
     Optional<Owner> foundBusy(Batch batch, Owner owner) {
         busyOwner = Optional.of(owner);
         timesBusy++;
-        if (state == State.PROBING || timesBusy >= TRIES_BEFORE_QUEUING) {
-            state = State.QUEUING;
+        if (state == State.PROBING || timesBusy >= TRIES_BEFORE_WAITING) {
+            state = State.WAITING_FOR_LOCK;
         }
         // If a namespace took part, that may be all that is wrong, and its siblings must still get their turn.
-        return batch.awaited().flatMap(awaited -> queuedInVain(owner.kind() == IdKind.NAMESPACE ? owner : awaited));
+        return batch.awaitedOwner()
+                .flatMap(awaited -> recordFailedLockWait(owner.kind() == IdKind.NAMESPACE ? owner : awaited));
     }
 
     /** The same for a batch that the server rejected, or that took too long. */
     Optional<Owner> failed(Batch batch, boolean timedOut) {
-        if (batch.awaited().isPresent()) {
+        if (batch.awaitedOwner().isPresent()) {
             probeNext();
         }
-        return batch.awaited().filter(awaited -> timedOut).flatMap(this::queuedInVain);
+        return batch.awaitedOwner().filter(awaited -> timedOut).flatMap(this::recordFailedLockWait);
     }
 
     /** Where one job fails, its neighbours often do, and each of those has to be tried alone. */
@@ -150,8 +151,8 @@ final class Tenant {
         sizeLimit = 1;
     }
 
-    private Optional<Owner> queuedInVain(Owner owner) {
-        if (queuedInVain.merge(owner, 1, Integer::sum) < QUEUES_BEFORE_GIVING_UP) {
+    private Optional<Owner> recordFailedLockWait(Owner owner) {
+        if (failedLockWaits.merge(owner, 1, Integer::sum) < MAX_FAILED_LOCK_WAITS) {
             return Optional.empty();
         }
         state = State.TRYING;
