@@ -9,7 +9,7 @@ import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Holds.Terms;
 import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
-import ingestgc.outbox.StandingClaims;
+import ingestgc.outbox.ActiveClaims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.SafeText;
 import ingestgc.rule.HeldInScope;
@@ -152,7 +152,7 @@ abstract class HoldCommand extends DatabaseCommand {
             call.warnIfNarrowed();
             Hold pause =
                     holds.place(List.of(Target.PAUSE), terms(Optional.empty())).get(0);
-            StandingClaims.awaitAll(call.db(), call.deadline());
+            ActiveClaims.awaitAll(call.db(), call.deadline());
             call.out().summary(Map.of("paused", pause), "Paused " + describe(pause));
         }
     }

@@ -7,7 +7,7 @@ import ingestgc.batch.Candidate;
 import ingestgc.db.Database;
 import ingestgc.hold.Pause;
 import ingestgc.inspect.ChangePreview;
-import ingestgc.outbox.StandingClaims;
+import ingestgc.outbox.ActiveClaims;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultTable.Organization;
 import ingestgc.output.ResultWriter;
@@ -92,7 +92,7 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         // A command that changes nothing waits too, because it may be the retry of one that was interrupted here.
         if (SchemaState.of(call.db()).status() == SchemaState.Status.READY) {
             Pause.awaitTransactionsInProgress(call.db());
-            StandingClaims.awaitAll(call.db(), call.deadline());
+            ActiveClaims.awaitAll(call.db(), call.deadline());
         }
         if (changes) {
             call.out().line("Stored. No process deletes, erases or sends under the old values any more.");

@@ -39,7 +39,7 @@ final class DispatchLoop {
      *
      * @param idleFor the time until a delivery is due, or zero if there is work in progress or no poll was made
      */
-    private record Outlook(boolean settingsChanged, Duration idleFor) {}
+    private record PollResult(boolean settingsChanged, Duration idleFor) {}
 
     private final Database db;
     private final DueEndpoints due;
@@ -49,7 +49,7 @@ final class DispatchLoop {
     private final WebhookSettings settings;
     private final UnusableEndpoints unusable;
     private final Housekeeping housekeeping;
-    private final Turns turns = new Turns();
+    private final EndpointQueue endpointQueue = new EndpointQueue();
 
     private Deadline nextPoll;
     private boolean workedSincePoll;
@@ -75,11 +75,11 @@ final class DispatchLoop {
         while (!deadline.isOver()) {
             storeResponses();
             Duration longestWait = longestWait();
-            Outlook outlook = findDueEndpoints(longestWait);
+            PollResult poll = findDueEndpoints(longestWait);
             boolean served = claimAndSend();
-            if (outlook.settingsChanged() && requests.isEmpty()) {
+            if (poll.settingsChanged() && requests.isEmpty()) {
                 return;
-            } else if (timeUntilSending(outlook).compareTo(longestWait) > 0) {
+            } else if (timeUntilSending(poll).compareTo(longestWait) > 0) {
                 housekeeping.reviewPendingEndpoints();
                 return;
             } else if (!served) {
@@ -93,9 +93,9 @@ final class DispatchLoop {
         Interval review = new Interval(REVIEW_INTERVAL, deadline);
         while (!deadline.isOver()) {
             storeResponses();
-            Outlook outlook = findDueEndpoints(POLL_INTERVAL);
+            PollResult poll = findDueEndpoints(POLL_INTERVAL);
             boolean served = claimAndSend();
-            if (outlook.settingsChanged() && requests.isEmpty()) {
+            if (poll.settingsChanged() && requests.isEmpty()) {
                 return;
             } else if (review.isDue()) {
                 housekeeping.reviewPendingEndpoints();
@@ -114,7 +114,7 @@ final class DispatchLoop {
             Duration worthWaiting = Settlements.store(db, settlements, settings);
             rateLimited = deadline.within(Durations.max(worthWaiting, rateLimited.remaining()));
             log.add(settlements);
-            attempts.forEach(attempt -> turns.add(attempt.claim().endpoint()));
+            attempts.forEach(attempt -> endpointQueue.add(attempt.claim().endpoint()));
         });
     }
 
@@ -123,63 +123,65 @@ final class DispatchLoop {
      *
      * @param horizon how far ahead the poll looks for the next delivery that will fall due
      */
-    private Outlook findDueEndpoints(Duration horizon) {
+    private PollResult findDueEndpoints(Duration horizon) {
         housekeeping.runIfDue();
-        if (!turns.isReadyForPoll() || !(nextPoll.isOver() || hasRunOutOfWork())) {
-            return new Outlook(false, Duration.ZERO);
+        if (!endpointQueue.isReadyForPoll() || !(nextPoll.isOver() || hasRunOutOfWork())) {
+            return new PollResult(false, Duration.ZERO);
         }
         Found found = due.poll(Durations.max(horizon, POLL_INTERVAL));
-        turns.addPolled(found.endpoints());
+        endpointQueue.addPolled(found.endpoints());
         nextPoll = deadline.within(Durations.min(POLL_INTERVAL, found.nextDue()));
         workedSincePoll = false;
-        if (isIdle() && !found.outdated()) {
+        if (isIdle() && !found.settingsChanged()) {
             log.clearHandoverFailure();
         }
-        return new Outlook(found.outdated(), isIdle() ? found.nextDue() : Duration.ZERO);
+        return new PollResult(found.settingsChanged(), isIdle() ? found.nextDue() : Duration.ZERO);
     }
 
     /** Gives a turn to each queued endpoint that there is capacity for, and returns whether there was any. */
     private boolean claimAndSend() {
-        Map<String, Integer> room = nextTurns();
-        if (!room.isEmpty()) {
-            Pause.runOrYield(() -> send(claim(room), room));
+        Map<String, Integer> capacity = allocateCapacity();
+        if (!capacity.isEmpty()) {
+            Pause.runOrYield(() -> send(claim(capacity), capacity));
         }
-        return !room.isEmpty();
+        return !capacity.isEmpty();
     }
 
-    private Map<String, Integer> nextTurns() {
-        if (turns.size() == 0) {
+    private Map<String, Integer> allocateCapacity() {
+        if (endpointQueue.size() == 0) {
             return Map.of();
         }
-        List<Claim> out = requests.claims();
+        List<Claim> inFlight = requests.claims();
         // Hand-overs all go to the task API, which has a rate limit in place of a limit for each endpoint.
-        int mostPerEndpoint =
-                settings.handover().isPresent() ? Room.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
-        return turns.next(
-                new Room(out, turns, mostPerEndpoint, rateLimit().available()), new MemoryBudget(out).hasRoom());
+        int maxPerEndpoint =
+                settings.handover().isPresent() ? RequestCapacity.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
+        return endpointQueue.next(
+                new RequestCapacity(
+                        inFlight, endpointQueue, maxPerEndpoint, rateLimit().available()),
+                new MemoryBudget(inFlight).hasCapacity());
     }
 
-    private Claims.Taken claim(Map<String, Integer> room) {
+    private Claims.Taken claim(Map<String, Integer> capacity) {
         // The tokens are taken first, so that the time of the claim does not add to the time between two requests.
-        int tokens = room.values().stream().mapToInt(Integer::intValue).sum();
+        int tokens = capacity.values().stream().mapToInt(Integer::intValue).sum();
         rateLimit().take(tokens);
-        Claims.Taken taken = new Claims(due, settings, room, requests.claims()).take();
+        Claims.Taken taken = new Claims(due, settings, capacity, requests.claims()).take();
         rateLimit().giveBack(tokens - taken.claimed().size());
         return taken;
     }
 
     /** Starts the requests of the claims, and cancels or parks the deliveries that can never be sent. */
-    private void send(Claims.Taken taken, Map<String, Integer> room) {
+    private void send(Claims.Taken taken, Map<String, Integer> capacity) {
         Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
         claimed.values().forEach(claims -> requests.start(claims, taken.askedAt()));
         Set<String> sending = requests.claims().stream().map(Claim::endpoint).collect(toSet());
-        room.forEach((endpoint, count) -> turns.served(
+        capacity.forEach((endpoint, count) -> endpointQueue.served(
                 endpoint,
                 taken.lackingMemory().contains(endpoint) && !sending.contains(endpoint),
                 claimed.getOrDefault(endpoint, List.of()).size() == count));
         for (Claims.Unsendable one : taken.unsendable()) {
             log.add(one.endpoint(), one.state(), one.reason(), 1);
-            turns.add(one.endpoint());
+            endpointQueue.add(one.endpoint());
         }
         taken.unusable().forEach(unusable::cancelOrPark);
         workedSincePoll |= !(claimed.isEmpty()
@@ -196,18 +198,19 @@ final class DispatchLoop {
     }
 
     /** Returns the time until anything can be sent. While hand-overs fail, that is their backoff, whatever is due. */
-    private Duration timeUntilSending(Outlook outlook) {
+    private Duration timeUntilSending(PollResult poll) {
         return requests.isEmpty() && log.handoverFailure().isPresent()
                 ? rateLimit().timeUntilAvailable(1)
-                : outlook.idleFor();
+                : poll.idleFor();
     }
 
     /** Waits until a response arrives, a poll is due, or the sender's rate limit allows a queued endpoint a request. */
     private void awaitWork() {
         if (!hasRunOutOfWork()) {
-            boolean waitsForRate = turns.canBeServed() && requests.claims().size() < Room.MAX_REQUESTS;
+            boolean waitsForRate =
+                    endpointQueue.canBeServed() && requests.claims().size() < RequestCapacity.MAX_REQUESTS;
             requests.await(Durations.min(
-                    turns.isReadyForPoll() ? nextPoll.remaining() : POLL_INTERVAL,
+                    endpointQueue.isReadyForPoll() ? nextPoll.remaining() : POLL_INTERVAL,
                     waitsForRate ? rateLimit().timeUntilAvailable(1) : POLL_INTERVAL));
         }
     }
@@ -218,7 +221,7 @@ final class DispatchLoop {
     }
 
     private boolean isIdle() {
-        return turns.size() == 0 && requests.isEmpty();
+        return endpointQueue.size() == 0 && requests.isEmpty();
     }
 
     private TokenBucket rateLimit() {

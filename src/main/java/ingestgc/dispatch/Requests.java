@@ -37,10 +37,10 @@ final class Requests implements AutoCloseable {
      * Answers that come within this time of each other share a transaction. It is less than another transaction would
      * take.
      */
-    private static final Duration SAME_MOMENT = Duration.ofMillis(3);
+    private static final Duration COALESCING_WINDOW = Duration.ofMillis(3);
 
     private final WebhookSettings settings;
-    private final List<Request> out = new ArrayList<>();
+    private final List<Request> inFlight = new ArrayList<>();
     /**
      * By endpoint. A refusal keeps its other requests from starting, until the database has the wait that it asked for.
      */
@@ -70,11 +70,11 @@ final class Requests implements AutoCloseable {
     }
 
     boolean isEmpty() {
-        return out.isEmpty();
+        return inFlight.isEmpty();
     }
 
     List<Claim> claims() {
-        return out.stream().map(Request::claim).toList();
+        return inFlight.stream().map(Request::claim).toList();
     }
 
     /** Starts one endpoint's requests, each after one more of its spacing. */
@@ -86,7 +86,7 @@ final class Requests implements AutoCloseable {
             CompletableFuture<Attempt> attempt =
                     CompletableFuture.supplyAsync(() -> send(claim, halt, delay, askedAt), threads);
             Future<?> unused = attempt.whenComplete((result, error) -> ended.release());
-            out.add(new Request(claim, askedAt, attempt));
+            inFlight.add(new Request(claim, askedAt, attempt));
         }
     }
 
@@ -120,7 +120,8 @@ final class Requests implements AutoCloseable {
 
     private void awaitAll(Duration timeout) {
         long start = System.nanoTime();
-        while (!out.stream().allMatch(request -> request.ended().isDone()) && !Durations.hasPassed(timeout, start)) {
+        while (!inFlight.stream().allMatch(request -> request.ended().isDone())
+                && !Durations.hasPassed(timeout, start)) {
             await(timeout.minus(Durations.since(start)));
         }
     }
@@ -130,17 +131,17 @@ final class Requests implements AutoCloseable {
      * success. An Error in a sending thread is thrown here.
      */
     void settleEnded(Consumer<List<Attempt>> store) {
-        if (out.stream().anyMatch(request -> request.ended().isDone())) {
-            awaitAll(SAME_MOMENT);
+        if (inFlight.stream().anyMatch(request -> request.ended().isDone())) {
+            awaitAll(COALESCING_WINDOW);
         }
         ended.drainPermits();
         List<Request> done =
-                out.stream().filter(request -> request.ended().isDone()).toList();
+                inFlight.stream().filter(request -> request.ended().isDone()).toList();
         if (!done.isEmpty()) {
             List<Attempt> attempts =
                     done.stream().map(request -> Futures.join(request.ended())).toList();
             store.accept(attempts);
-            out.removeAll(done);
+            inFlight.removeAll(done);
             attempts.stream()
                     .filter(attempt -> attempt.outcome() instanceof Outcome.Throttled)
                     .forEach(refused -> Optional.ofNullable(
@@ -154,12 +155,12 @@ final class Requests implements AutoCloseable {
     void finishWithin(Duration timeout) {
         halts.values().forEach(Cancellation::cancel);
         awaitAll(timeout);
-        out.forEach(request ->
+        inFlight.forEach(request ->
                 request.ended().complete(new Attempt(request.claim(), new Outcome.Abandoned(), request.askedAt())));
-        cutOff();
+        closeSender();
     }
 
-    private synchronized void cutOff() {
+    private synchronized void closeSender() {
         if (sender != null) {
             sender.close();
         }
@@ -168,6 +169,6 @@ final class Requests implements AutoCloseable {
     @Override
     public void close() {
         threads.shutdownNow();
-        cutOff();
+        closeSender();
     }
 }

@@ -11,8 +11,8 @@ import ingestgc.db.SqlExecutor;
 import ingestgc.hold.Holds.Target;
 import ingestgc.hold.Pause;
 import ingestgc.host.IdKind;
+import ingestgc.outbox.ActiveClaims;
 import ingestgc.outbox.CancelCause;
-import ingestgc.outbox.StandingClaims;
 import ingestgc.rule.Scope;
 import ingestgc.sweep.Rejections;
 import ingestgc.time.Deadline;
@@ -40,7 +40,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         if (!dryRun) {
             // The rejection of a job that is gone has no owner, so all of those are dropped.
             Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
-            StandingClaims.awaitCancelled(db, CancelCause.ERASED, deadline);
+            ActiveClaims.awaitCancelled(db, CancelCause.ERASED, deadline);
         }
         return new Erased(dryRun, erasure.erased, erasure.preserved);
     }

@@ -30,12 +30,12 @@ public final class MetricsServer implements AutoCloseable {
         server.setExecutor(threads);
         server.createContext("/", exchange -> {
             switch (exchange.getRequestURI().getPath()) {
-                case "/metrics" -> answer(exchange, 200, PrometheusText.CONTENT_TYPE, metrics.get());
+                case "/metrics" -> respond(exchange, 200, PrometheusText.CONTENT_TYPE, metrics.get());
                 case "/healthz" -> {
                     Optional<String> why = healthProblem.get();
-                    answer(exchange, why.isEmpty() ? 200 : 503, TEXT, why.orElse("ok") + "\n");
+                    respond(exchange, why.isEmpty() ? 200 : 503, TEXT, why.orElse("ok") + "\n");
                 }
-                default -> answer(exchange, 404, TEXT, "try /metrics or /healthz\n");
+                default -> respond(exchange, 404, TEXT, "try /metrics or /healthz\n");
             }
         });
         server.start();
@@ -45,7 +45,7 @@ public final class MetricsServer implements AutoCloseable {
         return server.getAddress().getHostString() + ":" + server.getAddress().getPort();
     }
 
-    private static void answer(HttpExchange exchange, int status, String type, String text) throws IOException {
+    private static void respond(HttpExchange exchange, int status, String type, String text) throws IOException {
         try (exchange) {
             byte[] body = exchange.getRequestMethod().equals("HEAD") ? new byte[0] : text.getBytes(UTF_8);
             exchange.getResponseHeaders().set("Content-Type", type);

@@ -37,10 +37,11 @@ import org.jooq.impl.DSL;
  * Claims deliveries for their endpoints. A claim raises the attempt number and is committed before its request is sent.
  * It stands until it is settled or expires, and no request is out after that. The database is its only record.
  *
- * @param room for each endpoint, in the order of their turns, how many more requests this process could send it
- * @param out the claims that this process is sending
+ * @param capacity for each endpoint, in the order of their turns, how many more requests this process could send it
+ * @param inFlight the claims that this process is sending
  */
-public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, Integer> room, List<Claim> out) {
+public record Claims(
+        DueEndpoints source, WebhookSettings settings, Map<String, Integer> capacity, List<Claim> inFlight) {
     /** Whatever could forbid a request is checked here, in the statement that makes its claim. */
     private static final String CLAIM = """
             with sendable as materialized (
@@ -99,8 +100,10 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
         // 1. Read the endpoints. Those that have a circuit breaker or a rate limit are locked, so processes take turns
         // at them.
         Map<String, Endpoint> endpoints = new LinkedHashMap<>();
-        Sql locks = Pause.TAKE_SHARED_LOCK.then(undoEarlierTry(token, retrying)).then(Endpoints.lock(room.keySet()));
-        Endpoints.read(sql -> tx.execute(locks.then(sql)), room.keySet()).forEach(one -> endpoints.put(one.id(), one));
+        Sql locks =
+                Pause.TAKE_SHARED_LOCK.then(undoEarlierTry(token, retrying)).then(Endpoints.lock(capacity.keySet()));
+        Endpoints.read(sql -> tx.execute(locks.then(sql)), capacity.keySet())
+                .forEach(one -> endpoints.put(one.id(), one));
 
         // 2. Lock as many due deliveries as each may be sent.
         List<Wanted> wanted = endpoints.values().stream()
@@ -114,7 +117,7 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
         List<Unsendable> unsendable = new ArrayList<>();
         List<DueDelivery> chosen = new ArrayList<>();
         List<DueDelivery> left = new ArrayList<>();
-        MemoryBudget memory = new MemoryBudget(out);
+        MemoryBudget memory = new MemoryBudget(inFlight);
         for (DueDelivery delivery : due) {
             if (delivery.bytes() == null || delivery.parkReason(settings).isPresent()) {
                 unsendable.add(setAside(tx, delivery));
@@ -164,16 +167,18 @@ public record Claims(DueEndpoints source, WebhookSettings settings, Map<String, 
      */
     private Condition isNotInFlight() {
         return DSL.field("id", Long.class)
-                .ne(DSL.all(out.stream().map(Claim::delivery).toArray(Long[]::new)));
+                .ne(DSL.all(inFlight.stream().map(Claim::delivery).toArray(Long[]::new)));
     }
 
     private Wanted wanted(Endpoint endpoint) {
-        int requestsOut = (int) out.stream()
+        int requestsInFlight = (int) inFlight.stream()
                 .filter(claim -> claim.endpoint().equals(endpoint.id()))
                 .count();
         int count = endpoint.waits() || endpoint.unusableReason() != null
                 ? 0
-                : Math.min(room.getOrDefault(endpoint.id(), 0), endpoint.state().room(requestsOut));
+                : Math.min(
+                        capacity.getOrDefault(endpoint.id(), 0),
+                        endpoint.state().capacity(requestsInFlight));
         return new Wanted(
                 endpoint.id(),
                 count,

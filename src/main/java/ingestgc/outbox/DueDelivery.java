@@ -70,7 +70,7 @@ record DueDelivery(
 
     /** Why it is parked instead of being sent, if it is. A hand-over has no limit on its attempts. */
     Optional<String> parkReason(WebhookSettings settings) {
-        if (bytes != null && bytes > EventBody.LARGEST) {
+        if (bytes != null && bytes > EventBody.MAX_BYTES) {
             return Optional.of("the body is larger than 5 MB");
         } else if (attemptsUsed < settings.maxAttempts() || settings.handover().isPresent()) {
             return Optional.empty();

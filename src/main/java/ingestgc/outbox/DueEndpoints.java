@@ -58,7 +58,7 @@ public final class DueEndpoints {
     /**
      * The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed.
      */
-    public record Found(List<String> endpoints, Duration nextDue, boolean outdated) {}
+    public record Found(List<String> endpoints, Duration nextDue, boolean settingsChanged) {}
 
     private record FirstDue(
             String endpoint, Instant position, @Nullable Long dueInMillis) {}
@@ -130,9 +130,11 @@ public final class DueEndpoints {
 
     private Found find(Duration horizon) {
         record Outlook(
-                boolean paused, boolean outdated, @Nullable Long retryInMillis) {}
+                boolean paused,
+                boolean settingsChanged,
+                @Nullable Long retryInMillis) {}
         Sql outlook = Sql.of("""
-                select {paused} as paused, not {current} as outdated,
+                select {paused} as paused, not {current} as settings_changed,
                        (select ceil(extract(epoch from due_at - now()) * 1000) from ingest_gc.delivery
                         where state = 'pending' and not ready and {everyone}
                         order by due_at limit 1) as retry_in_millis""")
@@ -140,8 +142,8 @@ public final class DueEndpoints {
                 .with("current", settingsAreCurrent)
                 .with("everyone", !isNarrowed());
         Outlook next = outlook.one(db, Outlook.class);
-        if (next.paused() || next.outdated()) {
-            return new Found(List.of(), Durations.LONGEST, next.outdated());
+        if (next.paused() || next.settingsChanged()) {
+            return new Found(List.of(), Durations.LONGEST, next.settingsChanged());
         } else if (next.retryInMillis() != null && next.retryInMillis() <= 0) {
             next = AdaptiveSteps.ofAtMost(MARKED_AT_ONCE)
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));

@@ -30,7 +30,7 @@ public record EndpointState(
     public static final Duration RATE_LIMIT_WINDOW = Duration.ofSeconds(150);
 
     /** The longest that a breaker stays open before a probe. It is short enough that every hourly run sends one. */
-    private static final Duration LONGEST_OPEN = Duration.ofMinutes(30);
+    private static final Duration MAX_OPEN_TIME = Duration.ofMinutes(30);
 
     /**
      * An endpoint that refuses waits for this share of the time that it has been refusing, which is the most that it
@@ -38,9 +38,9 @@ public record EndpointState(
      */
     private static final double WAIT_PER_TIME_REFUSING = 0.2;
 
-    private static final double FIRST_RATE = 8;
-    private static final double LOWEST_RATE = 0.5;
-    private static final double RATE_THAT_IS_NO_LIMIT = 1_000;
+    private static final double INITIAL_RATE = 8;
+    private static final double MIN_RATE = 0.5;
+    private static final double UNLIMITED_RATE_THRESHOLD = 1_000;
 
     /** A refusal costs at least a second, so the rate stays a few seconds below the last one that was refused. */
     private static final double DECREASE_FACTOR = 0.7;
@@ -63,8 +63,8 @@ public record EndpointState(
      * How many deliveries may be claimed for it beside the requests that are out. A failing endpoint gets no more than
      * open its breaker, and then one probe. A rate-limited one gets a second's worth at a time.
      */
-    int room(int requestsOut) {
-        int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsOut;
+    int capacity(int requestsInFlight) {
+        int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsInFlight;
         return rate > 0 ? (int) Math.min(byBreaker, Math.max(1, rate)) : byBreaker;
     }
 
@@ -86,7 +86,7 @@ public record EndpointState(
      */
     EndpointState after(Outcome outcome, double sentAtRate, Instant now, WebhookSettings settings) {
         if (outcome.isSuccess() || outcome instanceof Outcome.Rejected) {
-            double raised = rate == 0 || rate >= RATE_THAT_IS_NO_LIMIT ? 0 : rate + INCREASE_PER_SUCCESS;
+            double raised = rate == 0 || rate >= UNLIMITED_RATE_THRESHOLD ? 0 : rate + INCREASE_PER_SUCCESS;
             return new EndpointState(0, now, waitUntil, false, reason, raised);
         } else if (outcome instanceof Outcome.Failed failure) {
             int inARow = failures + 1;
@@ -99,7 +99,7 @@ public record EndpointState(
             Duration wait = Collections.max(List.of(
                     Settlement.SHORTEST_THROTTLE,
                     settings.capped(refusal.retryAfter()),
-                    Durations.min(LONGEST_OPEN, Durations.times(refusingFor, WAIT_PER_TIME_REFUSING))));
+                    Durations.min(MAX_OPEN_TIME, Durations.times(refusingFor, WAIT_PER_TIME_REFUSING))));
             return failing(inARow, wait, "HTTP " + refusal.status(), lowered(sentAtRate), now, settings);
         }
         return this;
@@ -112,7 +112,7 @@ public record EndpointState(
         Duration wait = inARow < FAILURES_TO_OPEN
                 ? atLeast
                 : Collections.max(
-                        List.of(atLeast, settings.backoff().longestAfter(1), Durations.min(failingFor, LONGEST_OPEN)));
+                        List.of(atLeast, settings.backoff().longestAfter(1), Durations.min(failingFor, MAX_OPEN_TIME)));
         boolean outlastedRetries =
                 breakerIsOpen() && failingFor.compareTo(settings.backoff().span(settings.maxAttempts())) >= 0;
         return new EndpointState(
@@ -130,7 +130,7 @@ public record EndpointState(
 
     /** Only the first refusal after a success lowers the rate, and requests that were sent together lower it once. */
     private double lowered(double sentAtRate) {
-        double lower = sentAtRate == 0 ? FIRST_RATE : Math.max(LOWEST_RATE, sentAtRate * DECREASE_FACTOR);
+        double lower = sentAtRate == 0 ? INITIAL_RATE : Math.max(MIN_RATE, sentAtRate * DECREASE_FACTOR);
         return rate == 0 ? lower : failures > 0 ? rate : Math.min(rate, lower);
     }
 
@@ -139,9 +139,9 @@ public record EndpointState(
      * Otherwise zero.
      */
     Duration worthWaitingAt(Instant now) {
-        boolean worthIt =
+        boolean worthWaiting =
                 rate > 0 && waitUntil.isAfter(now) && !waitUntil.isAfter(failingSince.plus(RATE_LIMIT_WINDOW));
-        return worthIt ? Duration.between(now, waitUntil) : Duration.ZERO;
+        return worthWaiting ? Duration.between(now, waitUntil) : Duration.ZERO;
     }
 
     /** Whether it needs no row in {@code ingest_gc.endpoint}. */

@@ -8,7 +8,7 @@ import ingestgc.host.IdKind;
 /** The body of {@code ingest_job.deleted}: Agentset's, byte for byte. {@code to_json} escapes as JavaScript does. */
 public final class EventBody {
     /** A larger body is parked unread, so that memory is bounded in bytes. */
-    static final int LARGEST = 5 << 20;
+    static final int MAX_BYTES = 5 << 20;
 
     /**
      * The body, over the columns event_id, job_id, name, namespace_id, organization_id, error and created_at. A name or
@@ -22,7 +22,7 @@ public final class EventBody {
                    coalesce(to_json(left(name, {largest})), 'null'), to_json({namespace}), to_json({organization}),
                    coalesce(to_json(left(error, {largest})), 'null'), to_char(created_at, {time}))
             """)
-            .with("largest", inline(LARGEST))
+            .with("largest", inline(MAX_BYTES))
             .with("time", inline("YYYY-MM-DD\"T\"HH24:MI:SS.MS\"Z\""))
             .with("job", IdKind.JOB.withPrefix("job_id"))
             .with("namespace", IdKind.NAMESPACE.withPrefix("namespace_id"))

@@ -18,18 +18,18 @@ public final class MemoryBudget {
     private final Set<String> served = new HashSet<>();
     private long used;
 
-    public MemoryBudget(Collection<Claim> out) {
-        out.forEach(claim -> add(claim.endpoint(), claim.bytes()));
+    public MemoryBudget(Collection<Claim> inFlight) {
+        inFlight.forEach(claim -> add(claim.endpoint(), claim.bytes()));
     }
 
     /** Whether an endpoint that has no request out would get one, whatever its size. */
-    public boolean hasRoom() {
+    public boolean hasCapacity() {
         return used < BYTES;
     }
 
     /** Counts the body if it fits. */
     boolean admit(String endpoint, int bytes) {
-        boolean fits = bytes <= SMALL_BODY || (served.contains(endpoint) ? used + bytes <= BYTES / 2 : hasRoom());
+        boolean fits = bytes <= SMALL_BODY || (served.contains(endpoint) ? used + bytes <= BYTES / 2 : hasCapacity());
         if (fits) {
             add(endpoint, bytes);
         }

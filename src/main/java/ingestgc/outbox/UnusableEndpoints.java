@@ -94,7 +94,7 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
 
     /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
     public void revive() {
-        Condition isBack = condition("""
+        Condition existsAgain = condition("""
                 exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                         where w.id = endpoint_id offset 0)""");
         // Usually there is none, and then no table of Agentset's is touched.
@@ -103,7 +103,7 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
                 .run(db);
         List<String> back = vanished == 0
                 ? List.of()
-                : Sql.of(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(isBack))
+                : Sql.of(select(VANISHED.ENDPOINT_ID).from(VANISHED).where(existsAgain))
                         .list(db, String.class);
 
         Function<Condition, Sql> restart = chosen -> DeliveryState.restart(

@@ -16,8 +16,8 @@ import ingestgc.hold.Pause;
 import ingestgc.host.HostTables;
 import ingestgc.host.IdKind;
 import ingestgc.host.JobColumns;
+import ingestgc.outbox.ActiveClaims;
 import ingestgc.outbox.CancelCause;
-import ingestgc.outbox.StandingClaims;
 import ingestgc.restore.ColumnMapping.Layout;
 import ingestgc.restore.CopyCheck.Mismatch;
 import ingestgc.rule.Selection;
@@ -128,7 +128,7 @@ public final class Restore {
             throw new GaveUpException(doubt.get());
         }
         if (!request.dryRun()) {
-            StandingClaims.awaitCancelled(db, CancelCause.RESTORED, deadline);
+            ActiveClaims.awaitCancelled(db, CancelCause.RESTORED, deadline);
         }
     }
 

@@ -27,10 +27,10 @@ import tools.jackson.databind.util.RawValue;
 /** Hands a delivery to Agentset's {@code send-webhook} task, which then signs it, sends it, retries it and logs it. */
 public final class AgentsetSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
-    private static final int LARGEST_REQUEST = 3 << 20;
-    private static final int LARGEST_ANSWER = 16 << 10;
+    private static final int MAX_REQUEST_BYTES = 3 << 20;
+    private static final int MAX_RESPONSE_BYTES = 16 << 10;
     private static final Backoff BACKOFF = new Backoff(Duration.ofSeconds(1), 2, Duration.ofMinutes(1));
-    private static final Duration LONGEST_WAIT = Duration.ofHours(1);
+    private static final Duration MAX_WAIT = Duration.ofHours(1);
 
     private final TaskApi api;
     private final OkHttpClient http;
@@ -59,7 +59,7 @@ public final class AgentsetSender implements Sender {
     @Override
     public Outcome send(Message message) {
         byte[] body = body(message);
-        if (body.length > LARGEST_REQUEST) {
+        if (body.length > MAX_REQUEST_BYTES) {
             return new Rejected(0, "the body is larger than the 3 MB that Agentset's task API takes");
         }
         Request request = new Request.Builder()
@@ -106,7 +106,7 @@ public final class AgentsetSender implements Sender {
         int status = response.code();
         String answered = "answered HTTP " + status;
         return switch (status) {
-            case 200 -> accepted(response.peekBody(LARGEST_ANSWER).string());
+            case 200 -> accepted(response.peekBody(MAX_RESPONSE_BYTES).string());
             case 400, 413 -> new Rejected(status, "Agentset's task API " + answered);
             case 401, 403 -> defer(status, answered + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
             case 422 -> defer(status, answered + ": its queue is full, or the plan is used up", Duration.ZERO);
@@ -115,9 +115,9 @@ public final class AgentsetSender implements Sender {
         };
     }
 
-    private Outcome accepted(String answer) {
+    private Outcome accepted(String responseBody) {
         try {
-            String run = JsonMapper.shared().readTree(answer).path("id").stringValue("");
+            String run = JsonMapper.shared().readTree(responseBody).path("id").stringValue("");
             if (run.matches("run_[\\w-]{1,100}")) {
                 return new HandedOver(run);
             }
@@ -138,17 +138,17 @@ public final class AgentsetSender implements Sender {
      * Defers a hand-over. Only a 4xx proves that no task was started, since a gateway can fail after the API did so.
      */
     private Deferred defer(int status, String what, Duration atLeast) {
-        rateLimit.closeFor(Durations.min(atLeast, LONGEST_WAIT));
+        rateLimit.closeFor(Durations.min(atLeast, MAX_WAIT));
         return new Deferred("Agentset's task API " + what, status / 100 != 4);
     }
 
     /** The failure is the API's or ours, so every hand-over waits. */
     private synchronized void backOff(Outcome outcome, long startedAt) {
-        boolean isNews = startedAt - lastOutage > 0;
-        if (outcome.isSuccess() && isNews) {
+        boolean startedAfterLastOutage = startedAt - lastOutage > 0;
+        if (outcome.isSuccess() && startedAfterLastOutage) {
             outagesInARow = 0;
         } else if (outcome instanceof Deferred) {
-            if (isNews) {
+            if (startedAfterLastOutage) {
                 outagesInARow++;
                 lastOutage = System.nanoTime();
             }

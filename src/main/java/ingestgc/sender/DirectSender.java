@@ -100,7 +100,7 @@ public final class DirectSender implements Sender {
             try {
                 response = attempt.send(deadline);
             } catch (IOException e) {
-                return unanswered(message, attempt, e, System.nanoTime() - deadline >= 0);
+                return classifyNoResponse(message, attempt, e, System.nanoTime() - deadline >= 0);
             }
             if (response.protocol() == Protocol.HTTP_1_0) {
                 withoutKeepAlive.add(message.endpoint());
@@ -180,7 +180,7 @@ public final class DirectSender implements Sender {
                 .map(date -> Duration.between(Instant.now(), date));
     }
 
-    private Outcome unanswered(Message message, HttpAttempt attempt, IOException error, boolean late) {
+    private Outcome classifyNoResponse(Message message, HttpAttempt attempt, IOException error, boolean late) {
         if (error instanceof GuardedNetwork.Forbidden) {
             return new Rejected(0, String.valueOf(error.getMessage()));
         } else if (late || error instanceof InterruptedIOException) {

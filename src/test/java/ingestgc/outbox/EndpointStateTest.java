@@ -42,7 +42,7 @@ class EndpointStateTest {
     }
 
     private void answerAll(Outcome outcome) {
-        answer(Collections.nCopies(Math.min(8, state.room(0)), outcome).toArray(Outcome[]::new));
+        answer(Collections.nCopies(Math.min(8, state.capacity(0)), outcome).toArray(Outcome[]::new));
     }
 
     private Duration waitItOut() {
@@ -57,7 +57,7 @@ class EndpointStateTest {
         answerAll(DOWN);
         assertThat(state.waitUntil()).isBefore(now);
         answerAll(DOWN);
-        assertThat(Math.min(8, state.room(0))).isOne();
+        assertThat(Math.min(8, state.capacity(0))).isOne();
 
         List<Duration> waits = new ArrayList<>();
         while (!state.givenUp()) {
@@ -107,8 +107,8 @@ class EndpointStateTest {
                 answer(OK, REFUSED);
                 waitItOut();
             } else {
-                now = now.plus(state.spacing().multipliedBy(Math.min(8, state.room(0))));
-                delivered += Math.min(8, state.room(0));
+                now = now.plus(state.spacing().multipliedBy(Math.min(8, state.capacity(0))));
+                delivered += Math.min(8, state.capacity(0));
                 answerAll(OK);
             }
         }

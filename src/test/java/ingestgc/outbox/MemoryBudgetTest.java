@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 class MemoryBudgetTest {
     private static final int SMALL = 12 << 10;
     private static final int BUDGET = 6 << 20;
-    private static final int[] BOUNDARIES = {0, SMALL, SMALL + 1, 1 << 20, BUDGET / 4, BUDGET / 2, EventBody.LARGEST};
+    private static final int[] BOUNDARIES = {0, SMALL, SMALL + 1, 1 << 20, BUDGET / 4, BUDGET / 2, EventBody.MAX_BYTES};
 
     /** One call of {@code admit}, with the claims that were in flight before it and whether the budget had room. */
     private record Decision(List<Claim> before, boolean hadRoom, Claim asked, boolean admitted) {
@@ -50,9 +50,12 @@ class MemoryBudgetTest {
                         "w" + random.nextInt(endpoints),
                         random.nextInt(4) > 0
                                 ? BOUNDARIES[random.nextInt(BOUNDARIES.length)]
-                                : random.nextInt(EventBody.LARGEST));
+                                : random.nextInt(EventBody.MAX_BYTES));
                 Decision decision = new Decision(
-                        List.copyOf(inFlight), budget.hasRoom(), asked, budget.admit(asked.endpoint(), asked.bytes()));
+                        List.copyOf(inFlight),
+                        budget.hasCapacity(),
+                        asked,
+                        budget.admit(asked.endpoint(), asked.bytes()));
                 try {
                     check.accept(decision);
                 } catch (AssertionError e) {
@@ -72,7 +75,7 @@ class MemoryBudgetTest {
 
     @Test
     void largeBodiesExceedTheBudgetByLessThanOneBody() {
-        forAllDecisions(20, one -> assertThat(one.used()).isLessThan(BUDGET + EventBody.LARGEST));
+        forAllDecisions(20, one -> assertThat(one.used()).isLessThan(BUDGET + EventBody.MAX_BYTES));
     }
 
     @Test

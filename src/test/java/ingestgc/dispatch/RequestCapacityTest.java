@@ -16,9 +16,11 @@ import java.util.UUID;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 
-/** {@link Room} as plain Java, on generated rounds in which endpoints ask for capacity and some requests end. */
-class RoomTest {
-    private static final int HALF = Room.MAX_REQUESTS / 2;
+/**
+ * {@link RequestCapacity} as plain Java, on generated rounds in which endpoints ask for capacity and some requests end.
+ */
+class RequestCapacityTest {
+    private static final int HALF = RequestCapacity.MAX_REQUESTS / 2;
 
     /**
      * One call of {@code takeFor}, and the state before it.
@@ -50,7 +52,7 @@ class RoomTest {
     }
 
     private static void simulate(Random random, Consumer<Grant> check) {
-        int maxPerEndpoint = pick(random, 8, Room.MAX_REQUESTS);
+        int maxPerEndpoint = pick(random, 8, RequestCapacity.MAX_REQUESTS);
         List<Claim> inFlight = new ArrayList<>();
         for (int round = 0; round < 8; round++) {
             int percentEnding = pick(random, 0, 10, 100);
@@ -63,16 +65,17 @@ class RoomTest {
                     .distinct()
                     .mapToObj(n -> "w" + n)
                     .toList();
-            Turns turns = new Turns();
+            EndpointQueue turns = new EndpointQueue();
             turns.addPolled(asking);
             Set<String> active = new HashSet<>(asking);
             active.addAll(own.keySet());
             int tokens = pick(random, 0, 1, 20, Integer.MAX_VALUE, Integer.MAX_VALUE);
 
-            Room room = new Room(inFlight, turns, maxPerEndpoint, tokens);
+            RequestCapacity room = new RequestCapacity(inFlight, turns, maxPerEndpoint, tokens);
             for (String endpoint : asking) {
-                assertThat(room.isUsedUp()).isEqualTo(tokens == 0 || inFlight.size() == Room.MAX_REQUESTS);
-                if (room.isUsedUp()) {
+                assertThat(room.isExhausted())
+                        .isEqualTo(tokens == 0 || inFlight.size() == RequestCapacity.MAX_REQUESTS);
+                if (room.isExhausted()) {
                     break;
                 }
                 int count = room.takeFor(endpoint);
@@ -96,7 +99,7 @@ class RoomTest {
         forAllGrants(one -> {
             assertThat(one.count()).isBetween(0, one.tokens());
             assertThat(one.own() + one.count()).isLessThanOrEqualTo(one.maxPerEndpoint());
-            assertThat(one.total() + one.count()).isLessThanOrEqualTo(Room.MAX_REQUESTS);
+            assertThat(one.total() + one.count()).isLessThanOrEqualTo(RequestCapacity.MAX_REQUESTS);
         });
     }
 

@@ -13,8 +13,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** {@link Turns} as plain Java, on generated inputs. */
-class TurnsTest {
+/** {@link EndpointQueue} as plain Java, on generated inputs. */
+class EndpointQueueTest {
     private static void forAllSeeds(Consumer<Random> check) {
         for (int seed = 0; seed < 200; seed++) {
             try {
@@ -32,23 +32,23 @@ class TurnsTest {
         return endpoints;
     }
 
-    private static Turns polled(List<String> endpoints) {
-        Turns turns = new Turns();
+    private static EndpointQueue polled(List<String> endpoints) {
+        EndpointQueue turns = new EndpointQueue();
         turns.addPolled(endpoints);
         return turns;
     }
 
     /** Returns the endpoints that get a turn if there is capacity for {@code count} of them, with one request each. */
-    private static List<String> next(Turns turns, int count, boolean hasMemory) {
-        return List.copyOf(
-                turns.next(new Room(List.of(), turns, 1, count), hasMemory).keySet());
+    private static List<String> next(EndpointQueue turns, int count, boolean hasMemory) {
+        return List.copyOf(turns.next(new RequestCapacity(List.of(), turns, 1, count), hasMemory)
+                .keySet());
     }
 
     @Test
     void busyEndpointsAreServedInRotationHoweverOftenTheyAreAddedAgain() {
         forAllSeeds(random -> {
             List<String> endpoints = shuffledEndpoints(random, 1 + random.nextInt(30));
-            Turns turns = polled(endpoints);
+            EndpointQueue turns = polled(endpoints);
             List<String> served = new ArrayList<>();
             while (served.size() < 5 * endpoints.size()) {
                 turns.addPolled(shuffledEndpoints(random, random.nextInt(endpoints.size() + 1)));
@@ -70,7 +70,7 @@ class TurnsTest {
     @Test
     void endpointsThatLackedMemoryWaitForItAndThenGoFirst() {
         forAllSeeds(random -> {
-            Turns turns = new Turns();
+            EndpointQueue turns = new EndpointQueue();
             List<String> waiting = new ArrayList<>();
             List<String> lackingMemory = new ArrayList<>();
             for (int step = 0; step < 60; step++) {
@@ -114,11 +114,13 @@ class TurnsTest {
             List<String> endpoints = shuffledEndpoints(random, 1 + random.nextInt(100));
             List<String> atLimit =
                     endpoints.stream().filter(endpoint -> random.nextBoolean()).toList();
-            List<Claim> inFlight = atLimit.stream().map(RoomTest::claim).toList();
-            Turns turns = polled(endpoints);
+            List<Claim> inFlight =
+                    atLimit.stream().map(RequestCapacityTest::claim).toList();
+            EndpointQueue turns = polled(endpoints);
 
-            List<String> served = List.copyOf(turns.next(new Room(inFlight, turns, 1, Integer.MAX_VALUE), true)
-                    .keySet());
+            List<String> served =
+                    List.copyOf(turns.next(new RequestCapacity(inFlight, turns, 1, Integer.MAX_VALUE), true)
+                            .keySet());
 
             endpoints.removeAll(atLimit);
             assertThat(served).isEqualTo(endpoints);
@@ -130,10 +132,10 @@ class TurnsTest {
     void aPollIsDueOnceLessThanAPageOfTheLastOneIsUnservedEvenIfTheQueueStaysFull() {
         forAllSeeds(random -> {
             int unserved = Endpoints.PAGE - 2 + random.nextInt(random.nextBoolean() ? 5 : 2 * Endpoints.PAGE);
-            Turns turns = polled(shuffledEndpoints(random, unserved));
+            EndpointQueue turns = polled(shuffledEndpoints(random, unserved));
             while (unserved > 0) {
                 assertThat(turns.isReadyForPoll()).isEqualTo(unserved < Endpoints.PAGE);
-                List<String> served = next(turns, 1 + random.nextInt(Room.MAX_REQUESTS), true);
+                List<String> served = next(turns, 1 + random.nextInt(RequestCapacity.MAX_REQUESTS), true);
                 assertThat(served).isNotEmpty();
                 served.forEach(endpoint -> turns.served(endpoint, false, true));
                 unserved -= served.size();

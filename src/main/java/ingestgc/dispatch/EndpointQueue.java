@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.Set;
 
 /** The endpoints that may have something due, in the order in which they are served. */
-final class Turns {
+final class EndpointQueue {
     private final Set<String> queue = new LinkedHashSet<>();
 
     /** Those that got nothing because memory was full. They go first as soon as it is not. */
@@ -55,16 +55,19 @@ final class Turns {
      * Shares out the room that there is, and returns how many requests each of the next endpoints may get. They leave
      * the queue, and so does one that has no room: the end of one of its requests brings it back.
      */
-    Map<String, Integer> next(Room room, boolean hasMemory) {
+    Map<String, Integer> next(RequestCapacity capacity, boolean hasMemory) {
         Map<String, Integer> next = new LinkedHashMap<>();
-        for (Iterator<String> first = lackingMemory.iterator(); hasMemory && first.hasNext() && !room.isUsedUp(); ) {
+        for (Iterator<String> first = lackingMemory.iterator();
+                hasMemory && first.hasNext() && !capacity.isExhausted(); ) {
             String endpoint = first.next();
-            next.put(endpoint, room.takeFor(endpoint));
+            next.put(endpoint, capacity.takeFor(endpoint));
         }
-        for (Iterator<String> waiting = queue.iterator(); waiting.hasNext() && !room.isUsedUp(); unservedSincePoll--) {
+        for (Iterator<String> waiting = queue.iterator();
+                waiting.hasNext() && !capacity.isExhausted();
+                unservedSincePoll--) {
             String endpoint = waiting.next();
             waiting.remove();
-            next.put(endpoint, room.takeFor(endpoint));
+            next.put(endpoint, capacity.takeFor(endpoint));
         }
         unservedSincePoll = Math.max(0, unservedSincePoll);
         next.values().removeIf(count -> count == 0);

@@ -21,10 +21,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Waits for the requests that any process has out. None is out once its claim has been settled or has expired. */
-public final class StandingClaims {
-    private static final Logger LOG = LoggerFactory.getLogger(StandingClaims.class);
+public final class ActiveClaims {
+    private static final Logger LOG = LoggerFactory.getLogger(ActiveClaims.class);
 
-    private StandingClaims() {}
+    private ActiveClaims() {}
 
     /** After a pause has been committed: returns when no request is out or will start. */
     public static void awaitAll(Database db, Deadline deadline) {
@@ -38,29 +38,29 @@ public final class StandingClaims {
 
     /** It waits only for the claims that stand when it begins, which expire no later than the last of them. */
     private static void await(Database db, Condition covered, Deadline deadline) {
-        record Standing(int claims, @Nullable Instant lastExpiry) {}
-        Function<Condition, Standing> look = older -> Sql.of(select(
+        record Active(int claims, @Nullable Instant lastExpiry) {}
+        Function<Condition, Active> look = older -> Sql.of(select(
                                 DSL.count().as("claims"),
                                 DSL.max(DELIVERY.DUE_AT).as("last_expiry"))
                         .from(DELIVERY)
                         .where(
                                 DELIVERY.CLAIM.isNotNull(),
                                 Sql.filterOnly(DSL.and(DELIVERY.DUE_AT.gt(NOW), covered, older))))
-                .one(db, Standing.class);
-        Standing standing = look.apply(trueCondition());
-        Instant lastExpiry = Objects.requireNonNullElse(standing.lastExpiry(), Instant.EPOCH);
-        for (int looks = 1; standing.claims() > 0; looks++) {
+                .one(db, Active.class);
+        Active active = look.apply(trueCondition());
+        Instant lastExpiry = Objects.requireNonNullElse(active.lastExpiry(), Instant.EPOCH);
+        for (int looks = 1; active.claims() > 0; looks++) {
             if (looks == 10) {
                 LOG.info(
                         "waiting for {} webhook requests that are out, until {} at the latest",
-                        standing.claims(),
+                        active.claims(),
                         lastExpiry.truncatedTo(ChronoUnit.SECONDS));
             }
             if (!deadline.sleep(Duration.ofMillis(100))) {
                 throw new GaveUpException(
-                        "that is done, but " + standing.claims() + " webhook requests may be out until " + lastExpiry);
+                        "that is done, but " + active.claims() + " webhook requests may be out until " + lastExpiry);
             }
-            standing = look.apply(DELIVERY.DUE_AT.le(lastExpiry));
+            active = look.apply(DELIVERY.DUE_AT.le(lastExpiry));
         }
     }
 }
