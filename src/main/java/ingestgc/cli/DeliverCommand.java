@@ -10,7 +10,7 @@ import ingestgc.outbox.WebhookBacklog;
 import ingestgc.run.Failure;
 import ingestgc.run.RunReport.Webhooks;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.settings.Setting.Topic;
 import ingestgc.settings.Settings;
 import java.util.Optional;
@@ -42,7 +42,7 @@ final class DeliverCommand extends DatabaseCommand {
 
     @Override
     boolean isAudited(Settings settings) {
-        return settings.overridesSchedule();
+        return settings.overridesStoredSettings();
     }
 
     @Override
@@ -59,7 +59,7 @@ final class DeliverCommand extends DatabaseCommand {
     private static int deliver(Invocation call, DeliveryLog log) {
         Database db = call.ourTables();
         RunSettings settings =
-                call.settings().with(ScheduleSettings.read(call.db())).runSettings(Settings.Use.DELIVER);
+                call.settings().with(StoredSettings.read(call.db())).runSettings(Settings.Use.DELIVER);
         settings.requireAccepted();
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), log)) {
             dispatcher.limitTo(call.resolveScope());

@@ -19,7 +19,7 @@ import ingestgc.rule.Rules;
 import ingestgc.rule.Scope;
 import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.Finding;
 import ingestgc.safety.Grants;
 import ingestgc.safety.SafetyChecks;
@@ -97,7 +97,7 @@ final class ExplainCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.db();
         ResultWriter out = call.out();
-        ScheduleSettings stored = ScheduleSettings.read(db);
+        StoredSettings stored = StoredSettings.read(db);
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
         call.mention(stored, settings);
         Grants grants = Grants.of(db);

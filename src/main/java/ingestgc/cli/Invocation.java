@@ -13,7 +13,7 @@ import ingestgc.output.ResultWriter;
 import ingestgc.rule.ListedIds;
 import ingestgc.rule.Scope;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
@@ -41,7 +41,7 @@ record Invocation(
         AuditTrail.Entry audit,
         boolean writes) {
     /** Gives the command's settings under the stored ones. Its result will say which lists those limit it to. */
-    Function<ScheduleSettings, RunSettings> runSettings(Settings.Use use) {
+    Function<StoredSettings, RunSettings> runSettings(Settings.Use use) {
         return stored -> {
             RunSettings run = settings.with(stored).runSettings(use);
             out.limitedTo(run.scope().describe());
@@ -52,7 +52,7 @@ record Invocation(
     /**
      * For a command that says what a sweep would do: names the stored settings, in text only those that select jobs.
      */
-    void mention(ScheduleSettings stored) {
+    void mention(StoredSettings stored) {
         if (!stored.values().isEmpty()) {
             out.fields(Map.of("scheduleSettings", stored.values()));
         }
@@ -62,12 +62,12 @@ record Invocation(
                 .forEach(setting -> Optional.ofNullable(stored.values().get(setting.name()))
                         .ifPresent(value -> selecting.put(setting.name(), value)));
         if (!selecting.isEmpty()) {
-            out.line("Stored settings: " + ScheduleSettings.describe(selecting) + ".");
+            out.line("Stored settings: " + StoredSettings.describe(selecting) + ".");
         }
     }
 
     /** The same, and it says so if a sweep would not start with its settings. */
-    void mention(ScheduleSettings stored, RunSettings used) {
+    void mention(StoredSettings stored, RunSettings used) {
         mention(stored);
         used.refusal().ifPresent(why -> {
             out.fields(Map.of("realRunRefusal", why));
@@ -76,7 +76,7 @@ record Invocation(
     }
 
     /** A stored {@code off} is right only for a clone, and on the real database would lose every event. */
-    void mentionIfWebhooksAreOff(ScheduleSettings stored) {
+    void mentionIfWebhooksAreOff(StoredSettings stored) {
         boolean off = Settings.of(stored).webhooksAreOff();
         out.fields(Map.of("webhooksOff", off));
         if (off) {

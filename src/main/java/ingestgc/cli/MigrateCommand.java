@@ -2,7 +2,7 @@ package ingestgc.cli;
 
 import ingestgc.db.Database;
 import ingestgc.db.TransactionProfile;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
@@ -57,7 +57,7 @@ final class MigrateCommand extends DatabaseCommand {
                         "The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: " + applied
                                 + "." + (adopt ? " This database now counts as the real one." : ""));
         if (adopt) {
-            call.mentionIfWebhooksAreOff(ScheduleSettings.read(db));
+            call.mentionIfWebhooksAreOff(StoredSettings.read(db));
         }
         return 0;
     }

@@ -13,7 +13,7 @@ import ingestgc.restore.Restore.NotRestored;
 import ingestgc.restore.Restore.Restored;
 import ingestgc.run.CommandFailedException;
 import ingestgc.run.Failure;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.settings.Settings;
 import java.time.Duration;
@@ -104,7 +104,7 @@ final class RestoreCommand extends DatabaseCommand {
         Restore restore = new Restore(
                 db,
                 new Restore.Request(chosen, jobs, overrides, hold, dryRun),
-                Settings.of(ScheduleSettings.read(db)).sweep().selection(),
+                Settings.of(StoredSettings.read(db)).sweep().selection(),
                 call.deadline());
         try (Rows<NotRestored> failures = call.out().open(NOT_RESTORED)) {
             restore.run(failures);

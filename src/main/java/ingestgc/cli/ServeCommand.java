@@ -3,7 +3,7 @@ package ingestgc.cli;
 import ingestgc.db.Pool;
 import ingestgc.run.Run;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.schedule.Service;
 import ingestgc.settings.Setting;
 import ingestgc.settings.Setting.Topic;
@@ -38,7 +38,7 @@ final class ServeCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         Settings settings = call.settings().withFlagsAsVariables();
-        Function<ScheduleSettings, RunSettings> resolveSettings =
+        Function<StoredSettings, RunSettings> resolveSettings =
                 stored -> settings.with(stored).runSettings(Settings.Use.SWEEP);
         Pool pool = call.db().pool();
         new Service(pool, resolveSettings, call.cancellation())

@@ -4,7 +4,7 @@ import ingestgc.db.Database;
 import ingestgc.input.UsageException;
 import ingestgc.output.ResultTable;
 import ingestgc.output.ResultWriter;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.SafetyChecks;
 import ingestgc.schema.Replication;
 import ingestgc.settings.Setting;
@@ -71,7 +71,7 @@ final class SettingsCommand extends DatabaseCommand {
     private boolean list;
 
     /** Makes the change from the stored settings. It is empty if they are only to be shown. */
-    private Optional<Function<ScheduleSettings, SettingsChange>> request = Optional.empty();
+    private Optional<Function<StoredSettings, SettingsChange>> request = Optional.empty();
 
     SettingsCommand() {
         super(Set.of(Limit.LISTS, Limit.DURATION));
@@ -89,7 +89,7 @@ final class SettingsCommand extends DatabaseCommand {
 
     @Override
     void validate(Settings settings) {
-        if (action != Action.APPLY && settings.overridesSchedule()) {
+        if (action != Action.APPLY && settings.overridesStoredSettings()) {
             throw new UsageException(
                     "only `settings apply` takes the schedule's settings as flags; write `settings set NAME=VALUE`");
         } else if (action == null && (yes || list)) {
@@ -113,7 +113,7 @@ final class SettingsCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.db();
         SafetyChecks.requireAgentset(db);
-        ScheduleSettings stored = ScheduleSettings.read(db);
+        StoredSettings stored = StoredSettings.read(db);
         if (request.isEmpty()) {
             show(call, stored);
             return 0;
@@ -123,7 +123,7 @@ final class SettingsCommand extends DatabaseCommand {
         return yes ? update.store() : update.preview(list);
     }
 
-    private static void show(Invocation call, ScheduleSettings stored) {
+    private static void show(Invocation call, StoredSettings stored) {
         ResultWriter out = call.out();
         List<SettingState> states = SettingState.all(call.settings(), stored);
         out.fields(Map.of("scheduleSettings", stored.values()));

@@ -14,7 +14,7 @@ import ingestgc.output.ResultWriter;
 import ingestgc.output.ResultWriter.Rows;
 import ingestgc.rule.ListedIds;
 import ingestgc.run.Failure;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.schema.SchemaState;
 import ingestgc.settings.Setting;
 import ingestgc.settings.SettingState;
@@ -145,7 +145,7 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
                 : value;
     }
 
-    private static String describe(Change one, ScheduleSettings settings, @Nullable String value) {
+    private static String describe(Change one, StoredSettings settings, @Nullable String value) {
         SettingState.Source source = SettingState.source(one.name(), settings);
         return Objects.requireNonNullElse(value, "none")
                 + (source == SettingState.Source.STORED ? "" : " (" + source.label() + ")");

@@ -26,7 +26,7 @@ import ingestgc.run.Failure;
 import ingestgc.run.RunStore;
 import ingestgc.run.RunStore.RunState;
 import ingestgc.run.RunStore.StoredRun;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.settings.Settings;
 import ingestgc.time.Durations;
 import ingestgc.watch.Watch;
@@ -208,7 +208,7 @@ final class StatusCommand extends DatabaseCommand {
         Watch watch = Watch.read(call.db(), false);
         Optional<Long> notes = watch.notes(call.db());
 
-        ScheduleSettings schedule = ScheduleSettings.read(call.db());
+        StoredSettings schedule = StoredSettings.read(call.db());
         Optional<StoredRun> lastScheduled = RunStore.lastEnded(
                         runs.stream().filter(run -> run.report().scheduled()).toList())
                 .or(() -> RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true)));
@@ -246,7 +246,7 @@ final class StatusCommand extends DatabaseCommand {
                                         : "")
                                 + ". `ingest-gc sweep --dry-run` has the counts, and says what to do."));
         if (!schedule.values().isEmpty()) {
-            out.line("Stored settings: " + ScheduleSettings.describe(schedule.values()));
+            out.line("Stored settings: " + StoredSettings.describe(schedule.values()));
         }
         if (!schedule.unconfirmed().isEmpty()) {
             out.line("An earlier release remembered some of those from a sweep. `ingest-gc settings` shows which.");

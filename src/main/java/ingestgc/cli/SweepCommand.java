@@ -92,7 +92,7 @@ final class SweepCommand extends DatabaseCommand {
     /** Every run has a record of its own, but that expires. */
     @Override
     boolean isAudited(Settings settings) {
-        return !dryRun && settings.overridesSchedule();
+        return !dryRun && settings.overridesStoredSettings();
     }
 
     @Override

@@ -18,7 +18,7 @@ import ingestgc.rule.Scope;
 import ingestgc.run.Failure;
 import ingestgc.run.Preflight;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.safety.Finding;
 import ingestgc.safety.Grants;
 import ingestgc.safety.Permission;
@@ -70,20 +70,20 @@ public final class Doctor {
     private record Server(String version, String role, String database, boolean readOnly) {}
 
     private final Database db;
-    private final Function<ScheduleSettings, RunSettings> resolveSettings;
+    private final Function<StoredSettings, RunSettings> resolveSettings;
     private RunSettings settings;
     private final List<Check> checks = new ArrayList<>();
     private int exitCode;
 
     /** The function gives a sweep's settings under the stored ones. */
-    public Doctor(Database db, Function<ScheduleSettings, RunSettings> resolveSettings) {
+    public Doctor(Database db, Function<StoredSettings, RunSettings> resolveSettings) {
         this.db = db;
         this.resolveSettings = resolveSettings;
-        this.settings = resolveSettings.apply(ScheduleSettings.NONE);
+        this.settings = resolveSettings.apply(StoredSettings.NONE);
     }
 
     /** It hands over the stored settings once it has read them. */
-    public Diagnosis examine(Deadline deadline, Consumer<ScheduleSettings> found) {
+    public Diagnosis examine(Deadline deadline, Consumer<StoredSettings> found) {
         Server server;
         try {
             server = Sql.of("""
@@ -96,7 +96,7 @@ public final class Doctor {
         }
         attempt("subscription", () -> Replication.refuseOnSubscriber(db));
         attempt("schedule", () -> {
-            ScheduleSettings stored = ScheduleSettings.read(db);
+            StoredSettings stored = StoredSettings.read(db);
             found.accept(stored);
             settings = resolveSettings.apply(stored);
             settings.requireAccepted();

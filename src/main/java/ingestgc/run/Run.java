@@ -55,7 +55,7 @@ public final class Run {
 
     private final UUID id;
     private final long startedAt = System.nanoTime();
-    private final Function<ScheduleSettings, RunSettings> resolveSettings;
+    private final Function<StoredSettings, RunSettings> resolveSettings;
     private final Audit audit;
     private final Deadline deadline;
     private final Deadline collecting;
@@ -64,7 +64,7 @@ public final class Run {
     // What is known so far. The report is made of these.
     private final SweepProgress progress = new SweepProgress();
     private RunSettings settings;
-    private Optional<ScheduleSettings> stored = Optional.empty();
+    private Optional<StoredSettings> stored = Optional.empty();
     private StopReason stopReason = StopReason.ERROR;
     private boolean keepsCopies;
     private final DeliveryLog deliveries = new DeliveryLog();
@@ -80,13 +80,13 @@ public final class Run {
     public Run(
             UUID id,
             Pool pool,
-            Function<ScheduleSettings, RunSettings> resolveSettings,
+            Function<StoredSettings, RunSettings> resolveSettings,
             Audit audit,
             Cancellation cancellation) {
         this.id = id;
         this.resolveSettings = resolveSettings;
         this.audit = audit;
-        this.settings = resolveSettings.apply(ScheduleSettings.NONE);
+        this.settings = resolveSettings.apply(StoredSettings.NONE);
         this.deadline = new Deadline(settings.maxDuration(), cancellation);
         this.collecting = deadline.share(COLLECTING_SHARE);
         this.db = new Database(pool, new Recovery(settings.recoveryBudget(), deadline));
@@ -97,7 +97,7 @@ public final class Run {
     }
 
     /** The schedule's settings as it found them, if it came that far. */
-    public Optional<ScheduleSettings> stored() {
+    public Optional<StoredSettings> stored() {
         return stored;
     }
 
@@ -151,7 +151,7 @@ public final class Run {
     }
 
     private void readSettings() {
-        ScheduleSettings found = ScheduleSettings.read(db);
+        StoredSettings found = StoredSettings.read(db);
         settings = resolveSettings.apply(found);
         stored = Optional.of(found);
     }

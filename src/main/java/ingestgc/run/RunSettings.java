@@ -22,7 +22,7 @@ public record RunSettings(
         SweepSettings sweep,
         WebhookSettings webhooks,
         RunOrigin origin,
-        ScheduleSettings stored,
+        StoredSettings stored,
         Scope storedLists,
         Optional<String> refusal) {
     public void requireAccepted() {

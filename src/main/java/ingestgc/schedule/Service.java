@@ -18,7 +18,7 @@ import ingestgc.run.Preflight;
 import ingestgc.run.Run;
 import ingestgc.run.RunReport;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.schema.DatabaseIdentity;
 import ingestgc.schema.Migrations;
 import ingestgc.schema.Replication;
@@ -50,7 +50,7 @@ public final class Service {
     private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
 
     private final Pool pool;
-    private final Function<ScheduleSettings, RunSettings> resolveSettings;
+    private final Function<StoredSettings, RunSettings> resolveSettings;
     private final Duration recoveryBudget;
     private final DeliveryLog deliveries = new DeliveryLog();
     private final Cancellation cancellation;
@@ -62,10 +62,10 @@ public final class Service {
     private volatile Optional<String> refusal = Optional.empty();
 
     /** The function gives its settings under the stored ones. */
-    public Service(Pool pool, Function<ScheduleSettings, RunSettings> resolveSettings, Cancellation cancellation) {
+    public Service(Pool pool, Function<StoredSettings, RunSettings> resolveSettings, Cancellation cancellation) {
         this.pool = pool;
         this.resolveSettings = resolveSettings;
-        this.recoveryBudget = resolveSettings.apply(ScheduleSettings.NONE).recoveryBudget();
+        this.recoveryBudget = resolveSettings.apply(StoredSettings.NONE).recoveryBudget();
         this.cancellation = cancellation;
         this.gauges = new Refresher(() -> metrics.read(pool));
     }
@@ -76,7 +76,7 @@ public final class Service {
         try (MetricsServer server = new MetricsServer(listen, this::scrape, this::healthProblem)) {
             Database db = database();
             Replication.refuseOnSubscriber(db);
-            RunSettings settings = resolveSettings.apply(ScheduleSettings.read(db));
+            RunSettings settings = resolveSettings.apply(StoredSettings.read(db));
             try {
                 settings.requireAccepted();
                 Preflight.run(Pause.yielding(db), settings, true);
@@ -147,7 +147,7 @@ public final class Service {
                 Database db = database();
                 metrics.follow(db.recovery());
                 try {
-                    ScheduleSettings stored = ScheduleSettings.read(db);
+                    StoredSettings stored = StoredSettings.read(db);
                     RunSettings settings = resolveSettings.apply(stored);
                     if (dispatcher == null || !dispatcher.settings().equals(settings.webhooks())) {
                         Optional.ofNullable(dispatcher).ifPresent(Dispatcher::close);
@@ -167,7 +167,7 @@ public final class Service {
     }
 
     private void deliverUntilChanged(
-            Database db, Dispatcher dispatcher, ScheduleSettings stored, Optional<String> refused) {
+            Database db, Dispatcher dispatcher, StoredSettings stored, Optional<String> refused) {
         refusal = refused;
         refused.ifPresent(why -> LOG.error("nothing is deleted or sent until this is resolved: {}", why));
         boolean sending = refused.isEmpty() && dispatcher.settings().enabled();

@@ -1,7 +1,7 @@
 package ingestgc.settings;
 
 import ingestgc.db.Labelled;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -26,8 +26,8 @@ public record SettingState(
     public record Differing(String place, String value) {}
 
     /** Returns the state of every setting that can be stored, followed by any stored setting that is unknown. */
-    public static List<SettingState> all(Settings given, ScheduleSettings stored) {
-        ScheduleCheck check = given.with(stored).schedule();
+    public static List<SettingState> all(Settings given, StoredSettings stored) {
+        StoredSettingsCheck check = given.with(stored).storedCheck();
         return names(stored)
                 .map(name -> new SettingState(
                         name,
@@ -40,18 +40,18 @@ public record SettingState(
                 .toList();
     }
 
-    static Stream<String> names(ScheduleSettings stored) {
+    static Stream<String> names(StoredSettings stored) {
         return Stream.concat(Setting.STORED.stream().map(Setting::name), stored.values().keySet().stream())
                 .distinct();
     }
 
-    static @Nullable String value(String name, ScheduleSettings stored) {
+    static @Nullable String value(String name, StoredSettings stored) {
         return Optional.ofNullable(stored.values().get(name))
                 .or(() -> StoredValues.known(name).map(Setting::defaultValue).filter(text -> !text.isEmpty()))
                 .orElse(null);
     }
 
-    public static Source source(String name, ScheduleSettings stored) {
+    public static Source source(String name, StoredSettings stored) {
         if (stored.unconfirmed().contains(name)) {
             return Source.UNCONFIRMED;
         }

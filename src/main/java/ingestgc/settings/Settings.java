@@ -11,7 +11,7 @@ import ingestgc.rule.Scope;
 import ingestgc.rule.Selection;
 import ingestgc.run.RunOrigin;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.sender.AddressPolicy;
 import ingestgc.sender.TaskApi;
 import ingestgc.sweep.SweepSettings;
@@ -44,7 +44,7 @@ public final class Settings {
     }
 
     private final GivenSettings given;
-    private final ScheduleCheck schedule;
+    private final StoredSettingsCheck storedCheck;
     private final Map<String, String> environment;
 
     /** The text of each setting that does not simply have its default. */
@@ -64,60 +64,61 @@ public final class Settings {
             Consumer<UsageException> problems) {
         this(
                 GivenSettings.read(flags, environment, config, problems),
-                StoredValues.of(ScheduleSettings.NONE),
+                StoredValues.of(StoredSettings.NONE),
                 environment);
     }
 
     private Settings(GivenSettings given, StoredValues stored, Map<String, String> environment) {
         this.given = given;
-        this.schedule = new ScheduleCheck(given, stored);
+        this.storedCheck = new StoredSettingsCheck(given, stored);
         this.environment = environment;
         for (Setting<?> setting : Setting.ALL) {
             // A variable that only repeats the stored value has no effect.
-            Optional<Entry> standing = setting.isStored()
-                    ? schedule.difference(setting).or(() -> stored.find(setting))
+            Optional<Entry> baseline = setting.isStored()
+                    ? storedCheck.difference(setting).or(() -> stored.find(setting))
                     : given.configured(setting);
-            Stream.concat(standing.stream(), given.flag(setting).stream())
+            Stream.concat(baseline.stream(), given.flag(setting).stream())
                     .reduce(Entry::overriddenBy)
                     .ifPresent(entry -> texts.put(setting.name(), entry.text()));
         }
     }
 
     /** Returns the settings of a process that has no flags, variables or file. */
-    public static Settings of(ScheduleSettings stored) {
+    public static Settings of(StoredSettings stored) {
         return new Settings(GivenSettings.NONE, StoredValues.of(stored), Map.of());
     }
 
-    public Settings with(ScheduleSettings stored) {
+    public Settings with(StoredSettings stored) {
         return new Settings(given, StoredValues.of(stored), environment);
     }
 
     /** Returns these settings with another default for a setting that is not stored. */
     public Settings withDefault(Setting<?> setting, String text) {
-        return new Settings(given.withDefault(Entry.of(setting, text, "the default")), schedule.stored(), environment);
+        return new Settings(
+                given.withDefault(Entry.of(setting, text, "the default")), storedCheck.stored(), environment);
     }
 
     /** Returns these settings with {@code --override}, which lets their flags weaken the stored values. */
     public Settings withOverride() {
-        return new Settings(given.withOverride(), schedule.stored(), environment);
+        return new Settings(given.withOverride(), storedCheck.stored(), environment);
     }
 
     /** For a process that makes many runs, since a flag is for one. */
     public Settings withFlagsAsVariables() {
-        return new Settings(given.withFlagsAsVariables(), schedule.stored(), environment);
+        return new Settings(given.withFlagsAsVariables(), storedCheck.stored(), environment);
     }
 
-    ScheduleCheck schedule() {
-        return schedule;
+    StoredSettingsCheck storedCheck() {
+        return storedCheck;
     }
 
     /** Returns what is wrong with each stored setting that this release does not know or cannot parse, by name. */
     public Map<String, String> unusableStoredSettings() {
-        return schedule.stored().problems();
+        return storedCheck.stored().problems();
     }
 
     /** Returns whether the command has {@code --override}, or a flag for a stored setting. */
-    public boolean overridesSchedule() {
+    public boolean overridesStoredSettings() {
         return given.override()
                 || Setting.STORED.stream()
                         .anyMatch(setting -> given.flag(setting).isPresent());
@@ -182,7 +183,7 @@ public final class Settings {
     public RunSettings runSettings(Use use) {
         String mode = get(Setting.WEBHOOKS);
         Predicate<Setting<?>> applies = setting -> use != Use.DELIVER || setting.topic() == Setting.Topic.WEBHOOKS;
-        Optional<String> refusal = schedule.refusal(
+        Optional<String> refusal = storedCheck.refusal(
                 applies.and(setting -> !setting.equals(Setting.WEBHOOK_ALLOW) || mode.equals("on")), applies);
         Optional<TaskApi> handover = Optional.empty();
         if (refusal.isEmpty() && use != Use.PREVIEW && mode.equals("agentset")) {
@@ -199,8 +200,8 @@ public final class Settings {
                 sweep(),
                 webhooks(handover),
                 new RunOrigin(changed(), !isManual()),
-                schedule.stored().rows(),
-                scope(setting -> schedule.stored().find(setting).map(entry -> setting.parse(entry.text()))),
+                storedCheck.stored().rows(),
+                scope(setting -> storedCheck.stored().find(setting).map(entry -> setting.parse(entry.text()))),
                 refusal);
     }
 

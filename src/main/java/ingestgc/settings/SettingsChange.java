@@ -6,7 +6,7 @@ import ingestgc.input.PastedText;
 import ingestgc.input.UsageException;
 import ingestgc.rule.Scope;
 import ingestgc.run.RunOrigin;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -21,7 +21,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A change of the stored settings that has not been stored yet. Every value that it adds is valid. */
-public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
+public record SettingsChange(StoredSettings before, StoredSettings after) {
     /** One setting's old and new value. A value is null if the setting has neither a stored value nor a default. */
     public record Change(
             String name, @Nullable String from, @Nullable String to) {}
@@ -42,7 +42,7 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
      * Checks the arguments of {@code settings set}, and returns the function that applies them to the stored settings.
      * Exclusions are added to the stored list, and any other value replaces the stored value.
      */
-    public static Function<ScheduleSettings, SettingsChange> set(List<String> assignments) {
+    public static Function<StoredSettings, SettingsChange> set(List<String> assignments) {
         Map<String, Entry> values = new HashMap<>();
         for (String assignment : assignments) {
             Entry entry = parse(assignment, "settings set");
@@ -73,9 +73,9 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
      * Returns the function that applies the arguments of {@code settings unset}. An argument is the name of a setting,
      * which may be unknown to this release if it is stored, or {@code NAME=ID,...} for some ids of an exclusion list.
      */
-    public static Function<ScheduleSettings, SettingsChange> unset(List<String> arguments) {
+    public static Function<StoredSettings, SettingsChange> unset(List<String> arguments) {
         return before -> {
-            ScheduleSettings after = before;
+            StoredSettings after = before;
             for (String argument : arguments) {
                 after = unset(StoredValues.of(after), argument).after();
             }
@@ -107,8 +107,8 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
     }
 
     /** Returns the function that replaces all stored settings with those of the flags, the variables and the file. */
-    public static Function<ScheduleSettings, SettingsChange> apply(Settings settings) {
-        GivenSettings given = settings.schedule().given().withFlagsAsVariables();
+    public static Function<StoredSettings, SettingsChange> apply(Settings settings) {
+        GivenSettings given = settings.storedCheck().given().withFlagsAsVariables();
         List<Entry> values = Setting.STORED.stream()
                 .flatMap(setting -> given.configured(setting).stream())
                 .toList();
@@ -165,7 +165,7 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
 
     /** A value that means the same as the stored one keeps the stored spelling. */
     private static SettingsChange replace(StoredValues stored, Set<String> dropped, Collection<Entry> added) {
-        ScheduleSettings before = stored.rows();
+        StoredSettings before = stored.rows();
         Map<String, String> values = new TreeMap<>(before.values());
         values.keySet().removeAll(dropped);
         for (Entry entry : added) {
@@ -175,7 +175,7 @@ public record SettingsChange(ScheduleSettings before, ScheduleSettings after) {
         }
         Set<String> unconfirmed = new HashSet<>(before.unconfirmed());
         unconfirmed.removeAll(dropped);
-        return new SettingsChange(before, new ScheduleSettings(values, unconfirmed, ""));
+        return new SettingsChange(before, new StoredSettings(values, unconfirmed, ""));
     }
 
     /** Storing a default, or confirming what an earlier release remembered, is a change too. */

@@ -2,7 +2,7 @@ package ingestgc.settings;
 
 import ingestgc.input.UsageException;
 import ingestgc.run.RunOrigin;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
@@ -16,8 +16,8 @@ import java.util.TreeMap;
  * @param usable the usable settings, by name
  * @param problems for the name of each unusable setting, what is wrong with it and how to correct that
  */
-record StoredValues(ScheduleSettings rows, Map<String, Entry> usable, Map<String, String> problems) {
-    static StoredValues of(ScheduleSettings rows) {
+record StoredValues(StoredSettings rows, Map<String, Entry> usable, Map<String, String> problems) {
+    static StoredValues of(StoredSettings rows) {
         StoredValues values = new StoredValues(rows, new HashMap<>(), new TreeMap<>());
         rows.values().forEach(values::add);
         return values;

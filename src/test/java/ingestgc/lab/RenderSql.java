@@ -9,7 +9,7 @@ import ingestgc.fixture.HostDb;
 import ingestgc.fixture.Postgres;
 import ingestgc.host.JobColumns;
 import ingestgc.run.Preflight;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import ingestgc.settings.Settings;
 import ingestgc.sweep.CollectTransaction;
 import ingestgc.time.Cancellation;
@@ -43,10 +43,10 @@ public final class RenderSql {
         try (Pool pool = new Pool(DatabaseUrl.parse(Map.of("DATABASE_URL", host.url())), 1, false)) {
             Database db = new Database(pool, new Recovery(Duration.ofSeconds(1), Deadline.never(new Cancellation())));
             Preflight preflight =
-                    Preflight.run(db, Settings.of(ScheduleSettings.NONE).runSettings(Settings.Use.SWEEP), true);
+                    Preflight.run(db, Settings.of(StoredSettings.NONE).runSettings(Settings.Use.SWEEP), true);
             return BatchRunner.render(
                             new CollectTransaction(
-                                    preflight.rules(), preflight.bookkeeping(), ScheduleSettings.NONE.isCurrent()),
+                                    preflight.rules(), preflight.bookkeeping(), StoredSettings.NONE.isCurrent()),
                             JobColumns.read(db))
                     .toString();
         }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import ingestgc.Scenario;
 import ingestgc.fixture.HostDb;
 import ingestgc.fixture.Result;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -64,7 +64,7 @@ class OverrideTest extends Scenario {
         unconfirmed.retainAll(values(flags).keySet());
         unconfirmed.remove("exclude-namespace");
         Settings settings =
-                new Settings(values(flags), key, null).with(new ScheduleSettings(values(stored), unconfirmed, ""));
+                new Settings(values(flags), key, null).with(new StoredSettings(values(stored), unconfirmed, ""));
 
         assertThat(settings.runSettings(Settings.Use.SWEEP).refusal().isPresent())
                 .isEqualTo(refusedCommands != null);

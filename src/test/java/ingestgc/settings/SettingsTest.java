@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import ingestgc.input.UsageException;
 import ingestgc.run.RunSettings;
-import ingestgc.run.ScheduleSettings;
+import ingestgc.run.StoredSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -152,13 +152,13 @@ class SettingsTest {
                 "::1",
                 "on|off|agentset",
                 "off");
-        RunSettings defaults = Settings.of(ScheduleSettings.NONE).runSettings(Settings.Use.PREVIEW);
+        RunSettings defaults = Settings.of(StoredSettings.NONE).runSettings(Settings.Use.PREVIEW);
 
         assertThat(Setting.STORED).allSatisfy(setting -> {
             Map<String, String> stored =
                     Map.of(setting.name(), examples.get(setting.syntax().label()));
             RunSettings run =
-                    Settings.of(new ScheduleSettings(stored, Set.of(), "")).runSettings(Settings.Use.PREVIEW);
+                    Settings.of(new StoredSettings(stored, Set.of(), "")).runSettings(Settings.Use.PREVIEW);
 
             assertThat(List.of(run.sweep(), run.history(), run.webhooks()))
                     .isNotEqualTo(List.of(defaults.sweep(), defaults.history(), defaults.webhooks()));

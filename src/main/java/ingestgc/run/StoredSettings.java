@@ -27,13 +27,13 @@ import org.jooq.Condition;
  *     stored since. They are in force, but may have come from a stray shell.
  * @param revision differs after any change
  */
-public record ScheduleSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
-    public static final ScheduleSettings NONE = new ScheduleSettings(Map.of(), Set.of(), "");
+public record StoredSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
+    public static final StoredSettings NONE = new StoredSettings(Map.of(), Set.of(), "");
 
     /** The first version of our schema that has {@code stored_at}. */
     private static final int STORED_AT_SINCE = 10;
 
-    private static final int LONGEST_DESCRIBED = 200;
+    private static final int MAX_DESCRIBED_LENGTH = 200;
 
     private static final Sql REVISION = Sql.of("""
             (select coalesce(string_agg(concat(name, ' ', {storedAt}), ',' order by name), '')
@@ -46,7 +46,7 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
     private static final Sql STORED_AT = Sql.of("extract(epoch from stored_at)");
 
     /** It refuses a role that cannot read them, and a schema that is newer than this jar. */
-    public static ScheduleSettings read(Database db) {
+    public static StoredSettings read(Database db) {
         SchemaState schema = SchemaState.of(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
         return read(
@@ -54,7 +54,7 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
                 schema.version() < STORED_AT_SINCE ? Sql.of("null") : STORED_AT);
     }
 
-    private static ScheduleSettings read(SqlExecutor db, Sql storedAt) {
+    private static StoredSettings read(SqlExecutor db, Sql storedAt) {
         record Row(String name, String value, boolean unconfirmed, String revision) {}
         List<Row> rows = Sql.of("""
                 select name, {value} as value, {storedAt} is null as unconfirmed, {revision} as revision
@@ -63,7 +63,7 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
                 .with("storedAt", storedAt)
                 .with("revision", REVISION.with("storedAt", storedAt))
                 .list(db, Row.class);
-        return new ScheduleSettings(
+        return new StoredSettings(
                 new TreeMap<>(rows.stream().collect(toMap(Row::name, Row::value))),
                 rows.stream().filter(Row::unconfirmed).map(Row::name).collect(toSet()),
                 rows.stream().map(Row::revision).findFirst().orElse(""));
@@ -86,10 +86,10 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
      * Makes the database have the next settings in place of these. It is safe to repeat, and it fails if another
      * command has changed them since these were read.
      */
-    public void replaceWith(ScheduleSettings next, SqlExecutor tx) {
+    public void replaceWith(StoredSettings next, SqlExecutor tx) {
         Sql.of("lock table ingest_gc.schedule_setting in share row exclusive mode")
                 .run(tx);
-        ScheduleSettings found = read(tx, STORED_AT);
+        StoredSettings found = read(tx, STORED_AT);
         if (!found.values.equals(values) && !found.values.equals(next.values)) {
             throw new CommandFailedException(
                     "another command changed the settings meanwhile, so nothing was stored: preview the change again");
@@ -115,7 +115,7 @@ public record ScheduleSettings(Map<String, String> values, Set<String> unconfirm
     public static String describe(Map<String, String> values) {
         return values.entrySet().stream()
                 .map(setting -> setting.getKey() + ": "
-                        + (setting.getValue().length() > LONGEST_DESCRIBED
+                        + (setting.getValue().length() > MAX_DESCRIBED_LENGTH
                                 ? "a long list (see `ingest-gc settings`)"
                                 : setting.getValue()))
                 .collect(joining("; "));

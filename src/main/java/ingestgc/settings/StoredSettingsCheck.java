@@ -12,9 +12,9 @@ import java.util.stream.Stream;
  * erase or send. It may not if a stored setting is unusable, if a variable or the file differs from a stored setting,
  * or if a flag weakens a stored value without {@code --override}.
  */
-record ScheduleCheck(GivenSettings given, StoredValues stored) {
+record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     /** The length of the longest value that a message prints. A longer value is left out, and never shortened. */
-    private static final int LONGEST_PRINTED = 2_000;
+    private static final int MAX_PRINTED_LENGTH = 2_000;
 
     /** Returns what a variable or the file gives for a setting, if that differs from the stored value or default. */
     Optional<Entry> difference(Setting<?> setting) {
@@ -96,14 +96,14 @@ record ScheduleCheck(GivenSettings given, StoredValues stored) {
     }
 
     private static String printed(String value) {
-        return value.length() <= LONGEST_PRINTED
+        return value.length() <= MAX_PRINTED_LENGTH
                 ? value
                 : "a list that is too long to print (see `ingest-gc settings`)";
     }
 
     private static String setCommand(Entry entry) {
         return "`ingest-gc settings set "
-                + (entry.text().length() <= LONGEST_PRINTED
+                + (entry.text().length() <= MAX_PRINTED_LENGTH
                         ? entry.assignment()
                         : entry.setting().name() + "=LIST") + "`";
     }

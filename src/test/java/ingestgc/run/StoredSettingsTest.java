@@ -20,7 +20,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** How the commands obey the stored settings. They protect two jobs, and a webhook is pending. */
-class ScheduleSettingsTest extends Scenario {
+class StoredSettingsTest extends Scenario {
     private static final String STORED = "{exclude-organization:o2,grace:30d,webhook-allow:127.0.0.1/32}";
 
     @BeforeEach
