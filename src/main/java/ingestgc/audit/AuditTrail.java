@@ -26,7 +26,7 @@ import org.slf4j.LoggerFactory;
 /** What operators did, who they were and how it ended. Its rows are never pruned. */
 public final class AuditTrail {
     /** Longer arguments and results are cut here, and end in dots. */
-    private static final int LONGEST_TEXT = 1_000;
+    private static final int MAX_TEXT_LENGTH = 1_000;
 
     /** The result is null while the command runs, and stays so if it crashed. */
     public record Action(
@@ -103,7 +103,7 @@ public final class AuditTrail {
 
     /** The same action with all of its arguments, so that it can be repeated. */
     public static Action withWholeArguments(SqlExecutor db, Action action) {
-        if (action.arguments().length() <= LONGEST_TEXT) {
+        if (action.arguments().length() <= MAX_TEXT_LENGTH) {
             return action;
         }
         String arguments = Sql.of(
@@ -114,8 +114,8 @@ public final class AuditTrail {
 
     private static Field<byte[]> shortened(Field<String> text) {
         Field<String> cut = DSL.when(
-                        DSL.length(text).gt(LONGEST_TEXT),
-                        DSL.left(text, LONGEST_TEXT).concat("..."))
+                        DSL.length(text).gt(MAX_TEXT_LENGTH),
+                        DSL.left(text, MAX_TEXT_LENGTH).concat("..."))
                 .otherwise(text);
         return Sql.customerText(cut).as(text.getName());
     }

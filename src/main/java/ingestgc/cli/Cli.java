@@ -54,7 +54,7 @@ import picocli.CommandLine.UnmatchedArgumentException;
             "  ingest-gc serve                         sweep every hour"
         })
 public final class Cli {
-    private static final int WIDEST_HELP = 100;
+    private static final int MAX_HELP_WIDTH = 100;
 
     private Cli() {}
 
@@ -125,7 +125,8 @@ public final class Cli {
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
                 .setUsageHelpWidth(Math.min(
-                        WIDEST_HELP, process.terminal().map(Terminal::columns).orElse(WIDEST_HELP)))
+                        MAX_HELP_WIDTH,
+                        process.terminal().map(Terminal::columns).orElse(MAX_HELP_WIDTH)))
                 .setOut(process.out());
         try {
             return line.parseArgs(args.toArray(String[]::new));

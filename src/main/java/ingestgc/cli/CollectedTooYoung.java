@@ -46,12 +46,12 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
     }
 
     private static CollectedTooYoung count(Database db, IdKind kind, List<String> ids, Duration age) {
-        History.Gone gone = new History(
+        History.StillDeleted stillDeleted = new History(
                         Optional.empty(), Optional.empty(), Optional.empty(), Optional.of(age), Scope.only(kind, ids))
-                .countGone(db, kind == IdKind.JOB ? ids : List.of());
+                .countStillDeleted(db, kind == IdKind.JOB ? ids : List.of());
         return new CollectedTooYoung(
-                gone.jobs(),
-                gone.restorable(),
+                stillDeleted.jobs(),
+                stillDeleted.restorable(),
                 "ingest-gc restore " + (kind == IdKind.JOB ? "" : "--" + kind.label() + " ") + String.join(",", ids)
                         + " --younger-than " + Durations.formatExactly(age));
     }

@@ -176,7 +176,7 @@ abstract class DatabaseCommand {
             process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(
-                    limits.contains(Limit.DURATION) ? settings.get(Setting.MAX_DURATION) : Durations.LONGEST,
+                    limits.contains(Limit.DURATION) ? settings.get(Setting.MAX_DURATION) : Durations.MAX,
                     process.cancellation());
             Database db = new Database(pool, new Recovery(settings.get(Setting.RECOVERY_BUDGET), deadline));
             AuditTrail.Entry audit = new AuditTrail.Entry(

@@ -38,7 +38,7 @@ final class SettingsCommand extends DatabaseCommand {
     }
 
     /** The length of the longest value that a table shows. A longer list is printed below the table. */
-    static final int LONGEST_CELL = 60;
+    static final int MAX_CELL_LENGTH = 60;
 
     private static final ResultTable<SettingState> STATES = ResultTable.<SettingState>named("settings")
             .column("SETTING", SettingState::name)
@@ -145,12 +145,12 @@ final class SettingsCommand extends DatabaseCommand {
     }
 
     private static String shown(@Nullable String value) {
-        return value == null ? "none" : value.length() > LONGEST_CELL ? "the list below" : value;
+        return value == null ? "none" : value.length() > MAX_CELL_LENGTH ? "the list below" : value;
     }
 
     /** Prints in full a value that was too long for the table, with spaces at which a terminal can wrap it. */
     private static void listBelow(ResultWriter out, String label, @Nullable String value) {
-        if (value != null && value.length() > LONGEST_CELL) {
+        if (value != null && value.length() > MAX_CELL_LENGTH) {
             out.line(label + ": " + value.replaceAll(" ?, ?", ", "));
         }
     }

@@ -140,7 +140,7 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
 
     /** Replaces a long list with its size. The table of items shows what changes in the list. */
     private static @Nullable String briefly(@Nullable String value) {
-        return value != null && value.length() > SettingsCommand.LONGEST_CELL
+        return value != null && value.length() > SettingsCommand.MAX_CELL_LENGTH
                 ? "a list of " + value.split(",", -1).length
                 : value;
     }

@@ -21,16 +21,16 @@ public final class AddressSockets extends UnconnectedSockets {
     }
 
     /** The most addresses that any of these hosts has. */
-    static int mostAddresses(List<InetSocketAddress> hosts) {
-        int most = 1;
+    static int maxAddressCount(List<InetSocketAddress> hosts) {
+        int max = 1;
         for (InetSocketAddress host : hosts) {
             try {
-                most = Math.max(most, InetAddress.getAllByName(host.getHostString()).length);
+                max = Math.max(max, InetAddress.getAllByName(host.getHostString()).length);
             } catch (UnknownHostException e) {
                 // It has none to try.
             }
         }
-        return most;
+        return max;
     }
 
     @Override

@@ -17,7 +17,7 @@ import java.util.stream.Stream;
  */
 public record ConnectionSettings(String url, Map<String, String> properties) {
     /** Elsewhere a timeout of 0 means none, but a login that never ends would never be tried again. */
-    private static final Duration INSTEAD_OF_FOREVER = Duration.ofMinutes(5);
+    private static final Duration TIMEOUT_INSTEAD_OF_ZERO = Duration.ofMinutes(5);
 
     /** How long one login may take as a whole, over all hosts. It has about seven round trips. */
     public Duration loginTimeout() {
@@ -33,7 +33,7 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
         String seconds =
                 properties.getOrDefault("loginTimeout", properties.getOrDefault("connectTimeout", defaultSeconds));
         Duration timeout = Duration.ofSeconds((long) Math.ceil(Double.parseDouble(seconds)));
-        return timeout.isZero() ? INSTEAD_OF_FOREVER : timeout;
+        return timeout.isZero() ? TIMEOUT_INSTEAD_OF_ZERO : timeout;
     }
 
     /** As the URL spells them. Nothing is looked up. */

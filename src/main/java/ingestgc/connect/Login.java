@@ -81,7 +81,7 @@ public final class Login extends PGSimpleDataSource {
             } catch (SQLException e) {
                 if (LoginFailure.isNetwork(e.getCause())) {
                     address.incrementAndGet();
-                    if (tried < AddressSockets.mostAddresses(settings.hosts())) {
+                    if (tried < AddressSockets.maxAddressCount(settings.hosts())) {
                         continue;
                     }
                 }

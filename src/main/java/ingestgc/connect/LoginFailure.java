@@ -25,9 +25,10 @@ import org.postgresql.util.PSQLException;
  */
 final class LoginFailure {
     /** What Supavisor, Neon and PgBouncer say to a client that they will never let in. */
-    private static final Pattern NEVER = Pattern.compile("(?i)(tenant|user)\\b.* not found|no tenant identifier"
-            + "|invalid format for user|wrong password|authentication failed|not in tenant allow_list"
-            + "|SSL (connection is )?required|unsupported startup parameter|not allowed to connect to this endpoint");
+    private static final Pattern PERMANENT_REFUSAL = Pattern.compile(
+            "(?i)(tenant|user)\\b.* not found|no tenant identifier"
+                    + "|invalid format for user|wrong password|authentication failed|not in tenant allow_list"
+                    + "|SSL (connection is )?required|unsupported startup parameter|not allowed to connect to this endpoint");
     /**
      * PgBouncer names the setting that ran out while it tried to reach the database, or repeats what a full or
      * restarting one said.
@@ -36,7 +37,7 @@ final class LoginFailure {
             Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout"
                     + "|too many (clients|connections)|remaining connection slots|the database system is");
 
-    private static final String WAYS_OUT = "In DATABASE_URL, name the server's authority with sslrootcert=FILE"
+    private static final String TLS_ADVICE = "In DATABASE_URL, name the server's authority with sslrootcert=FILE"
             + " and use a host name that its certificate lists; or use sslmode=no-verify (without uselibpqcompat)"
             + " to encrypt without checking, or sslmode=disable for plain text";
 
@@ -63,7 +64,7 @@ final class LoginFailure {
 
     private static SQLException fromServer(SQLException error, boolean askedForPassword) {
         String message = String.valueOf(error.getMessage());
-        boolean never = NEVER.matcher(message).find();
+        boolean never = PERMANENT_REFUSAL.matcher(message).find();
         return switch (String.valueOf(error.getSQLState())) {
             // Supavisor sends these for a full pool, a timeout or a database that it cannot reach.
             case "XX000", "08006" -> never ? refusal(message, error) : new SQLException(message, "08006");
@@ -92,7 +93,7 @@ final class LoginFailure {
         boolean aboutServer = cause == null
                 ? !message.contains("key file")
                 : cause instanceof SSLException && "08006".equals(error.getSQLState());
-        return refusal(aboutServer ? detail.replaceFirst("\\.$", "") + ". " + WAYS_OUT : detail, error);
+        return refusal(aboutServer ? detail.replaceFirst("\\.$", "") + ". " + TLS_ADVICE : detail, error);
     }
 
     /** For an error that {@link #restate} has returned: the login, the database or the TLS set-up is wrong. */

@@ -19,7 +19,7 @@ import org.jooq.Table;
 /** Does a long task in the database in steps, which shrink when they are slow or time out. */
 public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     /** Steps of up to this many rows, each sized to take half a second. */
-    public static AdaptiveSteps ofAtMost(int rows) {
+    public static AdaptiveSteps withMaxRows(int rows) {
         return new AdaptiveSteps(new AdaptiveBatchSize(Math.max(1, rows / 20), rows, rows, Duration.ofMillis(500)));
     }
 

@@ -35,7 +35,7 @@ public class Database implements SqlExecutor {
      * A fact about the catalog, which a command reads only once. A check that guards a batch or a claim must read it
      * afresh.
      */
-    public <T> T fact(Class<T> type, Supplier<T> read) {
+    public <T> T cachedFact(Class<T> type, Supplier<T> read) {
         if (!facts.containsKey(type)) {
             facts.put(type, read.get());
         }
@@ -43,7 +43,7 @@ public class Database implements SqlExecutor {
     }
 
     /** After the catalog may have changed. */
-    public void forgetFacts() {
+    public void clearCachedFacts() {
         facts.clear();
     }
 
@@ -61,7 +61,7 @@ public class Database implements SqlExecutor {
     }
 
     @Override
-    public Answer execute(Sql sql) {
+    public Response execute(Sql sql) {
         return under(BRIEF).execute(sql);
     }
 

@@ -27,7 +27,7 @@ public final class Recovery {
     private final Duration budget;
     private final Deadline deadline;
     /** Why an outage was given up on, once one has been. */
-    private volatile @Nullable String gaveUpBecause;
+    private volatile @Nullable String giveUpReason;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
     private RecoveryCounts sharedOutcome = SUCCEEDED;
@@ -42,7 +42,7 @@ public final class Recovery {
 
     /** The step must be safe to repeat after a COMMIT whose answer was lost. */
     public <T> T call(Supplier<T> step) {
-        String why = gaveUpBecause;
+        String why = giveUpReason;
         if (why != null) {
             throw new GaveUpException(why);
         }
@@ -82,7 +82,7 @@ public final class Recovery {
     }
 
     public boolean hasGivenUp() {
-        return gaveUpBecause != null;
+        return giveUpReason != null;
     }
 
     public synchronized RecoveryCounts counts() {
@@ -110,7 +110,7 @@ public final class Recovery {
                     }
                     last = e;
                 }
-                if (gaveUpBecause != null) {
+                if (giveUpReason != null) {
                     break;
                 }
             }
@@ -133,7 +133,7 @@ public final class Recovery {
                         : "the recovery budget of " + Durations.format(budget) + " ran out";
         String message = why + "; the last error was: " + last.getMessage();
         if (last.kind() == ErrorKind.OUTAGE) {
-            gaveUpBecause = message;
+            giveUpReason = message;
         }
         return new GaveUpException(message);
     }

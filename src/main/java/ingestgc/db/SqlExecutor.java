@@ -7,8 +7,8 @@ import org.jooq.Result;
  */
 public interface SqlExecutor {
     /** The rows that a statement returned, and how many it returned or changed. */
-    record Answer(Result<org.jooq.Record> rows, int count) {}
+    record Response(Result<org.jooq.Record> rows, int count) {}
 
     /** Takes one round trip, even for several statements, and returns the answer to the last. */
-    Answer execute(Sql sql);
+    Response execute(Sql sql);
 }

@@ -53,7 +53,7 @@ public final class Transaction implements SqlExecutor {
     public static void load() {}
 
     @Override
-    public Answer execute(Sql sql) {
+    public Response execute(Sql sql) {
         return send(binding, sql, caller(), 1);
     }
 
@@ -121,21 +121,21 @@ public final class Transaction implements SqlExecutor {
         }
     }
 
-    static Answer noRows(int changed) {
-        return new Answer(JOOQ.dsl().newResult(List.of()), changed);
+    static Response noRows(int changed) {
+        return new Response(JOOQ.dsl().newResult(List.of()), changed);
     }
 
-    private Answer send(Configuration jooq, Sql sql, String purpose, int answerFromEnd) {
+    private Response send(Configuration jooq, Sql sql, String purpose, int responseFromEnd) {
         Sql all = prologue == Sql.NOTHING ? sql : prologue.then(sql);
         prologue = Sql.NOTHING;
         try {
-            List<ResultOrRows> answers = jooq.dsl()
+            List<ResultOrRows> responses = jooq.dsl()
                     .fetchMany(all.render("/* ingest-gc: " + purpose + " */ "))
                     .resultsOrRows();
-            ResultOrRows answer = answers.get(answers.size() - answerFromEnd);
-            return answer.result() == null
-                    ? noRows(answer.rows())
-                    : new Answer(answer.result(), answer.result().size());
+            ResultOrRows response = responses.get(responses.size() - responseFromEnd);
+            return response.result() == null
+                    ? noRows(response.rows())
+                    : new Response(response.result(), response.result().size());
         } catch (DataAccessException e) {
             SQLException cause = e.getCause(SQLException.class);
             throw cause == null ? e : new DatabaseException(cause);

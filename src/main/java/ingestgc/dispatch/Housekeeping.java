@@ -54,7 +54,7 @@ final class Housekeeping {
         // This continues during a pause, which may outlast the time in which a deleted endpoint can be revived.
         unusable.revive();
         if (!Pause.isOn(db)) {
-            AdaptiveSteps.ofAtMost(5_000)
+            AdaptiveSteps.withMaxRows(5_000)
                     .drain(
                             deadline,
                             limit -> Outbox.resetWaitsFromWrongClock(settings, limit)

@@ -93,7 +93,7 @@ public record History(
     public record Total(@Nullable String id, long collected, long restored, long told) {}
 
     /** How many jobs are still gone, and how many of those have a copy. */
-    public record Gone(long jobs, long restorable) {}
+    public record StillDeleted(long jobs, long restorable) {}
 
     /** The oldest first. They are read a page at a time, with no transaction open in between. */
     public Stream<CollectedJob> entries(Database db) {
@@ -160,7 +160,7 @@ public record History(
     }
 
     /** Counts those that were not restored, of these jobs or, if none is given, of all. */
-    public Gone countGone(Database db, List<String> jobs) {
+    public StillDeleted countStillDeleted(Database db, List<String> jobs) {
         return Sql.of(select(
                                 countDistinct(COLLECTED.JOB_ID).as("jobs"),
                                 countDistinct(COLLECTED.JOB_ID)
@@ -171,7 +171,7 @@ public record History(
                                 chosen(COLLECTED),
                                 COLLECTED.RESTORED_AT.isNull(),
                                 jobs.isEmpty() ? noCondition() : Sql.among(COLLECTED.JOB_ID, jobs)))
-                .one(db.under(REPORT), Gone.class);
+                .one(db.under(REPORT), StillDeleted.class);
     }
 
     public Stream<Total> totals(Database db) {

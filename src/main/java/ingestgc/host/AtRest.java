@@ -25,7 +25,7 @@ public final class AtRest {
      * A counter follows a deleted row within a moment, when nothing shows the work any more. A difference must outlast
      * that.
      */
-    public static final Duration MOMENT = Duration.ofSeconds(2);
+    public static final Duration COUNTER_LAG = Duration.ofSeconds(2);
 
     public static final List<String> BEING_DELETED = List.of("QUEUED_FOR_DELETE", "DELETING", "CANCELLING");
 

@@ -10,7 +10,7 @@ import java.util.concurrent.TimeUnit;
  * Reads the gauges for a scrape, without making it wait for a slow database. The scrape then gets their last values.
  */
 public final class Refresher {
-    private static final Duration PATIENCE = Duration.ofSeconds(1);
+    private static final Duration MAX_WAIT = Duration.ofSeconds(1);
 
     /**
      * After a read that outlasted the scrape's patience, the database gets this many times as long to itself, within a
@@ -18,7 +18,7 @@ public final class Refresher {
      */
     private static final int REST_FACTOR = 10;
 
-    private static final Duration LONGEST_REST = Duration.ofMinutes(1);
+    private static final Duration MAX_REST = Duration.ofMinutes(1);
 
     private final Runnable read;
     private CompletableFuture<Void> reading = CompletableFuture.completedFuture(null);
@@ -32,16 +32,16 @@ public final class Refresher {
     public synchronized void refresh() {
         if (reading.isDone() && System.nanoTime() - restUntil >= 0) {
             reading = Futures.onNewThread(this::readAndRest);
-            Futures.join(reading.copy().completeOnTimeout(null, PATIENCE.toMillis(), TimeUnit.MILLISECONDS));
+            Futures.join(reading.copy().completeOnTimeout(null, MAX_WAIT.toMillis(), TimeUnit.MILLISECONDS));
         }
     }
 
     private void readAndRest() {
         long start = System.nanoTime();
         read.run();
-        if (Durations.hasPassed(PATIENCE, start)) {
+        if (Durations.hasPassed(MAX_WAIT, start)) {
             restUntil = System.nanoTime()
-                    + Durations.min(LONGEST_REST, Durations.since(start).multipliedBy(REST_FACTOR))
+                    + Durations.min(MAX_REST, Durations.since(start).multipliedBy(REST_FACTOR))
                             .toNanos();
         }
     }

@@ -124,7 +124,7 @@ public final class DueEndpoints {
         try {
             return find(horizon);
         } catch (Pause.PausedException e) {
-            return new Found(List.of(), Durations.LONGEST, false);
+            return new Found(List.of(), Durations.MAX, false);
         }
     }
 
@@ -143,9 +143,9 @@ public final class DueEndpoints {
                 .with("everyone", !isNarrowed());
         Outlook next = outlook.one(db, Outlook.class);
         if (next.paused() || next.settingsChanged()) {
-            return new Found(List.of(), Durations.LONGEST, next.settingsChanged());
+            return new Found(List.of(), Durations.MAX, next.settingsChanged());
         } else if (next.retryInMillis() != null && next.retryInMillis() <= 0) {
-            next = AdaptiveSteps.ofAtMost(MARKED_AT_ONCE)
+            next = AdaptiveSteps.withMaxRows(MARKED_AT_ONCE)
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));
         }
 
@@ -154,7 +154,7 @@ public final class DueEndpoints {
             positions.clear();
         }
         List<String> endpoints = new ArrayList<>();
-        long nextDue = Objects.requireNonNullElse(next.retryInMillis(), Durations.LONGEST.toMillis());
+        long nextDue = Objects.requireNonNullElse(next.retryInMillis(), Durations.MAX.toMillis());
         for (FirstDue first : KeysetPager.<FirstDue>rows(Endpoints.PAGE, last -> page(last, horizon))
                 .toList()) {
             positions.put(first.endpoint(), first.position());

@@ -125,7 +125,7 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
                         .where(which, DELIVERY.ENDPOINT_ID.eq(endpoint))
                         .limit(limit)
                         .forUpdate());
-        AdaptiveSteps steps = AdaptiveSteps.ofAtMost(5_000);
+        AdaptiveSteps steps = AdaptiveSteps.withMaxRows(5_000);
         while (!deadline.isOver()) {
             int count = steps.next(limit -> change.apply(some.apply(limit)).run(db));
             if (count == 0) {

@@ -7,12 +7,12 @@ import java.util.stream.Stream;
 /**
  * The text of a table's cell, and how a narrow terminal may fit it into its column.
  *
- * @param narrowest the minimum width of the column, unless the text itself is narrower
+ * @param minWidth the minimum width of the column, unless the text itself is narrower
  * @param maxLines the maximum number of lines onto which the text is wrapped. Whatever does not fit them is cut off.
  */
-record Cell(String text, int narrowest, int maxLines) {
-    private static final int NARROWEST_PROSE = 18;
-    private static final int NARROWEST_SHORTENED = 16;
+record Cell(String text, int minWidth, int maxLines) {
+    private static final int MIN_PROSE_WIDTH = 18;
+    private static final int MIN_SHORTENED_WIDTH = 16;
 
     /** Returns a cell that is never wrapped or shortened. */
     static Cell whole(String text) {
@@ -22,13 +22,13 @@ record Cell(String text, int narrowest, int maxLines) {
     /** Returns a cell that may be wrapped. No word is broken, because it may be an id. */
     static Cell prose(String text) {
         int longestWord =
-                Stream.of(text.split(" ", -1)).mapToInt(Terminal::width).reduce(NARROWEST_PROSE, Math::max);
+                Stream.of(text.split(" ", -1)).mapToInt(Terminal::width).reduce(MIN_PROSE_WIDTH, Math::max);
         return new Cell(text, longestWord, Integer.MAX_VALUE);
     }
 
     /** Returns a cell whose text may be shortened, except for its first {@code kept} characters. */
     static Cell shortenable(String text, int kept, int maxLines) {
-        return new Cell(text, kept + NARROWEST_SHORTENED, maxLines);
+        return new Cell(text, kept + MIN_SHORTENED_WIDTH, maxLines);
     }
 
     /** Wraps and shortens the text to fit a column of this width. */

@@ -39,40 +39,40 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         full.keySet()
                 .removeIf(i ->
                         rows.stream().skip(1).allMatch(row -> row.get(i).text().isEmpty()));
-        NavigableMap<Integer, Integer> least = new TreeMap<>(full);
-        least.replaceAll((i, width) -> narrowest(rows, i));
+        NavigableMap<Integer, Integer> minWidths = new TreeMap<>(full);
+        minWidths.replaceAll((i, width) -> narrowest(rows, i));
 
         // The minor columns are taken out, and come back as far as they fit, the last of them first.
-        NavigableMap<Integer, Integer> all = new TreeMap<>(least);
+        NavigableMap<Integer, Integer> all = new TreeMap<>(minWidths);
         List<Integer> minor = new ArrayList<>(table.minor().stream()
                 .map(header::indexOf)
                 .filter(all::containsKey)
                 .toList());
-        least.keySet().removeAll(minor);
-        if (total(least) > screen.columns()) {
+        minWidths.keySet().removeAll(minor);
+        if (total(minWidths) > screen.columns()) {
             return Optional.empty();
         }
         Collections.reverse(minor);
         for (int column : minor) {
-            least.put(column, all.getOrDefault(column, 0));
-            if (total(least) > screen.columns()) {
-                least.remove(column);
+            minWidths.put(column, all.getOrDefault(column, 0));
+            if (total(minWidths) > screen.columns()) {
+                minWidths.remove(column);
             }
         }
         // The room that is left goes to the narrowed columns, a column of the screen at a time.
-        for (int room = screen.columns() - total(least); room > 0; room--) {
-            least.keySet().stream()
-                    .filter(i -> least.getOrDefault(i, 0) < full.getOrDefault(i, 0))
-                    .min(Comparator.comparing(i -> least.getOrDefault(i, 0)))
-                    .ifPresent(i -> least.merge(i, 1, Integer::sum));
+        for (int spareWidth = screen.columns() - total(minWidths); spareWidth > 0; spareWidth--) {
+            minWidths.keySet().stream()
+                    .filter(i -> minWidths.getOrDefault(i, 0) < full.getOrDefault(i, 0))
+                    .min(Comparator.comparing(i -> minWidths.getOrDefault(i, 0)))
+                    .ifPresent(i -> minWidths.merge(i, 1, Integer::sum));
         }
-        return Optional.of(new TableLayout(least));
+        return Optional.of(new TableLayout(minWidths));
     }
 
     private static int narrowest(List<List<Cell>> rows, int column) {
         return rows.stream()
                 .map(row -> row.get(column))
-                .mapToInt(cell -> Math.min(cell.narrowest(), Terminal.width(cell.text())))
+                .mapToInt(cell -> Math.min(cell.minWidth(), Terminal.width(cell.text())))
                 .reduce(0, Math::max);
     }
 
@@ -102,11 +102,11 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
     /** One row as lines, of which there are several only if a cell is wrapped. */
     List<String> lines(List<Cell> row, IntPredicate alignsRight, ToIntFunction<String> width) {
         Map<Integer, List<String>> cells = new HashMap<>();
-        widths.forEach((i, room) -> cells.put(
+        widths.forEach((i, spareWidth) -> cells.put(
                 i,
-                width.applyAsInt(row.get(i).text()) <= room
+                width.applyAsInt(row.get(i).text()) <= spareWidth
                         ? List.of(row.get(i).text())
-                        : row.get(i).lines(room)));
+                        : row.get(i).lines(spareWidth)));
         List<String> lines = new ArrayList<>();
         for (int n = 0; n < cells.values().stream().mapToInt(List::size).max().orElse(0); n++) {
             StringBuilder line = new StringBuilder();

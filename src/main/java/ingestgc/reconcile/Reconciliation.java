@@ -88,7 +88,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             if (counter == CounterKind.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
                 return first;
             }
-            deadline.sleep(AtRest.MOMENT);
+            deadline.sleep(AtRest.COUNTER_LAG);
             Map<List<Object>, Drift> earlier =
                     first.stream().collect(toMap(drift -> List.of(drift.kind(), drift.id()), drift -> drift));
             return page(counter, last).stream()

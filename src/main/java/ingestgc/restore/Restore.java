@@ -86,8 +86,8 @@ public final class Restore {
     private final Set<String> seen = new HashSet<>();
 
     private final Map<String, Long> lostValues = new TreeMap<>();
-    /** The jobs that were already back, since the last call of {@link #finishThoseAlreadyBack}. */
-    private final Set<String> alreadyBackIds = new LinkedHashSet<>();
+    /** The jobs that were already back, since the last call of {@link #finishAlreadyPresent}. */
+    private final Set<String> alreadyPresentIds = new LinkedHashSet<>();
 
     private Consumer<NotRestored> failures = job -> {};
     private long wouldRestore;
@@ -119,7 +119,7 @@ public final class Restore {
                     PAGE,
                     page -> {
                         restore(request.namesJobs() ? resolve(page) : page);
-                        finishThoseAlreadyBack();
+                        finishAlreadyPresent();
                     });
         } finally {
             doubt = insertion.confirm();
@@ -259,9 +259,9 @@ public final class Restore {
      * The transaction that restores a job also holds it and cancels its unsent webhooks. This does the same for the
      * jobs that needed no transaction.
      */
-    private void finishThoseAlreadyBack() {
-        List<String> jobs = List.copyOf(alreadyBackIds);
-        alreadyBackIds.clear();
+    private void finishAlreadyPresent() {
+        List<String> jobs = List.copyOf(alreadyPresentIds);
+        alreadyPresentIds.clear();
         if (request.dryRun() || jobs.isEmpty()) {
             return;
         }
@@ -269,13 +269,13 @@ public final class Restore {
             List<Target> targets =
                     jobs.stream().map(id -> new Target(IdKind.JOB.label(), id)).toList();
             new Holds(db).place(targets, HOLD);
-            restoreThoseCollectedAgain(jobs);
+            restoreCollectedAgain(jobs);
         }
         Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
     }
 
     /** A sweep may have taken a job after it was found to be back, and before its hold was in place. */
-    private void restoreThoseCollectedAgain(List<String> jobs) {
+    private void restoreCollectedAgain(List<String> jobs) {
         Set<String> existing = IdKind.JOB.existing(db, jobs);
         List<String> gone = jobs.stream().filter(id -> !existing.contains(id)).toList();
         if (!gone.isEmpty()) {
@@ -287,7 +287,7 @@ public final class Restore {
     private void recordOutcome(String job, NotRestoredReason reason, @Nullable String detail) {
         if (reason == NotRestoredReason.ALREADY_BACK) {
             alreadyBack++;
-            alreadyBackIds.add(job);
+            alreadyPresentIds.add(job);
         } else {
             failed++;
             failures.accept(new NotRestored(job, reason, detail));

@@ -84,7 +84,7 @@ public final class SkippedNamespaces {
         }
         if (!failedBefore && fails(missing + newlyMissing(found))) {
             // Before they fail the run, their counters get time to catch up.
-            deadline.sleep(AtRest.MOMENT);
+            deadline.sleep(AtRest.COUNTER_LAG);
             found = check.among(found.stream().collect(toMap(Shortfall::namespace, Shortfall::jobs)), deadline);
             total = found.stream().anyMatch(Shortfall::atRest) || missing > 0
                     ? Optional.of(check.total(scope, deadline))

@@ -136,14 +136,14 @@ final class Maintenance {
     }
 
     private void drainOldestFirst(String name, Kind kind, Sql step) {
-        task(name, kind, (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drainOldestFirst(executor, step, time));
+        task(name, kind, (executor, time) -> AdaptiveSteps.withMaxRows(ROWS).drainOldestFirst(executor, step, time));
     }
 
     private void prune(String what, Sql step) {
         task(
                 "pruning " + what,
                 Kind.PRUNING,
-                (executor, time) -> AdaptiveSteps.ofAtMost(ROWS).drain(executor, step, time));
+                (executor, time) -> AdaptiveSteps.withMaxRows(ROWS).drain(executor, step, time));
     }
 
     /** Each task may take half of the time that is left. */
@@ -174,13 +174,13 @@ final class Maintenance {
      * their change.
      */
     private void beginStep(SqlExecutor tx, String task, Kind kind) {
-        Sql mayGoOn = Sql.of("""
+        Sql mayContinue = Sql.of("""
                 select pg_try_advisory_xact_lock(hashtext('ingest_gc'), hashtext({task}))
                    and not {paused} and {settingsAreCurrent}""")
                 .with("settingsAreCurrent", settingsAreCurrent)
                 .with("task", task)
                 .with("paused", kind == Kind.EXPIRED_COPIES ? falseCondition() : Pause.IS_ON);
-        if (!Pause.TAKE_SHARED_LOCK.then(mayGoOn).one(tx, Boolean.class)) {
+        if (!Pause.TAKE_SHARED_LOCK.then(mayContinue).one(tx, Boolean.class)) {
             throw new PostponedException();
         }
     }

@@ -240,7 +240,7 @@ public final class Run {
      */
     private boolean tryToStoreFailedRun(Throwable error) {
         try {
-            db.forgetFacts();
+            db.clearCachedFacts();
             boolean loginRefused =
                     error instanceof DatabaseException database && database.kind() == ErrorKind.LOGIN_REFUSED;
             if (loginRefused || !Grants.onSchemas(db, true).isEmpty() || !Migrations.upgrade(db, false)) {

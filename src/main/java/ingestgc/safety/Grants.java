@@ -28,7 +28,7 @@ public final class Grants {
     private final Map<String, Granted> tables = new HashMap<>();
 
     public static Grants of(Database db) {
-        return db.fact(Grants.class, () -> new Grants(db));
+        return db.cachedFact(Grants.class, () -> new Grants(db));
     }
 
     private Grants(SqlExecutor db) {

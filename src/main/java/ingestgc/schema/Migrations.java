@@ -120,7 +120,7 @@ public final class Migrations {
                         : e;
             }
         });
-        db.forgetFacts();
+        db.clearCachedFacts();
         if (found < LATEST) {
             LOG.info("migrated the ingest_gc schema from version {} to {}", found, LATEST);
         }

@@ -50,7 +50,7 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
 
     /** The same as {@link #read}, but only once for each command. */
     public static SchemaState of(Database db) {
-        return db.fact(SchemaState.class, () -> read(db));
+        return db.cachedFact(SchemaState.class, () -> read(db));
     }
 
     /** Refuses a schema that is newer than this jar, or that lacks its first rows. */

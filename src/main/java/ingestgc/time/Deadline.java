@@ -13,7 +13,7 @@ public final class Deadline {
     }
 
     public static Deadline never(Cancellation cancellation) {
-        return new Deadline(Durations.LONGEST, cancellation);
+        return new Deadline(Durations.MAX, cancellation);
     }
 
     public Deadline untilCancelled() {

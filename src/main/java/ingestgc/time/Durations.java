@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 /** Durations as people write them: {@code 500ms}, {@code 30min}, {@code 1h30m}, {@code 7d} or ISO 8601. */
 public final class Durations {
     /** A century fits a long of nanoseconds with room to spare, and PostgreSQL's timestamps too. */
-    public static final Duration LONGEST = Duration.ofDays(36_500);
+    public static final Duration MAX = Duration.ofDays(36_500);
 
     private static final List<String> SUFFIXES = List.of("d", "h", "m", "s", "ms");
     private static final List<ChronoUnit> UNITS =
@@ -51,7 +51,7 @@ public final class Durations {
             if (duration.isNegative()) {
                 throw new IllegalArgumentException("must not be negative");
             }
-            if (duration.compareTo(LONGEST) <= 0) {
+            if (duration.compareTo(MAX) <= 0) {
                 return duration;
             }
         } catch (DateTimeParseException e) {
@@ -59,7 +59,7 @@ public final class Durations {
         } catch (ArithmeticException | NumberFormatException overflow) {
             // Refused below, like any other duration that is too long.
         }
-        throw new IllegalArgumentException("must be at most " + format(LONGEST));
+        throw new IllegalArgumentException("must be at most " + format(MAX));
     }
 
     private static Duration read(String text) {

@@ -104,7 +104,7 @@ public record ChangeQueue(Database db, UUID run) {
      */
     public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline, BooleanSupplier mustStop) {
         Optional<String> due = dueFullScan(watch, fullScanEvery);
-        boolean taken = AdaptiveSteps.ofAtMost(20_000).drain(db, TAKE_NOTES, deadline.half());
+        boolean taken = AdaptiveSteps.withMaxRows(20_000).drain(db, TAKE_NOTES, deadline.half());
         boolean scanned = due.isEmpty() || scanFrom(due.get(), () -> deadline.isOver() || mustStop.getAsBoolean());
         if (due.isPresent() && scanned) {
             // Neither the deletion of a job nor a new document leaves a note.
