@@ -13,20 +13,28 @@ import java.util.TimeZone;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The process: it runs one command, stops it on a signal, and turns what happened into an exit code. */
+/**
+ * The entry point of ingest-gc. Runs one command, cancels the command if the process receives SIGINT or SIGTERM, and
+ * exits with the command's exit code.
+ */
 public final class Main {
-    /** A supervisor that sends SIGTERM can count on the process being gone in 10 s. */
+    /**
+     * The maximum time that the shutdown hook waits for the command to stop after a signal. The limit ensures that the
+     * process exits within 10 seconds of SIGTERM.
+     */
     private static final Duration SHUTDOWN = Duration.ofMillis(9_500);
 
     private Main() {}
 
     public static void main(String[] args) {
-        // The driver sends the JVM's zone at login, and a server that does not know it refuses.
+        // Use UTC, because the JDBC driver sends the JVM's time zone at login, and the server refuses the connection if
+        // it does not know that zone.
         TimeZone.setDefault(TimeZone.getTimeZone(ZoneOffset.UTC));
         Locale.setDefault(Locale.ROOT);
-        // Before any second thread: what is logged while another thread starts the logging can be lost.
+        // Initialise logging before starting any other thread. A message that one thread logs while another thread is
+        // initialising logging can be lost.
         Logger log = LoggerFactory.getLogger(Main.class);
-        // A process that has lost one of its threads would go on looking healthy.
+        // Halt on an uncaught exception. Otherwise a process that has lost a thread would continue to look healthy.
         Thread.setDefaultUncaughtExceptionHandler((thread, error) -> {
             try {
                 log.error("unexpected error in thread {}", thread.getName(), error);
@@ -35,14 +43,15 @@ public final class Main {
             }
         });
         if (args.length > 0 && !args[0].startsWith("-")) {
-            // jOOQ takes as long to load as the arguments and the settings together, so they overlap.
+            // Load jOOQ in the background, because loading it takes as long as parsing the arguments and the settings.
             Thread loader = new Thread(Transaction::load);
             loader.setDaemon(true);
             loader.start();
         }
         Cancellation stop = new Cancellation();
         Cancellation done = new Cancellation();
-        // After a signal the JVM exits with 130 or 143 by itself, once this hook returns.
+        // After a signal, cancel the command and wait for it to stop. When this hook returns, the JVM exits with code
+        // 130 (SIGINT) or 143 (SIGTERM).
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             stop.cancel();
             done.sleep(SHUTDOWN);

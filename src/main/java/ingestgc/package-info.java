@@ -1,4 +1,4 @@
-/** The process. Everything else is in the packages below. */
+/** Contains {@link ingestgc.Main}, the entry point of ingest-gc. All other code is in the subpackages. */
 @NullMarked
 package ingestgc;
 
