@@ -3,18 +3,26 @@ package ingestgc.input;
 import java.util.List;
 import java.util.Map;
 
-/** Text that was copied from a ticket, a web page or a file, and so may have characters that nobody can see. */
+/**
+ * Cleans and validates text from arguments and environment variables. Such text is often pasted from a ticket, a web
+ * page or a file, and can contain invisible characters.
+ */
 public final class PastedText {
     private PastedText() {}
 
-    /** Drops zero-width characters and byte-order marks, and makes each run of white space one plain space. */
+    /**
+     * Returns {@code text} without invisible format characters, such as zero-width spaces and byte-order marks. Each
+     * sequence of white space is replaced with one space, and leading and trailing white space is removed.
+     */
     public static String clean(String text) {
         return text.replaceAll("\\p{Cf}", "").replaceAll("[\\h\\v]+", " ").strip();
     }
 
     /**
-     * Splits a list at commas and white space. An empty item is refused, since "$A,$B" has one when a variable is
-     * unset.
+     * Splits {@code list} into items at commas and white space. An empty item is an error, because it can mean that a
+     * shell variable was unset, as in {@code "$A,$B"}.
+     *
+     * @throws IllegalArgumentException if an item is empty
      */
     public static List<String> items(String list) {
         List<String> items = List.of(clean(list).split(" ?, ?| ", -1));
@@ -24,7 +32,12 @@ public final class PastedText {
         return items;
     }
 
-    /** The same for arguments, each of which may be a list. */
+    /**
+     * Returns all the ids in {@code arguments}. Each argument may contain several ids, separated by commas or white
+     * space.
+     *
+     * @throws UsageException if an id is empty
+     */
     public static List<String> ids(List<String> arguments) {
         try {
             return arguments.stream()
@@ -36,8 +49,12 @@ public final class PastedText {
     }
 
     /**
-     * A variable's value. An env file of Docker's or systemd's keeps a comment that a shell would drop, and it cannot
-     * be told from part of the value, so it is refused. It is not quoted, since it might be part of a password.
+     * Returns {@code text}, the value of the environment variable {@code name}, without surrounding white space and
+     * quotes.
+     *
+     * <p>A value that ends in a {@code #} comment is rejected. A shell would remove the comment, but Docker and systemd
+     * keep it when they read an env file, and it cannot be distinguished from the rest of the value. The error message
+     * does not include the comment, which might be part of a password.
      */
     public static String variable(String name, String text) {
         if (text.strip().matches("(?s)(\"[^\"]*\"\\s*|'[^']*'\\s*|[^\"'].*\\s)?#.*")) {
@@ -48,19 +65,28 @@ public final class PastedText {
         return unquote(text);
     }
 
-    /** The value of the variable with this name, which is empty if it is not set. */
+    /**
+     * Returns the value of the environment variable {@code name}, or an empty string if the variable is not set. The
+     * value is validated and unquoted by {@link #variable(String, String)}.
+     */
     public static String variable(Map<String, String> environment, String name) {
         return variable(name, environment.getOrDefault(name, ""));
     }
 
-    /** {@code docker --env-file} keeps the quotes that a shell would take off. */
+    /**
+     * Returns {@code text} without surrounding white space and without one pair of enclosing quotes. A shell removes
+     * such quotes from a variable's value, but {@code docker --env-file} keeps them.
+     */
     public static String unquote(String text) {
         return text.strip().replaceFirst("(?s)^([\"'])(.*)\\1$", "$2");
     }
 
     /**
-     * Java decodes arguments and variables in the locale's encoding, and puts U+FFFD for each byte that it cannot. Two
-     * different texts could then read the same.
+     * Throws a {@link UsageException} if {@code text} contains the replacement character U+FFFD. Java decodes arguments
+     * and environment variables in the locale's encoding, and substitutes U+FFFD for each byte that it cannot decode.
+     * Two different inputs could therefore produce the same string.
+     *
+     * @param place where the text came from, such as "argument 2", for the error message
      */
     public static void requireDecoded(String text, String place) {
         if (text.contains("\uFFFD")) {

@@ -13,9 +13,17 @@ import java.util.function.UnaryOperator;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A time as people type it: a duration before now, a date, or a date and a time. Without a zone it is UTC. */
+/**
+ * A point in time given on the command line: a duration before now, a date, or a date and time. A date or time without
+ * a time zone is in UTC.
+ *
+ * @param fromNow computes the point in time from the current time
+ */
 public record TimeArgument(UnaryOperator<Instant> fromNow) {
-    /** Both forms of ISO 8601, and what psql, date and most logs print. */
+    /**
+     * Matches a date with an optional time and time zone. The pattern accepts the basic and extended formats of ISO
+     * 8601, and the similar formats that {@code psql}, {@code date} and most logs print.
+     */
     private static final Pattern TIME = Pattern.compile("(?i)(\\d{4})-?(\\d\\d)-?(\\d\\d)"
             + "(?:[T ](\\d\\d):?(\\d\\d)(?::?(\\d\\d)(?:[.,](\\d{1,9}))?)?)?"
             + " ?(?:Z|UTC|GMT)?(?:([+-]\\d\\d(?::?\\d\\d)?)(?: UTC)?)?");

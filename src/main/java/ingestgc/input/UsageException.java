@@ -6,13 +6,16 @@ import java.util.Locale;
 import java.util.Optional;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
-/** A wrong argument, setting, URL or id: exit code 2. */
+/** Thrown when an argument, setting, URL or id is invalid. The command then exits with code 2. */
 public final class UsageException extends RuntimeException {
     public UsageException(String message) {
         super(message);
     }
 
-    /** Adds the known name that was probably meant. */
+    /**
+     * Returns an exception for the unknown name {@code typed}. If a name in {@code known} is similar, a "did you mean"
+     * suggestion is appended to {@code message}.
+     */
     public static UsageException unknown(String message, String typed, Collection<String> known) {
         return new UsageException(message
                 + nearest(typed, known)

@@ -1,4 +1,4 @@
-/** Ids and times as people type and paste them, and the error for those that make no sense. */
+/** Parses user input, such as ids, times and environment variables, and defines the exception for invalid input. */
 @NullMarked
 package ingestgc.input;
 
