@@ -29,7 +29,7 @@ import picocli.CommandLine.ParseResult;
 import picocli.CommandLine.ScopeType;
 import picocli.CommandLine.UnmatchedArgumentException;
 
-/** Reads the command line, and hands over to the command that it names. */
+/** Parses the command line and runs the command that it names. */
 @Command(
         name = "ingest-gc",
         description = "Deletes Agentset's finished ingest jobs that have no documents.",
@@ -58,7 +58,7 @@ public final class Cli {
 
     private Cli() {}
 
-    /** Returns the exit code. */
+    /** Runs the command that {@code args} names, and returns the exit code for the process. */
     public static int run(
             List<String> args,
             Map<String, String> environment,
@@ -103,7 +103,8 @@ public final class Cli {
     private static ParseResult parse(List<String> args, ProcessContext process) {
         CommandLine line = new CommandLine(new Cli());
         line.getCommandSpec().version("ingest-gc " + RunOrigin.version());
-        // Describing a command is slow, and only help, completion and a mistyped name need them all.
+        // Building picocli's model of a command is slow, so register only the command that was named. All commands are
+        // needed only for the top-level help, for completion, and to suggest a correction for a mistyped name.
         List<CommandGroup> groups = commands();
         List<Object> all =
                 groups.stream().flatMap(group -> group.commands().stream()).toList();
@@ -147,7 +148,10 @@ public final class Cli {
         };
     }
 
-    /** Converts an option that says how long something is kept. See {@link Durations#parseRetention}. */
+    /**
+     * Parses the value of an option that specifies how long something is kept. A value such as {@code 6m} is rejected,
+     * because it could mean minutes or months. See {@link Durations#parseRetention}.
+     */
     static final class RetentionPeriod implements CommandLine.ITypeConverter<Duration> {
         @Override
         public Duration convert(String text) throws Exception {

@@ -13,11 +13,13 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The jobs that a new hold with a minimum age came too late for. Such a hold preserves no copies, so they must be
- * restored before theirs expire.
+ * A count of the jobs that a new {@code hold --min-age} would protect, but that were deleted before the hold was
+ * placed. A hold with a minimum age does not preserve undo copies, so the operator must restore these jobs before their
+ * undo copies expire.
  *
- * @param restorable how many of them still have a copy
- * @param command puts those back
+ * @param jobs the number of deleted jobs that are younger than the minimum age and have not been restored
+ * @param restorable the number of those jobs that still have an undo copy
+ * @param command the {@code restore} command line that restores the jobs
  */
 record CollectedTooYoung(long jobs, long restorable, String command) {
     private static final ResultTable<CollectedTooYoung> LINES = ResultTable.ofLines(
@@ -26,7 +28,11 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
                     + ". This hold does not keep their copies, so" + " restore the " + some.restorable
                     + " that still have one:");
 
-    /** There is one command for each kind of id, since lists of different kinds would narrow each other. */
+    /**
+     * Prints how many already deleted jobs the holds in {@code placed} would protect, and the {@code restore} commands
+     * that restore those jobs. Each kind of id (job, namespace or organization) gets a separate command, because a
+     * single command would restore only the jobs that match every kind.
+     */
     static void show(Invocation call, List<Hold> placed, Duration age) {
         try (Rows<CollectedTooYoung> rows = call.out().open(LINES)) {
             for (IdKind kind : IdKind.values()) {

@@ -39,15 +39,27 @@ import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParseResult;
 
-/** What the commands share: the settings, the connection, the format of the result, and the audit trail. */
+/**
+ * The base class of every command that connects to the database. It reads the settings, opens the connection pool,
+ * chooses the output format, and records the command in the audit trail.
+ */
 abstract class DatabaseCommand {
-    /** The connections besides the workers': one each for the lease, the dispatcher and a scrape. */
+    /**
+     * The number of pooled connections needed in addition to one for each worker. Lease renewal, the webhook dispatcher
+     * and a metrics scrape each need one connection.
+     */
     private static final int OTHER_CONNECTIONS = 3;
 
-    /** After a signal, whatever still waits for the database is cut off, which leaves time for the report. */
+    /**
+     * The time from SIGINT or SIGTERM until the connection pool is closed. Closing the pool aborts any operation that
+     * is still waiting for the database, which leaves time to print the report before the process exits.
+     */
     private static final Duration CUT_OFF = Duration.ofSeconds(5);
 
-    /** A command that only reads has a person waiting for it, so it soon reports that the database is down. */
+    /**
+     * The default of the {@code recovery-budget} setting (how long a database outage is retried) for read-only
+     * commands. The value is short because a person is usually waiting for the result.
+     */
     private static final String READ_ONLY_RECOVERY = "3s";
 
     @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
@@ -56,50 +68,69 @@ abstract class DatabaseCommand {
     @Option(names = "--json", description = "Print the result as one JSON object.")
     boolean json;
 
-    /** What can limit a command. */
+    /** A kind of limit that a command can support. */
     enum Limit {
-        /** The namespace and organization lists. */
+        /** The command can be restricted by lists of namespaces and organizations to include or exclude. */
         LISTS,
-        /** The setting {@code max-duration}. */
+        /** The command's running time is limited by the {@code max-duration} setting. */
         DURATION
     }
 
     private final Set<Limit> limits;
     private final List<Topic> topics;
 
-    /** Its help shows the settings of its limits, and those of these topics. */
+    /**
+     * Creates a command that supports the given {@code limits}. The command's help lists the settings for those limits,
+     * the settings in {@code topics}, and the general settings.
+     */
     DatabaseCommand(Set<Limit> limits, Topic... topics) {
         this.limits = limits;
         this.topics = List.of(topics);
     }
 
-    /** Returns the exit code. */
+    /** Does the command's work and returns its exit code. */
     abstract int run(Invocation call);
 
-    /** Whether it may write. If not, its transactions are read-only. */
+    /** Returns whether this command may write to the database. If not, its transactions are read-only. */
     boolean writes() {
         return true;
     }
 
-    /** Whether it is recorded in the audit trail. */
+    /** Returns whether this command is recorded in the audit trail when it runs with {@code settings}. */
     boolean isAudited(Settings settings) {
         return writes();
     }
 
-    /** The names function is for text, which shows each organization's name beside its id. */
+    /**
+     * Returns the writer for this command's result: a JSON writer if {@code --json} was given, otherwise a text writer.
+     *
+     * @param names looks up organization names by id, so that text output can show each name beside its id
+     */
     ResultWriter writer(ProcessContext process, Function<Set<String>, Map<String, String>> names) {
         return json ? new JsonWriter(process.out()) : new TextWriter(process.out(), process.terminal(), names);
     }
 
-    /** Refuses arguments that make no sense together. */
+    /**
+     * Validates the command's arguments before the command connects to the database.
+     *
+     * @throws UsageException if an argument or a combination of arguments is invalid
+     */
     void validate() {}
 
-    /** The same for a command whose arguments make sense only with certain settings. */
+    /**
+     * Validates the command's arguments together with its settings. The default implementation ignores the settings and
+     * calls {@link #validate()}.
+     */
     void validate(Settings settings) {
         validate();
     }
 
-    /** Is called before the command exits for a bad setting, argument or URL, with those settings that are valid. */
+    /**
+     * Called just before the command exits because a setting, an argument or the database URL is invalid. The default
+     * implementation does nothing.
+     *
+     * @param valid the command's settings, without the invalid values
+     */
     void refused(UsageException why, Settings valid, Map<String, String> environment) {}
 
     boolean showsInHelp(Setting<?> setting) {
@@ -111,7 +142,10 @@ abstract class DatabaseCommand {
         };
     }
 
-    /** Returns whether the command uses the stored value of a setting. Only one that selects jobs uses the lists. */
+    /**
+     * Returns whether this command uses the value of {@code setting} that is stored in the database. The stored
+     * namespace and organization lists are used only by commands that select jobs for collection.
+     */
     private boolean usesStored(Setting<?> setting) {
         return setting.isStored() && (setting.topic() != Topic.LISTS || showsInHelp(Setting.GRACE));
     }
@@ -204,8 +238,9 @@ abstract class DatabaseCommand {
     }
 
     /**
-     * It hides the values of {@code --set}, which may be a customer's text that {@code erase} could not find there, and
-     * URLs.
+     * Returns the command's arguments as they are recorded in the audit trail, with sensitive values masked. The values
+     * of secret settings, such as the Pushgateway URL, are masked. So are the values of {@code --set}, because they may
+     * contain customer data, which {@code erase} could not find in the audit trail.
      */
     private static String auditedArguments(ParseResult arguments) {
         Map<String, String> hidden = new HashMap<>();

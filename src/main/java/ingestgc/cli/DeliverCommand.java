@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/** The {@code deliver} command, which sends the webhooks that are due and then exits. */
 @Command(
         name = "deliver",
         description = "Send the webhooks that are due, and exit.",

@@ -15,7 +15,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** {@code retry} and {@code forget}, which choose their deliveries alike. */
+/**
+ * The base class of the {@code retry} and {@code forget} commands, which take the same arguments to select webhook
+ * deliveries.
+ */
 abstract class DeliveryCommand extends DatabaseCommand {
     @Parameters(paramLabel = "ID", description = "A delivery, as status or explain lists it.")
     private List<String> ids = List.of();
@@ -52,7 +55,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
         WaitingDeliveries deliveries =
                 new WaitingDeliveries(call.ourTables(), call.resolveScope().rowsOf(EVENT));
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
-        // A mistyped id changes nothing, not even for the ids beside it.
+        // Check every id first, so that nothing is changed if any id is mistyped.
         Set<Object> unknown = new LinkedHashSet<>(numbers);
         unknown.addAll(endpoints);
         if (!numbers.isEmpty()) {

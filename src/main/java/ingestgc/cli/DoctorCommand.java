@@ -12,6 +12,10 @@ import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
+/**
+ * The {@code doctor} command, which checks the database and the settings, and prints the SQL that fixes the problems it
+ * finds.
+ */
 @Command(
         name = "doctor",
         description = "Check the database and the settings, and print the SQL that fixes each finding.",

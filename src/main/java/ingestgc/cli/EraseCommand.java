@@ -11,6 +11,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code erase} command, which erases the customer data that ingest-gc stores about given jobs, namespaces or
+ * organizations.
+ */
 @Command(
         name = "erase",
         description = "Erase what we store of jobs, namespaces or organizations, and cancel their unsent webhooks.",

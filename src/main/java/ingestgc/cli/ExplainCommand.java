@@ -39,6 +39,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/**
+ * The {@code explain} command, which reports why a job is kept or when it was deleted. Given a namespace, an
+ * organization or no id, the command counts the jobs that have no documents.
+ */
 @Command(
         name = "explain",
         description = "Say why a job is kept or when it went, or count the jobs that have no documents.",
@@ -101,7 +105,8 @@ final class ExplainCommand extends DatabaseCommand {
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
         call.mention(stored, settings);
         Grants grants = Grants.of(db);
-        // No job is collectable while deleting is unsafe, but what happened to one that has gone can still be told.
+        // A hazard makes deleting unsafe, so no job is collectable while there is one. The hazards are not refused
+        // here, because the command can still explain a job that has already been deleted.
         List<Finding> hazards = SafetyChecks.requireReadable(db, grants);
         Preflight preflight = Preflight.run(db, settings, grants, false);
         Rules rules = preflight.rules();

@@ -16,13 +16,15 @@ import picocli.CommandLine.Model.UsageMessageSpec;
 
 /** Groups the commands and the flags in the output of {@code --help}. */
 final class HelpSections {
-    /** Precedes the description of a flag for which the command would otherwise use a stored setting. */
+    /**
+     * The prefix that marks a flag's description in the help if the flag overrides a setting stored in the database.
+     */
     static final String STORED = "[stored] ";
 
     private static final String LEGEND =
             "%nA flag marked [stored] is a stored setting: see `ingest-gc settings --help`.%n";
 
-    /** Commands that are listed together, under the name of the task that they serve. */
+    /** A group of commands that the help lists under one heading, such as "Manage webhooks". */
     record CommandGroup(String heading, List<Object> commands) {
         CommandGroup(String heading, Object... commands) {
             this(heading, List.of(commands));
@@ -31,7 +33,7 @@ final class HelpSections {
 
     private HelpSections() {}
 
-    /** Lists the commands by group. */
+    /** Configures the help of {@code root} to list its subcommands under the headings of {@code groups}. */
     static void groupCommands(CommandLine root, List<CommandGroup> groups) {
         root.getHelpSectionMap().remove(UsageMessageSpec.SECTION_KEY_COMMAND_LIST_HEADING);
         root.getHelpSectionMap().put(UsageMessageSpec.SECTION_KEY_COMMAND_LIST, help -> {
@@ -46,7 +48,10 @@ final class HelpSections {
         });
     }
 
-    /** Lists a command's own options first, and then its settings by topic. */
+    /**
+     * Configures the help of {@code command} to list the command's own options first, followed by its settings grouped
+     * by topic.
+     */
     static void groupOptions(CommandLine command) {
         command.getHelpSectionMap().put(UsageMessageSpec.SECTION_KEY_OPTION_LIST, help -> {
             List<OptionSpec> shown = help.commandSpec().options().stream()

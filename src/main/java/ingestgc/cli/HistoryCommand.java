@@ -18,6 +18,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/** The {@code history} command, which lists the deleted jobs or counts them by organization. */
 @Command(
         name = "history",
         description = "List the jobs that were collected, the oldest first.",

@@ -26,9 +26,13 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-/** {@code pause}, {@code resume}, {@code hold} and {@code release}. */
+/**
+ * The base class of the commands that place and lift holds and pauses: {@code hold}, {@code release}, {@code pause} and
+ * {@code resume}. A hold protects particular jobs from deletion. A pause stops all deleting and all sending of
+ * webhooks.
+ */
 abstract class HoldCommand extends DatabaseCommand {
-    /** So many holds are named in a message. */
+    /** The maximum number of holds that an error message lists. */
     private static final int NAMED = 20;
 
     HoldCommand(Set<Limit> limits) {
@@ -72,7 +76,11 @@ abstract class HoldCommand extends DatabaseCommand {
             super(limits);
         }
 
-        /** Returns the value of {@code --for}. Each command declares that option, because only a pause accepts 30m. */
+        /**
+         * Returns the value of {@code --for}, which is how long the hold or pause lasts. Each subclass declares the
+         * option itself, because {@code pause} accepts a value such as {@code 30m}, whereas {@code hold} rejects it as
+         * ambiguous between minutes and months.
+         */
         abstract Optional<Duration> length();
 
         @Override
@@ -112,7 +120,13 @@ abstract class HoldCommand extends DatabaseCommand {
             return reason == null || held.reasonText().strip().equals(reason.strip());
         }
 
-        /** Lifts none unless it is clear which are meant. Returns how many it lifted. */
+        /**
+         * Lifts the holds or pauses on {@code targets} that {@code --reason} or {@code --all} selects, and returns the
+         * number lifted.
+         *
+         * @throws UsageException if some are in force but none has the given reason, or if they have different reasons
+         *     and neither option was given
+         */
         int lift(Holds holds, List<Target> targets) {
             List<Hold> inForce = holds.on(targets);
             List<Hold> chosen = inForce.stream().filter(this::isChosen).toList();

@@ -31,7 +31,12 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import org.slf4j.LoggerFactory;
 
-/** What a command is given, all of it checked already. */
+/**
+ * The context of one execution of a command: its validated settings, database access, deadline, output and audit trail
+ * entry.
+ *
+ * @param writes whether the command may write to the database
+ */
 record Invocation(
         Settings settings,
         Database db,
@@ -40,7 +45,11 @@ record Invocation(
         ResultWriter out,
         AuditTrail.Entry audit,
         boolean writes) {
-    /** Gives the command's settings under the stored ones. Its result will say which lists those limit it to. */
+    /**
+     * Returns a function that combines this command's flags, variables and configuration file with the stored settings.
+     * The function also records the resulting namespace and organization lists, so that the command's output reports
+     * them.
+     */
     Function<StoredSettings, RunSettings> runSettings(Settings.Use use) {
         return stored -> {
             RunSettings run = settings.with(stored).runSettings(use);
@@ -50,7 +59,8 @@ record Invocation(
     }
 
     /**
-     * For a command that says what a sweep would do: names the stored settings, in text only those that select jobs.
+     * Adds the stored settings to the output of a command that predicts what a sweep would do. JSON output includes all
+     * stored settings. Text output includes only the settings that determine which jobs are deleted.
      */
     void mention(StoredSettings stored) {
         if (!stored.values().isEmpty()) {
@@ -66,7 +76,10 @@ record Invocation(
         }
     }
 
-    /** The same, and it says so if a sweep would not start with its settings. */
+    /**
+     * Adds the stored settings to the output, as {@link #mention(StoredSettings)} does. If a real sweep would refuse to
+     * run with the settings in {@code used}, also reports the reason.
+     */
     void mention(StoredSettings stored, RunSettings used) {
         mention(stored);
         used.refusal().ifPresent(why -> {
@@ -75,7 +88,11 @@ record Invocation(
         });
     }
 
-    /** A stored {@code off} is right only for a clone, and on the real database would lose every event. */
+    /**
+     * Adds a warning to the output if the stored {@code webhooks} setting is {@code off}. That value is appropriate
+     * only for a clone of the production database. In production, no customer would ever be notified of the jobs
+     * deleted while it is in effect.
+     */
     void mentionIfWebhooksAreOff(StoredSettings stored) {
         boolean off = Settings.of(stored).webhooksAreOff();
         out.fields(Map.of("webhooksOff", off));
@@ -86,8 +103,9 @@ record Invocation(
     }
 
     /**
-     * Resolves the lists that narrow a command other than a sweep, and has the command's result name them. The stored
-     * lists do not apply, because they decide only which jobs are collected.
+     * Returns the namespaces and organizations to which a command other than a sweep is restricted, and records the
+     * restriction in the command's output. The stored namespace and organization lists are ignored, because they
+     * determine only which jobs are collected.
      */
     Scope resolveScope() {
         Scope typed = settings.scopeWithoutConfiguredExclusions();
@@ -98,7 +116,10 @@ record Invocation(
         return new ListedIds(db).resolve(typed);
     }
 
-    /** For a command that nothing can narrow: says so if the variables or the file have a list. */
+    /**
+     * Logs a warning if an environment variable or the configuration file lists namespaces or organizations to include.
+     * This method is for commands that always apply to the whole database, and therefore ignore such lists.
+     */
     void warnIfNarrowed() {
         String lists = settings.scope().withoutExclusions().describe();
         if (!lists.isEmpty()) {
@@ -108,10 +129,12 @@ record Invocation(
     }
 
     /**
-     * Refuses a database that is not Agentset's or that a subscription writes to, upgrades our schema, logs which
-     * database this is, and starts the command's entry in the audit trail.
+     * Prepares the database for a command that writes to it. This method rejects a database that is not Agentset's or
+     * that is a logical replication subscriber, upgrades the {@code ingest_gc} schema, logs the database's identity,
+     * and starts the command's audit trail entry.
      *
-     * @param create whether to create our schema. If not, the answer is false before the first run.
+     * @param create whether to create the {@code ingest_gc} schema if it does not exist
+     * @return whether the {@code ingest_gc} schema now exists
      */
     boolean prepareToWrite(boolean create) {
         SafetyChecks.requireAgentset(db);
@@ -125,8 +148,9 @@ record Invocation(
     }
 
     /**
-     * Our own tables. A command that writes gets them after {@link #prepareToWrite}. Before the first run there are
-     * none, and they read as empty.
+     * Returns a {@link Database} for accessing the tables in the {@code ingest_gc} schema. If the schema does not exist
+     * yet, as before the first run, the tables appear empty. For a command that writes, this method first calls
+     * {@link #prepareToWrite}.
      */
     Database ourTables() {
         if (writes) {
@@ -135,7 +159,10 @@ record Invocation(
         return SchemaState.of(db).tablesOrEmpty(db);
     }
 
-    /** For a command that makes webhooks due. */
+    /**
+     * Reports in the output whether a pause is in force. Commands that make webhooks due call this method, because the
+     * webhooks are not sent until the pause ends.
+     */
     void mentionPause(Database ourTables) {
         boolean paused = Pause.isOn(ourTables);
         out.fields(Map.of("paused", paused));
@@ -144,7 +171,13 @@ record Invocation(
         }
     }
 
-    /** Publishes a one-shot command's metrics, after its result is out. If that fails, it is only logged. */
+    /**
+     * Ends the output of {@code sweep} or {@code deliver}, and then publishes its metrics to the metrics file or
+     * Pushgateway, if either is configured. A failure to publish is logged and does not fail the command.
+     *
+     * @param reachable whether the database is reachable, so that further metrics can be read from it
+     * @param own adds the metrics that are specific to the command
+     */
     void publish(DeliveryLog deliveries, boolean reachable, Consumer<Metrics> own) {
         out.end();
         MetricsPublisher publisher = settings.publisher(db.pool()::settings);

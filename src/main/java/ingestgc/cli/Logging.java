@@ -17,7 +17,10 @@ import java.util.Locale;
 import java.util.UUID;
 import java.util.logging.LogManager;
 
-/** Log lines on standard error. Only our own: the libraries' messages can hold a URL, and we report their errors. */
+/**
+ * Configures Logback to write ingest-gc's log messages to standard error, as text or JSON. Messages from libraries are
+ * discarded, because they can contain a URL and because ingest-gc reports the libraries' errors itself.
+ */
 public final class Logging extends ContextAwareBase implements Configurator {
     private static volatile boolean json;
     private static volatile UUID run = UUID.randomUUID();
@@ -26,7 +29,10 @@ public final class Logging extends ContextAwareBase implements Configurator {
         json = wanted;
     }
 
-    /** A process has one run at a time, so every thread's lines carry the latest id. */
+    /**
+     * Generates and returns the id of a new run. From then on, JSON log lines from every thread carry this id, because
+     * a process performs only one run at a time.
+     */
     static UUID nextRun() {
         UUID id = UUID.randomUUID();
         run = id;
@@ -35,7 +41,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
 
     @Override
     public ExecutionStatus configure(LoggerContext context) {
-        // The driver logs through java.util.logging.
+        // Silence the JDBC driver, which logs through java.util.logging.
         LogManager.getLogManager().reset();
         AppenderBase<ILoggingEvent> stderr = new AppenderBase<>() {
             @Override
@@ -68,7 +74,10 @@ public final class Logging extends ContextAwareBase implements Configurator {
                 + "\n";
     }
 
-    /** An exception's message can quote a URL or a customer's text, like any other message. */
+    /**
+     * Returns the stack trace of the exception in {@code event}, or an empty string if there is no exception. Each line
+     * is sanitised like any other log message, because an exception's message can contain a URL or customer data.
+     */
     private static String trace(ILoggingEvent event) {
         return ThrowableProxyUtil.asString(event.getThrowableProxy())
                 .lines()

@@ -13,6 +13,10 @@ import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
+/**
+ * The {@code migrate} command, which creates or upgrades the {@code ingest_gc} schema. With {@code --adopt}, the
+ * command also records that this database is the real database and not a clone.
+ */
 @Command(
         name = "migrate",
         description = "Create or upgrade the ingest_gc schema.",

@@ -2,7 +2,10 @@ package ingestgc.cli;
 
 import picocli.CommandLine.Option;
 
-/** The option {@code --override}. {@link DatabaseCommand} applies it to the settings of a command that has it. */
+/**
+ * A picocli mixin for the {@code --override} option, which allows a command's flags to be less protective than the
+ * stored settings. {@link DatabaseCommand} applies the option to the command's settings.
+ */
 final class OverrideOption {
     static final String NAME = "--override";
 

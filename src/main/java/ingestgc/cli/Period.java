@@ -9,7 +9,9 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The options {@code --since} and {@code --until}. */
+/**
+ * A picocli mixin for the {@code --since} and {@code --until} options, which select jobs by the time of their deletion.
+ */
 final class Period {
     @Option(
             names = "--since",
@@ -23,7 +25,10 @@ final class Period {
     TimeArgument until;
 
     record Resolved(Optional<Instant> since, Optional<Instant> until) {
-        /** A result repeats the times in UTC, so that a wrong zone is noticed. */
+        /**
+         * Adds the start and end of the period to the output. The times are shown in UTC, so that the operator can
+         * notice a mistake in the time zone.
+         */
         void show(ResultWriter out) {
             out.fields(this);
             since.ifPresent(time -> out.line("Since: " + SafeText.time(time)));
@@ -35,7 +40,12 @@ final class Period {
         return resolve(call, since, until);
     }
 
-    /** Resolves them by the database's clock. */
+    /**
+     * Converts {@code from} and {@code to} into instants. A relative time such as {@code 3d} is measured from the
+     * database's current time.
+     *
+     * @throws UsageException if {@code from} is in the future, or {@code to} is before {@code from}
+     */
     static Resolved resolve(Invocation call, @Nullable TimeArgument from, @Nullable TimeArgument to) {
         Instant now = call.db().now();
         Optional<Instant> since = Optional.ofNullable(from).map(time -> time.at(now));

@@ -5,7 +5,10 @@ import ingestgc.sweep.SweepProgress;
 import ingestgc.time.Cancellation;
 import java.time.Duration;
 
-/** Shows on a terminal how many of the jobs found so far are dealt with. The total grows as the scan goes on. */
+/**
+ * A progress bar for a sweep, drawn on standard error if that is a terminal. The bar shows how many of the jobs found
+ * so far have been processed, so its total grows as the scan finds more jobs.
+ */
 final class ProgressBar implements AutoCloseable {
     private static final int WIDTH = 30;
     private static final String ERASE = "\r\u001b[K";
@@ -25,7 +28,10 @@ final class ProgressBar implements AutoCloseable {
         }
     }
 
-    /** What a log line must start with to replace the bar. */
+    /**
+     * Returns the terminal control sequence that erases the progress bar, or an empty string if no bar is showing. A
+     * log line must start with this string so that it replaces the bar.
+     */
     static String erase() {
         return showing ? ERASE : "";
     }

@@ -32,6 +32,10 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
+/**
+ * The {@code reconcile} command, which compares Agentset's counters with the rows that they count, and optionally
+ * corrects the counters.
+ */
 @Command(
         name = "reconcile",
         description = "Compare Agentset's counters with their rows.",

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
+/** The {@code replay} command, which queues an endpoint's delivered webhooks to be sent again. */
 @Command(
         name = "replay",
         description = "Send an endpoint's delivered webhooks again, with the same ids and bytes.",

@@ -28,6 +28,7 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code restore} command, which reinserts deleted jobs from their undo copies. */
 @Command(
         name = "restore",
         description = "Put collected jobs back. The role needs INSERT on ingest_job.",

@@ -12,6 +12,10 @@ import java.util.Set;
 import java.util.function.Function;
 import picocli.CommandLine.Command;
 
+/**
+ * The {@code serve} command, which runs until it is stopped. It sweeps on a schedule, delivers webhooks, and serves
+ * metrics and a health check over HTTP.
+ */
 @Command(
         name = "serve",
         description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.",

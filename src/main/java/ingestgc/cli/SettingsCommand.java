@@ -21,6 +21,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
+/** The {@code settings} command, which shows or changes the settings that are stored in the database. */
 @Command(
         name = "settings",
         description = "Show or change the schedule's settings, which are stored in the database.",
@@ -37,7 +38,10 @@ final class SettingsCommand extends DatabaseCommand {
         APPLY
     }
 
-    /** The length of the longest value that a table shows. A longer list is printed below the table. */
+    /**
+     * The maximum length of a setting's value in a table cell. A longer value, which is normally a list, is printed
+     * below the table.
+     */
     static final int MAX_CELL_LENGTH = 60;
 
     private static final ResultTable<SettingState> STATES = ResultTable.<SettingState>named("settings")
@@ -70,7 +74,10 @@ final class SettingsCommand extends DatabaseCommand {
     @Option(names = "--list", description = "In a preview, print every job that only the new values would delete.")
     private boolean list;
 
-    /** Makes the change from the stored settings. It is empty if they are only to be shown. */
+    /**
+     * A function that computes the requested change from the current stored settings, or empty if the command only
+     * shows the settings.
+     */
     private Optional<Function<StoredSettings, SettingsChange>> request = Optional.empty();
 
     SettingsCommand() {
@@ -148,7 +155,10 @@ final class SettingsCommand extends DatabaseCommand {
         return value == null ? "none" : value.length() > MAX_CELL_LENGTH ? "the list below" : value;
     }
 
-    /** Prints in full a value that was too long for the table, with spaces at which a terminal can wrap it. */
+    /**
+     * Prints {@code value} on a separate line if it is too long for a table cell. A space is added after each comma so
+     * that the line can be wrapped.
+     */
     private static void listBelow(ResultWriter out, String label, @Nullable String value) {
         if (value != null && value.length() > MAX_CELL_LENGTH) {
             out.line(label + ": " + value.replaceAll(" ?, ?", ", "));

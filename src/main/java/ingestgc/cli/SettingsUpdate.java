@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Previews or stores one change of the schedule's settings. */
+/** Previews or stores a change to the stored settings, for the {@code settings} command. */
 record SettingsUpdate(Invocation call, SettingsChange change) {
     private static final Logger LOG = LoggerFactory.getLogger(SettingsUpdate.class);
 
@@ -39,7 +39,10 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
                     "ITEM",
                     one -> one.organization().<Object>map(Organization::subject).orElse(one.item()));
 
-    /** Returns the exit code, which is 0 only if there is nothing to change. */
+    /**
+     * Prints the change and its effects without storing it, and returns the exit code. The exit code is 0 if there is
+     * nothing to change, and 2 otherwise.
+     */
     int preview(boolean listJobs) {
         ResultWriter out = call.out();
         ChangePreview preview = check();
@@ -72,7 +75,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         if (changes) {
             Database db = call.db();
             call.prepareToWrite(true);
-            // From now on these ids stay valid, even once Agentset has deleted them.
+            // Record the listed ids, so that they remain valid even after Agentset deletes their namespaces or
+            // organizations.
             ListedIds listed = new ListedIds(db);
             listed.remember(listed.resolve(change.changedLists()));
             String result = change.list().stream()
@@ -89,7 +93,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         showChanges();
         record Stored(@Nullable Long newlyCollectable, boolean stored) {}
         call.out().fields(new Stored(null, changes));
-        // A command that changes nothing waits too, because it may be the retry of one that was interrupted here.
+        // Wait for transactions and webhook requests that may still be using the old values. Wait even if nothing
+        // changed, because this command may be the retry of a command that was interrupted during this wait.
         if (SchemaState.of(call.db()).status() == SchemaState.Status.READY) {
             Pause.awaitTransactionsInProgress(call.db());
             ActiveClaims.awaitAll(call.db(), call.deadline());
@@ -138,7 +143,10 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         }
     }
 
-    /** Replaces a long list with its size. The table of items shows what changes in the list. */
+    /**
+     * Returns {@code value}, or a summary such as "a list of 12" if the value is too long for a table cell. A separate
+     * table shows the items that are added to or removed from the list.
+     */
     private static @Nullable String briefly(@Nullable String value) {
         return value != null && value.length() > SettingsCommand.MAX_CELL_LENGTH
                 ? "a list of " + value.split(",", -1).length

@@ -44,6 +44,7 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
+/** The {@code status} command, which shows recent runs, holds, undelivered webhooks and the audit trail. */
 @Command(
         name = "status",
         description = "Show the last runs, the holds, the waiting webhooks and what operators did.",
@@ -191,7 +192,7 @@ final class StatusCommand extends DatabaseCommand {
         return 0;
     }
 
-    /** Returns whether there were more rows than it showed. */
+    /** Prints at most {@code limit} of {@code rows} as a table, and returns whether any rows were omitted. */
     private static <T> boolean showFirst(long limit, ResultWriter out, ResultTable<T> table, Stream<T> rows) {
         AtomicLong seen = new AtomicLong();
         out.rows(table, rows.takeWhile(row -> seen.incrementAndGet() <= limit));

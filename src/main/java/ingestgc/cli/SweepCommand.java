@@ -28,6 +28,10 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
+/**
+ * The {@code sweep} command, which deletes the finished ingest jobs that have no documents, delivers webhooks, and then
+ * exits.
+ */
 @Command(
         name = "sweep",
         description = "Collect once, deliver the webhooks, and exit.",
@@ -50,7 +54,10 @@ final class SweepCommand extends DatabaseCommand {
 
     private static final int LARGEST_ROWS = 20;
 
-    /** A terminal has the sum of each row too, since it may have no room for the parts. */
+    /**
+     * The table of the largest namespaces that a dry run prints to a terminal. It adds a column with each namespace's
+     * total number of jobs, because the terminal may be too narrow for the columns that count jobs by status.
+     */
     private static final ResultTable<NamespaceForecast> LARGEST =
             NAMESPACES.column("JOBS", NamespaceForecast::eligible).minor("CANCELLED", "FAILED", "COMPLETED");
 
@@ -89,7 +96,10 @@ final class SweepCommand extends DatabaseCommand {
                 Topic.ONE_SHOT);
     }
 
-    /** Every run has a record of its own, but that expires. */
+    /**
+     * Returns true for a sweep that is not a dry run and has {@code --override} or a flag for a stored setting. Every
+     * run is also recorded in the run history, but that record expires, whereas the audit trail is permanent.
+     */
     @Override
     boolean isAudited(Settings settings) {
         return !dryRun && settings.overridesStoredSettings();
@@ -107,7 +117,11 @@ final class SweepCommand extends DatabaseCommand {
         }
     }
 
-    /** Publishes the refusal, so that a schedule with a bad setting does not go on looking healthy. */
+    /**
+     * Publishes metrics for a failed run when a sweep cannot start because a setting, an argument or the database URL
+     * is invalid. Otherwise a misconfigured scheduled sweep would continue to look healthy. Nothing is published for a
+     * dry run, or for a sweep with {@code --namespace} or {@code --organization}.
+     */
     @Override
     void refused(UsageException why, Settings valid, Map<String, String> environment) {
         if (dryRun || valid.isManual()) {
@@ -118,7 +132,8 @@ final class SweepCommand extends DatabaseCommand {
         try {
             valid.publisher(() -> DatabaseUrl.parse(environment)).publish(metrics, DeliveryCounts.NOTHING);
         } catch (UsageException badUrl) {
-            // A push is grouped by the database, so it needs a good DATABASE_URL.
+            // Metrics in the Pushgateway are grouped by database, so they cannot be pushed without a valid
+            // DATABASE_URL.
         }
     }
 
@@ -143,7 +158,7 @@ final class SweepCommand extends DatabaseCommand {
         return code;
     }
 
-    /** Logs and prints the report of a real run, and returns its exit code. */
+    /** Logs and prints the report of a sweep that was not a dry run, and returns the sweep's exit code. */
     static int show(ResultWriter out, Run run, RunReport report) {
         out.limitedTo(run.settings().scope().describe());
         report.error().ifPresent(Cli::fail);

@@ -1,4 +1,7 @@
-/** The commands. Each one reads its arguments, does its work, and hands the result to a writer. */
+/**
+ * Implements the command-line interface. Each command validates its arguments, does its work, and passes its result to
+ * a {@link ingestgc.output.ResultWriter}.
+ */
 @NullMarked
 package ingestgc.cli;
 
