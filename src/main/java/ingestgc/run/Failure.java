@@ -9,9 +9,9 @@ import java.io.UncheckedIOException;
 import org.slf4j.LoggerFactory;
 
 /**
- * What ended a command early, and the exit code that says so.
+ * An error that ended a command early, with the exit code and message to report.
  *
- * @param fatal whether the JVM itself is in trouble, so that even {@code serve} must end
+ * @param fatal whether the cause is a JVM {@link Error}, after which even {@code serve} must exit
  */
 public record Failure(int exitCode, String message, boolean fatal) {
     public static final int FAILED = 1;
@@ -22,7 +22,10 @@ public record Failure(int exitCode, String message, boolean fatal) {
         this(exitCode, message, false);
     }
 
-    /** Only a bug of ours gets a stack trace. */
+    /**
+     * Converts an exception to a failure with the appropriate exit code. An exception of an unexpected type indicates a
+     * bug in ingest-gc, so its stack trace is logged.
+     */
     public static Failure of(Throwable error) {
         String message = String.valueOf(error.getMessage());
         if (error instanceof DatabaseException database) {

@@ -36,7 +36,10 @@ import org.jooq.Condition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Erases and prunes what has expired, in short steps. A task that fails stops none of the others. */
+/**
+ * Performs a run's maintenance: erases expired undo copies and the data of deleted namespaces, and prunes old records.
+ * Each task works in short transactions, called steps. If one task fails, the other tasks still run.
+ */
 final class Maintenance {
     private static final Logger LOG = LoggerFactory.getLogger(Maintenance.class);
 
@@ -45,19 +48,22 @@ final class Maintenance {
 
     private enum Kind {
         /**
-         * Erases expired copies. That is a promise to customers, so it goes on during a pause, and its failure fails
-         * the run.
+         * A task that erases expired undo copies, or checks which of them are still on hold. Customers are promised
+         * this erasure, so the task runs even during a pause, and its failure fails the run.
          */
         EXPIRED_COPIES,
         /**
-         * Erases what deleted namespaces left. Its failure fails the run too, but it stops during a pause, when
-         * Agentset's tables may be half restored.
+         * A task that erases the records of namespaces that Agentset has deleted. Its failure fails the run. The task
+         * does not run during a pause, when Agentset's tables may be only partly restored.
          */
         DELETED_NAMESPACES,
         PRUNING
     }
 
-    /** Ends a task between two steps: its time is over, or {@link #beginStep} has refused the next step. */
+    /**
+     * Thrown to postpone the rest of a task to a later run, because the task has run out of time or {@link #beginStep}
+     * has refused its next step.
+     */
     private static final class PostponedException extends RuntimeException {}
 
     private final Database db;
@@ -76,7 +82,10 @@ final class Maintenance {
         this.deadline = deadline;
     }
 
-    /** Returns why an erasure failed, if one did. */
+    /**
+     * Runs all maintenance tasks. Returns the error message of the first erasure task that failed, or empty if none
+     * failed. The failure of a pruning task is only logged.
+     */
     Optional<String> run(UUID run) {
         task("reviewing what holds preserve", Kind.EXPIRED_COPIES, (executor, time) -> {
             RunStore.Review last = RunStore.lastReview(db, Expiry.STATE_OF_HOLDS);
@@ -88,7 +97,8 @@ final class Maintenance {
         drainOldestFirst("erasing expired copies", Kind.EXPIRED_COPIES, Expiry.COPIES);
         drainOldestFirst("pruning collected jobs", Kind.PRUNING, Expiry.history(history));
         drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
-        // A hold that was placed since the review may have preserved something by now, and may end before the next run.
+        // Record the review only now, after the tasks that mark rows as preserved. A hold placed since the review may
+        // have preserved rows and may end before the next run, which must then review the rows again.
         task(
                 "recording that review",
                 Kind.EXPIRED_COPIES,
@@ -110,7 +120,10 @@ final class Maintenance {
         return failedErasure;
     }
 
-    /** It always takes a few steps, so that every run makes progress. */
+    /**
+     * Erases the records of namespaces that Agentset has deleted. The task may take {@link #MIN_STEPS} steps even after
+     * its deadline, so that every run makes progress.
+     */
     private void eraseDeletedNamespaces() {
         String name = "erasing what deleted namespaces left";
         task(name, Kind.DELETED_NAMESPACES, (executor, time) -> {
@@ -127,8 +140,9 @@ final class Maintenance {
     }
 
     /**
-     * Goes through all known namespaces whatever the deadline, so that the end of the table gets its turn too. That
-     * costs one probe for each.
+     * Pages through the namespaces in {@code ingest_gc.owner}, and calls {@code work} with a condition that selects
+     * each page. Only cancellation ends the loop early, not the deadline, so that the end of the table is also reached.
+     * The cost is one index lookup per namespace.
      */
     private void forAllOwners(Consumer<Condition> work) {
         new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.NAMESPACE_ID, KeysetPager.START)
@@ -146,7 +160,10 @@ final class Maintenance {
                 (executor, time) -> AdaptiveSteps.withMaxRows(ROWS).drain(executor, step, time));
     }
 
-    /** Each task may take half of the time that is left. */
+    /**
+     * Runs one maintenance task, allowing it half of the remaining time. A database failure is logged or recorded
+     * instead of thrown. The task is skipped if the run has been cancelled or has stopped retrying after an outage.
+     */
     private void task(String name, Kind kind, BiConsumer<SqlExecutor, Deadline> work) {
         try {
             if (!deadline.isCancelled() && !db.recovery().hasGivenUp()) {
@@ -169,9 +186,12 @@ final class Maintenance {
     }
 
     /**
-     * Ends the task if there is a pause, the stored settings have changed, or another run is at the same task.
-     * {@code pause}, {@code hold} and {@code settings} wait for a step that is in progress, and the next step sees
-     * their change.
+     * Checks, at the start of a step's transaction, that the task may continue. The task is postponed if the stored
+     * settings have changed, another run is performing the same task, or a pause applies to this kind of task.
+     *
+     * <p>This method also takes {@linkplain Pause#TAKE_SHARED_LOCK the shared advisory lock}. The {@code pause},
+     * {@code hold} and {@code settings} commands therefore wait for the step to finish, and the next step sees their
+     * change.
      */
     private void beginStep(SqlExecutor tx, String task, Kind kind) {
         Sql mayContinue = Sql.of("""

@@ -26,13 +26,16 @@ import java.util.function.BiConsumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The checks before a run, and what they found that it may do. A dry run and {@code explain} pass the same ones. */
+/**
+ * Performs the checks that precede a run, and holds their result: the rules for selecting jobs, the check for missing
+ * documents, and what to record for each deleted job. A dry run and {@code explain} use the same checks.
+ */
 public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
     /**
-     * Refuses if nothing at all may be written: a subscription writes to this database, or the schema is newer than
-     * this jar.
+     * Throws an exception if ingest-gc must not write to this database at all. That is the case if a logical
+     * replication subscription writes to the database, or if the ingest_gc schema is newer than this release.
      */
     public static void requireMayWrite(Database db) {
         Replication.refuseOnSubscriber(db);
@@ -40,14 +43,18 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * Refuses an unsafe database or bad settings before anything is written. For a run that writes, it then upgrades
-     * our schema, and refuses a clone of the database unless webhooks are off.
+     * Checks that the database is safe and the settings are usable, and throws an exception before writing anything if
+     * they are not. If {@code writing} is true, this method then creates or upgrades the ingest_gc schema. Unless
+     * webhooks are off, it also refuses to write to a database that may be a clone of the real database.
      */
     public static Preflight run(Database db, RunSettings settings, boolean writing) {
         return run(db, settings, SafetyChecks.require(db, writing), writing);
     }
 
-    /** The same after the safety checks. */
+    /**
+     * Performs the checks of {@link #run(Database, RunSettings, boolean)} other than the {@link SafetyChecks}, which
+     * the caller has already run.
+     */
     public static Preflight run(Database db, RunSettings settings, Grants grants, boolean writing) {
         SweepSettings sweep = settings.sweep();
         SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
@@ -69,7 +76,11 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
         return new Preflight(rules, missingDocuments(db, sweep, grants), bookkeeping(settings, grants));
     }
 
-    /** The rules as of now, for a selection as it was typed. It refuses a role that cannot read the holds. */
+    /**
+     * Builds the rules for selecting jobs, as of the database's current time. The ids in {@code typed} are as the
+     * operator entered them, and are resolved to the stored ids. Throws an exception if the role cannot read the holds
+     * or the stored settings.
+     */
     public static Rules rules(Database db, Selection typed) {
         SchemaState schema = SchemaState.of(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
@@ -79,7 +90,10 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
         return new Rules(selection, db.now(), schema, watchedSince);
     }
 
-    /** For {@code grace-empty}. */
+    /**
+     * Returns the {@link Watch}, or throws an exception if the watch is not on. The {@code grace-empty} setting needs
+     * the watch to know when a job lost its documents.
+     */
     public static Watch requireWatch(Database db) {
         Watch watch = Watch.read(db, false);
         if (!watch.isOn()) {
@@ -90,8 +104,9 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * The grants that these settings need and the role lacks. A role that cannot apply a guard is refused, unless a
-     * setting turns the guard off.
+     * Returns a finding for each grant that the settings require and the role lacks. The grants are needed to keep undo
+     * copies, detect missing documents and measure replica lag. A grant is not required if the settings turn its
+     * safeguard off.
      */
     public static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
         List<Finding> findings = new ArrayList<>();

@@ -38,17 +38,26 @@ import java.util.function.Function;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One run, from the safety checks to the report. Its clock starts when it is made, and it never throws. */
+/**
+ * A single run of the garbage collector, from the safety checks to the report. The run's time limit starts when this
+ * object is created. Errors during the run are returned in the {@link RunReport} instead of being thrown.
+ */
 public final class Run {
     private static final Logger LOG = LoggerFactory.getLogger(Run.class);
 
-    /** The share of {@code max-duration} for collecting. The rest is for maintenance and sending. */
+    /**
+     * The fraction of {@code max-duration} available for collecting jobs. The rest is reserved for maintenance and for
+     * sending webhooks.
+     */
     private static final double COLLECTING_SHARE = 0.8;
 
-    /** Of the time that is then left, maintenance may take this share. */
+    /** The maximum fraction of the time left after collecting that maintenance may use. */
     private static final double MAINTENANCE_SHARE = 0.25;
 
-    /** Is told when the run begins to write and how it ended, for the audit trail. */
+    /**
+     * Callbacks that record a run in the audit trail. {@code begin} is called when the run starts to write, and
+     * {@code finish} is called with a summary when the run ends.
+     */
     public record Audit(Consumer<Database> begin, BiConsumer<Database, String> finish) {
         public static final Audit NONE = new Audit(db -> {}, (db, result) -> {});
     }
@@ -61,7 +70,7 @@ public final class Run {
     private final Deadline collecting;
     private final Database db;
 
-    // What is known so far. The report is made of these.
+    // The state of the run so far. The report is built from these fields.
     private final SweepProgress progress = new SweepProgress();
     private RunSettings settings;
     private Optional<StoredSettings> stored = Optional.empty();
@@ -72,10 +81,10 @@ public final class Run {
     private Optional<Failure> failure = Optional.empty();
 
     /**
-     * Nothing is read yet.
+     * Creates a run without accessing the database.
      *
-     * @param resolveSettings gives the run's settings, once it has read the stored ones. If those change, the run
-     *     stops.
+     * @param resolveSettings computes the run's settings from the stored settings. The run stops if the stored settings
+     *     change after it has read them.
      */
     public Run(
             UUID id,
@@ -96,7 +105,7 @@ public final class Run {
         return progress;
     }
 
-    /** The schedule's settings as it found them, if it came that far. */
+    /** Returns the stored settings that this run read, or empty if the run has not read them. */
     public Optional<StoredSettings> stored() {
         return stored;
     }
@@ -105,26 +114,37 @@ public final class Run {
         return settings;
     }
 
-    /** What it has sent, and whether a hand-over failed. */
+    /**
+     * Returns the log of this run's webhook deliveries, which also records any failure to hand deliveries over to
+     * Agentset.
+     */
     public DeliveryLog deliveries() {
         return deliveries;
     }
 
     /**
-     * Collects, does the maintenance, and sends what is due. The last two happen even if collecting failed or the
-     * database is unsafe, since earlier runs have left copies to erase and webhooks to send. A run that ends in a usage
-     * error is only recorded, and one that may not write at all does nothing.
+     * Collects jobs, performs maintenance, and sends the webhooks that are due.
+     *
+     * <p>Maintenance and sending take place even if collecting failed or the database is unsafe, because earlier runs
+     * may have left undo copies to erase and webhooks to send. After a usage error, the run is recorded and does
+     * nothing else. A run that must not write to the database at all does nothing.
      */
     public RunReport sweep() {
         return run(this::collect, true);
     }
 
-    /** The same for a process that sends all the time by itself. */
+    /**
+     * Collects jobs and performs maintenance like {@link #sweep}, but sends no webhooks. This is for {@code serve},
+     * which sends webhooks continuously and independently of its runs.
+     */
     public RunReport sweepWithoutSending() {
         return run(this::collect, false);
     }
 
-    /** The same for a run that is known to be refused, and so collects nothing. */
+    /**
+     * Performs a run that collects nothing and fails with the given exception. The run is recorded, performs
+     * maintenance and sends webhooks under the same conditions as a failed {@link #sweep}.
+     */
     public RunReport refuse(RuntimeException refusal) {
         return run(
                 () -> {
@@ -156,7 +176,10 @@ public final class Run {
         stored = Optional.of(found);
     }
 
-    /** Counts what {@link #sweep} would do, and writes nothing. */
+    /**
+     * Counts the jobs that {@link #sweep} would delete and the webhooks that it would queue, without writing to the
+     * database.
+     */
     public RunReport dryRun(Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         progress.startDryRun();
         attempt(() -> {
@@ -210,7 +233,8 @@ public final class Run {
             }
             failIfDocumentsAreMissing();
             logWarnings();
-            // This comes before the lease is released, because an unfinished run without the lease is shown as crashed.
+            // Store the result before releasing the lease. An unfinished run that does not hold the lease is shown as
+            // crashed.
             store();
         }
     }
@@ -236,7 +260,8 @@ public final class Run {
     }
 
     /**
-     * Stores a run that failed or was refused. False if it cannot log in, or has no schema of ours that it may write.
+     * Records a failed or refused run in the database, if possible. Returns false if the login was refused, or if the
+     * ingest_gc schema is missing or cannot be accessed or upgraded.
      */
     private boolean tryToStoreFailedRun(Throwable error) {
         try {
@@ -254,7 +279,10 @@ public final class Run {
         return true;
     }
 
-    /** A run that never had the lease gets its start and its end in one transaction, so that it never looks crashed. */
+    /**
+     * Records the run's result, and also its start if that is not yet recorded. Both are written in one transaction, so
+     * that a run that never held the lease is not briefly shown as crashed.
+     */
     private void store() {
         RunStore.start(id, settings, Durations.since(startedAt))
                 .then(RunStore.finish(report(false)))
@@ -295,7 +323,10 @@ public final class Run {
         result.missing().warning().ifPresent(LOG::warn);
     }
 
-    /** Runs one part of the run. What it throws is returned, and fails the run unless it is a pause. */
+    /**
+     * Runs one part of the run, and returns the exception that it threw, if any. A {@link Pause.PausedException} marks
+     * the run as paused. Any other exception fails the run.
+     */
     private Optional<Throwable> attempt(Runnable part) {
         try {
             part.run();
@@ -309,7 +340,10 @@ public final class Run {
         }
     }
 
-    /** The first failure is the one that is reported. A different one after it is logged. */
+    /**
+     * Records a failure of the run. Only the first failure appears in the report. A later failure is logged if its
+     * message is different.
+     */
     private void fail(Failure next) {
         if (failure.isEmpty()) {
             failure = Optional.of(next);

@@ -4,13 +4,16 @@ import java.util.Map;
 import java.util.Objects;
 
 /**
- * How a run was started.
+ * Describes how a run was started.
  *
- * @param settings those that differ from their defaults, without any credential
- * @param scheduled false if the flag --namespace or --organization narrowed it, which makes it a manual run
+ * @param settings the settings that differ from their defaults, with secret values masked
+ * @param scheduled false for a manual run, which is a run restricted by {@code --namespace} or {@code --organization}
  */
 public record RunOrigin(Map<String, String> settings, boolean scheduled) {
-    /** A list of ids can run to megabytes. */
+    /**
+     * Truncates a value to 200 characters for display, and appends its full length if it was longer. A setting that
+     * lists ids can be megabytes long.
+     */
     public static String shortened(String value) {
         return value.length() <= 200 ? value : value.substring(0, 200) + "... (" + value.length() + " characters)";
     }

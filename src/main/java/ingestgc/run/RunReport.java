@@ -16,11 +16,12 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a run did. The summary, the JSON, the stored history, the metrics and the exit code are all drawn from this.
+ * The result of a run. The summary line, the JSON output, the stored history, the metrics and the exit code are all
+ * derived from this report.
  *
- * @param stop absent while the run is in progress
- * @param undo whether it keeps copies
- * @param scheduled false for a manual run, which says nothing about the health of the schedule
+ * @param stop the reason why the run stopped, or null while the run is in progress
+ * @param undo whether the run keeps undo copies of the jobs that it deletes
+ * @param scheduled false for a manual run, which is ignored when judging whether scheduled runs are healthy
  */
 public record RunReport(
         boolean dryRun,
@@ -33,7 +34,11 @@ public record RunReport(
         boolean undo,
         @JsonIgnore boolean scheduled) {
 
-    /** The first three count this run's work. The others count the whole outbox, unless that was not read. */
+    /**
+     * The webhook counts of a run. {@code queued}, {@code delivered} and {@code handedOver} count this run's work.
+     * {@code pending} and {@code parked} count the deliveries in the whole outbox, and are null if the outbox was not
+     * read.
+     */
     public record Webhooks(
             @Nullable Long queued,
             long delivered,
@@ -49,14 +54,17 @@ public record RunReport(
                     backlog.map(WebhookBacklog::parked).orElse(null));
         }
 
-        /** The counts of hand-overs and of waiting deliveries, as the end of a sentence. */
+        /**
+         * Formats the numbers of handed-over, pending and parked deliveries for appending to a sentence, such as
+         * {@code ", 3 pending, 0 parked"}.
+         */
         public String describeWaiting() {
             return (handedOver == 0 ? "" : ", " + handedOver + " handed over")
                     + (pending == null ? "" : ", " + pending + " pending, " + parked + " parked");
         }
     }
 
-    /** For a run that never began. */
+    /** Returns the report for a run that failed before it could start. */
     public static RunReport of(Failure refusal, boolean dryRun) {
         Webhooks none = new Webhooks(0L, 0, 0, null, null);
         SweepResult nothing = new SweepProgress().result();

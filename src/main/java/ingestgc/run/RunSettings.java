@@ -9,11 +9,13 @@ import java.time.Duration;
 import java.util.Optional;
 
 /**
- * Everything that a run needs to be told.
+ * All the settings that a run needs.
  *
  * @param stored the stored settings that these settings are based on. The run stops if they change.
- * @param storedLists the schedule's lists, which a flag may have replaced for this run
- * @param refusal why nothing may be deleted, erased or sent under these settings, if that is so
+ * @param storedLists the organizations and namespaces that the stored settings include or exclude. A flag may have
+ *     replaced these lists for this run.
+ * @param refusal the reason why nothing may be deleted, erased or sent under these settings, or empty if the settings
+ *     are accepted
  */
 public record RunSettings(
         Duration maxDuration,
@@ -31,7 +33,10 @@ public record RunSettings(
         }
     }
 
-    /** The lists, as they were typed. */
+    /**
+     * Returns the organizations and namespaces that this run includes or excludes, with their ids as the operator
+     * entered them.
+     */
     public Scope scope() {
         return sweep.selection().scope();
     }

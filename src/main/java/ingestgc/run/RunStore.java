@@ -44,12 +44,14 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
-/** The stored runs. */
+/** Reads and writes the history of runs in the table {@code ingest_gc.run}. */
 public final class RunStore {
     /**
-     * The latest scheduled run that succeeded. One that had work and deleted none of it does not count, unless it
-     * skipped all of that for missing documents. Nor does a busy one, which would hide a holder that is stuck, or a
-     * paused one, so that a forgotten pause raises an alert.
+     * A subquery that selects the latest successful scheduled run.
+     *
+     * <p>A run that found jobs to delete but deleted none is not a success, unless it skipped them all because of
+     * missing documents. A run that found the lease taken is not a success, because that would hide a lease holder that
+     * is stuck. A paused run is not a success either, so that a forgotten pause raises an alert.
      */
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
             .from(RUN)
@@ -76,10 +78,11 @@ public final class RunStore {
     }
 
     /**
-     * Its settings are those that differed from the defaults. A run that format 2 stored has no settings, version or
-     * machine. JSON leaves out the parts of the report that are not stored.
+     * A run as recorded in the database. The JSON form omits the parts of the report that are not stored. The settings,
+     * version and machine are null for a run recorded under version 2 of the ingest_gc schema.
      *
-     * @param skippedNamespaces the first few of those that it skipped for missing documents
+     * @param settings the settings that differed from their defaults
+     * @param skippedNamespaces the ids of up to ten namespaces that the run skipped because of missing documents
      */
     public record StoredRun(
             @JsonUnwrapped @JsonIgnoreProperties({"sweep", "recoveries"})
@@ -108,8 +111,10 @@ public final class RunStore {
     private RunStore() {}
 
     /**
-     * Stores the start of a run, and is safe to repeat. A run that is dated in the future ran under a wrong clock. It
-     * stops counting as scheduled, so that it does not become the latest run when that time comes.
+     * Returns SQL that records the start of a run and is safe to repeat.
+     *
+     * <p>The SQL also marks any run dated in the future as not scheduled. Such a run was recorded while the clock was
+     * wrong, and would otherwise become the latest scheduled run when its date arrives.
      */
     static Sql start(UUID run, RunSettings settings, Duration elapsed) {
         RunOrigin origin = settings.origin();
@@ -134,7 +139,10 @@ public final class RunStore {
                 val(settings.values().toArray(String[]::new)));
     }
 
-    /** A step of maintenance. */
+    /**
+     * Returns a statement that deletes a limited number of expired runs, as one step of maintenance. The run with the
+     * id {@code current} is kept.
+     */
     static Sql prune(Retention history, UUID current) {
         return AdaptiveSteps.deleting(
                 RUN,
@@ -144,18 +152,29 @@ public final class RunStore {
                         .and(history.hasExpired("started_at").asCondition()));
     }
 
-    /** Counts the runs that maintenance would drop if these were the expired ones. */
+    /**
+     * Returns a query that counts the runs that maintenance would delete if {@code expired} were the condition for
+     * expiry.
+     */
     public static Sql countPrunable(Condition expired) {
         return Sql.of(DSL.selectCount().from(RUN).where(mayBePruned(), expired));
     }
 
-    /** The last success stays however old it is, since its age is what raises the alert. */
+    /**
+     * Returns a condition that matches every run except the lease holder and the last successful run. The last
+     * successful run is kept however old it is, because an alert is based on its age.
+     */
     private static Condition mayBePruned() {
         Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
         return RUN.ID.isDistinctFrom(Lease.HOLDER).and(RUN.ID.isDistinctFrom(lastSuccess));
     }
 
-    /** The present state of the holds, and whether the rows that they preserve were last reviewed in that state. */
+    /**
+     * The status of the review that checks whether expired rows preserved by a hold are still on hold.
+     *
+     * @param holds a checksum of the holds now in force
+     * @param isCurrent whether the last review saw the same checksum, in which case no review is needed
+     */
     record Review(String holds, boolean isCurrent) {}
 
     static Review lastReview(SqlExecutor db, Sql stateOfHolds) {
@@ -165,7 +184,11 @@ public final class RunStore {
                 .one(db, Review.class);
     }
 
-    /** A review counts only if the holds are still in the state that it saw. */
+    /**
+     * Returns a statement that records that this run has reviewed the rows preserved by holds, and clears the records
+     * of earlier reviews. The argument {@code holds} is the checksum of the holds at the time of the review. The review
+     * is not recorded if the checksum has changed since then.
+     */
     static Sql storeReview(UUID run, Optional<String> holds, Sql stateOfHolds) {
         Sql store = Sql.of("""
                 update ingest_gc.run set holds_reviewed = case when id = {run} and {holds} = ({state}) then {holds} end
@@ -204,8 +227,9 @@ public final class RunStore {
     }
 
     /**
-     * A run in progress first, then the latest, and those dated in the future last. An unfinished run's counts come
-     * from its batches, so they are true after a crash too.
+     * Returns up to {@code count} recent runs. A run in progress comes first, then the other runs from newest to
+     * oldest, and finally any runs dated in the future. The counts of an unfinished run are summed from its batches, so
+     * they are correct even after a crash.
      */
     public static List<StoredRun> recent(SqlExecutor db, int count, boolean onlyScheduled) {
         Sql recent = Sql.of("""
@@ -281,7 +305,7 @@ public final class RunStore {
                 row.get(RUN.SCHEDULED));
     }
 
-    /** The latest of {@link #recent} runs that is over, whether it finished or crashed. */
+    /** Returns the latest run that has finished or crashed, given a list from {@link #recent}. */
     public static Optional<StoredRun> lastEnded(List<StoredRun> runs) {
         return runs.stream().filter(run -> run.state() != RunState.RUNNING).findFirst();
     }

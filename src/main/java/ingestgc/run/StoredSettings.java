@@ -20,17 +20,18 @@ import java.util.TreeMap;
 import org.jooq.Condition;
 
 /**
- * The schedule's settings, as the database stored them at one moment. Only {@code ingest-gc settings} changes them.
+ * A snapshot of the settings stored in the database. Only {@code ingest-gc settings} changes the stored settings.
  *
- * @param values by name. A setting that is not among them has its default.
- * @param unconfirmed the names of those that a sweep of an earlier release remembered, and {@code settings} has not
- *     stored since. They are in force, but may have come from a stray shell.
- * @param revision differs after any change
+ * @param values the values by setting name. A setting that is absent has its default value.
+ * @param unconfirmed the names of the settings that a run of an earlier release saved automatically, and that
+ *     {@code ingest-gc settings} has not stored since. These settings apply, but may have been saved by accident from
+ *     someone's shell.
+ * @param revision a token that changes whenever a stored setting changes
  */
 public record StoredSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
     public static final StoredSettings NONE = new StoredSettings(Map.of(), Set.of(), "");
 
-    /** The first version of our schema that has {@code stored_at}. */
+    /** The first version of the ingest_gc schema that has the column {@code stored_at}. */
     private static final int STORED_AT_SINCE = 10;
 
     private static final int MAX_DESCRIBED_LENGTH = 200;
@@ -38,14 +39,20 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
     private static final Sql REVISION = Sql.of("""
             (select coalesce(string_agg(concat(name, ' ', {storedAt}), ',' order by name), '')
              from ingest_gc.schedule_setting)""");
-    /** Reads a value. Up to format 12, a retention period could be stored as {@code 150m}, which meant minutes. */
+    /**
+     * An SQL expression for a setting's value, which rewrites a retention period such as {@code 150m} as
+     * {@code 150min}. Up to version 12 of the ingest_gc schema, minutes could be stored with the suffix {@code m}.
+     */
     private static final Sql VALUE = Sql.of("""
             case when name in ('grace', 'grace-failed', 'grace-cancelled', 'grace-empty', 'history', 'undo-window')
                       and value ~ '^[0-9]+m$' then value || 'in' else value end""");
 
     private static final Sql STORED_AT = Sql.of("extract(epoch from stored_at)");
 
-    /** It refuses a role that cannot read them, and a schema that is newer than this jar. */
+    /**
+     * Reads the stored settings from the database. Throws an exception if the role cannot read them, or if the
+     * ingest_gc schema is newer than this release.
+     */
     public static StoredSettings read(Database db) {
         SchemaState schema = SchemaState.of(db);
         SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
@@ -69,7 +76,7 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
                 rows.stream().map(Row::revision).findFirst().orElse(""));
     }
 
-    /** Whether the database still has these. */
+    /** Returns an SQL condition that is true if the stored settings have not changed since this snapshot was read. */
     public Condition isCurrent() {
         return Sql.of("{stored} = {revision}")
                 .with("stored", REVISION.with("storedAt", STORED_AT))
@@ -77,14 +84,15 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
                 .asCondition();
     }
 
-    /** Returns whether the stored settings have changed since these were read. */
+    /** Returns whether the stored settings have changed since this snapshot was read. */
     public boolean haveChanged(SqlExecutor db) {
         return Sql.of(selectOne().where(isCurrent())).run(db) == 0;
     }
 
     /**
-     * Makes the database have the next settings in place of these. It is safe to repeat, and it fails if another
-     * command has changed them since these were read.
+     * Replaces the settings in the database with {@code next}. This method is safe to repeat.
+     *
+     * @throws CommandFailedException if another command has changed the stored settings since this snapshot was read
      */
     public void replaceWith(StoredSettings next, SqlExecutor tx) {
         Sql.of("lock table ingest_gc.schedule_setting in share row exclusive mode")
@@ -111,7 +119,7 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
                 .run(tx);
     }
 
-    /** Describes settings for a person, such as {@code grace: 30d; exclude-organization: o2}. */
+    /** Formats settings for display, such as {@code grace: 30d; exclude-organization: o2}. */
     public static String describe(Map<String, String> values) {
         return values.entrySet().stream()
                 .map(setting -> setting.getKey() + ": "

@@ -1,4 +1,7 @@
-/** One run from start to end: its checks, the lease, the sweep, maintenance, and its report. */
+/**
+ * Carries out a run of the garbage collector: checks the database, acquires the lease, collects jobs, performs
+ * maintenance, and reports the result.
+ */
 @NullMarked
 package ingestgc.run;
 
