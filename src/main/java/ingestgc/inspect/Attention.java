@@ -15,7 +15,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** What needs a person, by the same limits as the alerts. */
+/**
+ * Finds the problems that need an operator's attention, for the {@code status} command. The thresholds are the same as
+ * in the supplied Prometheus alerts.
+ */
 public final class Attention {
     static final Duration WITHOUT_SUCCESS = Duration.ofHours(3);
     static final Duration PENDING = Duration.ofHours(12);
@@ -23,7 +26,10 @@ public final class Attention {
 
     private Attention() {}
 
-    /** A few words on each thing that does. The database is given as it is to a command that only reads. */
+    /**
+     * Returns a short description of each problem that needs an operator's attention. The caller must obtain {@code db}
+     * from {@link ingestgc.schema.SchemaState#tablesOrEmpty}, because the ingest_gc tables may not exist yet.
+     */
     public static List<String> needed(
             Database db,
             Optional<RunReport> lastScheduled,

@@ -34,19 +34,23 @@ import java.util.function.Predicate;
 import org.jooq.Condition;
 
 /**
- * Works out the effects of a change of the stored settings, without writing anything.
+ * Computes the effects of a proposed change to the stored settings, without writing to the database.
  *
  * @param isUnderstood tests whether this release knows and can parse every stored setting
  */
 public record ChangePreview(Database db, RunSettings before, RunSettings after, Predicate<RunSettings> isUnderstood) {
-    /** The records that the next run would erase, and would have kept under the old {@code history}. */
+    /**
+     * The numbers of history records that the next run would delete under the new {@code history} setting, but would
+     * have kept under the old setting.
+     */
     public record Records(long runs, long collectedJobs, long webhooks) {
         public static final Records NONE = new Records(0, 0, 0);
     }
 
     /**
-     * Refuses new values that would stop every run. What is wrong already is left to {@code doctor}, so that it never
-     * stands in the way of another change.
+     * Throws an exception if the new settings would make every run fail. Problems that already exist under the old
+     * settings are ignored, so that they never block an unrelated change. The {@code doctor} command reports those
+     * problems.
      */
     public void requireUsable(Scope changedLists) {
         if (!changedLists.equals(Scope.ALL)) {
@@ -68,7 +72,10 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
         }
     }
 
-    /** Hands over each job that only the new settings would delete. */
+    /**
+     * Finds the jobs that the new settings would delete and the old settings would keep. Passes each job to
+     * {@code jobs}, and returns the count.
+     */
     public NewlyCollectable.Count newlyCollectable(Deadline deadline, Consumer<Candidate> jobs) {
         if (!canStart(after)
                 || (isUnderstood.test(before)
@@ -77,14 +84,18 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
             return new NewlyCollectable.Count(0, true);
         }
         Grants grants = SafetyChecks.require(db, false);
-        // The old rules are made last, so the time between the two makes no job count as new.
+        // Build the old rules last. Otherwise a job whose grace period ends between the two calls would be counted as
+        // newly collectable.
         NewlyCollectable.Policy next = policy(after, grants);
         Optional<NewlyCollectable.Policy> old =
                 Optional.of(before).filter(this::canStart).map(settings -> policy(settings, grants));
         return new NewlyCollectable(db, old, next).find(deadline, jobs);
     }
 
-    /** A stored value can have come to stop every run, as {@code grace-empty} does once the watch is removed. */
+    /**
+     * Returns whether a run could start with the given settings. A setting can become unusable after it was stored, as
+     * {@code grace-empty} does when the watch is uninstalled.
+     */
     private boolean canStart(RunSettings settings) {
         return isUnderstood.test(settings)
                 && (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())

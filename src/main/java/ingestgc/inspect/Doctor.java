@@ -43,8 +43,9 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 
 /**
- * Makes every check that could refuse a run, and adds some advice. It changes nothing. The checks are in the run's
- * order, and the first that fails gives the exit code, so the two agree.
+ * Implements the {@code doctor} command, which performs every check that could prevent a run and adds some advice. It
+ * does not change the database. The checks are made in the same order as in a run, and the first failure determines the
+ * exit code, so {@code doctor} exits with the code that a refused run would.
  */
 public final class Doctor {
     private static final List<Finding.Check> HAZARDS = List.of(
@@ -53,7 +54,10 @@ public final class Doctor {
             Finding.Check.INDEX,
             Finding.Check.REWRITE_RULES);
 
-    /** The result is ok, warn, off, skipped or FAIL. Only the last one stops a run. */
+    /**
+     * The outcome of one check. The {@code result} is {@code ok}, {@code warn}, {@code off}, {@code skipped} or
+     * {@code FAIL}. Only {@code FAIL} prevents a run.
+     */
     public record Check(String check, String result, String detail, String fix) {
         public boolean fails() {
             return result.equals("FAIL");
@@ -75,14 +79,22 @@ public final class Doctor {
     private final List<Check> checks = new ArrayList<>();
     private int exitCode;
 
-    /** The function gives a sweep's settings under the stored ones. */
+    /**
+     * Creates a doctor for the given database.
+     *
+     * @param resolveSettings computes a run's settings from the stored settings
+     */
     public Doctor(Database db, Function<StoredSettings, RunSettings> resolveSettings) {
         this.db = db;
         this.resolveSettings = resolveSettings;
         this.settings = resolveSettings.apply(StoredSettings.NONE);
     }
 
-    /** It hands over the stored settings once it has read them. */
+    /**
+     * Performs all checks and returns their results.
+     *
+     * @param found receives the stored settings as soon as they have been read
+     */
     public Diagnosis examine(Deadline deadline, Consumer<StoredSettings> found) {
         Server server;
         try {
@@ -112,7 +124,7 @@ public final class Doctor {
                     "-- Connect to the primary."));
         }
         report(Finding.Check.CONNECTION, findings, "ok", server.database() + " as " + server.role());
-        // Only a warning, since a link on loopback or a private network may do without.
+        // An unencrypted connection is only a warning, because TLS may be unnecessary on loopback or a private network.
         TlsStatus link = TlsStatus.of(db.pool().settings());
         add("tls", link.encrypted() ? "ok" : "warn", link.description());
         report(Finding.Check.SERVER_VERSION, findings, "ok", server.version());
@@ -162,7 +174,10 @@ public final class Doctor {
         return "version " + Migrations.LATEST;
     }
 
-    /** Empty if the settings are refused. */
+    /**
+     * Builds the rules for selecting jobs, and records the outcome as the {@code settings} check. Returns empty if the
+     * settings are refused.
+     */
     private Optional<Rules> rules() {
         List<Rules> made = new ArrayList<>();
         attempt("settings", () -> {
@@ -187,8 +202,9 @@ public final class Doctor {
     }
 
     /**
-     * Runs the real transaction on no jobs, and rolls it back. Before the first run, our schema is created in that same
-     * transaction. An upgrade could take minutes, so an outdated schema is not rehearsed.
+     * Tests the transaction that deletes jobs, by running it on an empty batch and rolling it back. If the ingest_gc
+     * schema does not exist yet, it is created within that transaction. If the schema is outdated, the test is skipped,
+     * because an upgrade could take minutes.
      */
     private void rehearse(Rules rules, Grants grants) {
         SchemaState.Status status = rules.schema().status();
@@ -278,7 +294,10 @@ public final class Doctor {
         };
     }
 
-    /** Adds a failed check for each finding of this name. If there is none, it adds the given result. */
+    /**
+     * Adds a failed check for each finding that has the same title as {@code kind}. If there is no such finding, adds
+     * one check with the result {@code otherwise}.
+     */
     private void report(Finding.Check kind, List<Finding> findings, String otherwise, String detail) {
         String check = kind.title;
         List<Finding> own = findings.stream()
@@ -292,7 +311,10 @@ public final class Doctor {
         }
     }
 
-    /** Runs the same code that would refuse a run, so that the two always agree. */
+    /**
+     * Runs {@code work}, and records a failed check if it throws a database or usage error. Callers pass the code that
+     * a real run executes, so that {@code doctor} and a run always agree.
+     */
     private void attempt(String check, Runnable work) {
         try {
             work.run();

@@ -28,8 +28,9 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * The jobs that have no documents, by verdict. A kept job counts under each of its reasons.
+ * Counts of the jobs that have no documents, divided into jobs that a run would delete and jobs that it would keep.
  *
+ * @param kept the number of kept jobs for each reason. A job with several reasons is counted under each of them.
  * @param complete false if time ran out before the whole table was read
  */
 public record EmptyJobCounts(
@@ -38,17 +39,20 @@ public record EmptyJobCounts(
         Map<String, Long> kept,
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
-    /** So many namespaces wait in memory for their documents to be counted. */
+    /** The number of namespaces that may accumulate in memory before they are checked for missing documents. */
     private static final int MAX_UNJUDGED = 20_000;
 
-    /** The jobs that have the same reasons. Only those without any reason are also grouped by namespace. */
+    /**
+     * A count of jobs that are kept for the same set of reasons. Jobs with no reason to be kept are also grouped by
+     * namespace. In other groups, {@code namespace} is empty.
+     */
     private record Group(List<String> reasons, String namespace, long jobs, Instant oldest) {
         Group plus(Group other) {
             return new Group(reasons, namespace, jobs + other.jobs, Collections.min(List.of(oldest, other.oldest)));
         }
     }
 
-    /** Counts these customers' jobs. */
+    /** Counts the jobs that have no documents in the organizations and namespaces that {@code customers} selects. */
     public static EmptyJobCounts take(
             Database db, Rules rules, Scope customers, MissingDocuments missing, Deadline deadline) {
         Sql count = Sql.of("""
@@ -75,7 +79,7 @@ public record EmptyJobCounts(
             });
             unjudged.clear();
         };
-        // The last fifth of the time is left for counting documents.
+        // Reserve the last fifth of the time for the check for missing documents.
         boolean complete = EmptyJobs.windowsOfAllJobs(db, KeysetPager.START).forEach(deadline.share(0.8), window -> {
             for (Group group :
                     count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.under(RANGE), Group.class)) {

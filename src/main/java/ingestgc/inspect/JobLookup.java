@@ -38,24 +38,35 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Finds a job by what a customer quotes, and what our records have of it. A missing privilege is a refusal. */
+/**
+ * Finds a job from an id that a customer might quote, and looks up the job's holds, restores and webhooks. If the role
+ * lacks a required privilege, a lookup throws an exception instead of returning an incomplete result.
+ */
 public record JobLookup(Database db, Rules rules) {
-    /** So many jobs with one external id are listed. */
+    /** The maximum number of jobs listed in the error message when several jobs have the same external id. */
     private static final int MAX_LISTED = 20;
 
     private static final int MAX_HELD_JOBS = 1_000;
 
-    /** When the job last came back, and its webhooks. */
+    /** The time at which a job was last restored, if ever, and the status of its webhook deliveries. */
     public record Trace(Optional<Instant> restoredAt, List<DeliveryStatus> webhooks) {}
 
-    /** The ids that a job's or an event's id may mean. */
+    /**
+     * Returns the stored job ids that {@code typed} may refer to. The argument is either a job id, with or without its
+     * prefix, or the id of a webhook event.
+     */
     public List<String> byId(String typed) {
         Optional<String> ofEvent =
                 typed.startsWith("evt_") ? Outbox.jobOf(rules.schema().tablesOrEmpty(db), typed) : Optional.empty();
         return ofEvent.map(List::of).orElse(IdKind.JOB.spellings(typed));
     }
 
-    /** The one job, in Agentset or in the history, that has this external id, or none. */
+    /**
+     * Returns the id of the job that has the given external id, or an empty list if there is no such job. Both existing
+     * jobs and the history of collected jobs are searched.
+     *
+     * @throws UsageException if several jobs have the external id
+     */
     public List<String> byExternalId(String typed) {
         record Match(String id, String namespace, boolean collected) {}
         SafetyChecks.refuseWithFixes(Grants.of(db).lacking(Permission.EXTERNAL_IDS));
@@ -87,7 +98,7 @@ public record JobLookup(Database db, Rules rules) {
         return List.copyOf(matches.keySet());
     }
 
-    /** The holds on a job and on its owners. */
+    /** Returns the holds in force on a job, its namespace and its organization. */
     public List<Hold> holds(String job, String namespace, @Nullable String organization) {
         return holds(Stream.of(
                 new Target(IdKind.JOB.label(), job),
@@ -95,7 +106,10 @@ public record JobLookup(Database db, Rules rules) {
                 new Target(IdKind.ORGANIZATION.label(), Objects.requireNonNullElse(organization, ""))));
     }
 
-    /** The holds on these customers and on the first of their jobs. */
+    /**
+     * Returns the holds in force on the organizations and namespaces that {@code customers} selects, and on up to
+     * {@link #MAX_HELD_JOBS} of their jobs.
+     */
     public List<Hold> holds(Scope customers) {
         HeldInScope held = new HeldInScope(db, customers);
         return rules.schema().status() == SchemaState.Status.READY
@@ -107,7 +121,9 @@ public record JobLookup(Database db, Rules rules) {
         return HoldConditions.in(rules.schema()).equals(ON_HOLD) ? new Holds(db).on(targets.toList()) : List.of();
     }
 
-    /** The organization or namespace that has this id, as a scope. */
+    /**
+     * Returns a scope that selects only the organization or namespace with the given id, or empty if the id is unknown.
+     */
     public Optional<Scope> owner(String typed) {
         for (IdKind kind : List.of(IdKind.ORGANIZATION, IdKind.NAMESPACE)) {
             if (new ListedIds(db).isKnown(kind, typed)) {

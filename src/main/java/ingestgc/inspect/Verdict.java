@@ -18,18 +18,24 @@ import java.util.Optional;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** What the sweep's own rules say of one job, or what its history does. */
+/**
+ * The answer that {@code explain} gives for one job. For an existing job, the verdict says whether a run would delete
+ * or keep it. For a job that was already collected, the verdict comes from the history.
+ */
 public sealed interface Verdict {
     @JsonProperty
     String verdict();
 
-    /** The reasons of the rules that keep it. */
+    /** Returns the reason codes of the rules that keep the job from being collected. */
     @JsonProperty
     default List<String> reasons() {
         return List.of();
     }
 
-    /** The job exists. Its grace has no end while its status is not a finished one. */
+    /**
+     * The verdict on a job that still exists. {@code graceEndsAt} is empty if the job has not finished, because only
+     * finished jobs have a grace period.
+     */
     record Present(
             String verdict,
             List<String> reasons,
@@ -41,7 +47,12 @@ public sealed interface Verdict {
             Optional<Rejection> rejected)
             implements Verdict {}
 
-    /** While its namespace or organization is deleted, or being deleted, a copy cannot be restored. */
+    /**
+     * The verdict on a job that ingest-gc has deleted.
+     *
+     * @param namespaceGone whether the job's namespace or organization has been deleted or is being deleted, in which
+     *     case the job cannot be restored
+     */
     record Collected(
             String verdict,
             String id,
@@ -58,7 +69,10 @@ public sealed interface Verdict {
 
     record Unknown(String verdict) implements Verdict {}
 
-    /** On the first of these ids that a job has. If none has, a role that cannot read the history is refused. */
+    /**
+     * Returns the verdict on the first of {@code ids} that belongs to an existing job. If no such job exists, the ids
+     * are looked up in the history of collected jobs, which throws an exception if the role cannot read the history.
+     */
     static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
         return ids.stream()
                 .flatMap(id -> present(db, id, rules, missing, deadline).stream())
@@ -102,7 +116,7 @@ public sealed interface Verdict {
         });
     }
 
-    /** Its latest deletion. */
+    /** Returns a verdict that describes the job's latest deletion, or empty if the history has no record of the job. */
     private static Optional<Verdict> collected(Database db, String id) {
         return History.of(db, List.of(id)).stream()
                 .findFirst()

@@ -1,4 +1,7 @@
-/** Answers a person's questions, and writes nothing: {@code explain} and {@code doctor}. */
+/**
+ * Read-only diagnostics for operators, used by the {@code explain}, {@code doctor}, {@code status} and {@code settings}
+ * commands.
+ */
 @NullMarked
 package ingestgc.inspect;
 
