@@ -2,13 +2,17 @@ package ingestgc.safety;
 
 import ingestgc.db.Labelled;
 
-/** Something wrong with the database, and the SQL that fixes it, or an SQL comment where no statement can. */
+/**
+ * A problem that a safety check found in the database.
+ *
+ * @param fix the SQL that fixes the problem, or advice in an SQL comment if no statement can fix it
+ */
 public record Finding(Check check, String problem, String fix) {
     public enum Check implements Labelled {
         CONNECTION("connection"),
         SERVER_VERSION("server version"),
         SCHEMA("schema"),
-        /** The role may not use Agentset's schema, and so cannot even name its tables. */
+        /** The role lacks {@code USAGE} on Agentset's schema, so its queries cannot refer to Agentset's tables. */
         SCHEMA_USAGE("grants"),
         GRANTS("grants"),
         ROW_LEVEL_SECURITY("row-level security"),
@@ -16,7 +20,7 @@ public record Finding(Check check, String problem, String fix) {
         INDEX("index"),
         REWRITE_RULES("rewrite rules");
 
-        /** As {@code doctor} shows it. */
+        /** The name of the check in the output of {@code doctor}. */
         public final String title;
 
         Check(String title) {

@@ -17,11 +17,15 @@ import java.util.stream.Stream;
 import org.jooq.Table;
 import org.jspecify.annotations.Nullable;
 
-/** What this role may do with Agentset's tables. */
+/** The privileges that the current database role has on Agentset's tables. */
 public final class Grants {
     /**
-     * One table. The list has "exists id" for each column, "select id" for a privilege on a column, and "select" for
-     * one on the whole table. The statuses are the values of its column {@code status}, if that is an enum.
+     * The columns of one table, and the role's privileges on that table.
+     *
+     * @param has a list of entries such as {@code "exists id"} for a column that exists, {@code "select id"} for a
+     *     privilege on a column, and {@code "select"} for a privilege on the whole table
+     * @param statuses the possible values of the table's {@code status} column, or an empty list if that column is not
+     *     an enum
      */
     private record Granted(String name, String role, List<String> has, List<String> statuses) {}
 
@@ -52,12 +56,19 @@ public final class Grants {
                 .forEach(table -> tables.put(table.name(), table));
     }
 
-    /** Another application's database may well have an organization or a document, so only the jobs count. */
+    /**
+     * Returns whether the table {@code ingest_job} is missing, which means that this is not Agentset's database.
+     * Agentset's other tables are not tested, because other applications may also have tables named
+     * {@code organization} or {@code document}.
+     */
     boolean lacksJobs() {
         return !tables.containsKey(HostTables.storedName(HostTables.JOB));
     }
 
-    /** Those of these values that the table's status can have. */
+    /**
+     * Returns the elements of {@code values} that are valid for the table's {@code status} column. If that column is
+     * not an enum, all the values are returned.
+     */
     public List<String> knownStatuses(Table<?> table, List<String> values) {
         return knownStatuses(tables.get(HostTables.storedName(table)), values);
     }
@@ -110,7 +121,11 @@ public final class Grants {
                 "grant " + privilege + " to " + table.role() + ";"));
     }
 
-    /** Agentset's schema must be usable. To write, so must ours, or the role must be able to create it. */
+    /**
+     * Returns a finding for each schema privilege that the role lacks. The role must be able to use Agentset's schema.
+     * If {@code writing} is true, it must also be able to read and write the tables of the ingest_gc schema, or to
+     * create that schema.
+     */
     public static List<Finding> onSchemas(SqlExecutor tx, boolean writing) {
         return Sql.of("""
                 with ours as (select oid from pg_namespace where nspname = 'ingest_gc'),
@@ -138,7 +153,10 @@ public final class Grants {
                 """).with("writing", writing).list(tx, Finding.class);
     }
 
-    /** Without the holds and the schedule's settings, a command would call protected jobs garbage. */
+    /**
+     * Returns a finding if the role cannot read the holds or the stored settings. Without them, a command would report
+     * protected jobs as collectable.
+     */
     public static List<Finding> onGuards(SqlExecutor db, SchemaState schema) {
         if (Stream.of("hold", "schedule_setting")
                 .allMatch(table ->

@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 import org.jooq.Field;
 import org.jooq.TableField;
 
-/** What the role must be granted on Agentset's tables, by purpose. */
+/** A set of privileges on Agentset's tables that the database role needs for one purpose. */
 public enum Permission {
     READ,
     COLLECT,
@@ -35,9 +35,12 @@ public enum Permission {
     FIX_DOCUMENTS,
     FIX_PAGES;
 
-    /** A privilege on some columns of a table, or without columns on the whole table. */
+    /** A required privilege on the given columns of a table, or on the whole table if {@code columns} is empty. */
     record Need(String table, String privilege, List<String> columns) {
-        /** In place of a privilege: the list has values that the table's status must be able to have. */
+        /**
+         * A special value of {@code privilege}, which means that {@code columns} lists values that the table's
+         * {@code status} column must accept.
+         */
         static final String STATUSES = "statuses";
     }
 
@@ -101,7 +104,7 @@ public enum Permission {
 
     private List<Field<?>> updatedColumns() {
         return switch (this) {
-            // No job is ever updated, but FOR UPDATE asks for UPDATE on some column.
+            // Jobs are never updated, but SELECT ... FOR UPDATE requires the UPDATE privilege on at least one column.
             case COLLECT ->
                 List.of(
                         ORGANIZATION.TOTAL_INGEST_JOBS,
@@ -110,7 +113,7 @@ public enum Permission {
                         JOB.UPDATED_AT);
             case RESTORE -> List.of(ORGANIZATION.TOTAL_INGEST_JOBS, NAMESPACE.TOTAL_INGEST_JOBS, NAMESPACE.UPDATED_AT);
             case FIX_DOCUMENTS -> List.of(ORGANIZATION.TOTAL_DOCUMENTS, NAMESPACE.TOTAL_DOCUMENTS);
-            // An organization's totalPages is its quota, and is never written.
+            // An organization's totalPages is its quota, so ingest-gc never writes that column.
             case FIX_PAGES -> List.of(ORGANIZATION.DELETED_PAGES, NAMESPACE.TOTAL_PAGES);
             default -> List.of();
         };

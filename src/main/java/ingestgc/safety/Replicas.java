@@ -5,14 +5,21 @@ import ingestgc.db.SqlExecutor;
 import java.time.Duration;
 import java.util.List;
 
-/** The replicas that are connected to this server. */
+/** Reads the names and the replication lag of the replicas that are connected to the database server. */
 public final class Replicas {
-    /** Neon's storage is listed as a replica, whose replay position says how far it has been archived, minutes ago. */
+    /**
+     * An SQL fragment that selects the replicas from {@code pg_stat_replication}, excluding Neon's storage service.
+     * Neon lists that service as a replica, but its replay position shows the progress of archiving, which is minutes
+     * behind.
+     */
     private static final String REPLICAS = "pg_stat_replication where application_name <> 'walproposer'";
 
     private Replicas() {}
 
-    /** Without the grant, every replica's lag reads as null, which must not be taken for no lag. */
+    /**
+     * Returns a finding if the role lacks {@code pg_read_all_stats}. Without that grant, every replica's lag reads as
+     * null, which could be mistaken for no lag.
+     */
     public static List<Finding> findings(SqlExecutor db) {
         return Sql.of("""
                 select 'grants' as check, 'grant pg_read_all_stats to ' || role || ';' as fix,
@@ -22,7 +29,10 @@ public final class Replicas {
                 """).list(db, Finding.class);
     }
 
-    /** A base backup or a reader of the log is listed there too, and replays nothing. */
+    /**
+     * Returns the name, address and state of each connected replica. Base backups and other clients that stream the WAL
+     * without replaying it are excluded.
+     */
     public static List<String> names(SqlExecutor db) {
         return Sql.of("""
                 select concat(application_name, ' at ', coalesce(host(client_addr), 'a socket'), ' (', state, ')')
@@ -30,7 +40,10 @@ public final class Replicas {
                 """).with("replicas", Sql.of(REPLICAS)).list(db, String.class);
     }
 
-    /** A replica that has caught up goes on showing its last lag for a while, so it is left out. */
+    /**
+     * Returns the largest replay lag among the replicas, or zero if none is behind. Replicas that have caught up are
+     * excluded, because PostgreSQL continues to report their last lag for a while.
+     */
     public static Duration lag(SqlExecutor db) {
         return Duration.ofMillis(Sql.of("""
                 select coalesce(extract(epoch from max(replay_lag)) * 1000, 0)::bigint

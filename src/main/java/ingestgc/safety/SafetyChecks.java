@@ -17,9 +17,12 @@ import java.util.Map;
 import java.util.Set;
 import org.jooq.Table;
 
-/** What must hold before anything is deleted. */
+/** Checks that the database server, Agentset's schema and the role's privileges allow jobs to be deleted safely. */
 public final class SafetyChecks {
-    /** The outbox makes event ids with {@code gen_random_uuid()}. */
+    /**
+     * A query that returns a finding if the server is older than PostgreSQL 13. That version added
+     * {@code gen_random_uuid()}, which the outbox uses to generate event ids.
+     */
     private static final Sql OLD_SERVER = Sql.of("""
             select 'server-version' as check, '-- Upgrade the server.' as fix,
                    concat('PostgreSQL ', current_setting('server_version'), ' is older than 13') as problem
@@ -28,7 +31,10 @@ public final class SafetyChecks {
 
     private SafetyChecks() {}
 
-    /** Refuses a database that is unsafe or unsuitable. Without {@code writing}, a read-only role passes. */
+    /**
+     * Runs all safety checks and returns the role's grants, or throws an exception if the database is unsafe or
+     * unsuitable. If {@code writing} is false, read privileges are sufficient.
+     */
     public static Grants require(Database db, boolean writing) {
         Grants grants = Grants.of(db);
         refuse(findings(db, grants, writing));
@@ -36,8 +42,9 @@ public final class SafetyChecks {
     }
 
     /**
-     * For a question about the past: refuses only what would make the answer wrong, and returns what makes deleting
-     * unsafe.
+     * Runs the safety checks for a command that looks up what happened to a job. Throws an exception for problems that
+     * would make the answer wrong, such as missing grants or row-level security. Returns the remaining findings, which
+     * only make deleting unsafe.
      */
     public static List<Finding> requireReadable(Database db, Grants grants) {
         Map<Boolean, List<Finding>> unsafe = findings(db, grants, false).stream()
@@ -47,7 +54,10 @@ public final class SafetyChecks {
         return unsafe.getOrDefault(true, List.of());
     }
 
-    /** The same as {@link #require} for {@code restore}, which deletes nothing and reads none of the rules' columns. */
+    /**
+     * Runs the safety checks for {@code restore}, and throws an exception if any fails. There are fewer checks than in
+     * {@link #require}, because {@code restore} deletes no jobs and does not evaluate the rules that select them.
+     */
     public static void requireRestorable(Database db, boolean writing) {
         Grants grants = Grants.of(db);
         List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
@@ -62,7 +72,10 @@ public final class SafetyChecks {
         refuse(findings);
     }
 
-    /** Refuses a database that is not Agentset's, before anything is created or changed in it. */
+    /**
+     * Throws an exception if the database is not Agentset's. Call this method before creating or changing anything in
+     * the database.
+     */
     public static void requireAgentset(Database db) {
         if (Grants.of(db).lacksJobs()) {
             throw DatabaseException.unsuitable(db.pool().settings().describe()
@@ -70,7 +83,7 @@ public final class SafetyChecks {
         }
     }
 
-    /** For work that needs only that row-level security hides nothing in these tables. */
+    /** Throws an exception if row-level security could hide rows of the given tables from the role. */
     public static void requireVisible(SqlExecutor db, Table<?>... tables) {
         refuse(SchemaHazards.hiddenRows(tables).list(db, Finding.class));
     }
@@ -81,7 +94,9 @@ public final class SafetyChecks {
         }
     }
 
-    /** Refuses if there are findings, with the SQL that fixes them in the message. */
+    /**
+     * Throws an exception if {@code findings} is not empty. The message lists the problems and the SQL that fixes them.
+     */
     public static void refuseWithFixes(List<Finding> findings) {
         if (!findings.isEmpty()) {
             throw DatabaseException.unsuitable(
@@ -106,7 +121,10 @@ public final class SafetyChecks {
         return findings;
     }
 
-    /** The schema's hazards can be read only if all its tables exist and can be named, and the server is new enough. */
+    /**
+     * Returns whether the {@link SchemaHazards} queries can run, given the findings so far. The queries require a
+     * supported server version, and Agentset's tables in a schema that the role may use.
+     */
     public static boolean canCheckHazards(List<Finding> findings) {
         return findings.stream()
                 .map(Finding::check)

@@ -14,9 +14,15 @@ import java.util.stream.Stream;
 import org.jooq.Table;
 import org.jooq.impl.DSL;
 
-/** The states of Agentset's schema in which deleting a job is unsafe. Each batch asks again, under its table locks. */
+/**
+ * Catalogue queries that detect conditions in Agentset's schema under which deleting a job is unsafe. Every batch
+ * repeats the queries while it holds its table locks.
+ */
 public final class SchemaHazards {
-    /** A hidden document would make its job look empty, and a hidden endpoint or namespace would look deleted. */
+    /**
+     * A query that finds the tables in which row-level security could hide rows from the role. A hidden document would
+     * make its job appear empty, and a hidden webhook endpoint or namespace would appear to be deleted.
+     */
     private static final String HIDDEN_ROWS = """
             select 'row-level-security' as check,
                    format('row-level security on %s could hide rows from %I', name, current_user) as problem,
@@ -37,9 +43,11 @@ public final class SchemaHazards {
             """;
 
     /**
-     * Inserting a document locks its job through the foreign key, and that lock is how we notice the insert. So the key
-     * must exist and be enforced. No other table may reference jobs, since the rules would not know to protect its
-     * rows.
+     * A query that finds problems with the foreign keys that reference {@code ingest_job}.
+     *
+     * <p>The key from {@code document} must exist and be enforced. Inserting a document locks its job through that key,
+     * and the lock is how a batch detects the insert. No other table may reference jobs, because the rules that select
+     * jobs would not protect that table's rows.
      */
     private static final Sql KEYS = Sql.of("""
             with keys as (
@@ -85,7 +93,11 @@ public final class SchemaHazards {
                 and pg_partition_root(inhrelid) is null
             """);
 
-    /** Without the index on documents, every window of the scan and every deleted job would read that whole table. */
+    /**
+     * A query that reports a missing index on {@code ingest_job.id} or {@code document."ingestJobId"}. Without the
+     * second index, the whole {@code document} table would be read for every page of the scan and for every deleted
+     * job.
+     */
     private static final Sql INDEXES = Sql.of("""
             select 'index', format('no index on %s starts with %s', tab, col),
                    format('create index concurrently on public.%s (%I);', tab, col)
@@ -100,8 +112,9 @@ public final class SchemaHazards {
             """);
 
     /**
-     * A rewrite rule can replace our DELETE, or our UPDATE of a counter, and still return rows. The event types are 2
-     * for UPDATE and 4 for DELETE.
+     * A query that finds rewrite rules on the {@code DELETE} of a job or the {@code UPDATE} of a counter. Such a rule
+     * can replace the statement and still return rows, so that the statement appears to have worked. In
+     * {@code pg_rewrite}, event type 2 is {@code UPDATE} and 4 is {@code DELETE}.
      */
     private static final Sql REWRITE_RULES = Sql.of("""
             select 'rewrite-rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
@@ -113,7 +126,7 @@ public final class SchemaHazards {
                 and ev_enabled in ('O', 'A')
             """);
 
-    /** As {@link Finding}s. Agentset's tables must exist. */
+    /** A query that returns every hazard as a {@link Finding}. Agentset's tables must exist. */
     public static final Sql ALL = Sql.of("{hidden} union all ({keys}) union all {indexes} union all {rules}")
             .with("hidden", hiddenRows(ORGANIZATION, NAMESPACE, JOB, DOCUMENT, WEBHOOK, WEBHOOK_SCOPE))
             .with("keys", KEYS)

@@ -1,4 +1,4 @@
-/** The checks that refuse a database which is unsafe, or a role which lacks a grant. */
+/** Checks that prevent a command from running if the database is unsafe or the role lacks a privilege. */
 @NullMarked
 package ingestgc.safety;
 
