@@ -33,8 +33,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The Prometheus metrics. Counters count this process; gauges come from the database, so they survive a restart. A
- * gauge whose value is unknown is left out, never shown as zero.
+ * Holds the Prometheus metrics of this process. Counters count this process's own work. Most gauges are read from the
+ * database, so their values survive a restart. A gauge whose value is unknown is omitted instead of being reported as
+ * zero.
  */
 public final class Metrics {
     public static final String LAST_SUCCESS = "ingest_gc_last_success_timestamp_seconds";
@@ -42,17 +43,28 @@ public final class Metrics {
 
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
 
-    /** Millions of deliveries take a busy server many seconds to count. */
+    /**
+     * The transaction profile for counting the webhook backlog. It has a long statement timeout, because a busy server
+     * takes many seconds to count millions of deliveries.
+     */
     private static final TransactionProfile COUNTING = BRIEF.withStatementTimeout(Duration.ofMinutes(1));
 
-    /** The latest scheduled run, and whether this process made it. */
+    /**
+     * The latest scheduled run.
+     *
+     * @param at the time at which the run ended, or at which it started if it crashed
+     * @param own whether this process performed the run
+     */
     record LastRun(RunReport report, Instant at, boolean own) {
         private boolean wasFollowedBy(LastRun other) {
             return !other.report.runId().equals(report.runId()) && other.at.isAfter(at);
         }
     }
 
-    /** The pause, the holds, and how long ago the oldest copy should have been erased. */
+    /**
+     * Gauge values read from the database: whether a pause is in force, the number of holds of each kind, and how many
+     * seconds ago the oldest expired undo copy should have been erased.
+     */
     private record Protection(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
 
     private final Map<String, Long> jobs = new HashMap<>(Map.of("deleted", 0L, "skipped", 0L, "failed", 0L));
@@ -79,15 +91,18 @@ public final class Metrics {
     }
 
     /**
-     * Also counts the outages of a recovery that is still in use. It replaces the one given before, whose counts are
-     * kept.
+     * Adds the outage counts of {@code recovery} to the metrics, including outages that it counts after this call. The
+     * instance from the previous call is no longer followed, but its counts so far are retained.
      */
     public synchronized void follow(Recovery recovery) {
         recoveries = allRecoveries();
         liveRecovery = recovery;
     }
 
-    /** For a last success that is known from elsewhere than the database. */
+    /**
+     * Sets the time of the last successful run, unless it is already known. This is for a time that comes from an
+     * earlier metrics file instead of from the database.
+     */
     synchronized void assumeSuccess(Instant at) {
         lastSuccess = lastSuccess.or(() -> Optional.of(at));
     }
@@ -96,7 +111,10 @@ public final class Metrics {
         return lastRun;
     }
 
-    /** Reads the gauges, with one try. If the database is down, they keep their last values. */
+    /**
+     * Reads the gauges from the database, without retrying. If the database is unavailable, the gauges keep their
+     * previous values.
+     */
     public void read(Pool pool) {
         SqlExecutor db = pool.withoutRetries();
         try {
@@ -117,7 +135,8 @@ public final class Metrics {
     private synchronized void update(Optional<StoredRun> run, Optional<Instant> success, Protection known) {
         Optional<LastRun> stored = run.map(
                 one -> new LastRun(one.report(), Objects.requireNonNullElse(one.finishedAt(), one.startedAt()), false));
-        // Our own last run may have lost the database before it was stored, so only another, later run replaces it.
+        // This process's last run may have lost its database connection before its result was stored. Therefore keep
+        // the result in memory until the database has a different, later run.
         lastRun = lastRun.filter(
                         own -> own.own() && stored.filter(own::wasFollowedBy).isEmpty())
                 .or(() -> stored);

@@ -27,9 +27,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Publishes the metrics of a command that exits: to a file, to a Pushgateway, or to both.
+ * Publishes the metrics of a one-shot command to a file, a Prometheus Pushgateway, or both.
  *
- * @param database is asked only for a push whose URL names no group, so that a bad URL can still be reported elsewhere
+ * @param database supplies the connection settings, which are needed only if the Pushgateway URL has no grouping key.
+ *     They are read lazily so that metrics can otherwise be published even when the database URL is invalid.
  */
 public record MetricsPublisher(
         Optional<Path> file, Optional<HttpUrl> pushgateway, Supplier<ConnectionSettings> database) {
@@ -40,7 +41,10 @@ public record MetricsPublisher(
         return file.isPresent() || pushgateway.isPresent();
     }
 
-    /** Logs what it could not publish. It throws only what {@link #database} does, so it cannot hide the run. */
+    /**
+     * Publishes the metrics to each configured destination. A failure to write or push is logged instead of thrown, so
+     * that it cannot hide the result of the run. Only an exception from the {@link #database} supplier is propagated.
+     */
     public void publish(Metrics metrics, DeliveryCounts sent) {
         file.ifPresent(path -> write(path, metrics, sent));
         pushgateway.ifPresent(url -> push(
@@ -48,11 +52,12 @@ public record MetricsPublisher(
     }
 
     private static void write(Path file, Metrics metrics, DeliveryCounts sent) {
-        // The node exporter reads only *.prom, so it never sees a file that is half written.
+        // Write to a temporary file and then rename it. The node exporter reads only *.prom files, so it never sees a
+        // partly written file.
         Path draft = file.resolveSibling("." + UUID.randomUUID() + ".tmp");
         try {
-            // A run that could not reach the database must not erase the last success, nor `deliver` that run's
-            // failure.
+            // Carry values over from the existing file. A run that could not reach the database must not remove the
+            // time of the last success, and a later `deliver` must not remove that run's failure.
             String earlier = Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "";
             time(earlier, Metrics.LAST_SUCCESS).ifPresent(metrics::assumeSuccess);
             Instant earlierRun = time(earlier, Metrics.LAST_RUN).orElse(Instant.MIN);
@@ -73,7 +78,10 @@ public record MetricsPublisher(
         }
     }
 
-    /** A time in the future was written under a wrong clock, and counts as unknown. */
+    /**
+     * Returns the value of a timestamp metric in {@code text}, or empty if the metric is absent. A time in the future
+     * is also ignored, because it was written while the clock was wrong.
+     */
     private static Optional<Instant> time(String text, String metric) {
         return Pattern.compile("(?m)^" + metric + " ([0-9][0-9.E]*)$")
                 .matcher(text)
@@ -84,8 +92,9 @@ public record MetricsPublisher(
     }
 
     /**
-     * The label that names the database. Supabase's pooler tells projects apart only by the end of the user's name, so
-     * it has a hash of that.
+     * Returns the value of the {@code instance} label, which identifies the database. If the user name contains a dot,
+     * the value includes a hash of the name's suffix, because Supabase's pooler distinguishes projects only by that
+     * suffix.
      */
     private String instance() {
         String user = database.get().properties().getOrDefault("user", "");
@@ -95,7 +104,10 @@ public record MetricsPublisher(
         return (database.get().url().replaceFirst(".*?//", "") + project).replaceAll("[^\\w.:-]+", "_");
     }
 
-    /** POST replaces only the metrics that it carries, so the gateway keeps those that we could not read. */
+    /**
+     * Sends the metrics to the Pushgateway, and logs any failure. The request is a POST, which replaces only the
+     * metrics that it contains, so the gateway keeps the previous values of metrics that could not be read.
+     */
     private void push(HttpUrl gateway, String text) {
         HttpUrl url = gateway.encodedPath().matches(".*/metrics/job((@|%40)base64)?/.*")
                 ? gateway
@@ -109,7 +121,8 @@ public record MetricsPublisher(
         if (!url.username().isEmpty()) {
             request.header("Authorization", Credentials.basic(url.username(), url.password(), UTF_8));
         }
-        // Short, because it may come after a signal. A redirect would turn the POST into a GET that succeeds.
+        // The timeout is short because the process may be shutting down after a signal. Redirects are not followed,
+        // because a redirect would turn the POST into a GET that succeeds without storing the metrics.
         OkHttpClient http = new OkHttpClient.Builder()
                 .callTimeout(Duration.ofSeconds(3))
                 .followRedirects(false)

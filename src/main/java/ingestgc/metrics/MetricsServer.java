@@ -12,12 +12,15 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Supplier;
 
-/** Answers {@code /metrics} and {@code /healthz}. */
+/** An HTTP server for the {@code /metrics} and {@code /healthz} endpoints. */
 public final class MetricsServer implements AutoCloseable {
     private static final String TEXT = "text/plain; charset=utf-8";
 
     private final HttpServer server;
-    /** A scrape that waits for the database must not hold up a health check. */
+    /**
+     * The threads that handle requests. Requests run concurrently, so that a scrape that is waiting for the database
+     * does not delay a health check.
+     */
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
     public MetricsServer(InetSocketAddress listen, Supplier<String> metrics, Supplier<Optional<String>> healthProblem) {

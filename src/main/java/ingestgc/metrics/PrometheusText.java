@@ -17,7 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** Metrics in Prometheus's text format, each under the prefix {@code ingest_gc_}. */
+/** Formats metrics in the Prometheus text format, adding the prefix {@code ingest_gc_} to each name. */
 final class PrometheusText {
     static final String CONTENT_TYPE = PrometheusTextFormatWriter.CONTENT_TYPE;
 

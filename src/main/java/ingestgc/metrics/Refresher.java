@@ -7,14 +7,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Reads the gauges for a scrape, without making it wait for a slow database. The scrape then gets their last values.
+ * Refreshes the gauges from the database when the metrics are scraped. If the database is slow, the scrape stops
+ * waiting and reports the previous values.
  */
 public final class Refresher {
     private static final Duration MAX_WAIT = Duration.ofSeconds(1);
 
     /**
-     * After a read that outlasted the scrape's patience, the database gets this many times as long to itself, within a
-     * limit.
+     * The length of the delay after a slow read, as a multiple of that read's duration. A read is slow if it takes
+     * longer than {@link #MAX_WAIT}. No new read starts during the delay, which is limited to {@link #MAX_REST}.
      */
     private static final int REST_FACTOR = 10;
 
@@ -28,7 +29,10 @@ public final class Refresher {
         this.read = read;
     }
 
-    /** There is one read at a time, so scrapes take at most one connection. */
+    /**
+     * Starts reading the gauges, and waits up to {@link #MAX_WAIT} for the read to finish. Does nothing while another
+     * read is in progress, so that scrapes use at most one connection, or during the delay that follows a slow read.
+     */
     public synchronized void refresh() {
         if (reading.isDone() && System.nanoTime() - restUntil >= 0) {
             reading = Futures.onNewThread(this::readAndRest);

@@ -1,4 +1,4 @@
-/** Prometheus metrics, and the three ways in which they leave the process. */
+/** Prometheus metrics, which are served over HTTP, written to a file, or pushed to a Pushgateway. */
 @NullMarked
 package ingestgc.metrics;
 
