@@ -6,18 +6,21 @@ import ingestgc.schema.SchemaState;
 import org.jooq.Condition;
 
 /**
- * SQL conditions for whether a hold covers something. A hold keeps jobs from being collected. Unless it has a minimum
- * age, it also keeps their records from being erased.
+ * Builds SQL conditions that test whether a hold applies to a job, a namespace or an organization. A hold prevents jobs
+ * from being collected. A hold without a minimum age also prevents their undo copies and history from being erased.
  *
- * @param holds the table of holds, or a subquery that stands in for it
+ * @param holds the name of the table of holds, or a subquery that replaces the table
  */
 public record HoldConditions(String holds) {
-    /** Makes the conditions for a schema that is up to date. */
+    /** The instance to use when the ingest_gc schema is up to date. */
     public static final HoldConditions ON_HOLD = new HoldConditions("ingest_gc.hold");
 
     /**
-     * The first half is evaluated once, and spares the probes where there is no such hold at all. NOT IN would be
-     * hashed only while the holds fit in {@code work_mem}, and beyond that would read them all for each row.
+     * The SQL template that tests whether a matching hold exists for an id.
+     *
+     * <p>The first {@code exists} is evaluated only once, and avoids an index lookup per row when there are no holds of
+     * the given kind. {@code NOT IN} is not used because PostgreSQL hashes its subquery only if the holds fit in
+     * {@code work_mem}, and otherwise reads all holds for each row.
      */
     private static final String COVERS = """
             ((select exists (select from {holds} h where h.kind = {kind} and {minAgeFilter}))
@@ -25,10 +28,13 @@ public record HoldConditions(String holds) {
                          where h.kind = {kind} and h.id = ({id}) collate "default" and {minAgeFilter} and {applies}
                          offset 0))""";
 
-    /** The first version of our schema in which a hold can have a minimum age. */
+    /** The first version of the ingest_gc schema in which a hold can have a minimum age. */
     private static final int MIN_AGE_SINCE = 4;
 
-    /** A dry run also works before the schema is created or upgraded. */
+    /**
+     * Returns an instance that works with the given state of the ingest_gc schema, even if the table of holds is
+     * missing or outdated. This allows a dry run before the schema is created or upgraded.
+     */
     public static HoldConditions in(SchemaState schema) {
         if (!schema.tables().contains("hold")) {
             return new HoldConditions(
@@ -39,12 +45,19 @@ public record HoldConditions(String holds) {
                 : ON_HOLD;
     }
 
-    /** A hold without a minimum age on the job whose id is this expression. */
+    /**
+     * Returns a condition that is true if a job has a hold without a minimum age.
+     *
+     * @param id an SQL expression for the job's id
+     */
     public Condition job(String id) {
         return withoutMinAge(IdKind.JOB, id);
     }
 
-    /** The same on either of two owners. */
+    /**
+     * Returns a condition that is true if a namespace or an organization has a hold without a minimum age. Both
+     * arguments are SQL expressions for ids.
+     */
     public Condition owner(String namespace, String organization) {
         return withoutMinAge(IdKind.NAMESPACE, namespace).or(withoutMinAge(IdKind.ORGANIZATION, organization));
     }
@@ -53,12 +66,20 @@ public record HoldConditions(String holds) {
         return owner(alias + ".namespace_id", alias + ".organization_id");
     }
 
-    /** Over a row of ours that has this alias and the three ids: a hold on its job or its owners. */
+    /**
+     * Returns a condition that is true if a row's job, namespace or organization has a hold without a minimum age.
+     *
+     * @param alias the alias of a table with the columns {@code job_id}, {@code namespace_id} and
+     *     {@code organization_id}
+     */
     public Condition row(String alias) {
         return ownerOf(alias).or(job(alias + ".job_id"));
     }
 
-    /** Over job j: a hold on it or its owners with a minimum age that the job has not reached. */
+    /**
+     * Returns a condition that is true if the job with the alias {@code j} is younger than the minimum age of a hold on
+     * the job, its namespace or its organization. The age is measured from the job's last update.
+     */
     public Condition tooYoung() {
         return withMinAge(IdKind.JOB, "j.id")
                 .or(withMinAge(IdKind.NAMESPACE, "j.\"namespaceId\""))

@@ -35,7 +35,10 @@ import org.jooq.impl.DSL;
 import org.jooq.types.YearToSecond;
 import org.jspecify.annotations.Nullable;
 
-/** The pauses, and the holds on single organizations, namespaces and jobs. Each reason is a hold of its own. */
+/**
+ * Places, lists and lifts holds and pauses. A hold protects one organization, namespace or job from collection, whereas
+ * a pause applies to everything. A target can have several holds with different reasons, and each is lifted separately.
+ */
 public record Holds(Database db) {
     static final String EVERYTHING = "everything";
     public static final Condition IN_FORCE = HOLD.UNTIL.isNull().or(HOLD.UNTIL.gt(ServerTime.CLOCK));
@@ -45,7 +48,7 @@ public record Holds(Database db) {
             h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until,
             (extract(epoch from h.min_age) * 1000)::bigint as min_age_millis""");
 
-    /** A pause has the kind "everything" and an empty id. */
+    /** A stored hold or pause. A pause has the kind {@code everything} and an empty id. */
     public record Hold(
             String kind,
             String id,
@@ -54,13 +57,16 @@ public record Holds(Database db) {
             Instant since,
             @Nullable Instant until,
             @JsonIgnore long minAgeMillis) {
-        /** If it has one, it keeps only the jobs that are younger. */
+        /**
+         * Returns the hold's minimum age, if it has one. A hold with a minimum age protects only the jobs that are
+         * younger than that age.
+         */
         @JsonProperty
         public Optional<Duration> minAge() {
             return Optional.of(Duration.ofMillis(minAgeMillis)).filter(age -> !age.isZero());
         }
 
-        /** Empty if none was given. */
+        /** Returns the reason for the hold, or an empty string if no reason was given. */
         public String reasonText() {
             return Objects.requireNonNullElse(reason, "");
         }
@@ -72,20 +78,23 @@ public record Holds(Database db) {
 
     private record Key(String kind, String id, String reason, Duration minAge) {}
 
-    /** A new hold's reason, length and minimum age. Without a length, it lasts until it is lifted. */
+    /**
+     * The reason, duration and minimum age of a new hold. If {@code length} is empty, the hold lasts until it is
+     * lifted.
+     */
     public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
 
-    /** What a hold is on. */
+    /** The organization, namespace or job that a hold applies to, or {@link #PAUSE} for a pause. */
     public record Target(String kind, String id) {
         public static final Target PAUSE = new Target(EVERYTHING, "");
     }
 
-    /** A step of maintenance that drops the holds and pauses which have ended. */
+    /** Returns a statement that deletes a limited number of expired holds and pauses, as one step of maintenance. */
     public static Sql prune() {
         return AdaptiveSteps.deleting(HoldTable.HOLD, HoldTable.HOLD.UNTIL.lt(NOW));
     }
 
-    /** The holds in force, without the pauses, read a page at a time. */
+    /** Returns the holds in force, excluding pauses. The stream reads them from the database one page at a time. */
     public Stream<Hold> list() {
         return KeysetPager.rows(PAGE, last -> page(last.map(Hold::key).orElse(new Key("", "", "", Duration.ZERO))));
     }
@@ -101,7 +110,7 @@ public record Holds(Database db) {
                 .list(db, Hold.class);
     }
 
-    /** How many holds of each kind are in force, without the pauses. */
+    /** Returns the number of holds in force for each kind of target, excluding pauses. */
     public static Map<String, Long> countByKind(SqlExecutor db) {
         record Count(String kind, long count) {}
         Map<String, Long> counts = new HashMap<>();
@@ -115,7 +124,7 @@ public record Holds(Database db) {
         return counts;
     }
 
-    /** The holds in force on these targets, the one that ends last first. */
+    /** Returns the holds in force on the given targets, starting with the hold that ends last. */
     public List<Hold> on(List<Target> targets) {
         return Sql.of("""
                 select {columns} from {targets} target, lateral (
@@ -129,7 +138,10 @@ public record Holds(Database db) {
                 .list(db.under(LONG_INDEXED), Hold.class);
     }
 
-    /** Returns the holds that now have these terms, once no transaction is in progress that could have missed them. */
+    /**
+     * Places a hold on each target, and returns the resulting holds. Before returning, this method waits for every
+     * transaction in progress that might not have seen the new holds.
+     */
     public List<Hold> place(List<Target> targets, Terms terms) {
         List<Hold> placed = Sql.of("{insert} returning {columns}")
                 .with("insert", insert(Sql.table(Target.class, targets), terms))
@@ -140,8 +152,8 @@ public record Holds(Database db) {
     }
 
     /**
-     * Places a hold on each kind and id that a subquery selects. If there is one already with the same reason and
-     * minimum age, the one that ends later is kept.
+     * Returns a statement that places a hold on each target that the subquery {@code targets} selects, as a kind and an
+     * id. If a target already has a hold with the same reason and minimum age, the hold that ends later is kept.
      */
     public static Sql insert(Sql targets, Terms terms) {
         return Sql.of("""
@@ -160,7 +172,10 @@ public record Holds(Database db) {
                 .with("minAge", terms.minAge().orElse(Duration.ZERO).truncatedTo(ChronoUnit.MILLIS));
     }
 
-    /** Lifts exactly these, so that a hold with another reason that was placed meanwhile stays. */
+    /**
+     * Lifts the given holds. Other holds on the same targets remain, such as a hold that was placed in the meantime for
+     * a different reason.
+     */
     public void lift(List<Hold> holds) {
         Sql.of("delete from ingest_gc.hold where (kind, id, reason, min_age) in {keys}")
                 .with("keys", Sql.table(Key.class, holds.stream().map(Hold::key).toList()))

@@ -19,28 +19,33 @@ import org.jooq.Condition;
 import org.slf4j.LoggerFactory;
 
 /**
- * The pause, and the advisory lock by which {@code pause}, {@code hold} and {@code settings} wait for the transactions
- * that are already in progress. A pause is stored as a hold on everything.
+ * Tests for a pause, which suspends collecting jobs and sending webhooks. A pause is stored as a hold of the kind
+ * {@code everything}.
+ *
+ * <p>This class also defines the advisory lock that the {@code pause}, {@code hold} and {@code settings} commands use
+ * to wait for transactions that are already in progress.
  */
 public final class Pause {
     public static final Condition IS_ON =
             exists(selectOne().from(HOLD).where(HOLD.KIND.eq(inline(Holds.EVERYTHING)), Holds.IN_FORCE));
 
     /**
-     * Takes the lock in shared mode. Every transaction that deletes, erases or claims starts with it. The key is
-     * "gcpaused" in ASCII.
+     * A statement that takes the advisory lock in shared mode, which makes {@link #awaitTransactionsInProgress} wait
+     * for the current transaction. Every transaction that deletes jobs, erases data or claims deliveries starts with
+     * this statement. The lock's key is "gcpaused" in ASCII.
      */
     public static final Sql TAKE_SHARED_LOCK =
             Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
-    /** Ends work that was waiting for a lock when there was a pause. */
+    /** Thrown to abandon work that could not acquire a database lock while a pause was in force. */
     public static final class PausedException extends RuntimeException {}
 
     private Pause() {}
 
     /**
-     * The same database, for work that a pause makes needless. It does not retry a locked table during one, since the
-     * usual reason for a pause is a migration of Agentset's.
+     * Returns a view of {@code db} that throws {@link PausedException}, instead of retrying, when a transaction cannot
+     * acquire a lock during a pause. Use it for work that is unnecessary during a pause. Operators usually pause for a
+     * migration of Agentset's schema, which can keep tables locked for a long time.
      */
     public static Database yielding(Database db) {
         return new Database(db) {
@@ -60,7 +65,10 @@ public final class Pause {
         };
     }
 
-    /** Runs work on a {@link #yielding} database, and abandons the work if a table is locked during a pause. */
+    /**
+     * Runs work that uses a {@link #yielding} database, and returns normally if the work is abandoned because a table
+     * is locked during a pause.
+     */
     public static void runOrYield(Runnable work) {
         try {
             work.run();
@@ -69,7 +77,10 @@ public final class Pause {
         }
     }
 
-    /** Before the first run there is no table to ask. */
+    /**
+     * Returns whether a pause is in force, or false if that cannot be read, as before the first run has created the
+     * table of holds.
+     */
     private static boolean isKnownToBeOn(Pool pool) {
         try {
             return isOn(pool.withoutRetries());
@@ -82,7 +93,11 @@ public final class Pause {
         return Sql.of(selectOne().where(IS_ON)).run(db) > 0;
     }
 
-    /** Waits for every transaction that could have missed a hold, a pause or a setting which is now committed. */
+    /**
+     * Waits for every transaction in progress that holds {@linkplain #TAKE_SHARED_LOCK the shared advisory lock}. Call
+     * this method after committing a hold, a pause or a setting. When it returns, no transaction that could have missed
+     * the change is still running.
+     */
     public static void awaitTransactionsInProgress(Database db) {
         Sql.of("set local lock_timeout = 0")
                 .then(Sql.of("select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)"))

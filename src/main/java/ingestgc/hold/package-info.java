@@ -1,4 +1,7 @@
-/** Holds and pauses, which operators place to keep things as they are. */
+/**
+ * Holds and pauses. An operator places a hold to protect particular jobs from collection, or a pause to suspend all
+ * collecting and sending.
+ */
 @NullMarked
 package ingestgc.hold;
 
