@@ -24,7 +24,9 @@ import org.jooq.Table;
 import org.jooq.TableField;
 import org.jooq.impl.DSL;
 
-/** Agentset's tables, under the aliases by which our SQL text knows them. */
+/**
+ * Agentset's tables, with the aliases that ingest-gc's SQL uses for them, and SQL fragments for looking up their rows.
+ */
 public final class HostTables {
     public static final OrganizationTable ORGANIZATION = OrganizationTable.ORGANIZATION.as("o");
     public static final NamespaceTable NAMESPACE = NamespaceTable.NAMESPACE.as("n");
@@ -34,8 +36,8 @@ public final class HostTables {
     public static final NamespaceWebhookTable WEBHOOK_SCOPE = NamespaceWebhookTable.NAMESPACE_WEBHOOK.as("x");
 
     /**
-     * The columns that a rule may use. One that is added here needs a grant in {@code sql/role.sql} and
-     * {@code sql/reader.sql}.
+     * The columns that the rules for selecting jobs may read. A column added to this list also needs a grant in
+     * {@code sql/role.sql} and {@code sql/reader.sql}.
      */
     public static final List<Field<?>> RULE_COLUMNS = List.of(
             ORGANIZATION.ID,
@@ -51,7 +53,10 @@ public final class HostTables {
             JOB.STATUS,
             JOB.UPDATED_AT);
 
-    /** What else every role must be able to read, to find the documents and the endpoints. */
+    /**
+     * The columns that every role must be able to read in addition to {@link #RULE_COLUMNS}. They are used to find a
+     * job's documents and webhook endpoints.
+     */
     public static final List<Field<?>> OTHER_SCANNED_COLUMNS = List.of(
             DOCUMENT.INGEST_JOB_ID,
             WEBHOOK.ID,
@@ -64,8 +69,11 @@ public final class HostTables {
     private HostTables() {}
 
     /**
-     * Selects jobs j by an array of ids. After ANALYZE on a table of dead rows, all indexes that contain the id cost
-     * the same. This no-op join makes the planner choose the primary key, because it can use that index's order.
+     * Returns a condition that matches the jobs, aliased as {@code j}, whose ids are in the array {@code ids}.
+     *
+     * <p>The condition includes an anti-join that removes no rows, but makes the planner choose the primary key because
+     * the join can use that index's order. Without the join, after {@code ANALYZE} on a table of dead rows, all indexes
+     * that contain the id have the same estimated cost.
      */
     public static Sql jobsAmong(Object ids) {
         return Sql.of("j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing"
@@ -73,7 +81,11 @@ public final class HostTables {
                 .with("ids", ids);
     }
 
-    /** The same for one id, which is an expression. */
+    /**
+     * Returns a condition like {@link #jobsAmong} that matches a single job.
+     *
+     * @param id an SQL expression for the job's id
+     */
     public static Sql jobWithId(String id) {
         return jobsAmong(Sql.of("array[" + id + "]"));
     }
@@ -84,12 +96,20 @@ public final class HostTables {
                 .asCondition();
     }
 
-    /** The namespace n with this id, and its organization o, each by one probe whatever the statistics. */
+    /**
+     * Returns lateral subqueries that select a namespace as {@code n} and its organization as {@code o}. Each subquery
+     * is a single index lookup, regardless of the planner's statistics.
+     *
+     * @param namespace an SQL expression for the namespace's id
+     */
     public static Sql ownersOf(String namespace) {
         return ownersOf(namespace, ruleColumns(NAMESPACE), ruleColumns(ORGANIZATION));
     }
 
-    /** The same with only their ids and statuses, for work that does not depend on the rules. */
+    /**
+     * Returns lateral subqueries like {@link #ownersOf(String)} that select only the ids and statuses of the namespace
+     * and its organization. Use this method for work that does not need all of {@link #RULE_COLUMNS}.
+     */
     public static Sql bareOwnersOf(String namespace) {
         return ownersOf(namespace, DSL.sql("id, \"organizationId\", status"), DSL.sql("id, status"));
     }
@@ -103,7 +123,10 @@ public final class HostTables {
                 .with("namespace", Sql.of(namespace));
     }
 
-    /** For a role that may not read the names it returns none, and the output then shows only the ids. */
+    /**
+     * Returns the names of the given organizations by id, truncated to 40 characters. Returns an empty map if the query
+     * fails, for example because the role may not read the names. The output then shows only the ids.
+     */
     public static Map<String, String> organizationNames(SqlExecutor db, Set<String> ids) {
         record Named(String id, String name) {}
         Field<byte[]> name = Sql.customerText(DSL.left(ORGANIZATION.NAME, 40)).as("name");
@@ -117,7 +140,7 @@ public final class HostTables {
         }
     }
 
-    /** Those of {@link #RULE_COLUMNS} that are this table's, as a select list. */
+    /** Returns a select list of the {@link #RULE_COLUMNS} that belong to the given table. */
     public static QueryPart ruleColumns(Table<?> table) {
         return DSL.list(RULE_COLUMNS.stream()
                 .filter(column -> table.equals(((TableField<?, ?>) column).getTable()))
@@ -125,12 +148,18 @@ public final class HostTables {
                 .toList());
     }
 
-    /** The owners of job j, as {@link #ownersOf} gives them. */
+    /**
+     * Returns lateral subqueries that select the namespace ({@code n}) and the organization ({@code o}) of the job
+     * aliased as {@code j}.
+     */
     public static Sql ownersOfJob() {
         return ownersOf("j.\"namespaceId\"");
     }
 
-    /** The name of one of these tables, without its alias. */
+    /**
+     * Returns the name that an aliased table of this class has in the database, such as {@code ingest_job} for
+     * {@link #JOB}.
+     */
     public static String storedName(Table<?> aliased) {
         return Public.PUBLIC
                 .tableStream()

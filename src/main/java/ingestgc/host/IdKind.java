@@ -13,7 +13,10 @@ import java.util.Set;
 import org.jooq.Name;
 import org.jooq.impl.DSL;
 
-/** Agentset's kinds of id. Its API shows each with a prefix that is not stored, and operators paste either form. */
+/**
+ * The kind of object that an Agentset id identifies. Agentset's API shows each id with a prefix, such as {@code job_},
+ * that is not stored in the database. Operators may enter an id with or without its prefix.
+ */
 public enum IdKind implements Labelled {
     JOB("job_", "ingest_job"),
     NAMESPACE("ns_", "namespace"),
@@ -27,7 +30,10 @@ public enum IdKind implements Labelled {
         this.table = table;
     }
 
-    /** The stored ids that this text may mean, the exact one first. */
+    /**
+     * Returns the stored ids that {@code typed} may refer to: first the text itself, and then the text without its
+     * prefix, if it has one.
+     */
     public List<String> spellings(String typed) {
         return typed.startsWith(prefix) ? List.of(typed, typed.substring(prefix.length())) : List.of(typed);
     }
@@ -40,7 +46,10 @@ public enum IdKind implements Labelled {
         return typed.startsWith(prefix) ? typed.substring(prefix.length()) : typed;
     }
 
-    /** The spellings of these ids that have a row. */
+    /**
+     * Returns the ids that exist in Agentset's table for this kind, trying each id in {@code typed} both as given and
+     * without its prefix.
+     */
     public Set<String> existing(Database db, Collection<String> typed) {
         Sql sql = Sql.of("select j.id from {table} j where {chosen}").with("table", table());
         Set<String> existing = new HashSet<>();
@@ -56,7 +65,10 @@ public enum IdKind implements Labelled {
         return DSL.name("public", table);
     }
 
-    /** The id in this column as Agentset's API shows it. */
+    /**
+     * Returns an SQL expression that adds the prefix to the id in the given column, as Agentset's API does. An id that
+     * already has the prefix is unchanged.
+     */
     public Sql withPrefix(String column) {
         return Sql.of("case when starts_with({id}, {prefix}) then {id} else {prefix} || {id} end")
                 .with("id", DSL.name(column))

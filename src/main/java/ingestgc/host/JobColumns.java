@@ -6,24 +6,26 @@ import java.util.List;
 import org.jooq.impl.DSL;
 
 /**
- * The columns of {@code ingest_job}, in the order of their numbers. A copy of a job is an array with the text of each
- * column, in that order. JSON would not do, since it cannot tell its own null from SQL's. Nor would the text of the
- * whole row, which cannot be read back once the columns have changed.
+ * The columns of {@code ingest_job}, ordered by column number.
+ *
+ * <p>A job's undo copy is an array that holds the text of each column in this order. JSON is not used because it cannot
+ * distinguish a JSON null from an SQL NULL. The text of the whole row is not used because it cannot be parsed once the
+ * table's columns have changed.
  */
 public record JobColumns(List<Column> all) {
     private static final String ATTRIBUTES =
             "from pg_attribute where attrelid = 'public.ingest_job'::regclass and attnum > 0 order by attnum";
 
-    /** The same as {@link #names}, for a statement. */
+    /** An SQL expression for the array of the column names, in the same form as {@link #names} returns them. */
     public static final Sql NAMES =
             Sql.of("array(select case when attisdropped then '' else attname::text end " + ATTRIBUTES + ")");
 
     /**
-     * One column.
+     * A column of {@code ingest_job}.
      *
-     * @param name empty if the column was dropped
-     * @param type without its length, to which a cast would cut a value
-     * @param required whether an INSERT that leaves it out fails
+     * @param name the column's name, or an empty string if the column was dropped
+     * @param type the column's type without its length limit, because a cast to the limited type would truncate a value
+     * @param required whether an {@code INSERT} that omits the column fails
      */
     public record Column(
             String name,
@@ -39,8 +41,9 @@ public record JobColumns(List<Column> all) {
     }
 
     /**
-     * If the table has a BEFORE INSERT trigger (the bits 1, 2 and 4 of its type), no column counts as NOT NULL, since
-     * that may fill it.
+     * Reads the columns of {@code ingest_job} from the catalogue. If the table has a row-level {@code BEFORE INSERT}
+     * trigger (bits 1, 2 and 4 of {@code tgtype}), no column is reported as {@code NOT NULL}, because the trigger may
+     * supply a value.
      */
     public static JobColumns read(SqlExecutor db) {
         return new JobColumns(Sql.of("""
@@ -62,7 +65,10 @@ public record JobColumns(List<Column> all) {
         return all.stream().map(Column::name).toList();
     }
 
-    /** The copy of job j, which has these columns. */
+    /**
+     * Returns an SQL expression that builds the undo copy of the job aliased as {@code j}, as an array with the text of
+     * each column in {@code names}. An empty name stands for a dropped column and yields null.
+     */
     public static Sql copy(List<String> names) {
         return Sql.of("array[{fields}]::text[]")
                 .with(

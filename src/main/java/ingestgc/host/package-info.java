@@ -1,4 +1,7 @@
-/** Agentset's tables and ids. Agentset is called the host, since we run on its database. */
+/**
+ * Definitions of Agentset's tables and ids. The code calls Agentset the <em>host</em>, because ingest-gc runs on
+ * Agentset's database.
+ */
 @NullMarked
 package ingestgc.host;
 
