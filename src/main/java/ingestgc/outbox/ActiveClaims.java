@@ -20,23 +20,34 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Waits for the requests that any process has out. None is out once its claim has been settled or has expired. */
+/**
+ * Waits for the webhook requests that any ingest-gc process has in flight. Each request is covered by a {@link Claim}
+ * in the database, and is known to have ended once its result has been stored or its claim has expired.
+ */
 public final class ActiveClaims {
     private static final Logger LOG = LoggerFactory.getLogger(ActiveClaims.class);
 
     private ActiveClaims() {}
 
-    /** After a pause has been committed: returns when no request is out or will start. */
+    /**
+     * Waits until the webhook requests that are in flight in any process have ended. If the caller has already
+     * committed a pause, no new request can start afterwards.
+     */
     public static void awaitAll(Database db, Deadline deadline) {
         await(db, trueCondition(), deadline);
     }
 
-    /** The same for the deliveries that were cancelled for this cause. */
+    /** Waits until no webhook request is in flight for any delivery that was cancelled with {@code cause}. */
     public static void awaitCancelled(Database db, CancelCause cause, Deadline deadline) {
         await(db, DELIVERY.CAUSE.eq(cause.literal()), deadline);
     }
 
-    /** It waits only for the claims that stand when it begins, which expire no later than the last of them. */
+    /**
+     * Waits until each active claim on a delivery that matches {@code covered} has been released or has expired. The
+     * wait lasts no longer than the latest expiry among the claims that exist when it begins.
+     *
+     * @throws GaveUpException if the deadline passes first
+     */
     private static void await(Database db, Condition covered, Deadline deadline) {
         record Active(int claims, @Nullable Instant lastExpiry) {}
         Function<Condition, Active> look = older -> Sql.of(select(

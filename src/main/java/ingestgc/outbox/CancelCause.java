@@ -7,10 +7,14 @@ import java.util.Map;
 import org.jooq.Field;
 
 /**
- * Why a delivery is no longer owed. Its label is stored and decides what follows, and its sentence is only for people.
+ * The reason why a webhook delivery was cancelled. Each cause has a label, which is stored in the {@code cause} column
+ * and used by the code, and a description, which is stored in the {@code reason} column for operators to read.
  */
 public enum CancelCause implements Labelled {
-    /** The only cause that can be undone: the delivery is pending again if the endpoint comes back. */
+    /**
+     * The endpoint was deleted from Agentset. This is the only cause that can be undone: if the endpoint is restored
+     * soon enough, the delivery becomes pending again.
+     */
     ENDPOINT_DELETED("the endpoint was deleted"),
     NAMESPACE_DELETED("its namespace was deleted"),
     RESTORED("the job was restored"),
@@ -22,7 +26,7 @@ public enum CancelCause implements Labelled {
         this.sentence = sentence;
     }
 
-    /** The columns of a delivery that has this cause. */
+    /** Returns the values of a delivery's {@code cause} and {@code reason} columns for this cause. */
     Map<Field<?>, ?> columns() {
         return Map.of(DELIVERY.CAUSE, literal(), DELIVERY.REASON, sentence);
     }

@@ -34,15 +34,23 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Claims deliveries for their endpoints. A claim raises the attempt number and is committed before its request is sent.
- * It stands until it is settled or expires, and no request is out after that. The database is its only record.
+ * Claims due webhook deliveries, that is, reserves them in the database so that only this process sends them.
  *
- * @param capacity for each endpoint, in the order of their turns, how many more requests this process could send it
- * @param inFlight the claims that this process is sending
+ * <p>Claiming a delivery increments its attempt number, and is committed before the request is sent. The claim lasts
+ * until the result of the attempt is stored or the claim expires, and the request never outlasts it. Claims are tracked
+ * only in the database.
+ *
+ * @param capacity the number of additional requests that this process can send to each endpoint, in the order in which
+ *     the endpoints are served
+ * @param inFlight the claims whose requests this process already has in flight
  */
 public record Claims(
         DueEndpoints source, WebhookSettings settings, Map<String, Integer> capacity, List<Claim> inFlight) {
-    /** Whatever could forbid a request is checked here, in the statement that makes its claim. */
+    /**
+     * The statement that claims the chosen deliveries and returns the URL, secret and body of each. The same statement
+     * checks every condition that forbids sending: a pause, a deleted or disabled endpoint, an erased body, a newer
+     * schema, or changed settings.
+     */
     private static final String CLAIM = """
             with sendable as materialized (
                 select chosen.id, url, secret, body
@@ -65,17 +73,18 @@ public record Claims(
 
     private record Content(long id, String url, String secret, String body) {}
 
-    /** A delivery that could never be sent, and so was parked or cancelled. */
+    /** A delivery that was parked or cancelled instead of being claimed, because it cannot be sent. */
     public record Unsendable(String endpoint, DeliveryState state, String reason) {}
 
     /**
-     * What one call of {@link #take} did.
+     * The result of one call to {@link #take}.
      *
-     * @param unusable the endpoints that were deleted, disabled or given up on
-     * @param lackingMemory the endpoints that had a delivery which did not fit
-     * @param reached for each endpoint, the due time before which none of its deliveries is left
-     * @param askedAt a {@link System#nanoTime} from before the server made the claims, so their time runs from no
-     *     earlier
+     * @param unusable the endpoints that are deleted or disabled, or have failed for the whole retry schedule
+     * @param lackingMemory the ids of the endpoints with a delivery that did not fit in the {@link MemoryBudget}
+     * @param reached for each endpoint, the due time from which to read next, because no earlier delivery remains to be
+     *     claimed
+     * @param askedAt the value of {@link System#nanoTime} just before the claims were made; their lifetime starts no
+     *     earlier than this
      */
     public record Taken(
             List<Claim> claimed,
@@ -85,7 +94,10 @@ public record Claims(
             Map<String, Instant> reached,
             long askedAt) {}
 
-    /** It is one transaction, which {@code pause} waits for. */
+    /**
+     * Claims as many due deliveries as the capacity allows, in one transaction. The {@code pause} command waits for
+     * this transaction to end.
+     */
     public Taken take() {
         UUID token = UUID.randomUUID();
         AtomicBoolean retrying = new AtomicBoolean();
@@ -97,15 +109,15 @@ public record Claims(
     private Taken take(Transaction tx, UUID token, boolean retrying) {
         long askedAt = System.nanoTime();
 
-        // 1. Read the endpoints. Those that have a circuit breaker or a rate limit are locked, so processes take turns
-        // at them.
+        // 1. Read the endpoints. Lock those that have a circuit breaker or a rate limit, so that only one process at a
+        // time claims deliveries for them.
         Map<String, Endpoint> endpoints = new LinkedHashMap<>();
         Sql locks =
                 Pause.TAKE_SHARED_LOCK.then(undoEarlierTry(token, retrying)).then(Endpoints.lock(capacity.keySet()));
         Endpoints.read(sql -> tx.execute(locks.then(sql)), capacity.keySet())
                 .forEach(one -> endpoints.put(one.id(), one));
 
-        // 2. Lock as many due deliveries as each may be sent.
+        // 2. Lock as many due deliveries as each endpoint has capacity for.
         List<Wanted> wanted = endpoints.values().stream()
                 .map(this::wanted)
                 .filter(one -> one.count() > 0)
@@ -113,7 +125,7 @@ public record Claims(
         List<DueDelivery> due =
                 DueDelivery.lock(tx, wanted, source.deliveryFilter().and(isNotInFlight()));
 
-        // 3. Park or cancel those that can never be sent, and choose those of the rest that fit in memory.
+        // 3. Park or cancel the deliveries that cannot be sent. Of the rest, choose those that fit in memory.
         List<Unsendable> unsendable = new ArrayList<>();
         List<DueDelivery> chosen = new ArrayList<>();
         List<DueDelivery> left = new ArrayList<>();
@@ -127,8 +139,8 @@ public record Claims(
         }
         Set<String> lackingMemory = left.stream().map(DueDelivery::endpoint).collect(toSet());
 
-        // 4. Make each rate-limited endpoint wait for as long as its requests take at that rate. Claim them, and
-        // commit.
+        // 4. Reserve for each rate-limited endpoint the time that its requests will take at its rate. Then claim the
+        // chosen deliveries and commit.
         pace(tx, endpoints, chosen);
         Map<Long, Content> contents = claim(tx.andCommit(), chosen, token);
         List<Claim> claimed = new ArrayList<>();
@@ -147,7 +159,11 @@ public record Claims(
         return new Taken(claimed, unsendable, unusable, lackingMemory, reached(endpoints, wanted, due, left), askedAt);
     }
 
-    /** A try whose COMMIT was lost may have made claims. The next waits for it to end, and then undoes them. */
+    /**
+     * Returns SQL that takes an advisory lock on {@code token} and, if {@code retrying} is true, undoes any claims
+     * already made with that token. An earlier try of the transaction may have committed claims even though its
+     * connection was lost. The lock makes the retry wait until that try has ended.
+     */
     private static Sql undoEarlierTry(UUID token, boolean retrying) {
         Sql await = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
                 .with("token", token);
@@ -162,8 +178,8 @@ public record Claims(
     }
 
     /**
-     * Excludes the deliveries whose responses this process has yet to store. Their claims can expire during a database
-     * outage, and claiming them again would repeat requests that succeeded.
+     * Returns a condition that excludes the deliveries whose results this process has not yet stored. Their claims can
+     * expire during a database outage, and claiming them again would repeat requests that succeeded.
      */
     private Condition isNotInFlight() {
         return DSL.field("id", Long.class)
@@ -251,8 +267,12 @@ public record Claims(
     }
 
     /**
-     * An endpoint that had fewer deliveries than were wanted has none left that is due. Its newest says nothing of the
-     * others.
+     * Returns, for each endpoint, the due time from which the next read of its deliveries can start.
+     *
+     * <p>This is the due time of the last delivery that was read, or the current time if the endpoint had fewer due
+     * deliveries than were wanted. It is never later than the due time of a delivery in {@code left}, which was read
+     * but not claimed. An endpoint is omitted if only its newest delivery was read, because its older deliveries were
+     * not examined.
      */
     private static Map<String, Instant> reached(
             Map<String, Endpoint> endpoints, List<Wanted> wanted, List<DueDelivery> due, List<DueDelivery> left) {
@@ -272,7 +292,13 @@ public record Claims(
         return reached;
     }
 
-    /** Undoes claims under which no endpoint was tried. The query gives each one's id, token and any reason. */
+    /**
+     * Returns a statement that undoes claims whose requests never reached an endpoint. Each attempt is deleted, and its
+     * delivery becomes due immediately.
+     *
+     * @param claims a query that returns each claim's delivery {@code id}, its {@code token}, and a {@code reason} to
+     *     store, which may be empty
+     */
     static Sql undo(Sql claims) {
         return Sql.of("""
                 with given as materialized ({claims}),

@@ -15,42 +15,48 @@ import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
-/** Where a delivery is in its life, and which state may follow which. */
+/** The state of a webhook delivery. This type also defines which transitions between states are allowed. */
 public enum DeliveryState implements Labelled {
     PENDING,
-    /** A dead letter: it waits until an operator retries or forgets it. */
+    /**
+     * The delivery is no longer retried automatically (a dead letter). It remains until an operator retries or forgets
+     * it.
+     */
     PARKED,
     DELIVERED,
-    /** Agentset's own task has accepted it, and sends it from here on. */
+    /** Agentset's {@code send-webhook} task has accepted the webhook, and is now responsible for sending it. */
     HANDED_OVER,
-    /** Its endpoint or its namespace was deleted, or its job was restored or erased. */
+    /**
+     * The delivery will not be sent, because its endpoint or namespace was deleted, or its job was restored or erased.
+     */
     CANCELLED,
-    /** A person dropped it. */
+    /** An operator discarded the delivery while it was parked. */
     FORGOTTEN;
 
-    /** The delivery is pending or parked. */
+    /** Matches a delivery that is pending or parked. */
     static final Condition IS_WAITING = isAnyOf(PENDING, PARKED);
 
     private Set<DeliveryState> predecessors() {
         return switch (this) {
-            // A delivery becomes pending again by `retry`, by `replay`, or when its deleted endpoint comes back.
+            // A delivery becomes pending again through `retry` or `replay`, or when its deleted endpoint is restored.
             case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, HANDED_OVER, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
-            // A success counts however late it comes, so Settlements stores it without this check.
+            // A success is recorded whatever state the delivery has reached, so Settlements skips this check.
             case DELIVERED, HANDED_OVER -> EnumSet.allOf(DeliveryState.class);
             case CANCELLED -> EnumSet.of(PENDING, PARKED, CANCELLED);
             case FORGOTTEN -> EnumSet.of(PARKED);
         };
     }
 
-    /** The delivery is in one of these states. */
+    /** Returns a condition that matches the deliveries in any of the given states. */
     static Condition isAnyOf(DeliveryState... states) {
         return DELIVERY.STATE.in(Stream.of(states).map(DeliveryState::literal).toList());
     }
 
     /**
-     * Moves those of the chosen deliveries that may enter this state, and sets more columns. A claim on one stands,
-     * since its request may be out.
+     * Returns a statement that moves the deliveries matching {@code chosen} to this state, and also sets the columns in
+     * {@code assignments}. A delivery is skipped if its current state does not allow the transition. An existing claim
+     * is kept unless {@code assignments} clears it, because its request may still be in flight.
      */
     Sql enter(Condition chosen, Map<Field<?>, ?> assignments) {
         return Sql.of(update(DELIVERY)
@@ -61,7 +67,10 @@ public enum DeliveryState implements Labelled {
                 .where(chosen, Sql.filterOnly(isAnyOf(predecessors().toArray(DeliveryState[]::new)))));
     }
 
-    /** Makes the chosen deliveries pending and due now, with a new allowance of attempts. */
+    /**
+     * Returns a statement that makes the deliveries matching {@code chosen} pending and due immediately. Their earlier
+     * attempts no longer count towards {@code webhook-max-attempts}.
+     */
     static Sql restart(Condition chosen, Map<Field<?>, ?> assignments) {
         Map<Field<?>, Object> all = new HashMap<>(assignments);
         all.putAll(Map.of(

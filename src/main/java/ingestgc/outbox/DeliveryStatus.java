@@ -7,10 +7,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What became of one job's webhook at one endpoint.
+ * The current status of the delivery of one job's webhook to one endpoint.
  *
- * @param httpStatus the answer to its last attempt, if there was one
- * @param taskRun the run that Agentset's task API started for it
+ * @param httpStatus the HTTP status of the response to the last attempt, or null if there was no response
+ * @param taskRun the id of the run that Agentset's task API started to send the webhook, or null if there is none
  */
 public record DeliveryStatus(
         String id,

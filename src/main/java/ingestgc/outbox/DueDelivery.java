@@ -12,11 +12,12 @@ import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A delivery that is due, and that this transaction has locked. Its body has not been read.
+ * A webhook delivery that is due to be sent, and whose row the current transaction has locked. Its body has not been
+ * read.
  *
- * @param attempts the number of its latest attempt
- * @param abandoned whether it has a claim that expired without being settled
- * @param bytes the size of its body, its URL and its secret, or null if the body was erased
+ * @param attempts the number of the latest attempt
+ * @param abandoned whether the delivery's previous claim expired before a result was stored
+ * @param bytes the total size of the body, the URL and the secret, or null if the body was erased
  */
 record DueDelivery(
         long id,
@@ -30,10 +31,16 @@ record DueDelivery(
         Instant dueAt,
         @Nullable Integer bytes) {
 
-    /** The probe that takes the newest delivery chooses among so many of those that fell due last. */
+    /**
+     * The number of deliveries to examine when looking for an endpoint's newest delivery. Those with the latest due
+     * times are examined.
+     */
     private static final int NEWEST_AMONG = 1_000;
 
-    /** A delivery that has failed falls due again later than all the others, so the newest is found by its id. */
+    /**
+     * The query that locks and returns the due deliveries that are wanted for each endpoint. Where the newest delivery
+     * is wanted, it is chosen by id, because a failed attempt gives an old delivery a later due time than the others.
+     */
     private static final String LOCK = """
             select d.id, wanted.endpoint, event_id as event, generation, attempts,
                    attempts - uncounted_attempts as attempts_used, claim is not null as abandoned, reason, due_at,
@@ -54,10 +61,19 @@ record DueDelivery(
             where state = 'pending' and endpoint_id = wanted.endpoint
               and due_at between wanted.due_from and now() and {inScope}""";
 
-    /** So many of an endpoint's deliveries, from those that fell due at {@code dueFrom} on, or else its newest one. */
+    /**
+     * Specifies which of an endpoint's due deliveries to lock.
+     *
+     * @param count the maximum number of deliveries to lock, oldest first
+     * @param dueFrom the earliest due time to consider
+     * @param newest whether to lock only the newest delivery instead of the oldest ones
+     */
     record Wanted(String endpoint, int count, Instant dueFrom, boolean newest) {}
 
-    /** The deliveries come in the order of their endpoints, and each endpoint's oldest first. */
+    /**
+     * Locks and returns the due deliveries specified by {@code wanted}, skipping any that are already locked. The
+     * result is grouped by endpoint in the order of {@code wanted}, with each endpoint's oldest delivery first.
+     */
     static List<DueDelivery> lock(SqlExecutor tx, List<Wanted> wanted, Condition inScope) {
         return wanted.isEmpty()
                 ? List.of()
@@ -68,7 +84,11 @@ record DueDelivery(
                         .list(tx, DueDelivery.class);
     }
 
-    /** Why it is parked instead of being sent, if it is. A hand-over has no limit on its attempts. */
+    /**
+     * Returns the reason to park this delivery instead of sending it, or empty if it can be sent. A delivery is parked
+     * if its body is too large or it has used all its attempts. The limit on attempts does not apply when webhooks are
+     * handed over to Agentset's task API.
+     */
     Optional<String> parkReason(WebhookSettings settings) {
         if (bytes != null && bytes > EventBody.MAX_BYTES) {
             return Optional.of("the body is larger than 5 MB");

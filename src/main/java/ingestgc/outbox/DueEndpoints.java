@@ -28,14 +28,16 @@ import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the endpoints that have something to send. A pending delivery is marked {@code ready} once it is due, and a
- * poll looks only at those, so the endpoints that wait for a retry cost nothing. A poll for some customers looks at
- * just their endpoints.
+ * Finds the webhook endpoints that have deliveries due to be sent.
+ *
+ * <p>A pending delivery is marked {@code ready} once it is due. A poll reads only the marked deliveries, so endpoints
+ * that are waiting for a retry add no cost. If the scope is limited to some customers, a poll examines just those
+ * customers' endpoints instead.
  */
 public final class DueEndpoints {
     private static final int MARKED_AT_ONCE = 5_000;
 
-    /** The next page of the endpoints of the scope's organizations. */
+    /** The query for the next page of ids of the endpoints that belong to the organizations in the scope. */
     private static final String OF_SCOPE = """
             select id collate "default" from public."Webhook" w
             where w.id > {after}
@@ -56,7 +58,11 @@ public final class DueEndpoints {
             """;
 
     /**
-     * The endpoints that are due now, and how long it is until anything else is, and whether the settings have changed.
+     * The result of polling for webhook deliveries that are due.
+     *
+     * @param endpoints the ids of the endpoints that have deliveries due now
+     * @param nextDue the time until the next delivery becomes due
+     * @param settingsChanged whether the stored settings have changed since this process read them
      */
     public record Found(List<String> endpoints, Duration nextDue, boolean settingsChanged) {}
 
@@ -68,16 +74,17 @@ public final class DueEndpoints {
     private final Condition settingsAreCurrent;
 
     /**
-     * For each endpoint, the due time at which the next read of its deliveries starts. That skips the index entries
-     * which earlier claims have left behind, and the deliveries that are outside the scope.
+     * The due time at which the next read of each endpoint's deliveries starts, keyed by endpoint id. Starting there
+     * skips the dead index entries left by earlier claims, and the deliveries already found to be outside the scope.
      */
     private final Map<String, Instant> positions = new HashMap<>();
 
     /**
-     * Nothing is read yet.
+     * Creates an instance without querying the database.
      *
-     * @param scope with its ids resolved
-     * @param settingsAreCurrent once this is false, nothing is found or claimed
+     * @param scope the customers whose deliveries to find, with their ids already resolved
+     * @param settingsAreCurrent a condition that is true while the stored settings are unchanged; once it is false, no
+     *     delivery is found or claimed
      */
     public DueEndpoints(Database db, Scope scope, Condition settingsAreCurrent) {
         this.db = db;
@@ -101,7 +108,7 @@ public final class DueEndpoints {
         positions.putAll(reached);
     }
 
-    /** Over {@code ingest_gc.delivery}: its event is in the scope. */
+    /** Returns a condition on {@code ingest_gc.delivery} that matches the deliveries whose event is in the scope. */
     Condition deliveryFilter() {
         return isNarrowed()
                 ? condition(
@@ -110,7 +117,10 @@ public final class DueEndpoints {
                 : trueCondition();
     }
 
-    /** A namespace's deliveries may be behind very many of its sibling's at one endpoint, so that gets more time. */
+    /**
+     * Returns the transaction profile for reading deliveries, which has a longer timeout if the scope is limited to
+     * some customers. Such a read may have to skip very many deliveries of other namespaces that share the endpoint.
+     */
     TransactionProfile profile() {
         return isNarrowed() ? LONG_INDEXED : BRIEF;
     }
@@ -119,7 +129,12 @@ public final class DueEndpoints {
         return !scope.equals(Scope.ALL);
     }
 
-    /** During a pause it finds nothing. It need not notice a delivery that falls due after the horizon. */
+    /**
+     * Returns the endpoints that have deliveries due now, and the time until the next delivery becomes due. During a
+     * pause, no endpoints are returned.
+     *
+     * @param horizon how far ahead to look; a delivery that becomes due later than this may be ignored
+     */
     public Found poll(Duration horizon) {
         try {
             return find(horizon);
@@ -149,7 +164,8 @@ public final class DueEndpoints {
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));
         }
 
-        // A batch can commit deliveries behind a position. Only a narrowed poll cannot afford to look there again.
+        // A batch can commit a delivery whose due time is before an endpoint's position, so start from the beginning
+        // again. A poll that is limited to some customers keeps its positions, because rereading would cost too much.
         if (!isNarrowed()) {
             positions.clear();
         }

@@ -8,33 +8,39 @@ import java.util.Collections;
 import java.util.List;
 
 /**
- * An endpoint's circuit breaker and rate limit, which all processes share. {@link #after} is their whole policy.
+ * The state of a webhook endpoint's circuit breaker and rate limit, which all processes share through the database.
+ * {@link #after} defines how each response changes this state.
  *
- * @param failures the failed attempts in a row
- * @param waitUntil nothing is claimed for it before this time
- * @param givenUp whether it has failed for the whole retry schedule
- * @param reason of its latest failure
- * @param rate the most requests a second since it asked us to slow down, or 0 for no limit
+ * @param failures the number of consecutive failed attempts
+ * @param waitUntil the time before which no delivery is claimed for the endpoint
+ * @param givenUp whether the endpoint has failed for the whole retry schedule
+ * @param reason the reason for the latest failure
+ * @param rate the maximum number of requests per second, or 0 for no limit; a limit is set when the endpoint throttles
+ *     a request
  */
 public record EndpointState(
         int failures, Instant failingSince, Instant waitUntil, boolean givenUp, String reason, double rate) {
     public static final EndpointState HEALTHY = new EndpointState(0, Instant.EPOCH, Instant.EPOCH, false, "", 0);
 
     /**
-     * Twice the requests that it gets at a time, so that a few bad bodies do not open the breaker, and a dead endpoint
-     * does after two timeouts.
+     * The number of consecutive failures that opens an endpoint's circuit breaker. It is twice the number of concurrent
+     * requests to an endpoint. A few rejected bodies therefore do not open the breaker, but an unresponsive endpoint
+     * opens it after two rounds of timeouts.
      */
     static final int FAILURES_TO_OPEN = 2 * WebhookSettings.REQUESTS_PER_ENDPOINT;
 
-    /** A rate-limited endpoint may refuse everything for this long, and still counts as working. */
+    /** The length of time for which an endpoint may throttle every request and still be treated as working. */
     public static final Duration RATE_LIMIT_WINDOW = Duration.ofSeconds(150);
 
-    /** The longest that a breaker stays open before a probe. It is short enough that every hourly run sends one. */
+    /**
+     * The maximum time for which a circuit breaker stays open before a trial request is sent, unless the endpoint asks
+     * for longer. It is short enough that every hourly run sends a trial request.
+     */
     private static final Duration MAX_OPEN_TIME = Duration.ofMinutes(30);
 
     /**
-     * An endpoint that refuses waits for this share of the time that it has been refusing, which is the most that it
-     * can lose.
+     * The minimum wait after a throttled request, as a fraction of the time for which the endpoint has been refusing
+     * requests. When the endpoint recovers, this wait delays its webhooks by at most that fraction.
      */
     private static final double WAIT_PER_TIME_REFUSING = 0.2;
 
@@ -42,7 +48,11 @@ public record EndpointState(
     private static final double MIN_RATE = 0.5;
     private static final double UNLIMITED_RATE_THRESHOLD = 1_000;
 
-    /** A refusal costs at least a second, so the rate stays a few seconds below the last one that was refused. */
+    /**
+     * The factor by which an endpoint's rate limit is multiplied when the endpoint throttles a request. Each throttled
+     * request causes a wait of at least a second, so the factor is low enough that the rate takes a few seconds to
+     * climb back to the refused rate.
+     */
     private static final double DECREASE_FACTOR = 0.7;
 
     private static final double INCREASE_PER_SUCCESS = 0.08;
@@ -52,37 +62,45 @@ public record EndpointState(
     }
 
     /**
-     * Probes take the oldest and the newest delivery by turns, so that refused bodies at either end cannot keep the
-     * breaker open.
+     * Returns whether the next trial request through an open circuit breaker should send the newest delivery rather
+     * than the oldest. Trial requests alternate between the two, so that bodies which the endpoint rejects at one end
+     * of the queue cannot keep the breaker open.
      */
     boolean probesTheNewest() {
         return breakerIsOpen() && failures % 2 == 0;
     }
 
     /**
-     * How many deliveries may be claimed for it beside the requests that are out. A failing endpoint gets no more than
-     * open its breaker, and then one probe. A rate-limited one gets a second's worth at a time.
+     * Returns the number of deliveries that may be claimed for the endpoint, in addition to the requests in flight. A
+     * failing endpoint gets only as many requests as would open its circuit breaker, and one at a time once the breaker
+     * is open. A rate-limited endpoint gets at most one second's worth of requests at a time.
      */
     int capacity(int requestsInFlight) {
         int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsInFlight;
         return rate > 0 ? (int) Math.min(byBreaker, Math.max(1, rate)) : byBreaker;
     }
 
-    /** The time between the starts of two requests. */
+    /**
+     * Returns the interval between the starts of consecutive requests to the endpoint, or zero if it has no rate limit.
+     */
     public Duration spacing() {
         return rate > 0 ? Durations.times(Duration.ofSeconds(1), 1 / rate) : Duration.ZERO;
     }
 
-    /** Nothing more is claimed, by any process, until the last of these requests has had its time to start. */
+    /**
+     * Returns the state of a rate-limited endpoint after {@code requests} deliveries have been claimed for it. The new
+     * state prevents every process from claiming more until the last of those requests is due to start.
+     */
     EndpointState afterClaiming(long requests, Instant now) {
         return new EndpointState(
                 failures, failingSince, now.plus(spacing().multipliedBy(requests)), givenUp, reason, rate);
     }
 
     /**
-     * The state after one answer. A success, or a rejection such as 410, shows that the endpoint works.
+     * Returns the endpoint's state after an attempt has ended with {@code outcome}. A success resets the count of
+     * failures. So does a permanent rejection such as HTTP 410, because it shows that the endpoint is working.
      *
-     * @param sentAtRate the endpoint's rate when the request was claimed
+     * @param sentAtRate the endpoint's rate limit when the delivery was claimed
      */
     EndpointState after(Outcome outcome, double sentAtRate, Instant now, WebhookSettings settings) {
         if (outcome.isSuccess() || outcome instanceof Outcome.Rejected) {
@@ -93,7 +111,7 @@ public record EndpointState(
             Duration wait = inARow < FAILURES_TO_OPEN ? Duration.ZERO : settings.capped(failure.retryAfter());
             return failing(inARow, wait, failure.reason(), rate, now, settings);
         } else if (outcome instanceof Outcome.Throttled refusal) {
-            // All refusals within one window count as one failure.
+            // All throttled requests within RATE_LIMIT_WINDOW of the first failure count as a single failure.
             Duration refusingFor = failingFor(now);
             int inARow = refusingFor.compareTo(RATE_LIMIT_WINDOW) < 0 ? Math.max(1, failures) : failures + 1;
             Duration wait = Collections.max(List.of(
@@ -105,7 +123,11 @@ public record EndpointState(
         return this;
     }
 
-    /** An open breaker waits as long as the endpoint has been failing, so the time doubles at each probe. */
+    /**
+     * Returns the endpoint's state after a failed attempt, with a wait of at least {@code atLeast}. If the circuit
+     * breaker is open, the wait is as long as the endpoint has been failing, up to {@link #MAX_OPEN_TIME}. The wait
+     * therefore doubles with each failed trial request.
+     */
     private EndpointState failing(
             int inARow, Duration atLeast, String why, double nextRate, Instant now, WebhookSettings settings) {
         Duration failingFor = failingFor(now);
@@ -128,15 +150,20 @@ public record EndpointState(
         return failures == 0 || failingSince.isAfter(now) ? Duration.ZERO : Duration.between(failingSince, now);
     }
 
-    /** Only the first refusal after a success lowers the rate, and requests that were sent together lower it once. */
+    /**
+     * Returns the endpoint's rate limit after it has throttled a request that was sent at {@code sentAtRate}. An
+     * existing limit is lowered only by the first refusal after a success, and only once for a group of requests that
+     * were sent together.
+     */
     private double lowered(double sentAtRate) {
         double lower = sentAtRate == 0 ? INITIAL_RATE : Math.max(MIN_RATE, sentAtRate * DECREASE_FACTOR);
         return rate == 0 ? lower : failures > 0 ? rate : Math.min(rate, lower);
     }
 
     /**
-     * The rest of a rate-limited endpoint's wait, if that ends within the window since it last accepted anything.
-     * Otherwise zero.
+     * Returns the time until a rate-limited endpoint may be sent requests again, or zero if there is no wait or the
+     * wait is too long. A wait is too long if it ends more than {@link #RATE_LIMIT_WINDOW} after the endpoint stopped
+     * accepting requests.
      */
     Duration worthWaitingAt(Instant now) {
         boolean worthWaiting =
@@ -144,7 +171,10 @@ public record EndpointState(
         return worthWaiting ? Duration.between(now, waitUntil) : Duration.ZERO;
     }
 
-    /** Whether it needs no row in {@code ingest_gc.endpoint}. */
+    /**
+     * Returns whether the endpoint has no failures, no rate limit and no remaining wait. Such an endpoint needs no row
+     * in {@code ingest_gc.endpoint}.
+     */
     boolean isHealthyAt(Instant now) {
         return failures == 0 && rate == 0 && !waitUntil.isAfter(now);
     }

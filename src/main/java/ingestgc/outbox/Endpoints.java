@@ -17,17 +17,21 @@ import java.util.TreeSet;
 import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
-/** Reads and writes what we know of the endpoints. Only one that is failing or throttled has a row of ours. */
+/**
+ * Reads and writes the state of webhook endpoints. An endpoint has a row in {@code ingest_gc.endpoint} only while it is
+ * failing or rate-limited.
+ */
 public final class Endpoints {
-    /** So many endpoints are looked at in one statement. */
+    /** The maximum number of endpoints that one statement reads. */
     public static final int PAGE = 1_000;
 
     /** Matches an endpoint {@code w} of organization {@code o} to which Agentset allows webhooks to be sent. */
     static final Sql IS_USABLE = Sql.of("(o.\"webhookEnabled\" and w.\"disabledAt\" is null)");
 
     /**
-     * Over {@code ingest_gc.endpoint e}: the time before which nothing is claimed for it. While its circuit breaker is
-     * open, that is also until the claim of a probe has ended.
+     * An SQL expression for the earliest time at which a delivery may be claimed for the {@code ingest_gc.endpoint} row
+     * {@code e}. This is the end of the endpoint's wait. If its circuit breaker is open and a trial request is in
+     * flight, it is no earlier than the expiry of that request's claim.
      */
     static final Sql AVAILABLE_AT = Sql.of("""
             greatest(e.wait_until, case when e.failures >= {toOpen} then (
@@ -36,10 +40,11 @@ public final class Endpoints {
                     and (claim is not null) is true) end)""").with("toOpen", inline(EndpointState.FAILURES_TO_OPEN));
 
     /**
-     * One endpoint, as it was at {@code readAt} by the database's clock.
+     * A snapshot of a webhook endpoint, taken at {@code readAt} by the database's clock.
      *
-     * @param waits whether nothing may be claimed for it yet
-     * @param unusableReason why its deliveries must be parked or cancelled, if they must
+     * @param waits whether it is too early to claim a delivery for the endpoint
+     * @param unusableReason the reason why the endpoint's deliveries must be parked or cancelled, or null if they can
+     *     be sent
      */
     public record Endpoint(
             String id,
@@ -56,7 +61,8 @@ public final class Endpoints {
     private Endpoints() {}
 
     /**
-     * The next page of the endpoints that have such deliveries. It is a loose index scan, with one probe for each
+     * Returns a query for the next page of ids of the endpoints that have a delivery matching {@code deliveries}. The
+     * page starts after the id {@code after}. The query is a loose index scan, which makes one index lookup for each
      * endpoint.
      */
     static Sql idsWith(Condition deliveries, String after) {
@@ -72,7 +78,10 @@ public final class Endpoints {
                 """).with("deliveries", deliveries).with("after", after).with("page", PAGE);
     }
 
-    /** An endpoint without its organization, as in the middle of a restore, counts as deleted. */
+    /**
+     * Returns the current state of the endpoints with the given ids. An endpoint whose organization is missing, as can
+     * happen during a database restore, is reported as deleted.
+     */
     public static List<Endpoint> read(SqlExecutor db, Collection<String> ids) {
         Sql read = Sql.of("""
                 select looked_at.id, e.failures, e.failing_since, e.wait_until, e.given_up, e.reason, e.rate, now(),
@@ -104,14 +113,21 @@ public final class Endpoints {
                         row.get("unusable_reason", String.class)));
     }
 
-    /** Locks the rows of those that have one, in an order that cannot deadlock. */
+    /**
+     * Returns a statement that locks the {@code ingest_gc.endpoint} rows of the given endpoints, where such rows exist.
+     * The rows are locked in order of id, to prevent deadlocks.
+     */
     static Sql lock(Collection<String> ids) {
         return Sql.of("select 1 from unnest({ids}) asked, lateral (select from ingest_gc.endpoint"
                         + " where id = asked for update) e")
                 .with("ids", new TreeSet<>(ids));
     }
 
-    /** The same, and it returns their states, and the healthy state for the others. It reads nothing of Agentset's. */
+    /**
+     * Locks the {@code ingest_gc.endpoint} rows of the given endpoints in order of id, and returns their states. An
+     * endpoint without a row is returned as healthy. Agentset's tables are not read, so no endpoint is reported as
+     * deleted or disabled.
+     */
     static List<Endpoint> lockStates(SqlExecutor tx, Collection<String> ids) {
         Sql read = Sql.of("""
                 select asked, now(), e.* from unnest({ids}) asked
@@ -123,7 +139,10 @@ public final class Endpoints {
                         row.get("asked", String.class), state(row), row.get("now", Instant.class), false, false, null));
     }
 
-    /** From a row that has the columns of {@code ingest_gc.endpoint}, which are null if it has no row there. */
+    /**
+     * Returns the endpoint state in a result row that has the columns of {@code ingest_gc.endpoint}. If those columns
+     * are null, the endpoint has no stored state and is healthy.
+     */
     private static EndpointState state(org.jooq.Record row) {
         return row.get("failures") == null
                 ? EndpointState.HEALTHY
@@ -175,14 +194,17 @@ public final class Endpoints {
                 """).with("rows", Sql.table(Row.class, rows)).run(tx);
     }
 
-    /** Closes its circuit breaker, and forgets its failures and its limit. */
+    /**
+     * Returns a statement that deletes an endpoint's stored state. This closes its circuit breaker, and clears its
+     * failure count and its rate limit.
+     */
     static Sql reset(String endpoint) {
         return Sql.of(deleteFrom(ENDPOINT).where(ENDPOINT.ID.eq(endpoint)));
     }
 
     /**
-     * A step of maintenance that forgets the endpoints which have nothing pending, unless their Retry-After has not yet
-     * passed.
+     * Returns a maintenance statement that deletes the stored state of endpoints that have no pending deliveries. The
+     * state of a rate-limited endpoint is kept until its wait, such as a {@code Retry-After} period, has ended.
      */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""

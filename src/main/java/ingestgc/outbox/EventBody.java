@@ -5,14 +5,22 @@ import static org.jooq.impl.DSL.inline;
 import ingestgc.db.Sql;
 import ingestgc.host.IdKind;
 
-/** The body of {@code ingest_job.deleted}: Agentset's, byte for byte. {@code to_json} escapes as JavaScript does. */
+/**
+ * SQL expressions that build the JSON body of an {@code ingest_job.deleted} webhook. The body is identical, byte for
+ * byte, to the body that Agentset would send. PostgreSQL's {@code to_json} escapes strings in the same way as
+ * JavaScript.
+ */
 public final class EventBody {
-    /** A larger body is parked unread, so that memory is bounded in bytes. */
+    /**
+     * The maximum size of a webhook body, in bytes. To bound memory use, a delivery with a larger body is parked
+     * without its body being read.
+     */
     static final int MAX_BYTES = 5 << 20;
 
     /**
-     * The body, over the columns event_id, job_id, name, namespace_id, organization_id, error and created_at. A name or
-     * an error is cut off at the limit, since such a body is never sent.
+     * An SQL expression that builds the webhook body from the columns {@code event_id}, {@code job_id}, {@code name},
+     * {@code namespace_id}, {@code organization_id}, {@code error} and {@code created_at}. The name and the error are
+     * truncated to {@link #MAX_BYTES} characters, since a body that large is never sent anyway.
      */
     public static final Sql JSON = Sql.of("""
             format('{"id":"%s","event":"ingest_job.deleted","createdAt":"%s","data":{"id":%s,"name":%s,'

@@ -5,14 +5,20 @@ import java.util.HashSet;
 import java.util.Set;
 
 /**
- * Bounds the bodies that one process has in memory. Half of the budget is kept for the endpoints that have no request
- * out, so that no single endpoint can shut the others out.
+ * Limits the total size of the webhook bodies that one process holds in memory. Half of the budget is reserved for
+ * endpoints that have no request in flight, so that one endpoint cannot starve the others.
  */
 public final class MemoryBudget {
-    /** A body up to this size is not counted, since the number of requests bounds those. */
+    /**
+     * The size in bytes up to which a body is not counted against the budget. The limit on concurrent requests already
+     * bounds the memory that such bodies use.
+     */
     private static final int SMALL_BODY = 12 << 10;
 
-    /** It is more than the largest body. */
+    /**
+     * The size of the memory budget, in bytes. It is larger than {@link EventBody#MAX_BYTES}, the largest body that is
+     * sent.
+     */
     private static final int BYTES = 6 << 20;
 
     private final Set<String> served = new HashSet<>();
@@ -22,12 +28,18 @@ public final class MemoryBudget {
         inFlight.forEach(claim -> add(claim.endpoint(), claim.bytes()));
     }
 
-    /** Whether an endpoint that has no request out would get one, whatever its size. */
+    /**
+     * Returns whether any of the budget is unused. If so, a body of any size is admitted for an endpoint that has no
+     * request in flight.
+     */
     public boolean hasCapacity() {
         return used < BYTES;
     }
 
-    /** Counts the body if it fits. */
+    /**
+     * Adds a body of size {@code bytes} to the memory in use if the budget allows it, and returns whether the body was
+     * added.
+     */
     boolean admit(String endpoint, int bytes) {
         boolean fits = bytes <= SMALL_BODY || (served.contains(endpoint) ? used + bytes <= BYTES / 2 : hasCapacity());
         if (fits) {

@@ -31,12 +31,15 @@ import org.jooq.Record1;
 import org.jooq.Select;
 import org.jooq.impl.DSL;
 
-/** The statements that withdraw, replay and prune what is in the outbox. Events enter it in {@code sql/collect.sql}. */
+/**
+ * SQL statements that cancel, replay and prune the webhook deliveries in the outbox. Events are added to the outbox by
+ * {@code sql/collect.sql}.
+ */
 public final class Outbox {
     /**
-     * Matches a finished delivery that is kept after it has expired: its endpoint may still come back, it is on hold,
-     * or the history still lists its job and needs it for {@link #told}. The part {@code listed} selects the rows of
-     * the history that count.
+     * A condition that matches a finished delivery which must be kept even though it has expired. A delivery is kept if
+     * its deleted endpoint may still be restored, if a hold covers it, or if the history still lists its job and so
+     * needs the delivery for {@link #told}. The {@code listed} placeholder selects the history rows to consider.
      */
     private static final String OUTLASTS_HISTORY = """
             (({revivable} or (
@@ -47,9 +50,12 @@ public final class Outbox {
     private Outbox() {}
 
     /**
-     * Cancels for good the unsent webhooks of the jobs in this array, and erases their bodies unless a hold covers
-     * them. Where a body stays, the sent ones get the cause too, since {@link #replay} leaves out those that have one.
-     * The first statement waits for a replay that is in progress, so the others see what that made pending.
+     * Returns statements that permanently cancel the unsent webhooks of the jobs whose ids are in the array
+     * {@code jobs}. The webhooks' bodies are erased, unless a hold covers them.
+     *
+     * <p>If a body is kept, {@code cause} is also stored on the deliveries that were already sent, so that
+     * {@link #replay} skips them. The first statement waits for any replay in progress, so the later statements see the
+     * deliveries that the replay made pending.
      */
     public static Sql withdraw(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
@@ -70,10 +76,12 @@ public final class Outbox {
     }
 
     /**
-     * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the finished deliveries which have expired, with
-     * their attempts and the events that have no other delivery. It keeps those that match {@link #OUTLASTS_HISTORY},
-     * so the history must be pruned first. Only one may run at a time, or each could see the other's delivery, and
-     * neither would drop the event.
+     * Returns a statement for {@link AdaptiveSteps#drainOldestFirst} that deletes finished deliveries whose retention
+     * period has expired. It also deletes their attempts, and any event that is left without a delivery.
+     *
+     * <p>Deliveries that match {@link #OUTLASTS_HISTORY} are kept, so the history must be pruned first. The statement
+     * must not run concurrently with itself: two transactions could each see the other's delivery of an event, and
+     * neither would delete the event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
@@ -98,8 +106,8 @@ public final class Outbox {
     }
 
     /**
-     * Counts the deliveries matching {@code expired} that {@link #prune} would drop once the collected jobs had been
-     * pruned under {@code history}.
+     * Returns a query that counts the deliveries matching {@code expired} that {@link #prune} would delete. The count
+     * assumes that the history of collected jobs has already been pruned with the retention period {@code history}.
      */
     public static Sql countPrunable(Condition expired, Retention history) {
         Sql listed = Sql.of("(restorable_until > now() or not ({ended})) is true")
@@ -116,7 +124,11 @@ public final class Outbox {
                 .with("held", ON_HOLD.row("e"));
     }
 
-    /** Ends any wait that is longer than the longest that we set. Only a clock that was ahead can have stored one. */
+    /**
+     * Returns statements that end any wait of an endpoint or a delivery that is longer than ingest-gc would ever set.
+     * Such a wait can only have been stored while the database's clock was ahead. At most {@code limit} deliveries are
+     * updated.
+     */
     public static Sql resetWaitsFromWrongClock(WebhookSettings settings, int limit) {
         Field<Instant> latest =
                 ServerTime.after(Durations.max(settings.backoff().cap(), settings.claimLifetime())
@@ -132,14 +144,20 @@ public final class Outbox {
         return Sql.of(endpoints).then(deliveries);
     }
 
-    /** Marks the deliveries whose wait is over, so that {@link DueEndpoints} finds them. */
+    /**
+     * Returns a statement that marks up to {@code limit} pending deliveries as {@code ready} if they have become due,
+     * so that {@link DueEndpoints} finds them.
+     */
     static Sql markDueAsReady(int limit) {
         return Sql.of(update(DELIVERY)
                 .set(DELIVERY.READY, true)
                 .where(Sql.among(DELIVERY.ID, waiting(DELIVERY.DUE_AT.le(NOW), limit))));
     }
 
-    /** Locks some of the deliveries that wait for a retry or for their claim to expire. */
+    /**
+     * Returns a query that locks up to {@code limit} pending deliveries that match {@code due} and are not marked
+     * {@code ready}. These deliveries are waiting for a retry, or for their claim to expire.
+     */
     private static Select<Record1<Long>> waiting(Condition due, int limit) {
         return select(DELIVERY.ID)
                 .from(DELIVERY)
@@ -154,8 +172,9 @@ public final class Outbox {
     }
 
     /**
-     * Makes an endpoint's delivered webhooks due again, unless their jobs were restored or erased, in which case they
-     * have a cause or lack a body.
+     * Queues again the webhooks that were delivered or handed over for an endpoint at or after {@code since}, and
+     * returns how many were queued. Only webhooks whose event matches {@code events} are included. A webhook is skipped
+     * if its job was restored or erased, in which case it has a cancellation cause or no body.
      */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Condition chosen = DSL.and(
@@ -178,8 +197,11 @@ public final class Outbox {
     }
 
     /**
-     * Whether a webhook about the job whose id is this expression was delivered or handed over, or may have arrived.
-     * Only a request that was never sent, or that the receiver refused with a 4xx, is known not to have.
+     * Returns a condition that is true if a customer may have been notified of a job's deletion. This is the case if a
+     * webhook for the job was delivered or handed over, or if any attempt may have reached the receiver. An attempt is
+     * ruled out only if its request was never sent or received a 4xx response.
+     *
+     * @param job an SQL expression for the job's id
      */
     public static Condition told(String job) {
         return Sql.of("""

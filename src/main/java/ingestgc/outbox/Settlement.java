@@ -11,12 +11,13 @@ import ingestgc.time.Durations;
 import java.time.Duration;
 
 /**
- * What an attempt means for its delivery: the retry policy.
+ * The changes to store for a webhook delivery after an attempt to send it. {@link #of} derives them from the attempt's
+ * outcome, and so defines the retry policy.
  *
- * @param outcome the attempt's stored outcome
+ * @param outcome the value to store in the attempt's {@code outcome} column
  * @param state the delivery's next state
- * @param retryIn the wait until a pending delivery is due again
- * @param uncounted whether the attempt does not count towards {@code webhook-max-attempts}
+ * @param retryIn the time until the delivery is due again, if it remains pending
+ * @param uncounted whether the attempt is excluded from the count towards {@code webhook-max-attempts}
  */
 public record Settlement(
         Attempt attempt,
@@ -27,7 +28,7 @@ public record Settlement(
         Duration retryIn,
         boolean uncounted) {
 
-    /** An endpoint that asks us to slow down gets at least this long. */
+    /** The minimum time to wait after an endpoint has throttled a request. */
     static final Duration SHORTEST_THROTTLE = Duration.ofSeconds(1);
 
     public static Settlement of(Attempt attempt, WebhookSettings settings) {
@@ -55,8 +56,8 @@ public record Settlement(
                     wait,
                     false);
         } else if (outcome instanceof Throttled throttled) {
-            // A probe goes to an endpoint that has stopped accepting anything, so it counts and backs off as any other
-            // failure does.
+            // Throttling does not normally use up an attempt. But a probe is sent to an endpoint that has stopped
+            // accepting all requests, so a throttled probe is counted and backs off like any other failure.
             Duration shortest = claim.isProbe() ? settings.backoff().after(claim.attemptsUsed()) : SHORTEST_THROTTLE;
             return new Settlement(
                     attempt,
@@ -87,7 +88,10 @@ public record Settlement(
         return attempt.claim();
     }
 
-    /** Returns whether the webhook cannot have reached the endpoint, in which case no attempt is stored. */
+    /**
+     * Returns whether the claim should be undone, and no attempt recorded, because the webhook cannot have reached the
+     * endpoint.
+     */
     public boolean undoesClaim() {
         return (attempt.outcome() instanceof Deferred deferred && !deferred.mayHaveArrived())
                 || attempt.outcome() instanceof Outcome.NotStarted;

@@ -14,11 +14,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 
-/** Stores the attempts that have ended, and what they say of their endpoints, in one transaction. */
+/**
+ * Stores the results of finished webhook attempts, and updates the circuit breakers and rate limits of their endpoints,
+ * in one transaction.
+ */
 public final class Settlements {
     /**
-     * A success ends its delivery however late it comes. If its job was restored or erased meanwhile, it keeps that
-     * cause, which bars a replay.
+     * The statement that stores successful attempts. A success finishes its delivery even if the claim has already
+     * expired. If the job was restored or erased in the meantime, the delivery keeps its cancellation cause, which
+     * prevents a replay.
      */
     private static final String STORE_SUCCESSES = """
             with settled as (
@@ -33,9 +37,11 @@ public final class Settlements {
             """;
 
     /**
-     * A failure applies only while its own claim stands, and does not revive a delivery that was cancelled or parked.
-     * An attempt is settled once, so repeating this after a lost COMMIT counts nothing against an endpoint twice. It
-     * returns the indexes of those that it settled.
+     * The statement that stores failed attempts, and returns the indexes of those that were not already stored.
+     *
+     * <p>A failure updates its delivery only if the delivery still has the attempt's claim token, and never changes the
+     * state of a cancelled or parked delivery. Each attempt is stored only once, so repeating the statement after a
+     * lost connection does not count a failure against an endpoint twice.
      */
     private static final String STORE_FAILURES = """
             with settled as (
@@ -53,7 +59,13 @@ public final class Settlements {
             select index from settled
             """;
 
-    /** A settlement as the statements see it. The id is the delivery's, and the run is that of a hand-over. */
+    /**
+     * A {@link Settlement} in the form of a row that is passed to the SQL statements.
+     *
+     * @param id the id of the delivery
+     * @param run the id of the run that Agentset's task API started, or an empty string if the webhook was not handed
+     *     over
+     */
     private record Row(
             int index,
             long id,
@@ -89,8 +101,10 @@ public final class Settlements {
     private Settlements() {}
 
     /**
-     * Returns how long it is until the last of the rate-limited endpoints that are worth waiting for takes requests
-     * again.
+     * Stores the results of the given attempts, and updates the state of their endpoints.
+     *
+     * @return the longest remaining wait among the rate-limited endpoints, ignoring waits that
+     *     {@link EndpointState#worthWaitingAt} considers too long; zero if there is none
      */
     public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();
@@ -120,7 +134,8 @@ public final class Settlements {
                     .map(index -> all.get(index).attempt())
                     .collect(groupingBy(attempt -> attempt.claim().endpoint()));
 
-            // The successes share a round trip with the read, after which a healthy endpoint needs no other.
+            // Store the successes in the same round trip that reads the endpoints' states. A healthy endpoint then
+            // needs no further statement.
             List<Endpoint> changed = new ArrayList<>();
             for (Endpoint before :
                     Endpoints.lockStates(sql -> tx.execute(storeSuccesses.then(sql)), byEndpoint.keySet())) {

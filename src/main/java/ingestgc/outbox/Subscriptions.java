@@ -12,11 +12,12 @@ import ingestgc.safety.SafetyChecks;
 import java.util.Collection;
 import java.util.Map;
 
-/** Which endpoints hear of a namespace's jobs. */
+/** Looks up the webhook endpoints that are notified when a job in a namespace is deleted. */
 public final class Subscriptions {
     /**
-     * The ids of the endpoints of namespace n in organization o. Containment is simply false for {@code triggers} of
-     * any other shape, so one malformed row stops no one.
+     * An SQL expression for the array of ids of the enabled endpoints that subscribe to job deletions in namespace
+     * {@code n} of organization {@code o}. If an endpoint's {@code triggers} value is malformed, the containment test
+     * is false rather than an error, so other endpoints are unaffected.
      */
     public static final Sql ENDPOINTS = Sql.of("""
             array(select w.id from public."Webhook" w
@@ -28,7 +29,10 @@ public final class Subscriptions {
 
     private Subscriptions() {}
 
-    /** How many deliveries each job of these namespaces would cause. */
+    /**
+     * Returns, for each namespace, the number of webhook deliveries that deleting one of its jobs would queue.
+     * Namespaces whose organization has webhooks disabled are omitted.
+     */
     public static Map<String, Integer> fanOut(SqlExecutor db, Collection<String> namespaces) {
         record FanOut(String id, int endpoints) {}
         return Sql.of("""
@@ -43,7 +47,11 @@ public final class Subscriptions {
                 .collect(toMap(FanOut::id, FanOut::endpoints));
     }
 
-    /** Refuses an id that no endpoint has. */
+    /**
+     * Checks that Agentset has a webhook endpoint with the given id.
+     *
+     * @throws UsageException if there is no such endpoint
+     */
     public static void requireEndpoint(SqlExecutor db, String id) {
         SafetyChecks.requireVisible(db, WEBHOOK);
         if (Sql.of(selectOne().from(WEBHOOK).where(WEBHOOK.ID.eq(id))).run(db) == 0) {

@@ -29,29 +29,34 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Cancels or parks the deliveries of endpoints that were deleted, disabled or given up on. If a deleted endpoint comes
- * back, its deliveries are pending again.
+ * Cancels the deliveries of webhook endpoints that were deleted, and parks the deliveries of endpoints that are
+ * disabled or have failed for the whole retry schedule. If a deleted endpoint is restored, {@link #revive} makes its
+ * deliveries pending again.
  */
 public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener, Deadline deadline) {
-    /** Is told how many of an endpoint's deliveries entered a state. */
+    /** Receives a notification each time a group of an endpoint's deliveries is cancelled or parked. */
     public interface Listener {
         void changed(String endpoint, DeliveryState state, String reason, int count);
     }
 
     /**
-     * How long a deleted endpoint may stay away: a day for a database restore, and an hour for the next run to notice
-     * that the endpoint is back.
+     * The time within which a deleted endpoint must be restored for its cancelled deliveries to become pending again.
+     * It allows a day for a database restore, and an hour for the next run to notice the restored endpoint.
      */
     private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
 
-    /** The delivery is pending again if its endpoint comes back now. */
+    /**
+     * Matches a delivery that was cancelled within {@link #REVIVAL_WINDOW} because its endpoint was deleted. Such a
+     * delivery becomes pending again if the endpoint is restored.
+     */
     static final Condition REVIVABLE = DSL.and(
             DeliveryState.isAnyOf(DeliveryState.CANCELLED),
             DELIVERY.FINISHED_AT.gt(ServerTime.ago(REVIVAL_WINDOW)),
             DELIVERY.CAUSE.eq(CancelCause.ENDPOINT_DELETED.literal()));
 
     /**
-     * Cancels the deliveries of an endpoint that was deleted, and parks those of one that is disabled or given up on.
+     * Cancels the endpoint's pending and parked deliveries if the endpoint was deleted. Otherwise the endpoint is
+     * disabled or has failed for the whole retry schedule, and its pending deliveries are parked.
      */
     public void cancelOrPark(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
@@ -68,14 +73,14 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
         Function<Condition, Sql> change = chosen -> next.enter(
                 chosen, endpoint.deleted() ? CancelCause.ENDPOINT_DELETED.columns() : Map.of(DELIVERY.REASON, reason));
         if (changeAll(endpoint.id(), unsent, change, count -> listener.changed(endpoint.id(), next, reason, count))) {
-            // Later events start with a clean record.
+            // Clear the endpoint's failures, so that they do not count against later events.
             Endpoints.reset(endpoint.id()).run(db);
         }
     }
 
     /**
-     * Calls {@link #cancelOrPark} for every unusable endpoint which has deliveries in this state, whether they are due
-     * or not.
+     * Calls {@link #cancelOrPark} for every unusable endpoint that has deliveries in {@code state}, whether or not they
+     * are due. If {@code state} is {@code PARKED}, only deleted endpoints are included.
      */
     public void review(DeliveryState state) {
         Stream<String> ids = KeysetPager.rows(
@@ -92,12 +97,14 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
                 page -> Endpoints.read(db, page).stream().filter(unusable).forEach(this::cancelOrPark));
     }
 
-    /** Makes the cancelled deliveries of each endpoint that has come back pending again. */
+    /**
+     * Finds the deleted endpoints that have since been restored, and makes their cancelled deliveries pending again.
+     */
     public void revive() {
         Condition existsAgain = condition("""
                 exists (select from public."Webhook" w join public.organization o on o.id = w."organizationId"
                         where w.id = endpoint_id offset 0)""");
-        // Usually there is none, and then no table of Agentset's is touched.
+        // Usually no endpoint has been deleted recently, in which case Agentset's tables are not read.
         int vanished = Sql.of(deleteFrom(VANISHED).where(VANISHED.AT.lt(ServerTime.ago(REVIVAL_WINDOW))))
                 .then(selectOne().from(VANISHED).limit(1))
                 .run(db);
@@ -116,7 +123,10 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
         }
     }
 
-    /** Changes these deliveries of an endpoint in steps. Returns false if the deadline came first. */
+    /**
+     * Applies {@code change} to all the endpoint's deliveries that match {@code which}, in batches, and passes the size
+     * of each batch to {@code changed}. Returns false if the deadline passed before the work was finished.
+     */
     private boolean changeAll(String endpoint, Condition which, Function<Condition, Sql> change, IntConsumer changed) {
         IntFunction<Condition> some = limit -> Sql.among(
                 DELIVERY.ID,

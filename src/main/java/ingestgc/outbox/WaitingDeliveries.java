@@ -32,16 +32,20 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
-/** What an operator sees of waiting deliveries, and does about them. The scope is a condition on their events e. */
+/**
+ * Lists, retries and discards pending and parked webhook deliveries for the operator's commands.
+ *
+ * @param scope a condition on the event table, aliased as {@code e}, that selects the deliveries to include
+ */
 public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
 
-    /** Those that are parked, and the pending ones whose request is not out. */
+    /** Matches a delivery that an operator can retry: one that is parked, or is pending with no request in flight. */
     private static final Condition RETRIABLE = PARKED.or(DeliveryState.isAnyOf(DeliveryState.PENDING)
             .and(DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW))));
 
-    /** It is due already, and has used no attempt. */
+    /** Matches a delivery that is already due and has used none of its attempts, so that a retry need not change it. */
     private static final Condition FRESH =
             DSL.condition(DELIVERY.READY).and(DELIVERY.ATTEMPTS.eq(DELIVERY.UNCOUNTED_ATTEMPTS));
 
@@ -51,7 +55,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
         }
     }
 
-    /** One endpoint's waiting deliveries, with their commonest reason. */
+    /** A summary of one endpoint's pending and parked deliveries, including the most common reason stored for them. */
     public record Summary(
             String id,
             @Nullable String organization,
@@ -62,7 +66,10 @@ public record WaitingDeliveries(Database db, Condition scope) {
             String reason,
             @JsonIgnore long oldestPendingSeconds) {}
 
-    /** Deliveries named by their ids or by their endpoints'. Naming none means all. */
+    /**
+     * A selection of deliveries, by delivery id or by endpoint id. If both lists are empty, all deliveries are
+     * selected.
+     */
     public record Choice(List<Long> ids, List<String> endpoints) {
         private Condition condition() {
             return ids.isEmpty() && endpoints.isEmpty()
@@ -71,11 +78,19 @@ public record WaitingDeliveries(Database db, Condition scope) {
         }
     }
 
-    /** The deliveries that are now due, and the endpoints whose circuit breaker or rate limit was making them wait. */
+    /**
+     * The result of {@link #retry}.
+     *
+     * @param retried the number of deliveries that are now due
+     * @param waitsEnded the number of endpoints that are no longer delayed by a circuit breaker or a rate limit
+     */
     public record Retried(
             long retried, @JsonProperty("pausesLifted") long waitsEnded) {}
 
-    /** The worst endpoints first. */
+    /**
+     * Returns a summary for each endpoint that has pending or parked deliveries. Endpoints with the most parked
+     * deliveries come first, and ties are ordered by the number of pending deliveries.
+     */
     public List<Summary> byEndpoint() {
         return Sql.of("""
                 select waiting.*, wait_until as waits_until,
@@ -94,12 +109,15 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 """).with("scope", scope).list(db.under(REPORT), Summary.class);
     }
 
-    /** The chosen deliveries that are parked, in order of id, fetched a page at a time. */
+    /** Returns the selected deliveries that are parked, in order of id. The stream fetches them a page at a time. */
     public Stream<Delivery> parked(Choice choice) {
         return list(choice, PARKED);
     }
 
-    /** The same for those that are parked or pending. */
+    /**
+     * Returns the selected deliveries that are pending or parked, in order of id. The stream fetches them a page at a
+     * time.
+     */
     public Stream<Delivery> waiting(Choice choice) {
         return list(choice, DeliveryState.IS_WAITING);
     }
@@ -122,7 +140,11 @@ public record WaitingDeliveries(Database db, Condition scope) {
         });
     }
 
-    /** Gives them a new allowance of attempts, due now, and closes their endpoints' circuit breakers. */
+    /**
+     * Makes the selected deliveries due immediately, and resets their count towards {@code webhook-max-attempts}. Also
+     * resets the circuit breakers and rate limits of their endpoints. Pending deliveries with a request in flight are
+     * not changed.
+     */
     public Retried retry(Choice choice) {
         Query endpoints = select(DELIVERY.ENDPOINT_ID)
                 .from(withEvents())
@@ -133,7 +155,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 .with("toOpen", EndpointState.FAILURES_TO_OPEN)
                 .with("endpoints", endpoints)
                 .list(db.under(REPORT), Boolean.class);
-        // A new generation has a new idempotency key, without which Agentset's task API would repeat its old answer.
+        // Incrementing a parked delivery's generation changes its idempotency key. With the old key, Agentset's task
+        // API would repeat its earlier response.
         Field<Integer> generation =
                 DSL.when(PARKED, DELIVERY.GENERATION.plus(1)).otherwise(DELIVERY.GENERATION);
         long retried = inPages(choice, RETRIABLE, (tx, page) -> {
@@ -147,7 +170,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /**
-     * Drops parked deliveries. Each body is erased too, unless a hold covers it or another delivery may still need it.
+     * Discards the selected deliveries that are parked, and returns how many were discarded. Each webhook's body is
+     * also erased, unless a hold covers it or another delivery of the same event may still need it.
      */
     public long forget(Choice choice) {
         Sql eraseBodies = Sql.of("""
@@ -164,7 +188,10 @@ public record WaitingDeliveries(Database db, Condition scope) {
         });
     }
 
-    /** Changes each page of deliveries in one transaction, which {@code hold} waits for, and adds up the changes. */
+    /**
+     * Applies {@code change} to the selected deliveries that match {@code states}, a page at a time, and returns the
+     * sum of the results. Each page is changed in its own transaction, which the {@code hold} command waits for.
+     */
     private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();
         Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {

@@ -8,11 +8,14 @@ import ingestgc.db.SqlExecutor;
 import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
-/** The deliveries that still wait for something. */
+/** The numbers of pending and parked webhook deliveries, and the age of the oldest pending delivery. */
 public record WebhookBacklog(
         long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
 
-    /** Empty if there are too many to count in the statement's time. */
+    /**
+     * Counts the pending and parked deliveries. Returns empty if there are too many to count within the statement
+     * timeout.
+     */
     public static Optional<WebhookBacklog> count(SqlExecutor db) {
         try {
             return Optional.of(Sql.of("""

@@ -8,13 +8,13 @@ import java.time.Duration;
 import java.util.Optional;
 
 /**
- * How webhooks are sent.
+ * The settings that control how webhooks are sent.
  *
- * @param enabled if not, nothing is queued and nothing is sent
- * @param handover where deliveries are handed over, if they are not sent directly
- * @param maxAttempts includes the first
- * @param firstWait the wait after the first failure
- * @param linger how long a one-shot command stays for a retry
+ * @param enabled whether webhooks are queued and sent at all
+ * @param handover Agentset's task API, if webhooks are handed over to it, or empty if they are sent directly
+ * @param maxAttempts the maximum number of attempts for a delivery, including the first
+ * @param firstWait the time to wait after the first failed attempt
+ * @param linger the maximum time for which a one-shot command waits for a retry to become due
  */
 public record WebhookSettings(
         boolean enabled,
@@ -25,26 +25,32 @@ public record WebhookSettings(
         Duration linger,
         AddressPolicy addresses) {
 
-    /** The most requests that one process has out to a customer's server. */
+    /** The maximum number of concurrent requests from one process to one customer endpoint. */
     public static final int REQUESTS_PER_ENDPOINT = 8;
 
     /**
-     * A claim gives this long for its own COMMIT and for an endpoint's rate limit. A request that is later is not
-     * started.
+     * The maximum time between claiming a delivery and starting its request. It allows for committing the claim and for
+     * waiting on the endpoint's rate limit. A request that has not started within this time is not sent.
      */
     public static final Duration TIME_TO_START = Duration.ofSeconds(10);
 
-    /** Agentset's own schedule, which customers already know. */
+    /**
+     * Returns the schedule of waits between attempts. It follows Agentset's own retry schedule, which customers already
+     * expect.
+     */
     Backoff backoff() {
         return new Backoff(firstWait, 12, Duration.ofHours(24));
     }
 
-    /** A wait that a receiver asked for, within the cap of the schedule. */
+    /** Returns the wait that a receiver asked for, limited to the longest wait in the retry schedule. */
     Duration capped(Duration asked) {
         return Durations.min(asked, backoff().cap());
     }
 
-    /** A claim outlasts its request by enough time to settle it. */
+    /**
+     * Returns the time after which a claim on a delivery expires. It covers the time to start the request, the
+     * request's timeout, and a margin for storing the result.
+     */
     public Duration claimLifetime() {
         return TIME_TO_START.plus(timeout).plusSeconds(5);
     }
