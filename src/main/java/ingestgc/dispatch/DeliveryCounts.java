@@ -3,10 +3,10 @@ package ingestgc.dispatch;
 import java.util.Map;
 
 /**
- * What a dispatcher has done so far.
+ * The numbers of webhook deliveries that a {@link Dispatcher} has processed so far, by outcome.
  *
- * @param retried attempts that failed, and whose deliveries will be tried again
- * @param deferred hand-overs that Agentset's task API did not take
+ * @param retried the number of failed attempts whose deliveries will be tried again
+ * @param deferred the number of attempts to hand a webhook over that Agentset's task API did not accept
  */
 public record DeliveryCounts(
         long delivered, long handedOver, long retried, long deferred, long parked, long cancelled) {

@@ -12,7 +12,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Counts what a dispatcher has done. Its log has one line for each endpoint and reason, however many deliveries met it.
+ * Counts and logs the outcomes of webhook deliveries. Deliveries with the same endpoint, state and reason are combined
+ * into one log line, which is written by {@link #flush}.
  */
 public final class DeliveryLog {
     private static final Logger LOG = LoggerFactory.getLogger(DeliveryLog.class);
@@ -39,7 +40,10 @@ public final class DeliveryLog {
         return entered.getOrDefault(state, 0L);
     }
 
-    /** Why the latest hand-over failed, if it did. Unlike an endpoint's failure, that is ours. */
+    /**
+     * Returns the error message if handing webhooks over to Agentset's task API is currently failing, or empty
+     * otherwise. Unlike a failure of a customer's endpoint, this counts as a failure of ingest-gc itself.
+     */
     public synchronized Optional<String> handoverFailure() {
         return handoverFailure;
     }
@@ -53,7 +57,7 @@ public final class DeliveryLog {
                 LOG.warn("a webhook was not handed over, and stays pending: {}", one.reason());
             } else if (!one.undoesClaim()) {
                 add(one.claim().endpoint(), one.state(), one.reason(), 1);
-                // A hand-over that was out when another failed does not show that the failure is over.
+                // Only a hand-over that started after the last failure shows that the task API has recovered.
                 if (one.state() == DeliveryState.HANDED_OVER && one.attempt().startedAt() - handoverFailedAt > 0) {
                     clearHandoverFailure();
                 }
@@ -61,12 +65,15 @@ public final class DeliveryLog {
         }
     }
 
-    /** A failed hand-over no longer matters once its delivery was cancelled, or taken by another process. */
+    /**
+     * Clears the recorded failure to hand a webhook over to Agentset's task API. The failure no longer matters once the
+     * delivery has been cancelled, or claimed by another process.
+     */
     public synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();
     }
 
-    /** Adds deliveries that entered this state. */
+    /** Records that {@code count} deliveries to {@code endpoint} have entered {@code state}. */
     synchronized void add(String endpoint, DeliveryState state, String reason, int count) {
         entered.merge(state, (long) count, Long::sum);
         if (!reason.isEmpty()) {

@@ -25,19 +25,23 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * The loop of a {@link Dispatcher}. Each iteration stores the responses that have arrived, finds the endpoints that
- * have deliveries due, claims and sends as many as there is capacity for, and decides whether to stop.
+ * The main loop of a {@link Dispatcher}. Each iteration stores the responses that have arrived, finds the endpoints
+ * that have deliveries due, claims and sends as many deliveries as there is capacity for, and decides whether to stop.
  */
 final class DispatchLoop {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(500);
 
-    /** How often {@code serve} reviews the endpoints that have nothing due, as a scheduled sweep would. */
+    /**
+     * The interval at which {@code serve} checks all endpoints with pending deliveries for any that were deleted or
+     * disabled. A scheduled run makes the same check before it exits.
+     */
     private static final Duration REVIEW_INTERVAL = Duration.ofHours(1);
 
     /**
-     * What an iteration learnt from looking for due endpoints.
+     * The result of one iteration's search for endpoints that have deliveries due.
      *
-     * @param idleFor the time until a delivery is due, or zero if there is work in progress or no poll was made
+     * @param idleFor the time until the next delivery is due, or zero if work is in progress or the database was not
+     *     polled
      */
     private record PollResult(boolean settingsChanged, Duration idleFor) {}
 
@@ -54,7 +58,10 @@ final class DispatchLoop {
     private Deadline nextPoll;
     private boolean workedSincePoll;
 
-    /** The end of the longest wait of a rate-limited endpoint that has been accepting requests. */
+    /**
+     * The time at which the last rate-limited endpoint may be sent requests again. Only endpoints that have recently
+     * accepted requests are considered.
+     */
     private Deadline rateLimited;
 
     DispatchLoop(Database db, DueEndpoints due, Requests requests, DeliveryLog log, Deadline deadline) {
@@ -70,7 +77,10 @@ final class DispatchLoop {
         this.rateLimited = deadline.within(Duration.ZERO);
     }
 
-    /** Sends until nothing is due soon enough to wait for, the stored settings change, or the deadline is over. */
+    /**
+     * Sends webhooks until no delivery is due soon enough to wait for, the stored settings change, or the deadline
+     * passes.
+     */
     void runUntilIdle() {
         while (!deadline.isOver()) {
             storeResponses();
@@ -88,7 +98,7 @@ final class DispatchLoop {
         }
     }
 
-    /** Sends whatever falls due, until the stored settings change or the deadline is over. */
+    /** Sends webhooks as they become due, until the stored settings change or the deadline passes. */
     void runContinuously() {
         Interval review = new Interval(REVIEW_INTERVAL, deadline);
         while (!deadline.isOver()) {
@@ -105,7 +115,10 @@ final class DispatchLoop {
         }
     }
 
-    /** Settles the requests that have ended, and queues their endpoints for the capacity that this frees. */
+    /**
+     * Stores the results of the requests that have ended. Their endpoints are queued again, so that they can use the
+     * capacity that has been freed.
+     */
     void storeResponses() {
         requests.settleEnded(attempts -> {
             List<Settlement> settlements = attempts.stream()
@@ -119,9 +132,10 @@ final class DispatchLoop {
     }
 
     /**
-     * Queues the endpoints that have deliveries due. It polls at intervals, and as soon as the work has run out.
+     * Polls the database for endpoints that have deliveries due, and adds them to the queue. A poll is made only if the
+     * poll interval has passed or the work from the previous poll is finished.
      *
-     * @param horizon how far ahead the poll looks for the next delivery that will fall due
+     * @param horizon how far ahead to look for the next delivery that will become due
      */
     private PollResult findDueEndpoints(Duration horizon) {
         housekeeping.runIfDue();
@@ -138,7 +152,10 @@ final class DispatchLoop {
         return new PollResult(found.settingsChanged(), isIdle() ? found.nextDue() : Duration.ZERO);
     }
 
-    /** Gives a turn to each queued endpoint that there is capacity for, and returns whether there was any. */
+    /**
+     * Claims and sends deliveries for as many queued endpoints as there is capacity for. Returns whether any endpoint
+     * was allocated capacity.
+     */
     private boolean claimAndSend() {
         Map<String, Integer> capacity = allocateCapacity();
         if (!capacity.isEmpty()) {
@@ -152,7 +169,7 @@ final class DispatchLoop {
             return Map.of();
         }
         List<Claim> inFlight = requests.claims();
-        // Hand-overs all go to the task API, which has a rate limit in place of a limit for each endpoint.
+        // All hand-overs are sent to the task API, so its rate limit applies instead of the limit for each endpoint.
         int maxPerEndpoint =
                 settings.handover().isPresent() ? RequestCapacity.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
         return endpointQueue.next(
@@ -162,7 +179,8 @@ final class DispatchLoop {
     }
 
     private Claims.Taken claim(Map<String, Integer> capacity) {
-        // The tokens are taken first, so that the time of the claim does not add to the time between two requests.
+        // Take the rate limit's tokens before claiming, so that the time spent claiming does not lengthen the interval
+        // between requests.
         int tokens = capacity.values().stream().mapToInt(Integer::intValue).sum();
         rateLimit().take(tokens);
         Claims.Taken taken = new Claims(due, settings, capacity, requests.claims()).take();
@@ -170,7 +188,10 @@ final class DispatchLoop {
         return taken;
     }
 
-    /** Starts the requests of the claims, and cancels or parks the deliveries that can never be sent. */
+    /**
+     * Starts the requests for the claimed deliveries, and queues again the endpoints that may have more deliveries due.
+     * Also cancels or parks the deliveries of endpoints that were found to be unusable.
+     */
     private void send(Claims.Taken taken, Map<String, Integer> capacity) {
         Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
         claimed.values().forEach(claims -> requests.start(claims, taken.askedAt()));
@@ -189,7 +210,11 @@ final class DispatchLoop {
                 && taken.unusable().isEmpty());
     }
 
-    /** Returns how long a one-shot command waits for a delivery: {@code webhook-linger}, or longer for a rate limit. */
+    /**
+     * Returns the maximum time for which a one-shot command waits for the next delivery to become due. This is
+     * {@code webhook-linger}, which is extended while an endpoint is rate-limited unless it is zero. The result never
+     * exceeds the time until the deadline.
+     */
     private Duration longestWait() {
         Duration linger = settings.linger();
         boolean extended = !linger.isZero() && !rateLimited.isOver();
@@ -197,14 +222,19 @@ final class DispatchLoop {
                 extended ? Durations.max(linger, EndpointState.RATE_LIMIT_WINDOW) : linger, deadline.remaining());
     }
 
-    /** Returns the time until anything can be sent. While hand-overs fail, that is their backoff, whatever is due. */
+    /**
+     * Returns the time until the next webhook can be sent. While Agentset's task API is failing, this is the remaining
+     * backoff time, even if deliveries are already due.
+     */
     private Duration timeUntilSending(PollResult poll) {
         return requests.isEmpty() && log.handoverFailure().isPresent()
                 ? rateLimit().timeUntilAvailable(1)
                 : poll.idleFor();
     }
 
-    /** Waits until a response arrives, a poll is due, or the sender's rate limit allows a queued endpoint a request. */
+    /**
+     * Waits until a response arrives, a poll is due, or the sender's rate limit allows a request for a queued endpoint.
+     */
     private void awaitWork() {
         if (!hasRunOutOfWork()) {
             boolean waitsForRate =
@@ -215,7 +245,10 @@ final class DispatchLoop {
         }
     }
 
-    /** Returns whether the work since the last poll is finished, in which case another poll may find more at once. */
+    /**
+     * Returns whether deliveries have been processed since the last poll and no work remains. In that case an immediate
+     * poll may find more deliveries.
+     */
     private boolean hasRunOutOfWork() {
         return workedSincePoll && isIdle();
     }

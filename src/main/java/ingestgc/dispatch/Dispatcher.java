@@ -12,13 +12,15 @@ import java.util.function.Consumer;
 import org.jooq.Condition;
 
 /**
- * Sends the outbox. An endpoint that has room and something due is sent it, without waiting for any other request. Each
- * answer is stored when it arrives, and the endpoint then goes to the back of the queue for the room that this frees.
- * One thread talks to the database, and serves whatever is ready at the same moment in one transaction. No transaction
- * is open during a request.
+ * Sends the webhooks that are queued in the outbox.
+ *
+ * <p>A due delivery is sent as soon as its endpoint has capacity, without waiting for any other request. Each response
+ * is stored when it arrives, and its endpoint then rejoins the back of the queue to use the freed capacity. A single
+ * thread accesses the database, and combines work that is ready at the same time into one transaction. No transaction
+ * is held open while waiting for a response.
  */
 public final class Dispatcher implements AutoCloseable {
-    /** How long the requests that are out may go on after a signal. */
+    /** The time that requests in flight are given to finish after a shutdown signal. */
     private static final Duration SHUTDOWN_WAIT = Duration.ofSeconds(2);
 
     private final WebhookSettings settings;
@@ -32,7 +34,7 @@ public final class Dispatcher implements AutoCloseable {
         this.requests = new Requests(settings);
     }
 
-    /** From now on it sends only these customers' webhooks. */
+    /** Restricts later sending to the webhooks of the customers in the given scope. */
     public void limitTo(Scope resolved) {
         scope = resolved;
     }
@@ -42,11 +44,12 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /**
-     * Sends until nothing is due within {@code webhook-linger}, the deadline is over, or the stored settings have
-     * changed. Unless {@code webhook-linger} is zero, it also waits for a receiver's rate limit.
+     * Sends webhooks until no delivery is due within {@code webhook-linger}, the deadline passes, or the stored
+     * settings change. Unless {@code webhook-linger} is zero, this method also waits for endpoints that are
+     * rate-limited.
      */
     public void deliver(Database db, Deadline deadline, Condition settingsAreCurrent) {
-        // The last requests need time to be answered and settled.
+        // Stop early enough to receive and store the responses to the last requests.
         Duration reserve = Durations.min(SHUTDOWN_WAIT, deadline.remaining().dividedBy(4));
         dispatch(
                 db,
@@ -56,7 +59,10 @@ public final class Dispatcher implements AutoCloseable {
                 DispatchLoop::runUntilIdle);
     }
 
-    /** Sends whatever falls due, until it is cancelled or the condition is false. No delivery is claimed after that. */
+    /**
+     * Sends webhooks as they become due, until {@code untilCancelled} is cancelled or {@code settingsAreCurrent}
+     * becomes false. No delivery is claimed after that point.
+     */
     public void serve(Database db, Deadline untilCancelled, Condition settingsAreCurrent) {
         dispatch(db, settingsAreCurrent, untilCancelled, SHUTDOWN_WAIT, DispatchLoop::runContinuously);
     }

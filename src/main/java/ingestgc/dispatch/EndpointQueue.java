@@ -8,21 +8,24 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** The endpoints that may have something due, in the order in which they are served. */
+/** A queue of the webhook endpoints that may have deliveries due, in the order in which they will be served. */
 final class EndpointQueue {
     private final Set<String> queue = new LinkedHashSet<>();
 
-    /** Those that got nothing because memory was full. They go first as soon as it is not. */
+    /**
+     * The endpoints that were sent nothing because the memory budget was exhausted. They are served first as soon as
+     * memory is available.
+     */
     private final Set<String> lackingMemory = new LinkedHashSet<>();
 
-    /** How many of those that were in the queue after the last poll have not had their turn yet. */
+    /** The number of endpoints that were in the queue after the last poll and have not yet been served. */
     private int unservedSincePoll;
 
     int size() {
         return queue.size() + lackingMemory.size();
     }
 
-    /** Whether any waits for nothing but its turn. */
+    /** Returns whether any endpoint is queued, not counting the endpoints that are waiting for memory. */
     boolean canBeServed() {
         return !queue.isEmpty();
     }
@@ -31,7 +34,7 @@ final class EndpointQueue {
         return queue.contains(endpoint) || lackingMemory.contains(endpoint);
     }
 
-    /** An endpoint that is waiting already keeps its place. */
+    /** Adds an endpoint to the back of the queue. An endpoint that is already queued keeps its place. */
     void add(String endpoint) {
         if (!has(endpoint)) {
             queue.add(endpoint);
@@ -44,16 +47,17 @@ final class EndpointQueue {
     }
 
     /**
-     * A poll reads every endpoint that has something due, so it waits until most of those from the last one have had a
-     * turn.
+     * Returns whether fewer than {@link Endpoints#PAGE} endpoints from the last poll remain to be served. A poll reads
+     * every endpoint that has deliveries due, so it is not repeated while many are still queued.
      */
     boolean isReadyForPoll() {
         return unservedSincePoll < Endpoints.PAGE;
     }
 
     /**
-     * Shares out the room that there is, and returns how many requests each of the next endpoints may get. They leave
-     * the queue, and so does one that has no room: the end of one of its requests brings it back.
+     * Divides the available capacity among the endpoints at the front of the queue, and returns the number of requests
+     * allocated to each. Those endpoints are removed from the queue. An endpoint that is already at its limit is also
+     * removed, and is queued again when one of its requests ends.
      */
     Map<String, Integer> next(RequestCapacity capacity, boolean hasMemory) {
         Map<String, Integer> next = new LinkedHashMap<>();
@@ -74,7 +78,10 @@ final class EndpointQueue {
         return next;
     }
 
-    /** Records how an endpoint's turn ended. */
+    /**
+     * Updates the queue after an endpoint has been served. The endpoint waits for memory if {@code lackedMemory} is
+     * true, and otherwise rejoins the back of the queue if {@code mayHaveMore} is true.
+     */
     void served(String endpoint, boolean lackedMemory, boolean mayHaveMore) {
         if (lackedMemory) {
             lackingMemory.add(endpoint);

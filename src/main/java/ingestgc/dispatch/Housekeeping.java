@@ -17,7 +17,7 @@ import ingestgc.time.Deadline;
 import ingestgc.time.Interval;
 import java.time.Duration;
 
-/** The checks and repairs that a {@link DispatchLoop} makes from time to time, beside sending. */
+/** The periodic safety checks and outbox maintenance that a {@link DispatchLoop} performs while it sends webhooks. */
 final class Housekeeping {
     private static final Duration INTERVAL = Duration.ofSeconds(10);
 
@@ -38,7 +38,10 @@ final class Housekeeping {
         this.interval = new Interval(INTERVAL, deadline);
     }
 
-    /** Checks that sending is still allowed, and tidies the outbox, unless that was done recently. */
+    /**
+     * Checks that sending webhooks is still allowed, and performs maintenance on the outbox. Does nothing if less than
+     * {@link #INTERVAL} has passed since the last time.
+     */
     void runIfDue() {
         if (interval.isDue()) {
             Pause.runOrYield(this::run);
@@ -47,11 +50,12 @@ final class Housekeeping {
     }
 
     private void run() {
-        // The database can be upgraded, be swapped for a clone, or have its rows hidden, under a process that stays up.
+        // While this process is running, the schema can be upgraded, the database can be replaced by a clone, or
+        // Agentset's rows can become hidden from this role.
         SchemaState.read(db);
         DatabaseIdentity.requireReal(db);
         SafetyChecks.requireVisible(Pause.yielding(db), ORGANIZATION, WEBHOOK);
-        // This continues during a pause, which may outlast the time in which a deleted endpoint can be revived.
+        // Revive deliveries even during a pause, because the pause may last longer than the revival window.
         unusable.revive();
         if (!Pause.isOn(db)) {
             AdaptiveSteps.withMaxRows(5_000)
@@ -65,8 +69,9 @@ final class Housekeeping {
     }
 
     /**
-     * Cancels or parks the pending deliveries of endpoints that were deleted or disabled. An endpoint with nothing due
-     * never gets a turn, so nothing else would notice.
+     * Cancels or parks the pending deliveries of endpoints that are deleted, disabled or have failed for the whole
+     * retry schedule. The dispatch loop otherwise examines an endpoint only when it has a delivery due. Does nothing
+     * during a pause.
      */
     void reviewPendingEndpoints() {
         if (!Pause.isOn(db)) {

@@ -6,8 +6,9 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * How many more requests this process may start. Half of them are kept for the endpoints that have none out, so that
- * hanging endpoints cannot shut a healthy one out. The other half is shared evenly.
+ * Tracks how many more webhook requests this process may start, and allocates them to endpoints. Half of the limit on
+ * concurrent requests is reserved for endpoints that have no request in flight, so that unresponsive endpoints cannot
+ * starve a healthy one. The other half is divided evenly among the endpoints.
  */
 final class RequestCapacity {
     static final int MAX_REQUESTS = 512;
@@ -20,10 +21,10 @@ final class RequestCapacity {
     private int allowedByRate;
 
     /**
-     * The room beside these claims.
+     * Calculates the capacity that remains while the requests for {@code claims} are in flight.
      *
-     * @param waiting the endpoints that wait for their turn
-     * @param allowedByRate how many requests the sender's rate limit allows now
+     * @param waiting the endpoints that are waiting to be served
+     * @param allowedByRate the number of requests that the sender's rate limit allows now
      */
     RequestCapacity(List<Claim> claims, EndpointQueue waiting, int maxPerEndpoint, int allowedByRate) {
         claims.forEach(claim -> inFlightByEndpoint.merge(claim.endpoint(), 1, Integer::sum));
@@ -40,7 +41,10 @@ final class RequestCapacity {
         return inFlight >= MAX_REQUESTS || allowedByRate <= 0;
     }
 
-    /** Returns how many requests the endpoint gets, which then count as out. */
+    /**
+     * Allocates requests to the endpoint, and returns their number. The allocated requests are counted as in flight
+     * from then on.
+     */
     int takeFor(String endpoint) {
         int own = inFlightByEndpoint.getOrDefault(endpoint, 0);
         int count =

@@ -28,28 +28,40 @@ import java.util.function.Consumer;
 import okhttp3.Dns;
 import org.jspecify.annotations.Nullable;
 
-/** The requests that this process has out, each on a thread of its own, and the sender that they share. */
+/**
+ * Runs this process's webhook requests and tracks those in flight. Each request runs on its own thread, and all
+ * requests share one {@link Sender}.
+ */
 final class Requests implements AutoCloseable {
-    /** One claim that has not been settled yet. For the time, see {@link Claims.Taken}. */
+    /**
+     * A request whose result has not yet been stored in the database.
+     *
+     * @param askedAt the value of {@link System#nanoTime} just before the delivery was claimed
+     */
     private record Request(Claim claim, long askedAt, CompletableFuture<Attempt> ended) {}
 
     /**
-     * Answers that come within this time of each other share a transaction. It is less than another transaction would
-     * take.
+     * The time to wait for more responses after one has arrived, so that they can be stored in the same transaction. It
+     * is shorter than an extra transaction would take.
      */
     private static final Duration COALESCING_WINDOW = Duration.ofMillis(3);
 
     private final WebhookSettings settings;
     private final List<Request> inFlight = new ArrayList<>();
     /**
-     * By endpoint. A refusal keeps its other requests from starting, until the database has the wait that it asked for.
+     * The signals that stop an endpoint's delayed requests from starting, keyed by endpoint id. A signal is triggered
+     * when the endpoint throttles a request, and stays in effect until the requested wait has been stored in the
+     * database.
      */
     private final Map<String, Cancellation> halts = new HashMap<>();
 
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final Semaphore ended = new Semaphore(0);
 
-    /** Made for the first request: most runs have none, and OkHttp is slow to load. */
+    /**
+     * The sender, or null until it is first needed. It is created lazily because most runs send no webhooks and OkHttp
+     * is slow to load.
+     */
     private @Nullable Sender sender;
 
     Requests(WebhookSettings settings) {
@@ -77,7 +89,10 @@ final class Requests implements AutoCloseable {
         return inFlight.stream().map(Request::claim).toList();
     }
 
-    /** Starts one endpoint's requests, each after one more of its spacing. */
+    /**
+     * Starts the requests for {@code claims}, which must all be for the same endpoint. If the endpoint is rate-limited,
+     * the requests are delayed so that they start at evenly spaced times.
+     */
     void start(List<Claim> claims, long askedAt) {
         Cancellation halt = halts.computeIfAbsent(claims.get(0).endpoint(), endpoint -> new Cancellation());
         for (int i = 0; i < claims.size(); i++) {
@@ -91,7 +106,7 @@ final class Requests implements AutoCloseable {
     }
 
     private Attempt send(Claim claim, Cancellation halt, Duration delay, long askedAt) {
-        // A request that started too late could outlast its claim.
+        // Do not start a request late, because it could still be in flight when its claim expires.
         if (!halt.sleep(delay) || Durations.hasPassed(WebhookSettings.TIME_TO_START, askedAt)) {
             return new Attempt(claim, new Outcome.NotStarted(), System.nanoTime());
         }
@@ -109,7 +124,7 @@ final class Requests implements AutoCloseable {
         return new Attempt(claim, outcome, start);
     }
 
-    /** Waits until a request has ended, or the time is over. */
+    /** Waits until a request ends or the timeout elapses. */
     void await(Duration timeout) {
         try {
             boolean unused = ended.tryAcquire(timeout.toNanos(), TimeUnit.NANOSECONDS);
@@ -127,8 +142,9 @@ final class Requests implements AutoCloseable {
     }
 
     /**
-     * Hands over the attempts that have ended. They stay out if storing them throws, so that an outage loses no
-     * success. An Error in a sending thread is thrown here.
+     * Passes the attempts that have ended to {@code store}, and then stops tracking them. If {@code store} throws an
+     * exception, the attempts are kept for the next call, so that a database outage does not lose a success. An
+     * {@link Error} thrown in a sending thread is rethrown here.
      */
     void settleEnded(Consumer<List<Attempt>> store) {
         if (inFlight.stream().anyMatch(request -> request.ended().isDone())) {
@@ -151,7 +167,10 @@ final class Requests implements AutoCloseable {
         }
     }
 
-    /** Starts no more requests, gives those that are out this long to end, and counts the rest as abandoned. */
+    /**
+     * Stops delayed requests from starting, and waits up to {@code timeout} for the requests in flight to end. Any
+     * request that has not ended by then is aborted and recorded as abandoned.
+     */
     void finishWithin(Duration timeout) {
         halts.values().forEach(Cancellation::cancel);
         awaitAll(timeout);

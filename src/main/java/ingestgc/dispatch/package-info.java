@@ -1,4 +1,4 @@
-/** Takes deliveries from the outbox to the senders, and stores each answer. */
+/** Takes due webhook deliveries from the outbox, passes them to a sender, and stores the result of each attempt. */
 @NullMarked
 package ingestgc.dispatch;
 
