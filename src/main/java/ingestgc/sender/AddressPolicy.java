@@ -10,13 +10,19 @@ import java.util.StringJoiner;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Which addresses a customer's URL may reach: the public ones, and the ranges in {@code webhook-allow}. */
+/**
+ * Decides which IP addresses a webhook may be sent to. Public addresses are permitted, as are the ranges in the
+ * {@code webhook-allow} setting.
+ */
 public record AddressPolicy(List<IPAddress> allowed) {
     private static final Pattern NUMERIC_HOST = Pattern.compile("((0x[0-9a-f]+|\\d+)\\.){0,3}(0x[0-9a-f]+|\\d+)\\.?");
 
-    /** Loaded when the first webhook is sent. */
+    /** Holds the well-known address ranges, so that they are not parsed until the first webhook is sent. */
     private static final class Ranges {
-        /** All public IPv6 addresses are in here; loopback, link-local, unique-local and multicast are not. */
+        /**
+         * The global unicast range, which contains all public IPv6 addresses. Loopback, link-local, unique-local and
+         * multicast addresses are outside it.
+         */
         static final IPAddress GLOBAL_V6 = range("2000::/3");
 
         static final IPAddress SIX_TO_FOUR = range("2002::/16");
@@ -26,8 +32,8 @@ public record AddressPolicy(List<IPAddress> allowed) {
                         "10.0.0.0/8",
                         "100.64.0.0/10", // carrier-grade NAT
                         "127.0.0.0/8",
-                        "168.63.129.16/32", // Azure's host services, reachable only from inside
-                        "169.254.0.0/16", // link-local, where clouds keep their metadata
+                        "168.63.129.16/32", // Azure's host services, reachable only from within Azure
+                        "169.254.0.0/16", // link-local, including cloud metadata services
                         "172.16.0.0/12",
                         "192.0.0.0/24", // protocol assignments
                         "192.0.2.0/24", // documentation
@@ -37,16 +43,16 @@ public record AddressPolicy(List<IPAddress> allowed) {
                         "198.51.100.0/24", // documentation
                         "203.0.113.0/24", // documentation
                         "224.0.0.0/3", // multicast, reserved and broadcast
-                        "2001::/23", // protocol assignments, Teredo among them
+                        "2001::/23", // protocol assignments, including Teredo
                         "2001:db8::/32", // documentation
                         "3fff::/20") // documentation
                 .map(AddressPolicy::range)
                 .toList();
     }
 
-    /** Reads a CIDR range, or a single address. */
+    /** Parses a CIDR range or a single IP address. */
     public static IPAddress range(String text) {
-        // The library would also take "10.1", "010.0.0.0" and "*", which mean different things to different people.
+        // Reject forms such as "10.1", "010.0.0.0" and "*". The library accepts them, but they are ambiguous.
         boolean plain = text.matches("((0|[1-9]\\d*)(\\.(0|[1-9]\\d*)){3}|[\\p{XDigit}.]*:[\\p{XDigit}:.]+)(/\\d+)?");
         IPAddress address = plain ? new IPAddressString(text).getAddress() : null;
         if (address == null) {
@@ -79,10 +85,11 @@ public record AddressPolicy(List<IPAddress> allowed) {
     }
 
     /**
-     * Rewrites a numeric host such as {@code 0x7f.1} or {@code 0177.0.0.1} as the dotted address that browsers and
-     * Agentset's client mean by it. Java reads some of these as names, and octal as decimal.
+     * Converts a numeric host such as {@code 0x7f.1} or {@code 0177.0.0.1} to dotted decimal form, interpreting it as
+     * browsers and Agentset's HTTP client do. Any other host is returned unchanged. Without this conversion, Java would
+     * treat some numeric hosts as names, and would read octal numbers as decimal.
      *
-     * @throws NumberFormatException if the host is numeric but no address
+     * @throws NumberFormatException if the host is numeric but is not a valid IPv4 address
      */
     static String canonical(String host) {
         if (!NUMERIC_HOST.matcher(host).matches()) {

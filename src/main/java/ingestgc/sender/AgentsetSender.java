@@ -24,7 +24,10 @@ import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
 import tools.jackson.databind.util.RawValue;
 
-/** Hands a delivery to Agentset's {@code send-webhook} task, which then signs it, sends it, retries it and logs it. */
+/**
+ * A sender that hands each webhook over to Agentset's {@code send-webhook} task through the task API. The task then
+ * signs, sends, retries and logs the webhook.
+ */
 public final class AgentsetSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
     private static final int MAX_REQUEST_BYTES = 3 << 20;
@@ -38,18 +41,19 @@ public final class AgentsetSender implements Sender {
     private int outagesInARow;
 
     /**
-     * When the latest of those was noticed, by {@link System#nanoTime}. A request that was out then is part of the same
-     * one.
+     * The time at which the latest outage of the task API was noticed, as a value of {@link System#nanoTime}. The
+     * failure of a request that was already in flight at that time counts as part of the same outage.
      */
     private long lastOutage = System.nanoTime();
 
     public AgentsetSender(TaskApi api, Duration timeout) {
         this.api = api;
         this.rateLimit = new TokenBucket(api.rate());
-        // A redirect would take the endpoint's secret to another address.
+        // Do not follow redirects, which would send the endpoint's secret to another address.
         this.http = new OkHttpClient.Builder()
                 .followRedirects(false)
-                // A timeout closes an HTTP/1.1 connection, whereas a silent HTTP/2 connection would be used again.
+                // Use HTTP/1.1, where a timeout closes the connection. An unresponsive HTTP/2 connection would be
+                // reused.
                 .protocols(List.of(Protocol.HTTP_1_1))
                 .callTimeout(timeout)
                 .readTimeout(Duration.ZERO)
@@ -83,7 +87,11 @@ public final class AgentsetSender implements Sender {
         return outcome;
     }
 
-    /** The API starts one run for each idempotency key, so it is harmless to repeat a request whose answer was lost. */
+    /**
+     * Returns the JSON body of the request that triggers the {@code send-webhook} task for {@code message}. The body
+     * includes an idempotency key, and the API starts only one run for each key. It is therefore safe to repeat a
+     * request whose response was lost.
+     */
     private static byte[] body(Message message) {
         ObjectNode request = JsonMapper.shared().createObjectNode();
         request.putObject("payload")
@@ -101,7 +109,10 @@ public final class AgentsetSender implements Sender {
         return JsonMapper.shared().writeValueAsBytes(request);
     }
 
-    /** No reason quotes the answer, which could repeat the request's secrets. */
+    /**
+     * Converts a response from the task API to an outcome. The outcome's reason never quotes the response body, which
+     * could contain secrets from the request.
+     */
     private Outcome classify(Response response) throws IOException {
         int status = response.code();
         String answered = "answered HTTP " + status;
@@ -122,7 +133,7 @@ public final class AgentsetSender implements Sender {
                 return new HandedOver(run);
             }
         } catch (JacksonException notJson) {
-            // It has no run id, and is deferred like any other such answer.
+            // A response that is not JSON has no run id, so it is deferred below.
         }
         return defer(200, "answered without a run id: check TRIGGER_API_URL", Duration.ZERO);
     }
@@ -135,14 +146,20 @@ public final class AgentsetSender implements Sender {
     }
 
     /**
-     * Defers a hand-over. Only a 4xx proves that no task was started, since a gateway can fail after the API did so.
+     * Returns a {@link Deferred} outcome for a response that did not accept the webhook, and suspends all hand-overs
+     * for {@code atLeast}, up to {@link #MAX_WAIT}. Only a 4xx status proves that no task was started, because a
+     * gateway can fail after the API has started the task.
      */
     private Deferred defer(int status, String what, Duration atLeast) {
         rateLimit.closeFor(Durations.min(atLeast, MAX_WAIT));
         return new Deferred("Agentset's task API " + what, status / 100 != 4);
     }
 
-    /** The failure is the API's or ours, so every hand-over waits. */
+    /**
+     * Updates the backoff after a request to the task API. A deferred request delays all hand-overs, because the fault
+     * lies with the API or with ingest-gc's configuration rather than with one endpoint. A later successful request
+     * resets the backoff.
+     */
     private synchronized void backOff(Outcome outcome, long startedAt) {
         boolean startedAfterLastOutage = startedAt - lastOutage > 0;
         if (outcome.isSuccess() && startedAfterLastOutage) {

@@ -36,8 +36,9 @@ import org.jooq.JSON;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends a delivery to the customer's endpoint: one POST, and one more for each 301, 307 or 308. OkHttp's own retries
- * and redirects are off, so that every request is counted and checked.
+ * A sender that posts each webhook directly to the customer's endpoint. An attempt makes one POST request, and another
+ * for each 301, 307 or 308 redirect. OkHttp's automatic retries and redirects are disabled, so that every request is
+ * counted and checked.
  */
 public final class DirectSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
@@ -50,8 +51,9 @@ public final class DirectSender implements Sender {
     private final OkHttpClient pooled;
     private final OkHttpClient unpooled;
     /**
-     * Endpoints that close connections unannounced. They get a new one for every request from then on, so the attempt
-     * that follows a stale one cannot be stale. An address would not do as the key: redirects can name ever new ones.
+     * The ids of the endpoints that have closed a connection without warning or responded with HTTP/1.0. Every later
+     * request to such an endpoint uses a new connection, so a retry cannot fail on another stale connection. The set
+     * holds endpoint ids rather than addresses, because redirects can lead to any number of new addresses.
      */
     private final Set<String> withoutKeepAlive = ConcurrentHashMap.newKeySet();
 
@@ -63,16 +65,16 @@ public final class DirectSender implements Sender {
                 .dns(network)
                 .socketFactory(network)
                 .sslSocketFactory(tls, tls.trust())
-                // Through a proxy, the address that we check would be the proxy's.
+                // With a proxy, the address policy would check the proxy's address instead of the endpoint's.
                 .proxy(Proxy.NO_PROXY)
                 .protocols(List.of(Protocol.HTTP_1_1))
                 .retryOnConnectionFailure(false)
                 .followRedirects(false)
-                // One deadline covers the whole attempt.
+                // Disable the separate timeouts, because one deadline covers the whole attempt.
                 .connectTimeout(Duration.ZERO)
                 .readTimeout(Duration.ZERO)
                 .writeTimeout(Duration.ZERO)
-                // Our idle connections expire before most receivers close theirs.
+                // Close idle connections after one second, which is sooner than most receivers close them.
                 .connectionPool(new ConnectionPool(MAX_IDLE_CONNECTIONS, 1, TimeUnit.SECONDS))
                 .build();
         unpooled = pooled.newBuilder()
@@ -127,7 +129,11 @@ public final class DirectSender implements Sender {
         }
     }
 
-    /** The endpoint's user and password follow a redirect within its origin, and never to another. */
+    /**
+     * Returns {@code url} with the user name and password of the endpoint's configured URL, {@code given}. The
+     * credentials are added only if {@code url} has the same origin and no credentials of its own, so a redirect never
+     * sends them to another origin.
+     */
     private static HttpUrl withCredentials(HttpUrl url, HttpUrl given) {
         boolean sameOrigin =
                 url.scheme().equals(given.scheme()) && url.host().equals(given.host()) && url.port() == given.port();
@@ -155,7 +161,7 @@ public final class DirectSender implements Sender {
 
     private static Outcome classify(Response response) {
         int status = response.code();
-        // A 303 says that the POST was handled, and where its result can be seen.
+        // A 303 means that the POST was handled, and only points to its result.
         if (response.isSuccessful() || status == 303) {
             return new Delivered(status);
         }
@@ -192,7 +198,10 @@ public final class DirectSender implements Sender {
         return new Failed(describe(error), attempt.hadConnection());
     }
 
-    /** An exception's own message can quote the URL, which can hold a token. */
+    /**
+     * Returns a fixed description of a network error. The exception's own message is not used, because it can quote the
+     * URL, which may contain a token.
+     */
     private static String describe(IOException error) {
         if (error instanceof UnknownHostException) {
             return "the host name did not resolve";
@@ -204,14 +213,20 @@ public final class DirectSender implements Sender {
         return "the connection ended without a valid response";
     }
 
-    /** Cuts off the attempts in flight. The two clients share one dispatcher. */
+    /**
+     * Aborts the requests in flight and closes idle connections. The pooled and unpooled clients share one OkHttp
+     * dispatcher, so the requests of both are aborted.
+     */
     @Override
     public void close() {
         pooled.dispatcher().cancelAll();
         pooled.connectionPool().evictAll();
     }
 
-    /** Being one-shot is what keeps OkHttp from sending a body again after a 408, 421 or 503. */
+    /**
+     * A JSON request body that OkHttp sends at most once. With an ordinary body, OkHttp could repeat the request after
+     * a 408, 421 or 503 response.
+     */
     private static final class OneShotBody extends RequestBody {
         private final byte[] bytes;
 

@@ -11,7 +11,10 @@ import java.net.UnknownHostException;
 import java.util.List;
 import okhttp3.Dns;
 
-/** Applies the {@link AddressPolicy} to the address that is really connected to, however the URL spelled it. */
+/**
+ * A DNS resolver and socket factory that enforces the {@link AddressPolicy}. The policy is applied to the IP address
+ * that is actually connected to, regardless of how the URL wrote the host.
+ */
 final class GuardedNetwork extends UnconnectedSockets implements Dns {
     private final AddressPolicy policy;
     private final Dns resolver;
@@ -21,14 +24,18 @@ final class GuardedNetwork extends UnconnectedSockets implements Dns {
         this.resolver = resolver;
     }
 
-    /** No connection was made, because the policy forbids the address. */
+    /** Thrown instead of connecting when the {@link AddressPolicy} forbids the address. */
     static final class Forbidden extends UnknownHostException {
         Forbidden(InetAddress address) {
             super("forbidden address " + address.getHostAddress() + ": it is not public, and not in webhook-allow");
         }
     }
 
-    /** A name with both kinds of address is reached at its permitted ones. */
+    /**
+     * Resolves a host name, and returns only the addresses that the policy permits.
+     *
+     * @throws Forbidden if none of the host's addresses is permitted
+     */
     @Override
     public List<InetAddress> lookup(String name) throws UnknownHostException {
         List<InetAddress> all = resolver.lookup(name);
@@ -39,7 +46,10 @@ final class GuardedNetwork extends UnconnectedSockets implements Dns {
         return permitted;
     }
 
-    /** OkHttp does not resolve an IP literal, so the socket checks the address again. */
+    /**
+     * Returns a socket that refuses to connect to an address that the policy forbids. This check is needed in addition
+     * to {@link #lookup}, because OkHttp does not pass an IP literal to the resolver.
+     */
     @Override
     public Socket createSocket() {
         return new Socket(Proxy.NO_PROXY) {

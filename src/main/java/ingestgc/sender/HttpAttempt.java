@@ -13,8 +13,8 @@ import okio.BufferedSource;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One request, and the status and headers of its answer. Once those have arrived they count, even if OkHttp then fails
- * on the body.
+ * Sends one HTTP request, and captures the status and headers of its response. Once the status and headers have
+ * arrived, they are used even if OkHttp then fails to read the body.
  */
 final class HttpAttempt extends EventListener {
     private static final int MAX_BODY_BYTES = 16 * 1024;
@@ -28,7 +28,12 @@ final class HttpAttempt extends EventListener {
         this.call = call;
     }
 
-    /** Sends the request. The response has no body, and needs no closing. */
+    /**
+     * Sends the request and returns the response. The response's body is not available, and the caller does not need to
+     * close it.
+     *
+     * @param deadline the time at which the request times out, as a value of {@link System#nanoTime}
+     */
     Response send(long deadline) throws IOException {
         call.addEventListener(this);
         call.timeout().deadlineNanoTime(deadline);
@@ -36,7 +41,8 @@ final class HttpAttempt extends EventListener {
             drain(response.body().source());
             return response;
         } catch (IOException | RuntimeException e) {
-            // OkHttp throws on a 204 with a body, a 407, a negative length or a huge Retry-After, among others.
+            // OkHttp can throw after it has read the headers, for example on a 204 with a body, a 407, a negative
+            // content length or a huge Retry-After.
             if (received == null) {
                 throw e;
             }
@@ -48,19 +54,25 @@ final class HttpAttempt extends EventListener {
         return connected || reused;
     }
 
-    /** After a failure: whether the connection was a reused one, and we did not cancel the call ourselves. */
+    /**
+     * Returns whether a failed request should be attributed to a stale pooled connection. This is the case if the
+     * connection was reused and this process did not cancel the call.
+     */
     boolean foundConnectionDead() {
         return reused && !call.isCanceled();
     }
 
-    /** Reading a short body keeps the connection; a long or slow one is cut off. */
+    /**
+     * Reads and discards a short response body, so that the connection can be reused. If the body is long or slow to
+     * arrive, the call is cancelled instead.
+     */
     private void drain(BufferedSource body) throws IOException {
         boolean whole = false;
         try {
             body.timeout().deadline(100, TimeUnit.MILLISECONDS);
             whole = !body.request(MAX_BODY_BYTES);
         } finally {
-            // Before the response is closed, which could return the connection to the pool.
+            // Cancel before the response is closed, because closing it could return the connection to the pool.
             if (!whole) {
                 call.cancel();
             }

@@ -1,13 +1,15 @@
 package ingestgc.sender;
 
 /**
- * One attempt at one webhook, with the URL and secret that Agentset had when it was claimed.
+ * The data for one attempt to send a webhook. The URL and the secret are those that Agentset had stored for the
+ * endpoint when the delivery was claimed.
  *
- * @param generation rises when an operator has it sent again
+ * @param generation a counter that is incremented when an operator replays the delivery, or retries it after it was
+ *     parked
  */
 public record Message(
         String endpoint, String event, int generation, int attempt, String url, String secret, String body) {
-    /** The URL, the secret and the body must reach no log. */
+    /** Returns a description that omits the URL, the secret and the body, which must never be logged. */
     @Override
     public String toString() {
         return "attempt " + attempt + " of event " + event + " to endpoint " + endpoint;

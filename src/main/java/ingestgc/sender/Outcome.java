@@ -2,17 +2,21 @@ package ingestgc.sender;
 
 import java.time.Duration;
 
-/** How one attempt ended. A status of 0 means that no response came. No reason quotes the URL or the receiver. */
+/**
+ * The result of one attempt to send a webhook. A {@code status} is an HTTP status code, or 0 if no response was
+ * received. A {@code reason} never quotes the URL or the text of the receiver's response.
+ */
 public sealed interface Outcome {
     record Delivered(int status) implements Outcome {}
 
-    /** Agentset's task API accepted it, and started this run. */
+    /** Agentset's task API accepted the webhook, and started the task run whose id is {@code run}. */
     record HandedOver(String run) implements Outcome {}
 
     /**
-     * A later attempt may succeed, though not before {@code retryAfter}.
+     * The attempt failed, but a later attempt may succeed.
      *
-     * @param connected false if no connection was made, so that the request cannot have arrived
+     * @param retryAfter the minimum time to wait before the next attempt
+     * @param connected whether a connection was made; if not, the request cannot have reached the receiver
      */
     record Failed(int status, String reason, Duration retryAfter, boolean connected) implements Outcome {
         public Failed(int status, String reason, Duration retryAfter) {
@@ -24,28 +28,37 @@ public sealed interface Outcome {
         }
     }
 
-    /** The endpoint asked us to slow down, which applies to all its deliveries. */
+    /**
+     * The endpoint asked for requests to be sent more slowly, with HTTP 429, or with 503 and {@code Retry-After}. This
+     * affects all deliveries to the endpoint.
+     */
     record Throttled(int status, Duration retryAfter) implements Outcome {}
 
-    /** No later attempt can succeed unless somebody changes something. */
+    /**
+     * The attempt failed permanently, as with an invalid URL or HTTP 410. A retry cannot succeed until the cause has
+     * been corrected.
+     */
     record Rejected(int status, String reason) implements Outcome {}
 
-    /** A reused connection turned out to be dead before any response. That says nothing about the endpoint. */
+    /**
+     * The request was sent on a reused connection, which closed before any response arrived. This does not count as a
+     * failure of the endpoint.
+     */
     record Stale() implements Outcome {}
 
-    /** We stopped before the receiver answered. That says nothing about the endpoint. */
+    /** This process stopped sending before the response arrived. This does not count as a failure of the endpoint. */
     record Abandoned() implements Outcome {}
 
     /**
-     * Agentset's task API did not take it, or did not say that it had.
+     * Agentset's task API did not accept the webhook, or did not confirm that it had. The delivery remains pending.
      *
-     * @param mayHaveArrived whether the API may have started the task nevertheless
+     * @param mayHaveArrived whether the API may nevertheless have started the task
      */
     record Deferred(String reason, boolean mayHaveArrived) implements Outcome {}
 
     /**
-     * No request was made, because the endpoint had just refused another, the process was stopping, or its claim was
-     * about to expire.
+     * The request was not sent, because the endpoint had just throttled another request, the process was stopping, or
+     * too little time remained before the claim on the delivery expired.
      */
     record NotStarted() implements Outcome {}
 

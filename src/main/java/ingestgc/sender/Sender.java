@@ -2,17 +2,22 @@ package ingestgc.sender;
 
 import ingestgc.time.TokenBucket;
 
-/** Takes a webhook to its receiver: directly, or by way of Agentset's own task. */
+/** Sends webhooks, either directly to the customer's endpoint or through Agentset's {@code send-webhook} task. */
 public interface Sender extends AutoCloseable {
-    /** Makes one attempt. Many threads call it at once. */
+    /**
+     * Makes one attempt to send {@code message}, and returns the outcome. This method is called concurrently from many
+     * threads.
+     */
     Outcome send(Message message);
 
-    /** The limit on how quickly deliveries may be claimed for it. */
+    /**
+     * Returns the limit on the rate at which deliveries may be claimed for this sender. By default there is no limit.
+     */
     default TokenBucket rateLimit() {
         return TokenBucket.UNLIMITED;
     }
 
-    /** Cuts off the attempts in flight. */
+    /** Aborts the requests in flight. */
     @Override
     void close();
 }

@@ -2,12 +2,15 @@ package ingestgc.sender;
 
 import okio.ByteString;
 
-/** The {@code Agentset-Signature} header: the lower-case hex HMAC-SHA256 of the body, keyed with the whole secret. */
+/**
+ * Computes the value of a webhook's {@code Agentset-Signature} header. The value is the HMAC-SHA256 of the body in
+ * lower-case hexadecimal, with the endpoint's entire secret as the key.
+ */
 public final class Signature {
     private Signature() {}
 
     public static String of(byte[] body, String secret) {
-        // Java refuses an empty key. HMAC pads keys with zeros, so one zero is the same key.
+        // Java rejects an empty key. HMAC pads keys with zero bytes, so a single zero byte is an equivalent key.
         return ByteString.of(body)
                 .hmacSha256(ByteString.encodeUtf8(secret.isEmpty() ? "\0" : secret))
                 .hex();

@@ -9,9 +9,15 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import okhttp3.Dns;
 
-/** Nothing can interrupt the system's resolver, so each lookup gets a thread that can be left behind. */
+/**
+ * A DNS resolver that abandons a lookup when a deadline passes. The system's resolver cannot be interrupted, so each
+ * lookup runs on its own daemon thread, which is left to finish by itself after a timeout.
+ */
 final class TimedDns implements Dns {
-    /** OkHttp tells a resolver nothing about the call, but asks on the caller's thread. */
+    /**
+     * The deadline for the current thread's lookups. It is thread-local because OkHttp passes a resolver no information
+     * about the HTTP call, but does invoke it on the calling thread.
+     */
     private static final ThreadLocal<Long> DEADLINE = new ThreadLocal<>();
 
     private final Dns resolver;
@@ -20,7 +26,7 @@ final class TimedDns implements Dns {
         this.resolver = resolver;
     }
 
-    /** Limits this thread's lookups, by {@link System#nanoTime}. */
+    /** Sets the deadline for the current thread's DNS lookups, as a value of {@link System#nanoTime}. */
     static void giveUpAt(long deadline) {
         DEADLINE.set(deadline);
     }

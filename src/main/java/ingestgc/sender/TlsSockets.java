@@ -18,8 +18,9 @@ import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509TrustManager;
 
 /**
- * Tells the server which name we want (SNI). Java leaves out a name that it finds irregular, such as one with an
- * underscore, and a shared server then shows the wrong certificate. OkHttp still checks the certificate's names.
+ * A TLS socket factory that always sends the host name to the server through Server Name Indication (SNI). By default,
+ * Java omits a name that it considers invalid, such as one with an underscore, and a shared server then presents the
+ * wrong certificate. OkHttp still verifies that the certificate matches the host.
  */
 final class TlsSockets extends SSLSocketFactory {
     private final X509TrustManager trust;
@@ -46,7 +47,7 @@ final class TlsSockets extends SSLSocketFactory {
     @Override
     public Socket createSocket(Socket plain, String host, int port, boolean autoClose) throws IOException {
         SSLSocket socket = (SSLSocket) standard.createSocket(plain, host, port, autoClose);
-        // RFC 6066 allows neither an address nor a final dot.
+        // RFC 6066 does not allow an IP address or a trailing dot in the server name.
         if (!host.matches("[\\d.]+|.*:.*")) {
             byte[] name = host.replaceFirst("\\.$", "").getBytes(US_ASCII);
             SSLParameters parameters = socket.getSSLParameters();
@@ -66,7 +67,7 @@ final class TlsSockets extends SSLSocketFactory {
         return standard.getSupportedCipherSuites();
     }
 
-    // These would connect past the address policy. OkHttp uses none of them.
+    // The following overloads would open a connection without checking the address policy. OkHttp does not use them.
 
     @Override
     public Socket createSocket(String host, int port) {

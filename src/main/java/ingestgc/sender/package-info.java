@@ -1,4 +1,4 @@
-/** Sends one webhook over HTTP: to the customer's endpoint, or to Agentset's task API. */
+/** Sends individual webhooks over HTTP, either to the customer's endpoint or to Agentset's task API. */
 @NullMarked
 package ingestgc.sender;
 
