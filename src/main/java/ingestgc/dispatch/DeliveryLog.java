@@ -85,7 +85,7 @@ public final class DeliveryLog {
         unlogged.forEach((line, count) -> {
             String deliveries = count + (count == 1 ? " delivery" : " deliveries");
             if (line.state() == DeliveryState.PENDING) {
-                LOG.info("will try {} to endpoint {} again: {}", deliveries, line.endpoint(), line.reason());
+                LOG.info("will retry {} to endpoint {}: {}", deliveries, line.endpoint(), line.reason());
             } else {
                 LOG.warn("{} {} to endpoint {}: {}", line.state().label(), deliveries, line.endpoint(), line.reason());
             }

@@ -63,13 +63,13 @@ public final class ActiveClaims {
         for (int looks = 1; active.claims() > 0; looks++) {
             if (looks == 10) {
                 LOG.info(
-                        "waiting for {} webhook requests that are out, until {} at the latest",
+                        "waiting for {} webhook requests in flight, until {} at the latest",
                         active.claims(),
                         lastExpiry.truncatedTo(ChronoUnit.SECONDS));
             }
             if (!deadline.sleep(Duration.ofMillis(100))) {
-                throw new GaveUpException(
-                        "that is done, but " + active.claims() + " webhook requests may be out until " + lastExpiry);
+                throw new GaveUpException("the change was committed, but " + active.claims()
+                        + " webhook requests may still be in flight until " + lastExpiry);
             }
             active = look.apply(DELIVERY.DUE_AT.le(lastExpiry));
         }

@@ -30,7 +30,7 @@ public record WebhookBacklog(
                 throw e;
             }
             LoggerFactory.getLogger(WebhookBacklog.class)
-                    .warn("the waiting webhooks are too many to count now;"
+                    .warn("counting the pending and parked webhooks timed out;"
                             + " `ingest-gc status` counts them with a longer timeout");
             return Optional.empty();
         }
