@@ -12,12 +12,16 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * The jobs of one transaction, in the order of their namespaces.
+ * The jobs that one transaction deletes or restores, grouped by namespace.
  *
- * @param awaitedOwner an owner whose row it queues for before it locks anything else
+ * @param awaitedOwner the namespace or organization whose row lock the transaction waits for before it locks any other
+ *     of Agentset's rows, or empty if it does not wait
  */
 public record Batch(List<Candidate> jobs, Optional<Owner> awaitedOwner) {
-    /** A namespace or an organization, whose row has a counter. */
+    /**
+     * A namespace or an organization to which jobs belong. Its row holds a job counter that a batch must lock and
+     * update.
+     */
     public record Owner(IdKind kind, String id) {}
 
     public Batch {
@@ -31,7 +35,9 @@ public record Batch(List<Candidate> jobs, Optional<Owner> awaitedOwner) {
     }
 
     /**
-     * A batch that has queued for an owner keeps that row locked, so it gets little time. A lone job gets much more.
+     * Returns the statement timeout for this batch. The timeout is short if the batch waits for the lock on a namespace
+     * or organization, because it then holds that lock while it works. Otherwise, a batch of a single job gets a much
+     * longer timeout than a batch of several.
      */
     Duration timeout() {
         return awaitedOwner.isPresent()

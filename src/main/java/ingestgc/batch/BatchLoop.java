@@ -23,19 +23,23 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 
 /**
- * Takes jobs through their transactions, one batch after another.
+ * Divides jobs into batches and runs the batches one after another, in two passes. A <em>tenant</em> here is an
+ * organization together with its namespaces.
  *
- * <p>The first pass neither waits nor splits. Once an organization is busy or fails, it sets all of that
- * {@link TenantRetryState}'s jobs aside, and goes on with the others. The second pass gives those tenants one batch
- * each in turn. It queues for a row that stays busy, and halves a batch that fails until the bad job is alone. The jobs
- * that failed alone in an earlier run come last, so that they do not delay untried jobs. Such a job counts as skipped
+ * <p>The first pass never waits for a row lock and never splits a batch. If a tenant's row is locked or its batch
+ * fails, the pass sets all of that tenant's remaining jobs aside in a {@link TenantRetryState} and continues with the
+ * other tenants.
+ *
+ * <p>The second pass retries those tenants in round-robin order, one batch at a time. It waits for the lock on a row
+ * that stays locked, and halves a failing batch until the job at fault is isolated. Jobs that failed in a batch of
+ * their own in an earlier run are tried last, so that they do not delay untried jobs. Such a job counts as skipped
  * unless this run tries it again.
  *
- * <p>A run whose first pass uses all of {@code max-duration} has no time for the second. A busy organization then makes
- * no progress until the backlog has drained.
+ * <p>If the first pass uses all of {@code max-duration}, no time is left for the second. A tenant whose rows are often
+ * locked then makes no progress until the other tenants' backlog has been cleared.
  */
 public final class BatchLoop {
-    /** How long a batch should keep its jobs locked. */
+    /** The target for how long a batch holds the locks on its jobs. The batch size is adjusted to meet this target. */
     private static final Duration JOB_LOCK_TARGET = Duration.ofMillis(500);
 
     /** Receives each job's final outcome. */
@@ -44,10 +48,13 @@ public final class BatchLoop {
 
         void skipped(List<Candidate> jobs, String why);
 
-        /** The server would not take this job even in a batch of its own. */
+        /** Reports a job that failed even in a batch of its own. */
         void failedAlone(Candidate job, String error);
 
-        /** Reports jobs whose batch was rejected in this run, when there was no time to find the job at fault. */
+        /**
+         * Reports jobs from a batch that the server rejected in this run, when there was no time left to isolate the
+         * job at fault.
+         */
         void failedTogether(List<Candidate> jobs, String error);
     }
 
@@ -55,7 +62,10 @@ public final class BatchLoop {
     private final Listener listener;
     private final AdaptiveBatchSize size;
 
-    /** By organization, in the order of their turns. */
+    /**
+     * The retry state of each organization whose jobs are set aside for the second pass. The keys are organization ids,
+     * in the order in which the organizations are retried.
+     */
     private final Map<String, TenantRetryState> setAside = new LinkedHashMap<>();
 
     private final List<Candidate> failedEarlier = new ArrayList<>();
@@ -69,12 +79,12 @@ public final class BatchLoop {
         this.size = new AdaptiveBatchSize(1, maxBatchSize, maxBatchSize, JOB_LOCK_TARGET);
     }
 
-    /** Why it takes no more batches, once it does not. */
+    /** Returns the reason why this loop has stopped running batches, or empty if it has not been stopped. */
     public Optional<StopReason> stopReason() {
         return stopReason;
     }
 
-    /** Whether the deadline of a second pass has left jobs that had not been given up on. */
+    /** Returns whether a second pass reached its deadline while there were still jobs to retry. */
     public boolean ranOutOfTime() {
         return ranOutOfTime;
     }
@@ -87,9 +97,14 @@ public final class BatchLoop {
                         .sum();
     }
 
-    /** Returns the jobs that it did not come to, because it was stopped. */
+    /**
+     * Runs the jobs of {@code page} in batches, without waiting for row locks. The jobs of an organization that is
+     * locked or whose batch fails are set aside for {@link #secondPass}.
+     *
+     * @return the jobs that were not reached because the loop was stopped
+     */
     public List<Candidate> firstPass(List<Candidate> page) {
-        // Each organization's jobs go together, and each namespace's, so that a batch locks few counters.
+        // Group the jobs by organization and then by namespace, so that each batch locks few counters.
         JobQueue queue = new JobQueue(List.of(), Optional.empty());
         byOrganization(page)
                 .forEach((organization, jobs) -> Batch.byNamespace(jobs).forEach(queue::addAll));
@@ -109,17 +124,23 @@ public final class BatchLoop {
         return queue.takeWhile(job -> true);
     }
 
-    /** Sets jobs aside that failed alone in an earlier run. They are tried in this order, after all others. */
+    /**
+     * Sets aside jobs that failed in a batch of their own in an earlier run. The second pass tries them after all other
+     * jobs, keeping the given order within each organization.
+     */
     public void setAsideLast(List<Candidate> jobs) {
         failedEarlier.addAll(jobs);
     }
 
-    /** Afterwards nothing is set aside: what it had no time for counts as skipped or failed. */
+    /**
+     * Retries the jobs that were set aside, until none is left or {@code deadline} passes. Any jobs that remain are
+     * then reported to the listener as skipped or failed.
+     */
     public void secondPass(Deadline deadline) {
         takeTurns(deadline);
         boolean untriedJobsRemain = !setAside.isEmpty();
         if (!untriedJobsRemain) {
-            // However many tenants have such jobs, they share the time that one tenant has for its failures.
+            // The jobs that failed in an earlier run share one time budget, however many tenants they belong to.
             lineUpEarlierFailures();
             takeTurns(deadline.within(TenantRetryState.FAILURE_TIME_BUDGET));
         }
@@ -127,7 +148,9 @@ public final class BatchLoop {
         abandon();
     }
 
-    /** Reports what is still set aside. */
+    /**
+     * Reports all jobs that are still set aside to the listener as skipped or failed, and removes them from this loop.
+     */
     public void abandon() {
         lineUpEarlierFailures();
         setAside.values().forEach(this::abandon);
@@ -140,7 +163,11 @@ public final class BatchLoop {
         failedEarlier.clear();
     }
 
-    /** A tenant leaves as soon as it has nothing more to try, so any that remains was cut short. */
+    /**
+     * Runs one batch for each set-aside organization in turn, until none is left, the loop is stopped or
+     * {@code deadline} passes. An organization is removed from {@link #setAside} as soon as it has nothing more to try,
+     * so any that remains was cut short.
+     */
     private void takeTurns(Deadline deadline) {
         List.copyOf(setAside.keySet()).forEach(this::sendToBackOrDismiss);
         while (!setAside.isEmpty() && stopReason.isEmpty() && !deadline.isOver()) {
@@ -176,7 +203,10 @@ public final class BatchLoop {
         }
     }
 
-    /** Runs one batch. Unless it commits, the jobs that were not to blame go back to their queue. */
+    /**
+     * Runs one batch and handles its outcome. If the batch does not commit, the jobs that are not suspected of causing
+     * a failure are returned to {@code queue}.
+     */
     private BatchOutcome run(Batch batch, JobQueue queue) {
         BatchOutcome outcome = runner.apply(batch);
         if (outcome instanceof Committed committed) {
@@ -195,7 +225,11 @@ public final class BatchLoop {
         return outcome;
     }
 
-    /** The busy owners' jobs go to the head of the queue, where their tenant's next batch can queue for them. */
+    /**
+     * Handles a batch that was rolled back because the namespaces or organizations in {@code owners} were locked. All
+     * of the batch's jobs are returned to {@code queue}. The jobs of {@code owners} are placed first, so that their
+     * organization's next batch can wait for the lock.
+     */
     private void busy(Batch batch, Set<Owner> owners, JobQueue queue) {
         List<Candidate> blocked =
                 batch.jobs().stream().filter(job -> job.belongsToAny(owners)).toList();
@@ -212,7 +246,9 @@ public final class BatchLoop {
     }
 
     /**
-     * The jobs of the namespace that the batch had come to become suspects, or all of its jobs if that is not known.
+     * Handles a failed batch by setting aside the jobs that may have caused the failure and returning the others to
+     * {@code queue}. The suspects are the jobs of the namespace that was being processed when the batch failed, or all
+     * of the batch's jobs if that namespace is unknown.
      */
     private void failed(Batch batch, Failed failed, JobQueue queue) {
         Predicate<Candidate> suspected =
@@ -226,13 +262,13 @@ public final class BatchLoop {
             if (batch.jobs().size() > 1) {
                 tenant.split(suspects, Optional.of(failed.error()).filter(error -> !failed.timedOut()));
             } else if (failed.timedOut() && batch.awaitedOwner().isPresent()) {
-                // Most of its short time may have gone into the wait, so the job is not blamed.
+                // The batch may have spent most of its short timeout waiting for the lock, so do not blame the job.
                 tenant.tryLast(suspects, queue.rejection);
             } else {
                 tenant.failedAlone();
                 listener.failedAlone(suspects.get(0), failed.error());
             }
-            // The rest of that namespace must not delay its siblings.
+            // Try the namespace's remaining jobs last, so that they do not delay the organization's other namespaces.
             String namespace = suspects.get(suspects.size() - 1).namespace();
             tenant.tryLast(tenant.deferred.takeWhile(job -> job.namespace().equals(namespace)), Optional.empty());
         });

@@ -8,18 +8,22 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
-/** How one transaction ended. Only the first changed anything. */
+/** The outcome of a batch's transaction. Only a {@link Committed} batch has changed the database. */
 public sealed interface BatchOutcome {
-    /** A counter below zero, which had drifted before. Clamping it would hide that. */
+    /**
+     * A namespace's or organization's job counter that is negative after a batch, which means that it was already too
+     * low. The value is not clamped to zero, because that would hide the error.
+     */
     record NegativeCounter(IdKind kind, String id, long value) {}
 
     /**
-     * It committed. Any jobs of the batch that it did not change no longer met the rules, or were locked.
+     * The outcome of a batch whose transaction committed. The batch may have left some of its jobs unchanged, because
+     * they were locked or no longer met the rules.
      *
-     * @param jobs how many it changed in each namespace
-     * @param restoredJobs their ids, if it put them back
-     * @param queued the webhook deliveries that it wrote
-     * @param took how long the server had its jobs locked
+     * @param jobs the number of jobs deleted or restored, by namespace id
+     * @param restoredJobs the ids of the restored jobs, or an empty list if the batch deleted jobs
+     * @param queued the number of webhook deliveries that the batch queued
+     * @param took how long the server held the locks on the batch's jobs
      */
     record Committed(
             Map<String, Integer> jobs,
@@ -33,16 +37,21 @@ public sealed interface BatchOutcome {
         }
     }
 
-    /** Agentset had these owners locked, or changed them under us. */
+    /**
+     * The outcome of a batch that was rolled back because Agentset had locked, or had just changed, the namespaces or
+     * organizations in {@code owners}.
+     */
     record Busy(Set<Owner> owners) implements BatchOutcome {}
 
     /**
-     * The server rejected something in the batch, or it took too long.
+     * The outcome of a batch that was rolled back because a statement failed or timed out.
      *
-     * @param namespace the one that it had come to, if that is known
+     * @param namespace the id of the namespace that was being processed when the batch failed, if known
      */
     record Failed(String error, boolean timedOut, Optional<String> namespace) implements BatchOutcome {}
 
-    /** It was not started, and no later one will be. */
+    /**
+     * The outcome of a batch that was not started because the run is stopping. No later batch will be started either.
+     */
     record Stopped(StopReason reason) implements BatchOutcome {}
 }

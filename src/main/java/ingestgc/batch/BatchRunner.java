@@ -23,25 +23,40 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends a batch through a block such as {@code sql/collect.sql}, as one message, and says how it ended. The batch takes
- * effect at most once, even if its COMMIT is lost. Threads may share a runner.
+ * Runs a batch in the database and returns its outcome. The batch's input, a PL/pgSQL block such as
+ * {@code sql/collect.sql} and the COMMIT are sent as one message. A batch takes effect at most once, even if the
+ * response to its COMMIT is lost. This class is thread-safe.
  */
 public final class BatchRunner {
-    /** What a batch does to Agentset's jobs: it deletes them, or puts them back. */
+    /**
+     * The PL/pgSQL steps that a batch runs, together with their input. One implementation deletes jobs, and the other
+     * restores them.
+     */
     public interface Block {
-        /** In a few words, for whoever finds the statement in the server. */
+        /**
+         * Returns a short description of what the block does. The description is sent as an SQL comment, so that an
+         * administrator can identify the statement on the server.
+         */
         String purpose();
 
         /**
-         * Its steps within {@code sql/batch.sql}, for a table with these columns. They may have the part
-         * {@code waitForOwner}.
+         * Returns the PL/pgSQL steps to insert into {@code sql/batch.sql}. The steps may contain the placeholder
+         * {@code waitForOwner}, which is replaced with {@code sql/batch-wait.sql}.
+         *
+         * @param columns the current columns of the {@code ingest_job} table
          */
         Sql steps(JobColumns columns);
 
-        /** What it reads besides the input that every batch has, by the name of the setting. */
+        /**
+         * Returns the values that this block needs in addition to the input common to all batches. The block reads the
+         * value for each key with {@code current_setting('ingest_gc.KEY')}.
+         */
         Map<String, Object> input(Batch batch);
 
-        /** Stores values that must be in no statement's text. They are sent before the batch, as bound values. */
+        /**
+         * Returns a statement that passes sensitive values to the block, or empty if there are none. The statement runs
+         * before the batch and uses bind parameters, so that the values never appear in SQL text.
+         */
         default Optional<Sql> privateInput() {
             return Optional.empty();
         }
@@ -56,7 +71,10 @@ public final class BatchRunner {
     private final Block block;
     private volatile @Nullable Rendered rendered;
 
-    /** The SQLSTATEs of which a rehearsal has shown that they came from the jobs. */
+    /**
+     * The SQLSTATEs that are known to be caused by particular jobs. A SQLSTATE is added when a batch fails with it but
+     * the same statements then succeed on no jobs (see {@link #rehearse}).
+     */
     private final Set<String> statesOfJobs = ConcurrentHashMap.newKeySet();
 
     public BatchRunner(CommitResolver commits, Block block) {
@@ -65,7 +83,11 @@ public final class BatchRunner {
         this.block = block;
     }
 
-    /** A locked table, whether ours or Agentset's, is retried like an outage. */
+    /**
+     * Runs {@code batch} in one transaction and returns its outcome. If the database is unreachable or a required table
+     * is locked, the batch is retried. This applies both to Agentset's tables and to those in the {@code ingest_gc}
+     * schema.
+     */
     public BatchOutcome run(Batch batch) {
         try {
             return commits.once(id -> attempt(id, batch), BlockResult::committed);
@@ -96,10 +118,11 @@ public final class BatchRunner {
     }
 
     /**
-     * Runs every statement of the block on no jobs, and rolls back. If that fails, every batch would, so it throws. The
-     * error's text can then quote no customer's row.
+     * Tests the block by running all of its statements on no jobs and then rolling back. If this rehearsal fails, every
+     * batch would fail, so an exception is thrown. The exception can safely include the server's error text, because no
+     * customer's row is involved.
      *
-     * @param first is run in the same transaction, and rolled back too
+     * @param first an action to run before the block in the same transaction, which is also rolled back
      */
     public void rehearse(Consumer<SqlExecutor> first) {
         Sql message = statements(UUID.randomUUID(), NO_JOBS).then(Sql.of("rollback"));
@@ -129,8 +152,9 @@ public final class BatchRunner {
     }
 
     /**
-     * The input, the block, and the query for its result. The server does not normalise a block's text, so whatever
-     * differs from batch to batch is in the input.
+     * Returns the statements that run {@code batch}: one that sets the input, the DO block, and a query for the result.
+     * All values that vary between batches are passed as input, because PostgreSQL does not normalise the text of a DO
+     * block for its statement statistics.
      */
     public Sql statements(UUID id, Batch batch) {
         Rendered known = rendered;
@@ -141,7 +165,7 @@ public final class BatchRunner {
         }
         boolean rehearsal = batch.jobs().isEmpty();
         Collection<List<Candidate>> namespaces = Batch.byNamespace(batch.jobs());
-        // A rehearsal gets one namespace of no jobs, so that the block's loop runs.
+        // A rehearsal has no jobs. Give it one dummy namespace, so that the body of the block's loop still runs.
         Function<Function<List<Candidate>, String>, List<String>> each = value ->
                 rehearsal ? List.of("0") : namespaces.stream().map(value).toList();
         Map<String, Object> input = new TreeMap<>(block.input(batch));
@@ -163,14 +187,17 @@ public final class BatchRunner {
                         .with("name", "ingest_gc." + setting.getKey())
                         .with("value", setting.getValue()))
                 .toList();
-        // num_nulls only keeps the values from being sent back.
+        // The call to num_nulls only prevents the server from sending the values back.
         return Sql.of("select num_nulls({settings})")
                 .with("settings", Sql.list(settings))
                 .then(known.block())
                 .then(BlockResult.QUERY);
     }
 
-    /** The whole DO statement. */
+    /**
+     * Returns the complete DO statement, which consists of {@code sql/batch.sql} with the steps of {@code block}
+     * inserted.
+     */
     public static Sql render(Block block, JobColumns columns) {
         return Sql.of(Sql.textOf("batch.sql"))
                 .with("steps", block.steps(columns).with("waitForOwner", Sql.of(Sql.textOf("batch-wait.sql"))))

@@ -28,7 +28,8 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What {@code sql/collect.sql} and {@code sql/restore.sql} answer. The text of an error is only given in a rehearsal.
+ * The result row of a batch's PL/pgSQL block ({@code sql/collect.sql} or {@code sql/restore.sql}). Because an error
+ * message may quote a customer's row, {@code errorText} is set only in a rehearsal, which runs the block on no jobs.
  */
 record BlockResult(
         String result,
@@ -52,7 +53,10 @@ record BlockResult(
                     negative_counters text[], busy_owners text[], problems text, failed_namespace text,
                     error_state text, error_text text, error_constraint text, error_column text)""");
 
-    /** For a batch whose answer was lost, and whose record shows that it committed. */
+    /**
+     * Builds the outcome of a committed batch from its row in {@code ingest_gc.batch}. This is used when the server's
+     * response to the batch was lost.
+     */
     static BatchOutcome committed(Recorded recorded) {
         return new Committed(
                 byNamespace(recorded.namespaceIds(), recorded.jobs()),
@@ -66,17 +70,23 @@ record BlockResult(
         return result.equals("columns-changed");
     }
 
-    /** Whether a statement failed for another reason than time. */
+    /** Returns whether a statement in the block failed for a reason other than a timeout or lock contention. */
     boolean wasRejected() {
         return List.of("table-locked", "busy", "failed").contains(result) && busyOwners.isEmpty() && !timedOut();
     }
 
-    /** Once the tables are locked, a lock timeout comes from a trigger that one of the jobs fired. */
+    /**
+     * Returns whether the block ended in a timeout or lock contention. A lock timeout is treated like a slow job
+     * because, once the table locks are held, it comes from a trigger that one of the jobs fired.
+     */
     private boolean timedOut() {
         return List.of(ErrorKind.TIMEOUT, ErrorKind.CONTENTION).contains(ErrorKind.of(errorState));
     }
 
-    /** The error of a rehearsal. */
+    /**
+     * Returns the exception to throw when this is the result of a failed rehearsal, which is a test of the block on no
+     * jobs.
+     */
     DatabaseException rehearsalException() {
         String why = Objects.requireNonNullElse(errorText, "it was rejected") + " [" + errorState + "]";
         return ErrorKind.of(errorState) == ErrorKind.OUTAGE
@@ -84,7 +94,10 @@ record BlockResult(
                 : DatabaseException.unsuitable("every batch would fail, even with no jobs: " + why);
     }
 
-    /** It throws where no batch can be run now. */
+    /**
+     * Converts this result to the outcome of {@code batch}. Throws an exception if the result shows that no batch can
+     * run at present, for example because the lease was lost or a table is locked.
+     */
     BatchOutcome outcome(Batch batch) {
         return switch (result) {
             case "committed" ->

@@ -5,9 +5,9 @@ import ingestgc.host.IdKind;
 import java.util.List;
 import java.util.Set;
 
-/** A job that is to be deleted, or put back. */
+/** An ingest job that has been selected for deletion or restoration. */
 public record Candidate(String id, String namespace, String organization, String status) {
-    /** Its namespace and its organization. */
+    /** Returns the namespace and the organization to which this job belongs, in that order. */
     List<Owner> owners() {
         return List.of(new Owner(IdKind.NAMESPACE, namespace), new Owner(IdKind.ORGANIZATION, organization));
     }

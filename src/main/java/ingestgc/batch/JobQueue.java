@@ -9,12 +9,18 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
 
-/** Jobs in the order in which batches take them. */
+/** A queue of jobs from which batches are taken. */
 final class JobQueue {
-    /** The counters of a batch are locked together, for a time that grows with their number. */
+    /**
+     * The maximum number of namespaces in one batch. A batch locks all of its namespaces' counters together, and holds
+     * the locks longer the more counters there are.
+     */
     private static final int MAX_NAMESPACES = 100;
 
-    /** The error with which the server rejected these jobs' batch in this run, if it did. */
+    /**
+     * The error with which the server rejected a batch containing these jobs during this run, or empty if there was
+     * none.
+     */
     final Optional<String> rejection;
 
     private final Deque<Candidate> jobs;
@@ -41,7 +47,7 @@ final class JobQueue {
         jobs.addAll(more);
     }
 
-    /** Takes jobs from the head while they pass the test. */
+    /** Removes and returns jobs from the head of the queue, up to the first job that does not satisfy {@code test}. */
     List<Candidate> takeWhile(Predicate<Candidate> test) {
         List<Candidate> taken = new ArrayList<>();
         while (!jobs.isEmpty() && test.test(jobs.element())) {
@@ -50,7 +56,11 @@ final class JobQueue {
         return taken;
     }
 
-    /** The same, but no more than one batch may have. */
+    /**
+     * Removes and returns the jobs for one batch from the head of the queue. Stops at the first job that does not
+     * satisfy {@code test}, or when the batch reaches {@code maxJobs} jobs, {@link #MAX_NAMESPACES} namespaces or the
+     * limit set by {@link #putBackAsOneBatch}.
+     */
     List<Candidate> takeBatch(int maxJobs, Predicate<Candidate> test) {
         int limit = Math.min(maxJobs, nextBatchLimit);
         nextBatchLimit = Integer.MAX_VALUE;
@@ -65,7 +75,7 @@ final class JobQueue {
         return taken;
     }
 
-    /** Returns jobs to the head. */
+    /** Puts jobs back at the head of the queue, preserving their order. */
     void putBack(List<Candidate> taken) {
         for (int i = taken.size() - 1; i >= 0; i--) {
             jobs.addFirst(taken.get(i));
@@ -73,8 +83,9 @@ final class JobQueue {
     }
 
     /**
-     * The same for jobs that the server has accepted once. They get a batch of their own, so that no other undoes them
-     * again.
+     * Puts jobs back at the head of the queue and limits the next batch to those jobs. This is for jobs that succeeded
+     * but were rolled back when a later job in their batch failed. In a batch of their own, they cannot be rolled back
+     * by another job's failure again.
      */
     void putBackAsOneBatch(List<Candidate> taken) {
         putBack(taken);

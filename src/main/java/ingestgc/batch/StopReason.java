@@ -3,7 +3,7 @@ package ingestgc.batch;
 import ingestgc.db.Labelled;
 import ingestgc.time.Deadline;
 
-/** Why a run ended. */
+/** The reason why a run ended. */
 public enum StopReason implements Labelled {
     COMPLETE,
     MAX_JOBS,
@@ -14,7 +14,10 @@ public enum StopReason implements Labelled {
     INTERRUPTED,
     ERROR;
 
-    /** For a deadline that is over. */
+    /**
+     * Returns the stop reason for a deadline that is over: {@link #INTERRUPTED} if it was cancelled, and otherwise
+     * {@link #MAX_DURATION}.
+     */
     public static StopReason at(Deadline deadline) {
         return deadline.isCancelled() ? INTERRUPTED : MAX_DURATION;
     }

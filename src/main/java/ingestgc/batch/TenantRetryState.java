@@ -13,45 +13,67 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * One organization that is in trouble: its jobs that wait for the second pass, and how its next batch is made.
+ * The retry state of one tenant (an organization and its namespaces) whose rows were locked or whose batch failed. It
+ * holds the jobs that await the second pass of {@link BatchLoop}, and decides the size of the tenant's next batch and
+ * whether that batch waits for a row lock.
  *
- * <p>A tenant is given up on only after several batches in a row have queued for it and committed nothing. If that was
- * because of one namespace, only that namespace is given up on.
+ * <p>The loop gives up on a tenant only after several consecutive batches have waited for a lock and committed nothing.
+ * If a single namespace was the cause, the loop gives up on that namespace only.
  */
 final class TenantRetryState {
-    /** After so many batches in a row have found one of its rows busy, the next queues for that row. */
+    /**
+     * The number of consecutive batches that must find one of the tenant's rows locked before the next batch waits for
+     * the lock.
+     */
     static final int TRIES_BEFORE_WAITING = 3;
 
     static final int MAX_FAILED_LOCK_WAITS = 6;
 
-    /** A batch that has queued keeps the counters locked while it works, so it has at most this many jobs. */
+    /**
+     * The maximum number of jobs in a batch that waits for a row lock. Such a batch must be small, because it keeps
+     * Agentset's counters locked while it works.
+     */
     static final int MAX_JOBS_AFTER_WAIT = 50;
 
-    /** Its failing jobs are left for the next run once so much time has gone into batches of theirs that failed. */
+    /**
+     * The total time that may be spent on failed retries of one tenant's jobs. Once this time is used up, the tenant's
+     * remaining {@link #suspects} are left for the next run.
+     */
     static final Duration FAILURE_TIME_BUDGET = Duration.ofSeconds(30);
 
     private enum State {
-        /** Its batches lock the counters last, and are rolled back if one is busy. */
+        /**
+         * The normal state, in which a batch locks the counters last and is rolled back if one of them is already
+         * locked.
+         */
         TRYING,
         /**
-         * Its last batch found a row busy, so the next queues for it. A row that always has a waiter is never free
-         * otherwise.
+         * The state in which the next batch waits for the lock on a row that the previous batch found locked. Waiting
+         * is the only way to lock a row for which other transactions are always queued.
          */
         WAITING_FOR_LOCK,
         /**
-         * Its last batch had to queue. The next finds out whether that is still needed, and is small since it may be
-         * rolled back.
+         * The state after a batch that waited for a row lock. The next batch does not wait, in order to test whether
+         * waiting is still necessary. That batch is small, because it may be rolled back.
          */
         PROBING
     }
 
-    /** The jobs against which nothing is known. They go first. */
+    /**
+     * The postponed jobs that are not suspected of causing a failure. They are retried before the {@link #suspects}.
+     */
     final JobQueue deferred = new JobQueue(List.of(), Optional.empty());
 
-    /** The jobs of namespaces in which a batch failed, in groups that are tried apart. The first is tried next. */
+    /**
+     * The jobs that may have caused a batch to fail, in this run or an earlier one, and other jobs of their namespaces.
+     * They are divided into groups that are retried separately, starting with the first.
+     */
     private final Deque<JobQueue> suspects = new ArrayDeque<>();
 
-    /** For each of its rows, the batches since its last commit that queued in vain because of that row. */
+    /**
+     * The number of batches that waited for a lock and did not commit, by the namespace or organization that was the
+     * cause. The counts are reset whenever one of the tenant's batches commits.
+     */
     private final Map<Owner, Integer> failedLockWaits = new HashMap<>();
 
     private State state = State.TRYING;
@@ -60,14 +82,14 @@ final class TenantRetryState {
     private Duration timeInFailures = Duration.ZERO;
 
     /**
-     * The most jobs in a batch that does not queue. It starts again from one after bad news, and doubles with each
-     * commit.
+     * The maximum number of jobs in a batch that does not wait for a row lock. The limit drops to one after a lock wait
+     * or the failure of a single job, and then doubles with each commit.
      */
     private long sizeLimit = Integer.MAX_VALUE;
 
     /**
-     * The queue that its next batch comes from. It is empty if the tenant has no jobs left, or no time for its
-     * suspects.
+     * Returns the queue from which to take the tenant's next batch. Returns empty if no jobs are left, or if only
+     * {@link #suspects} are left and the {@link #FAILURE_TIME_BUDGET} is used up.
      */
     Optional<JobQueue> nextQueue() {
         while (!suspects.isEmpty() && suspects.element().isEmpty()) {
@@ -105,19 +127,29 @@ final class TenantRetryState {
         }
     }
 
-    /** Returns the owner to give up on, if there is one now. */
+    /**
+     * Records that {@code batch} was rolled back because the row of {@code owner} was locked.
+     *
+     * @return the namespace or organization to give up on, if it has now caused too many failed lock waits
+     */
     Optional<Owner> foundBusy(Batch batch, Owner owner) {
         busyOwner = Optional.of(owner);
         timesBusy++;
         if (state == State.PROBING || timesBusy >= TRIES_BEFORE_WAITING) {
             state = State.WAITING_FOR_LOCK;
         }
-        // If a namespace took part, that may be all that is wrong, and its siblings must still get their turn.
+        // If the locked row or the awaited row is a namespace, count the failed wait against that namespace. It may be
+        // the only problem, and the organization's other namespaces must still be tried.
         return batch.awaitedOwner()
                 .flatMap(awaited -> recordFailedLockWait(owner.kind() == IdKind.NAMESPACE ? owner : awaited));
     }
 
-    /** The same for a batch that the server rejected, or that took too long. */
+    /**
+     * Records that {@code batch} was rejected by the server or timed out. A timeout counts as a failed lock wait if the
+     * batch waited for a row lock.
+     *
+     * @return the namespace or organization to give up on, if it has now caused too many failed lock waits
+     */
     Optional<Owner> failed(Batch batch, boolean timedOut) {
         if (batch.awaitedOwner().isPresent()) {
             probeNext();
@@ -125,7 +157,10 @@ final class TenantRetryState {
         return batch.awaitedOwner().filter(awaited -> timedOut).flatMap(this::recordFailedLockWait);
     }
 
-    /** Where one job fails, its neighbours often do, and each of those has to be tried alone. */
+    /**
+     * Records that a job failed in a batch of its own, and resets the batch size to one. The jobs next to a failing job
+     * often fail too, and each of them must then be tried alone.
+     */
     void failedAlone() {
         sizeLimit = 1;
     }
@@ -134,7 +169,10 @@ final class TenantRetryState {
         timeInFailures = timeInFailures.plus(time);
     }
 
-    /** The halves of a failed batch are tried before the other suspects, so that the search ends at a single job. */
+    /**
+     * Splits the jobs of a failed batch into two halves to be retried separately. The halves are tried before the other
+     * {@link #suspects}, so that repeated splitting soon isolates the job at fault.
+     */
     void split(List<Candidate> jobs, Optional<String> rejection) {
         suspects.addFirst(new JobQueue(jobs.subList(jobs.size() / 2, jobs.size()), rejection));
         suspects.addFirst(new JobQueue(jobs.subList(0, jobs.size() / 2), rejection));

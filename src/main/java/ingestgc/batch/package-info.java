@@ -1,4 +1,7 @@
-/** Takes jobs through a transaction in batches, and retries a busy or failing tenant after the others. */
+/**
+ * Runs the transactions that delete or restore jobs in batches. An organization whose rows are locked or whose batches
+ * fail is retried after the others.
+ */
 @NullMarked
 package ingestgc.batch;
 
