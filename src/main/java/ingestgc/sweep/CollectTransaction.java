@@ -22,8 +22,8 @@ import java.util.Map;
 import org.jooq.Condition;
 
 /**
- * Fills in {@code sql/collect.sql}, the transaction that deletes jobs. Its conditions come from the one list of
- * {@link Rules}.
+ * Builds the transaction that deletes a batch of jobs, by filling in the placeholders of {@code sql/collect.sql}. The
+ * conditions for deleting a job come from {@link Rules}.
  */
 public record CollectTransaction(Rules rules, Bookkeeping bookkeeping, Condition settingsAreCurrent)
         implements BatchRunner.Block {

@@ -19,7 +19,7 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 
-/** The full scan of a sweep, with counting in place of deleting. */
+/** A dry run, which scans all jobs as a sweep would and counts the jobs to be deleted without deleting them. */
 public record DryRun(
         Database db,
         Rules rules,
@@ -27,7 +27,10 @@ public record DryRun(
         SweepSettings settings,
         boolean webhooks,
         SweepProgress progress) {
-    /** What one namespace would lose, and the deliveries that would follow. It is small, since there may be many. */
+    /**
+     * The number of jobs that a sweep would delete from one namespace, by status, and the number of webhook deliveries
+     * that it would queue. The record is kept small, because a dry run holds one in memory for each namespace.
+     */
     @JsonPropertyOrder({"id", "organization", "eligible", "statuses", "webhooks"})
     public record NamespaceForecast(
             String id,
@@ -49,7 +52,7 @@ public record DryRun(
             return statuses;
         }
 
-        /** The last row of a table. */
+        /** Returns the sum of the given forecasts, labelled for use as the totals row of a table. */
         public static NamespaceForecast total(List<NamespaceForecast> all) {
             return all.stream()
                     .reduce(
@@ -79,7 +82,13 @@ public record DryRun(
         }
     }
 
-    /** Starts where a real run would. It hands over each job as it finds it, and the namespaces at the end. */
+    /**
+     * Performs the dry run, starting at the cursor position where a real run would start, and returns the reason why it
+     * stopped.
+     *
+     * @param jobs receives each job that would be deleted, as it is found
+     * @param namespaces receives the forecast for each namespace when the scan ends
+     */
     public StopReason run(Deadline deadline, Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         String cursor =
                 new ScanCursor(rules.schema().tableOrEmptyIfUnreadable(db, "cursor"), rules.selection()).position();

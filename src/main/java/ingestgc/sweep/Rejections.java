@@ -23,7 +23,10 @@ import java.util.Map;
 import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
-/** The jobs that the server would not delete even alone, for {@code explain} and for the next run to try last. */
+/**
+ * Reads and writes {@code ingest_gc.rejected}, the table of jobs whose deletion failed even in a batch of their own.
+ * The {@code explain} command shows the stored error, and later runs try these jobs last.
+ */
 public final class Rejections {
     public record Rejection(Instant at, String error) {}
 
@@ -33,7 +36,10 @@ public final class Rejections {
         return Sql.of(selectOne().from(REJECTED).limit(1)).run(db) > 0;
     }
 
-    /** Those of these jobs that have one, in the order of their last tries. */
+    /**
+     * Returns the elements of {@code jobs} whose deletion has failed before, ordered by the time of their latest
+     * failure, oldest first.
+     */
     static List<Candidate> among(SqlExecutor db, List<Candidate> jobs) {
         record Tried(String jobId, Instant at) {}
         Map<String, Instant> tried = new HashMap<>();
@@ -56,7 +62,10 @@ public final class Rejections {
                 .first(db, Rejection.class);
     }
 
-    /** It tries only once, since the log and the report have the failure anyway. */
+    /**
+     * Stores the error with which the deletion of {@code job} failed. If the write fails, it is not retried, because
+     * the failure is already in the log and the run's report.
+     */
     static void store(Database db, String job, String error) {
         try {
             Sql.of(insertInto(REJECTED, REJECTED.JOB_ID, REJECTED.ERROR)
@@ -71,7 +80,7 @@ public final class Rejections {
         }
     }
 
-    /** The ids of those that are in these namespaces. */
+    /** Returns the ids of the jobs in {@code namespaces} for which a failed deletion is stored. */
     public static List<String> jobsOf(SqlExecutor db, List<String> namespaces) {
         return Sql.of("""
                 select job_id from ingest_gc.rejected,
@@ -86,7 +95,10 @@ public final class Rejections {
         return Sql.of(deleteFrom(REJECTED).where(Sql.among(REJECTED.JOB_ID, jobs)));
     }
 
-    /** A step that drops at most {@code limit} rejections of jobs that no longer exist. */
+    /**
+     * Returns a statement that deletes the stored failures of jobs that no longer exist. The caller sets the
+     * placeholder {@code limit} to the maximum number of rows to delete.
+     */
     public static Sql forgetDeletedJobs() {
         return AdaptiveSteps.deleting(
                 REJECTED, HostTables.jobExists("rejected.job_id").not());

@@ -26,22 +26,39 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** Goes once round the jobs in primary-key order, a window at a time, and yields the garbage in pages. */
+/**
+ * Scans the jobs once in primary-key order and returns the candidates for deletion in pages. The scan starts at a
+ * cursor and wraps around at the end of the table. Each query reads one window, which is a bounded range of job ids.
+ */
 final class Scan {
-    /** Neighbouring ids belong to different organizations, so only a large page keeps each one's jobs together. */
+    /**
+     * The maximum number of candidates in a page. Adjacent job ids belong to different organizations, so a page must be
+     * large for an organization's jobs to be batched together.
+     */
     private static final int PAGE = 50_000;
 
-    /** A page also ends after this long, so that a sparse table is collected, and its cursor moved, on the way. */
+    /**
+     * The maximum time to spend filling one page. In a table with few candidates, this limit lets jobs be deleted and
+     * the cursor advance before the scan is finished.
+     */
     private static final Duration MAX_TIME_PER_PAGE = Duration.ofSeconds(10);
 
     /**
-     * Bounds the rows of an answer. A window that has more pairs of namespace and status is read again in smaller ones.
+     * The maximum number of result rows for one window of job ids. There is one row for each combination of namespace
+     * and status. If a window exceeds this limit, its ids are read again in smaller windows.
      */
     private static final int MAX_GROUPS = 10_000;
 
-    /** Candidates in the scan's order, and the cursor that follows them. */
+    /**
+     * A page of candidates for deletion, in scan order.
+     *
+     * @param end the cursor position from which the scan continues after this page
+     */
     record Page(List<Candidate> jobs, String end) {
-        /** The cursor that follows so many of them. It is empty if that is where the page began. */
+        /**
+         * Returns the cursor position that follows the first {@code count} jobs of this page. Returns empty if the
+         * cursor should not move, because the page has jobs and {@code count} is zero.
+         */
         Optional<String> cursorAfter(int count) {
             return count == jobs.size()
                     ? Optional.of(end)
@@ -51,7 +68,11 @@ final class Scan {
         }
     }
 
-    /** The candidates that share a namespace and a status, each with its rank in the order of the window. */
+    /**
+     * One result row of the scan query, which holds the candidates that have the same namespace and status.
+     *
+     * @param ranks the position in id order of each element of {@code jobs}, among all of the query's candidates
+     */
     private record Group(
             String organization, String namespace, String status, List<String> jobs, List<Integer> ranks) {}
 
@@ -62,8 +83,8 @@ final class Scan {
     private final SkippedNamespaces missingDocuments;
 
     /**
-     * Candidates are read into the first list, and move to the second once their namespaces pass
-     * {@link MissingDocuments}.
+     * The candidates whose namespaces have not yet been checked for missing documents. Those that pass the check are
+     * moved to {@link #checked}.
      */
     private final List<Candidate> unchecked = new ArrayList<>();
 
@@ -77,7 +98,11 @@ final class Scan {
         this.windows = kind.windows(db, cursor);
     }
 
-    /** The server does the grouping, so that it reads only the candidates' owners, and each of them once. */
+    /**
+     * Returns the query that finds the candidates for deletion in {@code window}, grouped by namespace and status.
+     * Grouping on the server means that namespaces and organizations are read once for each group instead of once for
+     * each job.
+     */
     static Sql select(Rules rules, ScanKind kind, Window window) {
         return Sql.of("""
                 select o.id as organization, n.id as namespace, garbage.status::text, jobs, ranks
@@ -95,8 +120,9 @@ final class Scan {
     }
 
     /**
-     * Whether to ask for another page, which may be empty. Once {@code max-jobs} is used up it still reads on, to learn
-     * whether the run stops as complete.
+     * Returns whether the caller should request another page, which may turn out to be empty. If {@code jobsLeft} is
+     * used up, this method reads ahead before it returns false, so that {@link #stopReason} can tell whether any
+     * candidates remain.
      */
     boolean mayHaveMore(long jobsLeft, Deadline deadline) {
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
@@ -105,17 +131,17 @@ final class Scan {
         return jobsLeft > 0 && !isComplete() && !deadline.isOver();
     }
 
-    /** Whether it has gone round the table, and has yielded every candidate. */
+    /** Returns whether the whole table has been scanned and every candidate has been returned. */
     boolean isComplete() {
         return windows.isFinished() && unchecked.isEmpty() && checked.isEmpty();
     }
 
-    /** Why there is no next page. */
+    /** Returns the reason why the scan ended. Call this after {@link #mayHaveMore} has returned false. */
     StopReason stopReason(Deadline deadline) {
         return isComplete() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
-    /** A page never has more jobs than are left of {@code max-jobs}. */
+    /** Reads and returns the next page of candidates, which contains at most {@code jobsLeft} jobs. */
     Page next(long jobsLeft, Deadline deadline) {
         fill(Math.min(PAGE, jobsLeft), deadline);
         List<Candidate> jobs = Stream.generate(checked::remove)
@@ -139,7 +165,8 @@ final class Scan {
         try {
             checkForMissingDocuments();
         } catch (DatabaseException e) {
-            // A count that the deadline cut off ends the scan like any other work, and its candidates stay unchecked.
+            // If the deadline interrupted the count of documents, the scan ends normally and the candidates stay
+            // unchecked.
             if (e.kind() != ErrorKind.TIMEOUT || !deadline.isOver()) {
                 throw e;
             }

@@ -20,12 +20,16 @@ import java.util.UUID;
 import org.jooq.Field;
 
 /**
- * Where the next run's scan starts. Each selection has its own, so a manual run cannot make the hourly one skip jobs.
+ * The stored job id after which the next run's scan starts. Each {@link Selection} has its own cursor, so a manual run
+ * with different settings cannot make the scheduled runs skip jobs.
  */
 public final class ScanCursor {
     private final Database db;
 
-    /** A hash of the selection, because its lists can be longer than an index entry. */
+    /**
+     * The key of this cursor's row, which is a hash of the selection. The selection itself cannot be the key, because
+     * its lists of ids can exceed the maximum size of an index entry.
+     */
     private final Field<String> key;
 
     private String position;
@@ -38,7 +42,9 @@ public final class ScanCursor {
                 .orElse(KeysetPager.START);
     }
 
-    /** A step of maintenance that drops the cursors of selections which finished long ago. */
+    /**
+     * Returns a maintenance statement that deletes the cursors of scans that finished longer ago than {@code history}.
+     */
     public static Sql prune(Duration history) {
         return AdaptiveSteps.deleting(
                 CURSOR, CURSOR.AFTER_JOB.eq(KeysetPager.START).and(CURSOR.MOVED_AT.lt(ServerTime.ago(history))));
@@ -48,7 +54,11 @@ public final class ScanCursor {
         return position;
     }
 
-    /** Only the run that has the lease can move it. */
+    /**
+     * Stores {@code job} as the new cursor position, unless the position is unchanged.
+     *
+     * @throws LeaseLostException if {@code run} no longer holds the lease
+     */
     void moveTo(String job, UUID run) {
         if (job.equals(position)) {
             return;

@@ -9,18 +9,24 @@ import ingestgc.rule.EmptyJobs;
 import ingestgc.rule.Rules;
 import ingestgc.watch.ChangeQueue;
 
-/** Which jobs a scan checks against the rules. */
+/** The set of jobs that a scan checks against the deletion rules. */
 public enum ScanKind implements Labelled {
-    /** All of them. */
+    /** A scan of every job in {@code ingest_job}. */
     FULL,
-    /** Those that the watch has noted. */
+    /**
+     * A scan of only the jobs in the {@link ChangeQueue}, which is fed by the optional triggers of
+     * {@code sql/watch.sql}.
+     */
     CHANGES;
 
     KeysetPager windows(Database db, String cursor) {
         return this == FULL ? EmptyJobs.windowsOfAllJobs(db, cursor) : ChangeQueue.windows(db, cursor);
     }
 
-    /** A subquery that has at least all garbage of the window. */
+    /**
+     * Returns a subquery that selects every deletable job whose id is in {@code window}. The subquery may also select
+     * other jobs, so the caller must still apply the rules.
+     */
     Sql jobsIn(Window window, Rules rules) {
         return this == FULL ? EmptyJobs.possiblyEmptyIn(window) : ChangeQueue.jobsIn(window, rules);
     }

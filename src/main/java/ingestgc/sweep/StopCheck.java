@@ -25,7 +25,10 @@ final class StopCheck {
                 .with("changed", StopReason.SETTINGS_CHANGED);
     }
 
-    /** Asks the database whether the run must stop. Once this has returned true, it always does. */
+    /**
+     * Queries the database and returns whether the run must stop because of a pause or a change to the stored settings.
+     * Once this method has returned true, it always returns true.
+     */
     synchronized boolean mustStop() {
         reason = reason.or(() -> query.first(db, StopReason.class));
         return reason.isPresent();

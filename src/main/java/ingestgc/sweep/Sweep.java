@@ -19,7 +19,10 @@ import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import org.jooq.Condition;
 
-/** Collects the scan's pages one after another, and moves the cursor past each. The caller has the lease. */
+/**
+ * The phase of a run that finds and deletes jobs. It reads pages of candidates from a {@link Scan}, deletes them in
+ * batches, and advances the stored cursor after each page. The caller must hold the lease.
+ */
 public record Sweep(
         Database db,
         CommitResolver commits,
@@ -31,7 +34,10 @@ public record Sweep(
         SweepProgress progress) {
     private static final int MAX_SET_ASIDE = 50_000;
 
-    /** Returns why it stopped. */
+    /**
+     * Runs the sweep and returns the reason why it stopped. If the triggers of {@code watch} are working, the sweep
+     * checks only the jobs in the {@link ChangeQueue} instead of all jobs.
+     */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
         StopCheck stopCheck = new StopCheck(db, settingsAreCurrent);
@@ -51,11 +57,14 @@ public record Sweep(
         }
     }
 
-    /** With the watch, it first brings the queue of changed jobs up to date, and then scans only that queue. */
+    /**
+     * Brings the {@link ChangeQueue} up to date, and then scans only that queue for jobs to delete. Returns the reason
+     * why the sweep stopped.
+     */
     private StopReason collectChanges(Watch watch, Deadline deadline, StopCheck stopCheck) {
         ChangeQueue changes = new ChangeQueue(db, commits.run());
         CaughtUp caughtUp = changes.catchUp(watch, settings.fullScanEvery(), deadline.half(), stopCheck::mustStop);
-        // The report says "full" if refilling the queue took a full scan.
+        // Report the scan as "full" if updating the queue required a full scan of the jobs.
         progress.setScan(caughtUp.fullScan() ? ScanKind.FULL : ScanKind.CHANGES);
         StopReason stop = stopCheck
                 .reason()
@@ -87,11 +96,12 @@ public record Sweep(
                 Scan.Page page = scan.next(jobsLeft.getAsLong(), deadline);
                 progress.addFound(page.jobs().size());
 
-                // 2. Delete them in batches, and store how far that got.
+                // 2. Delete the candidates in batches, and move the cursor past those that were reached.
                 int reached = workers.firstPass(page.jobs());
                 cursor.moveTo(page.cursorAfter(reached).orElse(cursor.position()), commits.run());
 
-                // 3. Retry the busy and failing tenants once the others are done, or when no more can be set aside.
+                // 3. Retry the organizations that were locked or failed. This happens when the scan is complete, or
+                // earlier if no more jobs can be set aside.
                 if (scan.isComplete()) {
                     workers.secondPass(deadline);
                 } else if (jobsLeft.getAsLong() <= 0 || workers.jobsSetAside() >= MAX_SET_ASIDE) {

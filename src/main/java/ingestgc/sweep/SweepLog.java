@@ -13,11 +13,17 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Counts what became of each job, and logs those that stayed. All workers call it. */
+/**
+ * Records the outcome of each job in a {@link SweepProgress}, and logs the jobs that were skipped or failed. All worker
+ * threads share one instance.
+ */
 final class SweepLog implements BatchLoop.Listener {
     private static final Logger LOG = LoggerFactory.getLogger(SweepLog.class);
 
-    /** A run logs so many lines about jobs that stayed. Its report counts them all. */
+    /**
+     * The maximum number of lines that a run logs about skipped or failed jobs. The run's report still counts all such
+     * jobs.
+     */
     private static final int MAX_LINES = 100;
 
     private final Database db;
@@ -70,7 +76,10 @@ final class SweepLog implements BatchLoop.Listener {
         });
     }
 
-    /** The batch ended in an exception, which ends the run and is logged as its error. */
+    /**
+     * Counts {@code jobs} as failed because their batch threw an exception. Nothing is logged here, because the
+     * exception ends the run and is logged as the run's error.
+     */
     void unconfirmed(List<Candidate> jobs) {
         progress.addFailed(jobs.size());
     }

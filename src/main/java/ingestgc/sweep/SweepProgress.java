@@ -14,8 +14,8 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Counts what a sweep or a dry run has done so far. All threads add to it as they go, so its {@link #result} is true
- * even if an exception ends the sweep.
+ * The running totals of a sweep or a dry run. All threads update the totals as they work, so {@link #result} is
+ * accurate even if an exception ends the sweep.
  */
 public final class SweepProgress {
     private final Map<String, NegativeCounter> negativeCounters = new TreeMap<>();
@@ -31,7 +31,8 @@ public final class SweepProgress {
     private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
 
     /**
-     * Jobs that are skipped for missing documents never reach the workers. A dry run does not count them as eligible.
+     * Returns a snapshot of the totals. Jobs in namespaces with missing documents count as skipped, although they never
+     * reach the workers. A real run also counts those jobs as eligible, but a dry run does not.
      */
     public synchronized SweepResult result() {
         long withheld = missing.jobs();
@@ -47,12 +48,12 @@ public final class SweepProgress {
                 missing);
     }
 
-    /** How many jobs the scan has handed to the workers. */
+    /** Returns the number of jobs that the scan has passed to the workers. */
     public synchronized long found() {
         return found;
     }
 
-    /** How many of those are deleted, skipped or failed. */
+    /** Returns the number of jobs that have been deleted, have been skipped by a worker or have failed. */
     public synchronized long finished() {
         return deleted + skipped + failed;
     }
@@ -65,7 +66,10 @@ public final class SweepProgress {
         found += jobs;
     }
 
-    /** Of two values of one negative counter, the lower is kept, since it is the later. */
+    /**
+     * Adds a committed batch to the totals. If several batches report the same negative counter, the lowest value is
+     * kept, because deletions only lower a counter and that value is therefore the latest.
+     */
     synchronized void addCommitted(Committed batch) {
         deleted += batch.total();
         queued += batch.queued();
@@ -74,7 +78,12 @@ public final class SweepProgress {
                         counter.kind() + " " + counter.id(), counter, (a, b) -> a.value() < b.value() ? a : b));
     }
 
-    /** Counts the deletions that the database has not confirmed as failed, and throws if there are any. */
+    /**
+     * Reduces the count of deleted jobs to the number in {@code confirmed}, and counts the rest as failed. A committed
+     * deletion can be unconfirmed after a failover, or if a synchronous standby does not respond.
+     *
+     * @throws GaveUpException if any deletion is unconfirmed
+     */
     public synchronized void keepOnly(Confirmed confirmed) {
         long doubtful = deleted - confirmed.jobs();
         if (doubtful > 0) {
@@ -93,12 +102,15 @@ public final class SweepProgress {
         failed += jobs;
     }
 
-    /** Nothing is known to be eligible until there is a forecast. */
+    /**
+     * Marks this run as a dry run. The number of eligible jobs is then reported as null until {@link #setForecast} is
+     * called.
+     */
     public synchronized void startDryRun() {
         dryRun = true;
     }
 
-    /** What a dry run would delete and queue. */
+    /** Records the numbers of jobs that a dry run would delete and of webhook deliveries that it would queue. */
     synchronized void setForecast(Collection<NamespaceForecast> namespaces) {
         dryRun = true;
         forecast = namespaces.stream().mapToLong(NamespaceForecast::eligible).sum();

@@ -8,12 +8,12 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a sweep or a dry run did. In a real run, each eligible job is deleted, skipped or failed.
+ * The totals of a sweep or a dry run. In a real run, every eligible job is counted as deleted, skipped or failed.
  *
- * @param eligible null for a dry run that never began its scan
- * @param queued the webhook deliveries that the deleted jobs are owed
- * @param sweepMillis the time for scanning and deleting, without the checks before and the maintenance after
- * @param missing the namespaces that it skipped because documents are missing
+ * @param eligible the number of jobs that met the deletion rules, or null for a dry run that never began its scan
+ * @param queued the number of webhook deliveries queued for the deleted jobs
+ * @param sweepMillis the time spent scanning and deleting, excluding the preflight checks and the maintenance
+ * @param missing the namespaces that were skipped because documents are missing
  */
 public record SweepResult(
         @Nullable Long eligible,

@@ -4,7 +4,12 @@ import ingestgc.rule.Selection;
 import java.time.Duration;
 import java.util.Optional;
 
-/** What to collect, and how much and how fast. The rate is in jobs a second, and missing documents in percent. */
+/**
+ * The settings that determine which jobs a sweep deletes, how many, and how fast.
+ *
+ * @param maxRate the maximum number of deletions per second, or empty for no limit
+ * @param maxMissingDocuments the percentage of a namespace's documents that may be missing before its jobs are skipped
+ */
 public record SweepSettings(
         Selection selection,
         long maxJobs,

@@ -16,7 +16,10 @@ import java.time.Duration;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Delays batches for {@code max-rate} and {@code max-replica-lag}. It waits only between transactions. */
+/**
+ * Delays batches to enforce the {@code max-rate} and {@code max-replica-lag} settings. All waiting happens between
+ * transactions.
+ */
 final class Throttle {
     private static final Logger LOG = LoggerFactory.getLogger(Throttle.class);
     private static final Duration POLL = Duration.ofMillis(250);
@@ -37,13 +40,17 @@ final class Throttle {
         this.lagCheck = new Interval(POLL, deadline);
     }
 
-    /** Under a rate, a batch is a tenth of a second's worth, so that deletions are even. */
+    /**
+     * Returns the maximum number of jobs in a batch. If {@code max-rate} is set, a batch is also limited to the
+     * deletions allowed in a tenth of a second, so that deletions are spread evenly.
+     */
     int maxBatchSize() {
         return Math.min(settings.batchSize(), rate.capacity());
     }
 
     /**
-     * Waits for the batch's turn, and runs it. The rate counts deletions, so jobs that were not deleted cost nothing.
+     * Waits until the limits on rate and replica lag allow {@code batch} to start, and then runs it. Only the jobs that
+     * are actually deleted count towards the rate limit.
      */
     BatchOutcome run(Batch batch, BatchRunner runner) {
         int jobs = batch.jobs().size();
@@ -73,8 +80,9 @@ final class Throttle {
     }
 
     /**
-     * Sleeps in slices, because another worker may give tokens back meanwhile. A wait that fits in one slice costs no
-     * round trip.
+     * Waits until the rate limit allows {@code jobs} more deletions, or until the run must stop. The method sleeps in
+     * short intervals, because another worker may return unused tokens in the meantime. A wait that ends within the
+     * first interval does not query the database.
      */
     private void awaitRate(int jobs) {
         while (deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))

@@ -23,14 +23,15 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Runs one {@link BatchLoop} for each worker. Each has organizations of its own, so they never compete for a counter.
+ * Runs one {@link BatchLoop} for each worker, in parallel. Each organization is assigned to one worker, so workers
+ * never compete for the lock on a counter.
  */
 final class Workers {
     private final List<BatchLoop> loops;
     private final Database db;
     private final boolean anyFailedEarlier;
 
-    /** Once one worker has thrown an exception, the others start no more batches. */
+    /** Whether any worker has thrown an exception. If so, the other workers start no more batches. */
     private volatile boolean failed;
 
     Workers(Database db, BatchRunner runner, Throttle throttle, int count, SweepLog log) {
@@ -50,7 +51,12 @@ final class Workers {
         this.anyFailedEarlier = Rejections.exist(db);
     }
 
-    /** Returns how many jobs at the start of the page it has come to, which is all of them unless it was stopped. */
+    /**
+     * Divides the jobs of {@code page} among the workers and runs each worker's {@link BatchLoop#firstPass}.
+     *
+     * @return the number of jobs at the start of {@code page} that were processed or set aside, which is the whole page
+     *     unless a worker was stopped
+     */
     int firstPass(List<Candidate> page) {
         Set<Candidate> left = ConcurrentHashMap.newKeySet();
         List<Candidate> failedEarlier = anyFailedEarlier ? Rejections.among(db, page) : List.of();
@@ -86,7 +92,10 @@ final class Workers {
         return loops.stream().flatMap(loop -> loop.stopReason().stream()).findFirst();
     }
 
-    /** Throws a worker's exception once all have ended. */
+    /**
+     * Runs {@code work} on a separate thread for each worker index, and waits for all of the threads. If a thread
+     * fails, its exception is rethrown after all have ended.
+     */
     private void onEach(IntConsumer work) {
         Futures.join(CompletableFuture.allOf(IntStream.range(0, loops.size())
                 .mapToObj(worker -> Futures.onNewThread(() -> work.accept(worker)))

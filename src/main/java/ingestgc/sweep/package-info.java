@@ -1,4 +1,7 @@
-/** Finds the garbage and deletes it: the scan, the workers that take its pages, and the deleting transaction. */
+/**
+ * Finds and deletes the jobs that meet the deletion rules. This package contains the scan, the workers that process its
+ * results, and the transaction that deletes jobs.
+ */
 @NullMarked
 package ingestgc.sweep;
 
