@@ -9,12 +9,17 @@ import ingestgc.db.KeysetPager.Window;
 import ingestgc.db.Sql;
 import ingestgc.host.HostTables;
 
-/** Reads {@code ingest_job} a window of ids at a time, and leaves out most of the jobs that have documents. */
+/**
+ * Builds the queries that search {@code ingest_job} for jobs without documents, one range of ids at a time. The queries
+ * are a cheap first filter, which removes most but not all of the jobs that have documents.
+ */
 public final class EmptyJobs {
     /**
-     * Where jobs have a document or two, one join with the window's documents is cheaper than the rule's index probe
-     * for each job. Where they have many, the join would cost far more. So it reads only a limited number of documents,
-     * and the rule's probe decides for the jobs that are left.
+     * The template of a subquery that selects the jobs in a range of ids that may have no documents.
+     *
+     * <p>When jobs have only one or two documents each, a single anti-join is cheaper than an index lookup for each
+     * job. When they have many documents, the join would cost far more. The subquery therefore reads only a limited
+     * number of documents, and {@link Rules#empty} checks the remaining jobs individually.
      */
     private static final String MAYBE_EMPTY = """
             (select {columns} from public.ingest_job j
@@ -30,7 +35,10 @@ public final class EmptyJobs {
         return new KeysetPager(db, JOB, JOB.ID, cursor);
     }
 
-    /** A subquery that has at least every job of the window which has no documents. */
+    /**
+     * Returns a subquery that selects every job in {@code window} that has no documents. The subquery may also select
+     * some jobs that do have documents.
+     */
     public static Sql possiblyEmptyIn(Window window) {
         return Sql.of(MAYBE_EMPTY)
                 .with("columns", HostTables.ruleColumns(JOB))

@@ -8,12 +8,16 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /**
- * How long a job of each finished status is kept, so that its owner can read the result.
+ * The grace periods for completed, failed and cancelled jobs. A job is kept for its grace period after its last update,
+ * so that the customer can read the result.
  *
- * @param afterEmptied how long it is kept after its last document was deleted
+ * @param afterEmptied how long a job is kept after its last document was deleted, or empty for no such period
  */
 public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> afterEmptied) {
-    /** A running crawl can look finished and empty for this long. */
+    /**
+     * The longest time for which the job of a web crawl that is still running can appear finished and have no
+     * documents. A shorter grace period causes a warning.
+     */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 
     public Map<String, Duration> byStatus() {

@@ -14,7 +14,10 @@ import ingestgc.host.IdKind;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Finds what is on hold among some customers' namespaces and jobs, collected ones too. */
+/**
+ * Finds the jobs, namespaces and organizations within a {@link Scope} that are on hold. Jobs that have already been
+ * deleted are included.
+ */
 public record HeldInScope(Database db, Scope scope) {
     private static final int PAGE = 5_000;
 
@@ -34,7 +37,10 @@ public record HeldInScope(Database db, Scope scope) {
             order by h.id limit {page}
             """;
 
-    /** The jobs that have a hold of their own, read a page at a time. */
+    /**
+     * Returns the jobs in the scope that have a hold placed directly on them. The stream reads from the database one
+     * page at a time.
+     */
     public Stream<Target> jobs() {
         Sql page = Sql.of(JOBS)
                 .with("inForce", Holds.IN_FORCE)
@@ -47,7 +53,10 @@ public record HeldInScope(Database db, Scope scope) {
                 .map(id -> new Target(IdKind.JOB.label(), id));
     }
 
-    /** The namespaces in the scope and their organizations, as far as they have holds. */
+    /**
+     * Returns the namespaces and organizations that have a hold, among the namespaces in the scope and their
+     * organizations.
+     */
     public List<Target> owners() {
         return Sql.of("""
                 select distinct h.kind, h.id from ingest_gc.hold h

@@ -27,18 +27,24 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Checks the ids in the namespace and organization lists. An unknown id is refused, since a mistyped exclusion would
- * delete what it was meant to keep. An id that once existed is remembered and stays valid, so that a customer's
- * deletion does not stop the runs that list it.
+ * Validates the ids in the settings that include or exclude namespaces and organizations. An unknown id is refused,
+ * because a mistyped exclusion would let a run delete the jobs that it was meant to protect. An id that once existed is
+ * remembered and stays valid, so that deleting a customer does not stop the runs that list the customer's id.
  */
 public record ListedIds(Database db) {
     private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
 
-    /** An id is remembered for at least this long, so that one run's short {@code history} cannot stop the others. */
+    /**
+     * The minimum time for which an id is remembered after it was last listed. This prevents a run with a short
+     * {@code history} setting from removing ids that other runs still list.
+     */
     private static final Duration SHORTEST_RETENTION = Duration.ofDays(30);
 
     /**
-     * Replaces the ids as typed with the ids as stored, sorted. If any id is unknown, the refusal names all of them.
+     * Converts the ids in {@code typed} from the form that the operator entered to the form stored in the database, and
+     * sorts each list.
+     *
+     * @throws UsageException if any id is unknown; the message names every unknown id
      */
     public Scope resolve(Scope typed) {
         List<String> problems = new ArrayList<>();
@@ -53,7 +59,7 @@ public record ListedIds(Database db) {
         return resolved;
     }
 
-    /** Whether it exists, or once did. */
+    /** Returns whether a namespace or organization with the id {@code typed} exists, or is known to have existed. */
     public boolean isKnown(IdKind kind, String typed) {
         return !kind.existing(db, List.of(typed)).isEmpty()
                 || !remembered(kind, List.of(typed)).isEmpty();
@@ -76,8 +82,8 @@ public record ListedIds(Database db) {
                 unknown.add(id);
                 continue;
             }
-            // If the id exists both with and without its prefix, an exclusion covers both, and an inclusion the exact
-            // one.
+            // If the id exists both with and without its prefix, an exclusion covers both forms, but an inclusion
+            // covers only the form that was typed.
             ids.addAll(excluding ? matches : matches.subList(0, 1));
         }
         if (!unknown.isEmpty()) {
@@ -89,7 +95,10 @@ public record ListedIds(Database db) {
         return List.copyOf(ids);
     }
 
-    /** The spellings of these ids that were in a list before, or whose jobs a run has collected. */
+    /**
+     * Returns the ids in {@code typed} that an earlier run listed or deleted jobs for. Each id is looked up both as
+     * typed and without its prefix, and is returned in its stored form.
+     */
     private Set<String> remembered(IdKind kind, List<String> typed) {
         List<String> ids = kind.spellings(typed);
         Field<String> owner = kind == IdKind.NAMESPACE ? KNOWN_OWNER.NAMESPACE_ID : KNOWN_OWNER.ORGANIZATION_ID;
@@ -100,7 +109,10 @@ public record ListedIds(Database db) {
                 .list(SchemaState.of(db).tableOrEmpty(db, "listed").under(REPORT), String.class));
     }
 
-    /** Stores the ids of a resolved scope. To spare writes, it refreshes an id's time at most once a day. */
+    /**
+     * Records the ids of a resolved scope, so that they stay valid after their namespaces or organizations are deleted.
+     * To reduce writes, the time at which an id was last seen is updated at most once a day.
+     */
     public void remember(Scope scope) {
         Sql insert = Sql.of("""
                 insert into ingest_gc.listed (kind, id) select {kind}, id from unnest({ids}) id group by id
@@ -115,8 +127,10 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * A step of maintenance that forgets the ids which no run has listed for this long, unless the stored lists have
-     * them.
+     * Returns a maintenance statement that deletes the remembered ids that no run has listed recently. An id is kept
+     * for {@code history} or {@link #SHORTEST_RETENTION}, whichever is longer.
+     *
+     * @param typed the lists in the stored settings, whose ids are always kept
      */
     public static Sql prune(Scope typed, Duration history) {
         List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)

@@ -19,20 +19,28 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /**
- * Finds the namespaces in which more than {@code max-missing-documents} of the counted documents do not exist. Agentset
- * lowers {@code totalDocuments} when it deletes a document, but a TRUNCATE or an unfinished restore does not, and their
- * jobs then only look empty.
+ * Finds the namespaces that have too few documents compared with their {@code totalDocuments} counter. Agentset lowers
+ * that counter when it deletes a document, but a TRUNCATE or an unfinished restore from a backup does not. The jobs in
+ * such a namespace may only appear to be empty, so they must not be deleted.
  *
- * @param grants say whether the role may see which documents Agentset is deleting, and not only which jobs
+ * @param percent the percentage of the counted documents that may be missing ({@code max-missing-documents})
+ * @param grants the role's privileges, which determine whether it can see the documents that Agentset is deleting as
+ *     well as the jobs
  */
 public record MissingDocuments(Database db, double percent, Grants grants) {
-    /** What {@code explain} calls a job that is kept by this. */
+    /**
+     * The reason code that {@code explain} shows for a job that is kept because documents are missing from its
+     * namespace.
+     */
     public static final String REASON = "missing-documents";
 
     public static final String DESCRIPTION =
             "its namespace lacks documents that Agentset counts, so it may only look empty";
 
-    /** Counting stops as soon as there are enough, so the count is exact wherever it falls short. */
+    /**
+     * The query that selects the namespaces that are missing too many documents. It stops counting a namespace's
+     * documents once it has found enough, so the count is still exact for every namespace that it returns.
+     */
     private static final String SHORTFALLS = """
             select asked.id as namespace, "organizationId" as organization, counted, counted - present as missing, jobs,
                    {notDeleting} as at_rest
@@ -45,14 +53,17 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             where present < enough
             """;
 
-    /** Over {@code asked.id}: Agentset is deleting nothing in that namespace. */
+    /**
+     * An SQL condition that is true if Agentset is not deleting any job or document in the namespace {@code asked.id}.
+     */
     private static final String NOT_DELETING = """
             not exists (select from public.ingest_job j where j."namespaceId" = asked.id and {job} offset 0)
             and not exists (select from public.document d where d."namespaceId" = asked.id and {document} offset 0)""";
 
     /**
-     * A table with few documents is counted too, which shows a TRUNCATE even if the scan comes to few of its
-     * namespaces.
+     * The query that sums the document counters in a run's scope, giving a {@link Total}. If the {@code document} table
+     * is nearly empty, the query also counts its rows. This detects a TRUNCATE even if the scan reaches only a few of
+     * the affected namespaces.
      */
     private static final String TOTAL = """
             select counted, case when present < {few} then greatest(0, counted - present) else 0 end as known_missing
@@ -67,23 +78,32 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
     private static final int FEW_DOCUMENTS = 10_000;
 
     /**
-     * The documents that Agentset counts in a run's scope, without the namespaces that are not active or in which it is
-     * deleting.
+     * The document totals for all namespaces in a run's scope. Inactive namespaces, and namespaces in which Agentset is
+     * deleting jobs or documents, are excluded.
      *
-     * @param knownMissing at least so many of them do not exist
+     * @param counted the sum of the namespaces' {@code totalDocuments} counters
+     * @param knownMissing a lower bound on the number of counted documents that do not exist
      */
     record Total(long counted, long knownMissing) {}
 
     /**
-     * A namespace whose jobs are skipped.
+     * A namespace whose jobs are skipped because too many of its documents are missing.
      *
-     * @param atRest false while Agentset is deleting there, when the counter may just be behind the rows
-     * @param jobs how many of its jobs are skipped
+     * @param counted the value of the namespace's {@code totalDocuments} counter
+     * @param missing the number of counted documents that do not exist
+     * @param atRest false if Agentset is deleting jobs or documents in the namespace, so that the counter may simply be
+     *     lagging
+     * @param jobs the number of jobs that are skipped
      */
     public record Shortfall(
             String namespace, String organization, long counted, long missing, boolean atRest, long jobs) {}
 
-    /** Judges the namespaces that have so many garbage jobs each. A count that outlasts the deadline times out. */
+    /**
+     * Checks the given namespaces and returns those that are missing too many documents. The query times out if it is
+     * still running at {@code deadline}.
+     *
+     * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
+     */
     public List<Shortfall> among(Map<String, Long> garbage, Deadline deadline) {
         record Asked(String id, long jobs) {}
         Sql count =
@@ -108,7 +128,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
                 .one(db.under(LONG_INDEXED.endingWithin(deadline.remaining())), Total.class);
     }
 
-    /** Whether so many missing documents are more than the allowed share of so many. */
+    /** Returns whether {@code missing} exceeds the allowed percentage of {@code counted}. */
     boolean areTooMany(long missing, long counted) {
         return BigDecimal.valueOf(missing)
                         .movePointRight(2)
@@ -116,7 +136,10 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
                 > 0;
     }
 
-    /** The command that corrects the counters in this scope, and the role that can run it. */
+    /**
+     * Returns the {@code reconcile} command that corrects the document counters in {@code scope}, formatted for a
+     * message. If the current role cannot run the command, the text says to use an administrator's URL.
+     */
     String fix(Scope scope) {
         String lists = Stream.of(
                         Map.entry("namespace", scope.namespaces()), Map.entry("organization", scope.organizations()))

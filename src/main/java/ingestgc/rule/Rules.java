@@ -25,14 +25,16 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Which jobs are garbage. The scan, the lock, the DELETE, the dry run and {@code explain} are all made from the list in
- * {@link #all}. To add to it, see {@code docs/contributing.md}.
+ * The rules that decide whether a job may be deleted. The scan, the statements that lock and delete jobs, the dry run
+ * and {@code explain} all take their conditions from the list in {@link #all}. To add a rule, see
+ * {@code docs/contributing.md}.
  *
- * @param selection with its ids resolved
- * @param now the database's time when the run began: a run has one cutoff
- * @param schema which tables of {@code ingest_gc} there are to read
- * @param watchedSince since when the watch has recorded the deletion of documents, if {@code grace-empty} is set
- * @param nowInSql the same time as {@code now}, in UTC
+ * @param selection the grace periods and the scope, with ids resolved by {@link ListedIds#resolve(Scope)}
+ * @param now the database's time when the run began, from which all of the run's cutoff times are computed
+ * @param schema the state of the {@code ingest_gc} schema, which determines the tables that can be read
+ * @param watchedSince the time since which the triggers of {@code sql/watch.sql} have recorded every deletion of a
+ *     document, or empty if {@code grace-empty} is not set
+ * @param nowInSql an SQL expression for {@code now}, as a timestamp in UTC
  */
 public record Rules(
         Selection selection,
@@ -40,7 +42,10 @@ public record Rules(
         SchemaState schema,
         Optional<Instant> watchedSince,
         Field<LocalDateTime> nowInSql) {
-    /** The time is written as text, so that no time zone of the JVM or the session touches it. */
+    /**
+     * Creates rules in which {@code now} is rendered as a UTC timestamp literal. The literal is not affected by the
+     * time zone of the JVM or of the database session.
+     */
     public Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
         this(
                 selection,
@@ -53,8 +58,9 @@ public record Rules(
     }
 
     /**
-     * The rules for a batch, whose text must be the same in every run, so it has the time in a variable. It leaves out
-     * the lists, since the scan has checked the owners' ids and those cannot change.
+     * Returns these rules in the form that a batch's PL/pgSQL block uses. The block's text must be the same in every
+     * run, so the run's start time is read from the variable named {@code nowVariable}. The namespace and organization
+     * lists are omitted, because the scan has already checked those ids and they cannot change.
      */
     public Rules forBatch(String nowVariable) {
         return new Rules(
@@ -65,7 +71,7 @@ public record Rules(
                 field(nowVariable, LocalDateTime.class));
     }
 
-    /** The same rules, once the schema has been created or upgraded. */
+    /** Returns a copy of these rules for use after the {@code ingest_gc} schema has been created or upgraded. */
     public Rules withSchema(SchemaState migrated) {
         return new Rules(selection, now, migrated, watchedSince);
     }
@@ -101,22 +107,31 @@ public record Rules(
                 .description();
     }
 
-    /** All rules about the job j. */
+    /** Returns an SQL condition that combines all rules about the job itself (alias {@code j}). */
     public Condition aboutJob() {
         return about(About.JOB);
     }
 
-    /** All rules about its namespace n and organization o. */
+    /**
+     * Returns an SQL condition that combines all rules about a job's namespace (alias {@code n}) and organization
+     * (alias {@code o}).
+     */
     public Condition aboutOwners() {
         return about(About.OWNERS);
     }
 
-    /** Two of the rules that are cheap to check. They spare work on jobs that the whole list would keep anyway. */
+    /**
+     * Returns an SQL condition that is true if the job is finished and past its grace period. These two rules are cheap
+     * to check, so they are used as a first filter before more expensive work.
+     */
     public Condition finishedAndOld() {
         return finished().and(pastGrace());
     }
 
-    /** No hold is on the job itself, and it has reached every minimum age. */
+    /**
+     * Returns an SQL condition that is true if the job has no hold of its own and has reached every minimum age that a
+     * hold imposes on it.
+     */
     public Condition notHeld() {
         HoldConditions holds = HoldConditions.in(schema);
         return holds.job("j.id").or(holds.tooYoung()).not();
@@ -129,7 +144,10 @@ public record Rules(
                 .toList()));
     }
 
-    /** The reasons of the rules that a job fails, as an array in which one may repeat. */
+    /**
+     * Returns an SQL expression for the array of reason codes of the rules that a job fails. A code may appear more
+     * than once.
+     */
     public Sql reasons() {
         List<? extends Field<String>> failed = all().stream()
                 .map(rule -> DSL.when(Sql.filterOnly(rule.deletableWhen()).not(), inline(rule.reason())))
@@ -141,7 +159,9 @@ public record Rules(
         return JOB.STATUS.in(AtRest.FINISHED.stream().map(DSL::inline).toList());
     }
 
-    /** The job has no documents, in any status. */
+    /**
+     * Returns an SQL condition that is true if the job has no documents. Documents count regardless of their status.
+     */
     public static Condition empty() {
         return condition("not exists (select from public.document d where d.\"ingestJobId\" = j.id offset 0)");
     }
@@ -155,8 +175,9 @@ public record Rules(
     }
 
     /**
-     * No document of the job was deleted within {@code grace-empty}. A note is in the triggers' table until a run moves
-     * it to ours, so both are read.
+     * Returns an SQL condition that is true if none of the job's documents was deleted within the {@code grace-empty}
+     * period. The condition reads two tables, because triggers record each deletion in {@code ingest_gc_watch.note} and
+     * a run later moves the record to {@code ingest_gc.noted}.
      */
     private Condition pastEmptyGrace() {
         if (watchedSince.isEmpty()) {
@@ -172,12 +193,18 @@ public record Rules(
                 .and(schema.tables().contains("noted") ? notEmptiedIn.apply("ingest_gc.noted") : noCondition());
     }
 
-    /** This long before the run began, in UTC like Agentset's own times. */
+    /**
+     * Returns an SQL expression for the start of the run minus {@code time}. The result is in UTC, like Agentset's
+     * timestamps.
+     */
     private Field<LocalDateTime> ago(Duration time) {
         return field("({0} - interval {1})", LocalDateTime.class, nowInSql, inline(time.toString()));
     }
 
-    /** When Agentset deletes a namespace or an organization, it deletes the jobs and adjusts the counters itself. */
+    /**
+     * Returns an SQL condition that is true if a namespace's or organization's {@code status} is ACTIVE. When Agentset
+     * is deleting a namespace or organization, it deletes the jobs and adjusts the counters itself.
+     */
     private static Condition active(Field<String> status) {
         return status.eq(inline("ACTIVE"));
     }

@@ -16,7 +16,10 @@ import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.Table;
 
-/** The namespace and organization lists. An empty one restricts nothing, and an exclusion always wins. */
+/**
+ * The namespaces and organizations that a command includes or excludes. An empty list imposes no restriction, and an
+ * exclusion takes precedence over an inclusion.
+ */
 public record Scope(
         List<String> namespaces,
         List<String> organizations,
@@ -24,7 +27,10 @@ public record Scope(
         List<String> excludedOrganizations) {
     public static final Scope ALL = new Scope(List.of(), List.of(), List.of(), List.of());
 
-    /** Just these namespaces or organizations. For jobs, it restricts nothing. */
+    /**
+     * Returns a scope that includes only the namespaces or organizations with the given ids. If {@code kind} is
+     * {@link IdKind#JOB}, the scope is unrestricted.
+     */
     public static Scope only(IdKind kind, List<String> ids) {
         return new Scope(
                 kind == IdKind.NAMESPACE ? ids : List.of(),
@@ -33,7 +39,7 @@ public record Scope(
                 List.of());
     }
 
-    /** The ids of this kind in both of its lists. */
+    /** Returns both the included and the excluded ids of the given kind. */
     List<String> ids(IdKind kind) {
         return kind == IdKind.NAMESPACE
                 ? Stream.concat(namespaces.stream(), excludedNamespaces.stream())
@@ -42,7 +48,7 @@ public record Scope(
                         .toList();
     }
 
-    /** The lists that narrow it, in words. Empty if there are none. */
+    /** Returns a readable description of this scope's restrictions, or an empty string if there are none. */
     public String describe() {
         return Stream.of(
                         describe("namespace ", namespaces),
@@ -58,7 +64,10 @@ public record Scope(
         return ids.isEmpty() ? "" : ids.stream().limit(5).collect(joining(", ", what, rest));
     }
 
-    /** For lists as they were typed, in place of resolving them. */
+    /**
+     * Returns a scope that lists each id both as typed and without its prefix (see {@link IdKind#spellings(String)}).
+     * Such a scope can be matched against stored ids without first being resolved in the database.
+     */
     public Scope inEverySpelling() {
         return new Scope(
                 IdKind.NAMESPACE.spellings(namespaces),
@@ -71,7 +80,10 @@ public record Scope(
         return new Scope(namespaces, organizations, List.of(), List.of());
     }
 
-    /** Over namespace n and organization o. */
+    /**
+     * Returns an SQL condition that is true if the namespace (alias {@code n}) and its organization (alias {@code o})
+     * are in this scope.
+     */
     public Condition owners() {
         return organization().and(allows(NAMESPACE.ID, namespaces, excludedNamespaces));
     }
@@ -80,7 +92,10 @@ public record Scope(
         return allows(ORGANIZATION.ID, organizations, excludedOrganizations);
     }
 
-    /** Over one of our tables that has the columns namespace_id and organization_id. */
+    /**
+     * Returns an SQL condition that is true for the rows of {@code table} that are in this scope. The table must have
+     * the columns {@code namespace_id} and {@code organization_id}.
+     */
     public Condition rowsOf(Table<?> table) {
         Function<String, Field<String>> column = name -> Objects.requireNonNull(table.field(name, String.class));
         return allows(column.apply("namespace_id"), namespaces, excludedNamespaces)

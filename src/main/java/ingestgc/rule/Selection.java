@@ -3,9 +3,15 @@ package ingestgc.rule;
 import java.time.Duration;
 import java.util.List;
 
-/** Which jobs the operator wants collected. */
+/**
+ * The operator's choice of jobs to delete, which consists of the grace periods and the namespaces and organizations in
+ * scope.
+ */
 public record Selection(Grace grace, Scope scope) {
-    /** Names a resolved selection, however its settings were spelled. The selection's cursor is stored under it. */
+    /**
+     * Returns the key under which this selection's scan cursor is stored. Once their ids are resolved, equal selections
+     * have the same key, however their settings were written.
+     */
     public String key() {
         return List.of(
                         grace.byStatus(),

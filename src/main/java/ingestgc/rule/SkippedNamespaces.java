@@ -21,25 +21,31 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * The namespaces that one scan skips for {@link MissingDocuments}, and whether that fails the run. It does only if the
- * missing documents are more than {@code max-missing-documents} of all that are counted in the run's scope.
+ * Tracks the namespaces that one scan skips because of {@link MissingDocuments}, and decides whether the run fails as a
+ * result. The run fails only if the missing documents exceed {@code max-missing-documents} as a percentage of all
+ * documents counted in the run's scope.
  */
 public final class SkippedNamespaces {
-    /** Only so many are kept in memory. The others are just counted. */
+    /** The maximum number of skipped namespaces whose details are kept in memory. Any others are only counted. */
     private static final int LISTED = 1_000;
 
-    /** Those in which Agentset is not deleting come first, and then those with the most jobs. */
+    /**
+     * The order in which skipped namespaces are reported. Namespaces in which Agentset is not deleting anything come
+     * first. Within each group, namespaces with more skipped jobs come first.
+     */
     private static final Comparator<Shortfall> WORST_FIRST = Comparator.comparing(Shortfall::atRest)
             .thenComparingLong(Shortfall::jobs)
             .reversed()
             .thenComparing(Shortfall::namespace);
 
     /**
-     * What a report says of them.
+     * A summary of the namespaces that were skipped because documents are missing, for use in a run's report.
      *
-     * @param worst the first {@link #LISTED} of them
-     * @param refusal why the run fails, if it does
-     * @param warning what to say if it does not
+     * @param worst the details of up to {@link #LISTED} namespaces, in {@link #WORST_FIRST} order
+     * @param namespaces the total number of skipped namespaces
+     * @param jobs the total number of skipped jobs
+     * @param refusal the error message, if so many documents are missing that the run fails
+     * @param warning the warning message, if namespaces were skipped but the run does not fail
      */
     public record Summary(
             @JsonProperty("missingDocuments") List<Shortfall> worst,
@@ -60,13 +66,22 @@ public final class SkippedNamespaces {
     private List<Shortfall> worst = List.of();
     private long jobs;
 
-    /** A sorted hash of each one's id, so that a namespace which is in many pages counts once. */
+    /**
+     * The sorted hashes of the ids of all skipped namespaces. They ensure that a namespace is counted once even if it
+     * appears in several pages of the scan.
+     */
     private long[] seen = {};
 
-    /** The documents that are missing from those in which Agentset is not deleting. */
+    /**
+     * The number of documents missing from the skipped namespaces, excluding namespaces in which Agentset is deleting
+     * jobs or documents.
+     */
     private long missing;
 
-    /** It is read when the first of those is found. */
+    /**
+     * The document totals for the run's whole scope. They are first read when the scan skips a namespace in which
+     * Agentset is not deleting anything.
+     */
     private Optional<Total> total = Optional.empty();
 
     public SkippedNamespaces(MissingDocuments check, Scope scope, Deadline deadline) {
@@ -75,7 +90,11 @@ public final class SkippedNamespaces {
         this.deadline = deadline;
     }
 
-    /** Judges the namespaces that have so many garbage jobs each, and returns those to skip. */
+    /**
+     * Checks the given namespaces for missing documents, and records and returns the ids of those to skip.
+     *
+     * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
+     */
     public Set<String> among(Map<String, Long> garbage) {
         List<Shortfall> found = check.among(garbage, deadline);
         boolean failedBefore = fails(missing);
@@ -83,7 +102,7 @@ public final class SkippedNamespaces {
             total = Optional.of(check.total(scope, deadline));
         }
         if (!failedBefore && fails(missing + newlyMissing(found))) {
-            // Before they fail the run, their counters get time to catch up.
+            // Before failing the run, give Agentset time to update its counters, and then check again.
             deadline.sleep(AtRest.COUNTER_LAG);
             found = check.among(found.stream().collect(toMap(Shortfall::namespace, Shortfall::jobs)), deadline);
             total = found.stream().anyMatch(Shortfall::atRest) || missing > 0

@@ -17,9 +17,15 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
 
-/** Finds what the ids that an operator typed refer to: in Agentset's tables, in our history, or among the holds. */
+/**
+ * Resolves the ids that an operator typed to organizations, namespaces and jobs. It searches Agentset's tables, the
+ * history in the {@code ingest_gc} schema, and the holds.
+ */
 public record TargetResolver(Database db, Scope scope) {
-    /** Each thing that has one of the ids, with its owners where those are still known. */
+    /**
+     * The query that finds every organization, namespace and job with one of the given ids, and reports whether each is
+     * in the scope. A match that is known only from a hold is in scope only if the scope is unrestricted.
+     */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
                 select 'organization', id collate "default", null collate "default", id collate "default"
@@ -58,7 +64,12 @@ public record TargetResolver(Database db, Scope scope) {
         }
     }
 
-    /** An id without a prefix means whatever has it. If any id is unknown, or outside the scope, it throws. */
+    /**
+     * Returns the organizations, namespaces and jobs that the ids in {@code typed} refer to. An id without a type
+     * prefix can match any of the three kinds.
+     *
+     * @throws UsageException if any id is unknown or outside the scope
+     */
     public List<Target> find(List<String> typed) {
         SafetyChecks.requireVisible(db, ORGANIZATION, NAMESPACE, JOB);
         List<Match> matches = search(typed);

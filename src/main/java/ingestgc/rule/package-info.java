@@ -1,4 +1,7 @@
-/** Which jobs are garbage: the rules, the grace periods, and the namespace and organization lists. */
+/**
+ * Defines which jobs may be deleted. This package contains the deletion rules, the grace periods, and the lists of
+ * included and excluded namespaces and organizations.
+ */
 @NullMarked
 package ingestgc.rule;
 
