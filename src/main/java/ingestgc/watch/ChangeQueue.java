@@ -32,14 +32,18 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * The table {@code ingest_gc.noted}, which has every job that is finished and empty while the watch is on. A job stays
- * in it whatever else keeps the job, so runs with different settings never miss one. A full scan only refills this
- * table.
+ * Maintains {@code ingest_gc.noted}, the queue of jobs that a run checks instead of all jobs when the {@link Watch}
+ * triggers are installed.
+ *
+ * <p>The queue contains every job that is finished and has no documents. A job stays in the queue even if another rule
+ * prevents its deletion, so runs with different settings never miss a job. The periodic full scan of {@code ingest_job}
+ * only refills the queue.
  */
 public record ChangeQueue(Database db, UUID run) {
     /**
-     * Moves notes from the triggers' table to ours. Notes commit in any order, so it deletes exactly those that it
-     * read, and keeps no high-water mark.
+     * The statement that moves the changes recorded by the triggers from {@code ingest_gc_watch.note} to
+     * {@code ingest_gc.noted}, keeping only jobs without documents. The triggers' rows can commit in any order, so the
+     * statement deletes exactly the rows that it read instead of keeping a high-water mark.
      */
     private static final Sql TAKE_NOTES =
             Sql.of("""
@@ -59,8 +63,9 @@ public record ChangeQueue(Database db, UUID run) {
             """).with("job", HostTables.jobWithId("changed.job_id")).with("empty", Rules.empty());
 
     /**
-     * The rules are first checked against the job's row as it was noted, so a job that is young, held or excluded costs
-     * no look-up. Notes from schema version 3 lack these columns, and their jobs are always looked up.
+     * The template of a subquery that selects the queued jobs that may be deletable. It first checks the rules against
+     * the column values saved in the queue, so a job that is too recent, on hold or excluded needs no lookup in
+     * {@code ingest_job}. Rows written under schema version 3 have no saved values, so their jobs are always looked up.
      */
     private static final String NOTED_CANDIDATES = """
             (select j.* from (
@@ -73,14 +78,22 @@ public record ChangeQueue(Database db, UUID run) {
              lateral (select {columns} from public.ingest_job j where {job} offset 0) j offset 0)
             """;
 
-    /** What {@link #catchUp} did: whether it read all of {@code ingest_job}, and whether it finished in time. */
+    /**
+     * The result of {@link #catchUp}.
+     *
+     * @param fullScan whether a full scan of {@code ingest_job} was started or continued
+     * @param finished whether the queue was brought fully up to date
+     */
     public record CaughtUp(boolean fullScan, boolean finished) {}
 
     public static KeysetPager windows(Database db, String cursor) {
         return new KeysetPager(db, NOTED, NOTED.JOB_ID, cursor);
     }
 
-    /** A subquery that has at least all garbage among the noted jobs of the window. */
+    /**
+     * Returns a subquery that selects every deletable job in the queue whose id is in {@code window}. The subquery may
+     * also select other jobs, so the caller must still apply the rules.
+     */
     public static Sql jobsIn(Window window, Rules rules) {
         return Sql.of(NOTED_CANDIDATES)
                 .with("columns", HostTables.ruleColumns(JOB))
@@ -91,31 +104,34 @@ public record ChangeQueue(Database db, UUID run) {
                 .with("jobRules", rules.finishedAndOld().and(rules.notHeld()));
     }
 
-    /** A step of maintenance that drops what is left after {@code sql/unwatch.sql}. */
+    /** Returns a maintenance statement that empties the queue if {@code sql/unwatch.sql} has removed the triggers. */
     public static Sql pruneAfterUnwatch() {
         return AdaptiveSteps.deleting(
                 NOTED, condition("not exists (select from pg_namespace where nspname = 'ingest_gc_watch')"));
     }
 
     /**
-     * Moves the triggers' new notes here, and makes the full scan that backs them up if one is due.
+     * Brings the queue up to date with the changes that the triggers have recorded. If a full scan of
+     * {@code ingest_job} is due, this method also runs that scan, to find any jobs that the triggers missed.
      *
-     * @param mustStop is asked between the windows of the full scan, which the next run then continues
+     * @param mustStop checked after each range of ids in the full scan; if it returns true, the scan stops and the next
+     *     run continues it
      */
     public CaughtUp catchUp(Watch watch, Duration fullScanEvery, Deadline deadline, BooleanSupplier mustStop) {
         Optional<String> due = dueFullScan(watch, fullScanEvery);
         boolean taken = AdaptiveSteps.withMaxRows(20_000).drain(db, TAKE_NOTES, deadline.half());
         boolean scanned = due.isEmpty() || scanFrom(due.get(), () -> deadline.isOver() || mustStop.getAsBoolean());
         if (due.isPresent() && scanned) {
-            // Neither the deletion of a job nor a new document leaves a note.
+            // Remove stale entries. The triggers record neither the deletion of a job nor the insertion of a document.
             windows(db, KeysetPager.START).forEach(deadline, window -> forget(window.contains(NOTED.JOB_ID)));
         }
         return new CaughtUp(due.isPresent(), taken && scanned);
     }
 
     /**
-     * Where the full scan goes on, if one is due or unfinished. If the triggers have changed since the last run, they
-     * may have missed something, so one is due.
+     * Returns the cursor position from which to run the full scan, or empty if no full scan is due or unfinished. A
+     * full scan is always due if the triggers have changed since the last run, because they may have missed changes. In
+     * that case, this method also stores the triggers' new fingerprint.
      */
     private Optional<String> dueFullScan(Watch watch, Duration every) {
         Condition recent = WATCH.SCANNED_AT.between(ServerTime.ago(every), ServerTime.CLOCK);
@@ -129,10 +145,14 @@ public record ChangeQueue(Database db, UUID run) {
                 .first(db, String.class);
     }
 
-    /** Adds every finished and empty job from the cursor on. Returns false if it had to stop early. */
+    /**
+     * Scans {@code ingest_job} from {@code cursor} to the end, and adds every finished job without documents to the
+     * queue. Returns false if the scan had to stop early.
+     */
     private boolean scanFrom(String cursor, BooleanSupplier mustStop) {
         KeysetPager windows = EmptyJobs.windowsOfAllJobs(db, cursor);
-        // After the first scan, a job that is new here has lost its note, and may have been emptied just now.
+        // After the first full scan, a job that is missing from the queue was missed by the triggers. It may have lost
+        // its last document just now, so its emptied_at is set to the current time.
         Sql note = Sql.of("""
                 insert into ingest_gc.noted (job_id, emptied_at, namespace_id, status, updated_at)
                 select j.id, (select now() from ingest_gc.watch where scanned_at is not null),
@@ -157,12 +177,19 @@ public record ChangeQueue(Database db, UUID run) {
         return finished;
     }
 
-    /** Drops those of these jobs that are gone, or that cannot become garbage without a new note. */
+    /**
+     * Removes the given jobs from the queue if they no longer exist, or if they cannot become deletable without a
+     * change that the triggers will record.
+     */
     public void forget(Stream<String> jobs) {
         Chunks.each(jobs, 5_000, ids -> forget(Sql.among(NOTED.JOB_ID, ids)));
     }
 
-    /** Drops the jobs that cannot become garbage without a new note, unless {@code grace-empty} needs their time. */
+    /**
+     * Removes the jobs that match {@code among} from the queue if they no longer exist, have documents or are
+     * unfinished. The triggers will record such a job again if it becomes deletable. An unfinished job without
+     * documents stays in the queue if it has an {@code emptied_at} time, which {@code grace-empty} needs.
+     */
     private void forget(Condition among) {
         Sql.of("""
                 delete from ingest_gc.noted where {among} and {leased} and not exists (

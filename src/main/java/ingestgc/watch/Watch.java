@@ -17,11 +17,12 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The triggers of {@code sql/watch.sql}, as they are now.
+ * The current state of the watch, which is the set of optional triggers that {@code sql/watch.sql} installs. The
+ * triggers write a <em>note</em>, a row in {@code ingest_gc_watch.note}, whenever a job finishes or loses a document.
  *
- * @param fingerprint changes whenever a change to Agentset's tables may have gone unnoted
- * @param notedSince since when every change was noted; null if the triggers have changed since, or a run has already
- *     consumed notes
+ * @param fingerprint a value that changes whenever the triggers may have missed a change to Agentset's tables
+ * @param notedSince the time since which the triggers have recorded every change, or null if the triggers were altered
+ *     after installation or a run has already consumed notes
  */
 public record Watch(
         WatchState state, String fingerprint, @Nullable Instant notedSince) {
@@ -29,7 +30,10 @@ public record Watch(
         NOT_INSTALLED,
         NOT_GRANTED,
         DISABLED,
-        /** Its tables are unlogged, and this server is a read replica. */
+        /**
+         * The tables in {@code ingest_gc_watch} cannot be read, because they are unlogged and this server is a read
+         * replica.
+         */
         UNREADABLE,
         ON
     }
@@ -66,8 +70,8 @@ public record Watch(
     }
 
     /**
-     * The time since which every change has been noted. After a gap, it is when a run first saw the triggers working
-     * again.
+     * Returns the time since which the triggers have recorded every change. If they may have missed changes, this is
+     * the time when a run first saw them working again.
      */
     public Instant since(Database db, SchemaState schema) {
         return Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)))
@@ -75,14 +79,17 @@ public record Watch(
                 .orElseGet(() -> sinceIfNew(db));
     }
 
-    /** The same for triggers that no run has seen yet. */
+    /**
+     * Returns the time since which the triggers have recorded every change, for triggers that no run has seen yet. The
+     * result is {@link #notedSince} if that is known, and otherwise the database's current time.
+     */
     Instant sinceIfNew(Database db) {
         return Objects.requireNonNullElseGet(notedSince, db::now);
     }
 
     /**
-     * Starts that time afresh after a move to another cluster, since the triggers may have missed changes during the
-     * move.
+     * Resets the time returned by {@link #since} to now, which also makes a full scan due. This is called after the
+     * database has moved to another cluster, because the triggers may have missed changes during the move.
      */
     public void restart(SqlExecutor db) {
         if (isOn()) {
@@ -92,7 +99,10 @@ public record Watch(
         }
     }
 
-    /** How many notes no run has read yet, if this role can tell. */
+    /**
+     * Returns the number of changes that the triggers have recorded and no run has consumed yet. Returns empty if the
+     * watch is not installed or its tables cannot be read.
+     */
     public Optional<Long> notes(Database db) {
         return fingerprint.isEmpty()
                 ? Optional.empty()

@@ -1,4 +1,7 @@
-/** The optional triggers that let a run read only the jobs that changed. */
+/**
+ * Supports the watch, a set of optional triggers that record changes to jobs so that a run need not scan the whole job
+ * table.
+ */
 @NullMarked
 package ingestgc.watch;
 
