@@ -63,7 +63,7 @@ public final class Attention {
                     + Durations.format(Duration.ofSeconds(webhooks.oldestPendingSeconds())));
         }
         if (Expiry.overdueSeconds(db.under(REPORT)) > OVERDUE.toSeconds()) {
-            needs.add("copies have outlived their undo window");
+            needs.add("expired undo copies have not been erased");
         }
         if (watch == WatchState.DISABLED) {
             needs.add("the watch is disabled");

@@ -67,7 +67,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
             }
         } catch (DatabaseException e) {
             throw e.kind() == ErrorKind.UNSUITABLE
-                    ? new UsageException("that would stop every run: " + e.getMessage())
+                    ? new UsageException("this change would stop every run: " + e.getMessage())
                     : e;
         }
     }

@@ -156,7 +156,7 @@ public final class Doctor {
                 : new Check(
                         "backups",
                         "warn",
-                        "pg_dump fails for the owner of Agentset's tables, which may not read ours",
+                        "pg_dump fails for the owner of Agentset's tables, because it cannot read the ingest_gc schema",
                         String.join("\n", grants));
     }
 
@@ -167,7 +167,7 @@ public final class Doctor {
             DatabaseIdentity.requireReal(db, schema.version());
         }
         if (pending) {
-            return "the first run brings it to version " + Migrations.LATEST;
+            return "the next run will migrate it to version " + Migrations.LATEST;
         } else if (Pause.isOn(db)) {
             add("pause", "warn", "collecting and sending are paused");
         }
@@ -222,7 +222,7 @@ public final class Doctor {
             runner.rehearse(status == SchemaState.Status.ABSENT ? Migrations::create : tx -> {});
             return true;
         });
-        add("transaction", "ok", "rehearsed on no jobs, and rolled back");
+        add("transaction", "ok", "tested on an empty batch, and rolled back");
     }
 
     private void documents(Rules rules, Grants grants, Deadline deadline) {
@@ -247,7 +247,7 @@ public final class Doctor {
 
     private void optionalGrants(Grants grants) {
         if (settings.sweep().undoWindow().isZero()) {
-            add("undo", "off", "undo-window is 0, so no copies are kept");
+            add("undo", "off", "undo-window is 0, so no undo copies are kept");
         } else if (grants.allow(Permission.UNDO)) {
             add("undo", "ok", "");
         }
@@ -267,7 +267,7 @@ public final class Doctor {
         optionalGrant(
                 "restore",
                 grants.lacking(Permission.FIND_RESTORABLE, Permission.RESTORE),
-                "this role cannot `restore`, which the scheduled role does not need to");
+                "this role cannot run `restore`, but scheduled runs do not need that command");
     }
 
     private void optionalGrant(String check, List<Finding> lacking, String ifLacking) {
@@ -290,7 +290,8 @@ public final class Doctor {
                 new Check("watch", "warn", "its tables are unlogged, so only the primary can read them", "");
             case DISABLED ->
                 new Check("watch", "warn", "a trigger is disabled or missing: run sql/watch.sql again", "");
-            case NOT_GRANTED -> new Check("watch", "warn", "this role may not read or delete the notes", grants);
+            case NOT_GRANTED ->
+                new Check("watch", "warn", "this role may not read or delete the watch's notes", grants);
         };
     }
 

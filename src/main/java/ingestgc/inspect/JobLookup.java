@@ -92,7 +92,7 @@ public record JobLookup(Database db, Rules rules) {
                     .limit(MAX_LISTED)
                     .map(job -> job.id() + " in namespace " + job.namespace() + (job.collected() ? " (collected)" : ""))
                     .collect(joining(", "));
-            throw new UsageException("several jobs have that external id, so explain one by its id: " + listed
+            throw new UsageException("several jobs have that external id, so specify one by its job id: " + listed
                     + (matches.size() > MAX_LISTED ? ", and more" : ""));
         }
         return List.copyOf(matches.keySet());

@@ -151,30 +151,31 @@ public final class Metrics {
     public synchronized String text(DeliveryCounts sent, boolean withLastRun) {
         RecoveryCounts all = allRecoveries();
         PrometheusText metrics = new PrometheusText();
-        metrics.counter("jobs", "Eligible jobs that this process took up.", jobs);
+        metrics.counter("jobs", "Eligible jobs handled by this process, by outcome.", jobs);
         metrics.counter(
                 "recoveries",
-                "Database outages that this process met.",
+                "Database outages encountered by this process, by outcome.",
                 Map.of("succeeded", all.succeeded(), "failed", all.failed(), "exhausted", all.exhausted()));
-        metrics.counter("webhook_deliveries", "What this process did with webhook deliveries.", sent.byOutcome());
+        metrics.counter(
+                "webhook_deliveries", "Webhook deliveries handled by this process, by outcome.", sent.byOutcome());
         metrics.gauge("handover_failing", "1 if the latest hand-over to Agentset failed.", handoverFailing ? 1 : 0);
         lastSuccess.ifPresent(at ->
                 metrics.gauge("last_success_timestamp_seconds", "When a run last succeeded.", at.getEpochSecond()));
         lastRun.filter(run -> withLastRun).ifPresent(run -> describe(run.report(), run.at(), metrics));
         protection.ifPresent(known -> {
             metrics.gauge("paused", "1 while collecting and sending are paused.", known.paused() ? 1 : 0);
-            metrics.gauge("holds", "The holds in force.", "kind", known.holds());
+            metrics.gauge("holds", "Number of holds in force, by kind.", "kind", known.holds());
             metrics.gauge(
                     "overdue_copy_age_seconds",
-                    "How long ago the oldest copy should have been erased.",
+                    "Seconds since the oldest expired undo copy should have been erased.",
                     known.overdueSeconds());
         });
         backlog.ifPresent(waiting -> {
             Map<String, Long> states = Map.of("pending", waiting.pending(), "parked", waiting.parked());
-            metrics.gauge("webhook_backlog", "Deliveries that are waiting.", "state", states);
+            metrics.gauge("webhook_backlog", "Webhook deliveries that are pending or parked.", "state", states);
             metrics.gauge(
                     "webhook_oldest_pending_age_seconds",
-                    "The oldest pending one's age.",
+                    "Age of the oldest pending webhook delivery.",
                     waiting.oldestPendingSeconds());
         });
         return metrics.text();
@@ -186,23 +187,31 @@ public final class Metrics {
         metrics.gauge("last_run_timestamp_seconds", "When the last run ended.", at.getEpochSecond());
         metrics.gauge(
                 "last_run_duration_seconds",
-                "How long the last run collected.",
+                "Time that the last run spent collecting jobs.",
                 run.sweep().sweepMillis() / 1e3);
-        metrics.gauge("last_run_failed", "1 if the last run failed at anything.", Math.min(1, run.exitCode()));
+        metrics.gauge("last_run_failed", "1 if any part of the last run failed.", Math.min(1, run.exitCode()));
         metrics.gauge(
                 "last_run_refused",
-                "1 if its settings or its database were refused.",
+                "1 if the last run was refused because of invalid settings or an unsuitable database.",
                 run.exitCode() > Failure.FAILED ? 1 : 0);
-        metrics.gauge("last_run_stop", "1 for the reason why the last run ended.", "reason", stops);
+        metrics.gauge(
+                "last_run_stop",
+                "1 for the reason why the last run ended, and 0 for the other reasons.",
+                "reason",
+                stops);
         metrics.gauge(
                 "last_run_namespaces_missing_documents",
                 "Namespaces that the last run skipped for missing documents.",
                 run.sweep().missing().namespaces());
         metrics.gauge(
                 "last_run_jobs_missing_documents",
-                "Jobs that it skipped for that.",
+                "Jobs that the last run skipped for missing documents.",
                 run.sweep().missing().jobs());
-        metrics.gauge("last_run_jobs", "Eligible jobs that the last run took up.", "outcome", byOutcome(run.sweep()));
+        metrics.gauge(
+                "last_run_jobs",
+                "Eligible jobs handled by the last run, by outcome.",
+                "outcome",
+                byOutcome(run.sweep()));
     }
 
     private RecoveryCounts allRecoveries() {

@@ -174,7 +174,7 @@ final class Maintenance {
                 work.accept(steps, deadline.half());
             }
         } catch (PostponedException e) {
-            LOG.debug("{} is left for later", name);
+            LOG.debug("{} was postponed to a later run", name);
         } catch (DatabaseException | GaveUpException e) {
             String problem = name + " failed, and the next run will try again: " + e.getMessage();
             if (kind == Kind.PRUNING || failedErasure.isPresent()) {

@@ -114,12 +114,12 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
                 .forEach(finding ->
                         findings.add(new Finding(finding.check(), finding.problem() + purpose, finding.fix())));
         if (writing && !sweep.undoWindow().isZero()) {
-            needs.accept(Permission.UNDO, ", which it needs to keep copies unless `undo-window` is 0");
+            needs.accept(Permission.UNDO, ", which it needs to keep copies for undo unless `undo-window` is 0");
         }
         if (sweep.maxMissingDocuments() < 100) {
             needs.accept(
                     Permission.COUNT_DOCUMENTS,
-                    ", which it needs to notice missing documents unless `max-missing-documents` is 100%");
+                    ", which it needs to detect missing documents unless `max-missing-documents` is 100%");
         }
         if (writing && sweep.maxReplicaLag().isPresent()) {
             findings.addAll(Replicas.findings(db));

@@ -307,15 +307,15 @@ public final class Run {
         SweepResult result = progress.result();
         switch (stopReason) {
             case MAX_JOBS -> LOG.warn("reached max-jobs, and more eligible jobs remain for the next run");
-            case MAX_DURATION -> LOG.warn("reached max-duration before all jobs had had their turn");
+            case MAX_DURATION -> LOG.warn("reached max-duration before all jobs were processed");
             case PAUSED ->
-                LOG.warn("collecting and sending are paused: `ingest-gc status` says by whom,"
-                        + " and `ingest-gc resume` ends that");
+                LOG.warn("collecting and sending are paused: `ingest-gc status` shows who paused them,"
+                        + " and `ingest-gc resume` ends the pause");
             default -> {}
         }
         for (NegativeCounter counter : result.negativeCounters()) {
             LOG.warn(
-                    "totalIngestJobs of {} {} is negative ({}), so it had drifted: see `ingest-gc reconcile`",
+                    "totalIngestJobs of {} {} is negative ({}), so it was already wrong: see `ingest-gc reconcile`",
                     counter.kind().label(),
                     counter.id(),
                     counter.value());

@@ -100,7 +100,7 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
         StoredSettings found = read(tx, STORED_AT);
         if (!found.values.equals(values) && !found.values.equals(next.values)) {
             throw new CommandFailedException(
-                    "another command changed the settings meanwhile, so nothing was stored: preview the change again");
+                    "another command has just changed the settings, so nothing was stored: preview the change again");
         }
         record Value(String name, String value) {}
         List<Value> confirmed = next.values.entrySet().stream()

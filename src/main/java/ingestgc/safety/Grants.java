@@ -105,7 +105,7 @@ public final class Grants {
                             Finding.Check.SCHEMA,
                             "the status of " + name + " no longer has the value " + String.join(", ", unknown)
                                     + ", which a rule needs",
-                            "-- Use an ingest-gc that knows this version of Agentset."));
+                            "-- Use a release of ingest-gc that supports this version of Agentset."));
         } else if (!without("exists", need, table).isEmpty()) {
             return Optional.of(missing("the column " + without("exists", need, table) + " of " + name));
         }
@@ -168,7 +168,7 @@ public final class Grants {
                 .map(table -> "ingest_gc." + table)
                 .toList();
         return Sql.of("""
-                select 'grants' as check, role || ' may not read the holds and the schedule''s settings' as problem,
+                select 'grants' as check, role || ' may not read the holds and the stored settings' as problem,
                        format('grant usage on schema ingest_gc to %1$s; grant select on %2$s to %1$s;',
                               role, {tables}) as fix
                 from quote_ident(current_user) role

@@ -107,7 +107,7 @@ public final class SafetyChecks {
     }
 
     public static DatabaseException refusal(String problems) {
-        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` says what to do about it");
+        return DatabaseException.unsuitable(problems + ". `ingest-gc doctor` shows how to fix this");
     }
 
     public static List<Finding> findings(Database db, Grants grants, boolean writing) {
