@@ -17,7 +17,11 @@ import org.snakeyaml.engine.v2.exceptions.Mark;
 import org.snakeyaml.engine.v2.parser.ParserImpl;
 import org.snakeyaml.engine.v2.scanner.StreamReader;
 
-/** Stops YAML that would fill the heap or the stack before it is built. An alias counts as all that it stands for. */
+/**
+ * A YAML parser that rejects a document which is large enough to exhaust the heap or the stack. The limits are checked
+ * during parsing, before the document is built in memory. Each alias counts as the full size of the node that it refers
+ * to.
+ */
 final class BoundedParser extends ParserImpl {
     static final int MAX_SIZE = 5_000_000;
     private static final int MAX_VALUES = 150_000;
@@ -75,7 +79,8 @@ final class BoundedParser extends ParserImpl {
         if (event instanceof AliasEvent alias) {
             total = total.plus(anchored.getOrDefault(alias.getAlias(), new Size(1, 0)));
         } else if (event instanceof ScalarEvent scalar) {
-            // Commas make a list of one scalar, and a tag takes as much memory as a value.
+            // A scalar can be a comma-separated list, so each item counts as a value. A tag also counts as a value,
+            // because it takes as much memory.
             long items = 1 + scalar.getValue().chars().filter(c -> c == ',').count();
             Size size = new Size(
                     items + scalar.getTag().stream().count(), scalar.getValue().length());

@@ -30,19 +30,26 @@ import org.snakeyaml.engine.v2.nodes.SequenceNode;
 import org.snakeyaml.engine.v2.nodes.Tag;
 import org.snakeyaml.engine.v2.schema.CoreSchema;
 
-/** The YAML file of {@code --config}. Values stay the text that was typed, so the id 0123 does not become a number. */
+/**
+ * Reads the YAML configuration file that {@code --config} names. Every value is read as text, so that an id such as
+ * 0123 is not converted to a number.
+ */
 final class ConfigFile {
     private static final int MAX_KEY = 1024;
     private static final LoadSettings YAML = LoadSettings.builder()
             .setSchema(new CoreSchema())
             .setCodePointLimit(BoundedParser.MAX_SIZE)
-            // The reader copies an unfinished value at each refill, which takes minutes with its small default.
+            // The YAML reader copies the value that it is reading each time it refills its buffer. With the small
+            // default buffer, a very long value would take minutes to read.
             .setBufferSize(256 * 1024)
             .build();
 
     private ConfigFile() {}
 
-    /** One supplier for each key, which throws if that key is bad. */
+    /**
+     * Parses the file and returns a supplier for each key's entry. A supplier throws {@link UsageException} if its key
+     * or value is invalid, so the caller can report that key and still use the others.
+     */
     static List<Supplier<Entry>> read(Path file) {
         Optional<Node> root = parse(file).filter(node -> !node.getTag().equals(Tag.NULL));
         if (root.isEmpty()) {
@@ -52,8 +59,8 @@ final class ConfigFile {
             throw new UsageException("config " + file + ": expected lines of the form \"key: value\"");
         }
         Set<String> seen = new HashSet<>();
-        // With more keys than there are settings, one of the first is unknown or repeated, so the rest need not be
-        // read.
+        // Limit the number of keys that are checked. If the file has more keys than there are settings, one of the
+        // first keys must be unknown or repeated, and that key is reported.
         return mapping.getValue().stream()
                 .limit(2L * Setting.ALL.size())
                 .<Supplier<Entry>>map(pair -> () -> entry(pair, file, seen))
@@ -82,10 +89,12 @@ final class ConfigFile {
             }
             StringWriter decoded = new StringWriter();
             new YamlUnicodeReader(new ByteArrayInputStream(bytes)).transferTo(decoded);
-            // Text that is copied from a web page has spaces that YAML does not know.
+            // Replace non-breaking spaces, which are common in text copied from a web page. YAML does not treat them as
+            // white space.
             String text = decoded.toString().replace('\u00a0', ' ');
             if (text.isBlank()) {
-                // A failed write leaves such a file, and the defaults would drop the exclusions that it held.
+                // An empty file may be the result of a failed write. Using the defaults in that case would drop the
+                // exclusions that the file used to contain.
                 throw new UsageException("config " + file + ": it is empty; to use the defaults, put a comment in it");
             }
             return new Composer(YAML, new BoundedParser(YAML, text)).getSingleNode();
@@ -93,7 +102,8 @@ final class ConfigFile {
             throw new UsageException("config " + place(file, e.mark) + ": " + e.getMessage());
         } catch (MarkedYamlEngineException e) {
             String advice = e.toString().contains("alias") ? "; a value that starts with * needs quotes" : "";
-            // Its full message quotes the line, which may hold a password.
+            // Report only the problem and its line number. The exception's full message quotes the line, which may
+            // contain a password.
             throw new UsageException(
                     "config is not valid YAML (" + place(file, e.getProblemMark()) + "): " + e.getProblem() + advice);
         } catch (NoSuchFileException e) {

@@ -5,12 +5,17 @@ import ingestgc.input.UsageException;
 import ingestgc.run.RunOrigin;
 
 /**
- * A valid value of a setting.
+ * A valid value of a setting, together with its source.
  *
- * @param place where it was given, such as a variable or a line of the file
+ * @param place the source of the value as shown in messages, such as a variable's name or a line of the configuration
+ *     file
  */
 record Entry(Setting<?> setting, String text, String place) {
-    /** Refuses a value that the setting does not take. */
+    /**
+     * Validates the text {@code typed} and returns it as an entry for {@code setting}.
+     *
+     * @throws UsageException if the text is empty or is not a valid value of the setting
+     */
     static Entry of(Setting<?> setting, String typed, String place) {
         String text = typed.strip();
         PastedText.requireDecoded(text, place);
@@ -20,21 +25,26 @@ record Entry(Setting<?> setting, String text, String place) {
             }
             Object unused = setting.parse(text);
         } catch (IllegalArgumentException e) {
-            // A URL can hold a password.
+            // Never quote the value of a secret setting, because a URL can contain a password.
             String value = text.isEmpty() || setting.isSecret() ? "" : " \"" + RunOrigin.shortened(text) + "\"";
             throw new UsageException("bad " + setting.name() + value + " (" + place + "): " + e.getMessage());
         }
         return new Entry(setting, text, place);
     }
 
-    /** The value once a stronger source has given one too. */
+    /**
+     * Combines this entry with {@code stronger}, which comes from a source with higher precedence. Two exclusion lists
+     * are merged. For any other setting, {@code stronger} replaces this entry.
+     */
     Entry overriddenBy(Entry stronger) {
         return setting.isExclusion()
                 ? new Entry(setting, text + "," + stronger.text, place + " with " + stronger.place)
                 : stronger;
     }
 
-    /** Returns this value as an argument of {@code settings set}, in quotes if a shell would need them. */
+    /**
+     * Formats this entry as a {@code NAME=VALUE} argument of {@code settings set}, quoted for the shell if necessary.
+     */
     String assignment() {
         String word = setting.name() + "=" + setting.asOneWord(text);
         return word.matches("[\\w=,.:/%-]+") ? word : "'" + word.replace("'", "'\\''") + "'";

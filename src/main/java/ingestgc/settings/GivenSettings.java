@@ -13,10 +13,11 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The settings that a process was started with, by name. All of them are valid.
+ * The settings that this process was given by flags, environment variables and the configuration file. Both maps are
+ * keyed by setting name and contain only valid values.
  *
- * @param configured those from the variables, or else from the file
- * @param hasFile whether a file was named, even one that gives no setting
+ * @param configured the values from environment variables and the file. A variable takes precedence over the file.
+ * @param hasFile whether a configuration file was specified, even if the file contains no setting
  * @param override whether the command has the flag {@code --override}
  */
 record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, boolean hasFile, boolean override) {
@@ -25,10 +26,16 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, bo
     static final String PREFIX = "INGEST_GC_";
 
     private static final String CONFIG = PREFIX + "CONFIG";
-    /** What Kubernetes puts in every pod's environment when a Service is named ingest-gc or ingest-gc-something. */
+    /**
+     * Matches the environment variables that Kubernetes adds to every pod for a Service named {@code ingest-gc} or
+     * {@code ingest-gc-*}. These variables start with {@link #PREFIX} but are not settings, so they are ignored.
+     */
     private static final String SERVICE_LINK = ".*_(SERVICE_(HOST|PORT.*)|PORT(_\\d+_.*)?)";
 
-    /** Hands over each problem, and goes on without that value. */
+    /**
+     * Reads the settings from the flags, the environment variables and the configuration file. Each invalid setting is
+     * reported to {@code problems} and skipped.
+     */
     static GivenSettings read(
             Map<String, String> flags,
             Map<String, String> environment,
@@ -70,7 +77,10 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, bo
         return new GivenSettings(configured, flags, hasFile, true);
     }
 
-    /** Returns these settings with the entry added, unless a variable or the file already gives its setting. */
+    /**
+     * Returns a copy with {@code entry} added, unless an environment variable or the file already sets the same
+     * setting.
+     */
     GivenSettings withDefault(Entry entry) {
         Map<String, Entry> all = new HashMap<>(configured);
         all.putIfAbsent(entry.setting().name(), entry);
@@ -81,7 +91,10 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, bo
         return Optional.ofNullable(flags.get(setting.name()));
     }
 
-    /** What a variable or the file gives, unless a flag replaces that. */
+    /**
+     * Returns the value that an environment variable or the configuration file gives for {@code setting}. The result is
+     * empty if there is no such value, or if a flag replaces it.
+     */
     Optional<Entry> configured(Setting<?> setting) {
         return Optional.ofNullable(configured.get(setting.name())).filter(entry -> !isReplacedByFlag(setting));
     }

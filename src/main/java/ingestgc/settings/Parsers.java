@@ -11,7 +11,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import okhttp3.HttpUrl;
 
-/** Reads the values of settings. Each method throws an {@link IllegalArgumentException} that says what it expected. */
+/**
+ * Parsers for the values of settings. For invalid text, each parser throws an {@link IllegalArgumentException} whose
+ * message describes the expected value.
+ */
 final class Parsers {
     private Parsers() {}
 

@@ -20,15 +20,18 @@ import java.util.function.Function;
 import okhttp3.HttpUrl;
 
 /**
- * A setting, and the list of all settings. A setting's flag, variable, key, help and default all come from its
- * declaration here, and so does whether it is stored in the database.
+ * The definition of one setting. This class also declares every setting as a constant. A setting's flag, environment
+ * variable, YAML key, help text and default are all derived from its declaration.
  *
- * @param defaultValue the default, or empty for none
+ * @param defaultValue the default value as text, or an empty string if there is no default
  * @param storage present if the setting is stored in the database
  */
 public record Setting<T>(
         Topic topic, Syntax<T> syntax, String name, String defaultValue, String help, Optional<Storage<T>> storage) {
-    /** A group of settings. Every command accepts every setting, but its help shows only those of its own topics. */
+    /**
+     * A group of related settings in the help. A command's help lists only the settings of the topics that apply to the
+     * command, although its parser recognises every setting.
+     */
     public enum Topic {
         SELECTION("Which jobs are collected"),
         LISTS("Which customers"),
@@ -51,25 +54,29 @@ public record Setting<T>(
     public enum Shape {
         VALUE,
         LIST,
-        /** A list to which each source adds. If one source replaced another, a protected customer would be lost. */
+        /**
+         * An exclusion list, whose values from all sources are merged. If one source replaced another, an excluded
+         * customer could lose its protection.
+         */
         EXCLUSIONS,
-        /** A value that can hold a password or a token, and so is never stored or shown. */
+        /** A value that can contain a password or a token, and so is never stored or displayed. */
         SECRET
     }
 
     /**
-     * How a setting's value is written.
+     * The syntax of a setting's value, with the function that parses it.
      *
-     * @param label the placeholder for the value in the help
-     * @param idKind present for a list of ids
+     * @param label the placeholder for the value in the help, such as {@code DURATION}
+     * @param idKind the kind of id, if the value is a list of ids
      */
     public record Syntax<T>(Shape shape, String label, Function<String, T> parser, Optional<IdKind> idKind) {}
 
     /**
-     * The properties of a stored setting.
+     * The rules for overriding a stored setting with a flag.
      *
-     * @param weakens tests whether a flag's value, the first argument, protects less than the stored value
-     * @param fallback the setting whose stored value applies when this setting has none
+     * @param weakens tests whether the flag's value (the first argument) gives less protection than the stored value
+     *     (the second), as a shorter grace period does. Such a flag requires {@code --override}.
+     * @param fallback another setting, whose stored value applies if this setting has no stored value
      */
     public record Storage<T>(BiPredicate<T, T> weakens, Optional<Setting<T>> fallback) {}
 
@@ -211,7 +218,9 @@ public record Setting<T>(
     public static final List<Setting<?>> STORED =
             ALL.stream().filter(Setting::isStored).toList();
 
-    /** Returns the setting with this name, which may be in any letter case and have dashes or underscores. */
+    /**
+     * Returns the setting with the given name, if there is one. Letter case is ignored, and underscores match dashes.
+     */
     static Optional<Setting<?>> named(String typed) {
         String name = typed.strip().toLowerCase(Locale.ROOT).replace('_', '-');
         return ALL.stream().filter(setting -> setting.name.equals(name)).findFirst();
@@ -221,7 +230,10 @@ public record Setting<T>(
         return syntax.parser().apply(text);
     }
 
-    /** Returns whether two valid texts mean the same, however they are spelled. An empty text stands for no value. */
+    /**
+     * Returns whether two valid values of this setting are equivalent, such as {@code 720h} and {@code 30d}. An empty
+     * string means that there is no value.
+     */
     boolean meanTheSame(String one, String other) {
         if (one.isEmpty() || other.isEmpty() || one.equals(other)) {
             return one.equals(other);
@@ -231,7 +243,10 @@ public record Setting<T>(
                 : parse(one).equals(parse(other));
     }
 
-    /** Returns the items of {@code list} that {@code other} lacks in any spelling. An empty text is an empty list. */
+    /**
+     * Returns the distinct items of {@code list} that are not in {@code other}. Items are compared by meaning, so an id
+     * matches with or without its prefix. An empty string is treated as an empty list.
+     */
     List<String> itemsNotIn(String list, String other) {
         Set<Object> seen = new HashSet<>(itemMeanings(other));
         return items(list).stream().filter(item -> seen.add(itemMeaning(item))).toList();
@@ -249,7 +264,10 @@ public record Setting<T>(
         return list.isEmpty() ? List.of() : PastedText.items(list);
     }
 
-    /** Returns a valid text without its spaces, so that it can be pasted into a command as one word. */
+    /**
+     * Returns the value {@code text} without spaces, so that it can be pasted into a shell command as one argument. The
+     * items of a list are joined with commas.
+     */
     String asOneWord(String text) {
         return isList() ? String.join(",", PastedText.items(text)) : text.replace(" ", "");
     }
@@ -282,19 +300,22 @@ public record Setting<T>(
         return defaultValue.isEmpty() ? help : help + " Default: " + defaultValue;
     }
 
-    /** Declares a setting that each process is given separately. */
+    /** Declares a setting that is not stored in the database, and so is configured separately for each process. */
     private static <T> Setting<T> local(Topic topic, Syntax<T> syntax, String name, String defaultValue, String help) {
         return declare(new Setting<>(topic, syntax, name, defaultValue, help, Optional.empty()));
     }
 
-    /** Declares a setting that is stored in the database. For {@code weakens}, see {@link Storage}. */
+    /** Declares a setting that is stored in the database. {@link Storage} describes the parameter {@code weakens}. */
     private static <T> Setting<T> stored(
             Topic topic, Syntax<T> syntax, String name, String defaultValue, BiPredicate<T, T> weakens, String help) {
         Storage<T> storage = new Storage<>(weakens, Optional.empty());
         return declare(new Setting<>(topic, syntax, name, defaultValue, help, Optional.of(storage)));
     }
 
-    /** Declares the grace period of one status, which is {@link #GRACE} unless it is set. */
+    /**
+     * Declares a stored setting for the grace period of one job status. If the setting has no value, {@link #GRACE}
+     * applies.
+     */
     private static Setting<Duration> graceOf(String name, String help) {
         Storage<Duration> storage = new Storage<>(IF_SHORTER, Optional.of(GRACE));
         return declare(new Setting<>(Topic.SELECTION, RETENTION, name, "", help, Optional.of(storage)));

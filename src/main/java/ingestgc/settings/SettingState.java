@@ -8,24 +8,30 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stored setting, as {@code ingest-gc settings} shows it.
+ * The current state of a stored setting, as displayed by {@code ingest-gc settings}.
  *
- * @param value null if the setting has neither a stored value nor a default
- * @param differing the other value that a variable or the file gives, if any
- * @param problem why this release cannot use the stored value, if it cannot
+ * @param value the stored value or else the default, or null if the setting has neither
+ * @param differing the conflicting value from an environment variable or the configuration file, if any
+ * @param problem the reason why this release cannot use the stored value, if any
  */
 public record SettingState(
         String name, @Nullable String value, Source source, Optional<Differing> differing, Optional<String> problem) {
     public enum Source implements Labelled {
         DEFAULT,
         STORED,
-        /** A sweep of an earlier release remembered the value, and {@code settings} has not stored it since. */
+        /**
+         * The value was saved automatically by a sweep of an earlier release, and no operator has confirmed it with
+         * {@code ingest-gc settings}.
+         */
         UNCONFIRMED
     }
 
     public record Differing(String place, String value) {}
 
-    /** Returns the state of every setting that can be stored, followed by any stored setting that is unknown. */
+    /**
+     * Returns the state of every setting that can be stored, followed by the stored settings that this release does not
+     * recognise.
+     */
     public static List<SettingState> all(Settings given, StoredSettings stored) {
         StoredSettingsCheck check = given.with(stored).storedCheck();
         return names(stored)

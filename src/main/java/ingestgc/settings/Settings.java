@@ -31,13 +31,16 @@ import okhttp3.HttpUrl;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values that a command uses: flags over variables over the file over the stored settings over the defaults. All of
- * them are valid.
+ * The effective settings of a command. In order of precedence, a value comes from a flag, an environment variable, the
+ * configuration file, the stored settings or the default. Every value has been validated.
  */
 public final class Settings {
-    /** What a command does with its {@link RunSettings}, which decides what can refuse them. */
+    /**
+     * The purpose for which a command needs its {@link RunSettings}. The purpose determines which checks the settings
+     * must pass.
+     */
     public enum Use {
-        /** It says what a sweep would do, and so needs no key. */
+        /** The command only reports what a sweep would do, so it does not need {@code TRIGGER_SECRET_KEY}. */
         PREVIEW,
         DELIVER,
         SWEEP
@@ -47,7 +50,7 @@ public final class Settings {
     private final StoredSettingsCheck storedCheck;
     private final Map<String, String> environment;
 
-    /** The text of each setting that does not simply have its default. */
+    /** The values that were given or stored, as text, by setting name. A setting that is absent has its default. */
     private final Map<String, String> texts = new HashMap<>();
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
@@ -56,7 +59,10 @@ public final class Settings {
         });
     }
 
-    /** Hands over each problem, and goes on without that value. The valid ones still say how to report a refusal. */
+    /**
+     * Reads the settings, reporting each invalid value to {@code problems} and skipping it. The caller can then use the
+     * valid settings, such as the log format, to report the error.
+     */
     public Settings(
             Map<String, String> flags,
             Map<String, String> environment,
@@ -73,7 +79,8 @@ public final class Settings {
         this.storedCheck = new StoredSettingsCheck(given, stored);
         this.environment = environment;
         for (Setting<?> setting : Setting.ALL) {
-            // A variable that only repeats the stored value has no effect.
+            // For a stored setting, ignore a variable or a line of the file that only repeats the stored value or the
+            // default.
             Optional<Entry> baseline = setting.isStored()
                     ? storedCheck.difference(setting).or(() -> stored.find(setting))
                     : given.configured(setting);
@@ -83,7 +90,10 @@ public final class Settings {
         }
     }
 
-    /** Returns the settings of a process that has no flags, variables or file. */
+    /**
+     * Returns the settings that result from {@code stored} and the defaults alone, without any flags, environment
+     * variables or configuration file.
+     */
     public static Settings of(StoredSettings stored) {
         return new Settings(GivenSettings.NONE, StoredValues.of(stored), Map.of());
     }
@@ -92,18 +102,27 @@ public final class Settings {
         return new Settings(given, StoredValues.of(stored), environment);
     }
 
-    /** Returns these settings with another default for a setting that is not stored. */
+    /**
+     * Returns a copy in which the default of {@code setting} is {@code text}. The setting must not be a stored setting.
+     */
     public Settings withDefault(Setting<?> setting, String text) {
         return new Settings(
                 given.withDefault(Entry.of(setting, text, "the default")), storedCheck.stored(), environment);
     }
 
-    /** Returns these settings with {@code --override}, which lets their flags weaken the stored values. */
+    /**
+     * Returns a copy with {@code --override} in effect. That option allows a flag to give less protection than the
+     * stored value, for example a shorter grace period.
+     */
     public Settings withOverride() {
         return new Settings(given.withOverride(), storedCheck.stored(), environment);
     }
 
-    /** For a process that makes many runs, since a flag is for one. */
+    /**
+     * Returns a copy in which the flags are treated as environment variables, and so must agree with the stored
+     * settings. {@code serve} uses this copy because it makes many runs, and a flag may override a stored setting for
+     * only one run.
+     */
     public Settings withFlagsAsVariables() {
         return new Settings(given.withFlagsAsVariables(), storedCheck.stored(), environment);
     }
@@ -112,7 +131,10 @@ public final class Settings {
         return storedCheck;
     }
 
-    /** Returns what is wrong with each stored setting that this release does not know or cannot parse, by name. */
+    /**
+     * Returns an error message for each stored setting that this release does not recognise or cannot parse, by setting
+     * name.
+     */
     public Map<String, String> unusableStoredSettings() {
         return storedCheck.stored().problems();
     }
@@ -124,19 +146,21 @@ public final class Settings {
                         .anyMatch(setting -> given.flag(setting).isPresent());
     }
 
-    /** False if it only has its default. */
+    /** Returns whether {@code setting} has a given or stored value, as opposed to only its default. */
     private boolean isGiven(Setting<?> setting) {
         return texts.containsKey(setting.name());
     }
 
-    /** All four lists, from every source. */
+    /**
+     * Returns the namespaces and organizations to include and to exclude, taking every source of settings into account.
+     */
     public Scope scope() {
         return scope(this::find);
     }
 
     /**
-     * The same, but with only the exclusions that a flag gives. The schedule's own exclusions must not hide anything
-     * from an operator.
+     * Returns the scope as {@link #scope()} does, but with only the exclusions that are given by flags. Exclusions that
+     * are stored or configured for scheduled runs must not hide anything from an operator's commands.
      */
     public Scope scopeWithoutConfiguredExclusions() {
         return scope(setting ->
@@ -156,18 +180,24 @@ public final class Settings {
         return text.isEmpty() ? Optional.empty() : Optional.of(setting.parse(text));
     }
 
-    /** For a setting that has a default. */
+    /** Returns the effective value of {@code setting}, which must be a setting that has a default. */
     public <T> T get(Setting<T> setting) {
         return find(setting).orElseThrow();
     }
 
-    /** A sweep that is narrowed by a flag is manual. Any other is the schedule. */
+    /**
+     * Returns whether the flag {@code --namespace} or {@code --organization} was given. A sweep with either flag counts
+     * as a manual run, and any other sweep counts as a scheduled run.
+     */
     public boolean isManual() {
         return given.flag(Setting.NAMESPACE).isPresent()
                 || given.flag(Setting.ORGANIZATION).isPresent();
     }
 
-    /** Those that differ from their defaults, as they may be stored and shown. */
+    /**
+     * Returns the settings that differ from their defaults, by name, in a form that is safe to store and display.
+     * Secret values are masked and long values are shortened.
+     */
     private Map<String, String> changed() {
         Map<String, String> changed = new TreeMap<>();
         for (Setting<?> setting : Setting.ALL) {
@@ -243,7 +273,11 @@ public final class Settings {
                 get(Setting.FULL_SCAN_EVERY));
     }
 
-    /** The variables have the names that Agentset uses. No message quotes either of them. */
+    /**
+     * Returns the configuration of the Trigger.dev API, read from the environment variables {@code TRIGGER_SECRET_KEY}
+     * and {@code TRIGGER_API_URL}. Agentset uses the same variable names. Error messages never quote the value of
+     * either variable.
+     */
     private TaskApi taskApi() {
         String key = PastedText.variable(environment, "TRIGGER_SECRET_KEY");
         String address = PastedText.variable(environment, "TRIGGER_API_URL");

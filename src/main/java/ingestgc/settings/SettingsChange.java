@@ -20,17 +20,23 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A change of the stored settings that has not been stored yet. Every value that it adds is valid. */
+/**
+ * A proposed change to the stored settings that has not been written to the database yet. Every new value has been
+ * validated.
+ */
 public record SettingsChange(StoredSettings before, StoredSettings after) {
-    /** One setting's old and new value. A value is null if the setting has neither a stored value nor a default. */
+    /**
+     * The old and new values of one setting. A value is null if the setting has neither a stored value nor a default.
+     */
     public record Change(
             String name, @Nullable String from, @Nullable String to) {}
 
     /**
-     * An item that a change adds to a list or removes from it.
+     * An item, such as an id, that is added to or removed from a list setting.
      *
+     * @param name the name of the setting
      * @param change "added" or "removed"
-     * @param organization the item without its prefix, if it is the id of an organization
+     * @param organization the organization's id without its prefix, if the item identifies an organization
      */
     public record ItemChange(
             String name,
@@ -39,8 +45,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
             @JsonIgnore Optional<String> organization) {}
 
     /**
-     * Checks the arguments of {@code settings set}, and returns the function that applies them to the stored settings.
-     * Exclusions are added to the stored list, and any other value replaces the stored value.
+     * Validates the arguments of {@code settings set}, and returns a function that applies them to the stored settings.
+     * The ids of an exclusion list are added to the stored list. Any other value replaces the stored value.
      */
     public static Function<StoredSettings, SettingsChange> set(List<String> assignments) {
         Map<String, Entry> values = new HashMap<>();
@@ -70,8 +76,10 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns the function that applies the arguments of {@code settings unset}. An argument is the name of a setting,
-     * which may be unknown to this release if it is stored, or {@code NAME=ID,...} for some ids of an exclusion list.
+     * Returns a function that applies the arguments of {@code settings unset} to the stored settings.
+     *
+     * <p>An argument {@code NAME} removes a stored setting, even one that this release does not recognise. An argument
+     * {@code NAME=ID,...} removes the given ids from an exclusion list.
      */
     public static Function<StoredSettings, SettingsChange> unset(List<String> arguments) {
         return before -> {
@@ -106,7 +114,10 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
         return replace(stored, Set.of(name), left.isEmpty() ? List.of() : List.of(listOf(setting, left)));
     }
 
-    /** Returns the function that replaces all stored settings with those of the flags, the variables and the file. */
+    /**
+     * Returns a function that replaces all stored settings with the values from the flags, the environment variables
+     * and the configuration file. This implements {@code settings apply}.
+     */
     public static Function<StoredSettings, SettingsChange> apply(Settings settings) {
         GivenSettings given = settings.storedCheck().given().withFlagsAsVariables();
         List<Entry> values = Setting.STORED.stream()
@@ -119,7 +130,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
         }
         return before -> {
             StoredValues stored = StoredValues.of(before);
-            // A deployment that was rolled back must not drop a setting which only the later release knows.
+            // Refuse to drop an unknown setting. After a rollback to this release, the database may contain a setting
+            // that was stored by a later release.
             stored.problems().forEach((name, problem) -> {
                 if (StoredValues.known(name).isEmpty()) {
                     throw new UsageException(problem);
@@ -163,7 +175,10 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
         return setting;
     }
 
-    /** A value that means the same as the stored one keeps the stored spelling. */
+    /**
+     * Returns the change that removes the settings named in {@code dropped} and then stores the entries in
+     * {@code added}. If a new value is equivalent to the stored value, the stored spelling is kept.
+     */
     private static SettingsChange replace(StoredValues stored, Set<String> dropped, Collection<Entry> added) {
         StoredSettings before = stored.rows();
         Map<String, String> values = new TreeMap<>(before.values());
@@ -178,7 +193,10 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
         return new SettingsChange(before, new StoredSettings(values, unconfirmed, ""));
     }
 
-    /** Storing a default, or confirming what an earlier release remembered, is a change too. */
+    /**
+     * Returns whether this change affects {@code setting}. Storing a value that equals the default counts as a change,
+     * and so does confirming a value that an earlier release saved automatically.
+     */
     public boolean changes(Setting<?> setting) {
         return changes(setting.name());
     }
@@ -195,7 +213,7 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
                 .toList();
     }
 
-    /** Returns every item that this change removes from a list or adds to one. */
+    /** Returns every item that this change adds to or removes from a list setting. */
     public Stream<ItemChange> items() {
         StoredValues from = StoredValues.of(before);
         StoredValues to = StoredValues.of(after);
@@ -212,7 +230,10 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
                         setting.name(), change, item, organizations.map(kind -> kind.withoutPrefix(item))));
     }
 
-    /** The lists that it changes. The others restrict nothing here. */
+    /**
+     * Returns a scope that contains the new values of the namespace and organization lists that this change modifies.
+     * The lists that are not modified are empty in the result.
+     */
     public Scope changedLists() {
         Settings next = Settings.of(after);
         return Settings.scope(setting -> next.find(setting).filter(ids -> changes(setting)));

@@ -8,25 +8,35 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Compares the settings that a process was given with the stored settings, and decides whether the process may delete,
- * erase or send. It may not if a stored setting is unusable, if a variable or the file differs from a stored setting,
- * or if a flag weakens a stored value without {@code --override}.
+ * Checks the settings that a process was given against the settings stored in the database. The process may delete,
+ * erase or send only if the check passes.
+ *
+ * <p>The check fails if a stored setting is unknown, invalid or unconfirmed, or if an environment variable or the
+ * configuration file conflicts with a stored setting. It also fails if a flag gives less protection than the stored
+ * value and {@code --override} was not given.
  */
 record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
-    /** The length of the longest value that a message prints. A longer value is left out, and never shortened. */
+    /**
+     * The maximum length of a value that is quoted in a message. A longer value is omitted entirely instead of being
+     * shortened.
+     */
     private static final int MAX_PRINTED_LENGTH = 2_000;
 
-    /** Returns what a variable or the file gives for a setting, if that differs from the stored value or default. */
+    /**
+     * Returns the value that an environment variable or the configuration file gives for {@code setting}, if that value
+     * differs from the stored value. If no value is stored, the default is compared instead.
+     */
     Optional<Entry> difference(Setting<?> setting) {
         return given.configured(setting)
                 .filter(entry -> !setting.meanTheSame(entry.text(), stored.textOrDefault(setting)));
     }
 
     /**
-     * Returns why the process is refused, if it is.
+     * Returns the error message with which the command must be refused, or empty if its settings are acceptable.
      *
-     * @param needsConfirmation selects the settings whose unconfirmed values would affect the command
-     * @param mayNotWeaken selects the settings that the command's flags may not weaken
+     * @param needsConfirmation selects the settings whose stored values must have been confirmed by an operator,
+     *     because they affect the command
+     * @param mayNotWeaken selects the settings for which a flag must not give less protection than the stored value
      */
     Optional<String> refusal(Predicate<Setting<?>> needsConfirmation, Predicate<Setting<?>> mayNotWeaken) {
         return sentences(stored.problems().values().stream())
@@ -44,7 +54,10 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
         return Optional.of(problems.collect(joining(". Also, "))).filter(text -> !text.isEmpty());
     }
 
-    /** Describes a variable or a line of the file that differs, and the ways to resolve the difference. */
+    /**
+     * Returns a message that says how {@code entry} conflicts with the stored value or the default, and how to resolve
+     * the conflict.
+     */
     private String explain(Entry entry) {
         Setting<?> setting = entry.setting();
         String value = stored.textOrDefault(setting);
@@ -71,7 +84,10 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
         return "To use that value in every run, store it with " + setCommand(entry) + ". Otherwise, " + remove;
     }
 
-    /** Refuses a value that a sweep of an earlier release remembered, unless the command is given the setting too. */
+    /**
+     * Returns an error message if the stored value of {@code setting} was saved automatically by an earlier release and
+     * has not been confirmed. There is no error if the command was also given a value for the setting.
+     */
     private Optional<String> unconfirmed(Setting<?> setting) {
         return stored.find(setting)
                 .filter(entry -> stored.rows().unconfirmed().contains(setting.name()))

@@ -9,12 +9,12 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /**
- * The stored settings, divided into those that this release can use and those that it cannot. An unusable setting has a
- * name that only a later release knows, or a value that does not parse.
+ * The settings stored in the database, divided into those that this release can use and those that it cannot. A setting
+ * is unusable if its name is unknown to this release or its value cannot be parsed.
  *
- * @param rows the settings as they are stored
+ * @param rows the settings exactly as they are stored
  * @param usable the usable settings, by name
- * @param problems for the name of each unusable setting, what is wrong with it and how to correct that
+ * @param problems an error message for each unusable setting, by name. The message says how to correct the problem.
  */
 record StoredValues(StoredSettings rows, Map<String, Entry> usable, Map<String, String> problems) {
     static StoredValues of(StoredSettings rows) {
@@ -23,7 +23,10 @@ record StoredValues(StoredSettings rows, Map<String, Entry> usable, Map<String, 
         return values;
     }
 
-    /** Returns the stored setting that has exactly this name, if this release knows it. */
+    /**
+     * Returns the definition of the stored setting with exactly this name, or empty if this release has no such
+     * setting.
+     */
     static Optional<Setting<?>> known(String name) {
         return Setting.STORED.stream()
                 .filter(setting -> setting.name().equals(name))
@@ -47,12 +50,15 @@ record StoredValues(StoredSettings rows, Map<String, Entry> usable, Map<String, 
         }
     }
 
-    /** Returns the stored value of a setting, unless it has none or that value is unusable. */
+    /** Returns the stored value of {@code setting}, or empty if no value is stored or the stored value is invalid. */
     Optional<Entry> find(Setting<?> setting) {
         return Optional.ofNullable(usable.get(setting.name()));
     }
 
-    /** Returns the usable stored value of a setting, or else its default. The text is empty if there is neither. */
+    /**
+     * Returns the stored value of {@code setting} if it is valid, and otherwise the default. Returns an empty string if
+     * there is neither.
+     */
     String textOrDefault(Setting<?> setting) {
         return find(setting).map(Entry::text).orElse(setting.defaultValue());
     }

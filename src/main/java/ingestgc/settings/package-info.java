@@ -1,4 +1,6 @@
-/** The settings, from flags, variables, the YAML file and the database. */
+/**
+ * Defines the settings, and resolves their values from flags, environment variables, the YAML file and the database.
+ */
 @NullMarked
 package ingestgc.settings;
 
