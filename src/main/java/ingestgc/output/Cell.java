@@ -5,10 +5,10 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * The text of a table's cell, and how a narrow terminal may fit it into its column.
+ * The text of one table cell, with the limits on wrapping and shortening it in a narrow terminal.
  *
  * @param minWidth the minimum width of the column, unless the text itself is narrower
- * @param maxLines the maximum number of lines onto which the text is wrapped. Whatever does not fit them is cut off.
+ * @param maxLines the maximum number of lines onto which the text is wrapped. Text that does not fit is cut off.
  */
 record Cell(String text, int minWidth, int maxLines) {
     private static final int MIN_PROSE_WIDTH = 18;
@@ -19,7 +19,7 @@ record Cell(String text, int minWidth, int maxLines) {
         return new Cell(text, Integer.MAX_VALUE, 1);
     }
 
-    /** Returns a cell that may be wrapped. No word is broken, because it may be an id. */
+    /** Returns a cell that may be wrapped at spaces. A word is never split across lines, because it may be an id. */
     static Cell prose(String text) {
         int longestWord =
                 Stream.of(text.split(" ", -1)).mapToInt(Terminal::width).reduce(MIN_PROSE_WIDTH, Math::max);
@@ -31,7 +31,7 @@ record Cell(String text, int minWidth, int maxLines) {
         return new Cell(text, kept + MIN_SHORTENED_WIDTH, maxLines);
     }
 
-    /** Wraps and shortens the text to fit a column of this width. */
+    /** Returns the cell's text as lines, wrapped and shortened to fit a column of the given width. */
     List<String> lines(int width) {
         Terminal column = new Terminal(width);
         List<String> lines = new ArrayList<>(column.wrap(List.of(text), " ", ""));

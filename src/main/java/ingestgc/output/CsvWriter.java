@@ -9,14 +9,19 @@ import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** A list for a spreadsheet. Its sentences go to the log. */
+/**
+ * Writes the table in a command's result as CSV, for use in a spreadsheet. Lines of ordinary text are sent to the log
+ * instead.
+ */
 public final class CsvWriter extends ResultWriter {
     private static final Logger LOG = LoggerFactory.getLogger(CsvWriter.class);
 
-    /** Without it, Excel does not read the file as UTF-8. */
+    /**
+     * The Unicode byte order mark, which is written at the start of the output so that Excel reads the file as UTF-8.
+     */
     private static final String BYTE_ORDER_MARK = "\uFEFF";
 
-    /** What a spreadsheet would run as a formula, or turn into a number or a date. */
+    /** Matches text that a spreadsheet would evaluate as a formula, or convert to a number or a date. */
     private static final Pattern NOT_TEXT =
             Pattern.compile("(?s)[\\h\\v]*[=+@＝＋＠－-].*|[\\t\\r].*|[\\d.,:/ -]+([eE][+-]?\\d+)?");
 
@@ -39,7 +44,8 @@ public final class CsvWriter extends ResultWriter {
     }
 
     /**
-     * Text is quoted, and gets the apostrophe that marks it as text if a spreadsheet would take it for anything else.
+     * Formats {@code value} as a CSV field. Numbers and booleans are written as they are, and text is quoted. Text that
+     * a spreadsheet would interpret as a formula, number or date is also prefixed with an apostrophe.
      */
     private String field(Object value) {
         String text = toTerminal ? SafeText.cell(ResultTable.text(value)) : ResultTable.text(value);

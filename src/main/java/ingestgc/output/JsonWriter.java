@@ -16,7 +16,7 @@ import tools.jackson.databind.ValueSerializer;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.module.SimpleModule;
 
-/** A result for programs: one JSON object on one line, in ASCII. */
+/** Writes a command's result as a single JSON object on one line. Characters outside ASCII are escaped. */
 public final class JsonWriter extends ResultWriter {
     private static final JsonMapper MAPPER = JsonMapper.builder()
             .enable(JsonWriteFeature.ESCAPE_NON_ASCII)

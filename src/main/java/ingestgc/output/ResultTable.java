@@ -13,29 +13,38 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a list in a result is shown. JSON has the items themselves.
+ * Describes how a list of items in a command's result is displayed. Text and CSV output use the columns, whereas JSON
+ * output serialises the items themselves.
  *
- * @param name its field in JSON, or empty if JSON leaves it out
- * @param columns for text and CSV. A single one without a header makes each item a plain line.
- * @param minor the headers of the columns that a narrow terminal does without, the first to go first
- * @param prose the headers of the columns whose text a terminal may wrap
+ * @param name the name of the list's field in JSON, or an empty string to omit the list from JSON
+ * @param columns the columns for text and CSV. If the only column has an empty header, text output prints each item as
+ *     a plain line.
+ * @param minor the headers of the columns that may be hidden in a narrow terminal, least important first
+ * @param prose the headers of the columns whose text may be wrapped in a terminal
  */
 public record ResultTable<T>(String name, List<Column<T>> columns, List<String> minor, List<String> prose) {
     public record Column<T>(String header, String csvHeader, Function<T, @Nullable Object> value) {}
 
     /**
-     * A cell that shows an organization's id and name. A narrow terminal shortens the name, and if necessary shows only
-     * the id or only the name.
+     * A cell value that is displayed as an organization's id and name. In a narrow terminal the name is shortened, and
+     * if necessary only the id or only the name is shown.
      *
-     * @param isSubject whether the row is about the organization, and so needs its id more than its name
+     * @param isSubject whether the row describes the organization itself. If so, the id is shown in preference to the
+     *     name.
      */
     public record Organization(@Nullable String id, boolean isSubject) {
-        /** Returns a cell for the organization that the row is about. */
+        /**
+         * Returns the cell value for a row that describes the organization itself. If space is short, only the id is
+         * shown.
+         */
         public static Organization subject(@Nullable String id) {
             return new Organization(id, true);
         }
 
-        /** Returns a cell for the organization that owns whatever the row is about. */
+        /**
+         * Returns the cell value for a row that describes something the organization owns, such as a job. If space is
+         * short, only the organization's name is shown.
+         */
         public static Organization owner(@Nullable String id) {
             return new Organization(id, false);
         }
@@ -46,7 +55,10 @@ public record ResultTable<T>(String name, List<Column<T>> columns, List<String> 
         }
     }
 
-    /** A cell with a reason, which a narrow terminal wraps onto a few lines and then shortens. */
+    /**
+     * A cell value that contains a free-text reason. In a narrow terminal, the text is wrapped onto a few lines and any
+     * remainder is cut off.
+     */
     public record Reason(@Nullable String text) {
         @Override
         public String toString() {
@@ -83,7 +95,7 @@ public record ResultTable<T>(String name, List<Column<T>> columns, List<String> 
         return new ResultTable<>(name, columns, minor, List.of(headers));
     }
 
-    /** The values of one row, with an empty text for each null. */
+    /** Returns the value of each column for {@code item}. A null value is replaced by an empty string. */
     List<Object> row(T item) {
         return columns.stream()
                 .map(column -> Objects.<Object>requireNonNullElse(column.value().apply(item), ""))

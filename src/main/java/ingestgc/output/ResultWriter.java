@@ -6,18 +6,22 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 
 /**
- * Writes a command's result while the command makes it, so that a long list need not be in memory. The command hands
- * over its rows, fields and sentences, and each format writes the parts that it has a place for.
+ * Writes a command's result in one output format. The result is written as the command produces it, so a long list need
+ * not be held in memory. The command supplies table rows, JSON fields and lines of text, and each format ignores the
+ * parts that do not apply to it.
  */
 public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWriter {
-    /** A list that is being written. */
+    /** An open table that accepts items one at a time. Closing it ends the table. */
     public interface Rows<T> extends Consumer<T>, AutoCloseable {
         @Override
         default void close() {}
     }
 
     final PrintWriter out;
-    /** The lists that narrowed the command, or empty. */
+    /**
+     * A description of the namespaces and organizations to which the command was limited, or an empty string if it was
+     * not limited.
+     */
     private String limit = "";
 
     private String summary = "";
@@ -28,7 +32,10 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
 
     public abstract <T> Rows<T> open(ResultTable<T> table);
 
-    /** Writes the items and returns their number. It stops early if the reader has gone, as {@code head} does. */
+    /**
+     * Writes {@code items} as a table and returns the number of items written. Stops early if standard output has been
+     * closed, for example by {@code head}.
+     */
     public final <T> long rows(ResultTable<T> table, Stream<T> items) {
         LongAdder written = new LongAdder();
         try (Rows<T> rows = open(table)) {
@@ -40,44 +47,61 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
         return written.sum();
     }
 
-    /** Whether a person reads it as it comes, so that a long list had better be cut short. */
+    /** Returns whether the result is written as text to a terminal. Commands use this to shorten long lists. */
     public boolean isTerminal() {
         return false;
     }
 
-    /** For JSON: the fields of a record or a map. */
+    /**
+     * Adds the fields of {@code value}, which is a record or a map, to the JSON result. Other formats ignore the call.
+     */
     public void fields(Object value) {}
 
-    /** For text: a line, which is wrapped to fit a terminal. */
+    /**
+     * Writes a line of text, wrapped to the width of the terminal. JSON output ignores the line, and CSV output logs
+     * it.
+     */
     public void line(String text) {}
 
-    /** For text: a line that must stay one, such as SQL that is to be pasted. */
+    /**
+     * Writes a line of text without wrapping it, for example SQL that the user will copy. Only text output writes the
+     * line.
+     */
     public void verbatim(String text) {}
 
-    /** What the command did, for the audit trail alone. */
+    /** Sets the sentence that describes the command's result in the audit trail, without printing it. */
     public final void audited(String sentence) {
         summary = sentence;
     }
 
-    /** What the command did, for JSON, for text and for the audit trail. */
+    /**
+     * Reports what the command did. Writes {@code fields} to JSON output and {@code sentence} to text output, and keeps
+     * {@code sentence} for the audit trail.
+     */
     public final void summary(Object fields, String sentence) {
         audited(sentence);
         fields(fields);
         line(sentence);
     }
 
-    /** For the audit trail: that sentence, the lists that narrowed the command, and how it ended. */
+    /**
+     * Returns the command's result as text for the audit trail. The text consists of the sentence passed to
+     * {@link #audited}, the namespaces and organizations to which the command was limited, and {@code ending}.
+     */
     public final String summaryWith(String ending) {
         String rest = ((limit.isEmpty() ? "" : "Limited to " + limit + ". ") + ending).strip();
         return (summary + (summary.isEmpty() || summary.endsWith(".") || rest.isEmpty() ? " " : ". ") + rest).strip();
     }
 
-    /** Has each result say that these lists narrowed the command. */
+    /**
+     * Records that the command was limited to the namespaces and organizations described by {@code lists}. Each result
+     * then ends with that description.
+     */
     public final void limitedTo(String lists) {
         limit = lists;
     }
 
-    /** Ends one result. Only {@code serve} has several. */
+    /** Ends the current result and flushes the output. Only {@code serve} writes more than one result. */
     public final void end() {
         end(limit);
         out.flush();

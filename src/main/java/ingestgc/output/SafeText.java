@@ -5,15 +5,24 @@ import java.time.temporal.ChronoUnit;
 import java.util.regex.Pattern;
 
 /**
- * Text that is safe to show: it can neither move the cursor nor forge a line, and a URL in it loses its credentials.
+ * Makes untrusted text safe to print. Control characters are escaped, so that the text cannot move the cursor or forge
+ * a line of output. Credentials in URLs are masked.
  */
 public final class SafeText {
     private static final Pattern CREDENTIALS = Pattern.compile("(?i)(?<=://)\\S*(?=@)|(?<=password=)[^&\\s]+");
 
-    /** In a message a URL may be malformed. In a customer's text, an @ after the host is not a credential. */
+    /**
+     * Matches the credentials in a URL that appears in a table cell. Cells contain customers' text, in which an at sign
+     * after the host name does not indicate credentials. {@link #CREDENTIALS} matches more broadly, because a URL in a
+     * message may be malformed.
+     */
     private static final Pattern USER_INFO = Pattern.compile("(?i)(?<=://)[^/?#\\s]*(?=@)|(?<=password=)[^&\\s]+");
 
-    /** The two joiners are part of words in several scripts. */
+    /**
+     * Matches the characters that must be escaped: control characters, format characters, and line and paragraph
+     * separators. The zero-width joiner and non-joiner are allowed, because several writing systems use them inside
+     * words.
+     */
     private static final Pattern UNPRINTABLE = Pattern.compile("[\\p{Cc}\\p{Cf}\\p{Zl}\\p{Zp}&&[^\\u200c\\u200d]]");
 
     private SafeText() {}
@@ -31,7 +40,8 @@ public final class SafeText {
     }
 
     private static String printable(String text, Pattern credentials) {
-        // Most text has nothing to hide, and a million rows are slow to search twice.
+        // Skip both regular expressions if neither can match. That is true of most text, and running them on a million
+        // rows is slow.
         if (text.chars().allMatch(c -> c >= ' ' && c <= '~' && c != '@' && c != '=')) {
             return text;
         }

@@ -14,14 +14,14 @@ import java.util.function.ToIntFunction;
 import java.util.stream.IntStream;
 
 /**
- * Which columns of a table are shown, and how wide each is.
+ * The layout of a text table: which columns are shown, and how wide each column is.
  *
- * @param widths by the index of each column that is shown
+ * @param widths the width of each visible column, by column index
  */
 record TableLayout(NavigableMap<Integer, Integer> widths) {
     static final String GAP = "  ";
 
-    /** Every column at its full width. The first row is the header. */
+    /** Returns a layout that shows every column at its full width. The first element of {@code rows} is the header. */
     static TableLayout whole(List<List<Cell>> rows, ToIntFunction<String> width) {
         NavigableMap<Integer, Integer> widths = new TreeMap<>();
         rows.forEach(row -> IntStream.range(0, row.size())
@@ -30,8 +30,9 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
     }
 
     /**
-     * Leaves out the empty columns, narrows those that allow it, and drops minor columns until the table fits. Empty if
-     * it never does.
+     * Returns a layout that fits the width of {@code screen}, or empty if the table cannot be made to fit. Empty
+     * columns are omitted, and columns that allow wrapping or shortening are narrowed. If necessary, the table's less
+     * important ({@link ResultTable#minor() minor}) columns are hidden.
      */
     static Optional<TableLayout> fitting(ResultTable<?> table, List<List<Cell>> rows, Terminal screen) {
         List<String> header = rows.get(0).stream().map(Cell::text).toList();
@@ -42,7 +43,7 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         NavigableMap<Integer, Integer> minWidths = new TreeMap<>(full);
         minWidths.replaceAll((i, width) -> narrowest(rows, i));
 
-        // The minor columns are taken out, and come back as far as they fit, the last of them first.
+        // Remove all minor columns, and then add back each one that fits, starting with the most important.
         NavigableMap<Integer, Integer> all = new TreeMap<>(minWidths);
         List<Integer> minor = new ArrayList<>(table.minor().stream()
                 .map(header::indexOf)
@@ -59,7 +60,8 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
                 minWidths.remove(column);
             }
         }
-        // The room that is left goes to the narrowed columns, a column of the screen at a time.
+        // Distribute the spare width one character at a time, always to the narrowest column that is still below its
+        // full width.
         for (int spareWidth = screen.columns() - total(minWidths); spareWidth > 0; spareWidth--) {
             minWidths.keySet().stream()
                     .filter(i -> minWidths.getOrDefault(i, 0) < full.getOrDefault(i, 0))
@@ -80,7 +82,7 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
         return widths.values().stream().mapToInt(width -> width + GAP.length()).sum() - GAP.length();
     }
 
-    /** The same columns, each at least as wide as in the other. */
+    /** Returns a copy of this layout in which each column is at least as wide as it is in {@code other}. */
     TableLayout atLeast(TableLayout other) {
         NavigableMap<Integer, Integer> wider = new TreeMap<>(widths);
         wider.replaceAll((i, width) -> Math.max(width, other.widths.getOrDefault(i, 0)));
@@ -99,7 +101,7 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
                                 !widths.containsKey(i) && !row.get(i).text().isEmpty()));
     }
 
-    /** One row as lines, of which there are several only if a cell is wrapped. */
+    /** Formats {@code row} as lines of aligned text. The result has more than one line only if a cell is wrapped. */
     List<String> lines(List<Cell> row, IntPredicate alignsRight, ToIntFunction<String> width) {
         Map<Integer, List<String>> cells = new HashMap<>();
         widths.forEach((i, spareWidth) -> cells.put(

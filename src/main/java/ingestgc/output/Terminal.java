@@ -10,13 +10,13 @@ import java.util.Set;
 import org.jline.utils.WCWidth;
 import picocli.CommandLine.Model.CommandSpec;
 
-/** The terminal that standard output leads to, and how text fits into it. */
+/** A terminal of a given width, with methods that wrap and shorten text to fit it. */
 public record Terminal(int columns) {
     private static final int FILE_TYPE = 0xF000;
     private static final int CHARACTER_DEVICE = 0x2000;
     private static final Set<Integer> PIPE_OR_SOCKET = Set.of(0x1000, 0xC000);
 
-    /** Empty for a pipe or a file. */
+    /** Returns the terminal that standard output is connected to, or empty if standard output is a pipe or a file. */
     public static Optional<Terminal> ofStandardOutput() {
         return isTerminal("/dev/stdout")
                 ? Optional.of(new Terminal(
@@ -25,13 +25,18 @@ public record Terminal(int columns) {
     }
 
     /**
-     * {@link System#console} speaks only for standard input and output together. It does no harm that /dev/null passes.
+     * Returns whether the path {@code stream}, such as {@code /dev/stdout}, refers to a terminal. Any character device
+     * counts, including {@code /dev/null}, which is harmless. {@link System#console} is not used because it cannot test
+     * one stream by itself.
      */
     public static boolean isTerminal(String stream) {
         return fileType(stream) == CHARACTER_DEVICE;
     }
 
-    /** A write to a pipe fails only when its reader has stopped reading. */
+    /**
+     * Returns whether the path {@code stream} refers to a pipe or a socket. A failed write to a pipe means only that
+     * the reader has stopped reading.
+     */
     public static boolean isPipe(String stream) {
         return PIPE_OR_SOCKET.contains(fileType(stream));
     }
@@ -44,7 +49,10 @@ public record Terminal(int columns) {
         }
     }
 
-    /** A CJK character takes two columns, and a combining one none. */
+    /**
+     * Returns the number of terminal columns that {@code text} occupies. A CJK character takes two columns, and a
+     * combining character takes none.
+     */
     static int width(String text) {
         return text.codePoints()
                 .map(WCWidth::wcwidth)
@@ -52,7 +60,11 @@ public record Terminal(int columns) {
                 .sum();
     }
 
-    /** Fills lines with these phrases. One that does not fit a line is broken at its spaces, and a word never is. */
+    /**
+     * Joins {@code phrases} with {@code separator} and wraps them into lines that fit the terminal. Every line after
+     * the first starts with {@code indent}. A phrase is split at its spaces only if it is too long for one line, and a
+     * word is never split.
+     */
     List<String> wrap(List<String> phrases, String separator, String indent) {
         List<String> lines = new ArrayList<>(List.of(""));
         for (String phrase : phrases) {
@@ -71,7 +83,7 @@ public record Terminal(int columns) {
         return lines;
     }
 
-    /** Returns the line, cut off and ending in dots if it is wider than the terminal. */
+    /** Returns {@code line}, truncated with an ellipsis if it is wider than the terminal. */
     String shorten(String line) {
         if (width(line) <= columns) {
             return line;

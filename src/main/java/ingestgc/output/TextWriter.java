@@ -16,11 +16,14 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A result for people. In a terminal, a table is made to fit, and only one that cannot becomes a list of labelled
- * values.
+ * Writes a command's result as human-readable text. In a terminal, tables are narrowed to fit the width. If a table
+ * cannot be made to fit, each row is printed as a list of labelled values instead.
  */
 public final class TextWriter extends ResultWriter {
-    /** A long table is printed in parts of this many rows. */
+    /**
+     * The maximum number of table rows that are buffered and laid out together. A longer table is printed in several
+     * parts.
+     */
     private static final int PART = 5_000;
 
     private static final int REASON_LINES = 4;
@@ -91,7 +94,10 @@ public final class TextWriter extends ResultWriter {
         return terminal.isPresent() ? Terminal.width(text) : text.length();
     }
 
-    /** Prints a table with a blank line on either side, or nothing if it has no rows. */
+    /**
+     * Buffers the rows of one table and prints them with a blank line before and after. Prints nothing if the table has
+     * no rows.
+     */
     private final class TableRows<T> implements Rows<T> {
         private final ResultTable<T> table;
         private final List<String> header;
@@ -142,7 +148,8 @@ public final class TextWriter extends ResultWriter {
                 cells(true).stream().skip(1).forEach(row -> printLabelled(row, terminal.orElseThrow()));
             } else {
                 hidColumns |= layout.get().hidesAValueOf(rows);
-                // A pipe gets one header. A terminal gets another wherever the columns change.
+                // In a pipe or a file, print the header only once. In a terminal, repeat it whenever the layout
+                // changes.
                 boolean needsHeader = printed == null
                         || (terminal.isPresent() && !layout.get().equals(printed));
                 for (List<Cell> row : rows.subList(needsHeader ? 0 : 1, rows.size())) {
@@ -155,7 +162,10 @@ public final class TextWriter extends ResultWriter {
             part.clear();
         }
 
-        /** In a pipe, the columns only ever widen. */
+        /**
+         * Returns the layout for {@code rows}, or empty if they cannot fit the terminal. In a pipe or a file, a column
+         * is never narrower than it was in the previous part of the table.
+         */
         private Optional<TableLayout> layout(List<List<Cell>> rows) {
             if (terminal.isPresent()) {
                 return TableLayout.fitting(table, rows, terminal.get());
@@ -165,9 +175,10 @@ public final class TextWriter extends ResultWriter {
         }
 
         /**
-         * Returns the header and the rows.
+         * Converts the header and the buffered rows to cells.
          *
-         * @param idAndName false to show only one of the two for each organization
+         * @param idAndName true to show both the id and the name of each organization, or false to show only one of
+         *     them
          */
         private List<List<Cell>> cells(boolean idAndName) {
             Set<String> ids = part.stream()
