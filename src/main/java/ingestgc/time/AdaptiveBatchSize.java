@@ -3,19 +3,29 @@ package ingestgc.time;
 import java.time.Duration;
 
 /**
- * How many items the next step of a long task takes on, so that each step lasts about as long as its target. It sizes
- * the batches, the windows of a scan, and the steps of maintenance and of the outbox.
+ * Chooses how many items each step of a long task processes, so that a step takes about a target time. It is used for
+ * batches of jobs, scans, maintenance and work on the webhook outbox.
  *
- * <p>After a slow step it shrinks at once to what would have fitted. After a quick one it grows towards that.
+ * <p>After a slow step, the size drops immediately to the number of items that would have met the target. After a fast
+ * step, the size grows gradually towards that number.
  */
 public final class AdaptiveBatchSize {
-    /** One quick step may have been luck, so the size grows by at most this factor. */
+    /**
+     * The maximum factor by which the size grows after one step. Growth is limited because a single fast step may not
+     * be typical.
+     */
     private static final double MAX_GROWTH = 4;
 
-    /** Only a timeout takes the size below the floor. From there, each step that succeeds grows it by this factor. */
+    /**
+     * The minimum factor by which a successful step increases the size while the size is below {@code floor}. Only a
+     * timeout can reduce the size that far.
+     */
     private static final double MIN_GROWTH_BELOW_FLOOR = 1.25;
 
-    /** A timeout does not say how much would have fitted, so the size is divided by this. */
+    /**
+     * The number by which the size is divided after a timeout. The divisor is fixed because a timeout does not show how
+     * many items would have met the target.
+     */
     private static final int DIVISOR_AFTER_TIMEOUT = 8;
 
     private final Duration target;
@@ -23,7 +33,11 @@ public final class AdaptiveBatchSize {
     private int ceiling;
     private int size;
 
-    /** Part of a step's time is the network's, which no size would shorten, so only a timeout goes below the floor. */
+    /**
+     * Creates a batch size that starts at {@code first} and never exceeds {@code ceiling}. A slow step does not reduce
+     * the size below {@code floor}, because part of a step's time is network latency, which does not depend on the
+     * size. Only a timeout reduces the size further.
+     */
     public AdaptiveBatchSize(int floor, int first, int ceiling, Duration target) {
         this.target = target;
         this.floor = floor;
@@ -37,12 +51,15 @@ public final class AdaptiveBatchSize {
 
     public synchronized void took(int items, Duration time) {
         double fitting = items * (double) target.toNanos() / Math.max(1, time.toNanos());
-        // A step that was quick never shrinks the size, even if it had only a few items.
+        // A step that met the target never reduces the size, even if it processed only a few items.
         double next = fitting < items ? fitting : Math.max(size, Math.min(fitting, MAX_GROWTH * size));
         size = (int) Math.min(ceiling, Math.max(next, Math.min(floor, MIN_GROWTH_BELOW_FLOOR * size + 1)));
     }
 
-    /** False if the step cannot be made smaller. */
+    /**
+     * Reduces the size after a step of {@code items} items has timed out. Returns false if that step had at most one
+     * item, and so cannot be retried with fewer.
+     */
     public synchronized boolean timedOut(int items) {
         size = Math.max(1, Math.min(size, items / DIVISOR_AFTER_TIMEOUT));
         return items > 1;

@@ -3,22 +3,31 @@ package ingestgc.time;
 import java.time.Duration;
 import java.util.concurrent.ThreadLocalRandom;
 
-/** Waits that start at {@code first} and grow by {@code factor} up to {@code cap}. */
+/**
+ * An exponential backoff policy. The delay starts at {@code first} and is multiplied by {@code factor} after each
+ * further failure, up to {@code cap}.
+ */
 public record Backoff(Duration first, int factor, Duration cap) {
-    /** Jitter only lengthens a wait, so nothing is tried sooner than the schedule says. */
+    /**
+     * The maximum factor by which random jitter lengthens a delay. Jitter never shortens a delay, so a retry never
+     * happens early.
+     */
     private static final double JITTER = 1.2;
 
-    /** The wait after this many failures, counted from 1, with jitter. */
+    /**
+     * Returns the delay before the next attempt, including random jitter. The argument is the number of failures so
+     * far, starting at 1.
+     */
     public Duration after(int failures) {
         return step(failures, ThreadLocalRandom.current().nextDouble(1, JITTER));
     }
 
-    /** The most that {@link #after} can return. */
+    /** Returns the longest delay that {@link #after} can return for this number of failures. */
     public Duration longestAfter(int failures) {
         return step(failures, JITTER);
     }
 
-    /** The time from the first of so many attempts to the last, without jitter. */
+    /** Returns the sum of the delays between the first and the last of {@code attempts} attempts, without jitter. */
     public Duration span(int attempts) {
         Duration span = Duration.ZERO;
         for (int failures = 1; failures < attempts; failures++) {

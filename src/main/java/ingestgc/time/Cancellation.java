@@ -7,8 +7,9 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A request to stop, which wakes every thread that sleeps on it, and the monotonic clock of time budgets. Cancelling
- * interrupts no thread: work checks for the request between steps.
+ * A signal that asks work to stop. Cancelling wakes every thread that is in {@link #sleep}, but interrupts no thread,
+ * so work must check {@link #isCancelled} between steps. This class also supplies the monotonic clock that
+ * {@link Deadline} uses.
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);
@@ -19,7 +20,7 @@ public class Cancellation {
         delayedTasks.complete(true);
     }
 
-    /** Runs the task when this long has passed since cancellation. */
+    /** Schedules {@code task} to run {@code delay} after {@link #cancel} is called. */
     public void runAfterCancellation(Duration delay, Runnable task) {
         Future<?> unused = delayedTasks.thenRunAsync(
                 task, CompletableFuture.delayedExecutor(delay.toMillis(), TimeUnit.MILLISECONDS));
@@ -33,7 +34,10 @@ public class Cancellation {
         return System.nanoTime();
     }
 
-    /** Sleeps for the duration; false if cancellation cut it short. */
+    /**
+     * Sleeps for {@code duration}, and returns false if cancellation ended the sleep early. Interrupting the sleeping
+     * thread has the same effect as calling {@link #cancel}.
+     */
     public boolean sleep(Duration duration) {
         try {
             return !cancelled.await(duration.toNanos(), TimeUnit.NANOSECONDS);

@@ -2,7 +2,10 @@ package ingestgc.time;
 
 import java.time.Duration;
 
-/** A time budget on the monotonic clock. Cancellation ends it at once. */
+/**
+ * A time limit, measured on the monotonic clock. The deadline expires immediately if its {@link Cancellation} is
+ * cancelled.
+ */
 public final class Deadline {
     private final long end;
     private final Cancellation cancellation;
@@ -32,22 +35,28 @@ public final class Deadline {
         return cancellation.isCancelled();
     }
 
-    /** This deadline, or an earlier one if the budget is shorter. */
+    /** Returns a deadline that expires after {@code budget} or when this deadline expires, whichever is sooner. */
     public Deadline within(Duration budget) {
         return new Deadline(Durations.min(budget, remaining()), cancellation);
     }
 
-    /** The deadline for this fraction of the remaining time. */
+    /** Returns a deadline that expires after the given fraction of the remaining time. */
     public Deadline share(double fraction) {
         return within(Durations.times(remaining(), fraction));
     }
 
-    /** For a task that must leave as much time for the tasks after it as it takes itself. */
+    /**
+     * Returns a deadline that expires after half of the remaining time. A task uses it to leave the other half for
+     * later tasks.
+     */
     public Deadline half() {
         return share(0.5);
     }
 
-    /** Sleeps for the duration, but not past the deadline; false if it is now over. */
+    /**
+     * Sleeps for {@code duration} or until this deadline expires, whichever is sooner. Returns false if the deadline
+     * has expired.
+     */
     public boolean sleep(Duration duration) {
         return cancellation.sleep(Durations.min(duration, remaining())) && !isOver();
     }

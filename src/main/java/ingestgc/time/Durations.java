@@ -9,9 +9,15 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Durations as people write them: {@code 500ms}, {@code 30min}, {@code 1h30m}, {@code 7d} or ISO 8601. */
+/**
+ * Parses, formats and compares durations. A duration is written as {@code 500ms}, {@code 30min}, {@code 1h30m} or
+ * {@code 7d}, or in ISO 8601 format.
+ */
 public final class Durations {
-    /** A century fits a long of nanoseconds with room to spare, and PostgreSQL's timestamps too. */
+    /**
+     * The longest duration that is accepted, about 100 years. It fits easily in a {@code long} of nanoseconds and in
+     * the range of PostgreSQL's timestamps.
+     */
     public static final Duration MAX = Duration.ofDays(36_500);
 
     private static final List<String> SUFFIXES = List.of("d", "h", "m", "s", "ms");
@@ -24,8 +30,8 @@ public final class Durations {
     private Durations() {}
 
     /**
-     * Parses a period for which something is kept. Such a period could plausibly be months, so a number followed only
-     * by {@code m} is refused.
+     * Parses a retention period, such as a grace period. Unlike {@link #parse}, this method rejects a value such as
+     * {@code 6m}, which could mean either minutes or months.
      */
     public static Duration parseRetention(String text) {
         if (text.matches("\\d+m ?")) {
@@ -41,7 +47,11 @@ public final class Durations {
                         .formatted(text.strip(), amount, amount.multiply(BigInteger.valueOf(30))));
     }
 
-    /** Parses a duration of zero or more. */
+    /**
+     * Parses a duration between zero and {@link #MAX}.
+     *
+     * @throws IllegalArgumentException if {@code text} is not such a duration
+     */
     public static Duration parse(String text) {
         if (text.matches("\\d+M")) {
             throw minutesOrMonths(text);
@@ -57,7 +67,7 @@ public final class Durations {
         } catch (DateTimeParseException e) {
             throw new IllegalArgumentException(EXPECTED, e);
         } catch (ArithmeticException | NumberFormatException overflow) {
-            // Refused below, like any other duration that is too long.
+            // A value that overflows is rejected below, like any other duration that is too long.
         }
         throw new IllegalArgumentException("must be at most " + format(MAX));
     }
@@ -65,7 +75,7 @@ public final class Durations {
     private static Duration read(String text) {
         Matcher parts = SHORT.matcher(text);
         if (text.isEmpty() || !parts.matches()) {
-            // Duration knows all of ISO 8601 that has a fixed length, except weeks.
+            // Duration.parse accepts every fixed-length unit of ISO 8601 except weeks, so convert weeks to days.
             return text.matches("p\\d+w")
                     ? Duration.parse(text.replace('w', 'd')).multipliedBy(7)
                     : Duration.parse(text);
@@ -108,17 +118,23 @@ public final class Durations {
         return a.compareTo(b) >= 0 ? a : b;
     }
 
-    /** Multiplies, and saturates where the product would overflow. */
+    /**
+     * Returns {@code duration} multiplied by {@code factor}. If the product would overflow, returns
+     * {@link Long#MAX_VALUE} nanoseconds.
+     */
     public static Duration times(Duration duration, double factor) {
         return Duration.ofNanos((long) (duration.toNanos() * factor));
     }
 
-    /** Whether more than this time has passed since a reading of {@link System#nanoTime}. */
+    /**
+     * Returns whether more than {@code time} has elapsed since {@code nanoTime}, which is a value of
+     * {@link System#nanoTime}.
+     */
     public static boolean hasPassed(Duration time, long nanoTime) {
         return since(nanoTime).compareTo(time) > 0;
     }
 
-    /** The time since a reading of {@link System#nanoTime}. */
+    /** Returns the time that has elapsed since {@code nanoTime}, which is a value of {@link System#nanoTime}. */
     public static Duration since(long nanoTime) {
         return Duration.ofNanos(System.nanoTime() - nanoTime);
     }

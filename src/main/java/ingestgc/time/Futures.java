@@ -3,16 +3,22 @@ package ingestgc.time;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 
-/** Starts work on other threads, and waits for it. */
+/** Utility methods that start work on another thread and wait for its result. */
 public final class Futures {
     private Futures() {}
 
-    /** For work that blocks, which the common pool has too few threads for. */
+    /**
+     * Runs {@code work} on a new thread. Use this method for blocking work, for which the common pool has too few
+     * threads.
+     */
     public static CompletableFuture<Void> onNewThread(Runnable work) {
         return CompletableFuture.runAsync(work, task -> new Thread(task).start());
     }
 
-    /** Throws the work's own exception or error, and not a wrapper around it. */
+    /**
+     * Waits for {@code work} to complete and returns its result. If the work threw an unchecked exception or an error,
+     * rethrows it without the {@link CompletionException} wrapper.
+     */
     public static <T> T join(CompletableFuture<T> work) {
         try {
             return work.join();

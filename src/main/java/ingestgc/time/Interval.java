@@ -2,7 +2,10 @@ package ingestgc.time;
 
 import java.time.Duration;
 
-/** Says when something that is done at intervals is due. It is due at once. */
+/**
+ * A timer that tells a periodic task when it is due. The task is due immediately after the timer is created, and then
+ * once per interval.
+ */
 public final class Interval {
     private final Duration length;
     private final Deadline clock;
@@ -14,7 +17,7 @@ public final class Interval {
         this.next = clock.within(Duration.ZERO);
     }
 
-    /** If it is due, the next interval starts now. */
+    /** Returns whether the task is due, and if so starts the next interval. Always returns false after cancellation. */
     public boolean isDue() {
         boolean due = next.isOver() && !clock.isCancelled();
         if (due) {
@@ -23,7 +26,10 @@ public final class Interval {
         return due;
     }
 
-    /** Starts the interval again, so that work which outlasts it is not due again at once. */
+    /**
+     * Restarts the interval from now. Calling this after the task has run prevents a slow task from being due again
+     * immediately.
+     */
     public void restart() {
         next = clock.within(length);
     }

@@ -2,14 +2,20 @@ package ingestgc.time;
 
 import java.time.Duration;
 
-/** A rate limit that allows a burst of a tenth of a second's worth, and that can be closed for a while. */
+/**
+ * A token-bucket rate limiter. The bucket holds a tenth of a second's worth of tokens, and at least one token. It can
+ * also be closed temporarily with {@link #closeFor}.
+ */
 public final class TokenBucket {
     public static final TokenBucket UNLIMITED = new TokenBucket(1e12);
 
     private final double nanosEach;
     private final double capacity;
 
-    /** The bucket gains a token for each interval that passes after this time. */
+    /**
+     * The time at which the bucket was or will be empty, as a value of {@link System#nanoTime}. The bucket gains one
+     * token every {@code nanosEach} nanoseconds after that time.
+     */
     private long emptyAt;
 
     public TokenBucket(double perSecond) {

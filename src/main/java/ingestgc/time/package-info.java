@@ -1,4 +1,4 @@
-/** Deadlines, backoff, adaptive batch sizes and cancellation. */
+/** Provides utilities for time: durations, deadlines, cancellation, backoff, rate limits and adaptive batch sizes. */
 @NullMarked
 package ingestgc.time;
 
