@@ -23,12 +23,21 @@ import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** What operators did, who they were and how it ended. Its rows are never pruned. */
+/**
+ * The audit trail, which records the commands that operators ran, who ran them, and their results. Its rows are never
+ * deleted.
+ */
 public final class AuditTrail {
-    /** Longer arguments and results are cut here, and end in dots. */
+    /**
+     * The maximum length of the arguments and of the result that {@link #latest} returns. Longer text is truncated with
+     * an ellipsis.
+     */
     private static final int MAX_TEXT_LENGTH = 1_000;
 
-    /** The result is null while the command runs, and stays so if it crashed. */
+    /**
+     * A command that is recorded in the audit trail. The result is null while the command is running, and remains null
+     * if the process crashed.
+     */
     public record Action(
             @JsonIgnore UUID id,
             String command,
@@ -37,14 +46,20 @@ public final class AuditTrail {
             Instant at,
             @Nullable String result) {}
 
-    /** One command's row. It is written before the command changes anything, so that a crash leaves a trace too. */
+    /**
+     * Writes the audit trail's row for one command. The row is inserted before the command changes anything, so that
+     * the command is recorded even if the process crashes.
+     */
     public static final class Entry {
         private final UUID id = UUID.randomUUID();
         private final String command;
         private final Optional<String> arguments;
         private boolean open;
 
-        /** Without arguments, the command is one that is not recorded. */
+        /**
+         * Creates the entry for {@code command}. If {@code arguments} is empty, the command is not recorded in the
+         * audit trail.
+         */
         public Entry(String command, Optional<String> arguments) {
             this.command = command;
             this.arguments = arguments;
@@ -56,7 +71,7 @@ public final class AuditTrail {
                             .set(ACTION.COMMAND, command)
                             .set(ACTION.ARGUMENTS, text)
                             .set(ACTION.WHO, Operator.NAME)
-                            // A repeat must write too, or it would not wait for a synchronous standby.
+                            // A retry must also write the row, or its commit would not wait for a synchronous standby.
                             .onConflict(ACTION.ID)
                             .doUpdate()
                             .set(ACTION.COMMAND, command))
@@ -64,13 +79,19 @@ public final class AuditTrail {
             open = arguments.isPresent();
         }
 
-        /** Stores the result in the transaction that makes the change, so that there is never one without the other. */
+        /**
+         * Stores the command's result in {@code tx}, the transaction that makes the command's change. The result and
+         * the change therefore commit together.
+         */
         public void finishIn(SqlExecutor tx, String result) {
             Sql.of(update(ACTION).set(ACTION.RESULT, result).where(ACTION.ID.eq(id)))
                     .run(tx);
         }
 
-        /** Only the first call counts. The command's work is done by now, so a failure here is only logged. */
+        /**
+         * Stores the command's result, if {@link #begin} recorded the command. Only the first call has any effect. A
+         * database error is logged instead of thrown, because the command has already done its work.
+         */
         public void finish(Database db, String result) {
             try {
                 if (open) {
@@ -86,7 +107,10 @@ public final class AuditTrail {
 
     private AuditTrail() {}
 
-    /** The latest first, and those that a wrong clock dated in the future last. */
+    /**
+     * Returns up to {@code count} recorded commands, newest first. Rows that are dated in the future because of a wrong
+     * clock are sorted last.
+     */
     public static List<Action> latest(SqlExecutor db, int count) {
         Query latest = select(
                         ACTION.ID,
@@ -101,7 +125,10 @@ public final class AuditTrail {
         return Sql.of(latest).list(db, Action.class);
     }
 
-    /** The same action with all of its arguments, so that it can be repeated. */
+    /**
+     * Returns {@code action} with its complete arguments, so that an operator can repeat the command. The arguments are
+     * read from the database again if {@link #latest} truncated them.
+     */
     public static Action withWholeArguments(SqlExecutor db, Action action) {
         if (action.arguments().length() <= MAX_TEXT_LENGTH) {
             return action;

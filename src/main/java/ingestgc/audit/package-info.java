@@ -1,4 +1,4 @@
-/** The audit trail of what operators did. */
+/** Maintains the audit trail, which records the commands that operators have run. */
 @NullMarked
 package ingestgc.audit;
 
