@@ -13,8 +13,9 @@ import java.util.stream.Stream;
 import org.quartz.CronExpression;
 
 /**
- * Rewrites a field of a schedule in the forms that Quartz reads rightly. Left to itself, it drops whatever follows a
- * name or a number, a step included, and refuses a step as long as the field.
+ * A field of a cron expression, with methods that rewrite its text in a form that Quartz interprets correctly. Without
+ * rewriting, Quartz silently ignores text that follows a name or a number, including a step. It also rejects a step
+ * that is as large as the field's range.
  */
 enum CronField {
     SECOND(0, 59, ""),
@@ -29,7 +30,10 @@ enum CronField {
 
     private final int min;
     private final int max;
-    /** The forms that pick a day by its place in the month. */
+    /**
+     * A regular expression for the special forms that select a day by its position in the month, such as {@code L} for
+     * the last day. These forms are passed to Quartz unchanged.
+     */
     private final String special;
 
     CronField(int min, int max, String special) {
@@ -48,7 +52,8 @@ enum CronField {
                 numbered(field.replaceFirst("^\\?$", "*"), DayOfWeek.values(), day -> day.getValue() % 7 + 1);
             default -> field;
         };
-        // Quartz would apply one weekday's L or # to the wrong day of a list.
+        // Do not split a list of weekdays that contains L or #, so that the list is rejected. Quartz would apply the L
+        // or # to the wrong day.
         Stream<String> items =
                 this == WEEKDAY && numeric.matches(".*[L#].*") ? Stream.of(numeric) : Stream.of(numeric.split(",", -1));
         return items.map(this::item).collect(joining(","));
@@ -62,7 +67,12 @@ enum CronField {
         return range.first + "-" + range.last + "/" + range.step;
     }
 
-    /** Sunday is 0 or 7 for cron and Spring, and 1 for Quartz. A star counts from {@code firstDay}. */
+    /**
+     * Converts a weekday field from the numbering of crontab and Spring, where Sunday is 0 or 7, to the numbering of
+     * Quartz, where Sunday is 1.
+     *
+     * @param firstDay the weekday number at which the range {@code *} starts
+     */
     static String crontabWeekdays(String field, int firstDay) {
         String numeric = numbered(
                 field.replaceFirst("^\\?$", "*").replaceAll("-SUN(DAY)?", "-7"),
@@ -98,7 +108,7 @@ enum CronField {
         if (step == 0) {
             throw new IllegalArgumentException("a step must not be zero");
         }
-        // Quartz lets 99 through, which is its own code for a star.
+        // Check the upper bound here, because Quartz accepts 99, which is its internal code for "*".
         if (this != YEAR && Math.max(first, last) > highest) {
             throw new IllegalArgumentException(
                     "the " + name().toLowerCase(Locale.ROOT) + " must be at most " + highest);
@@ -106,7 +116,10 @@ enum CronField {
         return new Range(first, last, step);
     }
 
-    /** Replaces names, whole or of three letters, with their numbers. */
+    /**
+     * Replaces the month or weekday names in {@code field} with their numbers. Both full names and three-letter
+     * abbreviations are recognised.
+     */
     private static <T extends Enum<T>> String numbered(String field, T[] names, ToIntFunction<T> number) {
         String numeric = field;
         for (T name : names) {

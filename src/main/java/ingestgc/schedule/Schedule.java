@@ -14,9 +14,13 @@ import java.util.stream.Stream;
 import org.quartz.CronExpression;
 
 /**
- * When {@code serve} sweeps, in UTC. A Quartz expression restricts only one kind of day, so there is one for each.
+ * The cron schedule on which {@code serve} starts sweeps, in UTC. A Quartz expression can restrict either the day of
+ * the month or the day of the week, but not both, so the schedule consists of two expressions.
  *
- * @param eitherDayMatches whether it is enough that the date or the weekday matches, as in cron, or both must
+ * @param byDate the Quartz expression that restricts the day of the month
+ * @param byWeekday the Quartz expression that restricts the day of the week
+ * @param eitherDayMatches true if a time need match only one of the expressions, as in crontab, or false if it must
+ *     match both
  */
 public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches) {
     private static final Map<String, String> MACROS = Map.of(
@@ -28,7 +32,10 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
             "@YEARLY", "0 0 1 1 *",
             "@ANNUALLY", "0 0 1 1 *");
 
-    /** Reads five crontab fields, a macro, Spring's six fields, or Quartz's six or seven. */
+    /**
+     * Parses a cron expression. The text may have crontab's five fields, Spring's six fields or Quartz's six or seven
+     * fields, or be a macro such as {@code @hourly}.
+     */
     public static Schedule parse(String text) {
         String upper = text.strip().toUpperCase(Locale.ROOT);
         List<String> fields =
@@ -43,7 +50,8 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
         }
         String date = fields.get(3);
         String weekday = fields.get(5);
-        // Quartz numbers the weekdays in its own way. It needs exactly one "?", and has no weekday 0.
+        // Detect Quartz's syntax, because Quartz numbers the weekdays differently. A six-field expression is read as
+        // Quartz's if exactly one of the two day fields is "?" and it has no weekday 0.
         boolean quartz = fields.size() == 7
                 || (!crontab && date.equals("?") != weekday.equals("?") && !weekday.matches("(.*,)?0\\b.*"));
         String weekdays =
@@ -58,7 +66,8 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
         Schedule schedule = new Schedule(
                 String.join(" ", time, CronField.DATE.read(date), month, "?", year),
                 String.join(" ", time, "?", month, weekdays, year),
-                // Cron takes either day unless one of the two starts with a star. Spring always wants both.
+                // In crontab, either the date or the weekday may match, unless one of the two fields starts with "*".
+                // In Spring, both must always match.
                 crontab && !date.matches("[*?].*") && !weekday.matches("[*?].*"));
         if (schedule.next(Instant.now()).isEmpty()) {
             throw new IllegalArgumentException("it would never run");
@@ -66,7 +75,10 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
         return schedule;
     }
 
-    /** Every scheduled time is a time of one of these. */
+    /**
+     * Returns the Quartz expressions for which triggers must be created. Every scheduled time matches at least one of
+     * them, but they may also match times that are not scheduled.
+     */
     List<CronExpression> expressions() {
         return (eitherDayMatches ? Stream.of(byDate, byWeekday) : Stream.of(byDate))
                 .map(Schedule::expression)
@@ -81,7 +93,7 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
         if (eitherDayMatches) {
             return Stream.concat(date.stream(), weekday.stream()).min(Instant::compareTo);
         }
-        // Whichever is behind catches up, until the two meet or one runs out.
+        // Advance the earlier of the two times until both are equal or one expression has no further match.
         while (date.isPresent() && weekday.isPresent() && !date.equals(weekday)) {
             if (date.get().isBefore(weekday.get())) {
                 date = next(dates, weekday.get().minusSeconds(1));
@@ -92,13 +104,16 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
         return date.equals(weekday) ? date : Optional.empty();
     }
 
-    @SuppressWarnings("JavaUtilDate") // Quartz knows no other.
+    @SuppressWarnings("JavaUtilDate") // Quartz accepts only java.util.Date.
     static Optional<Instant> next(CronExpression expression, Instant after) {
         return Optional.ofNullable(expression.getNextValidTimeAfter(Date.from(after)))
                 .map(Date::toInstant);
     }
 
-    /** In the JVM's zone, Quartz would skip an hour when the clocks change. */
+    /**
+     * Compiles a Quartz expression that is evaluated in UTC. In the JVM's default time zone, Quartz could skip an hour
+     * when daylight saving time starts or ends.
+     */
     private static CronExpression expression(String quartz) {
         try {
             CronExpression expression = new CronExpression(quartz);

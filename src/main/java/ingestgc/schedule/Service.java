@@ -39,9 +39,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * {@code serve}: sweeps on a schedule and delivers all the time. Each run reads the stored settings, and sending
- * follows them too. Once it has started, it ends only for an Error, or when it may no longer write. While its settings
- * are refused, it stays up and unhealthy, and neither deletes nor sends.
+ * The long-running service behind {@code serve}, which starts sweeps on a schedule and delivers webhooks continuously.
+ * Both sweeps and delivery follow changes to the stored settings.
+ *
+ * <p>After start-up, the service stops only on cancellation, on an {@link Error}, or if it may no longer write to the
+ * database. If its settings are refused, for example because they conflict with the stored settings, it keeps running
+ * but reports itself unhealthy and neither deletes nor sends.
  */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
@@ -61,7 +64,11 @@ public final class Service {
 
     private volatile Optional<String> refusal = Optional.empty();
 
-    /** The function gives its settings under the stored ones. */
+    /**
+     * Creates the service.
+     *
+     * @param resolveSettings a function that combines the current stored settings with this process's own settings
+     */
     public Service(Pool pool, Function<StoredSettings, RunSettings> resolveSettings, Cancellation cancellation) {
         this.pool = pool;
         this.resolveSettings = resolveSettings;
@@ -70,7 +77,10 @@ public final class Service {
         this.gauges = new Refresher(() -> metrics.read(pool));
     }
 
-    /** Returns after cancellation, when the run in progress has reported. */
+    /**
+     * Runs the service until it is cancelled. Returns once any run in progress has finished and has been passed to
+     * {@code reports}.
+     */
     public void serve(
             Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, BiConsumer<Run, RunReport> reports) {
         try (MetricsServer server = new MetricsServer(listen, this::scrape, this::healthProblem)) {
@@ -81,10 +91,11 @@ public final class Service {
                 settings.requireAccepted();
                 Preflight.run(Pause.yielding(db), settings, true);
             } catch (Pause.PausedException e) {
-                // Each run makes these checks too.
+                // The checks can be skipped during a pause, because every run repeats them.
                 Migrations.upgrade(db, false);
             } catch (UsageException | DatabaseException e) {
-                // A run stores the refusal, and sends what earlier ones owe if its settings allow that.
+                // Record the refusal as a failed run. That run also sends the webhooks that earlier runs queued, if its
+                // settings allow sending.
                 runs.get().refuse(e);
                 throw e;
             }
@@ -104,8 +115,9 @@ public final class Service {
     }
 
     /**
-     * Runs each on a thread of its own, and throws as soon as any does. It does not cancel the others, since that would
-     * look like a signal.
+     * Runs each task on its own thread and waits for all of them to finish. If the first task to finish fails, its
+     * exception is thrown immediately. The other tasks are not cancelled, because cancellation would be mistaken for a
+     * shutdown signal.
      */
     private static void runAll(Runnable... tasks) {
         CompletableFuture<?>[] running =
@@ -114,7 +126,11 @@ public final class Service {
         Futures.join(CompletableFuture.allOf(running));
     }
 
-    /** An upgrade or a subscription can come at any time. An outage is no refusal. */
+    /**
+     * Periodically checks that this process may still write to the database, and throws if it may not. At any time, a
+     * newer release may upgrade the ingest_gc schema, or the database may become a logical replication subscriber. A
+     * database outage does not fail the check.
+     */
     private void endOnceWritingIsRefused() {
         while (cancellation.sleep(CHECK_INTERVAL)) {
             try {
@@ -139,7 +155,11 @@ public final class Service {
         }
     }
 
-    /** A dispatcher outlasts an outage, since it may have answers to store. Only other settings replace it. */
+    /**
+     * Delivers webhooks until the service is cancelled, restarting delivery after each failure. The same dispatcher is
+     * kept through a database outage, because it may have responses that are not stored yet. It is replaced only when
+     * the webhook settings change.
+     */
     private void deliverUntilCancelled() {
         Dispatcher dispatcher = null;
         try {
@@ -174,7 +194,7 @@ public final class Service {
         if (sending) {
             DatabaseIdentity.requireReal(db);
         }
-        // Healthy again only when the database has answered.
+        // Clear the failure only now that a database query has succeeded.
         deliveryFailed = false;
         if (sending) {
             dispatcher.serve(db, Deadline.never(cancellation), stored.isCurrent());

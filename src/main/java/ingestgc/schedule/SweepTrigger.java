@@ -27,17 +27,28 @@ import org.quartz.simpl.SimpleThreadPool;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Runs the sweep on its {@link Schedule}, with Quartz's cron triggers and concurrency 1. */
+/**
+ * Starts sweeps at the times given by a {@link Schedule}, using Quartz cron triggers. At most one sweep runs at a time.
+ */
 public final class SweepTrigger {
     private static final Logger LOG = LoggerFactory.getLogger(SweepTrigger.class);
 
-    /** How often the calling thread looks at the clock, and for an Error. */
+    /**
+     * The interval at which {@link #run} checks whether the clock has been set back or a sweep has thrown an
+     * {@link Error}.
+     */
     private static final Duration POLL = Duration.ofMillis(250);
 
-    /** A smaller step back of the clock is simply waited out. */
+    /**
+     * The amount by which the clock must move backwards before the triggers are recreated. After a smaller change, the
+     * existing triggers are kept.
+     */
     private static final Duration SET_BACK = Duration.ofMinutes(1);
 
-    /** Quartz starts this job only when its last execution has ended. */
+    /**
+     * The Quartz job that runs a sweep if one is due. Quartz does not start the job until its previous execution has
+     * ended.
+     */
     @DisallowConcurrentExecution
     private final class SweepJob implements Job {
         @Override
@@ -51,7 +62,7 @@ public final class SweepTrigger {
             } catch (RuntimeException e) {
                 LOG.error("the scheduled run failed", e);
             } catch (Error e) {
-                // Quartz would swallow it.
+                // Save the error for run() to throw, because Quartz would swallow it.
                 fatalError = e;
             }
         }
@@ -73,7 +84,10 @@ public final class SweepTrigger {
         this.lastStart = clock.instant();
     }
 
-    /** Returns after cancellation, when the sweep in progress has ended. An {@link Error} in a sweep is thrown here. */
+    /**
+     * Runs sweeps on the schedule until cancellation, and then waits for any sweep in progress to end. If a sweep
+     * throws an {@link Error}, this method stops the schedule and rethrows the error.
+     */
     public void run() {
         try {
             Scheduler scheduler = newScheduler();
@@ -91,7 +105,8 @@ public final class SweepTrigger {
                     latest = Collections.max(List.of(latest, now));
                 }
             } finally {
-                // Quartz's own wait never ends if a job has been handed to a thread that has not started it yet.
+                // Wait for the current sweep by taking its lock. Quartz's shutdown(true) would wait forever if a job
+                // had been assigned to a thread that had not started it yet.
                 synchronized (sweeping) {
                     scheduler.shutdown(false);
                 }
@@ -115,8 +130,9 @@ public final class SweepTrigger {
     }
 
     /**
-     * A trigger keeps the time at which it fires next, so after the clock was set back it must be replaced. The job
-     * keeps its key, since Quartz prevents overlaps by that.
+     * Replaces the Quartz triggers with new triggers that start now, and returns the current time. This is necessary
+     * after the clock has been set back, because a trigger remembers its next firing time. The job always has the same
+     * key, because Quartz uses the key to prevent overlapping executions.
      */
     private synchronized Instant scheduleFromNow(Scheduler scheduler) throws SchedulerException {
         lastStart = clock.instant();
@@ -135,11 +151,14 @@ public final class SweepTrigger {
     }
 
     /**
-     * A trigger starts a sweep only if a scheduled time has come since the last one started. So the times that a slow
-     * sweep missed become one run, and a schedule with both kinds of day runs only when, and as often as, it should.
+     * Returns whether a scheduled time has passed since the last sweep started, and if so records the start of a new
+     * sweep.
+     *
+     * <p>This check combines all the times that a slow sweep missed into one run. It also prevents extra runs if the
+     * schedule restricts both the date and the weekday, because Quartz's triggers can then fire too often.
      */
     private synchronized boolean startIfDue() {
-        // Quartz fires up to two milliseconds early.
+        // Allow a small margin, because Quartz fires up to two milliseconds early.
         Instant now = clock.instant().plusMillis(5);
         boolean due = schedule.next(lastStart).filter(at -> !at.isAfter(now)).isPresent();
         lastStart = due ? now : lastStart;

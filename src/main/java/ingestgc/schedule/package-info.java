@@ -1,4 +1,7 @@
-/** What {@code serve} does: the Quartz trigger that starts each run, and continuous delivery beside it. */
+/**
+ * Implements the {@code serve} command, which starts sweeps on a cron schedule with Quartz and delivers webhooks
+ * continuously.
+ */
 @NullMarked
 package ingestgc.schedule;
 
