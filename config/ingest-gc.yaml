@@ -1,77 +1,89 @@
-# Every setting of ingest-gc. The values are the defaults, and commented lines are examples.
-# The database is never set here: it is the variable DATABASE_URL.
+# A sample configuration file that lists every setting of ingest-gc. The active lines give the default values, and the
+# commented-out settings are examples.
+# The database connection cannot be configured in this file. Set the environment variable DATABASE_URL instead.
 
-# ---- The stored settings, which live in the database
+# ---- Settings that are stored in the database
 #
-# `ingest-gc settings apply --config ingest-gc.yaml` previews storing these, and --yes stores them. Any other command may be
-# given this file too, but a run exits 2 if a value here differs from the stored one.
+# To preview storing these settings, run `ingest-gc settings apply --config ingest-gc.yaml`. Add --yes to store them.
+# Other commands also accept this file, but a run exits with status 2 if a value here differs from the stored value.
 
-# How long after its last update a finished, empty job is kept, so that its owner can read the result.
+# How long a finished job with no documents is kept after its last update, so that the customer can read its result.
+# grace-failed and grace-cancelled replace this period for FAILED and CANCELLED jobs.
 #grace: 24h
 #grace-failed: 7d
 #grace-cancelled: 3h
-# How long after its last document was deleted. Needs sql/watch.sql.
+# How long a job is kept after its last document was deleted. Requires the triggers that sql/watch.sql installs.
 #grace-empty: 3d
 
-# Ids, with or without their prefix. Exclusions win, and an unknown id exits 2.
+# The namespaces and organizations to include in or exclude from collection. Write each id with or without its prefix.
+# An exclusion takes precedence over an inclusion. An unknown id makes the command exit with status 2.
 #namespace: [ns_abc123]
 #organization: [org_abc123]
 #exclude-namespace: [ns_def456, ns_ghi789]
 #exclude-organization: [org_def456]
 
-# Most deletions a second.
+# Maximum number of jobs to delete per second.
 #max-rate: 500
-# Needs the role pg_read_all_stats.
+# Deletion waits while any replica lags by more than this. Requires membership in the role pg_read_all_stats.
 #max-replica-lag: 10s
 
-# How long runs, collected ids and finished webhooks are remembered. Once stored, it also applies to existing records.
+# How long the records of runs, deleted jobs and finished webhook deliveries are kept.
+# Once a value is stored, it also applies to existing records.
 #history: 30d
 
-# How long a job can be restored, and the share of missing documents at which a namespace is skipped.
-# A role that lacks the grants for one of these exits 3, unless it is turned off with 0 or 100%.
+# How long a deleted job can be restored. 0 keeps no undo copies.
 #undo-window: 7d
+# A namespace is skipped if more than this percentage of the documents in its counter do not exist. 100% disables the check.
+# If the database role lacks the privileges for this check or for undo copies, a run exits with status 3 unless that
+# feature is disabled.
 #max-missing-documents: 20%
 
-# on, off or agentset. With agentset, Agentset's own task sends them, and a run needs the variable TRIGGER_SECRET_KEY.
+# How webhooks are sent. With "on", ingest-gc sends them. With "off", none are queued or sent. With "agentset", they are
+# handed over to Agentset's Trigger.dev task, which requires the environment variable TRIGGER_SECRET_KEY.
 #webhooks: on
-# Customers choose the URLs, so whatever is opened here is open to all of them.
+# Private address ranges to which webhooks may be sent. Customers choose their own webhook URLs, so every customer can
+# reach any range that is listed here.
 #webhook-allow: [10.20.0.0/16]
 
-# ---- The settings of one process: `ingest-gc sweep --config ingest-gc.yaml`
+# ---- Settings that apply to one process, as in `ingest-gc sweep --config ingest-gc.yaml`
 #
-# A flag (--max-jobs) beats a variable (INGEST_GC_MAX_JOBS), which beats this file.
+# A flag (--max-jobs) takes precedence over an environment variable (INGEST_GC_MAX_JOBS), which takes precedence over this file.
 
-# A run that reaches a limit ends cleanly, and the next goes on from there.
+# Maximum number of jobs to delete in one run, and maximum duration of a run. A run that reaches either limit ends
+# normally, and the next run continues where it stopped.
 max-jobs: 100000
 max-duration: 30m
 
-# How hard the database is worked: deletions in a transaction, and transactions at once.
+# Maximum number of jobs to delete in one transaction, and maximum number of concurrent transactions.
+# Higher values put more load on the database.
 batch-size: 1000
 workers: 1
 
-# How long one outage is retried before the run fails. Given here, it also makes `status` wait that long.
+# How long to keep retrying during one database outage before the run fails. If this is set, commands that only read,
+# such as `status`, also retry for this long.
 #recovery-budget: 5m
 
-# With sql/watch.sql, how often a run still reads the whole table.
+# How often a run reads the whole job table if sql/watch.sql is installed. Without it, every run reads the whole table.
 full-scan-every: 24h
 
-# With `webhooks: agentset`, most hand-overs a second.
+# Maximum number of webhooks to hand over to Agentset per second. Applies only with `webhooks: agentset`.
 handover-rate: 5
 
-# Agentset's own schedule: 10 attempts, each wait 12 times the last, up to 24h.
+# The timeout of one webhook attempt, the maximum number of attempts, and the delay before the first retry. Each later
+# delay is 12 times the previous delay, up to 24h. The defaults match Agentset's own retry policy.
 webhook-timeout: 20s
 webhook-max-attempts: 10
 webhook-backoff: 12s
-# `sweep` and `deliver` stay for a retry that is due this soon.
+# Before they exit, `sweep` and `deliver` wait for any webhook retry that is due within this time.
 webhook-linger: 15s
 
-# For `serve`. The schedule is in UTC.
+# The cron schedule on which `serve` starts sweeps, in UTC, and the address on which it serves /metrics and /healthz.
 schedule: "0 * * * *"
 listen: 127.0.0.1:9464
 
-# Where `sweep` and `deliver` leave their metrics.
+# The file and the Pushgateway to which `sweep` and `deliver` write their Prometheus metrics.
 #metrics-file: /var/lib/prometheus/node-exporter/ingest-gc.prom
 #pushgateway: http://pushgateway.monitoring:9091
 
-# text or json
+# The format of log lines: text or json.
 log-format: text
