@@ -59,8 +59,8 @@ public final class PastedText {
     public static String variable(String name, String text) {
         if (text.strip().matches("(?s)(\"[^\"]*\"\\s*|'[^']*'\\s*|[^\"'].*\\s)?#.*")) {
             throw new UsageException(
-                    name + " ends in a comment, from \"#\" on, which an env file keeps as part of the value:"
-                            + " put the comment on a line of its own, or the value in quotes if the # belongs to it");
+                    name + " ends in a comment, which an env file treats as part of the value: move the comment"
+                            + " to a separate line, or put the value in quotes if the # is part of it");
         }
         return unquote(text);
     }
@@ -91,8 +91,8 @@ public final class PastedText {
     public static void requireDecoded(String text, String place) {
         if (text.contains("\uFFFD")) {
             throw new UsageException(
-                    place + " has a character that was lost, because the locale or its encoding is not UTF-8;"
-                            + " set LC_ALL=C.UTF-8, and give it as UTF-8");
+                    place + " has a character that could not be decoded, because the locale or the text is not"
+                            + " UTF-8; set LC_ALL=C.UTF-8, and give the text in UTF-8");
         }
     }
 }
