@@ -37,20 +37,25 @@ import picocli.CommandLine.UnmatchedArgumentException;
         scope = ScopeType.INHERIT,
         sortOptions = false,
         abbreviateSynopsis = true,
-        exitCodeListHeading =
-                "%nThe database is DATABASE_URL. A setting is a flag (--max-jobs), a variable (INGEST_GC_MAX_JOBS)"
-                        + " or a key (max-jobs) in the --config file, strongest first."
-                        + " The schedule's settings are stored in the database:"
-                        + " see `ingest-gc settings --help`.%n%nExit codes:%n",
-        exitCodeList = {"0:done", "1:something failed", "2:bad usage", "3:unsafe or unsuitable database"},
+        exitCodeListHeading = "%nSet the environment variable DATABASE_URL to the URL of Agentset's database.%n%n"
+                + "A setting can be given as a flag (--max-jobs), an environment variable"
+                + " (INGEST_GC_MAX_JOBS) or a key in the --config file (max-jobs), in that order of"
+                + " precedence. The settings that decide what is deleted, erased or sent are stored in"
+                + " the database: see `ingest-gc settings --help`.%n%nExit codes:%n",
+        exitCodeList = {
+            "0:success",
+            "1:the command failed, in whole or in part",
+            "2:invalid arguments or settings",
+            "3:the database is unsafe or unsuitable"
+        },
         footerHeading = "%nExamples:%n",
         footer = {
-            "  ingest-gc doctor                        check the database and the grants",
-            "  ingest-gc sweep --dry-run --list        see what would go",
-            "  ingest-gc sweep --namespace ns_abc123   collect one namespace",
-            "  ingest-gc explain job_abc123            learn why a job stayed or went",
+            "  ingest-gc doctor                        check the database and privileges",
+            "  ingest-gc sweep --dry-run --list        list the jobs a sweep would delete",
+            "  ingest-gc sweep --namespace ns_abc123   sweep one namespace",
+            "  ingest-gc explain job_abc123            show why a job was kept or deleted",
             "  ingest-gc restore --since 2h            undo the last two hours' deletions",
-            "  ingest-gc settings set grace=7d         preview a change of the schedule's settings",
+            "  ingest-gc settings set grace=7d         preview a change to a stored setting",
             "  ingest-gc serve                         sweep every hour"
         })
 public final class Cli {

@@ -24,9 +24,9 @@ import java.util.Optional;
 record CollectedTooYoung(long jobs, long restorable, String command) {
     private static final ResultTable<CollectedTooYoung> LINES = ResultTable.ofLines(
             "alreadyCollected",
-            some -> "Younger jobs that were already collected: " + some.jobs
-                    + ". This hold does not keep their copies, so" + " restore the " + some.restorable
-                    + " that still have one:");
+            some -> "Jobs younger than --min-age that were already collected: " + some.jobs
+                    + ". This hold does not preserve their undo copies. To restore the " + some.restorable
+                    + " that still have a copy, run:");
 
     /**
      * Prints how many already deleted jobs the holds in {@code placed} would protect, and the {@code restore} commands

@@ -65,7 +65,7 @@ abstract class DatabaseCommand {
     @Option(names = "--config", paramLabel = "FILE", description = "Read settings from this YAML file.")
     private @Nullable Path config;
 
-    @Option(names = "--json", description = "Print the result as one JSON object.")
+    @Option(names = "--json", description = "Print the result as a JSON object.")
     boolean json;
 
     /** A kind of limit that a command can support. */

@@ -22,7 +22,7 @@ import picocli.CommandLine.Mixin;
 /** The {@code deliver} command, which sends the webhooks that are due and then exits. */
 @Command(
         name = "deliver",
-        description = "Send the webhooks that are due, and exit.",
+        description = {"Send the webhooks that are due, then exit.", "No jobs are deleted."},
         footer = {"  ingest-gc deliver", "  ingest-gc deliver --organization org_abc123"})
 final class DeliverCommand extends DatabaseCommand {
     private record Counts(

@@ -20,13 +20,18 @@ import picocli.CommandLine.Parameters;
  * deliveries.
  */
 abstract class DeliveryCommand extends DatabaseCommand {
-    @Parameters(paramLabel = "ID", description = "A delivery, as status or explain lists it.")
+    @Parameters(
+            paramLabel = "ID",
+            description = "Select the webhook delivery with this id, as shown by `status` or `explain`.")
     private List<String> ids = List.of();
 
-    @Option(names = "--endpoint", paramLabel = "ID", description = "All such deliveries of this endpoint.")
+    @Option(
+            names = "--endpoint",
+            paramLabel = "ID",
+            description = "Select the deliveries to this webhook endpoint. May be repeated.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "All such deliveries.")
+    @Option(names = "--all", description = "Select the deliveries to all webhook endpoints.")
     private boolean all;
 
     private final boolean takesPending;
@@ -46,7 +51,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
             throw new UsageException("unknown argument " + id + "; a delivery's id is a number");
         });
         if (all != (ids.isEmpty() && endpoints.isEmpty())) {
-            throw new UsageException("name the deliveries by their ids or by --endpoint, or else give --all alone");
+            throw new UsageException("select deliveries with ids or --endpoint, or give --all without either");
         }
     }
 
@@ -77,7 +82,12 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Command(
             name = "retry",
-            description = "Give parked and pending webhooks a new allowance of attempts, due now.",
+            description = {
+                "Make parked and pending webhooks due again now.",
+                "A webhook is parked when ingest-gc has stopped trying to send it. This command"
+                        + " resets the attempt limit of each selected delivery, and ends any backoff of its"
+                        + " endpoint. `deliver`, `serve` or the next `sweep` then sends the webhooks."
+            },
             footer = {"  ingest-gc retry --endpoint wh_abc123", "  ingest-gc retry --all --organization org_abc123"})
     static final class Retry extends DeliveryCommand {
         Retry() {
@@ -95,10 +105,16 @@ abstract class DeliveryCommand extends DatabaseCommand {
 
     @Command(
             name = "forget",
-            description = "Drop parked webhooks.",
+            description = {
+                "Discard parked webhooks without sending them.",
+                "A webhook is parked when ingest-gc has stopped trying to send it. Pending webhooks"
+                        + " are not affected."
+            },
             footer = {"  ingest-gc forget --endpoint wh_abc123 --dry-run", "  ingest-gc forget 17 18"})
     static final class Forget extends DeliveryCommand {
-        @Option(names = "--dry-run", description = "Count what would be dropped. Writes nothing.")
+        @Option(
+                names = "--dry-run",
+                description = "Count the deliveries that would be discarded, without changing anything.")
         private boolean dryRun;
 
         Forget() {

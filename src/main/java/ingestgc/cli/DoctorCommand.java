@@ -18,7 +18,10 @@ import picocli.CommandLine.Mixin;
  */
 @Command(
         name = "doctor",
-        description = "Check the database and the settings, and print the SQL that fixes each finding.",
+        description = {
+            "Check the database and the settings for problems.",
+            "If a problem can be fixed with SQL, the SQL is printed. This command changes nothing."
+        },
         footer = {"  ingest-gc doctor", "  ingest-gc doctor --config ingest-gc.yaml --json"})
 final class DoctorCommand extends DatabaseCommand {
     private static final ResultTable<Check> CHECKS = ResultTable.<Check>named("")

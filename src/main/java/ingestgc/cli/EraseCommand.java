@@ -17,13 +17,22 @@ import picocli.CommandLine.Parameters;
  */
 @Command(
         name = "erase",
-        description = "Erase what we store of jobs, namespaces or organizations, and cancel their unsent webhooks.",
+        description = {
+            "Erase the customer data that ingest-gc keeps about deleted jobs.",
+            "This command erases the jobs' undo copies, webhook bodies, external ids and stored"
+                    + " errors, and cancels their unsent webhooks. The jobs can no longer be restored. Data"
+                    + " that a hold preserves is not erased, and Agentset's tables are not changed."
+        },
         footer = {"  ingest-gc erase org_abc123 --dry-run", "  ingest-gc erase job_abc123 ns_def456"})
 final class EraseCommand extends DatabaseCommand {
-    @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
+    @Parameters(
+            paramLabel = "ID",
+            arity = "1..*",
+            description = "The id of a job, namespace or organization whose data is to be erased. The prefix"
+                    + " (job_, ns_ or org_) is optional.")
     private List<String> ids = List.of();
 
-    @Option(names = "--dry-run", description = "Count what would be erased. Writes nothing.")
+    @Option(names = "--dry-run", description = "Count the jobs whose data would be erased, without changing anything.")
     private boolean dryRun;
 
     EraseCommand() {
@@ -52,7 +61,8 @@ final class EraseCommand extends DatabaseCommand {
         call.out().summary(done, erased + done.jobs() + ". Preserved by a hold: " + done.preserved() + ".");
         if (done.preserved() > 0) {
             throw new CommandFailedException(
-                    "a hold preserves some of these records; `ingest-gc status` lists the holds");
+                    "some records were not erased because a hold preserves them; `ingest-gc status` lists"
+                            + " the holds");
         }
         return 0;
     }

@@ -45,7 +45,11 @@ import picocli.CommandLine.Parameters;
  */
 @Command(
         name = "explain",
-        description = "Say why a job is kept or when it went, or count the jobs that have no documents.",
+        description = {
+            "Show why a job is kept, or when it was deleted.",
+            "Given a namespace, an organization or no id, this command counts the jobs that have"
+                    + " no documents, grouped by the reason that they are kept."
+        },
         footer = {
             "  ingest-gc explain job_abc123",
             "  ingest-gc explain evt_4kQ9zXw2LmN7pR1sT6uV8yA3b",
@@ -73,7 +77,7 @@ final class ExplainCommand extends DatabaseCommand {
     @Parameters(
             paramLabel = "ID",
             arity = "0..1",
-            description = "The id of a job, an event, a namespace or an organization.")
+            description = "The id of the job, webhook event, namespace or organization to explain.")
     private @Nullable String id;
 
     @Option(names = "--external-id", paramLabel = "TEXT", description = "Explain the job that has this external id.")
@@ -149,17 +153,17 @@ final class ExplainCommand extends DatabaseCommand {
         if (schema == SchemaState.Status.READY) {
             show(out, lookup.trace(verdict instanceof Present job ? List.of(job.id()) : spellings), verdict);
         } else if (schema == SchemaState.Status.OUTDATED) {
-            out.line("The ingest_gc schema is older than this jar, so any earlier deletion is not shown:"
-                    + " run `ingest-gc migrate`.");
+            out.line("The ingest_gc schema is older than this version of ingest-gc, so earlier deletions"
+                    + " are not shown. Run `ingest-gc migrate`.");
         } else if (schema == SchemaState.Status.UNREADABLE) {
-            out.line("This role cannot read the history, so any earlier deletion of it is not shown.");
+            out.line("This role cannot read the history, so earlier deletions of the job are not shown.");
         }
         return 0;
     }
 
     private String unknown(String asked) {
         if (externalId == null && asked.startsWith("evt_")) {
-            return "Event " + asked + " is unknown: it was never made, or has left the history.";
+            return "Event " + asked + " is unknown: it never existed, or has expired from the history.";
         } else if (externalId == null && asked.matches("(org|ns)_.*")) {
             return (asked.startsWith("org_") ? "Organization " : "Namespace ") + asked + " is unknown.";
         }
@@ -190,7 +194,7 @@ final class ExplainCommand extends DatabaseCommand {
                                 + " ago")
                         .orElse(""));
         if (counts.kept().isEmpty()) {
-            out.line("None is kept.");
+            out.line("No job without documents is being kept.");
         }
         out.rows(
                 ResultTable.<String>named("")
@@ -210,11 +214,11 @@ final class ExplainCommand extends DatabaseCommand {
         job.reasons().forEach(reason -> out.line("  " + reason + ": " + description(rules, reason)));
         show(out, holds);
         job.graceEndsAt()
-                .ifPresent(end -> out.line("Its grace " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
+                .ifPresent(end -> out.line("Its grace period " + (end.isAfter(rules.now()) ? "ends" : "ended") + " at "
                         + SafeText.time(end) + "."));
         job.rejected()
                 .ifPresent(last -> out.line(
-                        "The server would not delete it at " + SafeText.time(last.at()) + ": " + last.error()));
+                        "PostgreSQL rejected its deletion at " + SafeText.time(last.at()) + ": " + last.error()));
     }
 
     private static void show(Invocation call, Verdict.Collected job, Instant now) {
@@ -236,13 +240,13 @@ final class ExplainCommand extends DatabaseCommand {
         }
         Instant until = job.restorableUntil();
         if (until == null) {
-            out.line("No copy of it is kept.");
+            out.line("It has no undo copy, so it cannot be restored.");
         } else if (job.namespaceGone()) {
-            out.line("A copy of it is kept, but cannot be restored, since its namespace was deleted.");
+            out.line("It has an undo copy, but cannot be restored, because its namespace was deleted.");
         } else {
             String deadline = "until " + SafeText.time(until);
             String held = (until.isAfter(now) ? deadline + " and " : "") + "for as long as it is on hold";
-            out.line("`ingest-gc restore " + job.id() + " --hold` puts it back, " + (job.held() ? held : deadline)
+            out.line("`ingest-gc restore " + job.id() + " --hold` can restore it " + (job.held() ? held : deadline)
                     + ".");
         }
     }

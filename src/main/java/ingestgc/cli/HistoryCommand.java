@@ -21,7 +21,11 @@ import picocli.CommandLine.Option;
 /** The {@code history} command, which lists the deleted jobs or counts them by organization. */
 @Command(
         name = "history",
-        description = "List the jobs that were collected, the oldest first.",
+        description = {
+            "List the jobs that ingest-gc has deleted, oldest first.",
+            "The TOLD column refers to jobs for which a webhook reached the customer, may have"
+                    + " reached the customer, or was handed over to Agentset for delivery."
+        },
         footer = {
             "  ingest-gc history --since 1d --organization org_abc123",
             "  ingest-gc history --since 2026-01-01 --until 2026-02-01 --summary",
@@ -56,16 +60,19 @@ final class HistoryCommand extends DatabaseCommand {
             .column("RESTORED", History.Total::restored)
             .column("TOLD", History.Total::told);
 
-    @Option(names = "--run", paramLabel = "ID", description = "Only the jobs that this run collected.")
+    @Option(
+            names = "--run",
+            paramLabel = "ID",
+            description = "List only the jobs deleted by the run with this id, as shown by `status`.")
     private @Nullable UUID run;
 
     @Mixin
     private Period period = new Period();
 
-    @Option(names = "--summary", description = "Count what was collected, restored and told of, by organization.")
+    @Option(names = "--summary", description = "Count the jobs by organization instead of listing them.")
     private boolean summary;
 
-    @Option(names = "--csv", description = "Print CSV.")
+    @Option(names = "--csv", description = "Print the result as CSV.")
     private boolean csv;
 
     HistoryCommand() {

@@ -69,7 +69,8 @@ abstract class HoldCommand extends DatabaseCommand {
         @Option(
                 names = "--reason",
                 paramLabel = "TEXT",
-                description = "Why. Those with different reasons are lifted separately.")
+                description = "Record why the hold or pause is needed. Holds or pauses with different reasons are"
+                        + " lifted separately.")
         private String reason = "";
 
         Placing(Set<Limit> limits) {
@@ -98,11 +99,17 @@ abstract class HoldCommand extends DatabaseCommand {
     }
 
     private abstract static class Lifting extends HoldCommand {
-        @Option(names = "--reason", paramLabel = "TEXT", description = "Lift only those with this reason.")
+        @Option(
+                names = "--reason",
+                paramLabel = "TEXT",
+                description = "Lift only the holds or pauses that have this reason.")
         @Nullable
         String reason;
 
-        @Option(names = "--all", description = "Lift them whatever their reasons.")
+        @Option(
+                names = "--all",
+                description = "Lift the holds or pauses regardless of their reasons. If they have different"
+                        + " reasons, either --all or --reason is required.")
         private boolean all;
 
         Lifting(Set<Limit> limits) {
@@ -146,10 +153,18 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Command(
             name = "pause",
-            description = "Stop all collecting and sending, in every process.",
+            description = {
+                "Stop all ingest-gc processes from deleting jobs and sending webhooks.",
+                "The pause lasts until it is lifted with `resume`, or until the time given with --for"
+                        + " has passed. The command returns once transactions and webhook requests in progress"
+                        + " have finished."
+            },
             footer = "  ingest-gc pause --reason 'schema migration' --for 2h")
     static final class PauseAll extends Placing {
-        @Option(names = "--for", paramLabel = "DURATION", description = "End the pause after this long.")
+        @Option(
+                names = "--for",
+                paramLabel = "DURATION",
+                description = "End the pause automatically after this duration, such as 2h.")
         private @Nullable Duration length;
 
         PauseAll() {
@@ -173,7 +188,7 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Command(
             name = "resume",
-            description = "Let collecting and sending go on.",
+            description = "Lift a pause, so that deleting jobs and sending webhooks can continue.",
             footer = {"  ingest-gc resume", "  ingest-gc resume --reason 'schema migration'"})
     static final class Resume extends Lifting {
         Resume() {
@@ -201,28 +216,39 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Command(
             name = "hold",
-            description = "Keep organizations, namespaces or jobs from being collected or erased.",
+            description = {
+                "Protect jobs from being deleted or erased by ingest-gc.",
+                "A hold applies to one job, or to every job in a namespace or organization. It also"
+                        + " preserves the undo copies, history and webhook bodies of jobs that were already"
+                        + " deleted. It lasts until it is lifted with `release`, or until the time given with"
+                        + " --for has passed. A hold does not prevent Agentset itself from deleting a job."
+            },
             footer = {
                 "  ingest-gc hold org_abc123 --reason 'legal hold'",
                 "  ingest-gc hold org_abc123 --min-age 90d --reason contract",
                 "  ingest-gc hold job_def456 ns_ghi789 --for 7d"
             })
     static final class HoldSome extends Placing {
-        @Parameters(paramLabel = "ID", arity = "1..*", description = "With or without its prefix.")
+        @Parameters(
+                paramLabel = "ID",
+                arity = "1..*",
+                description = "The id of a job, namespace or organization to hold. The prefix (job_, ns_ or org_)"
+                        + " is optional.")
         private List<String> ids = List.of();
 
         @Option(
                 names = "--min-age",
                 paramLabel = "DURATION",
                 converter = Cli.RetentionPeriod.class,
-                description = "Keep each job only until this long after its last update. Undo copies still expire.")
+                description = "Protect each job only for this duration after its last update. Such a hold does not"
+                        + " preserve undo copies or other records.")
         private @Nullable Duration minAge;
 
         @Option(
                 names = "--for",
                 paramLabel = "DURATION",
                 converter = Cli.RetentionPeriod.class,
-                description = "End the hold after this long.")
+                description = "End the hold automatically after this duration, such as 7d.")
         private @Nullable Duration length;
 
         HoldSome() {
@@ -255,7 +281,11 @@ abstract class HoldCommand extends DatabaseCommand {
 
     @Command(
             name = "release",
-            description = "Lift holds.",
+            description = {
+                "Lift holds on jobs, namespaces or organizations.",
+                "Without ids, this command lifts the holds on the individual jobs in --organization"
+                        + " or --namespace, and requires --reason."
+            },
             footer = {
                 "  ingest-gc release org_abc123 --reason 'legal hold'",
                 "  ingest-gc release job_def456 --all",
@@ -264,8 +294,8 @@ abstract class HoldCommand extends DatabaseCommand {
     static final class Release extends Lifting {
         @Parameters(
                 paramLabel = "ID",
-                description = "With or without its prefix. Without ids,"
-                        + " it lifts the holds on the jobs of --organization or --namespace.")
+                description = "The id of a job, namespace or organization whose holds are to be lifted. The prefix"
+                        + " (job_, ns_ or org_) is optional.")
         private List<String> ids = List.of();
 
         Release() {

@@ -97,8 +97,8 @@ record Invocation(
         boolean off = Settings.of(stored).webhooksAreOff();
         out.fields(Map.of("webhooksOff", off));
         if (off) {
-            out.line("WEBHOOKS ARE OFF, so no customer is told of a deletion, now or later."
-                    + " If this is the real database, run `ingest-gc settings unset webhooks`.");
+            out.line("WEBHOOKS ARE OFF, so customers are not notified of deletions, now or later. If this"
+                    + " is the real database and not a clone, run `ingest-gc settings unset webhooks`.");
         }
     }
 
@@ -167,7 +167,7 @@ record Invocation(
         boolean paused = Pause.isOn(ourTables);
         out.fields(Map.of("paused", paused));
         if (paused) {
-            out.line("Sending is paused, so they wait until `ingest-gc resume`.");
+            out.line("Sending is paused, so these webhooks wait until `ingest-gc resume`.");
         }
     }
 

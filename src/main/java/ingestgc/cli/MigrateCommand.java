@@ -19,10 +19,16 @@ import picocli.CommandLine.Option;
  */
 @Command(
         name = "migrate",
-        description = "Create or upgrade the ingest_gc schema.",
+        description = {
+            "Create or upgrade the ingest_gc schema.",
+            "The schema contains ingest-gc's own tables. A sweep normally creates or upgrades it" + " automatically."
+        },
         footer = {"  ingest-gc migrate", "  ingest-gc migrate --adopt"})
 final class MigrateCommand extends DatabaseCommand {
-    @Option(names = "--adopt", description = "Declare that this database, at this address, is the real one.")
+    @Option(
+            names = "--adopt",
+            description = "Record that the database at this address is the real database and not a clone. Use"
+                    + " this after the database has moved or its address has changed.")
     private boolean adopt;
 
     MigrateCommand() {
@@ -59,7 +65,8 @@ final class MigrateCommand extends DatabaseCommand {
                 .summary(
                         new Migrated(Migrations.LATEST, applied, adopt),
                         "The ingest_gc schema is at version " + Migrations.LATEST + ". Migrations applied: " + applied
-                                + "." + (adopt ? " This database now counts as the real one." : ""));
+                                + "."
+                                + (adopt ? " This database is now recorded as the real database, not a clone." : ""));
         if (adopt) {
             call.mentionIfWebhooksAreOff(StoredSettings.read(db));
         }

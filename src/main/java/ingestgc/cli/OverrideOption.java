@@ -9,6 +9,9 @@ import picocli.CommandLine.Option;
 final class OverrideOption {
     static final String NAME = "--override";
 
-    @Option(names = NAME, description = "Let flags weaken the stored settings for this run, which is audited.")
+    @Option(
+            names = NAME,
+            description = "Allow flags to be less protective than the stored settings, as with a shorter grace"
+                    + " period. This applies to one run, which is recorded in the audit trail.")
     boolean given;
 }

@@ -16,11 +16,15 @@ final class Period {
     @Option(
             names = "--since",
             paramLabel = "TIME",
-            description = "Jobs collected at or after TIME: 3d, a date or a time.")
+            description = "Select only jobs deleted at or after TIME. TIME is a duration before now (3d), a"
+                    + " date, or a date and time, in UTC by default.")
     @Nullable
     TimeArgument since;
 
-    @Option(names = "--until", paramLabel = "TIME", description = "Jobs collected before TIME.")
+    @Option(
+            names = "--until",
+            paramLabel = "TIME",
+            description = "Select only jobs deleted before TIME, which has the same format as for --since.")
     @Nullable
     TimeArgument until;
 

@@ -38,7 +38,11 @@ import picocli.CommandLine.Option;
  */
 @Command(
         name = "reconcile",
-        description = "Compare Agentset's counters with their rows.",
+        description = {
+            "Compare Agentset's counters with the rows that they count.",
+            "Each namespace and organization has counters of its jobs, documents and pages. This"
+                    + " command lists the counters that differ, and changes nothing unless --fix is given."
+        },
         footer = {"  ingest-gc reconcile", "  ingest-gc reconcile --fix --counters documents --organization org_abc123"
         })
 final class ReconcileCommand extends DatabaseCommand {
@@ -60,14 +64,16 @@ final class ReconcileCommand extends DatabaseCommand {
                 .prose("LEFT ALONE BECAUSE");
     }
 
-    @Option(names = "--fix", description = "Correct the counters that differ. Waits for a sweep in progress.")
+    @Option(
+            names = "--fix",
+            description = "Correct the counters that differ. If a sweep is in progress, wait for it to finish first.")
     private boolean fix;
 
     @Option(
             names = "--counters",
             paramLabel = "LIST",
             split = ",",
-            description = "Any of jobs (the default), documents and pages.")
+            description = "Compare these counters: a comma-separated list of jobs, documents and pages. Default: jobs")
     private Set<CounterKind> counters = EnumSet.of(CounterKind.JOBS);
 
     ReconcileCommand() {
@@ -95,7 +101,8 @@ final class ReconcileCommand extends DatabaseCommand {
         call.prepareToWrite(true);
         CommitResolver commits = new CommitResolver(db, UUID.randomUUID());
         try (Lease acquired = Lease.await(db, commits.run(), deadline)
-                .orElseThrow(() -> new CommandFailedException("another run kept the lease, so nothing was fixed"))) {
+                .orElseThrow(() -> new CommandFailedException(
+                        "another run was still in progress, so nothing was fixed; try again when it has finished"))) {
             return compare(
                     call,
                     counter -> reconciliation.findLasting(counter, deadline),
@@ -148,15 +155,15 @@ final class ReconcileCommand extends DatabaseCommand {
             out.summary(
                     Map.of("fixed", fixed),
                     differing == 0 && finished
-                            ? "Every counter equals its rows."
+                            ? "Every counter matches the rows that it counts."
                             : "Counters that differ: " + differing + "." + remedy + rest);
         }
         if (freedPages) {
-            out.line("The quota does not move yet: Agentset frees those pages at each organization's next"
-                    + " billing reset.");
+            out.line("The page quota has not changed yet: Agentset frees the excess pages at each"
+                    + " organization's next billing reset.");
         }
         if (fix && fixed < fixable) {
-            throw new CommandFailedException("not all were fixed" + doubt);
+            throw new CommandFailedException("not all counters were fixed" + doubt);
         }
         return 0;
     }

@@ -16,17 +16,26 @@ import picocli.CommandLine.Option;
 /** The {@code replay} command, which queues an endpoint's delivered webhooks to be sent again. */
 @Command(
         name = "replay",
-        description = "Send an endpoint's delivered webhooks again, with the same ids and bytes.",
+        description = {
+            "Queue an endpoint's delivered webhooks to be sent again.",
+            "Each webhook keeps its original id and body. Webhooks for restored or erased jobs"
+                    + " are left out. `deliver`, `serve` or the next `sweep` sends the webhooks."
+        },
         footer = "  ingest-gc replay --endpoint wh_abc123 --since 3d")
 final class ReplayCommand extends DatabaseCommand {
-    @Option(names = "--endpoint", paramLabel = "ID", required = true, description = "The endpoint.")
+    @Option(
+            names = "--endpoint",
+            paramLabel = "ID",
+            required = true,
+            description = "Replay the webhooks of the endpoint with this id. Required.")
     private String endpoint = "";
 
     @Option(
             names = "--since",
             paramLabel = "TIME",
             required = true,
-            description = "Those delivered since then: 3d, a date or a time.")
+            description = "Replay the webhooks delivered since TIME. TIME is a duration before now (3d), a"
+                    + " date, or a date and time, in UTC by default. Required.")
     private @Nullable TimeArgument since;
 
     ReplayCommand() {

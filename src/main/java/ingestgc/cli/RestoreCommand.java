@@ -31,7 +31,12 @@ import picocli.CommandLine.Parameters;
 /** The {@code restore} command, which reinserts deleted jobs from their undo copies. */
 @Command(
         name = "restore",
-        description = "Put collected jobs back. The role needs INSERT on ingest_job.",
+        description = {
+            "Restore deleted jobs from their undo copies.",
+            "Select the jobs with ids, --run, --since or --younger-than. Unless it is on hold, a"
+                    + " restored job can be deleted again when its grace period ends. The database role"
+                    + " needs the INSERT privilege on ingest_job."
+        },
         footer = {
             "  ingest-gc restore job_abc123 --hold",
             "  ingest-gc restore --since 3d --until 1d --organization org_abc123 --dry-run",
@@ -43,10 +48,13 @@ final class RestoreCommand extends DatabaseCommand {
             job -> "Not restored: " + job.id() + "  " + job.reason().label()
                     + (job.detail() == null ? "" : ": " + job.detail()));
 
-    @Parameters(paramLabel = "JOB", description = "A job's id, with or without job_.")
+    @Parameters(paramLabel = "JOB", description = "The id of a job to restore. The prefix job_ is optional.")
     private List<String> jobs = List.of();
 
-    @Option(names = "--run", paramLabel = "ID", description = "The jobs that this run collected.")
+    @Option(
+            names = "--run",
+            paramLabel = "ID",
+            description = "Select only jobs deleted by the run with this id, as shown by `status`.")
     private @Nullable UUID run;
 
     @Mixin
@@ -56,19 +64,22 @@ final class RestoreCommand extends DatabaseCommand {
             names = "--younger-than",
             paramLabel = "DURATION",
             converter = Cli.RetentionPeriod.class,
-            description = "Only jobs that were last updated less than this long ago.")
+            description = "Select only jobs that were last updated less than this long ago.")
     private @Nullable Duration youngerThan;
 
     @Option(
             names = "--set",
             paramLabel = "COLUMN=VALUE",
-            description = "Give that column this value in every restored job.")
+            description = "Set COLUMN to VALUE in every restored job. May be repeated.")
     private Map<String, String> overrides = Map.of();
 
-    @Option(names = "--hold", description = "Also hold the jobs, with the reason \"" + Restore.HOLD_REASON + "\".")
+    @Option(
+            names = "--hold",
+            description = "Place a hold on the jobs so that they are not deleted again. The hold has the reason \""
+                    + Restore.HOLD_REASON + "\".")
     private boolean hold;
 
-    @Option(names = "--dry-run", description = "Say what would come back. Writes nothing.")
+    @Option(names = "--dry-run", description = "Report what would be restored, without changing anything.")
     private boolean dryRun;
 
     RestoreCommand() {
@@ -119,21 +130,21 @@ final class RestoreCommand extends DatabaseCommand {
     private void show(ResultWriter out, Restored done) {
         out.summary(
                 done,
-                (dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already back: "
+                (dryRun ? "Would be restored: " : "Restored: ") + done.restored() + ". Already present: "
                         + done.alreadyBack() + ". Not restored: " + done.failed() + ".");
         done.lostValues()
                 .forEach((column, count) ->
-                        out.line("The column \"" + column + "\" is gone. Jobs restored without that value: " + count
-                                + ". Their copies stay until they expire."));
+                        out.line("The column \"" + column + "\" no longer exists. Jobs restored without its value: "
+                                + count + ". Their undo copies are kept until they expire."));
         if (done.restored() + (hold ? done.alreadyBack() : 0) > 0) {
             out.line(
                     hold
-                            ? "A hold " + (dryRun ? "would keep" : "keeps") + " them until you release it."
+                            ? "A hold " + (dryRun ? "would keep" : "keeps") + " these jobs until you release it."
                             : done.collectableAt()
-                                    .map(at -> "They can be collected again from " + SafeText.time(at)
-                                            + ". --hold prevents that.")
-                                    .orElse("A hold, their status or the schedule's lists keep them"
-                                            + " from being collected again."));
+                                    .map(at -> "These jobs can be collected again from " + SafeText.time(at)
+                                            + ". Use --hold to prevent that.")
+                                    .orElse("These jobs will not be collected again, because of a hold,"
+                                            + " their status, or the stored namespace and organization lists."));
         }
     }
 }

@@ -18,7 +18,10 @@ import picocli.CommandLine.Command;
  */
 @Command(
         name = "serve",
-        description = "Stay up: sweep on a schedule, deliver webhooks, serve /metrics and /healthz.",
+        description = {
+            "Run as a service that sweeps on a schedule.",
+            "The service also sends webhooks as they become due, and serves /metrics and /healthz" + " over HTTP."
+        },
         footer = {
             "  ingest-gc serve --config ingest-gc.yaml",
             "  ingest-gc serve --schedule '*/15 * * * *' --listen 0.0.0.0:9464"

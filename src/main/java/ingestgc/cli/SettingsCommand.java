@@ -24,7 +24,12 @@ import picocli.CommandLine.Parameters;
 /** The {@code settings} command, which shows or changes the settings that are stored in the database. */
 @Command(
         name = "settings",
-        description = "Show or change the schedule's settings, which are stored in the database.",
+        description = {
+            "Show or change the settings that are stored in the database.",
+            "The stored settings decide what is deleted, erased or sent, and apply to every"
+                    + " ingest-gc process. Without arguments, this command shows them. A change is only"
+                    + " previewed unless --yes is given."
+        },
         footer = {
             "  ingest-gc settings",
             "  ingest-gc settings set grace=7d exclude-organization=org_abc123,org_def456",
@@ -59,19 +64,25 @@ final class SettingsCommand extends DatabaseCommand {
             index = "0",
             arity = "0..1",
             paramLabel = "set|unset|apply",
-            description = "set stores values, and adds to an exclusion list."
-                    + " unset returns settings to their defaults, or removes"
-                    + " the given ids from an exclusion list."
-                    + " apply replaces all stored settings with those of its flags, variables and file.")
+            description = "Choose the change to make. `set` stores the given values, or adds ids to an"
+                    + " exclusion list. `unset` resets settings to their defaults, or removes the given ids"
+                    + " from an exclusion list. `apply` replaces all stored settings with the values from"
+                    + " this command's flags, environment variables and --config file.")
     private @Nullable Action action;
 
     @Parameters(index = "1..*", paramLabel = "NAME[=VALUE]", description = "The settings to set or unset.")
     private List<String> arguments = List.of();
 
-    @Option(names = "--yes", description = "Store the change. Without this, it is only previewed, with exit code 2.")
+    @Option(
+            names = "--yes",
+            description =
+                    "Store the change. Without this option, the change is only previewed, and the exit" + " code is 2.")
     private boolean yes;
 
-    @Option(names = "--list", description = "In a preview, print every job that only the new values would delete.")
+    @Option(
+            names = "--list",
+            description = "List every job that would be deleted under the new settings but not under the"
+                    + " current settings. Cannot be used with --yes.")
     private boolean list;
 
     /**
@@ -98,7 +109,7 @@ final class SettingsCommand extends DatabaseCommand {
     void validate(Settings settings) {
         if (action != Action.APPLY && settings.overridesStoredSettings()) {
             throw new UsageException(
-                    "only `settings apply` takes the schedule's settings as flags; write `settings set NAME=VALUE`");
+                    "only `settings apply` accepts stored settings as flags; use `settings set NAME=VALUE`");
         } else if (action == null && (yes || list)) {
             throw new UsageException((yes ? "--yes" : "--list") + " needs set, unset or apply");
         } else if (yes && list) {
@@ -142,12 +153,12 @@ final class SettingsCommand extends DatabaseCommand {
         states.forEach(
                 state -> state.problem().ifPresent(problem -> out.line("Every run is refused: " + problem + ".")));
         if (states.stream().anyMatch(state -> state.differing().isPresent())) {
-            out.line("`sweep`, `serve` and `deliver` refuse to run with a variable or a file that differs.");
+            out.line("`sweep`, `serve` and `deliver` refuse to run while an environment variable or the"
+                    + " configuration file differs from the stored settings.");
         }
         if (!stored.unconfirmed().isEmpty()) {
-            out.line("An earlier release remembered the unconfirmed values from a sweep."
-                    + " A run must be given each of them,"
-                    + " until `settings set` or `settings apply` has stored it.");
+            out.line("The unconfirmed values were saved by a sweep of an earlier release. Each must be"
+                    + " given to every run until you confirm it with `settings set` or `settings apply`.");
         }
     }
 

@@ -57,15 +57,16 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         if (change.list().isEmpty()) {
             return 0;
         }
-        out.line("Jobs that only the new values would delete now: "
+        out.line("Additional jobs that the new settings would delete now: "
                 + (count.complete() ? count.jobs() : "at least " + count.jobs() + ", before the count was cut short")
                 + "."
                 + (count.jobs() > 0 && !listJobs ? " Add --list to see them." : ""));
         if (change.changes(Setting.HISTORY)) {
-            out.line("Records that only the new history would erase now: %s runs, %s collected jobs and %s webhooks."
-                    .formatted(expired.runs(), expired.collectedJobs(), expired.webhooks()));
+            out.line("Additional records that the new history setting would erase now: "
+                    + "%s runs, %s collected jobs and %s webhooks."
+                            .formatted(expired.runs(), expired.collectedJobs(), expired.webhooks()));
         }
-        out.line("Nothing was stored. Add --yes to store this.");
+        out.line("Nothing was stored. Add --yes to store this change.");
         return Failure.USAGE;
     }
 
@@ -115,11 +116,11 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         preview.requireUsable(change.changedLists());
         after.grace().warning().ifPresent(LOG::warn);
         if (change.changes(Setting.WEBHOOKS) && after.webhooksAreOff()) {
-            LOG.warn("with webhooks off, no customer is ever told of the jobs that are deleted meanwhile");
+            LOG.warn("customers are never notified of jobs that are deleted while webhooks are off");
         }
         if (change.changes(Setting.UNDO_WINDOW)
                 && after.get(Setting.UNDO_WINDOW).isZero()) {
-            LOG.warn("with an undo-window of 0, no job that is deleted can be restored");
+            LOG.warn("jobs that are deleted while undo-window is 0 cannot be restored");
         }
         return preview;
     }
@@ -137,9 +138,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         if (change.changes(Setting.WEBHOOKS)
                 && Settings.of(change.after()).get(Setting.WEBHOOKS).equals("agentset")) {
             call.out()
-                    .line("Every process that runs `sweep`, `serve` or `deliver` then needs"
-                            + " the variable TRIGGER_SECRET_KEY,"
-                            + " and exits 2 without it.");
+                    .line("With this change, every process that runs `sweep`, `serve` or `deliver` needs the"
+                            + " variable TRIGGER_SECRET_KEY, and exits with code 2 without it.");
         }
     }
 

@@ -47,7 +47,7 @@ import picocli.CommandLine.Option;
 /** The {@code status} command, which shows recent runs, holds, undelivered webhooks and the audit trail. */
 @Command(
         name = "status",
-        description = "Show the last runs, the holds, the waiting webhooks and what operators did.",
+        description = "Show recent runs, holds, undelivered webhooks and the audit trail.",
         footer = {"  ingest-gc status", "  ingest-gc status --organization org_abc123 --all"})
 final class StatusCommand extends DatabaseCommand {
     private static final int LATEST = 10;
@@ -123,10 +123,16 @@ final class StatusCommand extends DatabaseCommand {
             .minor("BY", "AT")
             .prose("ACTION", "BY", "RESULT");
 
-    @Option(names = "--endpoint", paramLabel = "ID", description = "List this endpoint's parked webhooks.")
+    @Option(
+            names = "--endpoint",
+            paramLabel = "ID",
+            description = "List this endpoint's parked webhooks, which ingest-gc has stopped trying to send.")
     private List<String> endpoints = List.of();
 
-    @Option(names = "--all", description = "Show every hold, endpoint and parked webhook, and 10,000 runs and actions.")
+    @Option(
+            names = "--all",
+            description =
+                    "Show every hold, endpoint and parked webhook, and up to 10,000 runs and audit trail" + " entries.")
     private boolean all;
 
     private record Watching(WatchState state, Optional<Long> notes) {}
@@ -245,12 +251,13 @@ final class StatusCommand extends DatabaseCommand {
                                                 > run.skippedNamespaces().size()
                                         ? " and more"
                                         : "")
-                                + ". `ingest-gc sweep --dry-run` has the counts, and says what to do."));
+                                + ". Run `ingest-gc sweep --dry-run` for the counts and what to do."));
         if (!schedule.values().isEmpty()) {
             out.line("Stored settings: " + StoredSettings.describe(schedule.values()));
         }
         if (!schedule.unconfirmed().isEmpty()) {
-            out.line("An earlier release remembered some of those from a sweep. `ingest-gc settings` shows which.");
+            out.line("Some stored settings were saved by a sweep of an earlier release, and are"
+                    + " unconfirmed. `ingest-gc settings` shows which.");
         }
         call.mentionIfWebhooksAreOff(schedule);
         pauses.forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));

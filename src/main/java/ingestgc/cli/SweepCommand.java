@@ -34,7 +34,11 @@ import picocli.CommandLine.Option;
  */
 @Command(
         name = "sweep",
-        description = "Collect once, deliver the webhooks, and exit.",
+        description = {
+            "Delete finished ingest jobs that have no documents.",
+            "The command makes one run and exits. The run also lowers Agentset's job counters,"
+                    + " erases expired records, and sends the webhooks that are due."
+        },
         footer = {
             "  ingest-gc sweep --dry-run --list",
             "  ingest-gc sweep --namespace ns_abc123",
@@ -72,15 +76,18 @@ final class SweepCommand extends DatabaseCommand {
             .column("AT REST", one -> one.atRest() ? "yes" : "no")
             .minor("AT REST", "ORGANIZATION");
 
-    @Option(names = "--dry-run", description = "Count what would be deleted and sent. Writes nothing.")
+    @Option(
+            names = "--dry-run",
+            description = "Count the jobs that would be deleted and the webhooks that would be queued, without"
+                    + " changing anything.")
     private boolean dryRun;
 
-    @Option(names = "--list", description = "With --dry-run, print every job.")
+    @Option(names = "--list", description = "List every job that would be deleted. Requires --dry-run.")
     private boolean list;
 
     @Option(
             names = "--all",
-            description = "With --dry-run in a terminal, show every namespace, and not only the largest.")
+            description = "Show every namespace in a terminal, instead of only the 20 largest. Requires --dry-run.")
     private boolean all;
 
     @Mixin
@@ -171,7 +178,7 @@ final class SweepCommand extends DatabaseCommand {
         Webhooks sent = report.webhooks();
         if (!refused || report.sweep().eligibleOrZero() + sent.delivered() + sent.handedOver() > 0) {
             out.line("Sweep: " + report.summary()
-                    + (report.undo() || report.sweep().deleted() == 0 ? "" : ". No copies were kept."));
+                    + (report.undo() || report.sweep().deleted() == 0 ? "" : ". No undo copies were kept."));
             out.line("Webhooks: " + sent.queued() + " queued, " + sent.delivered() + " delivered"
                     + sent.describeWaiting());
             report.sweep()
