@@ -100,7 +100,7 @@ public final class AuditTrail {
                 }
             } catch (DatabaseException | GaveUpException e) {
                 LoggerFactory.getLogger(AuditTrail.class)
-                        .warn("the audit trail lacks this command's result: {}", e.getMessage());
+                        .warn("could not store this command's result in the audit trail: {}", e.getMessage());
             }
         }
     }

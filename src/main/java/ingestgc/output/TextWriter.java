@@ -81,7 +81,7 @@ public final class TextWriter extends ResultWriter {
     @Override
     void end(String limitedTo) {
         if (hidColumns) {
-            line("Some columns do not fit this terminal. A pipe or --json shows them all.");
+            line("Some columns do not fit this terminal. To see them all, pipe the output or use --json.");
         }
         hidColumns = false;
         if (begun && !limitedTo.isEmpty()) {

@@ -90,7 +90,7 @@ enum CronField {
 
     private static IntStream days(Range range) {
         if (range.first > range.last) {
-            throw new IllegalArgumentException("a range of weekdays must rise");
+            throw new IllegalArgumentException("a range of weekdays must be in ascending order");
         }
         return IntStream.iterate(range.first, day -> day <= range.last, day -> day + range.step);
     }
@@ -98,7 +98,7 @@ enum CronField {
     private Range range(String item, int lowest, int highest) {
         Matcher parts = RANGE.matcher(item);
         if (!parts.matches()) {
-            throw new IllegalArgumentException("cannot read the " + name().toLowerCase(Locale.ROOT) + " field");
+            throw new IllegalArgumentException("cannot parse the " + name().toLowerCase(Locale.ROOT) + " field");
         }
         int first = parts.group(1) == null ? lowest : Integer.parseInt(parts.group(1));
         int step = parts.group(3) == null ? 1 : Integer.parseInt(parts.group(3));

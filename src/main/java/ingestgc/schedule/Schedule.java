@@ -70,7 +70,7 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
                 // In Spring, both must always match.
                 crontab && !date.matches("[*?].*") && !weekday.matches("[*?].*"));
         if (schedule.next(Instant.now()).isEmpty()) {
-            throw new IllegalArgumentException("it would never run");
+            throw new IllegalArgumentException("the schedule matches no future time");
         }
         return schedule;
     }

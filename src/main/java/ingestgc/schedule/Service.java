@@ -151,7 +151,7 @@ public final class Service {
         sweepFailed = report.exitCode() != 0;
         reports.accept(run, report);
         if (report.error().filter(Failure::fatal).isPresent()) {
-            throw new InternalError("a run ended in an Error, so this process cannot be trusted to go on");
+            throw new InternalError("a run failed with a fatal JVM error, so this process cannot safely continue");
         }
     }
 
@@ -189,7 +189,8 @@ public final class Service {
     private void deliverUntilChanged(
             Database db, Dispatcher dispatcher, StoredSettings stored, Optional<String> refused) {
         refusal = refused;
-        refused.ifPresent(why -> LOG.error("nothing is deleted or sent until this is resolved: {}", why));
+        refused.ifPresent(
+                why -> LOG.error("no jobs will be deleted and no webhooks sent until this is resolved: {}", why));
         boolean sending = refused.isEmpty() && dispatcher.settings().enabled();
         if (sending) {
             DatabaseIdentity.requireReal(db);

@@ -64,13 +64,13 @@ final class BoundedParser extends ParserImpl {
         Event event = super.next();
         count(event);
         if (open.size() > MAX_DEPTH) {
-            throw new TooLarge("it is nested more than " + MAX_DEPTH + " deep", event);
+            throw new TooLarge("it is nested more than " + MAX_DEPTH + " levels deep", event);
         } else if (anchored.size() > MAX_ANCHORS) {
             throw new TooLarge("it has more than " + MAX_ANCHORS + " anchors", event);
         } else if (total.values > MAX_VALUES) {
             throw new TooLarge("it has more than " + MAX_VALUES + " keys and values", event);
         } else if (total.characters > MAX_SIZE) {
-            throw new TooLarge("with its aliases written out, it is larger than 5 MB", event);
+            throw new TooLarge("with its aliases expanded, it is larger than 5 MB", event);
         }
         return event;
     }

@@ -95,7 +95,8 @@ final class ConfigFile {
             if (text.isBlank()) {
                 // An empty file may be the result of a failed write. Using the defaults in that case would drop the
                 // exclusions that the file used to contain.
-                throw new UsageException("config " + file + ": it is empty; to use the defaults, put a comment in it");
+                throw new UsageException(
+                        "config " + file + ": it is empty; to use the defaults, add a comment line to the file");
             }
             return new Composer(YAML, new BoundedParser(YAML, text)).getSingleNode();
         } catch (BoundedParser.TooLarge e) {

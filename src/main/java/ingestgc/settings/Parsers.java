@@ -39,12 +39,14 @@ final class Parsers {
         BigInteger count = new BigInteger(text.matches("[0-9]+") ? text : "0");
         check(
                 count.signum() > 0 && count.compareTo(BigInteger.valueOf(maximum)) <= 0,
-                "expected a whole number from 1" + (maximum == Long.MAX_VALUE ? " up" : " to " + maximum));
+                "expected a whole number from 1" + (maximum == Long.MAX_VALUE ? " upwards" : " to " + maximum));
         return count.longValue();
     }
 
     static double percent(String text) {
-        check(text.matches("(100|[0-9]{1,2}(\\.[0-9]{1,6})?) ?%"), "expected a share from 0% to 100%, with its sign");
+        check(
+                text.matches("(100|[0-9]{1,2}(\\.[0-9]{1,6})?) ?%"),
+                "expected a percentage from 0% to 100%, including the % sign");
         return Double.parseDouble(text.replace("%", ""));
     }
 

@@ -34,12 +34,12 @@ public record Setting<T>(
      */
     public enum Topic {
         SELECTION("Which jobs are collected"),
-        LISTS("Which customers"),
-        RETENTION("What is kept of a collected job"),
+        LISTS("Which namespaces and organizations"),
+        RETENTION("History and undo"),
         COLLECTION("Size and speed of a run"),
         WEBHOOKS("Webhooks"),
         SERVICE("Schedule and monitoring"),
-        ONE_SHOT("Before exiting"),
+        ONE_SHOT("At the end of a run"),
         TIME_LIMIT("General"),
         GENERAL("General");
 
@@ -88,68 +88,89 @@ public record Setting<T>(
     private static final BiPredicate<Duration, Duration> IF_SHORTER = (flag, stored) -> flag.compareTo(stored) < 0;
 
     public static final Setting<Duration> GRACE = stored(
-            Topic.SELECTION, RETENTION, "grace", "24h", IF_SHORTER, "How long after its last update a job is kept.");
+            Topic.SELECTION,
+            RETENTION,
+            "grace",
+            "24h",
+            IF_SHORTER,
+            "Grace period: how long a finished job with no documents is kept after its last update.");
     public static final Setting<Duration> GRACE_FAILED =
-            graceOf("grace-failed", "The grace of FAILED jobs, if it differs.");
+            graceOf("grace-failed", "Grace period for FAILED jobs. If it is not set, --grace applies.");
     public static final Setting<Duration> GRACE_CANCELLED =
-            graceOf("grace-cancelled", "The grace of CANCELLED jobs, if it differs.");
+            graceOf("grace-cancelled", "Grace period for CANCELLED jobs. If it is not set, --grace applies.");
     public static final Setting<Duration> GRACE_EMPTY = stored(
             Topic.SELECTION,
             RETENTION,
             "grace-empty",
             "",
             IF_SHORTER,
-            "How long a job is kept after its last document was deleted. Needs sql/watch.sql.");
-    public static final Setting<List<String>> NAMESPACE = inclusions(IdKind.NAMESPACE, "Only these namespaces.");
+            "How long a job is kept after its last document was deleted. Requires the triggers that"
+                    + " sql/watch.sql installs.");
+    public static final Setting<List<String>> NAMESPACE =
+            inclusions(IdKind.NAMESPACE, "Limit the command to the namespaces with these ids.");
     public static final Setting<List<String>> ORGANIZATION =
-            inclusions(IdKind.ORGANIZATION, "Only these organizations.");
+            inclusions(IdKind.ORGANIZATION, "Limit the command to the organizations with these ids.");
     public static final Setting<List<String>> EXCLUDE_NAMESPACE =
-            exclusions(IdKind.NAMESPACE, "Never these namespaces.");
+            exclusions(IdKind.NAMESPACE, "Skip the namespaces with these ids.");
     public static final Setting<List<String>> EXCLUDE_ORGANIZATION =
-            exclusions(IdKind.ORGANIZATION, "Never these organizations.");
+            exclusions(IdKind.ORGANIZATION, "Skip the organizations with these ids.");
 
-    public static final Setting<Long> MAX_JOBS =
-            local(Topic.COLLECTION, count(Long.MAX_VALUE), "max-jobs", "100000", "Most deletions in one run.");
+    public static final Setting<Long> MAX_JOBS = local(
+            Topic.COLLECTION,
+            count(Long.MAX_VALUE),
+            "max-jobs",
+            "100000",
+            "Maximum number of jobs to delete in one run.");
     public static final Setting<Long> BATCH_SIZE = local(
-            Topic.COLLECTION, count(Integer.MAX_VALUE), "batch-size", "1000", "Most deletions in one transaction.");
-    public static final Setting<Long> WORKERS =
-            local(Topic.COLLECTION, count(32), "workers", "1", "Most transactions at once.");
+            Topic.COLLECTION,
+            count(Integer.MAX_VALUE),
+            "batch-size",
+            "1000",
+            "Maximum number of jobs to delete in one transaction.");
+    public static final Setting<Long> WORKERS = local(
+            Topic.COLLECTION,
+            count(32),
+            "workers",
+            "1",
+            "Maximum number of transactions that delete jobs concurrently, up to 32.");
     public static final Setting<Double> MAX_RATE =
-            stored(Topic.COLLECTION, RATE, "max-rate", "", never(), "Most deletions a second.");
+            stored(Topic.COLLECTION, RATE, "max-rate", "", never(), "Maximum number of jobs to delete per second.");
     public static final Setting<Duration> MAX_REPLICA_LAG = stored(
             Topic.COLLECTION,
             DURATION,
             "max-replica-lag",
             "",
             never(),
-            "Wait while a replica is further behind than this.");
+            "Maximum replication lag. Deletion waits while any replica lags by more than this.");
     public static final Setting<Duration> HISTORY = stored(
             Topic.RETENTION,
             RETENTION,
             "history",
             "30d",
             IF_SHORTER,
-            "How long runs, collected ids and sent webhooks are remembered.");
+            "How long the records of runs, deleted jobs and finished webhook deliveries are kept.");
     public static final Setting<Duration> UNDO_WINDOW = stored(
             Topic.RETENTION,
             value("DURATION", Parsers::retentionOrZero),
             "undo-window",
             "7d",
             IF_SHORTER,
-            "How long a collected job can be restored. 0 keeps no copy.");
+            "How long a deleted job can be restored. With 0, no undo copies are kept.");
     public static final Setting<Double> MAX_MISSING_DOCUMENTS = stored(
             Topic.SELECTION,
             value("PERCENT", Parsers::percent),
             "max-missing-documents",
             "20%",
             (flag, stored) -> flag > stored,
-            "Skip a namespace if more than this share of its documents is missing.");
+            "Skip a namespace if more than this percentage of the documents in its counter do not exist."
+                    + " 100% disables the check.");
     public static final Setting<Duration> FULL_SCAN_EVERY = local(
             Topic.COLLECTION,
             DURATION,
             "full-scan-every",
             "24h",
-            "With sql/watch.sql, how often a run still reads the whole table.");
+            "How often a run reads the whole job table if sql/watch.sql is installed. Without it, every"
+                    + " run reads the whole table.");
 
     public static final Setting<String> WEBHOOKS = stored(
             Topic.WEBHOOKS,
@@ -157,60 +178,84 @@ public record Setting<T>(
             "webhooks",
             "on",
             (flag, stored) -> stored.equals("off") && !flag.equals("off"),
-            "With off, nothing is queued or sent. With agentset, Agentset sends them through Trigger.dev.");
-    public static final Setting<Double> HANDOVER_RATE =
-            local(Topic.WEBHOOKS, RATE, "handover-rate", "5", "With `webhooks: agentset`, most hand-overs a second.");
-    public static final Setting<Duration> WEBHOOK_TIMEOUT =
-            local(Topic.WEBHOOKS, DURATION, "webhook-timeout", "20s", "How long a receiver has to answer.");
+            "How webhooks are sent: by ingest-gc (on), by Agentset through Trigger.dev (agentset), or not"
+                    + " at all (off). With off, no webhooks are queued either.");
+    public static final Setting<Double> HANDOVER_RATE = local(
+            Topic.WEBHOOKS,
+            RATE,
+            "handover-rate",
+            "5",
+            "Maximum number of webhooks to hand over to Agentset per second. Applies only with `webhooks:"
+                    + " agentset`.");
+    public static final Setting<Duration> WEBHOOK_TIMEOUT = local(
+            Topic.WEBHOOKS,
+            DURATION,
+            "webhook-timeout",
+            "20s",
+            "Timeout of one attempt to send a webhook, including redirects.");
     public static final Setting<Long> WEBHOOK_MAX_ATTEMPTS = local(
             Topic.WEBHOOKS,
             count(100_000),
             "webhook-max-attempts",
             "10",
-            "Attempts before parking, the first included.");
+            "Maximum number of attempts to send a webhook, including the first. If all fail, the delivery"
+                    + " is parked: kept, but not retried automatically.");
     public static final Setting<Duration> WEBHOOK_BACKOFF = local(
             Topic.WEBHOOKS,
             DURATION,
             "webhook-backoff",
             "12s",
-            "The first wait; each next is 12 times longer, up to 24h.");
+            "Delay before the first retry of a failed webhook. Each later delay is 12 times the previous"
+                    + " delay, up to 24h.");
     public static final Setting<Duration> WEBHOOK_LINGER = local(
             Topic.ONE_SHOT,
             value("DURATION", Parsers::durationOrZero),
             "webhook-linger",
             "15s",
-            "Stay for a retry that is due this soon.");
+            "Before exiting, wait for any webhook retry that is due within this time.");
     public static final Setting<AddressPolicy> WEBHOOK_ALLOW = stored(
             Topic.WEBHOOKS,
             new Syntax<>(Shape.LIST, "CIDR,...", Parsers::ranges, Optional.empty()),
             "webhook-allow",
             "",
             (flag, stored) -> !stored.allowed().containsAll(flag.allowed()),
-            "Private ranges that webhooks may reach.");
+            "Private IP address ranges to which webhooks may be sent.");
 
-    public static final Setting<Schedule> SCHEDULE =
-            local(Topic.SERVICE, value("CRON", Schedule::parse), "schedule", "0 * * * *", "When to sweep, in UTC.");
+    public static final Setting<Schedule> SCHEDULE = local(
+            Topic.SERVICE,
+            value("CRON", Schedule::parse),
+            "schedule",
+            "0 * * * *",
+            "Cron schedule on which to start sweeps, in UTC.");
     public static final Setting<InetSocketAddress> LISTEN = local(
             Topic.SERVICE,
             value("HOST:PORT", Parsers::address),
             "listen",
             "127.0.0.1:9464",
-            "Where /metrics and /healthz answer.");
+            "Address on which to serve /metrics and /healthz.");
     public static final Setting<Path> METRICS_FILE = local(
-            Topic.ONE_SHOT, value("FILE", Path::of), "metrics-file", "", "Write Prometheus metrics to this file.");
+            Topic.ONE_SHOT,
+            value("FILE", Path::of),
+            "metrics-file",
+            "",
+            "File to which Prometheus metrics are written.");
     public static final Setting<HttpUrl> PUSHGATEWAY = local(
             Topic.ONE_SHOT,
             new Syntax<>(Shape.SECRET, "URL", Parsers::url, Optional.empty()),
             "pushgateway",
             "",
-            "Push metrics to this Pushgateway.");
+            "URL of a Prometheus Pushgateway to which metrics are pushed.");
 
     public static final Setting<Duration> MAX_DURATION =
-            local(Topic.TIME_LIMIT, DURATION, "max-duration", "30m", "The longest that one run of this command takes.");
-    public static final Setting<Duration> RECOVERY_BUDGET =
-            local(Topic.GENERAL, DURATION, "recovery-budget", "5m", "How long one database outage is retried.");
-    public static final Setting<String> LOG_FORMAT = local(
-            Topic.GENERAL, value("text|json", Parsers::logFormat), "log-format", "text", "The form of log lines.");
+            local(Topic.TIME_LIMIT, DURATION, "max-duration", "30m", "Maximum duration of one run of this command.");
+    public static final Setting<Duration> RECOVERY_BUDGET = local(
+            Topic.GENERAL,
+            DURATION,
+            "recovery-budget",
+            "5m",
+            "How long to keep retrying during one database outage before giving up.");
+    public static final Setting<String> LOG_FORMAT =
+            local(Topic.GENERAL, value("text|json", Parsers::logFormat), "log-format", "text", "Format of log lines.");
 
     public static final List<Setting<?>> ALL = List.copyOf(DECLARED);
 

@@ -284,14 +284,13 @@ public final class Settings {
         HttpUrl url = HttpUrl.parse(address.isEmpty() ? TaskApi.DEFAULT_URL : address);
         if (key.isEmpty()) {
             throw new UsageException(
-                    "`webhooks: agentset` needs the variable TRIGGER_SECRET_KEY, with the key that Agentset uses");
+                    "`webhooks: agentset` needs the variable TRIGGER_SECRET_KEY; set it to the key that Agentset uses");
         } else if (!key.matches("\\p{Graph}+")) {
-            throw new UsageException("bad TRIGGER_SECRET_KEY: it has a space, or a character outside ASCII");
+            throw new UsageException("bad TRIGGER_SECRET_KEY: it contains a space or a non-ASCII character");
         } else if (key.startsWith("tr_dev_")) {
-            throw new UsageException(
-                    "bad TRIGGER_SECRET_KEY: it is a development key, whose runs go only to somebody's local"
-                            + " `trigger dev` and expire after ten minutes, so the webhooks would be lost;"
-                            + " use a production key");
+            throw new UsageException("bad TRIGGER_SECRET_KEY: it is a development key, whose tasks run only in a local"
+                    + " `trigger dev` session and expire after ten minutes, so the webhooks would be lost;"
+                    + " use a production key");
         } else if (url == null) {
             throw new UsageException("bad TRIGGER_API_URL: expected an http or https URL");
         }

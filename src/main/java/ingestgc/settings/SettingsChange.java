@@ -101,8 +101,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
             return replace(stored, Set.of(name), List.of());
         } else if (!setting.isExclusion()) {
             throw new UsageException(
-                    "only an exclusion list can be unset in part; `ingest-gc settings set` replaces the value of "
-                            + name);
+                    "only an exclusion list can have single items removed; use `ingest-gc settings set`"
+                            + " to replace the value of " + name);
         }
         String ids = parse(argument, "settings unset").text();
         List<String> absent = setting.itemsNotIn(ids, stored.textOrDefault(setting));
@@ -169,8 +169,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
                         name,
                         Setting.STORED.stream().map(Setting::name).toList()));
         if (!setting.isStored()) {
-            throw new UsageException(setting.name() + " is not stored in the database: give each process the variable "
-                    + setting.variable());
+            throw new UsageException(setting.name() + " is not stored in the database: set it for each process"
+                    + " with the variable " + setting.variable());
         }
         return setting;
     }

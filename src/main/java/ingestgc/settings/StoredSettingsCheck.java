@@ -73,7 +73,7 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
         if (setting.isExclusion()) {
             List<String> missing = setting.itemsNotIn(entry.text(), stored.textOrDefault(setting));
             return missing.isEmpty()
-                    ? "The stored list has all of those ids, so " + remove
+                    ? "The stored list already contains all of those ids, so " + remove
                     : "Add the missing ids with " + setCommand(new Entry(setting, String.join(",", missing), ""))
                             + ", and then " + remove;
         } else if (setting.equals(Setting.WEBHOOKS)
@@ -108,7 +108,7 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
                         .filter(kept -> storage.weakens().test(setting.parse(flag.text()), setting.parse(kept.text())))
                         .map(kept -> "the stored " + kept.setting().name() + " is " + printed(kept.text()) + ", which "
                                 + flag.place() + " " + printed(flag.text())
-                                + " would weaken. To do that for one run, add --override"));
+                                + " would weaken. To use the flag's value for one run, add --override"));
     }
 
     private static String printed(String value) {
