@@ -1,5 +1,7 @@
--- If an owner stays busy, queue for its row now, and take the other counters early. This is our only wait
--- for Agentset, and we have none of its rows yet, so it cannot be part of a deadlock (promise 3).
+-- If earlier batches found a namespace or organization locked, wait for the lock on its row now. Then lock the
+-- batch's other counter rows early, without waiting. This is the only place where a batch waits for one of
+-- Agentset's rows. The batch has not locked any of those rows yet, so the wait cannot cause a deadlock (promise
+-- 3).
 if awaited <> '{}' then
     result := 'busy';
     perform set_config('lock_timeout', '300', true);

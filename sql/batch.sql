@@ -1,22 +1,23 @@
--- The frame around collect.sql and restore.sql: a batch's input, what happens after an error, and its result.
+-- The frame of a batch: the outer block that runs the steps in collect.sql or restore.sql. It reads the batch's input,
+-- handles errors and stores the result.
 --
--- ingest-gc sends the input, this block and the COMMIT as one message, and the server starts only when all of it has
--- arrived. So Agentset never waits for our network or our JVM.
+-- ingest-gc sends the input, this block and the COMMIT as one message, and the server starts only when the whole
+-- message has arrived. Agentset therefore never waits for ingest-gc's network connection or JVM.
 do $batch$
 declare
     this_batch          constant uuid := current_setting('ingest_gc.batch');
     this_run            constant uuid := current_setting('ingest_gc.run');
     job_columns         constant text[] := current_setting('ingest_gc.columns');
-    -- The jobs are in the order of their namespaces.
+    -- The ids of the batch's jobs, grouped by namespace in the order of batch_namespaces.
     job_ids             constant text[] := current_setting('ingest_gc.jobs');
     batch_namespaces    constant text[] := current_setting('ingest_gc.namespaces');
     batch_organizations constant text[] := current_setting('ingest_gc.organizations');
-    -- Empty, or the table and the id of an owner that was busy the last time.
+    -- The table name and id of the namespace or organization whose row lock the batch waits for, or an empty array.
     awaited             constant text[] := current_setting('ingest_gc.awaited');
-    -- A rehearsal has no jobs and no lease, and is rolled back.
+    -- True for a rehearsal, which tests this block on no jobs. A rehearsal needs no lease and is rolled back.
     rehearsal           constant boolean := current_setting('ingest_gc.rehearsal');
 
-    -- Each step first sets the outcome that the batch has if it ends in that step.
+    -- The batch's outcome. Each step first sets it to the outcome that applies if the batch fails in that step.
     result              text;
     began               timestamptz;
     changed_namespaces  text[] := '{}';
@@ -27,14 +28,15 @@ declare
     busy_owners         text[];
     problems            text;
     namespace_now       text;
-    -- If this is set, an error goes to the server's log under it.
+    -- If not null, the prefix with which a failure's error message is written to the server's log as a warning.
     log_as              text;
     error_state         text;
     error_text          text;
     error_constraint    text;
     error_column        text;
 begin
-    -- An exception in this inner block undoes its work and releases its locks, and the server logs nothing.
+    -- Catching an exception from this inner block rolls back the block's work and releases its locks, without an error
+    -- in the server's log.
     begin
         {steps}
         result := 'committed';
@@ -52,7 +54,8 @@ begin
             end if;
     end;
 
-    -- An error's text may quote a customer's row, so it is returned only if there was none to quote.
+    -- Store the result for ingest-gc to read. An error message may quote a customer's data, so it is included only for
+    -- a rehearsal that was given no sensitive values.
     perform set_config('ingest_gc.result', jsonb_build_object(
         'result', result, 'namespace_ids', changed_namespaces, 'jobs', changed_jobs, 'restored_jobs', restored_ids,
         'queued', deliveries, 'seconds', extract(epoch from clock_timestamp() - began),

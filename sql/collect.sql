@@ -1,8 +1,9 @@
--- The steps that delete one batch of garbage jobs. The promises are those of docs/architecture.md. They run inside
--- batch.sql, and CollectTransaction.java fills in the names in braces. collect-rendered.sql has the result.
+-- The steps that delete one batch of jobs. They run inside batch.sql, and CollectTransaction.java fills in the
+-- placeholders in braces. The complete block is in collect-rendered.sql. The numbered promises are listed in
+-- docs/architecture.md.
 declare
     run_started           constant timestamp := current_setting('ingest_gc.run_started');
-    -- How many of the jobs each namespace has.
+    -- The number of the batch's jobs in each namespace, in the order of batch_namespaces.
     batch_sizes           constant int[] := current_setting('ingest_gc.sizes');
     layout                constant uuid := md5(concat('public.ingest_job'::regclass::oid, job_columns));
     refusal               text;
@@ -17,9 +18,9 @@ declare
     counter               record;
     counters              int := 0;
 begin
-    -- 1. Take the lock that `pause`, `hold` and `settings` wait for, and then every table lock, or none (promise 3).
-    -- Those also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes
-    -- its locks too.
+    -- 1. Take the shared advisory lock that `pause`, `hold` and `settings` wait for. Then take all table locks, or
+    -- fail at once if any is unavailable (promise 3). The table locks also prevent schema changes. LOCK TABLE needs
+    -- privileges that this role lacks, so the locks are taken by preparing a statement that uses the tables.
     result := 'table-locked';
     set constraints all immediate;
     perform from ({sharedPauseLock}) barrier;
@@ -40,7 +41,8 @@ begin
         deallocate ingest_gc_locks$locks$;
     perform set_config('lock_timeout', '200', true);
 
-    -- 2. Check that this run may still delete, and that deleting is still safe (promise 1).
+    -- 2. Check that this run is still allowed to delete jobs, and that the schema still makes deleting safe (promise
+    -- 1).
     select string_agg(distinct problem, '; ') into problems from ({hazards}) hazards;
     refusal := case
         when not {ourSchema} then 'newer-schema'
@@ -52,14 +54,15 @@ begin
         raise exception 'a check failed';
     end if;
 
-    -- 3. Write those of our own rows that we may have to wait for, before we lock any of Agentset's.
+    -- 3. Write the ingest_gc rows that another transaction may have locked. Any wait for those locks must happen
+    -- before this batch locks any of Agentset's rows.
     insert into ingest_gc.owner (namespace_id, organization_id)
     select * from unnest(batch_namespaces, batch_organizations)
     on conflict (namespace_id) do update set gone_since = null, erased = false;
     insert into ingest_gc.copy_layout select layout, 'public.ingest_job'::regclass, job_columns where {undo}
     on conflict do nothing;
 
-    -- 4. Wait for a busy owner.
+    -- 4. Wait for the lock on a namespace or organization, if this batch was asked to.
     {waitForOwner}
 
     result := 'failed';
@@ -69,12 +72,14 @@ begin
         namespace_now := batch_namespaces[i];
         organization_now := batch_organizations[i];
 
-        -- 5. Check that the namespace and its organization still meet the rules, and find who hears of their jobs.
+        -- 5. Check that the namespace and its organization still meet the rules, and find the webhook endpoints to
+        -- notify.
         select {endpoints} into endpoint_ids from {owners} where o.id = organization_now and {ownerRules};
         owners_pass := found;
 
-        -- 6. Lock its jobs, without waiting. Inserting a document locks its job FOR KEY SHARE, through the foreign
-        -- key, and only FOR UPDATE conflicts with that. So such a job is skipped, and a later insert is refused.
+        -- 6. Lock this namespace's jobs, without waiting. Inserting a document locks its job FOR KEY SHARE through the
+        -- foreign key, and only FOR UPDATE conflicts with that lock. A job with an insert in progress is therefore
+        -- skipped, and a later insert waits for this batch and fails if the job was deleted.
         candidate_ids := job_ids[next_job : next_job + batch_sizes[i] - 1];
         locked_ids := array(
             select j.id from public.ingest_job j
@@ -82,10 +87,11 @@ begin
             for update skip locked);
         next_job := next_job + batch_sizes[i];
 
-        -- 7. Delete them under all rules, of which one is that a job has no documents. This statement has a new
-        -- snapshot, which shows every document that was committed before the lock (promise 1). The webhooks, the
-        -- history and the copies are all made from the rows that it returns (promises 2 and 4). No change is inside
-        -- a SELECT, which an audit of writes would not log.
+        -- 7. Delete the locked jobs that meet all rules, including the rule that a job has no documents. This statement
+        -- takes a new snapshot, so it sees every document committed before the jobs were locked (promise 1). The
+        -- webhooks, the history and the undo copies are all built from the rows that the DELETE returns (promises 2 and
+        -- 4). The outermost statement is an INSERT, because an audit of writes would not log changes made inside a
+        -- SELECT.
         with gone as (
             delete from public.ingest_job j where {lockedJobs} and {jobRules}
             returning j.id as job_id, j.status::text, j."updatedAt" as updated_at, {externalId} as external_id,
@@ -117,11 +123,12 @@ begin
     end loop;
     namespace_now := null;
 
-    -- 8. This record is how we learn the outcome if the answer to the COMMIT is lost.
+    -- 8. Record the batch, so that ingest-gc can determine the outcome if the response to the COMMIT is lost.
     insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, queued)
     values (this_batch, this_run, 'committed', changed_namespaces, changed_jobs, deliveries);
 
-    -- 9. Lock the counters last, and without waiting (promise 3). Check the owners once more under their locks.
+    -- 9. Lock the rows that hold the counters last, and without waiting (promise 3). With the locks held, check again
+    -- that the namespaces and organizations meet the rules.
     select array_agg(case when n.id is not null and o.id is null then 'organization ' || changed.organization
                           else 'namespace ' || changed.id end) into busy_owners
     from unnest(changed_namespaces, changed_organizations) changed (id, organization)
@@ -135,7 +142,8 @@ begin
         raise exception 'a counter is busy';
     end if;
 
-    -- 10. Subtract exactly the rows that were deleted (promise 2). A trigger could skip an update, so count them.
+    -- 10. Lower the counters by exactly the number of jobs deleted (promise 2). Count the updated rows, because a
+    -- trigger could skip an update.
     for counter in
         update public.namespace n
         set "totalIngestJobs" = "totalIngestJobs" - changed_jobs[array_position(changed_namespaces, n.id::text)],

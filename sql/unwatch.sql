@@ -1,10 +1,12 @@
--- Removes what sql/watch.sql installed. Run it as an administrator. Runs go back to reading the whole table.
+-- Removes the triggers and the schema that sql/watch.sql installed. Run this script as an administrator. Afterwards,
+-- every run scans the whole ingest_job table again.
 
 do $$
 declare
     tables text[] := array['public.ingest_job', 'public.document'];
 begin
-    -- Wait briefly for one table and not at all for the other, so that Agentset neither queues long nor deadlocks.
+    -- Lock both tables, waiting briefly for the first and not at all for the second. Agentset's statements are then
+    -- never blocked for long, and no deadlock can occur.
     set local lock_timeout = '100ms';
     for attempt in 1..200 loop
         begin

@@ -1,8 +1,10 @@
--- Optional: triggers that note a job when it loses a document or finishes, so that a run reads only those.
--- Run this as an administrator in Agentset's database, after sql/role.sql if you use that. sql/unwatch.sql removes it.
+-- Installs the watch, a set of optional triggers that record a note whenever a job finishes or loses a document. A run
+-- then checks only the noted jobs instead of scanning all jobs. Run this script as an administrator in Agentset's
+-- database, after sql/role.sql if you use that script. To remove the watch, run sql/unwatch.sql.
 --
--- All of it is in a schema of its own that belongs to the owner of Agentset's tables. Whoever owns a trigger's
--- function or table can run code in Agentset's transactions, so the collector may only read and delete notes.
+-- The watch's tables and function are in a separate schema, ingest_gc_watch, which belongs to the owner of Agentset's
+-- tables. A role that owns a trigger's function or table can run code in Agentset's transactions, so ingest-gc's role
+-- is only allowed to read and delete notes.
 
 do $install$
 declare
@@ -23,7 +25,8 @@ begin
             'Nothing was changed. A role with more privileges must first run: ' || lacking;
     end if;
 
-    -- Wait briefly for one table and not at all for the other, so that Agentset neither queues long nor deadlocks.
+    -- Lock both tables, waiting briefly for the first and not at all for the second. Agentset's statements are then
+    -- never blocked for long, and no deadlock can occur.
     set local lock_timeout = '100ms';
     for attempt in 1..200 loop
         begin
@@ -41,23 +44,27 @@ begin
 
     execute format('create schema ingest_gc_watch authorization %I', host);
 
-    -- It has no unique key, which would make Agentset's transactions wait for each other.
+    -- The notes, one row for each recorded change to a job. The table has no unique key, because a unique key would
+    -- make Agentset's transactions wait for each other.
     create table ingest_gc_watch.note (job_id text not null, emptied_at timestamptz) with (vacuum_truncate = off);
     alter table ingest_gc_watch.note replica identity full;
     create index on ingest_gc_watch.note (job_id);
 
-    -- One row: since when every change has been noted, and the triggers as they were then.
+    -- A single row that holds the time since which every change has been recorded, and the state of the triggers at
+    -- installation.
     create table ingest_gc_watch.installed (at timestamptz not null, triggers text not null);
     alter table ingest_gc_watch.installed replica identity full;
 
-    -- New tables would stop the subscribers of such a publication, and unlogged ones are never published.
+    -- If a publication covers all tables, make the new tables unlogged so that they are not published. Subscribers do
+    -- not have these tables, so publishing them would stop replication.
     if exists (select from pg_publication where puballtables) then
         alter table ingest_gc_watch.note set unlogged;
         alter table ingest_gc_watch.installed set unlogged;
         raise notice 'The watch is unlogged, to stay out of a publication. Install it again after a crash or failover.';
     end if;
 
-    -- A note that cannot be written within 100 ms is dropped, and fails nothing. The next full scan makes up for it.
+    -- The trigger function, which writes the notes. If an insert fails or waits over 100 ms for a lock, the note is
+    -- dropped and Agentset's statement still succeeds. The next full scan finds the job instead.
     create function ingest_gc_watch.note() returns trigger language plpgsql security definer
     set search_path = pg_catalog, pg_temp set lock_timeout = '100ms' as $note$
     begin
@@ -85,7 +92,8 @@ begin
     end $note$;
     revoke all on function ingest_gc_watch.note from public;
 
-    -- No trigger names a column: Agentset's migrations could not change that column's type.
+    -- Create the statement-level triggers. None of them names a column, because that would prevent Agentset's
+    -- migrations from changing the column's type.
     for change in select * from (values
         ('deleted', 'delete', 'document', 'referencing old table as old_rows'),
         ('moved', 'update', 'document', 'referencing old table as old_rows new table as new_rows'),
@@ -99,7 +107,8 @@ begin
         execute format('alter table public.%s enable always trigger ingest_gc_%s', change.tab, change.name);
     end loop;
 
-    -- Logical replication fires no statement trigger. These two fire only for the rows that a subscription applies.
+    -- Create two row-level triggers for logical replication, which does not fire the statement-level triggers for row
+    -- changes. These two fire only for the rows that a subscription applies.
     for change in select * from (values ('update or delete', 'document'),
         ('insert or update', 'ingest_job')) changes (event, tab)
     loop
@@ -108,7 +117,8 @@ begin
         execute format('alter table public.%s enable replica trigger ingest_gc_replicated', change.tab);
     end loop;
 
-    -- Disabling a trigger, even for a moment, rewrites its row in the catalog, and so changes xmin.
+    -- This view reports whether the triggers are intact, and gives a value that changes whenever one is altered.
+    -- Disabling a trigger, even briefly, rewrites its row in pg_trigger and so changes the row's xmin.
     create view ingest_gc_watch.triggers as
     select coalesce(string_agg(t.oid || ':' || t.xmin, ' ' order by t.oid), '') as triggers,
            count(*) filter (where tgname <> 'ingest_gc_replicated' and tgenabled in ('A', 'O')) = 5
@@ -118,7 +128,7 @@ begin
     from pg_trigger t where tgfoid = 'ingest_gc_watch.note'::regproc
     and tgrelid in (to_regclass('public.document'), to_regclass('public.ingest_job'));
     insert into ingest_gc_watch.installed select clock_timestamp(), triggers from ingest_gc_watch.triggers;
-    -- A sentinel row. While it exists, no run has consumed any notes.
+    -- Insert a sentinel note with an empty job id. While this row exists, no run has consumed any notes.
     insert into ingest_gc_watch.note values ('');
 
     execute format('alter table ingest_gc_watch.note owner to %1$I;'
