@@ -293,7 +293,7 @@ public final class BatchLoop {
             List<Candidate> jobs = queue.takeWhile(job -> true);
             queue.rejection.ifPresentOrElse(
                     error -> listener.failedTogether(jobs, error),
-                    () -> listener.skipped(jobs, "they were set aside, and their turn did not come"));
+                    () -> listener.skipped(jobs, "they were postponed, and this run could not retry them"));
         }
     }
 

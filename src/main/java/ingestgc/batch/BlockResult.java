@@ -88,7 +88,7 @@ record BlockResult(
      * jobs.
      */
     DatabaseException rehearsalException() {
-        String why = Objects.requireNonNullElse(errorText, "it was rejected") + " [" + errorState + "]";
+        String why = Objects.requireNonNullElse(errorText, "the server rejected the batch") + " [" + errorState + "]";
         return ErrorKind.of(errorState) == ErrorKind.OUTAGE
                 ? new DatabaseException(ErrorKind.OUTAGE, why)
                 : DatabaseException.unsuitable("every batch would fail, even with no jobs: " + why);
@@ -123,14 +123,14 @@ record BlockResult(
             case "lease-lost" -> throw new LeaseLostException();
             case "newer-schema" ->
                 throw DatabaseException.unsuitable(
-                        "the ingest_gc schema was upgraded meanwhile: use a newer ingest-gc");
+                        "the ingest_gc schema was upgraded while this command was running: use a newer ingest-gc");
             case "unsafe" -> throw SafetyChecks.refusal(problems);
             case "table-locked" ->
                 throw new DatabaseException(
-                        ErrorKind.CONTENTION, "a table or one of our rows is locked [" + errorState + "]");
+                        ErrorKind.CONTENTION, "a required table or an ingest_gc row is locked [" + errorState + "]");
             default ->
                 new Failed(
-                        (timedOut() ? "it took too long, or waited for a lock: " : "")
+                        (timedOut() ? "the batch timed out while running or waiting for a lock: " : "")
                                 + DatabaseException.withoutText(
                                         errorState, errorConstraint, errorColumn, errorState.equals("P0001")),
                         timedOut(),

@@ -31,7 +31,8 @@ public record Grace(Duration completed, Duration failed, Duration cancelled, Opt
     public Optional<String> warning() {
         return Optional.of(shortest())
                 .filter(shortest -> shortest.compareTo(LONGEST_CRAWL) < 0)
-                .map(shortest -> "a grace of " + Durations.format(shortest)
-                        + " is under two hours, and a running crawl can look finished and empty for that long");
+                .map(shortest -> "a grace period of " + Durations.format(shortest)
+                        + " is under two hours, and the job of a running crawl can appear finished and empty"
+                        + " for two hours");
     }
 }

@@ -89,7 +89,7 @@ public record ListedIds(Database db) {
         if (!unknown.isEmpty()) {
             problems.add(setting + ": no " + kind.label() + " has the id " + String.join(" or ", unknown));
         } else if (!absent.isEmpty()) {
-            String others = absent.size() > 1 ? ", nor do " + (absent.size() - 1) + " more" : "";
+            String others = absent.size() > 1 ? " (and " + (absent.size() - 1) + " more of the listed ids)" : "";
             LOG.warn("{}: {} no longer exists{}", setting, absent.get(0), others);
         }
         return List.copyOf(ids);

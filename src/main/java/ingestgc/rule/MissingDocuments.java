@@ -35,7 +35,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
     public static final String REASON = "missing-documents";
 
     public static final String DESCRIPTION =
-            "its namespace lacks documents that Agentset counts, so it may only look empty";
+            "documents are missing from its namespace, so the job may only appear to be empty";
 
     /**
      * The query that selects the namespaces that are missing too many documents. It stops counting a namespace's

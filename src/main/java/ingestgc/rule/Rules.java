@@ -92,7 +92,7 @@ public record Rules(
                 new Rule("organization", "its organization is not ACTIVE", About.OWNERS, active(ORGANIZATION.STATUS)),
                 new Rule(
                         "excluded",
-                        "the namespace and organization settings leave it out",
+                        "the namespace and organization settings exclude it",
                         About.OWNERS,
                         selection.scope().owners()),
                 new Rule("hold", held, About.JOB, notHeld()),

@@ -123,25 +123,27 @@ public final class SkippedNamespaces {
             return Summary.NONE;
         }
         Shortfall first = worst.get(0);
-        String skipped = "%s jobs of %s are skipped, where %s of the %s documents that Agentset counts do not exist"
+        String skipped = "%s jobs of %s are skipped: %s of the %s documents that Agentset counts in %s are missing"
                 .formatted(
                         jobs,
                         seen.length == 1
                                 ? "namespace " + first.namespace()
                                 : seen.length + " namespaces, such as " + first.namespace() + ",",
                         first.missing(),
-                        first.counted());
-        String advice = ". If they were lost, as by a TRUNCATE or an unfinished restore, runs go on by themselves"
-                + " once they are back. If none was lost, Agentset has left its counter too high: run "
+                        first.counted(),
+                        first.namespace());
+        String advice = ". If the documents were lost, for example through a TRUNCATE or an unfinished database"
+                + " restore, collection resumes automatically once they are restored. If none was lost, Agentset"
+                + " has left its counter too high: run "
                 + check.fix(scope);
         boolean fails = fails(missing);
         return new Summary(
                 worst,
                 seen.length,
                 jobs,
-                Optional.of("more than max-missing-documents of all documents are missing, so " + skipped + advice)
+                Optional.of("the total of missing documents exceeds max-missing-documents, and " + skipped + advice)
                         .filter(why -> fails),
-                Optional.of(skipped + (first.atRest() ? advice : " while it is still deleting there"))
+                Optional.of(skipped + (first.atRest() ? advice : ", but Agentset is still deleting in that namespace"))
                         .filter(why -> !fails));
     }
 

@@ -79,7 +79,7 @@ public record TargetResolver(Database db, Scope scope) {
         if (!unknown.isEmpty()) {
             throw new UsageException("no organization, namespace or job has the id " + String.join(", ", unknown));
         } else if (!outside.isEmpty()) {
-            throw new UsageException("this command is limited to " + scope.describe() + ", which leaves out "
+            throw new UsageException("this command is limited to " + scope.describe() + ", which excludes "
                     + String.join(", ", outside));
         }
         return inScope(matches);

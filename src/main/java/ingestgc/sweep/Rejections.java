@@ -76,7 +76,8 @@ public final class Rejections {
                             .set(REJECTED.AT, NOW))
                     .run(db.pool().withoutRetries());
         } catch (DatabaseException e) {
-            LoggerFactory.getLogger(Rejections.class).warn("that failure was not stored: {}", e.getMessage());
+            LoggerFactory.getLogger(Rejections.class)
+                    .warn("could not record the failed job in the database: {}", e.getMessage());
         }
     }
 

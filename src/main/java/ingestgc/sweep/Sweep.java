@@ -48,8 +48,8 @@ public record Sweep(
             if (deadline.isOver()
                     && !deadline.isCancelled()
                     && db.recovery().shareInTimeouts(Durations.since(start)) > 0.5) {
-                throw new GaveUpException(
-                        "max-duration ended a run that spent over half of its time on statements that timed out");
+                throw new GaveUpException("the run reached max-duration after spending over half of its time"
+                        + " on statements that timed out");
             }
             return stop;
         } finally {

@@ -86,7 +86,7 @@ final class SweepLog implements BatchLoop.Listener {
 
     private boolean hasCapacity() {
         if (lines.incrementAndGet() == MAX_LINES + 1) {
-            LOG.warn("more jobs were skipped or failed than are logged; the report counts them all");
+            LOG.warn("further skipped or failed jobs will not be logged, but the report counts them all");
         }
         return lines.get() <= MAX_LINES;
     }

@@ -93,7 +93,7 @@ final class Throttle {
     private void awaitReplicas(Duration limit) {
         Duration lag = Replicas.lag(db);
         if (lag.compareTo(limit) > 0) {
-            LOG.warn("waiting: a replica is {} behind, more than max-replica-lag", Durations.format(lag));
+            LOG.warn("waiting: a replica is {} behind, which exceeds max-replica-lag", Durations.format(lag));
             while (deadline.sleep(POLL)
                     && !stopCheck.mustStop()
                     && Replicas.lag(db).compareTo(limit) > 0) {}
