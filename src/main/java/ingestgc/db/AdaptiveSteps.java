@@ -16,21 +16,30 @@ import java.util.function.IntUnaryOperator;
 import org.jooq.Condition;
 import org.jooq.Table;
 
-/** Does a long task in the database in steps, which shrink when they are slow or time out. */
+/**
+ * Runs a long database task as a series of small steps. The number of rows per step is reduced when a step is slow or
+ * times out, and increased when a step is fast.
+ */
 public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
-    /** Steps of up to this many rows, each sized to take half a second. */
+    /** Returns an instance that processes at most {@code rows} rows per step and aims for half a second per step. */
     public static AdaptiveSteps withMaxRows(int rows) {
         return new AdaptiveSteps(new AdaptiveBatchSize(Math.max(1, rows / 20), rows, rows, Duration.ofMillis(500)));
     }
 
-    /** A statement for {@link #drain} that deletes the rows which meet a condition. */
+    /**
+     * Returns a statement that deletes a limited number of the rows of {@code table} that match {@code which}. Pass the
+     * statement to {@link #drain}, which sets the limit and repeats it until no matching rows remain.
+     */
     public static Sql deleting(Table<?> table, Condition which) {
         return Sql.of("delete from {table} where ctid = any(array({rows} limit {limit}))")
                 .with("table", table.getQualifiedName())
                 .with("rows", select(field("ctid")).from(table).where(which));
     }
 
-    /** Takes one step, which is told its size. */
+    /**
+     * Calls {@code step} with the number of rows to process, and returns its result. If the step times out, it is
+     * retried with fewer rows until the size cannot be reduced any further.
+     */
     public <T> T next(IntFunction<T> step) {
         while (true) {
             int size = batchSize.size();
@@ -48,21 +57,27 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     }
 
     /**
-     * Takes one step of a statement that has the part {@code limit}, and returns how many rows it returned or changed.
+     * Executes {@code sql} as one step, with its {@code limit} placeholder set to the current step size. Returns the
+     * number of rows that the statement returned or changed.
      */
     public int next(SqlExecutor db, Sql sql) {
         return next(size -> sql.with("limit", size).run(db));
     }
 
     /**
-     * Takes such steps until one handles fewer rows than its limit. Returns false if the deadline came first. It always
-     * takes one step, so that every run makes progress.
+     * Executes {@code sql} repeatedly until it processes fewer rows than its {@code limit} placeholder allows. Returns
+     * true if the work is complete, or false if the deadline passed first. At least one step is executed even after the
+     * deadline, so that every run makes progress.
      */
     public boolean drain(SqlExecutor db, Sql sql, Deadline deadline) {
         return drain(deadline, limit -> sql.with("limit", limit).run(db));
     }
 
-    /** The same for a step that is told its limit, and returns how many rows it handled. */
+    /**
+     * Calls {@code step} repeatedly until no rows remain or the deadline passes. The step receives a row limit and
+     * returns the number of rows that it processed. Returns true once a step processes fewer rows than its limit, or
+     * false if the deadline passed first.
+     */
     public boolean drain(Deadline deadline, IntUnaryOperator step) {
         while (next(size -> step.applyAsInt(size) >= size)) {
             if (deadline.isOver()) {
@@ -73,9 +88,13 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     }
 
     /**
-     * The same for a statement that removes expired rows, the oldest first, but keeps some, such as those on hold. It
-     * examines at most {@code limit} rows from the time {@code from} on, after skipping {@code skip}, and returns each
-     * one's time as {@code at}, and whether it was {@code kept}. So a row that is kept is examined only once.
+     * Repeatedly executes a statement that removes expired rows, oldest first, until all of them have been examined or
+     * the deadline passes. The statement may keep some rows, such as those under a hold. Each step resumes after the
+     * rows that were kept, so they are examined only once.
+     *
+     * <p>The statement must use three placeholders: it starts at the time {@code from}, skips {@code skip} rows, and
+     * examines at most {@code limit} rows. For each row examined, it must return the row's time in the column
+     * {@code at} and whether the row was kept in the column {@code kept}.
      */
     public void drainOldestFirst(SqlExecutor db, Sql sql, Deadline deadline) {
         record Examined(Instant at, boolean kept) {}

@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** Cuts a long stream into lists of a fixed size, so that no statement and no result grows with the stream. */
+/**
+ * Splits a stream into lists of a fixed maximum size. This limits the size of each SQL statement and its result,
+ * however long the stream is.
+ */
 public final class Chunks {
     private Chunks() {}
 

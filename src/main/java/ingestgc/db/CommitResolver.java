@@ -18,17 +18,19 @@ import java.util.function.Supplier;
 import org.jooq.InsertOnDuplicateStep;
 
 /**
- * Makes a change to Agentset's tables exactly once, even if the connection is lost before the answer to its COMMIT.
- * Each change inserts a record into {@code ingest_gc.batch}, and that record tells whether it committed.
+ * Applies a change to Agentset's tables exactly once, even if the connection is lost during the COMMIT. Each change
+ * inserts a row into {@code ingest_gc.batch} in the same transaction. After an error, that row shows whether the change
+ * was committed.
  */
 public final class CommitResolver {
-    /** What a committed change recorded of itself. */
+    /** The details that a committed change stored in its row of {@code ingest_gc.batch}. */
     public record Recorded(List<String> namespaceIds, List<Integer> jobs, List<String> restoredJobs, long queued) {}
 
     /**
-     * The changes that the database is known to keep, with their jobs and webhook deliveries.
+     * The number of changes that are confirmed to be durable, with the total number of their jobs and queued webhook
+     * deliveries.
      *
-     * @param doubt why those may be fewer than had committed
+     * @param doubt the explanation to show if fewer changes were confirmed than were committed
      */
     public record Confirmed(long changes, long jobs, long queued, String doubt) {
         private Confirmed plus(Confirmed more) {
@@ -43,7 +45,9 @@ public final class CommitResolver {
                and current_setting('synchronous_commit') <> 'local'""");
 
     /**
-     * Only a transaction that writes waits for the standby, which then has everything that was committed before it too.
+     * The statement that counts the committed changes and waits for the synchronous standby to receive them. It
+     * includes a no-op UPDATE, because PostgreSQL waits for the standby only when a transaction has written something.
+     * Once the standby has this transaction, it also has all earlier commits.
      */
     private static final String CONFIRM = """
             with found as (select * from ingest_gc.batch where {attempts} and outcome = 'committed'),
@@ -57,7 +61,7 @@ public final class CommitResolver {
     private final List<UUID> allAttempts = new ArrayList<>();
     private boolean hasStandby;
 
-    /** Threads may share it. */
+    /** Creates a resolver that records its changes under the run id {@code run}. The resolver is thread-safe. */
     public CommitResolver(Database db, UUID run) {
         this.db = db;
         this.run = run;
@@ -67,22 +71,27 @@ public final class CommitResolver {
         return db;
     }
 
-    /** The id that its changes are recorded under. */
+    /** Returns the run id under which this resolver's changes are recorded in {@code ingest_gc.batch}. */
     public UUID run() {
         return run;
     }
 
-    /** A step of maintenance. A batch's record is what resolves a lost COMMIT, so it is kept for at least a day. */
+    /**
+     * Returns a statement that deletes a limited number of the {@code ingest_gc.batch} rows older than {@code history}.
+     * Rows are always kept for at least a day, because they are needed to find out whether an interrupted COMMIT
+     * succeeded.
+     */
     public static Sql prune(Duration history) {
         return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Duration.ofDays(1), history))));
     }
 
     /**
-     * Returns the result of the one attempt that committed, and retries through outages and locked tables. COMMIT
-     * travels with the change, so after any error it asks the server whether the attempt committed all the same.
+     * Applies a change exactly once and returns its result, retrying after outages and lock timeouts. The COMMIT is
+     * sent together with the change, so an attempt that reports an error may still have committed. This method
+     * therefore checks the outcome of a failed attempt before making another.
      *
-     * @param change makes one attempt, and records itself in {@code ingest_gc.batch} under the id that it is given
-     * @param fromRecord makes the result from the record, when an attempt that seemed to fail had committed
+     * @param change makes one attempt, which must insert a row into {@code ingest_gc.batch} with the given id
+     * @param fromRecord builds the result from that row if an attempt reported an error but had committed
      */
     public <T> T once(Function<UUID, T> change, Function<Recorded, T> fromRecord) {
         Deque<UUID> attempts = new ArrayDeque<>();
@@ -111,9 +120,12 @@ public final class CommitResolver {
     }
 
     /**
-     * A change commits without waiting for a synchronous standby, so that it keeps no row locked meanwhile. This does
-     * that waiting, and counts what the standby has. If it does not answer within the recovery budget, nothing is
-     * confirmed. It is empty if there was no change, or if the database is away and has no such standby.
+     * Waits until the synchronous standby, if there is one, has received this resolver's changes, and counts the
+     * changes that the database still has. The changes themselves commit without waiting for the standby, so that they
+     * do not hold row locks during the wait.
+     *
+     * <p>If the standby does not respond within {@code recovery-budget}, all counts are zero. Returns empty if no
+     * change was attempted, or if the database is unavailable and has no synchronous standby.
      */
     public synchronized Optional<Confirmed> confirm() {
         List<Confirmed> parts = new ArrayList<>();
@@ -135,9 +147,12 @@ public final class CommitResolver {
     }
 
     /**
-     * Finds out whether a batch committed, by inserting an "aborted" record under its id. The INSERT waits for the old
-     * transaction if that has written its own record, and otherwise makes it fail. A plain SELECT could miss a commit
-     * that lands a moment later. An error here means that the outcome is still unknown.
+     * Returns the record of a batch if the batch committed, or empty if it did not. If this method throws, the outcome
+     * is still unknown.
+     *
+     * <p>The method first tries to insert an "aborted" row with the batch's id. If the batch's transaction has already
+     * inserted its own row, the INSERT waits for that transaction to end. Otherwise the new row prevents the batch from
+     * ever committing. A plain SELECT could miss a commit that completes a moment later.
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         try {
@@ -151,7 +166,10 @@ public final class CommitResolver {
         }
     }
 
-    /** The record of a change that deletes and inserts no jobs. */
+    /**
+     * Returns the statement that records a change as committed in {@code ingest_gc.batch}. Use it for a change that
+     * neither deletes nor restores jobs, such as the correction of a counter.
+     */
     public static Sql recordCommit(UUID batch, UUID run) {
         return Sql.of(record(batch, run, "committed"));
     }

@@ -11,7 +11,10 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
 
-/** The database as one run or command sees it: the connection pool, with that run's budget for retries. */
+/**
+ * Provides database access for one run or command. It combines the connection pool with a {@link Recovery}, which
+ * retries failed transactions within a time limit.
+ */
 public class Database implements SqlExecutor {
     private final Pool pool;
     private final Recovery recovery;
@@ -24,7 +27,7 @@ public class Database implements SqlExecutor {
         this.facts = new ConcurrentHashMap<>();
     }
 
-    /** For another view of the same database, which shares all that this one knows. */
+    /** Creates a view of {@code same} that shares its connection pool, retry state and cached facts. */
     protected Database(Database same) {
         this.pool = same.pool;
         this.recovery = same.recovery;
@@ -32,8 +35,9 @@ public class Database implements SqlExecutor {
     }
 
     /**
-     * A fact about the catalog, which a command reads only once. A check that guards a batch or a claim must read it
-     * afresh.
+     * Returns the cached value of the given type, calling {@code read} to load it on first use. The cache is for
+     * information from the system catalog that a command needs to read only once. Do not use it for the safety checks
+     * that precede deleting jobs or claiming webhook deliveries, which need current values.
      */
     public <T> T cachedFact(Class<T> type, Supplier<T> read) {
         if (!facts.containsKey(type)) {
@@ -42,7 +46,10 @@ public class Database implements SqlExecutor {
         return type.cast(Objects.requireNonNull(facts.get(type)));
     }
 
-    /** After the catalog may have changed. */
+    /**
+     * Discards the values cached by {@link #cachedFact}. Call this method whenever the system catalog may have changed,
+     * such as after a migration.
+     */
     public void clearCachedFacts() {
         facts.clear();
     }
@@ -55,7 +62,10 @@ public class Database implements SqlExecutor {
         return recovery;
     }
 
-    /** Runs work that is safe to repeat, and retries it through an outage. */
+    /**
+     * Runs {@code work} in a transaction, and retries the transaction after an outage or a lock timeout. The work must
+     * be safe to repeat.
+     */
     public <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
         return recovery.call(() -> pool.transaction(profile, work));
     }
@@ -65,19 +75,22 @@ public class Database implements SqlExecutor {
         return under(BRIEF).execute(sql);
     }
 
-    /** Runs each statement in a transaction of its own that has this profile. */
+    /** Returns an executor that runs each statement in a separate transaction with the given profile. */
     public SqlExecutor under(TransactionProfile profile) {
         return sql -> transaction(profile, tx -> tx.andCommit().execute(sql));
     }
 
-    /** False for {@link #withoutOurTables}. */
+    /**
+     * Returns whether statements are sent to the database. The result is false only for the stand-in that
+     * {@link #withoutOurTables} returns when the {@code ingest_gc} tables do not exist.
+     */
     public boolean hasOurTables() {
         return true;
     }
 
     /**
-     * Stands in for tables of ours that have not been created yet. A statement that is run on it is not sent, and finds
-     * no rows.
+     * Returns a stand-in for this database, for use when the {@code ingest_gc} tables have not been created yet. A
+     * statement executed on the stand-in returns no rows and is not sent to the server.
      */
     public Database withoutOurTables() {
         return new Database(this) {
@@ -93,7 +106,7 @@ public class Database implements SqlExecutor {
         };
     }
 
-    /** The database's clock, which decides every cutoff. */
+    /** Returns the current time on the database server. All cutoff times are based on the server's clock. */
     public Instant now() {
         return Sql.of(select(NOW)).one(this, Instant.class);
     }

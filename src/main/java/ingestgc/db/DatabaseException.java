@@ -5,7 +5,10 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** A database error, with a message of one line that holds no SQL, no credentials and nothing of a customer's row. */
+/**
+ * A database error with a one-line message that is safe to log. The message contains no SQL, credentials or customer
+ * data.
+ */
 public final class DatabaseException extends RuntimeException {
     private final ErrorKind kind;
     private final boolean connected;
@@ -26,12 +29,18 @@ public final class DatabaseException extends RuntimeException {
         this.connected = true;
     }
 
-    /** A refusal to work in this database, which ends a command with exit code 3. */
+    /**
+     * Returns an exception stating that ingest-gc refuses to work in this database, for the reason {@code why}. The
+     * exception ends a command with exit code 3.
+     */
     public static DatabaseException unsuitable(String why) {
         return new DatabaseException(ErrorKind.UNSUITABLE, why);
     }
 
-    /** Whether there was a connection. Without one, nothing was sent, so nothing can have been committed. */
+    /**
+     * Returns whether a connection had been obtained when the error occurred. If not, no statement was sent, so nothing
+     * can have been committed.
+     */
     boolean wasConnected() {
         return connected;
     }
@@ -45,7 +54,10 @@ public final class DatabaseException extends RuntimeException {
         return String.valueOf(super.getMessage());
     }
 
-    /** Whether the statement itself was rejected or too slow, so that a different or smaller one may work. */
+    /**
+     * Returns whether the statement was rejected by the server or timed out. In either case, a different or smaller
+     * statement may succeed.
+     */
     public boolean isStatementFailure() {
         return kind == ErrorKind.REJECTED || kind == ErrorKind.TIMEOUT;
     }
@@ -67,7 +79,10 @@ public final class DatabaseException extends RuntimeException {
                 + (error.getSQLState() == null ? "" : " [" + error.getSQLState() + "]");
     }
 
-    /** Describes an error whose text may quote a customer's row. */
+    /**
+     * Returns a description of an error that omits the server's message, which may contain customer data. The
+     * description gives only the SQLSTATE, the constraint and column names, and whether a trigger raised the error.
+     */
     public static String withoutText(
             String state, @Nullable String constraint, @Nullable String column, boolean raised) {
         return "SQLSTATE " + state
@@ -77,8 +92,11 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /**
-     * A trigger can put anything into its message, and the server quotes a value that it cannot convert, unless the
-     * error has a position, and so is about the text of our statement. Errors of the classes 0A, 2B and 55 name only
+     * Returns whether the server's error message may contain data from a customer's row.
+     *
+     * <p>A trigger or function can put anything in its message. The server also quotes any value that it cannot
+     * convert, but a conversion error that has a position refers to the statement's own text and is safe. Errors of the
+     * SQLSTATE classes 0A, 2B and 55 are safe unless they come from a RAISE statement, because they name only database
      * objects.
      */
     private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {

@@ -7,38 +7,47 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
-/** What a database error means for us, judged by its SQLSTATE and severity. */
+/**
+ * The category of a database error, which determines whether and how the work is retried. It is derived from the
+ * error's SQLSTATE and severity.
+ */
 public enum ErrorKind {
-    /** The connection broke, or the server is down, full or read-only. A COMMIT may have landed. */
+    /**
+     * The connection was lost, or the server is down, read-only or out of resources. A COMMIT that was in progress may
+     * have succeeded.
+     */
     OUTAGE,
-    /** Someone else holds a lock. The transaction was rolled back. */
+    /** The transaction was rolled back because of a lock timeout, a deadlock or a serialisation failure. */
     CONTENTION,
-    /** A statement ran out of time. The transaction was rolled back, and less work may fit. */
+    /** A statement timed out and its transaction was rolled back. A statement that does less work may succeed. */
     TIMEOUT,
-    /** The login, the database or the TLS set-up is wrong. */
+    /** The login was refused because the credentials, the database name or the TLS configuration are wrong. */
     LOGIN_REFUSED,
-    /** A table, column or grant is missing, or row-level security applies. */
+    /**
+     * The database is not set up as ingest-gc requires. For example, a table, column or privilege is missing, or
+     * row-level security would hide rows.
+     */
     UNSUITABLE,
-    /** The server rejected this statement; others may work. */
+    /** The server rejected this particular statement. Other statements may still succeed. */
     REJECTED;
 
     public static ErrorKind of(SQLException error) {
         if (error instanceof SQLTransientConnectionException) {
-            // The pool had no connection to give. Its cause, if it has one, is the last failed login.
+            // The pool could not provide a connection. The exception's cause, if any, is the last failed login.
             return error.getCause() instanceof SQLException login ? of(login) : OUTAGE;
         }
         ErrorKind kind = error instanceof SQLNonTransientConnectionException ? LOGIN_REFUSED : of(error.getSQLState());
         if (String.valueOf(error.getMessage()).startsWith("FATAL")) {
-            // A FATAL error ends the session, so it is not about this statement. Supavisor sends XX000 for most
-            // things.
+            // A FATAL error ends the session, so it does not mean that this statement was rejected. Supavisor,
+            // Supabase's connection pooler, reports most failures as XX000.
             return kind == REJECTED ? OUTAGE : kind;
         }
-        // A trigger can raise any SQLSTATE, but its error is always about the row that fired it.
+        // A trigger can raise any SQLSTATE, but its error always concerns the row that fired the trigger.
         ServerErrorMessage server = error instanceof PSQLException known ? known.getServerErrorMessage() : null;
         return server != null && wasRaised(server) && kind != TIMEOUT ? REJECTED : kind;
     }
 
-    /** Whether a RAISE statement made the error. */
+    /** Returns whether the error came from a PL/pgSQL RAISE statement. */
     static boolean wasRaised(ServerErrorMessage error) {
         return "exec_stmt_raise".equals(error.getRoutine());
     }
@@ -54,7 +63,8 @@ public enum ErrorKind {
             case "08004", "28000", "28P01", "3D000", "57P04" -> LOGIN_REFUSED;
             case "42501", "42P01", "42703", "3F000" -> UNSUITABLE;
             case "25006", "25P03", "25P04", "57P01", "57P02", "57P03", "57P05" -> OUTAGE;
-            // Class 08 is the connection, and class 53 a server short of connections, memory or disk.
+            // Class 08 is a connection error. Class 53 means that the server is out of connections, memory or disk
+            // space.
             default -> state.startsWith("08") || state.startsWith("53") ? OUTAGE : REJECTED;
         };
     }

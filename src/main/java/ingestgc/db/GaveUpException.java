@@ -1,8 +1,8 @@
 package ingestgc.db;
 
 /**
- * The work was given up, because its retries or its time ran out. It is not a {@link DatabaseException}, so that no
- * other layer retries it.
+ * Thrown when database work is abandoned because its retries or its time limit are exhausted. This class does not
+ * extend {@link DatabaseException}, so that no caller retries the work again.
  */
 public final class GaveUpException extends RuntimeException {
     public GaveUpException(String message) {

@@ -17,14 +17,18 @@ import org.jooq.Field;
 import org.jooq.Table;
 
 /**
- * Keyset pagination. An instance walks once round a table's primary key, one window of keys at a time: from a cursor to
- * the end, and then from the start up to the cursor. {@link #rows} pages through a query's result.
+ * Iterates over a table's primary key in consecutive ranges, called windows, using keyset pagination. The iteration
+ * starts after a given cursor, continues to the end of the table, and then wraps around to cover the keys up to the
+ * cursor. The static method {@link #rows} pages through the result of a query instead.
  */
 public final class KeysetPager {
-    /** The cursor before the first row. */
+    /** The cursor value that denotes the start of the table, before the first row. */
     public static final String START = "";
 
-    /** The keys above {@code after}, up to and including {@code last}. There are at most {@code size} of them. */
+    /**
+     * A range of primary keys, from {@code after} (exclusive) to {@code last} (inclusive). The range contains at most
+     * {@code size} keys.
+     */
     public record Window(String after, String last, int size) {
         public Condition contains(Field<String> key) {
             return key.gt(after).and(key.le(last));
@@ -53,7 +57,9 @@ public final class KeysetPager {
         return finished;
     }
 
-    /** The cursor from which a later walk would go on. */
+    /**
+     * Returns the cursor from which a later pager can resume, or {@link #START} if the whole table has been covered.
+     */
     public String position() {
         return finished ? START : position;
     }
@@ -62,7 +68,10 @@ public final class KeysetPager {
         steps.batchSize().limitTo(size);
     }
 
-    /** Hands the next window to the work. If the work returns false, the same keys are offered again. */
+    /**
+     * Passes the next range of keys to {@code work}, and advances past the range if {@code work} returns true. If it
+     * returns false, the next call starts from the same position.
+     */
     public void next(Predicate<Window> work) {
         position = steps.next(size -> {
             Optional<String> last = end(size);
@@ -76,7 +85,10 @@ public final class KeysetPager {
         });
     }
 
-    /** Hands over every window. Returns false if the deadline came first. */
+    /**
+     * Passes each remaining range of keys to {@code work}. Returns true if the whole table was covered, or false if the
+     * deadline passed first.
+     */
     public boolean forEach(Deadline deadline, Consumer<Window> work) {
         do {
             next(window -> {
@@ -87,7 +99,7 @@ public final class KeysetPager {
         return finished;
     }
 
-    /** The last key of the next window, or empty if no row is left. */
+    /** Returns the last key of the next window of at most {@code size} keys, or empty if no rows remain. */
     private Optional<String> end(int size) {
         Condition rest = key.gt(position).and(wrapped ? key.le(origin) : noCondition());
         return Sql.of("select coalesce(({full} offset {size} - 1 limit 1), ({partial} limit 1))")
@@ -98,8 +110,10 @@ public final class KeysetPager {
     }
 
     /**
-     * The rows of all pages. The function reads one page, given the last row of the page before. A page with fewer than
-     * {@code full} rows is the last.
+     * Returns a stream of all rows of a paginated query, fetching further pages as they are needed.
+     *
+     * @param full the page size; a page with fewer rows is the last page
+     * @param after fetches the page that follows the given row, or the first page if its argument is empty
      */
     public static <T> Stream<T> rows(int full, Function<Optional<T>, List<T>> after) {
         return Stream.iterate(

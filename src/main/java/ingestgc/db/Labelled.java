@@ -6,7 +6,10 @@ import com.fasterxml.jackson.annotation.JsonValue;
 import java.util.Locale;
 import org.jooq.Field;
 
-/** An enum as it is stored and shown: {@code MAX_JOBS} is {@code max-jobs}. */
+/**
+ * An enum whose constants are stored and displayed as lower-case labels with hyphens. For example, the label of
+ * {@code MAX_JOBS} is {@code max-jobs}.
+ */
 public interface Labelled {
     String name();
 
@@ -15,7 +18,10 @@ public interface Labelled {
         return name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    /** The label is written into the statement, and not bound, so that the planner can use a partial index on it. */
+    /**
+     * Returns the label as a SQL literal. A literal, unlike a bind parameter, allows the planner to use a partial index
+     * whose condition contains the label.
+     */
     default Field<String> literal() {
         return inline(label());
     }

@@ -9,15 +9,21 @@ import java.util.Objects;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
-/** Who runs this process, and where. */
+/** Identifies the user who is running this process and the machine on which it runs. */
 public final class Operator {
-    /** As it is stored with a hold and in the audit trail: "user@machine as role". */
+    /**
+     * A SQL expression that identifies the operator in the form "user@machine as role". The value is stored with each
+     * hold and in the audit trail.
+     */
     public static final Field<String> NAME =
             val(user() + "@" + machine() + " as ").concat(DSL.currentUser());
 
     private Operator() {}
 
-    /** Java has no name for a user without an entry in /etc/passwd, as in a container. */
+    /**
+     * Returns the name of the operating system user. If the user has no entry in {@code /etc/passwd}, as is common in a
+     * container, returns "uid" followed by the numeric user id.
+     */
     private static String user() {
         String name = System.getProperty("user.name");
         try {
@@ -27,7 +33,10 @@ public final class Operator {
         }
     }
 
-    /** Asking Java would ask DNS, which can stall. */
+    /**
+     * Returns the host name of this machine. The name is read from the kernel or the environment, because
+     * {@code InetAddress.getLocalHost} performs a DNS lookup that can stall.
+     */
     public static String machine() {
         try {
             return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip();

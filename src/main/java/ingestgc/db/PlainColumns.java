@@ -15,8 +15,9 @@ import org.postgresql.jdbc.PgResultSet;
 import org.postgresql.jdbc.PgResultSetMetaData;
 
 /**
- * Hides which table each column of a result comes from. jOOQ asks for that, and the driver would look it up in the
- * catalog, at the cost of two more round trips for each new statement. We need only the columns' names and types.
+ * A statement wrapper that reduces result metadata to the names and types of the columns. jOOQ asks which table each
+ * column comes from, and the driver would look that up in the catalog at a cost of two extra round trips for each new
+ * statement. ingest-gc does not need the table names.
  */
 final class PlainColumns extends DefaultPreparedStatement {
     static final ExecuteListener LISTENER = ExecuteListener.onPrepareEnd(

@@ -22,7 +22,10 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import org.postgresql.PGConnection;
 
-/** The connections of this process, opened when first needed. It never retries: {@link Recovery} does that. */
+/**
+ * The database connection pool of this process. Connections are opened on demand. The pool never retries a failed
+ * transaction; {@link Recovery} is responsible for retries.
+ */
 public final class Pool implements AutoCloseable {
     private final HikariDataSource connections = new HikariDataSource();
     private final Map<Connection, TransactionProfile> inUse = new ConcurrentHashMap<>();
@@ -31,7 +34,10 @@ public final class Pool implements AutoCloseable {
     private final Login login;
     private final boolean readOnly;
 
-    /** With {@code readOnly}, the server itself refuses every write. */
+    /**
+     * Creates a pool of at most {@code size} connections. If {@code readOnly} is true, transactions are started in
+     * read-only mode, so the server rejects all writes.
+     */
     public Pool(ConnectionSettings settings, int size, boolean readOnly) {
         this.settings = settings;
         this.login = new Login(settings);
@@ -42,7 +48,7 @@ public final class Pool implements AutoCloseable {
         connections.setMaximumPoolSize(size);
         connections.setMinimumIdle(1);
         connections.setIdleTimeout(60_000);
-        // The timeout is short, because Recovery does the waiting.
+        // The timeout is short because Recovery handles longer waits by retrying.
         connections.setConnectionTimeout(2_000);
         connections.setValidationTimeout(3_000);
     }
@@ -55,7 +61,10 @@ public final class Pool implements AutoCloseable {
         return transaction(profile, readOnly, work);
     }
 
-    /** For work that ends in a ROLLBACK, which may write even in a command that does not. */
+    /**
+     * Runs {@code work} in a read-write transaction, even if this pool is read-only. The work must end with a ROLLBACK.
+     * This allows a read-only command to test statements that write.
+     */
     public <T> T rehearsal(TransactionProfile profile, Function<Transaction, T> work) {
         return transaction(profile, false, work);
     }
@@ -71,7 +80,8 @@ public final class Pool implements AutoCloseable {
                 tx.commit();
                 return result;
             } catch (SQLException e) {
-                // Whatever a pooler says in answer to a COMMIT, the server may have committed.
+                // Treat any failed COMMIT as an outage: the server may have committed, whatever error a connection
+                // pooler reports.
                 throw abandon(connection, new DatabaseException(e, ErrorKind.OUTAGE, true));
             } catch (DatabaseException e) {
                 throw abandon(connection, e);
@@ -83,7 +93,7 @@ public final class Pool implements AutoCloseable {
         }
     }
 
-    /** For statements that are not worth retrying. Each runs in a brief transaction of its own. */
+    /** Returns an executor that runs each statement in a separate short transaction and does not retry on failure. */
     public SqlExecutor withoutRetries() {
         return sql -> transaction(BRIEF, tx -> tx.andCommit().execute(sql));
     }
@@ -94,8 +104,8 @@ public final class Pool implements AutoCloseable {
         }
         try {
             Connection connection = awaitConnection();
-            // A spare would cost every short command a second login. With no minimum from the start, the pool would
-            // close its first connection.
+            // Keep no idle connection in reserve, since opening one would cost every short command a second login. The
+            // minimum cannot be zero from the start, because HikariCP would then close its first connection.
             connections.setMinimumIdle(0);
             return connection;
         } catch (SQLException e) {
@@ -110,7 +120,10 @@ public final class Pool implements AutoCloseable {
         }
     }
 
-    /** Over a slow link a login takes longer than the pool's own timeout, so this waits on until one has failed. */
+    /**
+     * Obtains a connection from HikariCP, waiting until a login succeeds, fails or exceeds the login timeout.
+     * HikariCP's own shorter timeout is ignored, because a login over a slow network can take longer.
+     */
     private Connection awaitConnection() throws SQLException {
         long start = System.nanoTime();
         while (true) {
@@ -129,7 +142,11 @@ public final class Pool implements AutoCloseable {
                 new SQLException("the database had not answered 5 s after the signal"), ErrorKind.OUTAGE, false);
     }
 
-    /** Closing a connection rolls it back. After an outage none is kept: they may all lead to a demoted primary. */
+    /**
+     * Evicts all pooled connections if {@code error} is an outage, and returns {@code error}. After a failover, any of
+     * the connections may lead to the former primary. No explicit rollback is needed, because closing a connection
+     * rolls back its transaction.
+     */
     private DatabaseException abandon(Connection connection, DatabaseException error) {
         if (error.kind() == ErrorKind.OUTAGE) {
             connections.evictConnection(connection);
@@ -138,12 +155,18 @@ public final class Pool implements AutoCloseable {
         return error;
     }
 
-    /** After a signal: cancels the statements that would not soon end by themselves. */
+    /**
+     * Cancels the running statements whose statement timeout is longer than one minute. This method is called when the
+     * process is asked to stop. Other statements are left to finish, since they end soon anyway.
+     */
     public void cancelLongStatements() {
         cancel(profile -> profile.statementTimeout().compareTo(Duration.ofMinutes(1)) > 0);
     }
 
-    /** The server does not notice a closed connection until its statement has ended, so it must be told. */
+    /**
+     * Sends a cancel request for each connection in use whose transaction profile matches {@code which}. Closing the
+     * connection would not be enough, because the server does not notice that until the statement ends.
+     */
     private void cancel(Predicate<TransactionProfile> which) {
         List<CompletableFuture<Void>> requests = new ArrayList<>();
         inUse.forEach((connection, profile) -> {
@@ -158,11 +181,11 @@ public final class Pool implements AutoCloseable {
         try {
             connection.unwrap(PGConnection.class).cancelQuery();
         } catch (SQLException e) {
-            // It has been closed meanwhile.
+            // The connection has been closed in the meantime.
         }
     }
 
-    /** Also cuts off the statements and logins in progress. */
+    /** Closes the pool, and aborts any statements and logins that are in progress. */
     @Override
     public void close() {
         cancel(profile -> true);

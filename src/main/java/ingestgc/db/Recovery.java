@@ -11,9 +11,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The only layer that retries after an outage or a lock timeout. A step is repeated with backoff until it succeeds, or
- * until {@code recovery-budget} has passed since its first error. Once an outage has outlasted one budget, every later
- * step fails at once, so that a run does not spend a whole budget on each of its parts.
+ * Retries database operations after an outage or a lock timeout. No other layer retries these errors. An operation is
+ * retried with backoff until it succeeds, or until the time set by {@code recovery-budget} has passed since its first
+ * error.
+ *
+ * <p>Once an outage has exhausted that budget, all later operations fail immediately. Otherwise each remaining phase of
+ * a run would wait for the full budget again.
  */
 public final class Recovery {
     private static final Logger LOG = LoggerFactory.getLogger(Recovery.class);
@@ -26,7 +29,7 @@ public final class Recovery {
 
     private final Duration budget;
     private final Deadline deadline;
-    /** Why an outage was given up on, once one has been. */
+    /** The reason why retrying was abandoned during an outage, or null if that has not happened. */
     private volatile @Nullable String giveUpReason;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
@@ -40,7 +43,12 @@ public final class Recovery {
         this.deadline = deadline;
     }
 
-    /** The step must be safe to repeat after a COMMIT whose answer was lost. */
+    /**
+     * Calls {@code step} and returns its result, retrying after an outage or a lock timeout. The step must be safe to
+     * repeat, because it may have committed just before the connection was lost.
+     *
+     * @throws GaveUpException if the time allowed for retries runs out, or ran out during an earlier outage
+     */
     public <T> T call(Supplier<T> step) {
         String why = giveUpReason;
         if (why != null) {
@@ -57,21 +65,26 @@ public final class Recovery {
             if (!isTransient(e)) {
                 throw e;
             }
-            // The wait for a connection is part of the outage.
+            // Time spent waiting in vain for a connection counts against the budget.
             return recover(step, e, e.wasConnected() ? budget : budget.minus(Durations.since(start)));
         } finally {
             nanosInSteps.add(System.nanoTime() - start);
         }
     }
 
-    /** For a step that began at this {@link System#nanoTime}, and has timed out. */
+    /**
+     * Adds the duration of an operation that has just timed out to the total used by {@link #shareInTimeouts}.
+     *
+     * @param start the value of {@link System#nanoTime} when the operation began
+     */
     public void countTimeout(long start) {
         nanosInTimeouts.add(System.nanoTime() - start);
     }
 
     /**
-     * The share of this time that went into steps which then timed out. Steps that ran at once each count their own
-     * time.
+     * Returns the fraction of time that was spent on operations that timed out. The fraction is relative to
+     * {@code elapsed} or to the total duration of all operations, whichever is greater. The total can be greater
+     * because concurrent operations are counted separately.
      */
     public double shareInTimeouts(Duration elapsed) {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
@@ -95,7 +108,8 @@ public final class Recovery {
         RecoveryCounts outcome = FAILED;
         begin();
         try {
-            // Even with no time left there is one retry where it may settle a lost COMMIT.
+            // If the connection was established, retry once even when no time is left. The retry may find out whether
+            // an interrupted COMMIT succeeded.
             for (int failures = 1; (failures == 1 && first.wasConnected()) || !until.isOver(); failures++) {
                 Duration wait = Durations.min(BACKOFF.after(failures), until.remaining());
                 LOG.warn("{}; trying again in {}", last.getMessage(), Durations.format(wait));
@@ -143,7 +157,9 @@ public final class Recovery {
     }
 
     /**
-     * Workers that meet the same outage count as one recovery, whose outcome is that of the first to fail, if any does.
+     * Records the outcome of one thread's retries. Threads that retry at the same time, during one outage, are counted
+     * as a single recovery. That recovery counts as successful only if all of the threads succeed, and otherwise takes
+     * the outcome of the first to fail.
      */
     private synchronized void end(RecoveryCounts outcome) {
         if (sharedOutcome.equals(SUCCEEDED)) {

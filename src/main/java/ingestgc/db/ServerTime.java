@@ -8,12 +8,15 @@ import java.time.Instant;
 import org.jooq.Field;
 import org.jooq.impl.SQLDataType;
 
-/** The database's clock, which decides every cutoff, lease and due time. */
+/**
+ * SQL expressions for times based on the database server's clock. All cutoffs, lease expiry times and due times use
+ * that clock rather than the clock of this process.
+ */
 public final class ServerTime {
-    /** The time at which the transaction began. */
+    /** The start time of the current transaction. */
     public static final Field<Instant> NOW = field("now()", SQLDataType.INSTANT);
 
-    /** The time at which it is read. */
+    /** The actual time at which the expression is evaluated. Unlike {@link #NOW}, it advances during a transaction. */
     public static final Field<Instant> CLOCK = field("clock_timestamp()", SQLDataType.INSTANT);
 
     private ServerTime() {}

@@ -39,15 +39,18 @@ import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
 /**
- * One or more statements, or a fragment of one: either a query in jOOQ's DSL, or text with named parts, such as
- * {@code where id = {job}}. jOOQ binds each value at the place where it is named.
+ * An immutable piece of SQL: a statement, a sequence of statements or a fragment. It is built either from a jOOQ query
+ * or from text with named placeholders, such as {@code where id = {job}}. {@link #with} supplies the value of a
+ * placeholder, and jOOQ binds the value wherever the placeholder appears.
  */
 public final class Sql {
     public static final Sql NOTHING = of("");
 
     private static final Pattern PART = Pattern.compile("\\{([a-z][A-Za-z]*)}");
 
-    /** The SQL types of arrays, by their elements' Java type. Any other is sent as text. */
+    /**
+     * The SQL type of an array's elements for each Java type. Elements of any other Java type are sent as {@code text}.
+     */
     private static final Map<Class<?>, String> SQL_TYPES = Map.ofEntries(
             Map.entry(int.class, "int"),
             Map.entry(long.class, "bigint"),
@@ -58,7 +61,7 @@ public final class Sql {
             Map.entry(Instant.class, "timestamptz"),
             Map.entry(Duration.class, "interval"));
 
-    /** The statements that come before this one. */
+    /** The statements that are executed before {@link #template}, in order. {@link #then} adds to this list. */
     private final List<Sql> earlier;
 
     private final String template;
@@ -78,7 +81,7 @@ public final class Sql {
         return of("{part}").with("part", part);
     }
 
-    /** The text of a file in {@code sql/}. */
+    /** Returns the contents of a file from the {@code sql/} directory, which is packaged in the jar. */
     public static String textOf(String file) {
         try (InputStream in = Objects.requireNonNull(Sql.class.getResourceAsStream("/sql/" + file))) {
             return new String(in.readAllBytes(), UTF_8);
@@ -87,7 +90,10 @@ public final class Sql {
         }
     }
 
-    /** A subquery with one row for each record. The component {@code batchId} becomes the column {@code batch_id}. */
+    /**
+     * Returns a subquery that has one row for each record in {@code rows}. Each record component becomes a column with
+     * its name in snake case, so {@code batchId} becomes {@code batch_id}.
+     */
     public static <T extends Record> Sql table(Class<T> type, Collection<T> rows) {
         List<QueryPart> arrays = new ArrayList<>();
         List<Name> names = new ArrayList<>();
@@ -101,8 +107,9 @@ public final class Sql {
     }
 
     /**
-     * Reads text that a customer wrote. A SQL_ASCII database can hold bytes that are not UTF-8, and the server fails a
-     * whole statement rather than send one as text. So it travels as bytes, and such a byte is read as U+FFFD.
+     * Returns an expression that safely reads a column of customer-supplied text. A SQL_ASCII database can contain
+     * bytes that are not valid UTF-8, and selecting them as text would fail the whole statement. The expression
+     * therefore fetches the value as bytes, and invalid bytes are decoded as U+FFFD.
      */
     public static Field<byte[]> customerText(Field<String> text) {
         return field(
@@ -110,27 +117,39 @@ public final class Sql {
                 byte[].class, text);
     }
 
-    /** The column has one of these values, which are sent as one array. */
+    /**
+     * Returns a condition that is true if {@code column} equals one of {@code values}. The values are sent as a single
+     * array parameter.
+     */
     public static <T> Condition among(Field<T> column, Collection<T> values) {
         return condition("{0} = any({1})", column, array(values.stream(), column.getType()));
     }
 
-    /** The planner can neither choose an index for this condition, nor turn it into a join. Null counts as false. */
+    /**
+     * Wraps {@code condition} so that the planner can apply it only as a filter, and cannot use an index for it or turn
+     * it into a join. A null result counts as false.
+     */
     public static Condition filterOnly(Condition condition) {
         return condition("({0}) is true", condition);
     }
 
-    /** The column is among the query's rows. The query runs once, and the column's index then finds each value. */
+    /**
+     * Returns a condition that is true if {@code column} equals one of the values returned by {@code query}. The query
+     * is evaluated once, and each value can then be looked up in the column's index.
+     */
     public static <T> Condition among(Field<T> column, Select<Record1<T>> query) {
         return condition("{0} = any(array({1}))", column, query);
     }
 
-    /** The parts, with commas between them. */
+    /** Returns the given fragments joined by commas. */
     public static Sql list(List<Sql> parts) {
         return of(DSL.list(parts.stream().map(Sql::render).toList()));
     }
 
-    /** PL/pgSQL as a DO statement. That takes no parameters, so its values are written out. */
+    /**
+     * Returns a DO statement that executes the PL/pgSQL code in {@code body}. The body's values are inlined as
+     * literals, because DO does not accept bind parameters.
+     */
     public static Sql block(Sql body) {
         String text = body.toString();
         String quote = Stream.iterate("$$", shorter -> "$_" + shorter.substring(1))
@@ -140,7 +159,7 @@ public final class Sql {
         return of(DSL.raw("do " + quote + "\n" + text + "\n" + quote));
     }
 
-    /** This statement and then another, in one round trip. */
+    /** Returns SQL that executes this statement followed by {@code next}, in a single round trip. */
     public Sql then(Sql next) {
         List<Sql> all = new ArrayList<>(earlier);
         all.add(new Sql(List.of(), template, parts));
@@ -152,42 +171,54 @@ public final class Sql {
         return then(of(next));
     }
 
-    /** Gives a part its value: a plain value, a jOOQ expression, or more SQL. A collection becomes an array of text. */
+    /**
+     * Returns a copy of this SQL with the placeholder {@code name} set to {@code value}. The value may be a plain Java
+     * value, a jOOQ expression or another {@code Sql}. A collection is sent as a text array.
+     */
     public Sql with(String name, Object value) {
         Map<String, QueryPart> more = new HashMap<>(parts);
         more.put(name, part(value));
         return new Sql(earlier, template, more);
     }
 
-    /** Gives a part an array of text, with one element for each item. */
+    /**
+     * Returns a copy of this SQL with the placeholder {@code name} set to a text array. The array's elements are the
+     * results of applying {@code text} to each of {@code items}.
+     */
     public <T> Sql with(String name, Collection<T> items, Function<T, String> text) {
         return with(name, items.stream().map(text).toList());
     }
 
-    /** The rows as values, or as records whose components are named like the columns. */
+    /**
+     * Executes this query and returns its rows as instances of {@code type}. The type is either that of the only
+     * column, or a record class whose components match the column names.
+     */
     public <T> List<T> list(SqlExecutor db, Class<T> type) {
         Result<org.jooq.Record> rows = db.execute(this).rows();
         return rows.isEmpty() ? List.of() : rows.into(type);
     }
 
-    /** For a query that always returns one row. */
+    /** Executes this query and returns its first row. The query must return at least one row. */
     public <T> T one(SqlExecutor db, Class<T> type) {
         return list(db, type).get(0);
     }
 
-    /** The first row, unless there is none or its only value is null. */
+    /**
+     * Executes this query and returns its first row, or empty if there is none. In a single-column result, null values
+     * are skipped.
+     */
     public <T> Optional<T> first(SqlExecutor db, Class<T> type) {
         return list(db, type).stream().filter(Objects::nonNull).findFirst();
     }
 
-    /** Returns the number of rows that the last statement returned or changed. */
+    /** Executes this SQL and returns the number of rows that its last statement returned or changed. */
     public int run(SqlExecutor db) {
         return db.execute(this).count();
     }
 
     /**
-     * The same statements as plain text, which is much quicker to send again and again. It is only for values of our
-     * own.
+     * Returns this SQL as pre-rendered text with its values inlined, which is much faster to execute repeatedly. Use
+     * this method only if all values are generated by ingest-gc, and never for external input.
      */
     public Sql inlined() {
         return of(DSL.raw(toString()));
@@ -197,7 +228,7 @@ public final class Sql {
         return condition(render());
     }
 
-    /** The text with its values written out, for people to read. */
+    /** Returns the SQL text with its values inlined as literals, in a form that people can read. */
     @Override
     public String toString() {
         return DSL.using(SQLDialect.POSTGRES).renderInlined(render());
@@ -207,7 +238,7 @@ public final class Sql {
         return render("");
     }
 
-    /** Each statement starts with the comment. */
+    /** Converts this SQL to a jOOQ object, and puts {@code comment} at the start of each statement. */
     SQL render(String comment) {
         List<QueryPart> used = new ArrayList<>();
         StringJoiner numbered = new StringJoiner(";\n");
@@ -234,7 +265,10 @@ public final class Sql {
         return value instanceof Labelled constant ? constant.literal() : val(value);
     }
 
-    /** The array is sent as text. The subquery makes the server parse it once, and not once for each row. */
+    /**
+     * Returns an expression for a SQL array that contains {@code values}. The array is sent as text and cast in a
+     * subquery, so that the server parses it once rather than once for each row.
+     */
     private static QueryPart array(Stream<?> values, Class<?> type) {
         String[] texts = values.map(value -> value instanceof Labelled constant ? constant.label() : value.toString())
                 .toArray(String[]::new);

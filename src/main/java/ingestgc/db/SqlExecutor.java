@@ -3,12 +3,13 @@ package ingestgc.db;
 import org.jooq.Result;
 
 /**
- * Where statements run: in one open {@link Transaction}, or each in a transaction of its own on the {@link Database}.
+ * Executes SQL statements. A {@link Transaction} executes them all in one open transaction, whereas a {@link Database}
+ * uses a separate transaction for each call.
  */
 public interface SqlExecutor {
-    /** The rows that a statement returned, and how many it returned or changed. */
+    /** The result of a statement: the rows that it returned, and the number of rows that it returned or changed. */
     record Response(Result<org.jooq.Record> rows, int count) {}
 
-    /** Takes one round trip, even for several statements, and returns the answer to the last. */
+    /** Executes the statements in {@code sql} in a single round trip, and returns the result of the last statement. */
     Response execute(Sql sql);
 }

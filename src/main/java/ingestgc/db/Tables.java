@@ -19,7 +19,10 @@ import ingestgc.generated.ScheduleSettingTable;
 import ingestgc.generated.VanishedTable;
 import ingestgc.generated.WatchTable;
 
-/** The tables of {@code ingest_gc}. Those with an alias also appear in SQL text, which knows them by that alias. */
+/**
+ * The jOOQ definitions of the tables in the {@code ingest_gc} schema. Some tables have an alias, which hand-written SQL
+ * fragments also use to refer to them.
+ */
 public final class Tables {
     public static final CollectedJobTable COLLECTED = CollectedJobTable.COLLECTED_JOB.as("c");
     public static final EventTable EVENT = EventTable.EVENT.as("e");

@@ -24,7 +24,10 @@ import org.jspecify.annotations.Nullable;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.util.PSQLWarning;
 
-/** An open transaction. BEGIN and the {@link TransactionProfile} are sent together with the first statement. */
+/**
+ * An open database transaction. To save round trips, BEGIN and the settings of the {@link TransactionProfile} are sent
+ * together with the first statement.
+ */
 public final class Transaction implements SqlExecutor {
     private static final Configuration JOOQ = new DefaultConfiguration()
             .set(SQLDialect.POSTGRES)
@@ -32,8 +35,8 @@ public final class Transaction implements SqlExecutor {
             .set(new Conversions());
 
     static {
-        // Inside the initialiser, so that other threads wait: jOOQ's own initialisers depend on each other in circles,
-        // and two threads that entered them at once could deadlock.
+        // Initialise jOOQ inside this static initialiser, so that other threads wait until it is done. jOOQ's own
+        // static initialisers have circular dependencies, and two threads running them at once could deadlock.
         JOOQ.dsl().render(select(Tables.LEASE.HOLDER).from(Tables.LEASE).where(Tables.LEASE.HOLDER.eq(new UUID(0, 0))));
     }
 
@@ -49,7 +52,10 @@ public final class Transaction implements SqlExecutor {
         this.prologue = prologue;
     }
 
-    /** Initialises jOOQ. Call it before anything else uses that. */
+    /**
+     * Initialises jOOQ by triggering the static initialiser of this class. Call this method before any other use of
+     * jOOQ, because initialising jOOQ from two threads at once can deadlock.
+     */
     public static void load() {}
 
     @Override
@@ -57,14 +63,19 @@ public final class Transaction implements SqlExecutor {
         return send(binding, sql, caller(), 1);
     }
 
-    /** For the transaction's last statement. The COMMIT is sent with it, which saves a round trip. */
+    /**
+     * Returns an executor for the last statement of this transaction. The executor sends COMMIT together with the
+     * statement, which saves a round trip.
+     */
     public SqlExecutor andCommit() {
         return sql -> send(binding, sql.then(Sql.of("commit")), caller(), 2);
     }
 
     /**
-     * Commits, unless a statement has done so. A commit whose wait for a synchronous standby was cancelled counts as
-     * lost.
+     * Commits this transaction, unless a statement has already committed it.
+     *
+     * @throws SQLException if the commit fails, or if the wait for a synchronous standby was cancelled, in which case
+     *     the standby may not have the transaction
      */
     void commit() throws SQLException {
         connection.commit();
@@ -85,13 +96,15 @@ public final class Transaction implements SqlExecutor {
     }
 
     /**
-     * For statements that end the transaction. They are sent as one Query message, with their values written out, and
-     * the server starts on that only when all of it has arrived. With bound values each statement would be a message of
-     * its own, and a network that stalled between two of them would leave locks held with no timeout running.
+     * Returns an executor that sends its statements to the server as a single Query message, with their values inlined.
+     * The last statement must be COMMIT or ROLLBACK, and the executor returns the result of the statement before it.
      *
-     * <p>It returns the answer to the statement before the COMMIT or ROLLBACK.
+     * <p>The server starts executing a Query message only after receiving all of it. With bind parameters, each
+     * statement would be a separate message. A network stall between two messages would then leave locks held with no
+     * timeout running.
      *
-     * @param purpose says what they do, to whoever finds them in the server
+     * @param purpose a description of the statements, sent as a SQL comment so that an administrator can identify them
+     *     on the server
      */
     public SqlExecutor asOneMessage(String purpose) {
         Configuration inlining =
@@ -100,7 +113,10 @@ public final class Transaction implements SqlExecutor {
         return sql -> send(inlining, sql, purpose, 2);
     }
 
-    /** The class and method that a statement comes from, such as {@code Lease.renewUntilReleased}. */
+    /**
+     * Returns the name of the class and method that issued the current statement, such as
+     * {@code Lease.renewUntilReleased}.
+     */
     private static String caller() {
         return StackWalker.getInstance()
                 .walk(frames -> frames.filter(frame -> frame.getClassName().startsWith("ingestgc.")
@@ -142,7 +158,10 @@ public final class Transaction implements SqlExecutor {
         }
     }
 
-    /** Reads a {@link Labelled} enum from its label, and {@link Sql#customerText} from its bytes. */
+    /**
+     * Provides jOOQ with two additional conversions for query results: from a label to its {@link Labelled} enum
+     * constant, and from the bytes of {@link Sql#customerText} to a string.
+     */
     private static final class Conversions implements ConverterProvider {
         private final ConverterProvider standard = new DefaultConverterProvider();
 

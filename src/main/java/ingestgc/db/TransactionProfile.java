@@ -6,59 +6,82 @@ import java.util.List;
 import java.util.StringJoiner;
 
 /**
- * The timeouts and planner settings that a transaction sets for itself. They end with the transaction, because a pooler
- * may hand our session to Agentset next. Every wait for a row of Agentset's is shorter than PostgreSQL's deadlock
- * timeout of 1 s, so we give up before Agentset could be chosen as the victim.
+ * The timeouts and planner settings for one kind of transaction. They are set locally in each transaction, because a
+ * connection pooler may give the session to Agentset afterwards.
  *
- * @param settings others, each as name=value
+ * <p>The lock timeouts that apply to Agentset's rows are shorter than PostgreSQL's default deadlock timeout of 1 s.
+ * ingest-gc therefore gives up before an Agentset transaction could be aborted as a deadlock victim.
+ *
+ * @param settings additional server settings, each element being a comma-separated list of {@code name=value} pairs
  */
 public record TransactionProfile(int lockMillis, int statementMillis, int idleMillis, List<String> settings) {
     /**
-     * After ANALYZE on a table of dead rows, the planner expects one row from any index. To find a job by its id, it
-     * may then read all of the index on (namespaceId, createdAt, id), which is a level shallower than the primary key.
-     * With pages almost free the two cost the same, and {@code HostTables.jobsAmong} makes the primary key win.
-     * Elsewhere the fewest pages still win.
+     * Planner settings that make a plan's cost depend almost entirely on its number of rows. Page reads keep a tiny
+     * cost, so that the plan that reads the fewest pages wins a tie.
+     *
+     * <p>These settings prevent a bad plan after ANALYZE has run on a table that contains only dead rows. The planner
+     * then expects one row from any index. To find a job by id, it may scan the whole index on (namespaceId, createdAt,
+     * id), because that index is one level shallower than the primary key. With these settings the two indexes cost the
+     * same, and {@code HostTables.jobsAmong} makes the planner choose the primary key.
      */
     private static final String COST_BY_ROWS_ONLY =
             "cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12";
 
-    /** The planner has only index scans and nested loops, whose cost does not depend on the statistics. */
+    /**
+     * Planner settings that allow only index scans and nested loop joins, so that a query's performance does not depend
+     * on table statistics.
+     */
     private static final String BY_INDEX =
             "enable_seqscan=off,enable_bitmapscan=off,enable_hashjoin=off,enable_mergejoin=off," + COST_BY_ROWS_ONLY;
 
     /**
-     * Changes Agentset's rows. A commit keeps its locks while it waits for a standby, so this one does not wait. A
-     * webhook's claim commits later under the administrator's setting, so no webhook leaves before the standby has its
-     * deletion.
+     * The profile for transactions that change Agentset's rows. These transactions commit without waiting for a
+     * synchronous standby, because they would hold their row locks during the wait.
+     *
+     * <p>A webhook is still never sent before the standby has the deletion. The later transaction that claims the
+     * delivery for sending uses the server's configured {@code synchronous_commit}, and so waits for the standby.
      */
     public static final TransactionProfile BATCH = new TransactionProfile(
             200, 2_000, 10_000, List.of(BY_INDEX, "plan_cache_mode=force_generic_plan", "synchronous_commit=local"));
 
-    /** Looks up or changes a bounded number of rows. */
+    /** The profile for short transactions that read or change a limited number of rows through indexes. */
     public static final TransactionProfile BRIEF = new TransactionProfile(500, 3_000, 10_000, List.of(BY_INDEX));
 
-    /** Reads one key range. A nested loop that expected few rows would read the range once for each of them. */
+    /**
+     * The profile for queries that scan one range of keys. Nested loops are disabled, because a plan that
+     * underestimated the number of rows would rescan the range for each row.
+     */
     public static final TransactionProfile RANGE = new TransactionProfile(
             200,
             3_000,
             10_000,
             List.of("enable_seqscan=off,enable_bitmapscan=off,enable_nestloop=off", COST_BY_ROWS_ONLY));
 
-    /** Reads through indexes, for as long as the number or the size of the rows makes that take. */
+    /** The profile for index-based queries that may take a long time because they read many rows or large rows. */
     public static final TransactionProfile LONG_INDEXED =
             new TransactionProfile(200, 600_000, 10_000, List.of(BY_INDEX));
 
-    /** Answers a person's question, however much reading that takes. */
+    /**
+     * The profile for reports that an operator requests, which may read a large amount of data. It has a long statement
+     * timeout and does not restrict the planner.
+     */
     public static final TransactionProfile REPORT = new TransactionProfile(200, 600_000, 10_000, List.of());
 
-    /** Changes our own schema. */
+    /** The profile for migrations of the {@code ingest_gc} schema. */
     public static final TransactionProfile MIGRATION = new TransactionProfile(1_000, 86_400_000, 10_000, List.of());
 
     /**
-     * Each statement must see what was committed before it, whatever the database's default isolation. Row-level
-     * security raises an error where it would hide rows, unless a policy was made for us, in which case the safety
-     * checks examine that policy. Commits are flushed to disk, so that a crash cannot undo a deletion whose webhook was
-     * sent. Our own timeouts replace the role's {@code transaction_timeout}.
+     * The statement that applies a profile's settings at the start of a transaction. It also overrides three server
+     * settings.
+     *
+     * <p>It turns {@code row_security} off, so that a query fails instead of silently omitting rows. The exception is a
+     * database with a policy whose name starts with {@code ingest_gc}, in which case the safety checks examine the
+     * policy.
+     *
+     * <p>It raises {@code synchronous_commit} from {@code off} to {@code local}, so that a server crash cannot undo a
+     * deletion whose webhook has been sent.
+     *
+     * <p>It disables {@code transaction_timeout}, because the profile's own timeouts apply instead.
      */
     private static final String PROLOGUE = """
             select set_config('row_security', exists (select from pg_policy where polname ^@ 'ingest_gc')::text, true),
@@ -71,7 +94,8 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             """;
 
     /**
-     * Values are written as text and read from it in one way, so that a copy of a job means the same in every session.
+     * The server settings that every transaction uses, regardless of its profile. Most of them fix how values are
+     * converted to and from text, so that the undo copy of a job is interpreted identically in every session.
      */
     private static final String ALWAYS = "max_parallel_workers_per_gather=0,jit=off,extra_float_digits=3,"
             + "intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,"
@@ -85,12 +109,16 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
         return new TransactionProfile(lockMillis, (int) timeout.toMillis(), idleMillis, settings);
     }
 
-    /** The same profile, but no statement outlasts this time by more than two seconds. */
+    /** Returns a copy of this profile whose statement timeout is at most {@code timeLeft} plus two seconds. */
     public TransactionProfile endingWithin(Duration timeLeft) {
         return withStatementTimeout(Durations.min(statementTimeout(), timeLeft.plusSeconds(2)));
     }
 
-    /** The statements that apply the profile. They are sent together with the transaction's first statement. */
+    /**
+     * Returns the statements that apply this profile, which are sent together with the transaction's first statement.
+     * They also set the isolation level to READ COMMITTED, whatever the database's default, because each statement must
+     * see everything that was committed before it started.
+     */
     public Sql prologue() {
         StringJoiner all = new StringJoiner(",", "{", "}")
                 .add("lock_timeout=" + lockMillis)
@@ -102,7 +130,10 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
                 .then(Sql.of(PROLOGUE).with("settings", all.toString()));
     }
 
-    /** If the server is silent for this long, the network is down, since the statement would have timed out by then. */
+    /**
+     * Returns how long to wait for a response from the server before treating the connection as lost. The time is
+     * slightly longer than the statement timeout, by which a reachable server would have responded.
+     */
     int networkTimeoutMillis() {
         return statementMillis + 2_500;
     }

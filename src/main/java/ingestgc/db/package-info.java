@@ -1,4 +1,7 @@
-/** Transactions, SQL templates, keyset pagination, and recovery from outages. */
+/**
+ * Provides database access: the connection pool, transactions, SQL templates, keyset pagination and retries after
+ * outages.
+ */
 @NullMarked
 package ingestgc.db;
 
