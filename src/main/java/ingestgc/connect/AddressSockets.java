@@ -9,25 +9,31 @@ import java.net.UnknownHostException;
 import java.util.List;
 
 /**
- * Connects to one of a name's several addresses, where the driver would always take the first. The driver still has the
- * name, and checks the certificate against that.
+ * A socket factory that connects to a chosen IP address of a host name that resolves to several addresses. By itself,
+ * the JDBC driver would always use the first address. The driver still verifies the server's certificate against the
+ * host name.
  */
 public final class AddressSockets extends UnconnectedSockets {
     private final int turn;
 
-    /** The driver passes on the text of a number, which says which address to take. */
+    /**
+     * Creates a factory that connects to the IP address at index {@code turn}, modulo the number of addresses. The
+     * index is a string because the JDBC driver passes it from the {@code socketFactoryArg} property.
+     */
     public AddressSockets(String turn) {
         this.turn = Integer.parseInt(turn);
     }
 
-    /** The most addresses that any of these hosts has. */
+    /**
+     * Returns the largest number of IP addresses to which any one of {@code hosts} resolves. The result is at least 1.
+     */
     static int maxAddressCount(List<InetSocketAddress> hosts) {
         int max = 1;
         for (InetSocketAddress host : hosts) {
             try {
                 max = Math.max(max, InetAddress.getAllByName(host.getHostString()).length);
             } catch (UnknownHostException e) {
-                // It has none to try.
+                // A host that cannot be resolved has no addresses to try.
             }
         }
         return max;

@@ -10,21 +10,31 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /**
- * Where the database is and how to log in.
+ * The address of the database and the properties needed to log in to it.
  *
- * @param url a JDBC URL of hosts and database alone, so that no library can print a password from it
- * @param properties the driver's properties, credentials included
+ * @param url a JDBC URL that contains only the hosts and the database name, so that a library that logs the URL cannot
+ *     reveal a password
+ * @param properties the JDBC driver's properties, including the credentials
  */
 public record ConnectionSettings(String url, Map<String, String> properties) {
-    /** Elsewhere a timeout of 0 means none, but a login that never ends would never be tried again. */
+    /**
+     * The login timeout that is used if the configured timeout is 0. Zero normally means no limit, but a login that
+     * hangs for ever would never be retried.
+     */
     private static final Duration TIMEOUT_INSTEAD_OF_ZERO = Duration.ofMinutes(5);
 
-    /** How long one login may take as a whole, over all hosts. It has about seven round trips. */
+    /**
+     * Returns the maximum duration of a whole login, including the attempts on all hosts. A login takes about seven
+     * round trips.
+     */
     public Duration loginTimeout() {
         return timeoutOr("20");
     }
 
-    /** How long the hosts together may stay silent in one step of a login. */
+    /**
+     * Returns the maximum time to wait for a response during any single step of a login. The time is divided equally
+     * among the hosts in the URL.
+     */
     Duration silenceTimeout() {
         return timeoutOr("5");
     }
@@ -36,7 +46,7 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
         return timeout.isZero() ? TIMEOUT_INSTEAD_OF_ZERO : timeout;
     }
 
-    /** As the URL spells them. Nothing is looked up. */
+    /** Returns the hosts and ports as they are written in the URL, without resolving the host names. */
     public List<InetSocketAddress> hosts() {
         return Stream.of(url.split("/", -1)[2].split(",", -1))
                 .map(host -> host.matches(".*:\\d+") ? host : host + ":5432")
@@ -46,14 +56,15 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
                 .toList();
     }
 
-    /** Empty if the URL names none. */
+    /** Returns the database name from the URL, or an empty string if the URL has none. */
     public String database() {
         return URLDecoder.decode(url.substring(url.lastIndexOf('/') + 1), UTF_8);
     }
 
     /**
-     * Supabase's pooler serves many databases at one address, and takes the user as ROLE.PROJECT. Empty for a user
-     * without a dot.
+     * Returns the Supabase project id, which is the part of the user name after the last dot, or an empty string if
+     * there is no dot. Supabase's connection pooler serves many databases at one address, and selects the database from
+     * a user name of the form {@code ROLE.PROJECT}.
      */
     public String project() {
         return user().contains(".") ? user().substring(user().lastIndexOf('.') + 1) : "";
@@ -63,7 +74,7 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
         return properties.getOrDefault("user", "");
     }
 
-    /** Names the database for a person, without any credential. */
+    /** Returns a description of the database for use in messages. The description never includes the password. */
     public String describe() {
         return (database().isEmpty() ? "the default database" : "the database " + database()) + " at "
                 + url.split("/", -1)[2] + (project().isEmpty() ? "" : " (as " + user() + ")");

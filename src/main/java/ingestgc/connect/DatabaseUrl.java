@@ -18,13 +18,19 @@ import java.util.regex.Pattern;
 import org.postgresql.PGProperty;
 import org.slf4j.LoggerFactory;
 
-/** Translates {@code DATABASE_URL}, as Agentset or JDBC spells it, for the driver. No error quotes a credential. */
+/**
+ * Parses {@code DATABASE_URL} into settings for the JDBC driver. Both Agentset's {@code postgresql://} format and the
+ * JDBC format are accepted. Error messages never include credentials.
+ */
 public final class DatabaseUrl {
     private static final Pattern URL = Pattern.compile("(?i)(?<jdbc>jdbc:)?postgres(?:ql)?://"
             + "(?:(?<user>[^:/?#]*)(?::(?<password>[^/?#]*))?@)?(?<hosts>[^/?#@]*)"
             + "(?:/(?<database>[^?#@]*))?(?:\\?(?<query>.*))?");
     private static final Pattern HOST = Pattern.compile("(?:\\[[\\p{XDigit}:.]+]|[\\w.-]+)(?::(\\d{1,5}))?");
-    /** A path in place of the URL, of the host or in a parameter. */
+    /**
+     * Matches a connection string that refers to a Unix socket. The socket's path may be the whole string, the host
+     * part of the URL, or the value of the {@code host} parameter.
+     */
     private static final Pattern SOCKET =
             Pattern.compile("(?i)^(/|socket:|[\\w:]+://([^/?#]*@)?%2F[^@/?]*([/?][^@]*)?$)|[?&]host=(/|%2F)");
 
@@ -34,7 +40,7 @@ public final class DatabaseUrl {
 
     private static final String ENCODE = "percent-encode any / ? # @ or % in the password";
 
-    /** libpq's and Prisma's names for what the driver calls otherwise. */
+    /** Maps the URL parameter names used by libpq and Prisma to the JDBC driver's names for the same options. */
     private static final Map<String, String> RENAMED = Map.of(
             "channel_binding", "channelBinding",
             "sslnegotiation", "sslNegotiation",
@@ -42,9 +48,12 @@ public final class DatabaseUrl {
             "require_auth", "requireAuth",
             "connect_timeout", "connectTimeout",
             "application_name", "ApplicationName");
-    /** The driver does not know these, and {@link TlsParameters} translates them. */
+    /** The TLS parameters that the JDBC driver does not support, and that {@link TlsParameters} translates for it. */
     private static final List<String> TRANSLATED = List.of("sslaccept", "sslidentity", "uselibpqcompat");
-    /** These tune Agentset's own client, and are not sent to the server. */
+    /**
+     * The URL parameters that are accepted but not passed to the driver, because they configure only Agentset's own
+     * database client.
+     */
     private static final List<String> IGNORED = List.of(
             "pgbouncer",
             "connection_limit",
@@ -66,7 +75,9 @@ public final class DatabaseUrl {
     private DatabaseUrl() {}
 
     /**
-     * What a URL leaves out comes from the variables that node-postgres reads. A {@code jdbc:} URL takes none of them.
+     * Returns the connection settings given by {@code DATABASE_URL} in {@code environment}. Values that the URL omits
+     * are taken from variables such as {@code PGHOST} and {@code PGUSER}, as in Agentset's client, node-postgres. Those
+     * variables are ignored for a {@code jdbc:} URL.
      */
     public static ConnectionSettings parse(Map<String, String> environment) {
         String text = variable(environment, "DATABASE_URL");
@@ -90,7 +101,7 @@ public final class DatabaseUrl {
         addQuery(driver, Objects.requireNonNullElse(url.group("query"), ""), jdbc);
         addIfMissing(driver, "user", variable(variables, "PGUSER"));
         addIfMissing(driver, "options", variable(variables, "PGOPTIONS"));
-        // A password may really have quotes around it.
+        // Read PGPASSWORD without stripping quotes, because they may be part of the password.
         addIfMissing(driver, "password", variables.getOrDefault("PGPASSWORD", ""));
         TlsParameters.translate(driver, jdbc, variable(variables, "PGSSLMODE"));
         String named = decode(Objects.requireNonNullElse(url.group("database"), ""), false);
@@ -101,7 +112,8 @@ public final class DatabaseUrl {
 
     private static void addQuery(Map<String, String> driver, String query, boolean jdbc) {
         for (String parameter : query.split("&", -1)) {
-            // An @ anywhere else suggests a password that was cut short, and its pieces must not be shown.
+            // An @ in any other parameter suggests that an unescaped character split the password. The error must not
+            // quote the parameter, which may be part of that password.
             if (!parameter.matches("|(user|password|sslpassword)=.*|[\\w.-]+(=[^@#]*)?")) {
                 throw bad("a parameter is malformed; " + ENCODE);
             }
@@ -155,7 +167,8 @@ public final class DatabaseUrl {
         } else if (TRANSLATED.contains(name) || PGProperty.forName(property) != null) {
             driver.put(property, value);
         } else if (!IGNORED.contains(name)) {
-            // Dropping one of these would weaken the connection, or lead to another database.
+            // Reject rather than ignore a parameter that may affect the connection's security or select another
+            // database.
             if (name.toLowerCase(Locale.ROOT).matches(".*(ssl|tls|gss).*|host(addr)?|port|dbname|service")
                     || UsageException.nearest(name, TLS).isPresent()) {
                 throw UsageException.unknown(
@@ -165,7 +178,10 @@ public final class DatabaseUrl {
         }
     }
 
-    /** A plus is a space only in a parameter. */
+    /**
+     * Decodes percent-encoded text. A plus sign is decoded as a space only if {@code plusIsSpace} is true, which is
+     * correct for query parameters but not for other parts of a URL.
+     */
     private static String decode(String text, boolean plusIsSpace) {
         String decoded;
         try {
@@ -173,7 +189,8 @@ public final class DatabaseUrl {
         } catch (IllegalArgumentException e) {
             throw bad("a % is not followed by two hex digits; " + ENCODE);
         }
-        // Java has put this in place of the bytes, and the server would only say that the password is wrong.
+        // Java substitutes U+FFFD for bytes that it cannot decode. Report that here, because the server would report
+        // only a wrong password.
         if (decoded.contains("\uFFFD")) {
             throw bad("a character outside ASCII is unreadable, because the locale or its encoding is not UTF-8;"
                     + " set LC_ALL=C.UTF-8, or percent-encode it as UTF-8 (%C3%BC for a u with an umlaut)");

@@ -13,12 +13,21 @@ import org.postgresql.ds.PGSimpleDataSource;
 import org.postgresql.plugin.AuthenticationPlugin;
 import org.postgresql.plugin.AuthenticationRequestType;
 
-/** Opens one connection within a bounded time, and marks the failures that no retry can fix. */
+/**
+ * A data source that opens each database connection within a time limit. Failures that retrying cannot fix, such as a
+ * wrong password, are reported so that callers can distinguish them from outages.
+ */
 public final class Login extends PGSimpleDataSource {
-    /** Inherited, because the driver logs in on a new thread in order to time it. */
+    /**
+     * Records whether the server asked for a password during the current login. The variable is inheritable because the
+     * driver logs in on a new thread in order to enforce its timeout.
+     */
     private static final ThreadLocal<AtomicBoolean> ASKED_FOR_PASSWORD = new InheritableThreadLocal<>();
 
-    /** A refused login is not repeated at once, which would fill the server's log and could get this machine banned. */
+    /**
+     * The delay before another login is attempted after the server has refused one. Retrying immediately would flood
+     * the server's log and could get this machine banned.
+     */
     private static final Backoff AFTER_REFUSAL = new Backoff(Duration.ofSeconds(2), 2, Duration.ofMinutes(1));
 
     private final ConnectionSettings settings;
@@ -26,7 +35,10 @@ public final class Login extends PGSimpleDataSource {
     private @Nullable Connection latest;
     private boolean closed;
 
-    /** Which of a name's addresses is tried first. It is the last one that worked. */
+    /**
+     * The index of the IP address to try first when a host name resolves to several. The index advances after each
+     * network failure, so it stays on the last address that worked.
+     */
     private final AtomicInteger address = new AtomicInteger();
 
     private int refusals;
@@ -42,23 +54,25 @@ public final class Login extends PGSimpleDataSource {
         Properties driver = new Properties();
         driver.setProperty("ApplicationName", "ingest-gc");
         driver.setProperty("tcpKeepAlive", "true");
-        // A statement is cancelled after a signal, when there is little time.
+        // Cancel requests are sent while the process is shutting down, so they must not take long.
         driver.setProperty("cancelSignalTimeout", "1");
         driver.putAll(settings.properties());
-        // A transaction-mode pooler shares sessions: no named statements, and no SET after the login.
+        // A transaction-mode pooler shares sessions between clients, so avoid named prepared statements and the SET
+        // commands that the driver would send after logging in.
         driver.setProperty("prepareThreshold", "0");
         driver.setProperty("assumeMinServerVersion", "13");
-        // A statement without bound values is sent as one Query message: see Transaction.asOneMessage.
+        // Send statements that have no bind parameters as a single Query message. See Transaction.asOneMessage.
         driver.setProperty("preferQueryMode", "extendedForPrepared");
-        // A batch then leaves in one write.
+        // Use a buffer large enough to send a whole batch in one write.
         driver.setProperty("maxSendBufferSize", "262144");
-        // The detail of a server's error can quote a customer's row.
+        // Omit the detail field of server errors, which can contain customer data.
         driver.setProperty("logServerErrorDetail", "false");
         if (driver.containsKey("password")) {
             driver.putIfAbsent("authenticationPluginClassName", Password.class.getName());
         }
-        // The driver also times each step, which ends a login that was given up on. Transactions set their own limit.
-        // One silent host must leave time for the next.
+        // Set timeouts for the individual steps too, so that an abandoned login eventually ends. Each host gets only a
+        // share of the time, so that an unresponsive host leaves time to try the next. Transactions later replace the
+        // socket timeout with their own.
         long seconds = settings.loginTimeout().toSeconds();
         long eachHost = Math.max(
                 1, settings.silenceTimeout().toSeconds() / settings.hosts().size());
@@ -123,8 +137,8 @@ public final class Login extends PGSimpleDataSource {
     }
 
     /**
-     * The pool logs in on one background thread, and if it is closed meanwhile it never closes that connection. This
-     * does.
+     * Aborts the most recently opened connection, and any connection that is opened afterwards. HikariCP logs in on a
+     * background thread, and would leak the new connection if the pool were closed during the login.
      */
     public synchronized void close() {
         closed = true;
@@ -133,17 +147,20 @@ public final class Login extends PGSimpleDataSource {
                 latest.abort(Runnable::run);
             }
         } catch (SQLException e) {
-            // It is closed already.
+            // The connection is already closed.
         }
     }
 
-    /** On closing, the pool would wait this long for a login in progress. */
+    /** Returns 0, so that HikariCP does not wait for a login in progress when the pool is closed. */
     @Override
     public int getLoginTimeout() {
         return 0;
     }
 
-    /** Hands the driver its password, and notes that the server asked. */
+    /**
+     * An authentication plugin that supplies the password to the driver, and records that the server asked for it.
+     * {@link LoginFailure} needs that information to classify PgBouncer's errors.
+     */
     public static final class Password implements AuthenticationPlugin {
         private final String password;
 

@@ -20,18 +20,21 @@ import org.postgresql.util.GT;
 import org.postgresql.util.PSQLException;
 
 /**
- * Tells a failed login that is worth retrying from one that is not, and gives each an exception that says which.
- * Poolers use one SQLSTATE for both kinds, so this is the only place where the text of an error decides.
+ * Classifies a failed login as either temporary, and so worth retrying, or permanent. Connection poolers use the same
+ * SQLSTATE for both kinds of failure, so this class also examines the text of the error. No other class relies on the
+ * wording of errors.
  */
 final class LoginFailure {
-    /** What Supavisor, Neon and PgBouncer say to a client that they will never let in. */
-    private static final Pattern PERMANENT_REFUSAL = Pattern.compile(
-            "(?i)(tenant|user)\\b.* not found|no tenant identifier"
+    /** Matches the error messages with which Supavisor, Neon and PgBouncer permanently refuse a login. */
+    private static final Pattern PERMANENT_REFUSAL =
+            Pattern.compile("(?i)(tenant|user)\\b.* not found|no tenant identifier"
                     + "|invalid format for user|wrong password|authentication failed|not in tenant allow_list"
-                    + "|SSL (connection is )?required|unsupported startup parameter|not allowed to connect to this endpoint");
+                    + "|SSL (connection is )?required|unsupported startup parameter"
+                    + "|not allowed to connect to this endpoint");
     /**
-     * PgBouncer names the setting that ran out while it tried to reach the database, or repeats what a full or
-     * restarting one said.
+     * Matches the error messages with which PgBouncer reports that the database is temporarily unavailable. Such a
+     * message either names the PgBouncer timeout that expired, or repeats the error from a server that is restarting or
+     * has no free connections.
      */
     private static final Pattern UNREACHABLE =
             Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout"
@@ -47,7 +50,8 @@ final class LoginFailure {
         if (error instanceof PSQLException driver && driver.getServerErrorMessage() != null) {
             return fromServer(error, askedForPassword);
         }
-        // The server's reset can overtake its alert, and the refusal would then look like an outage.
+        // Check the client certificate's expiry locally. The server's connection reset can arrive before its TLS alert,
+        // which would make the refusal look like an outage.
         return clientCertificate != null && hasExpired(clientCertificate)
                 ? refusal("the client certificate of sslcert has expired: " + error.getMessage(), error)
                 : fromDriver(error);
@@ -66,10 +70,11 @@ final class LoginFailure {
         String message = String.valueOf(error.getMessage());
         boolean never = PERMANENT_REFUSAL.matcher(message).find();
         return switch (String.valueOf(error.getSQLState())) {
-            // Supavisor sends these for a full pool, a timeout or a database that it cannot reach.
+            // Supavisor also uses these codes for temporary failures: a full pool, a timeout or an unreachable
+            // database.
             case "XX000", "08006" -> never ? refusal(message, error) : new SQLException(message, "08006");
-            // PgBouncer sends this for every error. It reports a full pool before it asks for the password, and a
-            // wrong password or database afterwards.
+            // PgBouncer uses this code for every error. It reports a full pool before asking for the password, and a
+            // wrong password or database name afterwards.
             case "08P01" ->
                 never || (askedForPassword && !UNREACHABLE.matcher(message).find()) ? refusal(message, error) : error;
             default -> error;
@@ -79,7 +84,8 @@ final class LoginFailure {
     private static SQLException fromDriver(SQLException error) {
         String message = String.valueOf(error.getMessage());
         Throwable cause = error.getCause();
-        // The driver's own 08006 comes from setting up TLS. Under TLS 1.3 a server rejects our certificate only later.
+        // The driver itself reports 08006 when TLS set-up fails. With TLS 1.3, the server rejects a client certificate
+        // only after that stage, so check the cause as well.
         boolean tls = "08006".equals(error.getSQLState())
                 || cause instanceof SSLHandshakeException
                 || message.equals(GT.tr("The server does not support SSL."));
@@ -89,14 +95,17 @@ final class LoginFailure {
         String detail = cause == null || message.contains(String.valueOf(cause.getMessage()))
                 ? message
                 : message + " (" + cause.getMessage() + ")";
-        // The advice would not help with a file that cannot be read, or with a client certificate that is rejected.
+        // Omit TLS_ADVICE if a file is unreadable or the client certificate was rejected, since it would not help.
         boolean aboutServer = cause == null
                 ? !message.contains("key file")
                 : cause instanceof SSLException && "08006".equals(error.getSQLState());
         return refusal(aboutServer ? detail.replaceFirst("\\.$", "") + ". " + TLS_ADVICE : detail, error);
     }
 
-    /** For an error that {@link #restate} has returned: the login, the database or the TLS set-up is wrong. */
+    /**
+     * Returns whether {@code error} is a permanent refusal, caused by wrong credentials, a wrong database name or a
+     * wrong TLS configuration. The error must have been returned by {@link #restate}.
+     */
     static boolean isRefusal(SQLException error) {
         return error instanceof SQLNonTransientConnectionException
                 || String.valueOf(error.getSQLState()).matches("28...|3D000");

@@ -2,11 +2,21 @@ package ingestgc.connect;
 
 import java.util.regex.Pattern;
 
-/** Every statement names the schema {@code public}, so a URL that is meant for another would delete the wrong jobs. */
+/**
+ * Rejects a database URL that selects a schema other than {@code public}. ingest-gc always accesses Agentset's tables
+ * in {@code public}, so with such a URL it would delete the wrong jobs.
+ */
 final class PublicSchema {
-    /** In {@code options}, a space ends a value unless a backslash comes before it. */
+    /**
+     * Matches a {@code search_path} setting within the {@code options} parameter, and captures its value. The value
+     * ends at the first space that is not escaped with a backslash.
+     */
     private static final Pattern OPTION = Pattern.compile("(?i)search[_-]path=((?:\\\\.|\\S)*+)");
-    /** PostgreSQL's default path puts {@code "$user"} first. What follows {@code public} cannot hide its tables. */
+    /**
+     * Matches a search path in which {@code public} comes first, apart from {@code "$user"} and {@code pg_catalog}.
+     * PostgreSQL's default path starts with {@code "$user"}. Any schemas may follow {@code public}, because they cannot
+     * hide its tables.
+     */
     private static final Pattern PUBLIC_FIRST = Pattern.compile(
             "\\s*(?:(?:\"\\$user\"|\\$user|pg_catalog)\\s*,\\s*)*(?:(?i:public)|\"public\")\\s*(?:,.*)?");
 

@@ -18,19 +18,27 @@ import java.util.stream.Stream;
 import org.postgresql.ssl.DefaultJavaSSLFactory;
 
 /**
- * Translates a URL's TLS parameters for the JDBC driver, which gives the same names weaker meanings than Agentset's
- * client does.
+ * Translates the TLS parameters of a database URL into JDBC driver properties. The translation is needed because the
+ * driver interprets parameters such as {@code sslmode} less strictly than Agentset's client does.
  */
 final class TlsParameters {
     static final List<String> MODES =
             List.of("disable", "allow", "prefer", "require", "verify-ca", "verify-full", "no-verify");
 
-    /** PKCS#1, SEC 1 and encrypted keys. Of the PEM forms, the driver reads only plain PKCS#8. */
+    /**
+     * Matches the header of a PEM private key that the JDBC driver cannot read: a PKCS#1, SEC 1 or encrypted key. The
+     * only PEM format that the driver supports is unencrypted PKCS#8.
+     */
     private static final Pattern OTHER_PEM_KEY = Pattern.compile("-----BEGIN \\w+ PRIVATE KEY-----");
 
     private TlsParameters() {}
 
-    /** Rewrites the parameters in place. */
+    /**
+     * Replaces the TLS entries in {@code parameters} with the equivalent JDBC driver properties.
+     *
+     * @param jdbc whether the parameters come from a {@code jdbc:} URL
+     * @param pgSslMode the value of {@code PGSSLMODE}, or an empty string if it is not set
+     */
     static void translate(Map<String, String> parameters, boolean jdbc, String pgSslMode) {
         String mode = jdbc ? jdbcMode(parameters) : agentsetMode(parameters, pgSslMode);
         boolean systemRoots = parameters.remove("sslrootcert", "system");
@@ -56,7 +64,10 @@ final class TlsParameters {
         }
     }
 
-    /** The driver's name for what node-postgres 8.16 would do. It never falls back from TLS to plain text. */
+    /**
+     * Returns the JDBC {@code sslmode} that matches how Agentset's client, node-postgres 8.16, would interpret the URL.
+     * That client never falls back from TLS to an unencrypted connection.
+     */
     private static String agentsetMode(Map<String, String> url, String pgSslMode) {
         String mode = url.get("sslmode");
         if (mode != null) {
@@ -71,7 +82,8 @@ final class TlsParameters {
         if (!pgSslMode.isEmpty() && !MODES.contains(pgSslMode)) {
             throw new UsageException("PGSSLMODE must be one of " + String.join(", ", MODES));
         }
-        // Here Agentset does not ask for TLS. Taking it where it is offered is no weaker.
+        // Without PGSSLMODE, or with "allow", Agentset does not request TLS. Using TLS when the server offers it is at
+        // least as secure.
         return pgSslMode.isEmpty() || pgSslMode.equals("allow") ? "prefer" : strictMode(pgSslMode);
     }
 
@@ -98,7 +110,7 @@ final class TlsParameters {
     private static String jdbcMode(Map<String, String> url) {
         String ssl = url.getOrDefault("ssl", "false");
         String mode = url.getOrDefault("sslmode", strictMode(ssl).replace("disable", "prefer"));
-        // The driver would ignore the authority that the URL names.
+        // With sslmode=require, the driver would ignore the CA certificate that the URL specifies.
         return mode.equals("require") && hasAuthority(url) ? "verify-ca" : mode.replace("no-verify", "require");
     }
 
@@ -106,7 +118,11 @@ final class TlsParameters {
         return url.containsKey("sslrootcert") || isPrismaAuthority(url);
     }
 
-    /** Unless it comes with a key file, sslcert is Prisma's name for the server's authority. */
+    /**
+     * Returns whether the {@code sslcert} parameter names the server's CA certificate, as it does in Prisma, rather
+     * than a client certificate. That is assumed unless the URL also has {@code sslrootcert}, or an {@code sslkey} that
+     * is not a PKCS#12 file.
+     */
     private static boolean isPrismaAuthority(Map<String, String> url) {
         return !url.getOrDefault("sslcert", "").isEmpty()
                 && !url.containsKey("sslrootcert")
@@ -119,7 +135,7 @@ final class TlsParameters {
     }
 
     private static void trustJavaRoots(Map<String, String> driver) {
-        // The factory that knows Java's authorities would not send the client's certificate.
+        // DefaultJavaSSLFactory, which uses Java's trust store, would not send the client certificate.
         if (!driver.getOrDefault("sslkey", "").isEmpty()) {
             throw bad("beside a client certificate, name the server's authority with sslrootcert=FILE"
                     + " (for a public one, the system's bundle, such as /etc/ssl/certs/ca-certificates.crt)");
@@ -141,7 +157,7 @@ final class TlsParameters {
                         + " openssl pkcs8 -topk8 -nocrypt -in '" + key + "' -out client-key.pem");
             }
             if (text.contains("-----BEGIN PRIVATE KEY-----")) {
-                // The driver takes every PEM key for RSA unless it is told otherwise.
+                // The driver assumes that a PEM key is an RSA key unless the algorithm is specified.
                 driver.putIfAbsent(
                         "pemKeyAlgorithm",
                         CertificateFactory.getInstance("X.509")

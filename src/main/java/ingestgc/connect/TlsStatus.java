@@ -7,11 +7,16 @@ import org.postgresql.ssl.DefaultJavaSSLFactory;
 import org.postgresql.ssl.LibPQFactory;
 
 /**
- * Whether our own connection is encrypted and verified. Through a pooler, {@code pg_stat_ssl} would describe the
- * pooler's connection.
+ * Describes whether this process's database connection is encrypted, and how the server's certificate is verified. The
+ * status is not read from {@code pg_stat_ssl}, because behind a connection pooler that view describes the pooler's
+ * connection to the server.
  */
 public record TlsStatus(boolean encrypted, String description) {
-    /** The settings must be known to work. If they let the server choose, one more login shows what it chose. */
+    /**
+     * Returns the TLS status of connections made with {@code settings}, which must already have produced a successful
+     * login. If {@code sslmode} is {@code allow} or {@code prefer}, encryption depends on the server, so this method
+     * logs in once more to find out.
+     */
     public static TlsStatus of(ConnectionSettings settings) {
         String mode = settings.properties().getOrDefault("sslmode", "prefer");
         boolean encrypted = switch (mode) {

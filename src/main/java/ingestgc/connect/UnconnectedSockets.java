@@ -4,7 +4,10 @@ import java.net.InetAddress;
 import java.net.Socket;
 import javax.net.SocketFactory;
 
-/** A factory for a client that connects its sockets itself, as OkHttp and the driver do. */
+/**
+ * A base class for socket factories that create only unconnected sockets. This is sufficient for OkHttp and the JDBC
+ * driver, which connect their sockets themselves.
+ */
 public abstract class UnconnectedSockets extends SocketFactory {
     @Override
     public Socket createSocket(String host, int port) {

@@ -1,4 +1,4 @@
-/** How to reach the database: the URL, TLS and logging in. */
+/** Connects to the database: parses {@code DATABASE_URL}, configures TLS and logs in. */
 @NullMarked
 package ingestgc.connect;
 
