@@ -6,8 +6,9 @@ import java.util.List;
 import org.jooq.impl.DSL;
 
 /**
- * Lets the owner of Agentset's tables read ours. Otherwise its {@code pg_dump} fails, and a dump that leaves our schema
- * out has no holds. That role could read all of this content before we copied it.
+ * Grants the role that owns Agentset's tables read access to the {@code ingest_gc} schema, so that its backups keep
+ * working. Without that access, {@code pg_dump} fails for the role, and a dump that excludes the schema loses the
+ * holds. The grant exposes no new customer data, because the role could already read that data in Agentset's tables.
  */
 public final class BackupAccess {
     private static final Sql LACKING = Sql.of("""
@@ -23,12 +24,19 @@ public final class BackupAccess {
 
     private BackupAccess() {}
 
-    /** The SQL that grants what it lacks. */
+    /**
+     * Returns the GRANT statements that the owner of Agentset's tables needs in order to read the {@code ingest_gc}
+     * schema. The list is empty if no privilege is missing.
+     */
     public static List<String> lackingGrants(SqlExecutor db) {
         return LACKING.list(db, String.class);
     }
 
-    /** Follows every migration. For a role that does not own our schema, the server grants nothing and only warns. */
+    /**
+     * Grants the owner of Agentset's tables any missing read privileges on the {@code ingest_gc} schema. This method is
+     * called after every migration. If the current role does not own the schema, the server grants nothing and only
+     * issues a warning.
+     */
     static void grant(SqlExecutor tx) {
         lackingGrants(tx).forEach(grants -> Sql.of(DSL.raw(grants)).run(tx));
     }

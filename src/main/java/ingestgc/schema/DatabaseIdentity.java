@@ -15,9 +15,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Tells the real database from a clone of it, which must not send webhooks to real customers. The real one has the
- * cluster id, the database oid and one of the addresses that were adopted. A dump changes the first two, and a snapshot
- * changes only the address.
+ * Distinguishes the real database from a clone, such as a staging copy, which must not send webhooks to real customers.
+ *
+ * <p>The table {@code ingest_gc.home} stores the real database's cluster id, database oid and known addresses. A
+ * database is a clone if it does not match them. Restoring a dump changes the cluster id or the oid, whereas restoring
+ * a snapshot changes only the address.
  */
 public final class DatabaseIdentity {
     private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
@@ -26,7 +28,10 @@ public final class DatabaseIdentity {
 
     private DatabaseIdentity() {}
 
-    /** The cluster id and the database oid, which both stay the same through a failover and a renaming. */
+    /**
+     * Returns a query for the cluster id and the oid of the current database. Neither value changes after a failover or
+     * when the database is renamed. The cluster id is null if the current role may not read it.
+     */
     private static Sql cluster(SqlExecutor db) {
         boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
                 .one(db, Boolean.class);
@@ -47,12 +52,15 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * For each host of the URL, an array of two names, either of which identifies it. A pooler on the same host changes
-     * the URL's port but not the server's own. A failover behind a proxy may do the opposite.
+     * Returns a query for the addresses that identify this database, with one row for each host in the URL. Each row
+     * holds two addresses, one with the URL's port and one with the server's own port, and a match on either is
+     * sufficient. Adding a pooler on the same host changes only the URL's port, whereas a failover behind a proxy may
+     * change only the server's port.
      *
-     * <p>The end of the user's name is a Supabase project only if no role has the whole name, as gc.admin would.
+     * <p>The part of the user name after the last dot is included as a Supabase project id, unless the whole name is an
+     * existing role, such as {@code gc.admin}.
      *
-     * @param onlyUrlPorts whether to take each server's own port to be the one in the URL
+     * @param onlyUrlPorts whether to use the port from the URL in place of the server's own port
      */
     private static Sql addresses(ConnectionSettings connection, boolean onlyUrlPorts) {
         record Host(String host, int port) {}
@@ -73,7 +81,10 @@ public final class DatabaseIdentity {
                 .with("project", connection.project());
     }
 
-    /** Neon's pooler has the database's host name with a suffix. */
+    /**
+     * Returns the host name in a normalised form, so that equivalent names compare equal. This includes removing the
+     * {@code -pooler} suffix by which the name of Neon's connection pooler differs from that of its database.
+     */
     private static String machine(InetSocketAddress address) {
         return address.getHostString()
                 .toLowerCase(Locale.ROOT)
@@ -83,8 +94,9 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Adds this address to the known ones. Returns true if the database has moved to another cluster, in which case the
-     * other addresses are forgotten.
+     * Records the current database as the real database rather than a clone, and adds the addresses of
+     * {@code connection} to its known addresses. Returns true if the cluster id or database oid differs from the stored
+     * value, in which case the previously known addresses are discarded.
      */
     public static boolean adopt(SqlExecutor tx, ConnectionSettings connection) {
         boolean moved = !isSameCluster(tx);
@@ -103,7 +115,11 @@ public final class DatabaseIdentity {
         return moved;
     }
 
-    /** The verdict on a URL with several hosts does not depend on which of them answers, so no failover changes it. */
+    /**
+     * Returns whether the database is a clone, meaning that its cluster id, oid or address differs from the stored
+     * identity of the real database. If the URL lists several hosts, all of them must be known. The result does not
+     * depend on which host responds, so a failover does not change it.
+     */
     static boolean isClone(SqlExecutor db, ConnectionSettings connection) {
         Sql unknownHosts = Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
                 .with("addresses", addresses(connection, connection.hosts().size() > 1));
@@ -113,7 +129,11 @@ public final class DatabaseIdentity {
                 .one(db, Boolean.class);
     }
 
-    /** The same for a schema of any version. Version 3 stored only the cluster, and earlier ones nothing. */
+    /**
+     * Returns whether the database is a clone, given that its {@code ingest_gc} schema is at {@code version}. Version 3
+     * stores no addresses, so only the cluster id and database oid are compared. Earlier versions store no identity, so
+     * the result is false.
+     */
     static boolean isClone(SqlExecutor db, ConnectionSettings connection, int version) {
         return version > 3 ? isClone(db, connection) : version == 3 && !isSameCluster(db);
     }
@@ -130,7 +150,8 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Logs which database a command is about to change. If asked to check, it warns of a clone, which needs our schema.
+     * Logs which database a command is about to change. If {@code checkForClone} is true and the database is a clone,
+     * logs a warning instead. The check requires the {@code ingest_gc} schema to exist.
      */
     public static void announce(Database db, boolean checkForClone) {
         if (!(checkForClone && warnIfClone(db))) {
@@ -138,7 +159,7 @@ public final class DatabaseIdentity {
         }
     }
 
-    /** Returns whether it warned. */
+    /** Logs a warning and returns true if the database appears to be a clone of the real database. */
     public static boolean warnIfClone(Database db) {
         boolean clone = isClone(db, db.pool().settings());
         if (clone) {

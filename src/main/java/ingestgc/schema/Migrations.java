@@ -16,9 +16,12 @@ import org.jooq.impl.DSL;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Creates and upgrades our schema, {@code ingest_gc}, from the files in {@code sql/}. */
+/** Creates and upgrades the {@code ingest_gc} schema by running the numbered migration files in {@code sql/}. */
 public final class Migrations {
-    /** A file's place in this list is its version. A released file never changes. */
+    /**
+     * The migration files, in the order in which they are applied. A file's position in the list, counting from 1, is
+     * the schema version that it produces. A file must not be changed after it has been released.
+     */
     static final List<String> FILES = List.of(
             "001-runs.sql",
             "002-webhooks.sql",
@@ -35,8 +38,9 @@ public final class Migrations {
             "013-settings-rules.sql");
 
     /**
-     * The tables and columns that a migration drops or gives a new type, by its version. The server refuses that while
-     * anything else depends on them. A test checks this against the files.
+     * The tables and columns that each migration drops or changes the type of, keyed by schema version. PostgreSQL
+     * refuses such a change while another object, such as a view, depends on the table or column. A test verifies this
+     * map against the migration files.
      */
     static final Map<Integer, List<String>> REPLACED = Map.of(
             3, List.of("batch.namespace_id", "batch.job_ids"),
@@ -57,14 +61,18 @@ public final class Migrations {
 
     private static final Logger LOG = LoggerFactory.getLogger(Migrations.class);
 
-    /** The key is "ingestgc" in ASCII. The lock ends with the transaction, so it is safe through a pooler. */
+    /**
+     * The statements that take the advisory lock that prevents concurrent migrations. The lock's key is "ingestgc" in
+     * ASCII. The lock is released when the transaction ends, so it is safe to use through a connection pooler.
+     */
     private static final Sql LOCK = Sql.of("set local lock_timeout = 0")
             .then(Sql.of("select 1 from pg_advisory_xact_lock(x'696e676573746763'::bigint)"))
             .then(Sql.of("set local lock_timeout = '1s'"));
 
     /**
-     * Gives new tables to the schema's owner. If an administrator ran the migration, the scheduled role could not use
-     * them otherwise.
+     * The statement that transfers ownership of newly created tables to the owner of the {@code ingest_gc} schema.
+     * Without it, the role that ingest-gc normally runs as could not use tables created by an administrator's
+     * migration.
      */
     private static final Sql TRANSFER_OWNERSHIP = Sql.of("""
             do $$ declare made record; begin
@@ -83,7 +91,10 @@ public final class Migrations {
 
     private Migrations() {}
 
-    /** Upgrades the schema on the way to other work, and creates it if asked to. Returns whether it exists. */
+    /**
+     * Upgrades the {@code ingest_gc} schema if it is out of date, before a command does its own work. A missing schema
+     * is created only if {@code create} is true. Returns whether the schema exists afterwards.
+     */
     public static boolean upgrade(Database db, boolean create) {
         SchemaState schema = SchemaState.of(db);
         boolean present = create || schema.status() != SchemaState.Status.ABSENT;
@@ -93,7 +104,12 @@ public final class Migrations {
         return present;
     }
 
-    /** Whether a migration is due. It refuses one that cannot succeed, or that only {@code migrate} may apply. */
+    /**
+     * Returns whether the schema is older than the latest version and so needs to be migrated.
+     *
+     * @throws DatabaseException if a migration is needed but would fail, or may be applied only by {@code ingest-gc
+     *     migrate}
+     */
     public static boolean isPending(SqlExecutor db, SchemaState schema) {
         if (schema.version() < LATEST) {
             Replication.refuseAutomaticMigration(db, schema);
@@ -103,9 +119,10 @@ public final class Migrations {
     }
 
     /**
-     * Applies what is missing, all or nothing, and returns the version that it found.
+     * Applies all pending migrations in a single transaction, and returns the schema's previous version.
      *
-     * @param adopting whether this database is becoming the real one, so that it needs the schema's first rows
+     * @param adopting whether this database is becoming the real database through {@code migrate --adopt}, in which
+     *     case the schema's initial rows are inserted if they are missing
      */
     public static int apply(Database db, boolean adopting) {
         int found = db.recovery().call(() -> {
@@ -158,7 +175,10 @@ public final class Migrations {
         return schema.version();
     }
 
-    /** All locks come before any work, so that a try which has to give way has written nothing. */
+    /**
+     * Locks all existing tables of the {@code ingest_gc} schema. The locks are taken before any migration runs, so that
+     * an attempt that times out waiting for a lock has not yet written anything.
+     */
     private static void lockTables(SqlExecutor tx, SchemaState schema) {
         if (!schema.tables().isEmpty()) {
             Sql.of("lock table {tables}")
@@ -178,14 +198,20 @@ public final class Migrations {
                 .toList();
     }
 
-    /** Creates all tables in a transaction that is going to be rolled back. */
+    /**
+     * Creates the {@code ingest_gc} schema and its tables temporarily, so that {@code doctor} can test a batch before
+     * the first run. The caller must roll the transaction back.
+     */
     public static void create(SqlExecutor tx) {
         LOCK.run(tx);
         createSchema(tx);
         pending(tx, SchemaState.readEvenIfUnseeded(tx)).forEach(Runnable::run);
     }
 
-    /** "If not exists" would ask for CREATE on the database even when an administrator made the schema. */
+    /**
+     * Creates the {@code ingest_gc} schema if it does not exist. {@code CREATE SCHEMA IF NOT EXISTS} is not used,
+     * because it requires the CREATE privilege on the database even if an administrator has already created the schema.
+     */
     private static void createSchema(SqlExecutor tx) {
         if (Sql.of("select 1 from pg_namespace where nspname = 'ingest_gc'").run(tx) == 0) {
             Sql.of("create schema ingest_gc").run(tx);
@@ -200,7 +226,8 @@ public final class Migrations {
     }
 
     /**
-     * Up to version 3 no address was stored. An upgrade adopts this one, unless the database is known to be a clone.
+     * Records the current database and its address as the real database, if the schema is new or was at version 3 or
+     * earlier. Those versions stored no address. Nothing is recorded if the database is already known to be a clone.
      */
     private static void rememberIdentity(SqlExecutor tx, ConnectionSettings connection, int foundVersion) {
         if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, connection, foundVersion)) {

@@ -5,9 +5,16 @@ import ingestgc.db.Sql;
 import ingestgc.db.SqlExecutor;
 import java.util.List;
 
-/** What logical replication demands of us, on a publisher and on a subscriber. */
+/**
+ * Provides the checks and adjustments that are needed when the database is a publisher or a subscriber in logical
+ * replication.
+ */
 public final class Replication {
-    /** Only PostgreSQL 15 and later can publish a schema, and its description is the one way to ask on all versions. */
+    /**
+     * A query for the names of the publications that cover the {@code ingest_gc} schema or any of its tables.
+     * Publications of a whole schema are found through {@code pg_identify_object}, because the catalog that lists them
+     * exists only in PostgreSQL 15 and later.
+     */
     private static final Sql PUBLICATIONS = Sql.of("""
             select pubname::text from pg_publication p where puballtables
             or pubname in (select pubname from pg_publication_tables where schemaname = 'ingest_gc') or exists (
@@ -19,8 +26,12 @@ public final class Replication {
     private Replication() {}
 
     /**
-     * A row that we write on a subscriber can collide with one that arrives later. That stops the subscription, and the
-     * publisher then keeps its WAL for ever. Before version 14, only the view has a subscription's oid for every role.
+     * Throws an exception if an enabled subscription replicates Agentset's tables or the {@code ingest_gc} tables into
+     * this database. A row written on a subscriber can conflict with a row that is replicated later. The conflict stops
+     * the subscription, and the publisher then retains its WAL indefinitely.
+     *
+     * <p>The query takes the subscription's oid from {@code pg_stat_subscription}, because before PostgreSQL 14 not
+     * every role can read it from {@code pg_subscription}.
      */
     public static void refuseOnSubscriber(SqlExecutor db) {
         Sql.of("""
@@ -43,7 +54,11 @@ public final class Replication {
                 });
     }
 
-    /** The subscribers must be migrated before their publisher, and only a person can see to that. */
+    /**
+     * Throws an exception if logical replication publishes the {@code ingest_gc} schema or copies it into this
+     * database. Subscribers must be migrated before their publisher, so an operator has to run {@code ingest-gc
+     * migrate} on each database in that order.
+     */
     static void refuseAutomaticMigration(SqlExecutor db, SchemaState schema) {
         PUBLICATIONS.first(db, String.class).ifPresent(name -> {
             throw DatabaseException.unsuitable("the publication " + name
@@ -57,7 +72,10 @@ public final class Replication {
         }
     }
 
-    /** Logical replication copies rows, but not the sequence that numbered them. */
+    /**
+     * Advances the sequence for delivery ids to the highest id in use. This is necessary on a former subscriber,
+     * because logical replication copies rows but not sequence values.
+     */
     static void advanceSequence(SqlExecutor tx) {
         Sql.of("""
                 select setval(sequence, highest)

@@ -12,30 +12,40 @@ import java.util.Optional;
 import org.jooq.Condition;
 
 /**
- * The state of the schema {@code ingest_gc}, as this role sees it. A command that writes upgrades the schema first. One
- * that only reads asks for its {@link #status}, except that a dry run and {@code explain} use whichever tables there
- * are.
+ * The version and tables of the {@code ingest_gc} schema, as visible to the current database role.
  *
- * @param version 0 if there is no schema, or if it is older than this jar and the role cannot read which it is
+ * <p>Commands that write upgrade the schema first. Read-only commands check its {@link #status} instead, except for a
+ * dry run and {@code explain}, which use whichever tables exist.
+ *
+ * @param version the schema version, or 0 if the schema does not exist, or is outdated and the role cannot read its
+ *     version
  * @param readable the tables that the role may read
- * @param seeded false if the tables lack their first rows, as after a schema-only dump or on a new subscriber
+ * @param seeded false if the tables lack their initial rows, as after restoring a schema-only dump or on a new logical
+ *     replication subscriber
  */
 public record SchemaState(int version, List<String> tables, List<String> readable, boolean seeded) {
     public enum Status {
-        /** No run has created the schema yet. */
+        /** The schema has not been created yet. */
         ABSENT,
-        /** The role may not read all of its tables. */
+        /** The current role lacks the privilege to read at least one of the schema's tables. */
         UNREADABLE,
-        /** It is older than this jar. */
+        /** The schema is older than the version that this release of ingest-gc uses. */
         OUTDATED,
         READY
     }
 
-    /** For work that goes on for long: no newer release has upgraded the schema since it began. */
+    /**
+     * A SQL condition that is true unless a newer release of ingest-gc has upgraded the schema. Long-running work
+     * checks the condition in each transaction, because an upgrade can happen at any time.
+     */
     public static final Condition IS_NOT_NEWER =
             condition("not exists (select from ingest_gc.migration where version > {0})", inline(Migrations.LATEST));
 
-    /** The version is also in a comment, which any role can read and which logical replication does not copy. */
+    /**
+     * A query that reads the schema's version and table names from the system catalog. The version comes from the
+     * comment on the {@code migration} table. Unlike the table's rows, the comment is readable by every role and is not
+     * copied by logical replication.
+     */
     private static final Sql CATALOG = Sql.of("""
             select coalesce(max(substring(obj_description(c.oid, 'pg_class') from '^Format (\\d+)$')::int)
                             filter (where relname = 'migration'), 0) as version,
@@ -48,12 +58,17 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
             where s.nspname = 'ingest_gc' and c.relkind = 'r'
             """);
 
-    /** The same as {@link #read}, but only once for each command. */
+    /** Returns the state of the schema, which is read with {@link #read} on first use and then cached in {@code db}. */
     public static SchemaState of(Database db) {
         return db.cachedFact(SchemaState.class, () -> read(db));
     }
 
-    /** Refuses a schema that is newer than this jar, or that lacks its first rows. */
+    /**
+     * Reads the current state of the schema from the database.
+     *
+     * @throws DatabaseException if the schema is newer than this release supports, or its tables lack their initial
+     *     rows
+     */
     public static SchemaState read(SqlExecutor db) {
         return readEvenIfUnseeded(db).requireSeeded();
     }
@@ -99,7 +114,12 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
         return version < Migrations.LATEST ? Status.OUTDATED : Status.READY;
     }
 
-    /** Our tables, for a command that only reads. Before the first run they read as empty. */
+    /**
+     * Returns the database on which a read-only command should query the {@code ingest_gc} tables. If the schema does
+     * not exist yet, the result is a stand-in on which every query returns no rows.
+     *
+     * @throws DatabaseException if the schema is outdated, or the current role may not read all of its tables
+     */
     public Database tablesOrEmpty(Database db) {
         return switch (status()) {
             case READY -> db;
@@ -114,12 +134,18 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
         };
     }
 
-    /** One of our tables. It reads as empty if this version of the schema lacks it. */
+    /**
+     * Returns {@code db} if the {@code ingest_gc} schema contains {@code table}, or otherwise a stand-in on which every
+     * query returns no rows.
+     */
     public Database tableOrEmpty(Database db, String table) {
         return tables.contains(table) ? db : db.withoutOurTables();
     }
 
-    /** The same for a table that a command can do without: it also reads as empty if the role may not read it. */
+    /**
+     * Returns {@code db} if {@code table} exists and the current role may read it, or otherwise a stand-in on which
+     * every query returns no rows. Use this method only for a table that the command can do without.
+     */
     public Database tableOrEmptyIfUnreadable(Database db, String table) {
         return readable.contains(table) ? db : db.withoutOurTables();
     }

@@ -17,14 +17,18 @@ import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Migrates our schema on a logical subscriber, which comes before its publisher, and ends that state at a cutover.
+ * Migrates the {@code ingest_gc} schema on a logical replication subscriber, which must be upgraded before its
+ * publisher. It also cleans up at a cutover, when the subscriber becomes the real database.
  *
- * <p>A subscription fails on a row whose table, column or key is missing, so whatever a migration drops is put back,
- * empty, until the publisher has been upgraded too. It starts a new table with a copy of the publisher's, which fails
- * for ever on a duplicate row, so those are left empty. Comments in the catalog, which replication does not copy, mark
- * both kinds.
+ * <p>A subscription fails if it receives a row for a missing table, column or key. Any table or column that a migration
+ * drops is therefore recreated empty, and kept until the publisher has been upgraded too. Such columns are marked with
+ * the comment {@code retired}.
  *
- * @param schema as it was before the migration
+ * <p>A subscription also starts each new table by copying the publisher's rows, and that copy can never succeed if it
+ * meets a duplicate row. New tables are therefore left empty, and marked with the comment {@code awaits-copy}. Comments
+ * are used as markers because replication does not copy them.
+ *
+ * @param schema the state of the schema before the migration
  */
 record Subscriber(SqlExecutor tx, SchemaState schema) {
     private static final String RETIRED = "retired";
@@ -43,7 +47,11 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
 
     private record NewTable(String name, boolean copied) {}
 
-    /** Whether a subscription copies our tables here, or copies Agentset's and may take ours once they exist. */
+    /**
+     * Returns whether a subscription replicates the {@code ingest_gc} tables into this database. If those tables are
+     * missing or lack their initial rows, returns whether a subscription replicates Agentset's job table, since that
+     * subscription may later include them.
+     */
     boolean isFilledBySubscription() {
         boolean hasOurRows = schema.status() != SchemaState.Status.ABSENT && schema.seeded();
         return Sql.of("""
@@ -54,7 +62,11 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .one(tx, Boolean.class);
     }
 
-    /** It also clears up after the last upgrade, as far as that is over. */
+    /**
+     * Runs {@code migrations} on this subscriber in a way that keeps the subscription working: dropped tables and
+     * columns are recreated, and new tables are left empty. It first removes any columns and markers from the previous
+     * upgrade that are no longer needed.
+     */
     void migrate(List<Runnable> migrations) {
         if (publisherIsUpgraded()) {
             dropRetired();
@@ -73,7 +85,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .with("before", before)
                 .list(tx, String.class)) {
             Sql.of("delete from {table} where true").with("table", name(table)).run(tx);
-            // Without our rows from an earlier version, it is not known that the publisher has our schema at all.
+            // Expect a copy only if rows of an earlier schema version are present. Otherwise the publisher may not have
+            // the ingest_gc schema at all.
             if (schema.seeded() && schema.version() > 0) {
                 mark(table, AWAITS_COPY);
             }
@@ -111,8 +124,9 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Refuses a cutover while tables that an upgrade left empty still await the publisher's rows. Only the tables'
-     * marks record that, so an operator can accept the loss by removing them.
+     * Throws an exception if tables that an upgrade left empty have not yet received the publisher's rows. This
+     * prevents the subscriber from becoming the real database with data missing. The tables are identified only by
+     * their {@code awaits-copy} comments, so an operator can accept the loss by removing the comments.
      */
     void requireAllRows() {
         boolean upgraded = publisherIsUpgraded();
@@ -121,8 +135,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .filter(table -> !table.copied() && (!upgraded || isEmpty(table.name())))
                 .map(NewTable::name)
                 .toList();
-        // A subscription that was dropped leaves no record of its copies. One refresh makes them all, so any row shows
-        // that it ran.
+        // A dropped subscription leaves no record of which tables it copied. A single refresh copies all new tables, so
+        // a row in any of them shows that the refresh took place.
         if (!missing.isEmpty() && (missing.size() == awaited.size() || isFilledBySubscription())) {
             throw lacksRows(missing, upgraded);
         }
@@ -143,15 +157,19 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 + "`, and then `ingest-gc migrate --adopt`");
     }
 
-    /** For a database that no subscription fills any more. */
+    /**
+     * Drops the tables and columns that were kept only for an older publisher, and removes the {@code awaits-copy}
+     * comments. Call this method only when no subscription replicates into this database any more.
+     */
     void dropLeftovers() {
         dropRetired();
         tablesAwaitingCopy().forEach(table -> mark(table.name(), null));
     }
 
     /**
-     * Whether the publisher's record of this schema's version has arrived, which follows its last row of an older
-     * shape.
+     * Returns whether the publisher has been upgraded to the schema version that this database had before the
+     * migration. The evidence is the replicated row in {@code ingest_gc.migration}, which arrives after the last row in
+     * the older format.
      */
     private boolean publisherIsUpgraded() {
         return schema.version() > 0

@@ -7,11 +7,14 @@ import ingestgc.db.SqlExecutor;
 import java.util.List;
 
 /**
- * What would make the pending migrations fail, as the catalog shows it. Nothing is tried, so {@code doctor} can ask
- * too.
+ * Detects conditions that would make the pending migrations fail, such as missing privileges or dependent views. The
+ * checks only read the system catalog, so {@code ingest-gc doctor} can run them too.
  */
 final class UpgradeObstacles {
-    /** The roles whose rights a migration needs, and this role lacks. */
+    /**
+     * A query for the roles that own the {@code ingest_gc} schema or its tables, and whose privileges the current role
+     * needs for a migration but lacks.
+     */
     private static final Sql OWNERS = Sql.of("""
             select relowner::regrole::text from pg_namespace s join pg_class c on relnamespace = s.oid
             where nspname = 'ingest_gc' and relkind = 'r' and not pg_has_role(relowner, 'usage')
@@ -21,7 +24,9 @@ final class UpgradeObstacles {
             """);
 
     /**
-     * An index or a constraint depends on its table automatically too, and goes with it. A view is known by its rule.
+     * A query for the objects that would block a migration because they depend on a table or column that it replaces.
+     * The table's own indexes and constraints are excluded, because they are dropped with it. A view's dependency is
+     * recorded for its rewrite rule, so the query reports the view instead of the rule.
      */
     private static final String DEPENDENTS = """
             select distinct format('%s depends on ingest_gc.%s',
@@ -42,7 +47,10 @@ final class UpgradeObstacles {
             order by 1 limit 20
             """;
 
-    /** Another role's session shows its transaction's age only to a role with pg_read_all_stats. */
+    /**
+     * A query that describes the other sessions that hold locks on {@code ingest_gc} tables. The start time of another
+     * role's transaction is included only if the current role has {@code pg_read_all_stats}.
+     */
     private static final Sql BLOCKERS = Sql.of("""
             select format('process %s (%s) has %s in use', pid,
                           concat_ws(', ', 'role ' || usename, nullif(application_name, ''),
@@ -81,7 +89,10 @@ final class UpgradeObstacles {
         }
     }
 
-    /** Says who kept a migration from its locks. */
+    /**
+     * Returns an exception that names the sessions whose locks are blocking a migration. If there are no such sessions,
+     * returns the original {@code timeout}.
+     */
     static DatabaseException namingBlockers(SqlExecutor db, DatabaseException timeout) {
         List<String> blockers = BLOCKERS.list(db, String.class);
         return blockers.isEmpty()

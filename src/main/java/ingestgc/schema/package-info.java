@@ -1,4 +1,7 @@
-/** Our own schema, {@code ingest_gc}: its state, its migrations, and whether this database is a clone. */
+/**
+ * Manages the {@code ingest_gc} schema: reads its state, applies its migrations, and detects whether the database is a
+ * clone of the real database.
+ */
 @NullMarked
 package ingestgc.schema;
 
