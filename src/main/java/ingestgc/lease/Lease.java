@@ -27,16 +27,26 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Lets only one run collect at a time, across machines. It is a row, because a pooler would share a session's advisory
- * lock with other clients. A lease that has expired can be taken by another run, and until then its holder may renew
- * it. Work is fenced: a batch checks at its start that its run is still the holder, and a move of the cursor or a fix
- * of a counter also locks the row, with {@link #fence}.
+ * A time-limited lock that allows only one run to collect jobs at a time, across all machines. The lease is a table row
+ * rather than a session-level advisory lock, because a connection pooler shares sessions between clients. The holder
+ * renews the lease in the background. Once the lease has expired, another run may take it, but until that happens the
+ * holder can still renew it.
+ *
+ * <p>Writes check the lease, so that a run that has lost it stops making changes. Each batch verifies at its start that
+ * its run is still the holder. Transactions that move the scan cursor or correct a counter also lock the lease's row,
+ * using {@link #fence}.
  */
 public final class Lease implements AutoCloseable {
-    /** The id of the run that took the lease last and has not released it, or null. */
+    /**
+     * A subquery for the id of the run that holds the lease, even if the lease has expired. The value is null if the
+     * lease has been released or was never taken.
+     */
     public static final Field<UUID> HOLDER = field(select(LEASE.HOLDER).from(LEASE));
 
-    /** The same, but null if the lease has expired. */
+    /**
+     * A subquery for the id of the run that holds the lease. Unlike {@link #HOLDER}, the value is null if the lease has
+     * expired.
+     */
     public static final Field<UUID> LIVE_HOLDER =
             field(select(LEASE.HOLDER).from(LEASE).where(LEASE.EXPIRES_AT.gt(NOW)));
 
@@ -58,9 +68,12 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * Waits until the lease is free or has expired. Returns empty as soon as it sees a renewal, since the holder is
-     * then alive. A clock that was set back leaves an expiry far ahead, so a lease that is not renewed for its whole
-     * lifetime counts as expired too.
+     * Acquires the lease for the run {@code holder}, unless another live run holds it. If the lease is taken, this
+     * method waits for it to be released or to expire. Returns empty as soon as the other run renews the lease, or when
+     * the deadline passes.
+     *
+     * <p>A lease that is not renewed for a whole lease period is treated as expired, whatever its expiry time. This
+     * handles an expiry time that is far in the future because the server's clock was set back.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
         return acquire(
@@ -70,7 +83,10 @@ public final class Lease implements AutoCloseable {
                 () -> LOG.info("another run holds the lease; waiting to see it renewed or lapsed"));
     }
 
-    /** Waits for as long as another run has the lease. Returns empty only if the deadline comes first. */
+    /**
+     * Acquires the lease for the run {@code holder}, waiting for as long as another run holds it. Returns empty only if
+     * the deadline passes first.
+     */
     public static Optional<Lease> await(Database db, UUID holder, Deadline deadline) {
         Optional<Lease> lease =
                 acquire(db, holder, deadline, () -> LOG.info("another run holds the lease; waiting for it to end"));
@@ -93,7 +109,10 @@ public final class Lease implements AutoCloseable {
         return expiry.isEmpty() ? Optional.of(new Lease(db, holder)) : Optional.empty();
     }
 
-    /** Takes the lease if it is free, has expired or still has the stale expiry. If not, returns its expiry. */
+    /**
+     * Tries to take the lease, and returns empty on success or the lease's expiry time on failure. The attempt succeeds
+     * if the lease is free, has expired, already belongs to {@code holder}, or still has the expiry time {@code stale}.
+     */
     private static Optional<Instant> takeOrGetExpiry(Database db, UUID holder, Optional<Instant> stale) {
         Condition free = DSL.or(
                 LEASE.HOLDER.isNull(),
@@ -111,14 +130,17 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * True while this run has the lease. It also locks the lease's row, so no other run can take over before the
-     * transaction ends.
+     * Returns a SQL condition that is true if {@code run} holds the lease. Evaluating the condition also locks the
+     * lease's row, so that no other run can take the lease before the transaction ends.
      */
     public static Condition fence(UUID run) {
         return exists(selectOne().from(LEASE).where(LEASE.HOLDER.eq(run)).forShare());
     }
 
-    /** A failed renewal is not retried, since the next one follows in a second. */
+    /**
+     * Renews the lease every second until it is released. A failed renewal is not retried, because the next renewal
+     * follows a second later.
+     */
     private void renewUntilReleased() {
         Sql renew = Sql.of(
                 update(LEASE).set(LEASE.EXPIRES_AT, ServerTime.after(LIFETIME)).where(LEASE.HOLDER.eq(holder)));

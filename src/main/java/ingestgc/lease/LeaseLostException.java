@@ -1,6 +1,9 @@
 package ingestgc.lease;
 
-/** Another run holds the lease, so this one may write no more. */
+/**
+ * Thrown when a run finds that another run has taken its {@link Lease}. The run that lost the lease must not make any
+ * further changes.
+ */
 public final class LeaseLostException extends RuntimeException {
     public LeaseLostException() {
         super("the lease lapsed, and another run has taken it");
