@@ -82,7 +82,7 @@ public final class DatabaseUrl {
     public static ConnectionSettings parse(Map<String, String> environment) {
         String text = variable(environment, "DATABASE_URL");
         if (text.isEmpty()) {
-            throw bad("it is not set; give it Agentset's own, such as postgresql://localhost:5432/app");
+            throw bad("it is not set; set it to Agentset's database URL, such as" + " postgresql://localhost:5432/app");
         }
         if (SOCKET.matcher(text).find()) {
             throw bad(NOT_TCP);
@@ -192,8 +192,9 @@ public final class DatabaseUrl {
         // Java substitutes U+FFFD for bytes that it cannot decode. Report that here, because the server would report
         // only a wrong password.
         if (decoded.contains("\uFFFD")) {
-            throw bad("a character outside ASCII is unreadable, because the locale or its encoding is not UTF-8;"
-                    + " set LC_ALL=C.UTF-8, or percent-encode it as UTF-8 (%C3%BC for a u with an umlaut)");
+            throw bad("a non-ASCII character cannot be decoded, because the locale or the URL's encoding is"
+                    + " not UTF-8; set LC_ALL=C.UTF-8, or percent-encode it as UTF-8 (%C3%BC for a u with an"
+                    + " umlaut)");
         }
         return decoded;
     }

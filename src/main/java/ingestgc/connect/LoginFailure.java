@@ -40,9 +40,10 @@ final class LoginFailure {
             Pattern.compile("server_login_retry|query_wait_timeout|client_login_timeout"
                     + "|too many (clients|connections)|remaining connection slots|the database system is");
 
-    private static final String TLS_ADVICE = "In DATABASE_URL, name the server's authority with sslrootcert=FILE"
-            + " and use a host name that its certificate lists; or use sslmode=no-verify (without uselibpqcompat)"
-            + " to encrypt without checking, or sslmode=disable for plain text";
+    private static final String TLS_ADVICE =
+            "In DATABASE_URL, specify the server's CA certificate with sslrootcert=FILE and use a"
+                    + " host name that the server's certificate lists; or use sslmode=no-verify (without"
+                    + " uselibpqcompat) to encrypt without verification, or sslmode=disable for no encryption";
 
     private LoginFailure() {}
 
@@ -53,7 +54,7 @@ final class LoginFailure {
         // Check the client certificate's expiry locally. The server's connection reset can arrive before its TLS alert,
         // which would make the refusal look like an outage.
         return clientCertificate != null && hasExpired(clientCertificate)
-                ? refusal("the client certificate of sslcert has expired: " + error.getMessage(), error)
+                ? refusal("the client certificate in sslcert has expired: " + error.getMessage(), error)
                 : fromDriver(error);
     }
 

@@ -33,10 +33,9 @@ final class PublicSchema {
             default -> true;
         };
         if (!isPublic && !value.isEmpty()) {
-            throw DatabaseUrl.bad(
-                    "the parameter " + parameter + (parameter.equals("options") ? ", or else PGOPTIONS," : "")
-                            + " points at another schema, and ingest-gc works only"
-                            + " in public; if the jobs to collect are in public, take that schema out of the URL");
+            throw DatabaseUrl.bad("the parameter " + parameter + (parameter.equals("options") ? " (or PGOPTIONS)" : "")
+                    + " points at another schema, but ingest-gc works only in the schema public; if the jobs"
+                    + " to collect are in public, remove the other schema from the URL");
         }
     }
 

@@ -137,8 +137,8 @@ final class TlsParameters {
     private static void trustJavaRoots(Map<String, String> driver) {
         // DefaultJavaSSLFactory, which uses Java's trust store, would not send the client certificate.
         if (!driver.getOrDefault("sslkey", "").isEmpty()) {
-            throw bad("beside a client certificate, name the server's authority with sslrootcert=FILE"
-                    + " (for a public one, the system's bundle, such as /etc/ssl/certs/ca-certificates.crt)");
+            throw bad("a client certificate also requires the server's CA certificate: add sslrootcert=FILE"
+                    + " (for a public CA, use the system's bundle, such as" + " /etc/ssl/certs/ca-certificates.crt)");
         }
         driver.put("sslfactory", DefaultJavaSSLFactory.class.getName());
     }
@@ -153,7 +153,7 @@ final class TlsParameters {
                 InputStream certificateFile = new FileInputStream(certificate)) {
             String text = new String(keyFile.readAllBytes(), ISO_8859_1);
             if (OTHER_PEM_KEY.matcher(text).find()) {
-                throw bad("sslkey is not a plain PKCS#8 key; set sslkey=client-key.pem after running:"
+                throw bad("sslkey is not an unencrypted PKCS#8 key; set sslkey=client-key.pem after running:"
                         + " openssl pkcs8 -topk8 -nocrypt -in '" + key + "' -out client-key.pem");
             }
             if (text.contains("-----BEGIN PRIVATE KEY-----")) {

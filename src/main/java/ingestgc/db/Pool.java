@@ -139,7 +139,9 @@ public final class Pool implements AutoCloseable {
 
     private static DatabaseException cutOff() {
         return new DatabaseException(
-                new SQLException("the database had not answered 5 s after the signal"), ErrorKind.OUTAGE, false);
+                new SQLException("the database did not respond within 5 s of the stop signal"),
+                ErrorKind.OUTAGE,
+                false);
     }
 
     /**

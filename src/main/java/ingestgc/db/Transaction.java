@@ -82,7 +82,8 @@ public final class Transaction implements SqlExecutor {
         note(connection.getWarnings());
         if (unconfirmed) {
             throw new SQLException(
-                    "the wait for the synchronous standby was cancelled, so it may lack this transaction");
+                    "the wait for the synchronous standby was cancelled, so the standby may not have this"
+                            + " transaction");
         }
     }
 

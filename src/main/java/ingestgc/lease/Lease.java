@@ -80,7 +80,7 @@ public final class Lease implements AutoCloseable {
                 db,
                 holder,
                 deadline,
-                () -> LOG.info("another run holds the lease; waiting to see it renewed or lapsed"));
+                () -> LOG.info("another run holds the lease; waiting to see whether it is renewed or expires"));
     }
 
     /**
@@ -88,8 +88,8 @@ public final class Lease implements AutoCloseable {
      * the deadline passes first.
      */
     public static Optional<Lease> await(Database db, UUID holder, Deadline deadline) {
-        Optional<Lease> lease =
-                acquire(db, holder, deadline, () -> LOG.info("another run holds the lease; waiting for it to end"));
+        Optional<Lease> lease = acquire(
+                db, holder, deadline, () -> LOG.info("another run holds the lease; waiting for that run to end"));
         while (lease.isEmpty() && !deadline.isOver()) {
             lease = acquire(db, holder, deadline, () -> {});
         }

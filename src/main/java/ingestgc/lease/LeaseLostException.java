@@ -6,6 +6,6 @@ package ingestgc.lease;
  */
 public final class LeaseLostException extends RuntimeException {
     public LeaseLostException() {
-        super("the lease lapsed, and another run has taken it");
+        super("this run's lease expired, and another run has taken it");
     }
 }

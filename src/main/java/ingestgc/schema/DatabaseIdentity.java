@@ -23,8 +23,9 @@ import org.slf4j.LoggerFactory;
  */
 public final class DatabaseIdentity {
     private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
-    private static final String MAY_BE_A_CLONE = " is not where the ingest_gc schema was made or adopted,"
-            + " so it may be a copy of the database, a clone that has real customers' endpoints";
+    private static final String MAY_BE_A_CLONE =
+            " is not where the ingest_gc schema was created or adopted, so it may be a copy (a"
+                    + " clone) that contains real customers' webhook endpoints";
 
     private DatabaseIdentity() {}
 
@@ -145,7 +146,8 @@ public final class DatabaseIdentity {
     public static void requireReal(Database db, int version) {
         if (isClone(db, db.pool().settings(), version)) {
             throw DatabaseException.unsuitable(db.pool().settings().describe() + MAY_BE_A_CLONE
-                    + ": add `--webhooks off` for a clone, or run `ingest-gc migrate --adopt` if it is the real one");
+                    + ": add `--webhooks off` if it is a clone, or run `ingest-gc migrate --adopt` if it is"
+                    + " the real database");
         }
     }
 

@@ -47,9 +47,9 @@ public final class Replication {
                 .first(db, String.class)
                 .ifPresent(name -> {
                     throw DatabaseException.unsuitable(
-                            "this database subscribes to another, through the subscription " + name
-                                    + ", and a write here could stop that: run the command on the publisher."
-                                    + " Only `ingest-gc migrate` works here,"
+                            "this database subscribes to another database through the subscription " + name
+                                    + ", and a write here could stop replication: run the command on the publisher."
+                                    + " Only `ingest-gc migrate` works here"
                                     + " until the subscription is disabled or dropped");
                 });
     }
@@ -62,13 +62,14 @@ public final class Replication {
     static void refuseAutomaticMigration(SqlExecutor db, SchemaState schema) {
         PUBLICATIONS.first(db, String.class).ifPresent(name -> {
             throw DatabaseException.unsuitable("the publication " + name
-                    + " covers the schema ingest_gc, and changing that stops any subscriber that is behind:"
-                    + " first run `ingest-gc migrate` on each subscriber, or narrow the publication,"
-                    + " and then run it here");
+                    + " covers the schema ingest_gc, and migrating the schema would stop any subscriber that"
+                    + " has an older version: first run `ingest-gc migrate` on each subscriber or remove the"
+                    + " schema from the publication, and then run `ingest-gc migrate` here");
         });
         if (new Subscriber(db, schema).isFilledBySubscription()) {
-            throw DatabaseException.unsuitable("this database subscribes to another, so it is a clone:"
-                    + " only `ingest-gc migrate` creates or upgrades the schema ingest_gc in it");
+            throw DatabaseException.unsuitable(
+                    "this database subscribes to another database, so it is a clone and is not migrated"
+                            + " automatically: run `ingest-gc migrate` to create or upgrade the schema ingest_gc");
         }
     }
 

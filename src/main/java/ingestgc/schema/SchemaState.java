@@ -84,7 +84,7 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
         }
         if (schema.version > Migrations.LATEST) {
             throw DatabaseException.unsuitable(
-                    "the ingest_gc schema is at version %s, newer than this jar's %s: use a newer ingest-gc"
+                    "the ingest_gc schema is at version %s, newer than this release's version %s: use a newer ingest-gc"
                             .formatted(schema.version, Migrations.LATEST));
         }
         return schema;
@@ -92,15 +92,14 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
 
     SchemaState requireSeeded() {
         if (!seeded) {
-            throw DatabaseException.unsuitable("the ingest_gc schema has its tables but not its rows,"
-                    + " as after a schema-only dump or on a subscriber:"
-                    + " restore or replicate its data,"
-                    + " run `ingest-gc migrate --adopt` if this has become the real database,"
-                    + " or start again. To start again, first stop the schedule,"
-                    + " because the settings and holds are dropped with the schema."
-                    + " Then run `drop schema ingest_gc cascade`, run sql/role.sql again if you use it,"
-                    + " and keep the schedule stopped until the original's settings"
-                    + " (`ingest-gc settings apply`) and holds are back");
+            throw DatabaseException.unsuitable(
+                    "the ingest_gc schema has its tables but not its rows, as after restoring a schema-only"
+                            + " dump or on a replication subscriber: restore or replicate its data, run"
+                            + " `ingest-gc migrate --adopt` if this has become the real database, or recreate the"
+                            + " schema. To recreate it, first stop the schedule, because the settings and holds are"
+                            + " dropped with the schema. Then run `drop schema ingest_gc cascade`, run sql/role.sql"
+                            + " again if you use it, and keep the schedule stopped until you have restored the"
+                            + " original settings (`ingest-gc settings apply`) and holds");
         }
         return this;
     }
@@ -126,7 +125,7 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
             case ABSENT -> db.withoutOurTables();
             case OUTDATED ->
                 throw DatabaseException.unsuitable(
-                        "the ingest_gc schema is older than this jar: run `ingest-gc migrate`");
+                        "the ingest_gc schema is older than this release of ingest-gc: run `ingest-gc migrate`");
             case UNREADABLE ->
                 throw DatabaseException.unsuitable("this role may not read all tables of the schema ingest_gc:"
                         + " as an administrator, run sql/reader.sql (again, after an upgrade),"

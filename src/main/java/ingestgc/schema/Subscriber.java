@@ -148,11 +148,12 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .collect(joining("; "));
         return DatabaseException.unsuitable("this database was upgraded as a subscriber, but "
                 + (publisherIsUpgraded ? "" : "its publisher was not, so ")
-                + "nothing shows that its new tables (" + String.join(", ", tables) + ") were copied: "
+                + "there is no evidence that its new tables (" + String.join(", ", tables) + ") were copied: "
                 + (publisherIsUpgraded ? "" : "run `ingest-gc migrate` on the publisher, ")
-                + "enable the subscription, run `alter subscription NAME refresh publication`, wait for the copies,"
-                + " and disable it again, or else dump the schema ingest_gc on the publisher and restore it here."
-                + " If the publisher is gone, restore that schema from a backup, or give up the missing rows, which can"
+                + "enable the subscription, run `alter subscription NAME refresh publication`, wait until"
+                + " the tables are copied, and disable the subscription again. Alternatively, dump the"
+                + " schema ingest_gc on the publisher and restore it here. If the publisher is gone,"
+                + " restore that schema from a backup, or accept the loss of the missing rows, which can"
                 + " include the history, the undo copies and unsent webhooks: run `" + unmark
                 + "`, and then `ingest-gc migrate --adopt`");
     }

@@ -71,9 +71,11 @@ final class UpgradeObstacles {
         }
         List<String> owners = OWNERS.list(db, String.class);
         if (!owners.isEmpty()) {
-            throw DatabaseException.unsuitable("the schema ingest_gc needs an upgrade, which only its owner can make:"
-                    + " run `ingest-gc migrate` as the role " + String.join(" and ", owners) + ", or as a member of it."
-                    + " sql/role.sql hands the schema to the role ingest_gc, which then upgrades it by itself");
+            throw DatabaseException.unsuitable(
+                    "the schema ingest_gc needs an upgrade, which only its owner can apply: run"
+                            + " `ingest-gc migrate` as the role " + String.join(" and ", owners)
+                            + ", or as a member of it. Alternatively, run sql/role.sql to transfer the schema to the"
+                            + " role ingest_gc, which then upgrades it automatically");
         }
         List<String> replaced = Migrations.REPLACED.entrySet().stream()
                 .filter(migration -> migration.getKey() > schema.version())
@@ -82,10 +84,11 @@ final class UpgradeObstacles {
         List<String> dependents = Sql.of(DEPENDENTS).with("replaced", replaced).list(db, String.class);
         if (!dependents.isEmpty()) {
             throw DatabaseException.unsuitable(
-                    "the upgrade of the schema ingest_gc replaces what something else depends on: "
+                    "the upgrade of the schema ingest_gc replaces tables or columns that other objects" + " depend on: "
                             + String.join("; ", dependents)
-                            + ". Drop that, or take the table out of that publication, and run"
-                            + " `ingest-gc migrate`. Then make it again for the tables of sql/schema.sql");
+                            + ". Drop those objects (for a publication, remove the table from it) and run"
+                            + " `ingest-gc migrate`. Then recreate them for the new tables, which sql/schema.sql"
+                            + " describes");
         }
     }
 
@@ -99,7 +102,7 @@ final class UpgradeObstacles {
                 ? timeout
                 : new DatabaseException(
                         ErrorKind.CONTENTION,
-                        "the upgrade of the schema ingest_gc waits for a transaction to end: "
+                        "the upgrade of the schema ingest_gc is waiting for a transaction to end: "
                                 + String.join("; ", blockers));
     }
 }
