@@ -1,6 +1,7 @@
--- A role for support: it can run `status`, `explain`, `history` and `sweep --dry-run`. It can write nothing, and can
--- read no payload, webhook body, URL or secret. Run this as an administrator in Agentset's database, after
--- `ingest-gc migrate` and again after each upgrade. Then give the role a password: in psql, \password ingest_gc_reader
+-- Creates the read-only role ingest_gc_reader for support staff. The role can run `status`, `explain`, `history` and
+-- `sweep --dry-run`. It cannot read job payloads, webhook bodies, endpoint URLs or secrets. Run this script as an
+-- administrator in Agentset's database, after `ingest-gc migrate` and again after each upgrade. Then set the role's
+-- password. In psql: \password ingest_gc_reader
 
 do $$
 declare
@@ -25,7 +26,7 @@ begin
     if to_regrole('ingest_gc_reader') is null then
         create role ingest_gc_reader login;
     end if;
-    -- An administrator who is no superuser must be a member to drop the role's privileges again.
+    -- An administrator who is not a superuser must be a member of the role in order to remove its privileges later.
     if not pg_has_role('ingest_gc_reader', 'usage') then
         begin
             execute format('grant ingest_gc_reader to %I', current_user);
@@ -43,7 +44,7 @@ begin
     grant select (id, "organizationId", triggers, "disabledAt") on public."Webhook" to ingest_gc_reader;
     grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc_reader;
 
-    -- Every column of ours, except those that hold a job's content.
+    -- Grant access to every column in the schema ingest_gc, except for the undo copies and the webhook bodies.
     for ours in
         select nspname, relname, string_agg(quote_ident(attname), ', ') as columns
         from pg_namespace s join pg_class c on relnamespace = s.oid join pg_attribute on attrelid = c.oid

@@ -1,13 +1,14 @@
--- A role with just the privileges that ingest-gc needs. Run this as an administrator in Agentset's database,
--- then give the role a password: in psql, \password ingest_gc
--- It can be run again, in several databases, and after a first sweep as another role.
+-- Creates the role ingest_gc, which has only the privileges that ingest-gc needs. Run this script as an administrator
+-- in Agentset's database. It is safe to run more than once, in several databases, or after a sweep has run as another
+-- role. Then set the role's password. In psql: \password ingest_gc
 
 do $$
 declare
     existing record;
     lacking  text;
 begin
-    -- Only the owner of Agentset's tables, or a role that it gave the right to, can grant privileges on them.
+    -- Check that the current role has the privileges that this script needs. Only the owner of Agentset's tables, or a
+    -- role with the grant option, can grant privileges on them.
     select string_agg(fix, ' ') into lacking from (
         select distinct format('grant %I to %I;', tableowner, current_user) from pg_tables
         where schemaname = 'public' and not pg_has_role(tableowner, 'usage')
@@ -29,8 +30,8 @@ begin
     if to_regrole('ingest_gc') is null then
         create role ingest_gc login;
     end if;
-    -- A managed database's administrator is no superuser, and must be a member to hand over a schema.
-    -- The role is named, because some Supabase servers crash on "to current_user".
+    -- The administrator of a managed database is not a superuser, and must be a member of a role to transfer a schema
+    -- to it. The grant uses the administrator's name, because "to current_user" crashes some Supabase servers.
     if not pg_has_role('ingest_gc', 'usage') then
         execute format('grant ingest_gc to %I', current_user);
     end if;
@@ -40,8 +41,8 @@ begin
         execute format('alter table ingest_gc.%I owner to ingest_gc', existing.tablename);
     end loop;
 
-    -- Agentset's own role must go on being able to dump the whole database. Each migration repeats this for its new
-    -- tables.
+    -- Let the owner of Agentset's tables read the new schema, so that it can still dump the whole database. Each
+    -- migration repeats these grants for the tables that it creates.
     execute format('grant usage on schema ingest_gc to %1$s; grant select on all tables in schema ingest_gc to %1$s;'
                    'grant select on all sequences in schema ingest_gc to %1$s',
                    (select relowner::regrole from pg_class where oid = 'public.ingest_job'::regclass));
@@ -51,25 +52,26 @@ begin
         on public.organization to ingest_gc;
     grant select (id, "organizationId", status, "totalIngestJobs"), update ("totalIngestJobs", "updatedAt")
         on public.namespace to ingest_gc;
-    -- No job is ever updated, but locking one with FOR UPDATE asks for UPDATE on some column.
+    -- ingest-gc never updates a job, but SELECT FOR UPDATE requires the UPDATE privilege on at least one column.
     grant select (id, "namespaceId", status, name, error, "createdAt", "updatedAt"), update ("updatedAt"), delete
         on public.ingest_job to ingest_gc;
     grant select ("ingestJobId") on public.document to ingest_gc;
     grant select (id, "organizationId", url, secret, triggers, "disabledAt") on public."Webhook" to ingest_gc;
     grant select ("namespaceId", "webhookId") on public."NamespaceWebhook" to ingest_gc;
 
-    -- To keep a copy of each job, for `restore`. The role can then read customers' payloads. With `undo-window: 0`,
-    -- leave it out.
+    -- Required to save an undo copy of each deleted job for `restore`. This grant lets the role read customers'
+    -- payloads. Omit it if you set `undo-window: 0`.
     grant select on public.ingest_job to ingest_gc;
-    -- To notice missing documents. With `max-missing-documents: 100%`, leave these two out.
+    -- Required to detect missing documents. Omit these two grants if you set `max-missing-documents: 100%`.
     grant select ("totalDocuments") on public.namespace to ingest_gc;
     grant select ("namespaceId", status, "updatedAt") on public.document to ingest_gc;
-    -- Optional: `reconcile --counters documents`, which corrects a counter that Agentset has left too high.
+    -- Optional: allows `reconcile --counters documents`, which corrects document counters that Agentset left too high.
     grant select ("totalDocuments"), update ("totalDocuments") on public.namespace, public.organization to ingest_gc;
 
-    -- Optional: show external ids in `history`, and organizations' names in tables.
+    -- Optional: allows `history` to show external ids, and output tables to show the names of organizations.
     grant select ("externalId") on public.ingest_job to ingest_gc;
     grant select (name) on public.organization to ingest_gc;
 end $$;
 
--- `doctor` prints the grants for `restore`, for `reconcile --counters pages` and for max-replica-lag.
+-- `restore`, `reconcile --counters pages` and the setting max-replica-lag need additional grants, which
+-- `ingest-gc doctor` prints.

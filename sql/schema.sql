@@ -1,6 +1,6 @@
--- The schema ingest_gc as it is today, for reading. ingest-gc builds it from the numbered migrations, and a test checks
--- that the result is the same. There are no foreign keys. Only the columns marked CONTENT hold customers' texts or
--- secrets.
+-- The current definition of the ingest_gc schema, for reference only. ingest-gc builds the schema from the numbered
+-- migrations, and a test verifies that the result matches this file. The schema has no foreign keys. Only the columns
+-- marked CONTENT can contain customers' text or secrets.
 create schema ingest_gc;
 
 ---- Runs
@@ -11,7 +11,8 @@ create table ingest_gc.migration (
     applied_at timestamptz not null default now()
 );
 
--- One row: the cluster and database that are the real one, and its adopted addresses. Anywhere else it is a clone.
+-- The identity of the real database, in a single row: its cluster id, its database oid and its known addresses. A
+-- database that does not match this row is treated as a clone.
 create table ingest_gc.home (
     singleton boolean primary key default true check (singleton),
     cluster   text,
@@ -19,14 +20,15 @@ create table ingest_gc.home (
     addresses text[] not null default '{}'
 );
 
--- One row: the only run that may collect.
+-- The lease that allows only one run to collect jobs at a time, in a single row. The holder is the id of that run.
 create table ingest_gc.lease (
     singleton  boolean primary key default true check (singleton),
     holder     uuid,
     expires_at timestamptz not null default now()
 );
 
--- One sweep. Without a finished_at, it is in progress if it holds the lease, and crashed if not.
+-- The history of runs, with one row for each sweep. A run whose finished_at is null is still in progress if it holds
+-- the lease, and has crashed otherwise.
 create table ingest_gc.run (
     id             uuid primary key,
     started_at     timestamptz not null default now(),
@@ -44,29 +46,30 @@ create table ingest_gc.run (
     exit_code      integer,
     undo           boolean not null default false,
     scan           text not null default 'full',
-    settings       jsonb,                            -- those that differed from their defaults
+    settings       jsonb,                            -- the settings that differed from their defaults
     version        text,
     machine        text,
-    scheduled      boolean not null default true,    -- false if a flag narrowed it
+    scheduled      boolean not null default true,    -- false for a manual run (--namespace or --organization)
     kept_until     timestamptz not null default now() + interval '30 days',
     handed_over    bigint not null default 0,
-    holds_reviewed text,                             -- the state of the holds for which it checked the preserved rows
-    -- What it skipped because documents are missing, and the ids of the first few of those namespaces.
+    holds_reviewed text,                             -- checksum of the holds when preserved rows were last reviewed
+    -- The number of namespaces and jobs that the run skipped because documents are missing, and the ids of the ten most
+    -- affected namespaces.
     namespaces_missing_documents bigint not null default 0,
     jobs_missing_documents       bigint not null default 0,
     worst_missing_documents      text[] not null default '{}'
 );
 create index on ingest_gc.run (started_at);
 
--- One of the schedule's settings, which only `ingest-gc settings` changes. One that has no row has its default.
+-- The stored settings, which only `ingest-gc settings` changes. A setting that has no row has its default value.
 create table ingest_gc.schedule_setting (
     name      text primary key,
     value     text not null,
-    stored_at timestamptz                            -- null if a sweep of an earlier release remembered it
+    stored_at timestamptz                            -- null if a sweep of an earlier release stored the value
 );
 
--- An id in the settings' lists that was found in Agentset's tables. If it is gone later, it was deleted and not
--- mistyped.
+-- The ids that are listed in a setting and have been found in Agentset's tables. If such an id is missing later, this
+-- table shows that its object was deleted, and that the id was not mistyped.
 create table ingest_gc.listed (
     kind    text,
     id      text,
@@ -74,15 +77,17 @@ create table ingest_gc.listed (
     primary key (kind, id)
 );
 
--- Where the next run with the same selection goes on. No row means the start of ingest_job.
+-- The position in ingest_job from which the next run with the same selection of jobs continues its scan. If there is no
+-- row for a selection, the scan starts at the beginning.
 create table ingest_gc.cursor (
     selection text primary key,
     after_job text not null,
     moved_at  timestamptz not null default now()
 );
 
--- One transaction that deleted or restored jobs. After a lost COMMIT the client inserts 'aborted' under the same id,
--- and whichever row exists is the outcome.
+-- The outcome of each transaction that deleted or restored jobs, or corrected counters. If the connection is lost
+-- during a COMMIT, ingest-gc tries to insert an 'aborted' row with the same id. Only one of the two rows can exist, so
+-- that row determines the outcome.
 create table ingest_gc.batch (
     id            uuid primary key,
     run_id        uuid not null,
@@ -90,12 +95,12 @@ create table ingest_gc.batch (
     at            timestamptz not null default statement_timestamp(),
     queued        integer not null default 0,
     namespace_ids text[] not null default '{}',
-    jobs          integer[] not null default '{}',   -- how many in each of those namespaces
+    jobs          integer[] not null default '{}',   -- the number of jobs in each of namespace_ids
     restored_jobs text[] not null default '{}'
 );
 create index on ingest_gc.batch (at);
 
--- A job that the server would not delete, and the latest reason.
+-- The jobs that the server refused to delete, each with its most recent error.
 create table ingest_gc.rejected (
     job_id text primary key,
     error  text not null,
@@ -104,23 +109,24 @@ create table ingest_gc.rejected (
 
 ---- History and undo
 
--- One deletion of one job, with its undo copy. What is no longer known is null.
+-- The history of deleted jobs, with one row for each deletion of a job. The row also holds the job's undo copy, from
+-- which the job can be restored. A value that has been erased or is unknown is null.
 create table ingest_gc.collected_job (
     job_id           text collate "C",
     batch_id         uuid,
     run_id           uuid not null,
     collected_at     timestamptz not null default now(),
     kept_until       timestamptz not null,
-    restorable_until timestamptz,                    -- null if there is no copy
+    restorable_until timestamptz,                    -- null if there is no undo copy
     restored_at      timestamptz,
     updated_at       timestamp(3),                   -- the job's own updatedAt
     layout_id        uuid,
-    preserved        boolean not null default false, -- it has expired, and only a hold keeps it
+    preserved        boolean not null default false, -- true if the row has expired but a hold keeps it
     namespace_id     text collate "C" not null,
     organization_id  text,
     status           text,
     external_id      text,                           -- CONTENT
-    fields           text[],                         -- CONTENT: the copy, each column of the job as its text
+    fields           text[],                         -- CONTENT: the undo copy, with each column of the job as text
     primary key (job_id, batch_id)
 );
 create index on ingest_gc.collected_job (collected_at);
@@ -133,25 +139,28 @@ create index collected_job_by_age on ingest_gc.collected_job (collected_at)
 where restorable_until is null and not preserved;
 create index collected_job_preserved on ingest_gc.collected_job (job_id) where preserved;
 
--- The columns that ingest_job had when a copy was made, by column number, and the table that those numbers belong to.
+-- The layouts of the undo copies. Each row lists the columns that ingest_job had when an undo copy was made, in order
+-- of column number, with the oid of the table that those numbers refer to.
 create table ingest_gc.copy_layout (
     id       uuid primary key,
     relation oid not null,
     columns  text[] not null
 );
 
--- A namespace that was collected from, and since when Agentset has not had it.
+-- The namespaces from which jobs have been collected. If Agentset has since deleted a namespace, gone_since is the time
+-- at which ingest-gc first noticed that.
 create table ingest_gc.owner (
     namespace_id    text primary key,
     organization_id text,
     gone_since      timestamptz,
-    erased          boolean not null default false,  -- all its records are erased, except those that are held
-    preserved       boolean not null default false   -- some are held
+    erased          boolean not null default false,  -- true once all its records not under a hold are erased
+    preserved       boolean not null default false   -- true if a hold kept some of its records
 );
 
 ---- Operators
 
--- What must not be collected or erased. The kind 'everything', with an empty id, is a pause.
+-- The holds, which prevent jobs from being collected and their records from being erased. A hold of the kind
+-- 'everything', with an empty id, is a pause.
 create table ingest_gc.hold (
     kind    text constraint hold_kind check (kind in ('everything', 'organization', 'namespace', 'job')),
     id      text,
@@ -159,12 +168,12 @@ create table ingest_gc.hold (
     reason  text default '',
     since   timestamptz not null default now(),
     until   timestamptz,
-    min_age interval default '0',                    -- if not zero, it keeps only younger jobs, and no records
+    min_age interval default '0',                    -- if not zero, only younger jobs are held, and no records are kept
     primary key (kind, id, reason, min_age)
 );
 create index on ingest_gc.hold (kind) where min_age > '0';
 
--- The audit trail: one command of an operator's, whose result is null until it has ended.
+-- The audit trail, with one row for each operator command. The result is null until the command has finished.
 create table ingest_gc.action (
     id        uuid primary key,
     at        timestamptz not null default now(),
@@ -174,9 +183,10 @@ create table ingest_gc.action (
     result    text
 );
 
----- The outbox. URLs and secrets stay in Agentset's tables.
+---- The webhook outbox. Endpoint URLs and secrets are stored only in Agentset's tables.
 
--- The body that tells of one deleted job, until the job is restored or erased.
+-- The webhook events, each of which reports the deletion of one job. The body is removed if the job is restored or its
+-- records are erased.
 create table ingest_gc.event (
     id              text collate "C" primary key,
     job_id          text collate "C" not null,
@@ -187,7 +197,7 @@ create table ingest_gc.event (
 create index on ingest_gc.event (job_id);
 create index on ingest_gc.event (namespace_id, job_id) where body is not null;
 
--- One event for one endpoint.
+-- The webhook deliveries. Each row tracks the sending of one event to one endpoint.
 create table ingest_gc.delivery (
     id                 bigint generated always as identity primary key,
     event_id           text collate "C" not null,
@@ -195,17 +205,17 @@ create table ingest_gc.delivery (
     state              text not null default 'pending'
                        check (state in ('pending', 'parked', 'delivered', 'handed-over', 'cancelled', 'forgotten')),
     attempts           integer not null default 0,   -- the number of the latest attempt
-    uncounted_attempts integer not null default 0,   -- those that do not count towards webhook-max-attempts
-    claim              uuid,                         -- set until an attempt is settled; it expires at due_at
+    uncounted_attempts integer not null default 0,   -- attempts that do not count towards webhook-max-attempts
+    claim              uuid,                         -- the token of the attempt in flight; expires at due_at
     due_at             timestamptz not null default now(),
-    reason             text,                         -- for people to read
+    reason             text,                         -- a human-readable explanation of the state
     created_at         timestamptz not null default now(),
     finished_at        timestamptz,
-    ready              boolean not null default false, -- pending and due. Senders read only these.
+    ready              boolean not null default false, -- pending and due; senders read only ready rows
     kept_until         timestamptz not null default now() + interval '30 days',
-    task_run           text,                         -- the run that Agentset's task API started for it
-    generation         integer not null default 0,   -- part of that API's idempotency key
-    cause              text,                         -- why it was cancelled, or may not be replayed: see CancelCause
+    task_run           text,                         -- the run that Agentset's task API started for the delivery
+    generation         integer not null default 0,   -- part of the task API's idempotency key
+    cause              text,                         -- why it was cancelled or cannot be replayed; see CancelCause
     check (state = 'pending' or not ready)
 );
 create index on ingest_gc.delivery (event_id);
@@ -217,7 +227,8 @@ create index on ingest_gc.delivery (finished_at) where finished_at is not null;
 create index on ingest_gc.delivery (kept_until) where finished_at is not null;
 create index delivery_claimed on ingest_gc.delivery (id) where claim is not null;
 
--- One request. It is written with the claim, so it stays 'unknown' if its sender dies.
+-- The delivery attempts, with one row for each HTTP request. The row is inserted when a sender claims the delivery,
+-- before the request is sent, so its outcome remains 'unknown' if the sender crashes.
 create table ingest_gc.attempt (
     delivery_id bigint,
     number      integer,
@@ -229,27 +240,30 @@ create table ingest_gc.attempt (
     primary key (delivery_id, number)
 );
 
--- The circuit breaker and the rate limit of an endpoint that is failing or throttled. A healthy one has no row.
+-- The circuit breaker state and rate limit of each endpoint that is failing or throttled. A healthy endpoint has no
+-- row.
 create table ingest_gc.endpoint (
     id            text primary key,
     failures      integer not null default 0,
     failing_since timestamptz not null default now(),
-    wait_until    timestamptz,                       -- nothing is claimed for it before this time
+    wait_until    timestamptz,                       -- no request is sent to the endpoint before this time
     given_up      boolean not null default false,
     reason        text,
-    rate          double precision                   -- requests a second, or null for no limit
+    rate          double precision                   -- requests per second, or null for no limit
 );
 create index on ingest_gc.endpoint (wait_until) where wait_until is not null;
 
--- An endpoint whose deliveries were cancelled because Agentset no longer had it. They are revived if it comes back.
+-- The endpoints whose deliveries were cancelled because the endpoint was no longer in Agentset's tables. If such an
+-- endpoint reappears, its deliveries become pending again.
 create table ingest_gc.vanished (
     endpoint_id text primary key,
     at          timestamptz not null default now()
 );
 
----- The optional watch, which sql/watch.sql installs
+---- The watch: optional triggers, installed by sql/watch.sql, that record which jobs have changed
 
--- A job that may be garbage, or may become it without another note, as it was when it was last noted.
+-- The candidate jobs that the watch has found. Each job may be garbage now, or may become garbage without firing a
+-- trigger again. The columns hold the job's values from when it was last recorded.
 create table ingest_gc.noted (
     job_id       text primary key,
     emptied_at   timestamptz,
@@ -258,7 +272,8 @@ create table ingest_gc.noted (
     updated_at   timestamp
 );
 
--- One row: the triggers as a run last saw them, and how far the full scan that backs them up has come.
+-- The state of the watch, in a single row: a fingerprint of its triggers as a run last saw them, and the progress of
+-- the periodic full scan that finds any jobs that the triggers missed.
 create table ingest_gc.watch (
     singleton   boolean primary key default true check (singleton),
     fingerprint text not null,
