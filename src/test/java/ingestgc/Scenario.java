@@ -49,9 +49,11 @@ import org.junit.jupiter.api.TestInfo;
 import org.junit.jupiter.api.Timeout;
 
 /**
- * A fresh host database with namespace n1 in organization o1, and the commands as an operator would type them. Our
- * schema is migrated already, with settings that let webhooks reach the receiver, unless the test has the tag
- * "unmigrated".
+ * The base class for tests that run ingest-gc commands against a database. Each test gets a new Agentset database that
+ * contains namespace n1 in organization o1, and runs commands as an operator would type them.
+ *
+ * <p>Unless the test has the tag "unmigrated", the ingest_gc schema already exists, and its stored settings allow
+ * webhooks to reach {@link #receiver}.
  */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
@@ -68,13 +70,13 @@ public abstract class Scenario {
     private final Deque<AutoCloseable> opened = new ArrayDeque<>();
     private final ByteArrayOutputStream log = new ByteArrayOutputStream();
 
-    /** A command that is running beside the test. */
+    /** A command that is running in a background thread of the test's JVM. */
     public record Running(CompletableFuture<Result> future, SteppedClock signal, ByteArrayOutputStream out) {
         public Result result() {
             return unchecked(() -> future.get(90, TimeUnit.SECONDS));
         }
 
-        /** Lets this much time pass for it. */
+        /** Advances the command's clock by {@code time}, waits for the command to finish, and returns its result. */
         public Result after(Duration time) {
             signal.step(time);
             return result();
@@ -124,7 +126,7 @@ public abstract class Scenario {
         }
     }
 
-    /** Moves the test to a server of its own. */
+    /** Starts a dedicated PostgreSQL server, and switches the test to a new Agentset database on that server. */
     protected Postgres ownServer(String options) {
         Postgres server = own(Postgres.start(options));
         use(own(HostDb.create(server)));
@@ -136,16 +138,20 @@ public abstract class Scenario {
         environment.put("DATABASE_URL", db.url());
     }
 
-    /** From now on, commands go through the proxy. */
+    /** Starts and returns a proxy, through which all later commands connect to the database. */
     protected Proxy proxy() {
         Proxy proxy = own(new Proxy(db.server));
         environment.put("DATABASE_URL", db.url(proxy.port()));
         return proxy;
     }
 
-    /** From now on, commands log in as a new role, which these statements prepare under the name ROLE. */
+    /**
+     * Creates a database role, makes later commands log in as that role, and returns its name. {@code grants} is the
+     * SQL that sets up the role, in which {@code ROLE} stands for the role's name.
+     */
     protected String role(String grants) {
-        // The role would otherwise find a schema that another role had made.
+        // If no command has run yet, drop the template's ingest_gc schema. The new role would otherwise find a schema
+        // that belongs to another role.
         db.sql(untouched ? "drop schema if exists ingest_gc cascade" : "select");
         String role = "role_" + db.name;
         db.sql("create role " + role + " login password '" + Postgres.PASSWORD + "';" + grants.replace("ROLE", role));
@@ -153,7 +159,10 @@ public abstract class Scenario {
         return role;
     }
 
-    /** The same for the role of this script. Roles belong to the whole server, so it gets another name. */
+    /**
+     * Creates a role from the SQL file {@code script}, makes later commands log in as that role, and returns its name.
+     * The role gets a unique name in place of {@code ingest_gc}, because all databases on a server share their roles.
+     */
     protected String scheduledRole(String script) {
         return role(read(script)
                 .replace("create role ingest_gc login;", "")
@@ -164,14 +173,17 @@ public abstract class Scenario {
         return unchecked(() -> Files.readString(Path.of(file)));
     }
 
-    /** The host, with a transaction open that has run this. */
+    /**
+     * Simulates a transaction that Agentset has in progress. Opens a session, runs {@code sql} in a transaction, and
+     * returns the session without committing.
+     */
     protected HostDb host(String sql) {
         HostDb host = own(db.begin());
         host.sql(sql);
         return host;
     }
 
-    /** Runs this PL/pgSQL before each job is deleted. */
+    /** Installs a trigger that runs the PL/pgSQL code {@code body} before each job is deleted. */
     protected void beforeEachDelete(String body) {
         db.sql("create function hook() returns trigger language plpgsql as $$ begin " + body + "; return old; end $$;"
                 + "create trigger hook before delete on ingest_job for each row execute function hook()");
@@ -211,7 +223,7 @@ public abstract class Scenario {
                 .result();
     }
 
-    /** Stores these settings, each as NAME=VALUE. */
+    /** Stores settings by running {@code settings set}. The argument is a space-separated list of NAME=VALUE pairs. */
     protected void store(String settings) {
         cli("settings set --yes " + settings).ok();
     }
@@ -228,7 +240,10 @@ public abstract class Scenario {
         return sweep("");
     }
 
-    /** Runs our own statements, bound by our own code. */
+    /**
+     * Runs {@code work} in a transaction through ingest-gc's own database layer. Statements are therefore bound and
+     * executed as they are in production.
+     */
     protected <T> T transaction(TransactionProfile profile, Function<Transaction, T> work) {
         return database().transaction(profile, work);
     }
@@ -242,13 +257,16 @@ public abstract class Scenario {
         return log.toString(UTF_8);
     }
 
-    /** Exactly these jobs are left, and every counter equals its rows. */
+    /**
+     * Asserts that exactly the given jobs remain, and that every {@code totalIngestJobs} counter equals the actual
+     * number of jobs.
+     */
     protected void assertSurvivors(String... jobs) {
         assertThat(db.survivors()).containsExactlyInAnyOrder(jobs);
         assertThat(db.drift()).isEmpty();
     }
 
-    /** Every row of our schema, as text. */
+    /** Returns every row of every table in the ingest_gc schema, as text. */
     protected String ourRows() {
         return db
                 .sql("select format('select t::text from ingest_gc.%I t', tablename) from pg_tables"
@@ -258,13 +276,16 @@ public abstract class Scenario {
                 .collect(joining("\n"));
     }
 
-    /** Each delivery as "state attempts reason". */
+    /** Returns the state, number of attempts and reason of each webhook delivery, separated by spaces. */
     protected List<String> deliveries() {
         return db.sql(
                 "select concat_ws(' ', state, attempts, reason) from ingest_gc.delivery order by endpoint_id, id");
     }
 
-    /** Gives each job of the namespace one document, and counts them as the host does. */
+    /**
+     * Inserts one document for each job in the namespace, and updates the {@code totalDocuments} counters to match, as
+     * Agentset would.
+     */
     protected void fill(String namespace) {
         db.sql("""
                 insert into document (id, "ingestJobId", "namespaceId", status, source, "updatedAt")
@@ -275,7 +296,7 @@ public abstract class Scenario {
                 """, namespace);
     }
 
-    /** Keeps each job's DELETE going until the session that it returns has committed. */
+    /** Makes every deletion of a job stall until the test commits the returned session. */
     protected HostDb stallDeletes() {
         beforeEachDelete("while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop");
         return host("select pg_advisory_xact_lock(1)");
@@ -285,7 +306,10 @@ public abstract class Scenario {
         until(() -> db.count("pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'") > 0);
     }
 
-    /** As if the server's clock had been moved by this interval: every stored time moves the other way. */
+    /**
+     * Simulates moving the database server's clock forward by {@code interval}, or back if the interval is negative.
+     * The interval is subtracted from every timestamp in the ingest_gc schemas, and from each job's {@code updatedAt}.
+     */
     protected void moveClock(String interval) {
         db.sql(String.join(";", db.sql("""
                 select format('update %I.%I set %s', table_schema, table_name,
@@ -296,7 +320,7 @@ public abstract class Scenario {
                 group by table_schema, table_name""", interval)));
     }
 
-    /** Makes every wait end now. */
+    /** Makes every pending webhook delivery due now, and ends every endpoint's waiting period. */
     protected void skipAhead() {
         db.sql("update ingest_gc.delivery set due_at = now() where state = 'pending';"
                 + "update ingest_gc.endpoint set wait_until = now() where wait_until is not null");
@@ -319,15 +343,19 @@ public abstract class Scenario {
         return CompletableFuture.supplyAsync(work, task -> new Thread(task).start());
     }
 
-    /** A machine with only a JDK and Maven skips the tests that need other programs. CI does not. */
+    /**
+     * Returns the path of an installed program, or skips the test if the program is missing. This lets the tests run on
+     * a machine that has only a JDK and Maven. If the environment variable {@code CI} is set, a missing program fails
+     * the test instead.
+     */
     protected static Path installed(String program) {
         assumeTrue(System.getenv("CI") != null || Programs.find(program).isPresent(), program + " is not installed");
         return Programs.find(program).orElseThrow();
     }
 
     /**
-     * For a role that a test did not make with today's script: what the rules read, so that a new rule breaks no such
-     * test.
+     * Grants {@code role} permission to read every column that the deletion rules read. Tests call this method for a
+     * role that they did not create from the current role script, so that adding a rule does not break those tests.
      */
     protected void grantRuleColumns(String role) {
         HostTables.RULE_COLUMNS.forEach(column -> db.sql("grant select (\"%s\") on %s to %s"
