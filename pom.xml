@@ -11,7 +11,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
-    <!-- .ci/run runs these after the others. -->
+    <!-- Tests that are tagged "slow" are excluded by default. .ci/run runs them after the other tests. -->
     <excludedGroups>slow</excludedGroups>
     <args/>
     <earlier/>
@@ -26,7 +26,7 @@
       <artifactId>postgresql</artifactId>
       <version>42.7.15</version>
     </dependency>
-    <!-- The driver's classes carry these annotations, and javac warns if it cannot read them. -->
+    <!-- The PostgreSQL driver's classes use these annotations, and javac warns if they are not on the class path. -->
     <dependency>
       <groupId>org.checkerframework</groupId>
       <artifactId>checker-qual</artifactId>
@@ -43,7 +43,7 @@
       <artifactId>jooq</artifactId>
       <version>3.19.40</version>
     </dependency>
-    <!-- So do jOOQ's settings with these. -->
+    <!-- jOOQ's settings classes use these annotations, and javac warns if they are not on the class path. -->
     <dependency>
       <groupId>jakarta.xml.bind</groupId>
       <artifactId>jakarta.xml.bind-api</artifactId>
@@ -85,7 +85,7 @@
       <artifactId>commons-text</artifactId>
       <version>1.15.0</version>
     </dependency>
-    <!-- Only for the width of characters in a terminal. -->
+    <!-- JLine is used only to measure the display width of characters in a terminal. -->
     <dependency>
       <groupId>org.jline</groupId>
       <artifactId>jline-terminal</artifactId>
@@ -215,7 +215,7 @@
           <compilerArgs>
             <arg>-XDcompilePolicy=simple</arg>
             <arg>--should-stop=ifError=FLOW</arg>
-            <!-- Linking each string concatenation at run time slows a short-lived process. -->
+            <!-- Avoid invokedynamic for string concatenation. Linking it at run time slows a short-lived process. -->
             <arg>-XDstringConcat=inline</arg>
           </compilerArgs>
           <annotationProcessorPaths>
@@ -284,7 +284,8 @@
             <include>**/*Test.java</include>
             <include>**/*IT.java</include>
           </includes>
-          <!-- Each fork starts its own PostgreSQL, and spends much of its time waiting. -->
+          <!-- Each forked JVM starts its own PostgreSQL server. The forks spend much of their time waiting, so there
+               can be more forks than CPU cores. -->
           <forkCount>6</forkCount>
           <runOrder>alphabetical</runOrder>
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms512m -Xmn384m -Xmx1g -DinMemory=true</argLine>
@@ -315,11 +316,12 @@
         <artifactId>maven-jar-plugin</artifactId>
         <version>3.5.1</version>
         <configuration>
-          <!-- Or a second build would shade the first one's result. -->
+          <!-- Always recreate the jar. Otherwise a second build would shade the jar that the first build already
+               shaded. -->
           <forceCreation>true</forceCreation>
         </configuration>
         <executions>
-          <!-- The jar and the archive are built before the tests, since the *IT tests run them. -->
+          <!-- The jar and the release archive are built before the test phase, because the *IT tests run them. -->
           <execution>
             <id>default-jar</id>
             <phase>process-test-classes</phase>
@@ -388,7 +390,7 @@
               <outputFile>${project.build.directory}/completion.bash</outputFile>
             </configuration>
           </execution>
-          <!-- For the profile lab. -->
+          <!-- Runs the program that -Dlab selects. See the profile "lab". -->
           <execution>
             <id>default-cli</id>
             <configuration>
@@ -427,7 +429,8 @@
   </build>
 
   <profiles>
-    <!-- mvn -q -Dlab=Demo, Benchmark, Soak, ClassList, RenderSql or GenerateTables: builds the jar and runs that program against it. -->
+    <!-- Builds the jar, and then runs a program from the package ingestgc.lab against it. Usage: mvn -q -Dlab=NAME,
+         where NAME is Demo, Benchmark, Soak, ClassList, RenderSql or GenerateTables. -->
     <profile>
       <id>lab</id>
       <activation>
@@ -443,7 +446,8 @@
       </build>
     </profile>
 
-    <!-- mvn -Pmutation: mutates the rule, the transaction, the outbox and recovery. -->
+    <!-- Runs mutation tests on the deletion rules, the batch transactions, the webhook outbox and error recovery.
+         Usage: mvn -Pmutation -->
     <profile>
       <id>mutation</id>
       <build>
@@ -498,7 +502,8 @@
       </build>
     </profile>
 
-    <!-- The PostgreSQL build that tests unpack where none is installed. -->
+    <!-- The following profiles select the PostgreSQL build for the current platform. The tests unpack that build if
+         PostgreSQL is not installed. -->
     <profile>
       <id>linux-arm</id>
       <activation>

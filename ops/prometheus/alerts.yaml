@@ -1,19 +1,21 @@
-# These rules take no rates, so they work alike for `serve`, a metrics file and a Pushgateway. docs/guide.md says how to
-# point runbook_url at your copy of the runbook.
+# Prometheus alerting rules for ingest-gc. The rules compute no rates, so they work whether the metrics come from
+# `serve`, a metrics file or a Pushgateway. docs/guide.md explains how to point runbook_url at your copy of the runbook.
 #
-# Every rule drops the labels that change when Kubernetes replaces a pod, so a new pod continues its deployment's history
-# and timers. All other labels are kept, so each deployment is judged alone.
+# Every rule drops the labels that change when Kubernetes replaces a pod, so replacing a pod does not reset a
+# deployment's history or its alert timers. All other labels are kept, so each deployment is evaluated separately.
 groups:
   - name: ingest-gc
     rules:
-      # Exists while a pause explains why nothing is collected or sent. It lasts 90 minutes longer than the pause, which
-      # is enough for the next hourly run to end. Paused runs still report, so it ends if the schedule stops.
+      # This series exists while ingest-gc is paused, and suppresses the alerts that a pause would otherwise cause. The
+      # series remains for 90 minutes after the pause ends, which gives the next hourly run time to finish. Runs still
+      # report metrics during a pause, so the series also disappears if no run has reported for three hours.
       - record: ingest_gc:paused:recently
         expr: |
           max without (pod, node, pod_template_hash) (max_over_time(ingest_gc_paused[90m])) > 0
           and abs(time() - max without (pod, node, pod_template_hash) (ingest_gc_last_run_timestamp_seconds)) <= 3 * 3600
       - alert: IngestGcNoSuccess
-        # A success that is dated in the future was reported under a wrong clock, and does not count.
+        # abs() makes the alert also fire if the last success is dated more than three hours in the future. Such a
+        # timestamp comes from an incorrect clock, and does not count as a success.
         expr: |
           abs(time() - max without (pod, node, pod_template_hash) (ingest_gc_last_success_timestamp_seconds)) > 3 * 3600
           unless ingest_gc:paused:recently
@@ -22,8 +24,11 @@ groups:
           summary: No run has succeeded for three hours.
           runbook_url: docs/runbook.md#ingestgcnosuccess
       - alert: IngestGcSilent
-        # Every report has the counter of jobs, even one that never reached the database, so it lists the deployments.
-        # The last line is for none at all. Its range is shorter, so that it fires before the last one is forgotten.
+        # Fires for a deployment that has reported in the last seven days, but has no timestamp of a last success. The
+        # deployments are found through ingest_gc_jobs_total, which every run reports, even if it could not connect to
+        # the database.
+        # The last line fires if no deployment reports at all. Its range is a day shorter, so that it fires before the
+        # last deployment drops out of the seven-day range.
         expr: |
           (
             max without (outcome, pod, node, pod_template_hash) (last_over_time(ingest_gc_jobs_total[7d]))
@@ -77,7 +82,8 @@ groups:
           summary: Collecting and sending have been paused for two hours.
           runbook_url: docs/runbook.md#ingestgcpaused
       - alert: IngestGcJobsSkipped
-        # Those that were skipped for missing documents have an alert of their own.
+        # Does not fire if all the skipped jobs were skipped because of missing documents, which a separate alert
+        # covers.
         expr: |
           max without (pod, node, pod_template_hash) (ingest_gc_last_run_jobs{outcome="skipped"}) > 0
           unless ignoring (outcome)
@@ -89,8 +95,9 @@ groups:
           summary: Every run for three hours has skipped jobs.
           runbook_url: docs/runbook.md#ingestgcjobsskipped
       - alert: IngestGcCopiesOverdue
-        # Copies expire between runs, so an hour is normal. So is more, from the release of a hold until the next run.
-        # Expired copies are also erased during a pause, so a pause does not suppress this alert.
+        # Undo copies expire between runs, so it is normal for a copy to be an hour overdue. After a hold is released,
+        # its copies can be overdue by much more until the next run. Expired copies are also erased during a pause, so a
+        # pause does not suppress this alert.
         expr: max without (pod, node, pod_template_hash) (ingest_gc_overdue_copy_age_seconds) > 2 * 3600
         for: 2h
         labels: {severity: critical}
@@ -99,14 +106,15 @@ groups:
           runbook_url: docs/runbook.md#ingestgccopiesoverdue
       - alert: IngestGcMissingDocuments
         expr: max without (pod, node, pod_template_hash) (ingest_gc_last_run_namespaces_missing_documents) > 0
-        # A namespace in which Agentset is deleting is skipped for a run or two.
+        # Wait three hours, because a namespace is normally skipped for one or two runs while Agentset deletes from it.
         for: 3h
         labels: {severity: warning}
         annotations:
           summary: Namespaces are skipped because documents that Agentset counts do not exist.
           runbook_url: docs/runbook.md#ingestgcmissingdocuments
       - alert: IngestGcSurge
-        # Eight days include the previous run of a nightly or weekly routine. The offset leaves out the run being judged.
+        # The range is eight days so that it includes the previous peak of a nightly or weekly workload. The offset
+        # excludes the run that is being evaluated.
         expr: |
           max without (pod, node, pod_template_hash) (ingest_gc_last_run_jobs{outcome="deleted"}) >= 500
           > 5 * max without (pod, node, pod_template_hash) (max_over_time(ingest_gc_last_run_jobs{outcome="deleted"}[8d] offset 2h))

@@ -1,6 +1,8 @@
-# promtool test rules ops/prometheus/alerts_pause_test.yaml
-# Runs are hourly, so each value lasts six samples. The query `ever` lists the alerts that have fired so far, and `now`
-# lists those that are firing.
+# Tests the alerts during and after a pause. To run the tests:
+#   promtool test rules ops/prometheus/alerts_pause_test.yaml
+#
+# Runs are hourly and samples are ten minutes apart, so each value is repeated for six samples. The query `ever` lists
+# the alerts that have fired so far, and the query `now` lists the alerts that are firing.
 rule_files: [alerts.yaml]
 evaluation_interval: 5m
 tests:

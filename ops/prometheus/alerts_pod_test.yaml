@@ -1,6 +1,8 @@
-# promtool test rules ops/prometheus/alerts_pod_test.yaml
-# The Pushgateway's pod is replaced. The query `ever` lists the alerts that have fired so far, and `now` lists those that
-# are firing. The value is the number of different label sets with which an alert fired.
+# Tests the alerts when Kubernetes replaces the Pushgateway's pod. To run the tests:
+#   promtool test rules ops/prometheus/alerts_pod_test.yaml
+#
+# The query `ever` lists the alerts that have fired so far, and the query `now` lists the alerts that are firing. Each
+# expected value is the number of distinct label sets with which the alert fired.
 rule_files: [alerts.yaml]
 evaluation_interval: 10m
 tests:

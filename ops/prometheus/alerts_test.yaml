@@ -1,4 +1,5 @@
-# promtool test rules ops/prometheus/alerts_test.yaml
+# Tests when each alert fires. To run the tests:
+#   promtool test rules ops/prometheus/alerts_test.yaml
 rule_files: [alerts.yaml]
 tests:
   - name: a success that is three hours old

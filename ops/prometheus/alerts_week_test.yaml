@@ -1,5 +1,7 @@
-# promtool test rules ops/prometheus/alerts_week_test.yaml
-# These tests span weeks, so they are quicker in a file of their own that evaluates the rules less often.
+# Tests the alerts over periods of days or weeks. To run the tests:
+#   promtool test rules ops/prometheus/alerts_week_test.yaml
+#
+# These tests are in a separate file so that they can use a longer evaluation interval, which makes them faster.
 rule_files: [alerts.yaml]
 evaluation_interval: 30m
 tests:
@@ -42,7 +44,8 @@ tests:
     input_series:
       - {series: 'ingest_gc_last_run_jobs{instance="db", outcome="deleted"}', values: 2x23 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22 600 2x22}
     promql_expr_test:
-      # Counts the evaluations at which the alert fired. Samples are hourly here, so a run is seen by one evaluation.
+      # Counts the rule evaluations at which the alert was firing. Samples are an hour apart in this test, so only one
+      # evaluation sees each run.
       - expr: &surges sum(count_over_time(ALERTS{alertname="IngestGcSurge"}[30d])) or vector(0)
         eval_time: 23h
         exp_samples: [{value: 0}]

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs ingest-gc with the JVM flags that suit it. JAVA_HOME chooses the Java, and JAVA_OPTS adds flags.
+# Starts ingest-gc with suitable JVM flags. Set JAVA_HOME to choose the Java installation, and JAVA_OPTS to add flags.
 
 self=$0
 while [ -L "$self" ]; do
@@ -20,13 +20,17 @@ if ! java=$(command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java"); then
     exit 2
 fi
 
-# Without a locale, Java reads its arguments as ASCII.
+# Use a UTF-8 locale if the locale is unset, C or POSIX. Java would otherwise decode its arguments as ASCII.
 case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in
     C | POSIX) export LC_ALL=C.UTF-8 ;;
 esac
 
-# Memory does not grow with the tables, and a run is over before the optimising compiler pays for itself. The JVM refuses
-# two collectors, or a heap that starts above its limit, so options of the user's own replace ours. So does a file of them.
+# Choose the default JVM flags. A small heap is enough, because memory use does not grow with the size of the tables.
+# The optimising compiler is disabled, because a run is too short to benefit from it.
+#
+# If the user's options select a garbage collector or a heap size, the corresponding default is omitted. The JVM would
+# refuse to start with two collectors, or with an initial heap larger than the maximum. If the user's options name an
+# options file, both defaults are omitted, because the file could set either.
 flags='-XX:TieredStopAtLevel=1 -XX:-UsePerfData'
 given=" $JAVA_OPTS $JAVA_TOOL_OPTIONS $JDK_JAVA_OPTIONS $_JAVA_OPTIONS"
 case $given in
@@ -41,8 +45,11 @@ case $given in
     *) flags="$flags -Xmx128m" ;;
 esac
 
-# A class-data cache halves the start-up time. It is code that the JVM runs, so nobody but this user and root may be able
-# to write it, its folder, or any folder above that. A sticky folder such as /tmp may be above it.
+# A class-data cache halves the start-up time. The cache contains code that the JVM runs, so it is used only if other
+# users cannot modify it.
+#
+# is_private succeeds if only the current user and root can write to the directory $1, the cache in it, and every
+# ancestor directory. Other users may have write access to an ancestor that has the sticky bit, such as /tmp.
 is_private() {
     path=$(CDPATH='' cd -P "$1" 2>/dev/null && pwd) || return 1
     set -- "$path"
@@ -52,13 +59,16 @@ is_private() {
         -o \( -perm -020 -o -perm -002 \) ! \( -name . -perm -1000 \) \) -print 2>&1) && [ -z "$exposed" ]
 }
 
-# Two files have the times of the jar and the Java for which the cache was made.
+# Succeeds if the file $1 exists and has the same modification time as the file $2. The cache directory contains two
+# marker files, `jar` and `java`. Their modification times are copied from the jar and the Java executable for which the
+# cache was created.
 has_time_of() {
     [ -e "$1" ] && ! [ "$1" -nt "$2" ] && ! [ "$1" -ot "$2" ]
 }
 
-# The second also has the Java's version, since `java` may be a shim that never changes, and the cache's size, since the JVM
-# crashes on a cache that was cut short.
+# stamp prints the expected contents of the marker file `java`: the Java version and the size of the cache. The version
+# is included because the Java executable may be a shim that does not change when Java is upgraded. The size is included
+# because the JVM crashes on a truncated cache.
 version=$(unset JDK_JAVA_OPTIONS; "$java" -fullversion 2>&1 </dev/null)
 stamp() {
     echo "$version $({ wc -c <"$1/classes.jsa"; } 2>/dev/null)"
@@ -69,7 +79,8 @@ is_current() {
         [ "$(cat "$1/java" 2>/dev/null)" = "$(stamp "$1")" ]
 }
 
-# If this Java cannot make a cache, the two files still keep it from being tried at every start.
+# Creates the cache and its marker files in the directory $1. The marker files are written even if this JVM cannot
+# create a cache, so that the attempt is not repeated at every start.
 make_cache() {
     (umask 022 && mkdir -p "$1" && [ -w "$1" ] && is_private "$1" || exit 1
     rm -f "$1/classes.jsa" "$1/java"
@@ -94,5 +105,6 @@ set -- $JAVA_OPTS -jar "$jar" "$@"
 if [ -n "$cache" ] && [ -r "$cache" ]; then
     set -- -XX:SharedArchiveFile="$cache" -Xshare:auto "$@"
 fi
-# The JVM writes its own warnings and errors to standard output, where they would spoil a result.
+# Turn off the JVM's logging, and send its other messages to standard error. By default the JVM writes its warnings and
+# errors to standard output, where they would be mixed with the command's output.
 exec "$java" $flags -Xlog:disable -XX:+DisplayVMOutputToStderr "$@"
