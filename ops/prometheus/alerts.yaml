@@ -52,7 +52,7 @@ groups:
         for: 3h
         labels: {severity: warning}
         annotations:
-          summary: Every run for three hours has ended at a limit.
+          summary: Every run in the last three hours has stopped at the max-jobs or max-duration limit.
           runbook_url: docs/runbook.md#ingestgclimitreached
       - alert: IngestGcWebhooksAgeing
         expr: |
@@ -66,20 +66,20 @@ groups:
         expr: max without (pod, node, pod_template_hash) (ingest_gc_webhook_backlog{state="parked"}) > 0
         labels: {severity: warning}
         annotations:
-          summary: Webhooks are parked until someone retries or forgets them.
+          summary: Failed webhooks are parked, and will not be retried automatically.
           runbook_url: docs/runbook.md#ingestgcwebhooksparked
       - alert: IngestGcRefused
         expr: max without (pod, node, pod_template_hash) (ingest_gc_last_run_refused) == 1
         labels: {severity: critical}
         annotations:
-          summary: The last run refused its settings or its database.
+          summary: The last run was refused because of invalid settings or an unsuitable database.
           runbook_url: docs/runbook.md#ingestgcrefused
       - alert: IngestGcPaused
         expr: max without (pod, node, pod_template_hash) (ingest_gc_paused) > 0
         for: 2h
         labels: {severity: warning}
         annotations:
-          summary: Collecting and sending have been paused for two hours.
+          summary: Job deletion and webhook delivery have been paused for two hours.
           runbook_url: docs/runbook.md#ingestgcpaused
       - alert: IngestGcJobsSkipped
         # Does not fire if all the skipped jobs were skipped because of missing documents, which a separate alert
@@ -92,7 +92,7 @@ groups:
         for: 3h
         labels: {severity: warning}
         annotations:
-          summary: Every run for three hours has skipped jobs.
+          summary: Every run in the last three hours has skipped jobs.
           runbook_url: docs/runbook.md#ingestgcjobsskipped
       - alert: IngestGcCopiesOverdue
         # Undo copies expire between runs, so it is normal for a copy to be an hour overdue. After a hold is released,
@@ -102,7 +102,7 @@ groups:
         for: 2h
         labels: {severity: critical}
         annotations:
-          summary: Copies of customers' jobs have outlived their undo window.
+          summary: Expired undo copies of customers' jobs have not been erased.
           runbook_url: docs/runbook.md#ingestgccopiesoverdue
       - alert: IngestGcMissingDocuments
         expr: max without (pod, node, pod_template_hash) (ingest_gc_last_run_namespaces_missing_documents) > 0
@@ -110,7 +110,7 @@ groups:
         for: 3h
         labels: {severity: warning}
         annotations:
-          summary: Namespaces are skipped because documents that Agentset counts do not exist.
+          summary: Namespaces are being skipped because they have fewer documents than Agentset's counters show.
           runbook_url: docs/runbook.md#ingestgcmissingdocuments
       - alert: IngestGcSurge
         # The range is eight days so that it includes the previous peak of a nightly or weekly workload. The offset

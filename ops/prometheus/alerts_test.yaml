@@ -138,7 +138,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Every run for three hours has ended at a limit.
+              summary: Every run in the last three hours has stopped at the max-jobs or max-duration limit.
               runbook_url: docs/runbook.md#ingestgclimitreached
 
   - name: a pending webhook that ages
@@ -170,7 +170,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, state: parked}
             exp_annotations:
-              summary: Webhooks are parked until someone retries or forgets them.
+              summary: Failed webhooks are parked, and will not be retried automatically.
               runbook_url: docs/runbook.md#ingestgcwebhooksparked
 
   - name: a refusal, but not another failure
@@ -190,7 +190,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: production}
             exp_annotations:
-              summary: The last run refused its settings or its database.
+              summary: The last run was refused because of invalid settings or an unsuitable database.
               runbook_url: docs/runbook.md#ingestgcrefused
 
   - name: a long pause, but not a short one
@@ -208,7 +208,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: production}
             exp_annotations:
-              summary: Collecting and sending have been paused for two hours.
+              summary: Job deletion and webhook delivery have been paused for two hours.
               runbook_url: docs/runbook.md#ingestgcpaused
 
   - name: jobs skipped run after run, but not now and then
@@ -228,7 +228,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: production, outcome: skipped}
             exp_annotations:
-              summary: Every run for three hours has skipped jobs.
+              summary: Every run in the last three hours has skipped jobs.
               runbook_url: docs/runbook.md#ingestgcjobsskipped
 
   - name: a success that is dated in the future
@@ -259,7 +259,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: production}
             exp_annotations:
-              summary: Copies of customers' jobs have outlived their undo window.
+              summary: Expired undo copies of customers' jobs have not been erased.
               runbook_url: docs/runbook.md#ingestgccopiesoverdue
 
   - name: a stale counter is one warning, and hides no other skipped job
@@ -277,14 +277,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: production}
             exp_annotations:
-              summary: Namespaces are skipped because documents that Agentset counts do not exist.
+              summary: Namespaces are being skipped because they have fewer documents than Agentset's counters show.
               runbook_url: docs/runbook.md#ingestgcmissingdocuments
       - eval_time: 185m
         alertname: IngestGcJobsSkipped
         exp_alerts:
           - exp_labels: {severity: warning, instance: staging, outcome: skipped}
             exp_annotations:
-              summary: Every run for three hours has skipped jobs.
+              summary: Every run in the last three hours has skipped jobs.
               runbook_url: docs/runbook.md#ingestgcjobsskipped
 
   - name: a day's worth in one run, but not a busy hour, a quiet deployment or a first backlog
