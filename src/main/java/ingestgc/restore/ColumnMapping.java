@@ -21,16 +21,28 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Where each value of a copy goes in today's {@code ingest_job}. A value follows its own column, by the column's
- * number, through any renaming. A dump renumbers the columns, so in another table only their names are left to go by.
+ * Maps the values in a job's undo copy to the current columns of {@code ingest_job}, which may have changed since the
+ * job was deleted.
+ *
+ * <p>Values are normally matched by column number, so a value is restored correctly even if its column has been
+ * renamed. If the table has been rebuilt, for example from a dump, the columns may have been renumbered, and values are
+ * matched by column name instead.
+ *
+ * <p>The SQL expressions that this class builds read the undo copy from the array {@code collected_job.fields}.
  */
 final class ColumnMapping {
-    /** The columns as they were when a copy was made, and whether the table still has the same oid. */
+    /**
+     * The structure that {@code ingest_job} had when an undo copy was made.
+     *
+     * @param columns the column names in order of column number, with an empty string for each dropped column
+     * @param sameOid whether the table still has the oid that it had then
+     */
     record Layout(List<String> columns, boolean sameOid) {}
 
     /**
-     * No other column will ever take one of these names. So if one has a different number, this is another table that
-     * happens to have the same oid.
+     * The columns that are used to detect a rebuilt table. Agentset is not expected to reuse these names for other
+     * columns. If one of these columns has a different number than in the undo copy, the table has therefore been
+     * rebuilt, even if its oid is unchanged.
      */
     private static final List<String> LANDMARKS = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
@@ -38,18 +50,25 @@ final class ColumnMapping {
     private final boolean byNumber;
     private final JobColumns today;
 
-    /** For each column that an INSERT names, its text, over {@code fields}. The others get their defaults. */
+    /**
+     * The SQL expression that supplies the value, as text, for each column that the INSERT lists. Columns that are not
+     * in this map get their default values.
+     */
     private final Map<Column, Sql> texts = new LinkedHashMap<>();
 
-    /** The indexes in the copy whose column is gone. */
+    /** The zero-based positions of the undo copy's values whose columns no longer exist. */
     private final Set<Integer> dropped = new TreeSet<>();
 
-    /** For each value of the copy that {@code --set} replaces, a condition that nothing is lost by that. */
+    /**
+     * The conditions under which {@code --set} loses no data. There is one condition for each saved value that
+     * {@code --set} replaces, and it is true if the saved value is null or equals the new value.
+     */
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
     /**
-     * Hands the values of {@code --set} to the transaction in which a mapping is used. They may be a customer's text,
-     * so they are bound, and are in no statement that the server could log.
+     * Returns a statement that stores the {@code --set} values in the transaction-local setting
+     * {@code ingest_gc.overrides}, from which a mapping's SQL expressions read them. The values may contain customer
+     * data, so they are sent as bind parameters and never appear in SQL text that the server could log.
      */
     static Sql supply(Map<String, String> overrides) {
         return Sql.of("select num_nulls(set_config('ingest_gc.overrides',"
@@ -58,7 +77,11 @@ final class ColumnMapping {
                 .with("values", overrides.values());
     }
 
-    /** {@code overridden} has the names of the columns of {@code --set}. */
+    /**
+     * Creates a mapping from undo copies with the given layout to the current columns of {@code ingest_job}.
+     *
+     * @param overridden the names of the columns whose values are given with {@code --set}
+     */
     ColumnMapping(Layout layout, JobColumns today, Set<String> overridden) {
         List<String> names = today.names();
         this.copied = layout.columns();
@@ -118,7 +141,8 @@ final class ColumnMapping {
     }
 
     /**
-     * An expression that fails if the column's type does not take its value. Unlike a cast, it also checks the length.
+     * Returns an SQL expression that raises an error if the value to be restored is not valid for the type of
+     * {@code column}. Unlike a plain cast, the expression also rejects a value that exceeds the column's length limit.
      */
     Sql conversion(Column column) {
         return Sql.of("num_nulls({value}, (select v"
@@ -128,7 +152,10 @@ final class ColumnMapping {
                 .with("type", DSL.raw(column.declaredType()));
     }
 
-    /** The names of the columns that are gone, and in which this copy has a value. */
+    /**
+     * Returns an SQL expression for an array of the names of the columns that no longer exist, but for which the undo
+     * copy has a non-null value.
+     */
     Sql lostColumns() {
         List<? extends Field<String>> names = dropped.stream()
                 .map(index ->
@@ -137,7 +164,10 @@ final class ColumnMapping {
         return Sql.of("array_remove(array[{names}]::text[], null)").with("names", DSL.list(names));
     }
 
-    /** Whether the restored job certainly has all that its copy has. If not, the copy stays until it expires. */
+    /**
+     * Returns an SQL condition that is true if restoring a job is certain to lose none of the values in its undo copy.
+     * If the condition is false, the undo copy is kept until it expires.
+     */
     Sql isComplete() {
         Predicate<String> live = name -> !name.isEmpty();
         boolean certain = byNumber
@@ -150,7 +180,11 @@ final class ColumnMapping {
         return certain ? Sql.of(noneLost.and(DSL.and(replacedWithoutLoss))) : Sql.of("false");
     }
 
-    /** The first column for which this copy has no value that the server would take, as far as that can be foreseen. */
+    /**
+     * Returns an SQL expression for the name of the first column that would make the INSERT fail, or null if there is
+     * none. The expression detects only a missing value for a {@code NOT NULL} column, and a value that is not in the
+     * column's enum type.
+     */
     Sql rejectedColumn() {
         List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));
         for (Column column : today.all()) {

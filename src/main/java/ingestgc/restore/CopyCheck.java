@@ -17,7 +17,10 @@ import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** Compares copies with today's columns, so that a report can name a column without showing its value. */
+/**
+ * Checks whether undo copies can be inserted into the current columns of {@code ingest_job}. The checks identify the
+ * column that causes a problem without revealing its value, which may be customer data.
+ */
 record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrides) {
     /** The columns that {@code --set} may not change. */
     private static final Set<String> FIXED = Set.of(JOB.ID.getName(), JOB.NAMESPACE_ID.getName());
@@ -28,17 +31,25 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
                 where job_id = wanted.id and batch_id = wanted.batch and restorable_until is not null offset 0) copy""";
 
     /**
-     * How one job's copy differs from today's columns.
+     * The differences between one job's undo copy and the current columns of {@code ingest_job}.
      *
-     * @param lost the columns that are gone, and in which the copy has a value
-     * @param rejectedColumn a column for which it has no value that the server would take
+     * @param lost the names of the columns that no longer exist, but for which the undo copy has a value
+     * @param rejectedColumn the name of a column for which the undo copy has no valid value, or null if there is none
      */
     record Mismatch(String id, List<String> lost, @Nullable String rejectedColumn) {
-        /** For a copy that has gone meanwhile. */
+        /**
+         * A result with no differences, which is used for a job whose undo copy was removed after the job was looked
+         * up.
+         */
         static final Mismatch NONE = new Mismatch("", List.of(), null);
     }
 
-    /** Refuses a {@code --set} that cannot work, before any job is restored. */
+    /**
+     * Validates the {@code --set} options before any job is restored.
+     *
+     * @throws UsageException if a column does not exist or may not be set, or if a value is not valid for its column's
+     *     type
+     */
     static void requireSettable(Database db, Map<String, String> overrides) {
         JobColumns today = JobColumns.read(db);
         ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides.keySet());
@@ -79,8 +90,9 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
     }
 
     /**
-     * Adds advice to a job's error. The server does not say which value it could not convert, so this tries them one at
-     * a time.
+     * Returns {@code error}, the error with which the insertion of {@code job} failed, with advice added if a saved
+     * value is not valid for its column's type. The server does not report which value it could not convert, so this
+     * method tests the values one at a time.
      */
     String explain(RestoreCandidate job, String error) {
         Sql all = Sql.list(mapping.written().stream().map(mapping::conversion).toList());
@@ -107,7 +119,10 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
                                         .toList()));
     }
 
-    /** The error is caught in the server, which would otherwise write the value to its log. */
+    /**
+     * Returns whether evaluating {@code conversion} raises an error. The error is caught in a PL/pgSQL block, because
+     * the server would otherwise write the invalid value to its log.
+     */
     private boolean fails(Sql conversion) {
         Sql attempt = Sql.block(Sql.of("""
                 begin

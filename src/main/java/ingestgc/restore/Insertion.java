@@ -24,7 +24,10 @@ import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
-/** Takes a restore's jobs through the sweep's own loop, and notes why those that it could not insert failed. */
+/**
+ * Inserts the jobs that are being restored, and records the reason for each job that could not be inserted. The jobs
+ * are inserted in batches by the same {@link BatchLoop} that a sweep uses to delete jobs.
+ */
 final class Insertion implements BatchLoop.Listener {
     private final Restore.Request request;
     private final CommitResolver commits;
@@ -42,15 +45,28 @@ final class Insertion implements BatchLoop.Listener {
         this.deadline = deadline;
     }
 
-    /** How many jobs it has inserted so far. That is true even after an exception. */
+    /**
+     * Returns the number of jobs inserted so far. The count is accurate even if {@link #insert} has thrown an
+     * exception.
+     */
     long inserted() {
         return inserted;
     }
 
-    /** What became of some jobs: the ids of those that were inserted, and why each one failed that did. */
+    /**
+     * The outcome of one call to {@link #insert}.
+     *
+     * @param inserted the ids of the jobs that were inserted
+     * @param failures the error message for each job that failed or was skipped, by job id
+     */
     record Result(Set<String> inserted, Map<String, String> failures) {}
 
-    /** Stops counting the jobs that the database has not confirmed, and returns why, if there are any. */
+    /**
+     * Checks that the insertions are durable, which includes waiting for the synchronous standby if there is one. Any
+     * jobs that cannot be confirmed are counted in {@link #unconfirmed()} instead of {@link #inserted()}.
+     *
+     * @return an error message if some jobs could not be confirmed, or empty otherwise
+     */
     Optional<String> confirm() {
         Optional<Confirmed> fewer = commits.confirm().filter(confirmed -> confirmed.jobs() < inserted);
         fewer.ifPresent(confirmed -> {
@@ -65,7 +81,7 @@ final class Insertion implements BatchLoop.Listener {
         return unconfirmed;
     }
 
-    /** Inserts jobs whose copies have this layout. */
+    /** Inserts {@code jobs} into {@code ingest_job} from their undo copies, all of which must have the given layout. */
     Result insert(Layout layout, List<RestoreCandidate> jobs) {
         runner = new BatchRunner(
                 commits,

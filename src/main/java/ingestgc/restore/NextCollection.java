@@ -15,11 +15,14 @@ import java.util.UUID;
 import java.util.stream.Stream;
 
 /**
- * Finds when the schedule could collect restored jobs again: after their grace, and after every hold that covers them.
+ * Calculates the earliest time at which a scheduled run could delete any of the restored jobs again. A job can be
+ * deleted again when its grace period has ended and every hold that covers it has expired.
  */
 final class NextCollection {
     /**
-     * A job comes back with the time and the status of {@code --set}, or else with the present time and its old status.
+     * The query for the earliest time at which any of the given restored jobs could be deleted again, or null if none
+     * could. It assumes that each job has the current time as its {@code updatedAt} and keeps its old status, unless
+     * {@code --set} gives other values.
      */
     private static final String EARLIEST = """
             select nullif(min(greatest(updated + grace, (
@@ -52,7 +55,10 @@ final class NextCollection {
         this.overrides = overrides;
     }
 
-    /** Of all the jobs that were added. It is empty if none would ever be collected. */
+    /**
+     * Returns the earliest time at which any job passed to {@link #add} could be deleted again, or empty if none of
+     * those jobs would ever be deleted.
+     */
     Optional<Instant> earliest() {
         return earliest;
     }

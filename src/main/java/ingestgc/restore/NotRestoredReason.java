@@ -2,12 +2,18 @@ package ingestgc.restore;
 
 import ingestgc.db.Labelled;
 
-/** Why a job is not put back. Only the first is no failure. */
+/** The reason why a job was not restored. Every reason except {@link #ALREADY_BACK} counts as a failure. */
 public enum NotRestoredReason implements Labelled {
     ALREADY_BACK,
-    /** It was named, but {@code --run}, {@code --since} or a list leaves it out. */
+    /**
+     * The operator gave the job's id, but a filter excludes the job. The filters include {@code --run},
+     * {@code --since}, and the lists of namespaces and organizations.
+     */
     FILTERED_OUT,
-    /** Its deletion was undone once, and something else has deleted it since. Only naming it brings it back again. */
+    /**
+     * The job was restored before, and something other than ingest-gc has deleted it since. Such a job is restored
+     * again only if the operator gives its id.
+     */
     ALREADY_RESTORED,
     NAMESPACE_GONE,
     NO_COPY,

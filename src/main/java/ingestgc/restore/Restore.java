@@ -37,20 +37,30 @@ import java.util.UUID;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Brings the chosen jobs back, each from its latest copy. It needs no lease, and is harmless to repeat. */
+/**
+ * Restores deleted jobs by inserting each job into {@code ingest_job} from its latest undo copy. A restore does not
+ * take the lease, so it can run during a sweep. It is safe to repeat a restore.
+ */
 public final class Restore {
     public static final String HOLD_REASON = "restored";
     static final Terms HOLD = new Terms(HOLD_REASON, Optional.empty(), Optional.empty());
 
     static final int PAGE = 1_000;
 
-    /** A dry run remembers this many external ids, to notice two copies that have the same one. */
+    /**
+     * The maximum number of external ids that a dry run remembers in order to detect jobs that would be restored with
+     * the same external id. Once this limit is reached, the dry run no longer detects such duplicates.
+     */
     private static final int MAX_EXTERNAL_IDS = 300_000;
 
     /**
-     * What to restore, and how.
+     * The jobs to restore, and the options for restoring them.
      *
-     * @param overrides the values of {@code --set}, by column name
+     * @param chosen the filters that select jobs from the history of deleted jobs
+     * @param typedIds the job ids as the operator gave them, or an empty list to restore all jobs that match the
+     *     filters
+     * @param overrides the values given with {@code --set}, by column name
+     * @param hold whether to place a hold on each job, so that it is not deleted again
      */
     public record Request(
             History chosen, List<String> typedIds, Map<String, String> overrides, boolean hold, boolean dryRun) {
@@ -63,10 +73,12 @@ public final class Restore {
             String id, NotRestoredReason reason, @Nullable String detail) {}
 
     /**
-     * The counts of jobs.
+     * The summary of a restore, with the number of jobs that were restored, already existed or failed.
      *
-     * @param lostValues for each column that is gone, how many jobs came back without their value of it
-     * @param collectableAt when the schedule could collect the first of them again, if it ever could
+     * @param lostValues for each column that no longer exists, the number of jobs that were restored without their
+     *     saved value for that column
+     * @param collectableAt the earliest time at which a scheduled run could delete a restored job again, or empty if no
+     *     restored job would ever be deleted
      */
     public record Restored(
             boolean dryRun,
@@ -82,11 +94,17 @@ public final class Restore {
     private final Insertion insertion;
     private final NextCollection nextCollection;
     private final Set<UUID> externalIds = new HashSet<>();
-    /** The named jobs so far, since one may be given both with and without its prefix. */
+    /**
+     * The job ids from the command line that have been processed so far. This set prevents a job from being processed
+     * twice if its id was given both with and without the prefix {@code job_}.
+     */
     private final Set<String> seen = new HashSet<>();
 
     private final Map<String, Long> lostValues = new TreeMap<>();
-    /** The jobs that were already back, since the last call of {@link #finishAlreadyPresent}. */
+    /**
+     * The ids of the jobs that were found to exist already, and that {@link #finishAlreadyPresent} has not yet
+     * processed.
+     */
     private final Set<String> alreadyPresentIds = new LinkedHashSet<>();
 
     private Consumer<NotRestored> failures = job -> {};
@@ -95,7 +113,11 @@ public final class Restore {
     private long failed;
 
     /**
-     * Refuses an unknown run, and a {@code --set} that cannot work. The selection is the schedule's, as it was typed.
+     * Creates a restore and validates {@code request}. The constructor throws an exception if the request has an
+     * unknown run id or an invalid {@code --set} option.
+     *
+     * @param scheduled the selection of jobs in the stored settings, with its ids as the operator gave them. It is used
+     *     to predict when the restored jobs could be deleted again.
      */
     public Restore(Database db, Request request, Selection scheduled, Deadline deadline) {
         this.nextCollection = new NextCollection(db, scheduled, request.overrides());
@@ -107,7 +129,10 @@ public final class Restore {
         CopyCheck.requireSettable(db, request.overrides());
     }
 
-    /** Failures are handed over as they come, so memory does not grow with them. */
+    /**
+     * Restores the requested jobs, or only counts them in a dry run. Each job that cannot be restored is passed to
+     * {@code notRestored} immediately, so memory use does not grow with the number of failures.
+     */
     public void run(Consumer<NotRestored> notRestored) {
         failures = notRestored;
         Optional<String> doubt;
@@ -132,7 +157,9 @@ public final class Restore {
         }
     }
 
-    /** It is true even if {@link #run} threw an exception. */
+    /**
+     * Returns a summary of the work done so far. The summary is accurate even if {@link #run} has thrown an exception.
+     */
     public Restored result() {
         return new Restored(
                 request.dryRun(),
@@ -194,8 +221,8 @@ public final class Restore {
     }
 
     /**
-     * Inserts the jobs, and returns those that it did. Each of the others is looked up again, to say what stood in its
-     * way.
+     * Inserts {@code jobs} and returns those that were inserted. Each job that was not inserted is looked up again to
+     * find the reason, which is then recorded.
      */
     private List<RestoreCandidate> insert(Layout layout, List<RestoreCandidate> jobs, CopyCheck check) {
         Insertion.Result result = insertion.insert(layout, jobs);
@@ -223,8 +250,9 @@ public final class Restore {
     }
 
     /**
-     * The stored ids of the named jobs that the history has within the filters. Each of the others is back already, is
-     * left out by a filter, or was never collected.
+     * Converts the job ids that the operator gave into the ids stored in the history, and returns the ids of the jobs
+     * that match the request's filters. Every other job is recorded as already existing, as excluded by a filter, or as
+     * having no undo copy.
      */
     private List<String> resolve(List<String> typed) {
         Set<String> chosen = Set.copyOf(request.chosen().among(db, IdKind.JOB.spellings(typed)));
@@ -256,8 +284,8 @@ public final class Restore {
     }
 
     /**
-     * The transaction that restores a job also holds it and cancels its unsent webhooks. This does the same for the
-     * jobs that needed no transaction.
+     * Cancels the unsent webhooks of the requested jobs that already existed, and places holds on those jobs if
+     * {@code --hold} was given. For a job that has to be inserted, the transaction that inserts it performs both steps.
      */
     private void finishAlreadyPresent() {
         List<String> jobs = List.copyOf(alreadyPresentIds);
@@ -274,7 +302,10 @@ public final class Restore {
         Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
     }
 
-    /** A sweep may have taken a job after it was found to be back, and before its hold was in place. */
+    /**
+     * Restores any of {@code jobs} that no longer exist. A sweep may have deleted a job after this restore found that
+     * the job existed, but before the job's hold was placed.
+     */
     private void restoreCollectedAgain(List<String> jobs) {
         Set<String> existing = IdKind.JOB.existing(db, jobs);
         List<String> gone = jobs.stream().filter(id -> !existing.contains(id)).toList();

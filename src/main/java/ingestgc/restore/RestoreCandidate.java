@@ -15,10 +15,11 @@ import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A collected job with its latest copy, and what stands in the way of restoring it.
+ * A job that is to be restored, with the details of its latest undo copy and any reason why the job cannot be restored.
  *
- * @param batchId the deletion that made the copy
- * @param externalKey a hash of its namespace and its external id, or null if it has none
+ * @param externalKey a hash of the job's namespace and external id, or null if the job has no external id
+ * @param batchId the id of the batch that deleted the job and made the undo copy
+ * @param obstacle the reason why the job cannot be restored, or null if none is known
  */
 record RestoreCandidate(
         String id,
@@ -30,10 +31,16 @@ record RestoreCandidate(
         boolean sameOid,
         @Nullable NotRestoredReason obstacle) {
     /**
-     * Looks the jobs up. A copy that is dated in the future was made under a wrong clock, and so is not taken for the
-     * latest. The ORDER BY on the external id makes the planner use that index, whatever the statistics.
+     * Returns a candidate for each job id in {@code jobs}, based on the job's latest restorable undo copy. An undo copy
+     * that is dated in the future was made while the clock was wrong, so it is treated as older than the job's other
+     * undo copies.
      *
-     * @param named whether the operator gave their ids. If not, a deletion that was undone once is not undone again.
+     * <p>The query's check for a duplicate external id has an ORDER BY, which makes the planner use the index on the
+     * external id regardless of the table's statistics.
+     *
+     * @param named whether the operator gave the job ids explicitly. If false, a deletion that has already been undone
+     *     is not undone again.
+     * @param givenExternalId the external id given with {@code --set}, which replaces each job's saved external id
      */
     static List<RestoreCandidate> lookUp(
             Database db, List<String> jobs, boolean named, Optional<String> givenExternalId) {

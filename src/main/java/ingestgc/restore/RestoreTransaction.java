@@ -17,16 +17,18 @@ import java.util.Objects;
 import java.util.Optional;
 
 /**
- * Fills in {@code sql/restore.sql}, the transaction that puts jobs back.
+ * The transaction that restores one batch of jobs. This class fills in the placeholders of {@code sql/restore.sql} and
+ * supplies its input.
  *
- * @param layout of all the copies that it uses
- * @param copies by job, which says which of its copies the job comes back from
+ * @param layout the column layout that all the undo copies in {@code copies} share
+ * @param copies the undo copy from which to restore each job, by job id
  */
 record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
         implements BatchRunner.Block {
 
     /**
-     * Cancels the webhooks of those jobs in this array that exist. One that was collected again keeps its new webhook.
+     * Returns statements that cancel the unsent webhooks of the jobs whose ids are in the array {@code jobs}. Only jobs
+     * that currently exist are affected, so a job that has been deleted again keeps the webhook for its new deletion.
      */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")

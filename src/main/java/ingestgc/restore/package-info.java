@@ -1,4 +1,6 @@
-/** Puts collected jobs back from their copies. */
+/**
+ * Restores deleted jobs from their undo copies, which hold the column values that were saved when each job was deleted.
+ */
 @NullMarked
 package ingestgc.restore;
 
