@@ -19,16 +19,20 @@ import java.util.function.Consumer;
 import org.jooq.Condition;
 
 /**
- * Erases the records of the namespaces that Agentset deleted over a day ago. It waits a day because a database restore
- * empties Agentset's tables for a while.
+ * Erases the customer data that ingest-gc stores for namespaces that Agentset has deleted. A namespace's data is erased
+ * only after the namespace has been missing for a day, because restoring a database backup can leave Agentset's tables
+ * temporarily empty.
  *
- * @param beginStep takes the lock that {@code hold} waits for, and throws if the work is to stop
+ * @param beginStep called at the start of each transaction that looks for deleted namespaces or erases data. It must
+ *     take the advisory lock that the {@code hold} command waits for, and may throw an exception to stop the work.
  */
 public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     /**
-     * Notes which of these rows of {@code ingest_gc.owner} have lost their namespace, and erases the records of those
-     * that lost it a day ago. What a hold keeps is not looked at again until {@link Expiry#reviewPreserved} has seen
-     * the holds change.
+     * Records which namespaces are missing from Agentset's tables, and erases the customer data of those that have been
+     * missing for over a day. Data that a hold covers is kept, and is not examined again until
+     * {@link Expiry#reviewPreserved} has run.
+     *
+     * @param owners a condition on {@code ingest_gc.owner} that selects the namespaces to check
      */
     public void eraseAmong(Condition owners) {
         Sql find = Sql.of("""
@@ -59,8 +63,13 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     }
 
     /**
-     * Drops those of these rows of {@code ingest_gc.owner} that nothing refers to. A batch rewrites the rows of its
-     * namespaces, so deleting by ctid spares a row that came into use meanwhile.
+     * Returns a statement that deletes unused rows from {@code ingest_gc.owner}, the table of namespaces from which
+     * jobs have been collected. A row is unused if its namespace has no history entries and no webhook bodies.
+     *
+     * <p>The statement deletes rows by {@code ctid}. Every batch updates the rows of its namespaces, which changes
+     * their {@code ctid}, so a row that a concurrent batch has started to use is not deleted.
+     *
+     * @param owners a condition that selects the rows to consider
      */
     public static Sql pruneUnused(Condition owners) {
         return Sql.of("""

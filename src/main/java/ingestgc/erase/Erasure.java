@@ -25,13 +25,19 @@ import java.util.stream.Stream;
 import org.jooq.Condition;
 
 /**
- * Erases what we store of some jobs, except what a hold covers, and cancels their unsent webhooks. Only ids, statuses
- * and times remain. Its cost follows those jobs alone.
+ * Erases the customer data that ingest-gc stores for a set of jobs, and cancels the jobs' unsent webhooks. The erased
+ * data consists of undo copies, external ids, webhook bodies and error messages, so only ids, statuses and timestamps
+ * remain. Jobs that a hold covers are skipped.
+ *
+ * <p>The cost of an erasure depends only on the number of jobs in the set, and not on the size of the tables.
  */
 final class Erasure {
     private static final int STEP = 1_000;
 
-    /** The next jobs of these namespaces that have content in a table, by keyset pagination within each namespace. */
+    /**
+     * The query for the next page of jobs that have customer data in a given table and belong to the given namespaces.
+     * It uses keyset pagination on the job id within each namespace.
+     */
     private static final String NEXT = """
             select namespace, job_id as job from unnest({namespaces}) namespace, lateral (
                 select job_id from {table}
@@ -41,7 +47,10 @@ final class Erasure {
             limit {limit}
             """;
 
-    /** Those of the jobs that have content, and whether a hold covers each. */
+    /**
+     * The query that finds which of the given jobs have stored customer data. For each such job, it returns the job's
+     * namespace and whether a hold covers the job.
+     */
     private static final String STORED = """
             select job_id as job, min(namespace_id) as namespace, bool_or({held}) as held
             from (select job_id, namespace_id, organization_id from ingest_gc.collected_job c
@@ -56,7 +65,10 @@ final class Erasure {
             where {scope} group by job_id
             """;
 
-    /** Over {@code collected_job c}. */
+    /**
+     * A condition that is true if a row of {@code collected_job} contains customer data, that is, an undo copy or an
+     * external id. The table must have the alias {@code c}.
+     */
     private static final Condition HAS_CONTENT =
             Sql.filterOnly(COLLECTED.RESTORABLE_UNTIL.isNotNull().or(COLLECTED.EXTERNAL_ID.isNotNull()));
 
@@ -70,17 +82,18 @@ final class Erasure {
     private final CancelCause cause;
     private final boolean dryRun;
 
-    /** The namespaces in which a hold has preserved something. */
+    /** The ids of the namespaces in which a hold prevented some data from being erased. */
     final Set<String> preservedIn = new HashSet<>();
 
     long erased;
     long preserved;
 
     /**
-     * Nothing is erased yet.
+     * Creates an erasure, which changes nothing until {@link #erase} is called.
      *
-     * @param beginStep takes the lock that {@code hold} waits for, and throws if the work is to stop
-     * @param cause for the deliveries that it cancels
+     * @param beginStep called at the start of each transaction of {@link #erase}. It must take the advisory lock that
+     *     the {@code hold} command waits for, and may throw an exception to stop the work.
+     * @param cause the cause to record on the webhook deliveries that are cancelled
      */
     Erasure(Database db, Consumer<SqlExecutor> beginStep, Scope scope, CancelCause cause, boolean dryRun) {
         this.db = db;
@@ -90,7 +103,10 @@ final class Erasure {
         this.dryRun = dryRun;
     }
 
-    /** The jobs of these namespaces that have content, each once. A webhook's body can outlast its job's history. */
+    /**
+     * Returns the ids of the jobs in {@code namespaces} that have an undo copy, an external id or a webhook body.
+     * Webhook bodies are searched separately, because a body can be kept for longer than its job's history entry.
+     */
     Stream<String> jobsOf(List<String> namespaces) {
         Condition onlyABody = EVENT.BODY
                 .isNotNull()
@@ -120,7 +136,10 @@ final class Erasure {
                 .map(Position::job);
     }
 
-    /** Each step is one transaction, and checks the holds again. */
+    /**
+     * Erases the customer data of {@code jobs}, or only counts the jobs in a dry run. The jobs are processed in chunks.
+     * Each chunk has its own transaction, which checks the current holds before it erases anything.
+     */
     void erase(Stream<String> jobs) {
         Chunks.each(jobs, STEP, some -> {
             for (Stored job : db.transaction(LONG_INDEXED, tx -> step(tx, some))) {

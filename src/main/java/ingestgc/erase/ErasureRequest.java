@@ -21,14 +21,23 @@ import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 
-/** {@code erase}: erases at once what we store of some jobs, namespaces or organizations. */
+/**
+ * An operator's request to erase immediately the customer data that ingest-gc stores for certain jobs, namespaces or
+ * organizations. This class does the work of the {@code erase} command.
+ */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
-    /** The number of jobs whose records were erased, and of those that a hold preserved. */
+    /**
+     * The result of an erasure request.
+     *
+     * @param jobs the number of jobs whose data was erased, or would be erased in a dry run
+     * @param preserved the number of jobs whose data was kept because of a hold
+     */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 
     public Erased run(boolean dryRun, Deadline deadline) {
         Erasure erasure = new Erasure(db, tx -> beginStep(tx, deadline), scope, CancelCause.ERASED, dryRun);
-        // Named jobs, and those that the server would not delete, are erased first and counted once.
+        // First erase the jobs that were given by id, and the jobs that have a stored error from a failed deletion. The
+        // pass over the namespaces then skips these jobs, so that they are not counted twice.
         Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
         List<String> namespaces = namespaces();
         single.addAll(Rejections.jobsOf(db.under(REPORT), namespaces));
@@ -38,7 +47,8 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
                 1_000,
                 some -> erasure.erase(erasure.jobsOf(some).filter(job -> !single.contains(job))));
         if (!dryRun) {
-            // The rejection of a job that is gone has no owner, so all of those are dropped.
+            // Delete the stored errors of all jobs that no longer exist. Without the job's row, there is no way to tell
+            // which namespace or organization an error belongs to.
             Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
             ActiveClaims.awaitCancelled(db, CancelCause.ERASED, deadline);
         }
@@ -52,7 +62,10 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         Pause.TAKE_SHARED_LOCK.run(tx);
     }
 
-    /** Those that are named, and those of the organizations. */
+    /**
+     * Returns the ids of the namespaces whose data is to be erased. These are the namespaces in {@code targets}, and
+     * all current and former namespaces of the organizations in {@code targets}.
+     */
     private List<String> namespaces() {
         Set<String> namespaces = new TreeSet<>(ids(IdKind.NAMESPACE));
         if (!ids(IdKind.ORGANIZATION).isEmpty()) {

@@ -20,11 +20,17 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Erases the copies and drops the history whose time is over. A row that a hold keeps is marked as preserved, which
- * takes it out of the indexes that these statements read. So it costs nothing more until the holds change.
+ * Provides the statements that erase expired undo copies and delete expired entries from the history of deleted jobs.
+ *
+ * <p>An expired row that a hold covers is kept and marked as {@code preserved}. The mark removes the row from the
+ * partial indexes that these statements scan, so the row causes no further work until {@link #reviewPreserved} examines
+ * it.
  */
 public final class Expiry {
-    /** A step of {@link AdaptiveSteps#drainOldestFirst} that erases the copies whose undo window has ended. */
+    /**
+     * The statement that erases a limited number of expired undo copies, and marks those that a hold covers as
+     * preserved instead. Execute it with {@link AdaptiveSteps#drainOldestFirst}.
+     */
     public static final Sql COPIES = Sql.of("""
             with due as materialized (
                 select row_id, at, {held} as held
@@ -42,8 +48,9 @@ public final class Expiry {
             """).with("held", ON_HOLD.row("c"));
 
     /**
-     * A checksum of the holds in force. While it stays the same, no hold has ended. It has the date too, for a hold
-     * that came and went between two looks.
+     * The query for a checksum of the holds in force, which is used to detect that a hold has ended. The result also
+     * includes the current date, so it changes at least once a day. This allows for a hold that was both placed and
+     * lifted between two executions of the query.
      */
     public static final Sql STATE_OF_HOLDS = Sql.of("""
             select concat_ws(' ', sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
@@ -54,7 +61,9 @@ public final class Expiry {
     private Expiry() {}
 
     /**
-     * A step of {@link AdaptiveSteps#drainOldestFirst} that drops the expired rows of the history which have no copy.
+     * Returns a statement that deletes a limited number of expired entries from the history of deleted jobs. Entries
+     * that still have an undo copy are skipped, and entries that a hold covers are marked as preserved instead. Execute
+     * the statement with {@link AdaptiveSteps#drainOldestFirst}.
      */
     public static Sql history(Retention history) {
         return Sql.of("""
@@ -76,7 +85,10 @@ public final class Expiry {
                 .with("ended", history.hasExpired("collected_at"));
     }
 
-    /** Counts the rows of the history that maintenance would drop if these were the expired ones. */
+    /**
+     * Returns a query that counts the history entries that match {@code expired} and that a run could delete. An entry
+     * is not counted if it has an unexpired undo copy or if a hold covers it.
+     */
     public static Sql countPrunable(Condition expired) {
         return Sql.of(DSL.selectCount()
                 .from(COLLECTED)
@@ -87,7 +99,10 @@ public final class Expiry {
     }
 
     /**
-     * Takes the mark off whatever no hold covers any more, so that it is erased next. False if the deadline came first.
+     * Clears the {@code preserved} mark from the history entries that no hold covers any longer, so that they can be
+     * erased. Deleted namespaces whose data was kept because of a hold are also marked to be examined again.
+     *
+     * @return true if the review was completed, or false if the deadline passed first
      */
     public static boolean reviewPreserved(SqlExecutor db, Deadline deadline) {
         Sql step = Sql.of("""
@@ -113,7 +128,10 @@ public final class Expiry {
         return after.isEmpty();
     }
 
-    /** For how many seconds the oldest copy that no hold covers has outlived its window. */
+    /**
+     * Returns the number of seconds since the expiry of the oldest undo copy that should have been erased, or zero if
+     * there is no such undo copy. Undo copies that a hold covers are ignored.
+     */
     public static long overdueSeconds(SqlExecutor db) {
         return Sql.of(select(ServerTime.secondsSince(COLLECTED.RESTORABLE_UNTIL))
                         .from(COLLECTED)
