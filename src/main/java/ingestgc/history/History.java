@@ -37,9 +37,14 @@ import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The jobs that were collected, narrowed by whichever of these filters are given.
+ * A filtered view of the history of jobs that ingest-gc has deleted. The history is the table
+ * {@code ingest_gc.collected_job}, which has one entry for each deletion of a job. An entry must match all the filters
+ * that are present.
  *
- * @param youngerThan only the jobs whose last update was less than this long ago
+ * @param run selects the jobs that were deleted by the run with this id
+ * @param since selects the jobs that were deleted at or after this time
+ * @param until selects the jobs that were deleted before this time
+ * @param youngerThan selects the jobs whose last update was less than this long ago
  */
 public record History(
         Optional<UUID> run,
@@ -47,7 +52,10 @@ public record History(
         Optional<Instant> until,
         Optional<Duration> youngerThan,
         Scope scope) {
-    /** Over {@code collected_job c}: it has a copy that may be restored. */
+    /**
+     * A condition that is true if a history entry has an undo copy from which its job may be restored. The undo copy
+     * must be unexpired or covered by a hold. The table {@code collected_job} must have the alias {@code c}.
+     */
     public static final Condition IS_RESTORABLE = COLLECTED
             .RESTORABLE_UNTIL
             .isNotNull()
@@ -69,10 +77,14 @@ public record History(
             .with("held", ON_HOLD.row("c"));
 
     /**
-     * One deletion of one job. What is no longer known, or never was, is null.
+     * A history entry, which describes one deletion of one job. A component is null if its value is unknown or has been
+     * erased.
      *
-     * @param held whether a hold keeps its copy, even after {@code restorableUntil}
-     * @param told see {@link Outbox#told}
+     * @param restorableUntil the expiry time of the job's undo copy, or null if there is no undo copy that may be
+     *     restored
+     * @param held whether a hold covers the entry, in which case the undo copy is kept even after
+     *     {@code restorableUntil}
+     * @param told whether the customer may have been notified of the deletion, as defined by {@link Outbox#told}
      */
     public record CollectedJob(
             String id,
@@ -89,18 +101,35 @@ public record History(
             @JsonIgnore @Nullable Instant updatedAt,
             @JsonIgnore UUID batchId) {}
 
-    /** How many of an organization's jobs were collected, how many of those came back, and of how many it was told. */
+    /**
+     * The totals of one organization's entries in the history of deleted jobs.
+     *
+     * @param id the organization's id, or null if the organization is unknown
+     * @param collected the number of deletions
+     * @param restored the number of those deletions that were undone
+     * @param told the number of those deletions of which the customer may have been notified
+     */
     public record Total(@Nullable String id, long collected, long restored, long told) {}
 
-    /** How many jobs are still gone, and how many of those have a copy. */
+    /**
+     * The number of deleted jobs that have not been restored.
+     *
+     * @param restorable the number of those jobs that still have an undo copy from which they may be restored
+     */
     public record StillDeleted(long jobs, long restorable) {}
 
-    /** The oldest first. They are read a page at a time, with no transaction open in between. */
+    /**
+     * Returns the history entries that match the filters, oldest first. The stream reads one page at a time, and keeps
+     * no transaction open between pages.
+     */
     public Stream<CollectedJob> entries(Database db) {
         return entries(db, trueCondition());
     }
 
-    /** The id of each job once, however often it was collected. */
+    /**
+     * Returns the ids of the deleted jobs that match the filters. Each id appears once, even if the job was deleted
+     * several times.
+     */
     public Stream<String> jobIds(Database db) {
         CollectedJobTable later = CollectedJobTable.COLLECTED_JOB.as("later");
         Sql isLast = Sql.of("""
@@ -130,7 +159,11 @@ public record History(
                         .list(db.under(LONG_INDEXED), CollectedJob.class));
     }
 
-    /** The test of the time alone lets the planner use the index on it. */
+    /**
+     * Returns the keyset pagination condition that selects the history entries that follow {@code last}. The separate
+     * comparison of {@code collected_at} is logically redundant, but allows the planner to use the index on that
+     * column.
+     */
     private static Condition after(CollectedJob last) {
         return COLLECTED
                 .COLLECTED_AT
@@ -139,7 +172,7 @@ public record History(
                         .gt(last.collectedAt(), last.id(), last.batchId()));
     }
 
-    /** Those of these jobs that the filters leave in. */
+    /** Returns the ids in {@code jobs} that have a history entry that matches the filters. */
     public List<String> among(Database db, List<String> jobs) {
         return Sql.of(selectDistinct(COLLECTED.JOB_ID)
                         .from(COLLECTED)
@@ -148,8 +181,8 @@ public record History(
     }
 
     /**
-     * Every deletion of these jobs, the latest first. One that is dated in the future was made under a wrong clock, and
-     * comes last.
+     * Returns all history entries for the job ids in {@code jobs}, newest first. An entry that is dated in the future
+     * was written while the clock was wrong, and is sorted last.
      */
     public static List<CollectedJob> of(Database db, List<String> jobs) {
         return Sql.of("select {entry} from ingest_gc.collected_job c where job_id = any({jobs})"
@@ -159,7 +192,11 @@ public record History(
                 .list(db.under(LONG_INDEXED), CollectedJob.class);
     }
 
-    /** Counts those that were not restored, of these jobs or, if none is given, of all. */
+    /**
+     * Counts the deleted jobs that match the filters and have not been restored.
+     *
+     * @param jobs the ids of the jobs to consider, or an empty list to consider all jobs
+     */
     public StillDeleted countStillDeleted(Database db, List<String> jobs) {
         return Sql.of(select(
                                 countDistinct(COLLECTED.JOB_ID).as("jobs"),
@@ -193,7 +230,12 @@ public record History(
                         .list(db.under(REPORT), Total.class));
     }
 
-    /** Refuses a run that is not in the history, since a mistyped id would look like a run that deleted nothing. */
+    /**
+     * Checks that the {@code run} filter, if present, is the id of a known run. Without this check, a mistyped id would
+     * look like a run that deleted nothing.
+     *
+     * @throws UsageException if there is no record of a run with that id
+     */
     public void requireKnownRun(Database db) {
         run.ifPresent(id -> {
             Query known = selectOne()

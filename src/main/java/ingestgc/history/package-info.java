@@ -1,4 +1,4 @@
-/** Reads what was collected. */
+/** Queries the history of the jobs that ingest-gc has deleted. */
 @NullMarked
 package ingestgc.history;
 
