@@ -18,7 +18,10 @@ import org.jooq.Condition;
 import org.jooq.Field;
 import org.jooq.impl.DSL;
 
-/** What {@code reconcile} can compare with Agentset's rows. */
+/**
+ * A kind of counter that Agentset keeps on each namespace and organization, and that the {@code reconcile} command can
+ * compare with the rows that it counts.
+ */
 public enum CounterKind implements Labelled {
     JOBS,
     DOCUMENTS,
@@ -39,11 +42,21 @@ public enum CounterKind implements Labelled {
             """;
 
     /**
-     * Each namespace's true count, some work that keeps it from being {@link AtRest}, and some deletion that does. A
-     * job's counter changes in the same transaction as its row, so jobs are always at rest. A re-ingest clears a
-     * document's completedAt but leaves its pages counted.
+     * Returns a query that calculates the correct value of this counter for each namespace. The query returns the
+     * namespace's {@code id} and these columns:
      *
-     * @param documentIds whether the role may read them
+     * <ul>
+     *   <li>{@code actual}: the count according to the namespace's rows
+     *   <li>{@code work}: a description of some work in progress that makes the count unreliable, or null if there is
+     *       none (see {@link AtRest})
+     *   <li>{@code deletion}: a description of some deletion in progress, or null if there is none
+     * </ul>
+     *
+     * <p>For {@link #JOBS}, both descriptions are always null, because Agentset changes a job's row and its counters in
+     * the same transaction. For {@link #PAGES}, a document that has pages but no {@code completedAt} is also reported
+     * in {@code work}, because a re-ingest clears {@code completedAt} but leaves the document's pages in the counter.
+     *
+     * @param documentIds whether the database role may read document ids, which are then included in the descriptions
      */
     Sql rows(boolean documentIds) {
         if (this == JOBS) {
@@ -67,7 +80,10 @@ public enum CounterKind implements Labelled {
                         this == PAGES ? DSL.when(DOCUMENT.COMPLETED_AT.isNotNull(), DOCUMENT.TOTAL_PAGES) : inline(1));
     }
 
-    /** What the role needs for it, beyond what a sweep does. */
+    /**
+     * Returns the permissions that the database role needs in order to compare this counter, and to correct it if
+     * {@code fixing} is true. The permissions that a sweep already needs are not included.
+     */
     public List<Permission> needs(boolean fixing) {
         return switch (this) {
             case JOBS -> List.of();
@@ -81,8 +97,9 @@ public enum CounterKind implements Labelled {
     }
 
     /**
-     * The column that a fix changes. An organization's totalPages is its quota and is never written, so its excess goes
-     * to deletedPages.
+     * Returns the column that {@code reconcile --fix} updates to correct this counter for a namespace or an
+     * organization. An organization's {@code totalPages} counts against its quota and is never changed, so any excess
+     * pages are added to its {@code deletedPages} instead.
      */
     Field<? extends Number> column(IdKind kind) {
         boolean namespace = kind == IdKind.NAMESPACE;

@@ -30,17 +30,24 @@ import org.jooq.Field;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** Compares Agentset's counters with their rows, and corrects them while Agentset goes on writing. */
+/**
+ * Compares the counters on Agentset's namespaces and organizations with the rows that they count, and corrects the
+ * counters that differ. Both operations are safe while Agentset is writing to the database.
+ *
+ * @param documentIds whether the database role may read document ids
+ */
 public record Reconciliation(Database db, Scope scope, boolean documentIds) {
 
     private static final int PAGE = 20_000;
 
     /**
-     * A counter that differs from its rows.
+     * A counter whose stored value differs from the value calculated from the rows that it counts.
      *
-     * @param obstacle why it is not fixed, or null if it can be
-     * @param atRest false where the rows cannot tell what the counter should be
-     * @param difference stays right through Agentset's later changes and its billing reset, where the count would not
+     * @param obstacle the reason why the counter cannot be corrected, or null if it can be
+     * @param difference the amount to add to the counter. Unlike {@code actual}, this amount remains correct if
+     *     Agentset later changes the counter or resets it for a new billing period.
+     * @param atRest false if the counter's correct value is uncertain, for example because Agentset has work in
+     *     progress (see {@link AtRest})
      */
     public record Drift(
             IdKind kind,
@@ -56,8 +63,13 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
         /**
-         * The part of this drift that an earlier look saw too. An ingest changes by how much {@code totalDocuments} is
-         * too high, but never adds to that, so the smaller excess of the two is safe to take off.
+         * Compares this drift with an earlier reading of the same counter, and returns the drift that both readings
+         * confirm. If the difference is new or has changed, the result is marked as not {@linkplain AtRest at rest}, so
+         * the counter is not corrected.
+         *
+         * <p>The exception is a {@code totalDocuments} counter that was too high in both readings, for which the result
+         * has the smaller of the two excesses. An ingest in progress can change the measured excess but never increases
+         * it, so the smaller excess is safe to subtract.
          */
         private Drift confirmedBy(@Nullable Drift earlier) {
             if (!atRest) {
@@ -76,12 +88,20 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
         }
     }
 
-    /** Reads a page at a time, and locks nothing. */
+    /**
+     * Returns the counters of the given kind that differ from the rows that they count. The stream reads one page at a
+     * time, and locks no rows.
+     */
     public Stream<Drift> find(CounterKind counter) {
         return KeysetPager.rows(PAGE, last -> page(counter, last));
     }
 
-    /** The same, but a difference that changed between two looks counts as not at rest. */
+    /**
+     * Returns the counters that differ from the rows that they count, as {@link #find} does, but checks that each
+     * difference persists. A page that has a correctable document or page counter is read again after
+     * {@link AtRest#COUNTER_LAG}. A difference that the two readings do not confirm is marked as not at rest, so that
+     * it is not corrected.
+     */
     public Stream<Drift> findLasting(CounterKind counter, Deadline deadline) {
         return KeysetPager.rows(PAGE, last -> {
             List<Drift> first = page(counter, last);
@@ -97,7 +117,11 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
         });
     }
 
-    /** One statement, so the counters and the rows come from one snapshot. Less than a millionth is float noise. */
+    /**
+     * Returns the next page of counters that differ from the rows that they count, starting after {@code last}. A
+     * single statement reads both the counters and the rows, so that they come from the same snapshot. Differences of
+     * up to about one millionth are ignored as floating-point error.
+     */
     private List<Drift> page(CounterKind counter, Optional<Drift> last) {
         String expected =
                 counter == CounterKind.PAGES ? "o.\"totalPages\"::numeric - coalesce(total, 0)" : "coalesce(total, 0)";
@@ -156,9 +180,13 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
     }
 
     /**
-     * Adds the difference to the counter, and holds no other row of Agentset's while it waits for this one. The caller
-     * has held the lease since before it compared, so no second fix can add the same difference. Returns false if the
-     * server rejected the change.
+     * Corrects a counter by adding the difference in {@code drift} to it. The transaction holds no lock on any other
+     * row of Agentset's tables while it waits for the lock on the counter's row.
+     *
+     * <p>The caller must have held the {@link Lease} since before it found {@code drift}, so that no other process can
+     * add the same difference.
+     *
+     * @return true if the counter was corrected, or false if the server rejected the update
      */
     public boolean fix(Drift drift, CommitResolver commits) {
         UUID holder = commits.run();
@@ -174,7 +202,8 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             if (fence.run(tx) == 0) {
                 throw new LeaseLostException();
             }
-            // COMMIT travels with the change, so Agentset never waits for our network or our JVM.
+            // Send the UPDATE and the COMMIT in one message, so that the counter's row is never left locked while the
+            // server waits for this process or the network.
             CommitResolver.recordCommit(id, holder)
                     .then(add)
                     .then(Sql.of("commit"))

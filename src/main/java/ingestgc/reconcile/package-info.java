@@ -1,4 +1,7 @@
-/** Compares Agentset's counters with their rows, and corrects them. */
+/**
+ * Compares the counters on Agentset's namespaces and organizations with the rows that they count, and corrects the
+ * counters that differ.
+ */
 @NullMarked
 package ingestgc.reconcile;
 
