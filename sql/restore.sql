@@ -1,7 +1,8 @@
--- The steps that put one batch of collected jobs back. They take their locks in the order of collect.sql, which gives
--- the reasons for it. They run inside batch.sql, and RestoreTransaction.java fills in the names in braces.
+-- The steps that restore one batch of deleted jobs from their undo copies. They run inside batch.sql, and
+-- RestoreTransaction.java fills in the placeholders in braces. The steps take their locks in the same order as
+-- collect.sql, whose comments explain that order.
 declare
-    -- For each job, the batch that made the copy to use.
+    -- For each job in job_ids, the id of the batch that made the undo copy from which the job is restored.
     copied_in           constant uuid[] := current_setting('ingest_gc.copied_in');
     copy_rows           tid[];
     refusal             text;
@@ -9,7 +10,8 @@ declare
     restored_namespaces text[] := '{}';
     this_owner          record;
 begin
-    -- 1. Take every table lock or none, and then those of our own rows that another process may have.
+    -- 1. Take the shared advisory lock. Then take all table locks, or fail at once if any is unavailable. Next, lock
+    -- the ingest_gc rows that another process may be using, and check that the schema has not changed.
     result := 'table-locked';
     set constraints all immediate;
     perform from ({sharedPauseLock}) barrier;
@@ -33,10 +35,11 @@ begin
         raise exception 'a check failed';
     end if;
 
-    -- 2. Wait for a busy owner.
+    -- 2. Wait for the lock on a namespace or organization, if this batch was asked to.
     {waitForOwner}
 
-    -- 3. Insert the jobs, without waiting for a transaction of Agentset's that is taking the same external id.
+    -- 3. Insert the jobs. The short lock timeout makes the insert fail, rather than wait, if Agentset has an open
+    -- transaction that is writing a job with the same external id.
     result := 'failed';
     began := clock_timestamp();
     perform set_config('lock_timeout', '1', true);
@@ -59,8 +62,8 @@ begin
     from (select id, count(*) as jobs from unnest(restored_namespaces) id group by 1) counted;
     perform set_config('lock_timeout', '200', true);
 
-    -- 4. Use up each copy, unless it has a value that its job came back without. Hold the jobs if that was asked
-    -- for, and cancel their unsent webhooks.
+    -- 4. Mark each inserted job as restored, and remove its undo copy unless a saved value may not have been restored.
+    -- Then place holds on the jobs if the operator requested them, cancel their unsent webhooks, and record the batch.
     update ingest_gc.collected_job c
     set restored_at = now(), (fields, layout_id, restorable_until) = (
         select c.fields, c.layout_id, c.restorable_until where not {complete})
@@ -70,7 +73,8 @@ begin
     insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, restored_jobs)
     values (this_batch, this_run, 'committed', changed_namespaces, changed_jobs, restored_ids);
 
-    -- 5. Lock each namespace's two counters without waiting, and add exactly the rows that were inserted.
+    -- 5. Raise the job counters of each namespace and its organization by exactly the number of jobs inserted. The
+    -- rows that hold the counters are locked without waiting, and the batch is rolled back if any is unavailable.
     for this_owner in
         select changed.*, batch_organizations[array_position(batch_namespaces, changed.namespace)] as organization
         from unnest(changed_namespaces, changed_jobs) changed (namespace, jobs)
