@@ -57,7 +57,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
 
     private static void beginStep(SqlExecutor tx, Deadline deadline) {
         if (deadline.isOver()) {
-            throw new GaveUpException("stopped before all was erased; the same command goes on from there");
+            throw new GaveUpException("stopped before all records were erased; repeat the command to continue");
         }
         Pause.TAKE_SHARED_LOCK.run(tx);
     }

@@ -243,7 +243,7 @@ public record History(
                     .orExists(selectOne().from(COLLECTED).where(COLLECTED.RUN_ID.eq(id)));
             if (Sql.of(known).run(db.under(REPORT)) == 0) {
                 throw new UsageException(
-                        "no run in the history has the id " + id + "; `ingest-gc status` lists the latest");
+                        "no run in the history has the id " + id + "; `ingest-gc status` lists the latest runs");
             }
         });
     }

@@ -32,7 +32,7 @@ public enum CounterKind implements Labelled {
             from (select "namespaceId", {amount}, {deletingDocument},
                          case when {documentInProgress} then {document} || ' is ' || status
                               when {unclear} then {document} ||
-                                  ' has pages but is not completed, so they may or may not be counted' end
+                                  ' has pages but is not completed, so the counter may or may not include them' end
                   from public.document d
                   union all
                   select "namespaceId", 0, {deletingJob},

@@ -84,7 +84,8 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
         }
 
         private Drift stillChanging() {
-            return new Drift(kind, id, counter, stored, actual, "it was still changing", what, difference, false);
+            return new Drift(
+                    kind, id, counter, stored, actual, "the difference was still changing", what, difference, false);
         }
     }
 
@@ -148,14 +149,14 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                     from public.organization o left join (
                         select organization, sum(actual) as total, bool_or(selected) as selected,
                                min(work) as work, min(deletion) as deletion,
-                               min('namespace ' || id || ' differs too, and the lists leave it out')
+                               min('namespace ' || id || ' also differs, but is not selected')
                                    filter (where not selected and abs(stored - actual) >= 1e-6) as left_out
                         from counted group by 1) own on own.organization = o.id,
                             lateral (select {expected} as expected) expected
                     where {organization} and ({everyNamespace} or selected))
                 select kind, id, counter, {what} as what, obstacle is null as at_rest, expected - stored as difference,
                        coalesce(obstacle, case when counter = 'deletedPages' and actual < stored
-                                               then 'the customer was promised these pages, so they are never lowered'
+                                               then 'never lowered, because the customer was promised these pages'
                                                    end) as obstacle,
                        trim_scale(round(stored, 6)) as stored, trim_scale(round(actual, 6)) as actual
                 from compared where abs(stored - actual) > 1e-6 + abs(actual) * 1e-11 and (kind, id) > ({kind}, {id})

@@ -58,24 +58,24 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
                 .toList();
         for (String name : overrides.keySet()) {
             if (FIXED.contains(name)) {
-                throw new UsageException("--set: a job comes back with its own " + name);
+                throw new UsageException("--set: the column \"" + name + "\" cannot be changed");
             }
             Column column = settable.stream()
                     .filter(one -> one.name().equals(name))
                     .findFirst()
                     .orElseThrow(() -> new UsageException(
-                            "--set: ingest_job has no column \"" + name + "\" that can be written; it has "
+                            "--set: ingest_job has no column \"" + name + "\" that can be set; choose one of: "
                                     + settable.stream().map(Column::name).collect(joining(", "))));
             if (new CopyCheck(db, mapping, overrides)
                     .fails(Sql.of("{value}").with("value", mapping.conversion(column)))) {
-                throw new UsageException("--set: the column \"" + name + "\" has the type " + column.declaredType()
-                        + ", which does not take that value");
+                throw new UsageException("--set: the value is not valid for the column \"" + name
+                        + "\", which has the type " + column.declaredType());
             }
         }
     }
 
     static String advice(String column) {
-        return "the copy has no value that the column \"" + column + "\" takes; give one with --set " + column
+        return "the undo copy has no valid value for the column \"" + column + "\"; give one with --set " + column
                 + "=VALUE";
     }
 

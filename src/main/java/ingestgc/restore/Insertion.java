@@ -74,7 +74,7 @@ final class Insertion implements BatchLoop.Listener {
             inserted = confirmed.jobs();
         });
         return fewer.map(
-                confirmed -> unconfirmed + " jobs were put back, but " + confirmed.doubt() + ". Repeat this command");
+                confirmed -> unconfirmed + " jobs were restored, but " + confirmed.doubt() + ". Repeat this command");
     }
 
     long unconfirmed() {
@@ -96,7 +96,7 @@ final class Insertion implements BatchLoop.Listener {
 
     private BatchOutcome run(Batch batch) {
         if (deadline.isOver()) {
-            throw new GaveUpException("stopped before all were restored; the same command goes on from there");
+            throw new GaveUpException("stopped before all jobs were restored; repeat the command to continue");
         }
         return Objects.requireNonNull(runner).run(batch);
     }
