@@ -1,14 +1,17 @@
 package ingestgc.cli;
 
+import static java.util.Comparator.comparing;
+import static java.util.Comparator.naturalOrder;
+import static java.util.Comparator.nullsFirst;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toList;
 
 import ingestgc.settings.Setting;
-import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import picocli.CommandLine;
 import picocli.CommandLine.Help;
 import picocli.CommandLine.Model.OptionSpec;
@@ -58,9 +61,7 @@ final class HelpSections {
                     .filter(option -> !option.hidden())
                     .toList();
             Map<String, List<OptionSpec>> groups = shown.stream()
-                    .sorted(Comparator.comparingInt(option -> option.userObject() instanceof Setting<?> setting
-                            ? setting.topic().ordinal()
-                            : -1))
+                    .sorted(comparing(option -> topic(option).orElse(null), nullsFirst(naturalOrder())))
                     .collect(groupingBy(HelpSections::heading, LinkedHashMap::new, toList()));
             boolean anyStored = shown.stream().anyMatch(option -> option.description()[0].startsWith(STORED));
             return groups.entrySet().stream()
@@ -71,6 +72,10 @@ final class HelpSections {
     }
 
     private static String heading(OptionSpec option) {
-        return option.userObject() instanceof Setting<?> setting ? setting.topic().heading : "Options";
+        return topic(option).map(topic -> topic.heading).orElse("Options");
+    }
+
+    private static Optional<Setting.Topic> topic(OptionSpec option) {
+        return option.userObject() instanceof Setting<?> setting ? Optional.of(setting.topic()) : Optional.empty();
     }
 }

@@ -85,14 +85,13 @@ public record Setting<T>(
     private static final Syntax<Duration> DURATION = value("DURATION", Parsers::positiveDuration);
     private static final Syntax<Duration> RETENTION = value("DURATION", Parsers::retention);
     private static final Syntax<Double> RATE = value("N", Parsers::rate);
-    private static final BiPredicate<Duration, Duration> IF_SHORTER = (flag, stored) -> flag.compareTo(stored) < 0;
 
     public static final Setting<Duration> GRACE = stored(
             Topic.SELECTION,
             RETENTION,
             "grace",
             "24h",
-            IF_SHORTER,
+            Setting::isShorter,
             "Grace period: how long a finished job with no documents is kept after its last update.");
     public static final Setting<Duration> GRACE_FAILED =
             graceOf("grace-failed", "Grace period for FAILED jobs. If it is not set, --grace applies.");
@@ -103,7 +102,7 @@ public record Setting<T>(
             RETENTION,
             "grace-empty",
             "",
-            IF_SHORTER,
+            Setting::isShorter,
             "How long a job is kept after its last document was deleted. Requires the triggers that"
                     + " sql/watch.sql installs.");
     public static final Setting<List<String>> NAMESPACE =
@@ -133,28 +132,33 @@ public record Setting<T>(
             "workers",
             "1",
             "Maximum number of transactions that delete jobs concurrently, up to 32.");
-    public static final Setting<Double> MAX_RATE =
-            stored(Topic.COLLECTION, RATE, "max-rate", "", never(), "Maximum number of jobs to delete per second.");
+    public static final Setting<Double> MAX_RATE = stored(
+            Topic.COLLECTION,
+            RATE,
+            "max-rate",
+            "",
+            Setting::neverWeakens,
+            "Maximum number of jobs to delete per second.");
     public static final Setting<Duration> MAX_REPLICA_LAG = stored(
             Topic.COLLECTION,
             DURATION,
             "max-replica-lag",
             "",
-            never(),
+            Setting::neverWeakens,
             "Maximum replication lag. Deletion waits while any replica lags by more than this.");
     public static final Setting<Duration> HISTORY = stored(
             Topic.RETENTION,
             RETENTION,
             "history",
             "30d",
-            IF_SHORTER,
+            Setting::isShorter,
             "How long the records of runs, deleted jobs and finished webhook deliveries are kept.");
     public static final Setting<Duration> UNDO_WINDOW = stored(
             Topic.RETENTION,
             value("DURATION", Parsers::retentionOrZero),
             "undo-window",
             "7d",
-            IF_SHORTER,
+            Setting::isShorter,
             "How long a deleted job can be restored. With 0, no undo copies are kept.");
     public static final Setting<Double> MAX_MISSING_DOCUMENTS = stored(
             Topic.SELECTION,
@@ -362,7 +366,7 @@ public record Setting<T>(
      * applies.
      */
     private static Setting<Duration> graceOf(String name, String help) {
-        Storage<Duration> storage = new Storage<>(IF_SHORTER, Optional.of(GRACE));
+        Storage<Duration> storage = new Storage<>(Setting::isShorter, Optional.of(GRACE));
         return declare(new Setting<>(Topic.SELECTION, RETENTION, name, "", help, Optional.of(storage)));
     }
 
@@ -375,7 +379,8 @@ public record Setting<T>(
     }
 
     private static Setting<List<String>> exclusions(IdKind kind, String help) {
-        return stored(Topic.LISTS, ids(Shape.EXCLUSIONS, kind), "exclude-" + kind.label(), "", never(), help);
+        return stored(
+                Topic.LISTS, ids(Shape.EXCLUSIONS, kind), "exclude-" + kind.label(), "", Setting::neverWeakens, help);
     }
 
     private static <T> Setting<T> declare(Setting<T> setting) {
@@ -383,8 +388,12 @@ public record Setting<T>(
         return setting;
     }
 
-    private static <T> BiPredicate<T, T> never() {
-        return (flag, stored) -> false;
+    private static boolean isShorter(Duration flag, Duration stored) {
+        return flag.compareTo(stored) < 0;
+    }
+
+    private static <T> boolean neverWeakens(T flag, T stored) {
+        return false;
     }
 
     private static <T> Syntax<T> value(String label, Function<String, T> parser) {
