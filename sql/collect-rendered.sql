@@ -5,16 +5,16 @@ declare
   this_batch          constant uuid := current_setting('ingest_gc.batch');
   this_run            constant uuid := current_setting('ingest_gc.run');
   job_columns         constant text[] := current_setting('ingest_gc.columns');
-  -- The jobs are in the order of their namespaces.
+  -- The ids of the batch's jobs, grouped by namespace in the order of batch_namespaces.
   job_ids             constant text[] := current_setting('ingest_gc.jobs');
   batch_namespaces    constant text[] := current_setting('ingest_gc.namespaces');
   batch_organizations constant text[] := current_setting('ingest_gc.organizations');
-  -- Empty, or the table and the id of an owner that was busy the last time.
+  -- The table name and id of the namespace or organization whose row lock the batch waits for, or an empty array.
   awaited             constant text[] := current_setting('ingest_gc.awaited');
-  -- A rehearsal has no jobs and no lease, and is rolled back.
+  -- True for a rehearsal, which tests this block on no jobs. A rehearsal needs no lease and is rolled back.
   rehearsal           constant boolean := current_setting('ingest_gc.rehearsal');
 
-  -- Each step first sets the outcome that the batch has if it ends in that step.
+  -- The batch's outcome. Each step first sets it to the outcome that applies if the batch fails in that step.
   result              text;
   began               timestamptz;
   changed_namespaces  text[] := '{}';
@@ -25,18 +25,19 @@ declare
   busy_owners         text[];
   problems            text;
   namespace_now       text;
-  -- If this is set, an error goes to the server's log under it.
+  -- If not null, the prefix with which a failure's error message is written to the server's log as a warning.
   log_as              text;
   error_state         text;
   error_text          text;
   error_constraint    text;
   error_column        text;
 begin
-  -- An exception in this inner block undoes its work and releases its locks, and the server logs nothing.
+  -- Catching an exception from this inner block rolls back the block's work and releases its locks, without an error
+  -- in the server's log.
   begin
     declare
       run_started           constant timestamp := current_setting('ingest_gc.run_started');
-      -- How many of the jobs each namespace has.
+      -- The number of the batch's jobs in each namespace, in the order of batch_namespaces.
       batch_sizes           constant int[] := current_setting('ingest_gc.sizes');
       layout                constant uuid := md5(concat('public.ingest_job'::regclass::oid, job_columns));
       refusal               text;
@@ -51,9 +52,9 @@ begin
       counter               record;
       counters              int := 0;
     begin
-      -- 1. Take the lock that `pause`, `hold` and `settings` wait for, and then every table lock, or none (promise 3).
-      -- Those also keep the schema as it is. LOCK TABLE needs privileges that we lack, but preparing a statement takes
-      -- its locks too.
+      -- 1. Take the shared advisory lock that `pause`, `hold` and `settings` wait for. Then take all table locks, or
+      -- fail at once if any is unavailable (promise 3). The table locks also prevent schema changes. LOCK TABLE needs
+      -- privileges that this role lacks, so the locks are taken by preparing a statement that uses the tables.
       result := 'table-locked';
       set constraints all immediate;
       perform from (select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)) barrier;
@@ -82,7 +83,8 @@ begin
       deallocate ingest_gc_locks$locks$;
       perform set_config('lock_timeout', '200', true);
 
-      -- 2. Check that this run may still delete, and that deleting is still safe (promise 1).
+      -- 2. Check that this run is still allowed to delete jobs, and that the schema still makes deleting safe (promise
+      -- 1).
       select string_agg(distinct problem, '; ')
       into problems
       from (
@@ -192,7 +194,8 @@ begin
         raise exception 'a check failed';
       end if;
 
-      -- 3. Write those of our own rows that we may have to wait for, before we lock any of Agentset's.
+      -- 3. Write the ingest_gc rows that another transaction may have locked. Any wait for those locks must happen
+      -- before this batch locks any of Agentset's rows.
       insert into ingest_gc.owner (namespace_id, organization_id)
       select *
       from unnest(batch_namespaces, batch_organizations)
@@ -203,9 +206,11 @@ begin
       where true
       on conflict do nothing;
 
-      -- 4. Wait for a busy owner.
-      -- If an owner stays busy, queue for its row now, and take the other counters early. This is our only wait
-      -- for Agentset, and we have none of its rows yet, so it cannot be part of a deadlock (promise 3).
+      -- 4. Wait for the lock on a namespace or organization, if this batch was asked to.
+      -- If earlier batches found a namespace or organization locked, wait for the lock on its row now. Then lock the
+      -- batch's other counter rows early, without waiting. This is the only place where a batch waits for one of
+      -- Agentset's rows. The batch has not locked any of those rows yet, so the wait cannot cause a deadlock (promise
+      -- 3).
       if awaited <> '{}' then
         result := 'busy';
         perform set_config('lock_timeout', '300', true);
@@ -221,7 +226,8 @@ begin
         namespace_now := batch_namespaces[i];
         organization_now := batch_organizations[i];
 
-        -- 5. Check that the namespace and its organization still meet the rules, and find who hears of their jobs.
+        -- 5. Check that the namespace and its organization still meet the rules, and find the webhook endpoints to
+        -- notify.
         select array(
           select w.id
           from public."Webhook" w
@@ -269,8 +275,9 @@ begin
               )) is true);
         owners_pass := found;
 
-        -- 6. Lock its jobs, without waiting. Inserting a document locks its job FOR KEY SHARE, through the foreign
-        -- key, and only FOR UPDATE conflicts with that. So such a job is skipped, and a later insert is refused.
+        -- 6. Lock this namespace's jobs, without waiting. Inserting a document locks its job FOR KEY SHARE through the
+        -- foreign key, and only FOR UPDATE conflicts with that lock. A job with an insert in progress is therefore
+        -- skipped, and a later insert waits for this batch and fails if the job was deleted.
         candidate_ids := job_ids[next_job : next_job + batch_sizes[i] - 1];
         locked_ids := array(
           select j.id
@@ -288,10 +295,11 @@ begin
                               else (run_started - interval 'PT24H') end)) is true for update skip locked);
         next_job := next_job + batch_sizes[i];
 
-        -- 7. Delete them under all rules, of which one is that a job has no documents. This statement has a new
-        -- snapshot, which shows every document that was committed before the lock (promise 1). The webhooks, the
-        -- history and the copies are all made from the rows that it returns (promises 2 and 4). No change is inside
-        -- a SELECT, which an audit of writes would not log.
+        -- 7. Delete the locked jobs that meet all rules, including the rule that a job has no documents. This statement
+        -- takes a new snapshot, so it sees every document committed before the jobs were locked (promise 1). The
+        -- webhooks, the history and the undo copies are all built from the rows that the DELETE returns (promises 2 and
+        -- 4). The outermost statement is an INSERT, because an audit of writes would not log changes made inside a
+        -- SELECT.
         with gone as (
           delete from public.ingest_job j
           where j.id = any(locked_ids)
@@ -409,11 +417,12 @@ begin
       end loop;
       namespace_now := null;
 
-      -- 8. This record is how we learn the outcome if the answer to the COMMIT is lost.
+      -- 8. Record the batch, so that ingest-gc can determine the outcome if the response to the COMMIT is lost.
       insert into ingest_gc.batch (id, run_id, outcome, namespace_ids, jobs, queued)
       values (this_batch, this_run, 'committed', changed_namespaces, changed_jobs, deliveries);
 
-      -- 9. Lock the counters last, and without waiting (promise 3). Check the owners once more under their locks.
+      -- 9. Lock the rows that hold the counters last, and without waiting (promise 3). With the locks held, check again
+      -- that the namespaces and organizations meet the rules.
       select array_agg(
         case
             when n.id is not null and o.id is null then 'organization ' || changed.organization
@@ -461,7 +470,8 @@ begin
         raise exception 'a counter is busy';
       end if;
 
-      -- 10. Subtract exactly the rows that were deleted (promise 2). A trigger could skip an update, so count them.
+      -- 10. Lower the counters by exactly the number of jobs deleted (promise 2). Count the updated rows, because a
+      -- trigger could skip an update.
       for counter in update public.namespace n
       set "totalIngestJobs" = "totalIngestJobs" - changed_jobs[array_position(changed_namespaces, n.id::text)],
           "updatedAt" = now() at time zone 'UTC'
@@ -502,7 +512,8 @@ begin
     end if;
   end;
 
-  -- An error's text may quote a customer's row, so it is returned only if there was none to quote.
+  -- Store the result for ingest-gc to read. An error message may quote a customer's data, so it is included only for
+  -- a rehearsal that was given no sensitive values.
   perform set_config(
     'ingest_gc.result',
         jsonb_build_object(

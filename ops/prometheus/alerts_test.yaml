@@ -122,7 +122,7 @@ tests:
               summary: The last run failed.
               runbook_url: docs/runbook.md#ingestgcrunfailed
 
-  - name: one limit is quiet and either limit run after run is not
+  - name: reaching a limit in every run raises an alert, but reaching one once does not
     interval: 1m
     input_series:
       - series: 'ingest_gc_last_run_stop{reason="max-jobs"}'

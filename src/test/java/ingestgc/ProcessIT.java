@@ -123,7 +123,7 @@ class ProcessIT extends Scenario {
 
         assertThat(jar.await(10).exit()).isEqualTo(143);
 
-        assertThat(deliveries()).containsExactly("pending 2 stopped before the answer came", "delivered 2");
+        assertThat(deliveries()).containsExactly("pending 2 stopped before the response arrived", "delivered 2");
     }
 
     @Test

@@ -38,7 +38,7 @@ public final class Attention {
             WatchState watch) {
         List<String> needs = new ArrayList<>();
         if (Pause.isOn(db)) {
-            needs.add("it is paused");
+            needs.add("ingest-gc is paused");
         }
         lastScheduled
                 .map(RunReport::exitCode)

@@ -79,7 +79,7 @@ public record Settlement(
                 "unknown",
                 0,
                 uncounted ? DeliveryState.PENDING : afterFailure,
-                stale ? "the receiver had closed the connection" : "stopped before the answer came",
+                stale ? "the receiver had closed the connection" : "stopped before the response arrived",
                 none,
                 uncounted);
     }

@@ -81,7 +81,7 @@ public final class AgentsetSender implements Sender {
         } catch (IOException e) {
             boolean connected = !(e instanceof ConnectException || e instanceof UnknownHostException);
             outcome = new Deferred(
-                    "Agentset's task API did not answer (" + e.getClass().getSimpleName() + ")", connected);
+                    "Agentset's task API did not respond (" + e.getClass().getSimpleName() + ")", connected);
         }
         backOff(outcome, startedAt);
         return outcome;
@@ -115,14 +115,14 @@ public final class AgentsetSender implements Sender {
      */
     private Outcome classify(Response response) throws IOException {
         int status = response.code();
-        String answered = "answered HTTP " + status;
+        String returned = "returned HTTP " + status;
         return switch (status) {
             case 200 -> accepted(response.peekBody(MAX_RESPONSE_BYTES).string());
-            case 400, 413 -> new Rejected(status, "Agentset's task API " + answered);
-            case 401, 403 -> defer(status, answered + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
-            case 422 -> defer(status, answered + ": its queue is full, or the plan is used up", Duration.ZERO);
-            case 429 -> defer(status, answered + ": its rate limit is reached", untilReset(response));
-            default -> defer(status, answered, Duration.ZERO);
+            case 400, 413 -> new Rejected(status, "Agentset's task API " + returned);
+            case 401, 403 -> defer(status, returned + ": check TRIGGER_SECRET_KEY", BACKOFF.cap());
+            case 422 -> defer(status, returned + ": its queue is full, or the plan is used up", Duration.ZERO);
+            case 429 -> defer(status, returned + ": its rate limit is reached", untilReset(response));
+            default -> defer(status, returned, Duration.ZERO);
         };
     }
 
@@ -135,7 +135,7 @@ public final class AgentsetSender implements Sender {
         } catch (JacksonException notJson) {
             // A response that is not JSON has no run id, so it is deferred below.
         }
-        return defer(200, "answered without a run id: check TRIGGER_API_URL", Duration.ZERO);
+        return defer(200, "returned no run id: check TRIGGER_API_URL", Duration.ZERO);
     }
 
     private static Duration untilReset(Response response) {

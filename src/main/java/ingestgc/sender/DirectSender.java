@@ -170,8 +170,7 @@ public final class DirectSender implements Sender {
             return new Outcome.Throttled(status, retryAfter.orElse(Duration.ZERO));
         }
         return switch (status) {
-            case 302 ->
-                new Rejected(status, "HTTP 302, which may or may not mean that it was handled: answer 2xx, 307 or 308");
+            case 302 -> new Rejected(status, "HTTP 302 does not confirm receipt: respond with 2xx, 307 or 308");
             case 410 -> new Rejected(status, "HTTP 410");
             default -> new Failed(status, "HTTP " + status, retryAfter.orElse(Duration.ZERO));
         };
@@ -190,7 +189,7 @@ public final class DirectSender implements Sender {
         if (error instanceof GuardedNetwork.Forbidden) {
             return new Rejected(0, String.valueOf(error.getMessage()));
         } else if (late || error instanceof InterruptedIOException) {
-            return new Failed("timeout: no answer within " + Durations.format(timeout), attempt.hadConnection());
+            return new Failed("timeout: no response within " + Durations.format(timeout), attempt.hadConnection());
         } else if (attempt.foundConnectionDead()) {
             withoutKeepAlive.add(message.endpoint());
             return new Stale();

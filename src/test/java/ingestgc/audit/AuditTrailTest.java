@@ -58,7 +58,7 @@ class AuditTrailTest extends Scenario {
         assertThat(db.sql("select arguments, result from ingest_gc.action order by at"))
                 .containsExactly(
                         "typo --pushgateway *** Failed: no organization, namespace or job has the id typo",
-                        "j1 typo --set name=*** --set=error=*** Restored: 1. Already back: 0. Not restored: 1."
+                        "j1 typo --set name=*** --set=error=*** Restored: 1. Already present: 0. Not restored: 1."
                                 + " Exit code 1.");
     }
 

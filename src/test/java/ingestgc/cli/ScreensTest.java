@@ -55,7 +55,8 @@ class ScreensTest extends Scenario {
         moveClock("4 hours");
 
         assertThat(cli("status").out())
-                .startsWith("Needs attention: it is paused; no run has succeeded for 4h; 1 webhook is parked.\n");
+                .startsWith(
+                        "Needs attention: ingest-gc is paused; no run has succeeded for 4h; 1 webhook is parked.\n");
         assertThat(cli("status --json").json().get("needsAttention")).hasSize(3);
     }
 

@@ -45,7 +45,7 @@ class UsageTest extends Scenario {
             resume --all --reason x | either --reason or --all
             pause --namespace n1 | pause cannot be narrowed by --namespace
             migrate --exclude-namespace n1 | cannot be narrowed
-            sweep --max-missing-documents 0.2 | with its sign
+            sweep --max-missing-documents 0.2 | including the % sign
             sweep --webhooks maybe | expected on, off or agentset
             sweep --config= | --config is empty
             reconcile --counters bytes | --counters

@@ -75,7 +75,7 @@ class DatabaseUrlTest {
             postgres://u:hunter2%FC@h/d | percent-encode it as UTF-8
             postgres://u:hunter2@h/d?connect_timeout=30s | connect_timeout must be a number of seconds
             postgres://u:hunter2@h/d?uselibpqcompat=true&sslmode=verify-ca | needs sslrootcert
-            postgres://u:hunter2@h/d?sslrootcert=system&sslidentity=me.p12 | name the server's authority
+            postgres://u:hunter2@h/d?sslrootcert=system&sslidentity=me.p12 | requires the server's CA certificate
             postgres://u:hunter2@h/d?sslcert=missing.crt&sslkey=missing.key | cannot read sslkey or sslcert: missing.key
             postgres://u:hunter2@h/d?sslmode=on | sslmode must be one of
             postgres://u:hunter2@h/d?sslmod=require | did you mean sslmode?

@@ -96,7 +96,7 @@ class HandoverTest extends Scenario {
         sweep().ok();
         assertThat(deliveries())
                 .containsExactlyInAnyOrder(
-                        "parked 1 Agentset's task API answered HTTP 400",
+                        "parked 1 Agentset's task API returned HTTP 400",
                         "parked 1 the body is larger than the 3 MB that Agentset's task API takes");
 
         cli("retry --all").ok();
@@ -116,7 +116,7 @@ class HandoverTest extends Scenario {
         Result result = sweep("--webhook-max-attempts 1 --metrics-file " + folder.resolve("metrics"));
 
         assertThat(result.outcome()).isEqualTo("exit 1, error: 31 deleted, 0 skipped, 0 failed");
-        assertThat(result.at("error")).contains("Agentset's task API answered");
+        assertThat(result.at("error")).contains("Agentset's task API returned");
         assertThat(db.sql("select state, attempts - uncounted_attempts from ingest_gc.delivery"))
                 .hasSize(31)
                 .containsOnly("pending 0");

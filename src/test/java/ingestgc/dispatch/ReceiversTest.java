@@ -37,7 +37,7 @@ class ReceiversTest extends Scenario {
         assertThat(deliveries())
                 .containsExactly(
                         "delivered 1",
-                        "parked 1 HTTP 302, which may or may not mean that it was handled: answer 2xx, 307 or 308",
+                        "parked 1 HTTP 302 does not confirm receipt: respond with 2xx, 307 or 308",
                         "delivered 1");
         assertThat(receiver.requests())
                 .map(Receiver.Request::path)

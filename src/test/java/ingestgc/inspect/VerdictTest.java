@@ -28,7 +28,7 @@ class VerdictTest extends Scenario {
         assertThat(cli("explain j1 --grace-failed 2d").ok().out()).isEqualTo("""
                 Job j1 (FAILED, namespace n1) is kept.
                   grace: it was updated too recently
-                Its grace ends at 2090-01-03T10:00:00Z.
+                Its grace period ends at 2090-01-03T10:00:00Z.
                 """);
     }
 

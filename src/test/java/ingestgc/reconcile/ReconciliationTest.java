@@ -51,7 +51,7 @@ class ReconciliationTest extends Scenario {
         Result result = cli("reconcile --fix --json");
 
         assertThat(result.exit()).isOne();
-        assertThat(result.at("fixed", "error")).isEqualTo("1 not all were fixed");
+        assertThat(result.at("fixed", "error")).isEqualTo("1 not all counters were fixed");
         assertThat(db.drift()).containsExactly("n1 7 5");
         assertThat(db.sql("select result from ingest_gc.action"))
                 .singleElement()

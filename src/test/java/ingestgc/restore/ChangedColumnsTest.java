@@ -47,7 +47,7 @@ class ChangedColumnsTest extends Scenario {
         sweep().ok();
         db.sql("alter table ingest_job drop config; alter table ingest_job rename config_v2 to config");
 
-        assertThat(cli("restore --dry-run j1 j2").ok().out()).contains("The column \"config\" is gone");
+        assertThat(cli("restore --dry-run j1 j2").ok().out()).contains("The column \"config\" no longer exists");
         assertThat(cli("restore --json j1 j2").ok().at("restored", "lostValues"))
                 .isEqualTo("2 {\"config\":1}");
 

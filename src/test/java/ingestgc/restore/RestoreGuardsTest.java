@@ -177,7 +177,7 @@ class RestoreGuardsTest extends Scenario {
 
     private void assertGivesUpBeforeAnyInsert(String lock) {
         HostDb other = host(lock);
-        assertThat(cli("restore j1 --recovery-budget 1ms").err()).as(lock).contains("one of our rows is locked");
+        assertThat(cli("restore j1 --recovery-budget 1ms").err()).as(lock).contains("an ingest_gc row is locked");
         assertThat(insertsTried()).as(lock).isZero();
         other.close();
     }

@@ -199,8 +199,8 @@ class RestoreTraceTest extends Scenario {
     void explainPromisesNoRestoreIntoADeletedNamespace() {
         db.sql("delete from organization where id = 'o2'");
 
-        assertThat(cli("explain k").ok().out()).contains("cannot be restored").doesNotContain("puts it back");
+        assertThat(cli("explain k").ok().out()).contains("cannot be restored").doesNotContain("can restore it");
         assertThat(cli("explain --json k").at("namespaceGone")).isEqualTo("true");
-        assertThat(cli("explain j00001").ok().out()).contains("puts it back");
+        assertThat(cli("explain j00001").ok().out()).contains("can restore it");
     }
 }

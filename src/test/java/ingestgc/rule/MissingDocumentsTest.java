@@ -131,7 +131,7 @@ class MissingDocumentsTest extends Scenario {
                 + "delete from document where id < 'j00160'");
 
         assertThat(sweep().outcome()).isEqualTo("exit 0, complete: 200 deleted, 399 skipped, 0 failed");
-        assertThat(cli("doctor").ok().out()).contains("while it is still deleting there");
+        assertThat(cli("doctor").ok().out()).contains("Agentset is still deleting in that namespace");
     }
 
     @ParameterizedTest

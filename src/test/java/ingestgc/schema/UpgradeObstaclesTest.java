@@ -57,7 +57,7 @@ class UpgradeObstaclesTest extends Scenario {
         formatSix();
         db.sql(object + "; create view harmless as select id, deleted from ingest_gc.run");
 
-        assertRefused(named, "Drop that");
+        assertRefused(named, "Drop those objects");
 
         db.sql(remedy);
         assertThat(cli("doctor --webhooks off").ok().out()).contains("Ready to migrate");

@@ -158,7 +158,7 @@ class SenderTest {
 
     @Test
     void aHangEndsAtTheTimeoutAndADroppedConnectionIsNotSentAgain() {
-        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s", true));
+        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no response within 2s", true));
         assertThat(send(Receiver.DROP, status(200)))
                 .isEqualTo(new Failed("the connection ended without a valid response", true));
         assertThat(receiver.requests()).hasSize(2);
@@ -167,7 +167,7 @@ class SenderTest {
     @Test
     void aHangOnAReusedConnectionIsATimeoutToo() {
         assertThat(send(status(200))).isEqualTo(new Delivered(200));
-        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no answer within 2s", true));
+        assertThat(send(Receiver.HANG)).isEqualTo(new Failed("timeout: no response within 2s", true));
     }
 
     @Test
@@ -175,7 +175,7 @@ class SenderTest {
         CompletableFuture<List<InetAddress>> answer = new CompletableFuture<>();
         try (DirectSender stalled = sender(name -> answer.join(), "127.0.0.1/32")) {
             assertThat(stalled.send(message(receiver.url("/").replace("127.0.0.1", "stalled.example"))))
-                    .isEqualTo(new Failed("timeout: no answer within 2s", false));
+                    .isEqualTo(new Failed("timeout: no response within 2s", false));
         } finally {
             answer.complete(List.of(LOOPBACK));
         }

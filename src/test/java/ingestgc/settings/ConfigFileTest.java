@@ -51,7 +51,7 @@ class ConfigFileTest {
     }
 
     static Stream<Arguments> excesses() {
-        String deep = "nested more than 10 deep";
+        String deep = "nested more than 10 levels deep";
         String many = "more than 150000 keys and values";
         return Stream.of(
                 argumentSet("nested lists", "namespace: " + "[".repeat(20_000) + "]".repeat(20_000), deep),
@@ -64,7 +64,7 @@ class ConfigFileTest {
                 argumentSet(
                         "a large alias repeated",
                         "namespace: [&a " + "x".repeat(1_000_000) + ", *a".repeat(10_000) + "]",
-                        "line 1: with its aliases written out, it is larger than 5 MB"),
+                        "line 1: with its aliases expanded, it is larger than 5 MB"),
                 argumentSet(
                         "many anchors",
                         IntStream.range(0, 1_001)

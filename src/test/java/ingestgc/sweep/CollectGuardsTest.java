@@ -74,7 +74,7 @@ class CollectGuardsTest extends Scenario {
         Running sweep = start("sweep --json --grace-empty 1h");
 
         HostDb other = batch.await(() -> host("lock table ingest_gc_watch.note"));
-        until(() -> log().contains("one of our rows is locked"));
+        until(() -> log().contains("an ingest_gc row is locked"));
         other.sql("commit");
 
         assertThat(sweep.result().outcome()).isEqualTo("exit 0, complete: 1 deleted, 0 skipped, 0 failed");

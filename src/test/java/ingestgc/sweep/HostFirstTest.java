@@ -119,7 +119,7 @@ class HostFirstTest extends Scenario {
 
         assertThat(result.outcome()).isEqualTo("exit 1, complete: 99 deleted, 0 skipped, 1 failed");
         assertThat(result.err()).contains("job j00042 of namespace n1: SQLSTATE P0001, raised by a trigger");
-        assertThat(cli("explain j00042").out()).contains("would not delete it", "P0001");
+        assertThat(cli("explain j00042").out()).contains("rejected its deletion", "P0001");
         assertThat(log() + db.sql("table ingest_gc.rejected")).doesNotContain("legal hold");
         assertSurvivors("j00042");
     }
