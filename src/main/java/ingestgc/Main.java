@@ -22,7 +22,7 @@ public final class Main {
      * The maximum time that the shutdown hook waits for the command to stop after a signal. The limit ensures that the
      * process exits within 10 seconds of SIGTERM.
      */
-    private static final Duration SHUTDOWN = Duration.ofMillis(9_500);
+    private static final Duration SHUTDOWN_TIMEOUT = Duration.ofMillis(9_500);
 
     private Main() {}
 
@@ -54,7 +54,7 @@ public final class Main {
         // 130 (SIGINT) or 143 (SIGTERM).
         Runtime.getRuntime().addShutdownHook(new Thread(() -> {
             stop.cancel();
-            done.sleep(SHUTDOWN);
+            done.sleep(SHUTDOWN_TIMEOUT);
         }));
         int code = Failure.FAILED;
         try {

@@ -169,15 +169,15 @@ public final class BatchLoop {
      * so any that remains was cut short.
      */
     private void takeTurns(Deadline deadline) {
-        List.copyOf(setAside.keySet()).forEach(this::sendToBackOrDismiss);
+        List.copyOf(setAside.keySet()).forEach(this::requeueOrAbandon);
         while (!setAside.isEmpty() && stopReason.isEmpty() && !deadline.isOver()) {
             String organization = setAside.keySet().iterator().next();
             takeTurn(tenant(organization), deadline.untilCancelled());
-            sendToBackOrDismiss(organization);
+            requeueOrAbandon(organization);
         }
     }
 
-    private void sendToBackOrDismiss(String organization) {
+    private void requeueOrAbandon(String organization) {
         TenantRetryState tenant = Objects.requireNonNull(setAside.remove(organization));
         if (tenant.nextQueue().isPresent()) {
             setAside.put(organization, tenant);
@@ -211,7 +211,7 @@ public final class BatchLoop {
         BatchOutcome outcome = runner.apply(batch);
         if (outcome instanceof Committed committed) {
             if (batch.awaitedOwner().isEmpty()) {
-                size.took(batch.jobs().size(), committed.took());
+                size.recordStep(batch.jobs().size(), committed.took());
             }
             listener.committed(batch.jobs(), committed);
         } else if (outcome instanceof Busy busy) {

@@ -75,7 +75,7 @@ public final class BatchRunner {
      * The SQLSTATEs that are known to be caused by particular jobs. A SQLSTATE is added when a batch fails with it but
      * the same statements then succeed on no jobs (see {@link #rehearse}).
      */
-    private final Set<String> statesOfJobs = ConcurrentHashMap.newKeySet();
+    private final Set<String> jobSpecificSqlStates = ConcurrentHashMap.newKeySet();
 
     public BatchRunner(CommitResolver commits, Block block) {
         this.db = commits.db();
@@ -90,7 +90,7 @@ public final class BatchRunner {
      */
     public BatchOutcome run(Batch batch) {
         try {
-            return commits.once(id -> attempt(id, batch), BlockResult::committed);
+            return commits.applyOnce(id -> attempt(id, batch), BlockResult::committed);
         } catch (DatabaseException e) {
             if (!e.isStatementFailure()) {
                 throw e;
@@ -106,9 +106,9 @@ public final class BatchRunner {
         if (result.columnsChanged()) {
             rendered = null;
             return attempt(id, batch);
-        } else if (result.wasRejected() && !statesOfJobs.contains(result.errorState())) {
+        } else if (result.wasRejected() && !jobSpecificSqlStates.contains(result.errorState())) {
             rehearse(tx -> {});
-            statesOfJobs.add(result.errorState());
+            jobSpecificSqlStates.add(result.errorState());
         }
         BatchOutcome outcome = result.outcome(batch);
         if (outcome instanceof Failed failed && failed.timedOut()) {

@@ -184,7 +184,7 @@ public final class Cli {
                 new CommandGroup(
                         "Protect and undo",
                         new RestoreCommand(),
-                        new HoldCommand.HoldSome(),
+                        new HoldCommand.PlaceHold(),
                         new HoldCommand.Release(),
                         new HoldCommand.PauseAll(),
                         new HoldCommand.Resume()),

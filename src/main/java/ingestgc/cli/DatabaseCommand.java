@@ -54,7 +54,7 @@ abstract class DatabaseCommand {
      * The time from SIGINT or SIGTERM until the connection pool is closed. Closing the pool aborts any operation that
      * is still waiting for the database, which leaves time to print the report before the process exits.
      */
-    private static final Duration CUT_OFF = Duration.ofSeconds(5);
+    private static final Duration POOL_CLOSE_DELAY = Duration.ofSeconds(5);
 
     /**
      * The default of the {@code recovery-budget} setting (how long a database outage is retried) for read-only
@@ -131,7 +131,7 @@ abstract class DatabaseCommand {
      *
      * @param valid the command's settings, without the invalid values
      */
-    void refused(UsageException why, Settings valid, Map<String, String> environment) {}
+    void onUsageError(UsageException why, Settings valid, Map<String, String> environment) {}
 
     boolean showsInHelp(Setting<?> setting) {
         return switch (setting.topic()) {
@@ -200,14 +200,14 @@ abstract class DatabaseCommand {
             validate(settings);
             connection = DatabaseUrl.parse(process.environment());
         } catch (UsageException e) {
-            refused(e, settings, process.environment());
+            onUsageError(e, settings, process.environment());
             throw e;
         }
 
         try (Pool pool =
                 new Pool(connection, settings.get(Setting.WORKERS).intValue() + OTHER_CONNECTIONS, !writes())) {
             process.cancellation().runAfterCancellation(Duration.ZERO, pool::cancelLongStatements);
-            process.cancellation().runAfterCancellation(CUT_OFF, pool::close);
+            process.cancellation().runAfterCancellation(POOL_CLOSE_DELAY, pool::close);
             Transaction.load();
             Deadline deadline = new Deadline(
                     limits.contains(Limit.DURATION) ? settings.get(Setting.MAX_DURATION) : Durations.MAX,

@@ -58,13 +58,13 @@ final class DeliverCommand extends DatabaseCommand {
     }
 
     private static int deliver(Invocation call, DeliveryLog log) {
-        Database db = call.ourTables();
+        Database db = call.ingestGcTables();
         RunSettings settings =
                 call.settings().with(StoredSettings.read(call.db())).runSettings(Settings.Use.DELIVER);
         settings.requireAccepted();
         try (Dispatcher dispatcher = new Dispatcher(settings.webhooks(), log)) {
             dispatcher.limitTo(call.resolveScope());
-            if (db.hasOurTables()) {
+            if (db.hasIngestGcTables()) {
                 dispatcher.deliver(db, call.deadline(), settings.stored().isCurrent());
             }
         }
@@ -73,7 +73,7 @@ final class DeliverCommand extends DatabaseCommand {
         boolean paused = Pause.isOn(db);
         Optional<Failure> failure = log.handoverFailure().map(why -> new Failure(Failure.FAILED, why));
         String idle = !settings.webhooks().enabled() ? ". Webhooks are off." : paused ? ". Sending is paused." : "";
-        if (db.hasOurTables() && settings.stored().haveChanged(db)) {
+        if (db.hasIngestGcTables() && settings.stored().haveChanged(db)) {
             idle = ". The stored settings changed, so sending has stopped.";
         }
         Counts counts =

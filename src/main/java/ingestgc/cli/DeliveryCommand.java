@@ -58,7 +58,7 @@ abstract class DeliveryCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         WaitingDeliveries deliveries =
-                new WaitingDeliveries(call.ourTables(), call.resolveScope().rowsOf(EVENT));
+                new WaitingDeliveries(call.ingestGcTables(), call.resolveScope().rowsOf(EVENT));
         List<Long> numbers = ids.stream().map(Long::valueOf).toList();
         // Check every id first, so that nothing is changed if any id is mistyped.
         Set<Object> unknown = new LinkedHashSet<>(numbers);

@@ -45,8 +45,8 @@ final class DoctorCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         ResultWriter out = call.out();
-        Diagnosis diagnosis =
-                new Doctor(call.db(), call.runSettings(Settings.Use.SWEEP)).examine(call.deadline(), call::mention);
+        Diagnosis diagnosis = new Doctor(call.db(), call.runSettings(Settings.Use.SWEEP))
+                .examine(call.deadline(), call::reportStoredSettings);
         out.rows(CHECKS, diagnosis.checks().stream());
         for (Check check : diagnosis.checks()) {
             if (!check.fails() && !check.fix().isEmpty()) {

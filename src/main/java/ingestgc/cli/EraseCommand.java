@@ -52,7 +52,7 @@ final class EraseCommand extends DatabaseCommand {
     @Override
     int run(Invocation call) {
         ErasureRequest.Erased done = new ErasureRequest.Erased(dryRun, 0, 0);
-        if (call.ourTables().hasOurTables()) {
+        if (call.ingestGcTables().hasIngestGcTables()) {
             Scope scope = call.resolveScope();
             done = new ErasureRequest(call.db(), new TargetResolver(call.db(), scope).find(ids), scope)
                     .run(dryRun, call.deadline());

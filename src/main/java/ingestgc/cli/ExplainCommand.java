@@ -107,7 +107,7 @@ final class ExplainCommand extends DatabaseCommand {
         ResultWriter out = call.out();
         StoredSettings stored = StoredSettings.read(db);
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
-        call.mention(stored, settings);
+        call.reportStoredSettings(stored, settings);
         Grants grants = Grants.of(db);
         // A hazard makes deleting unsafe, so no job is collectable while there is one. The hazards are not refused
         // here, because the command can still explain a job that has already been deleted.

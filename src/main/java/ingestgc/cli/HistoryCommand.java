@@ -98,7 +98,7 @@ final class HistoryCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.ourTables();
+        Database db = call.ingestGcTables();
         Period.Resolved times = period.resolve(call);
         History chosen = new History(
                 Optional.ofNullable(run), times.since(), times.until(), Optional.empty(), call.resolveScope());

@@ -33,7 +33,7 @@ import picocli.CommandLine.Parameters;
  */
 abstract class HoldCommand extends DatabaseCommand {
     /** The maximum number of holds that an error message lists. */
-    private static final int NAMED = 20;
+    private static final int MAX_HOLDS_IN_MESSAGE = 20;
 
     HoldCommand(Set<Limit> limits) {
         super(limits);
@@ -137,8 +137,10 @@ abstract class HoldCommand extends DatabaseCommand {
         int lift(Holds holds, List<Target> targets) {
             List<Hold> inForce = holds.on(targets);
             List<Hold> chosen = inForce.stream().filter(this::isChosen).toList();
-            String list =
-                    inForce.stream().limit(NAMED).map(HoldCommand::subject).collect(joining("; "));
+            String list = inForce.stream()
+                    .limit(MAX_HOLDS_IN_MESSAGE)
+                    .map(HoldCommand::subject)
+                    .collect(joining("; "));
             if (chosen.isEmpty() && !inForce.isEmpty()) {
                 throw new UsageException("no hold or pause has that reason. In force: " + list);
             } else if (!all
@@ -228,7 +230,7 @@ abstract class HoldCommand extends DatabaseCommand {
                 "  ingest-gc hold org_abc123 --min-age 90d --reason contract",
                 "  ingest-gc hold job_def456 ns_ghi789 --for 7d"
             })
-    static final class HoldSome extends Placing {
+    static final class PlaceHold extends Placing {
         @Parameters(
                 paramLabel = "ID",
                 arity = "1..*",
@@ -251,7 +253,7 @@ abstract class HoldCommand extends DatabaseCommand {
                 description = "End the hold automatically after this duration, such as 7d.")
         private @Nullable Duration length;
 
-        HoldSome() {
+        PlaceHold() {
             super(Set.of(Limit.LISTS));
         }
 

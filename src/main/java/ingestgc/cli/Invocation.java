@@ -62,7 +62,7 @@ record Invocation(
      * Adds the stored settings to the output of a command that predicts what a sweep would do. JSON output includes all
      * stored settings. Text output includes only the settings that determine which jobs are deleted.
      */
-    void mention(StoredSettings stored) {
+    void reportStoredSettings(StoredSettings stored) {
         if (!stored.values().isEmpty()) {
             out.fields(Map.of("scheduleSettings", stored.values()));
         }
@@ -77,11 +77,11 @@ record Invocation(
     }
 
     /**
-     * Adds the stored settings to the output, as {@link #mention(StoredSettings)} does. If a real sweep would refuse to
-     * run with the settings in {@code used}, also reports the reason.
+     * Adds the stored settings to the output, as {@link #reportStoredSettings(StoredSettings)} does. If a real sweep
+     * would refuse to run with the settings in {@code used}, also reports the reason.
      */
-    void mention(StoredSettings stored, RunSettings used) {
-        mention(stored);
+    void reportStoredSettings(StoredSettings stored, RunSettings used) {
+        reportStoredSettings(stored);
         used.refusal().ifPresent(why -> {
             out.fields(Map.of("realRunRefusal", why));
             out.line("A real run would refuse these settings: " + why + ".");
@@ -152,9 +152,9 @@ record Invocation(
      * yet, as before the first run, the tables appear empty. For a command that writes, this method first calls
      * {@link #prepareToWrite}.
      */
-    Database ourTables() {
+    Database ingestGcTables() {
         if (writes) {
-            return prepareToWrite(false) ? db : db.withoutOurTables();
+            return prepareToWrite(false) ? db : db.withoutIngestGcTables();
         }
         return SchemaState.of(db).tablesOrEmpty(db);
     }
@@ -163,8 +163,8 @@ record Invocation(
      * Reports in the output whether a pause is in force. Commands that make webhooks due call this method, because the
      * webhooks are not sent until the pause ends.
      */
-    void mentionPause(Database ourTables) {
-        boolean paused = Pause.isOn(ourTables);
+    void mentionPause(Database ingestGcTables) {
+        boolean paused = Pause.isOn(ingestGcTables);
         out.fields(Map.of("paused", paused));
         if (paused) {
             out.line("Sending is paused, so these webhooks wait until `ingest-gc resume`.");

@@ -91,7 +91,7 @@ final class ReconcileCommand extends DatabaseCommand {
         Database db = call.db();
         Grants grants = SafetyChecks.require(db, fix);
         SafetyChecks.refuse(grants.lacking(counters.stream()
-                .flatMap(counter -> counter.needs(fix).stream())
+                .flatMap(counter -> counter.requiredPermissions(fix).stream())
                 .toArray(Permission[]::new)));
         Reconciliation reconciliation =
                 new Reconciliation(db, call.resolveScope(), grants.allow(Permission.DOCUMENT_IDS));

@@ -46,7 +46,7 @@ final class ReplayCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.db();
         String id = PastedText.clean(endpoint);
-        Database ourTables = call.ourTables();
+        Database ourTables = call.ingestGcTables();
         Subscriptions.requireEndpoint(db, id);
         Period.Resolved times = Period.resolve(call, since, null);
         int replayed = Outbox.replay(

@@ -103,7 +103,7 @@ final class RestoreCommand extends DatabaseCommand {
     int run(Invocation call) {
         Database db = call.db();
         SafetyChecks.requireRestorable(db, !dryRun);
-        if (!call.ourTables().hasOurTables()) {
+        if (!call.ingestGcTables().hasIngestGcTables()) {
             throw new CommandFailedException("no run has collected anything in this database");
         }
         Period.Resolved times = period.resolve(call);

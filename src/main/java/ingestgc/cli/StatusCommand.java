@@ -159,7 +159,7 @@ final class StatusCommand extends DatabaseCommand {
 
     @Override
     int run(Invocation call) {
-        Database db = call.ourTables();
+        Database db = call.ingestGcTables();
         ResultWriter out = call.out();
         Choice choice = new Choice(List.of(), PastedText.ids(endpoints));
         WaitingDeliveries deliveries =
@@ -190,7 +190,7 @@ final class StatusCommand extends DatabaseCommand {
         }
         out.rows(
                 ACTIONS,
-                AuditTrail.latest(db.under(REPORT), latest).stream()
+                AuditTrail.latest(db.withProfile(REPORT), latest).stream()
                         .map(action -> json ? AuditTrail.withWholeArguments(db, action) : action));
         if (cutShort.contains(true)) {
             out.line("Each table shows its first " + limit + " rows; --all shows the rest.");
@@ -207,20 +207,20 @@ final class StatusCommand extends DatabaseCommand {
 
     private static void showHealth(Invocation call, Database db, int latest, WebhookBacklog backlog) {
         ResultWriter out = call.out();
-        List<StoredRun> runs = RunStore.recent(db.under(REPORT), latest, false);
+        List<StoredRun> runs = RunStore.recent(db.withProfile(REPORT), latest, false);
         Optional<Instant> success = RunStore.lastSuccess(db);
         Optional<Long> age =
                 success.map(at -> Math.max(0, Duration.between(at, db.now()).toSeconds()));
         List<Hold> pauses = new Holds(db).on(List.of(Target.PAUSE));
         Watch watch = Watch.read(call.db(), false);
-        Optional<Long> notes = watch.notes(call.db());
+        Optional<Long> notes = watch.pendingNoteCount(call.db());
 
-        StoredSettings schedule = StoredSettings.read(call.db());
+        StoredSettings stored = StoredSettings.read(call.db());
         Optional<StoredRun> lastScheduled = RunStore.lastEnded(
                         runs.stream().filter(run -> run.report().scheduled()).toList())
-                .or(() -> RunStore.lastEnded(RunStore.recent(db.under(REPORT), 2, true)));
+                .or(() -> RunStore.lastEnded(RunStore.recent(db.withProfile(REPORT), 2, true)));
         List<String> needs =
-                new ArrayList<>(Settings.of(schedule).unusableStoredSettings().values());
+                new ArrayList<>(Settings.of(stored).unusableStoredSettings().values());
         needs.addAll(Attention.needed(
                 db, lastScheduled.map(StoredRun::report), age.map(Duration::ofSeconds), backlog, watch.state()));
         out.fields(new Health(
@@ -232,7 +232,7 @@ final class StatusCommand extends DatabaseCommand {
                 pauses.stream().findFirst(),
                 pauses,
                 new Watching(watch.state(), notes),
-                schedule.values()));
+                stored.values()));
         out.line(needs.isEmpty() ? "All is well." : "Needs attention: " + String.join("; ", needs) + ".");
         out.rows(RUNS, runs.stream());
         if (out.isTerminal()) {
@@ -252,14 +252,14 @@ final class StatusCommand extends DatabaseCommand {
                                         ? " and more"
                                         : "")
                                 + ". Run `ingest-gc sweep --dry-run` for the counts and what to do."));
-        if (!schedule.values().isEmpty()) {
-            out.line("Stored settings: " + StoredSettings.describe(schedule.values()));
+        if (!stored.values().isEmpty()) {
+            out.line("Stored settings: " + StoredSettings.describe(stored.values()));
         }
-        if (!schedule.unconfirmed().isEmpty()) {
+        if (!stored.unconfirmed().isEmpty()) {
             out.line("Some stored settings were saved by a sweep of an earlier release, and are"
                     + " unconfirmed. `ingest-gc settings` shows which.");
         }
-        call.mentionIfWebhooksAreOff(schedule);
+        call.mentionIfWebhooksAreOff(stored);
         pauses.forEach(pause -> out.line("PAUSED " + HoldCommand.describe(pause)));
         if (watch.state() != WatchState.NOT_INSTALLED) {
             out.line("Watch: " + watch.state().label()

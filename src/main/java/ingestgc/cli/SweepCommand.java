@@ -130,7 +130,7 @@ final class SweepCommand extends DatabaseCommand {
      * dry run, or for a sweep with {@code --namespace} or {@code --organization}.
      */
     @Override
-    void refused(UsageException why, Settings valid, Map<String, String> environment) {
+    void onUsageError(UsageException why, Settings valid, Map<String, String> environment) {
         if (dryRun || valid.isManual()) {
             return;
         }
@@ -201,7 +201,7 @@ final class SweepCommand extends DatabaseCommand {
             out.line("");
         }
         out.limitedTo(run.settings().scope().describe());
-        run.stored().ifPresent(stored -> call.mention(stored, run.settings()));
+        run.stored().ifPresent(stored -> call.reportStoredSettings(stored, run.settings()));
         out.fields(report);
         if (out.isTerminal()) {
             showLargest(out, namespaces);

@@ -14,14 +14,14 @@ import java.util.List;
  * host name.
  */
 public final class AddressSockets extends UnconnectedSockets {
-    private final int turn;
+    private final int addressIndex;
 
     /**
      * Creates a factory that connects to the IP address at index {@code turn}, modulo the number of addresses. The
      * index is a string because the JDBC driver passes it from the {@code socketFactoryArg} property.
      */
-    public AddressSockets(String turn) {
-        this.turn = Integer.parseInt(turn);
+    public AddressSockets(String addressIndex) {
+        this.addressIndex = Integer.parseInt(addressIndex);
     }
 
     /**
@@ -46,7 +46,7 @@ public final class AddressSockets extends UnconnectedSockets {
             public void connect(SocketAddress endpoint, int timeout) throws IOException {
                 if (endpoint instanceof InetSocketAddress first && !first.isUnresolved()) {
                     InetAddress[] all = InetAddress.getAllByName(first.getHostString());
-                    super.connect(new InetSocketAddress(all[turn % all.length], first.getPort()), timeout);
+                    super.connect(new InetSocketAddress(all[addressIndex % all.length], first.getPort()), timeout);
                 } else {
                     super.connect(endpoint, timeout);
                 }

@@ -104,11 +104,11 @@ public final class Login extends PGSimpleDataSource {
         }
     }
 
-    private Properties atAddress(int turn) {
+    private Properties atAddress(int addressIndex) {
         Properties properties = new Properties();
         properties.putAll(driver);
-        if (turn > 0 && properties.putIfAbsent("socketFactory", AddressSockets.class.getName()) == null) {
-            properties.setProperty("socketFactoryArg", Integer.toString(turn));
+        if (addressIndex > 0 && properties.putIfAbsent("socketFactory", AddressSockets.class.getName()) == null) {
+            properties.setProperty("socketFactoryArg", Integer.toString(addressIndex));
         }
         return properties;
     }

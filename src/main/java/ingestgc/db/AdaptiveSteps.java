@@ -46,7 +46,7 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
             long start = System.nanoTime();
             try {
                 T result = step.apply(size);
-                batchSize.took(size, Durations.since(start));
+                batchSize.recordStep(size, Durations.since(start));
                 return result;
             } catch (DatabaseException e) {
                 if (e.kind() != ErrorKind.TIMEOUT || !batchSize.timedOut(size)) {

@@ -93,7 +93,7 @@ public final class CommitResolver {
      * @param change makes one attempt, which must insert a row into {@code ingest_gc.batch} with the given id
      * @param fromRecord builds the result from that row if an attempt reported an error but had committed
      */
-    public <T> T once(Function<UUID, T> change, Function<Recorded, T> fromRecord) {
+    public <T> T applyOnce(Function<UUID, T> change, Function<Recorded, T> fromRecord) {
         Deque<UUID> attempts = new ArrayDeque<>();
         Supplier<Optional<T>> resolveLast = () -> Optional.ofNullable(attempts.peek())
                 .flatMap(last -> db.pool().transaction(BRIEF, tx -> resolve(tx, last, run)))

@@ -72,19 +72,19 @@ public class Database implements SqlExecutor {
 
     @Override
     public Response execute(Sql sql) {
-        return under(BRIEF).execute(sql);
+        return withProfile(BRIEF).execute(sql);
     }
 
     /** Returns an executor that runs each statement in a separate transaction with the given profile. */
-    public SqlExecutor under(TransactionProfile profile) {
+    public SqlExecutor withProfile(TransactionProfile profile) {
         return sql -> transaction(profile, tx -> tx.andCommit().execute(sql));
     }
 
     /**
      * Returns whether statements are sent to the database. The result is false only for the stand-in that
-     * {@link #withoutOurTables} returns when the {@code ingest_gc} tables do not exist.
+     * {@link #withoutIngestGcTables} returns when the {@code ingest_gc} tables do not exist.
      */
-    public boolean hasOurTables() {
+    public boolean hasIngestGcTables() {
         return true;
     }
 
@@ -92,15 +92,15 @@ public class Database implements SqlExecutor {
      * Returns a stand-in for this database, for use when the {@code ingest_gc} tables have not been created yet. A
      * statement executed on the stand-in returns no rows and is not sent to the server.
      */
-    public Database withoutOurTables() {
+    public Database withoutIngestGcTables() {
         return new Database(this) {
             @Override
-            public SqlExecutor under(TransactionProfile profile) {
+            public SqlExecutor withProfile(TransactionProfile profile) {
                 return sql -> Transaction.noRows(0);
             }
 
             @Override
-            public boolean hasOurTables() {
+            public boolean hasIngestGcTables() {
                 return false;
             }
         };

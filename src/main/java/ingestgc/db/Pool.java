@@ -82,9 +82,9 @@ public final class Pool implements AutoCloseable {
             } catch (SQLException e) {
                 // Treat any failed COMMIT as an outage: the server may have committed, whatever error a connection
                 // pooler reports.
-                throw abandon(connection, new DatabaseException(e, ErrorKind.OUTAGE, true));
+                throw evictAfterOutage(connection, new DatabaseException(e, ErrorKind.OUTAGE, true));
             } catch (DatabaseException e) {
-                throw abandon(connection, e);
+                throw evictAfterOutage(connection, e);
             } finally {
                 inUse.remove(connection);
             }
@@ -149,7 +149,7 @@ public final class Pool implements AutoCloseable {
      * the connections may lead to the former primary. No explicit rollback is needed, because closing a connection
      * rolls back its transaction.
      */
-    private DatabaseException abandon(Connection connection, DatabaseException error) {
+    private DatabaseException evictAfterOutage(Connection connection, DatabaseException error) {
         if (error.kind() == ErrorKind.OUTAGE) {
             connections.evictConnection(connection);
             connections.getHikariPoolMXBean().softEvictConnections();

@@ -194,7 +194,7 @@ final class DispatchLoop {
      */
     private void send(Claims.Taken taken, Map<String, Integer> capacity) {
         Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
-        claimed.values().forEach(claims -> requests.start(claims, taken.askedAt()));
+        claimed.values().forEach(claims -> requests.start(claims, taken.claimStartedAt()));
         Set<String> sending = requests.claims().stream().map(Claim::endpoint).collect(toSet());
         capacity.forEach((endpoint, count) -> endpointQueue.served(
                 endpoint,

@@ -36,9 +36,9 @@ final class Requests implements AutoCloseable {
     /**
      * A request whose result has not yet been stored in the database.
      *
-     * @param askedAt the value of {@link System#nanoTime} just before the delivery was claimed
+     * @param claimStartedAt the value of {@link System#nanoTime} just before the delivery was claimed
      */
-    private record Request(Claim claim, long askedAt, CompletableFuture<Attempt> ended) {}
+    private record Request(Claim claim, long claimStartedAt, CompletableFuture<Attempt> ended) {}
 
     /**
      * The time to wait for more responses after one has arrived, so that they can be stored in the same transaction. It
@@ -53,7 +53,7 @@ final class Requests implements AutoCloseable {
      * when the endpoint throttles a request, and stays in effect until the requested wait has been stored in the
      * database.
      */
-    private final Map<String, Cancellation> halts = new HashMap<>();
+    private final Map<String, Cancellation> startCancellations = new HashMap<>();
 
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final Semaphore ended = new Semaphore(0);
@@ -93,21 +93,22 @@ final class Requests implements AutoCloseable {
      * Starts the requests for {@code claims}, which must all be for the same endpoint. If the endpoint is rate-limited,
      * the requests are delayed so that they start at evenly spaced times.
      */
-    void start(List<Claim> claims, long askedAt) {
-        Cancellation halt = halts.computeIfAbsent(claims.get(0).endpoint(), endpoint -> new Cancellation());
+    void start(List<Claim> claims, long claimStartedAt) {
+        Cancellation startCancellation =
+                startCancellations.computeIfAbsent(claims.get(0).endpoint(), endpoint -> new Cancellation());
         for (int i = 0; i < claims.size(); i++) {
             Claim claim = claims.get(i);
             Duration delay = claim.endpointState().spacing().multipliedBy(i + 1);
             CompletableFuture<Attempt> attempt =
-                    CompletableFuture.supplyAsync(() -> send(claim, halt, delay, askedAt), threads);
+                    CompletableFuture.supplyAsync(() -> send(claim, startCancellation, delay, claimStartedAt), threads);
             Future<?> unused = attempt.whenComplete((result, error) -> ended.release());
-            inFlight.add(new Request(claim, askedAt, attempt));
+            inFlight.add(new Request(claim, claimStartedAt, attempt));
         }
     }
 
-    private Attempt send(Claim claim, Cancellation halt, Duration delay, long askedAt) {
+    private Attempt send(Claim claim, Cancellation startCancellation, Duration delay, long claimStartedAt) {
         // Do not start a request late, because it could still be in flight when its claim expires.
-        if (!halt.sleep(delay) || Durations.hasPassed(WebhookSettings.TIME_TO_START, askedAt)) {
+        if (!startCancellation.sleep(delay) || Durations.hasPassed(WebhookSettings.TIME_TO_START, claimStartedAt)) {
             return new Attempt(claim, new Outcome.NotStarted(), System.nanoTime());
         }
         long start = System.nanoTime();
@@ -119,7 +120,7 @@ final class Requests implements AutoCloseable {
                     new Outcome.Failed("the request failed with " + e.getClass().getSimpleName(), true);
         }
         if (outcome instanceof Outcome.Throttled) {
-            halt.cancel();
+            startCancellation.cancel();
         }
         return new Attempt(claim, outcome, start);
     }
@@ -161,9 +162,11 @@ final class Requests implements AutoCloseable {
             attempts.stream()
                     .filter(attempt -> attempt.outcome() instanceof Outcome.Throttled)
                     .forEach(refused -> Optional.ofNullable(
-                                    halts.remove(refused.claim().endpoint()))
+                                    startCancellations.remove(refused.claim().endpoint()))
                             .ifPresent(Cancellation::cancel));
-            halts.keySet().retainAll(claims().stream().map(Claim::endpoint).collect(toSet()));
+            startCancellations
+                    .keySet()
+                    .retainAll(claims().stream().map(Claim::endpoint).collect(toSet()));
         }
     }
 
@@ -172,10 +175,10 @@ final class Requests implements AutoCloseable {
      * request that has not ended by then is aborted and recorded as abandoned.
      */
     void finishWithin(Duration timeout) {
-        halts.values().forEach(Cancellation::cancel);
+        startCancellations.values().forEach(Cancellation::cancel);
         awaitAll(timeout);
-        inFlight.forEach(request ->
-                request.ended().complete(new Attempt(request.claim(), new Outcome.Abandoned(), request.askedAt())));
+        inFlight.forEach(request -> request.ended()
+                .complete(new Attempt(request.claim(), new Outcome.Abandoned(), request.claimStartedAt())));
         closeSender();
     }
 

@@ -131,7 +131,7 @@ final class Erasure {
                             .with("afterNamespace", after.namespace())
                             .with("afterJob", after.job())
                             .with("limit", STEP)
-                            .list(db.under(LONG_INDEXED), Position.class);
+                            .list(db.withProfile(LONG_INDEXED), Position.class);
                 })
                 .map(Position::job);
     }
@@ -172,7 +172,7 @@ final class Erasure {
                             .setNull(COLLECTED.EXTERNAL_ID)
                             .where(Sql.among(COLLECTED.JOB_ID, unheld)))
                     .then(Rejections.forget(unheld))
-                    .then(Outbox.withdraw(unheld, cause))
+                    .then(Outbox.cancelAndErase(unheld, cause))
                     .run(tx);
         }
         return stored;

@@ -40,7 +40,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         // pass over the namespaces then skips these jobs, so that they are not counted twice.
         Set<String> single = new LinkedHashSet<>(ids(IdKind.JOB));
         List<String> namespaces = namespaces();
-        single.addAll(Rejections.jobsOf(db.under(REPORT), namespaces));
+        single.addAll(Rejections.jobsOf(db.withProfile(REPORT), namespaces));
         erasure.erase(single.stream());
         Chunks.each(
                 namespaces.stream(),
@@ -49,7 +49,7 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
         if (!dryRun) {
             // Delete the stored errors of all jobs that no longer exist. Without the job's row, there is no way to tell
             // which namespace or organization an error belongs to.
-            Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.under(LONG_INDEXED));
+            Rejections.forgetDeletedJobs().with("limit", Integer.MAX_VALUE).run(db.withProfile(LONG_INDEXED));
             ActiveClaims.awaitCancelled(db, CancelCause.ERASED, deadline);
         }
         return new Erased(dryRun, erasure.erased, erasure.preserved);
@@ -69,12 +69,13 @@ public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
     private List<String> namespaces() {
         Set<String> namespaces = new TreeSet<>(ids(IdKind.NAMESPACE));
         if (!ids(IdKind.ORGANIZATION).isEmpty()) {
-            namespaces.addAll(
-                    Sql.of("""
+            namespaces.addAll(Sql.of("""
                     select namespace_id from ingest_gc.owner where organization_id = any({organizations})
                     union select id collate "default" from public.namespace
                     where "organizationId" = any({organizations})
-                    """).with("organizations", ids(IdKind.ORGANIZATION)).list(db.under(REPORT), String.class));
+                    """)
+                    .with("organizations", ids(IdKind.ORGANIZATION))
+                    .list(db.withProfile(REPORT), String.class));
         }
         return List.copyOf(namespaces);
     }

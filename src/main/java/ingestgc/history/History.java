@@ -61,7 +61,7 @@ public record History(
             .isNotNull()
             .and(COLLECTED.RESTORABLE_UNTIL.gt(NOW).or(ON_HOLD.row("c")));
 
-    private static final Condition TOLD = Outbox.told("c.job_id");
+    private static final Condition TOLD = Outbox.mayHaveNotified("c.job_id");
 
     private static final int PAGE = 5_000;
     private static final int TOTALS_PAGE = 50_000;
@@ -84,7 +84,8 @@ public record History(
      *     restored
      * @param held whether a hold covers the entry, in which case the undo copy is kept even after
      *     {@code restorableUntil}
-     * @param told whether the customer may have been notified of the deletion, as defined by {@link Outbox#told}
+     * @param told whether the customer may have been notified of the deletion, as defined by
+     *     {@link Outbox#mayHaveNotified}
      */
     public record CollectedJob(
             String id,
@@ -156,7 +157,7 @@ public record History(
         return KeysetPager.rows(
                 PAGE,
                 last -> page.with("after", last.map(History::after).orElse(trueCondition()))
-                        .list(db.under(LONG_INDEXED), CollectedJob.class));
+                        .list(db.withProfile(LONG_INDEXED), CollectedJob.class));
     }
 
     /**
@@ -177,7 +178,7 @@ public record History(
         return Sql.of(selectDistinct(COLLECTED.JOB_ID)
                         .from(COLLECTED)
                         .where(Sql.among(COLLECTED.JOB_ID, jobs), Sql.filterOnly(chosen(COLLECTED))))
-                .list(db.under(LONG_INDEXED), String.class);
+                .list(db.withProfile(LONG_INDEXED), String.class);
     }
 
     /**
@@ -189,7 +190,7 @@ public record History(
                         + " order by collected_at > now(), collected_at desc")
                 .with("entry", ENTRY)
                 .with("jobs", jobs)
-                .list(db.under(LONG_INDEXED), CollectedJob.class);
+                .list(db.withProfile(LONG_INDEXED), CollectedJob.class);
     }
 
     /**
@@ -208,7 +209,7 @@ public record History(
                                 chosen(COLLECTED),
                                 COLLECTED.RESTORED_AT.isNull(),
                                 jobs.isEmpty() ? noCondition() : Sql.among(COLLECTED.JOB_ID, jobs)))
-                .one(db.under(REPORT), StillDeleted.class);
+                .one(db.withProfile(REPORT), StillDeleted.class);
     }
 
     public Stream<Total> totals(Database db) {
@@ -227,7 +228,7 @@ public record History(
                 last -> Sql.of(page.apply(last.map(Total::id)
                                 .map(COLLECTED.ORGANIZATION_ID::gt)
                                 .orElse(noCondition())))
-                        .list(db.under(REPORT), Total.class));
+                        .list(db.withProfile(REPORT), Total.class));
     }
 
     /**
@@ -241,7 +242,7 @@ public record History(
             Query known = selectOne()
                     .whereExists(selectOne().from(RUN).where(RUN.ID.eq(id)))
                     .orExists(selectOne().from(COLLECTED).where(COLLECTED.RUN_ID.eq(id)));
-            if (Sql.of(known).run(db.under(REPORT)) == 0) {
+            if (Sql.of(known).run(db.withProfile(REPORT)) == 0) {
                 throw new UsageException(
                         "no run in the history has the id " + id + "; `ingest-gc status` lists the latest runs");
             }

@@ -135,7 +135,7 @@ public record Holds(Database db) {
                 .with("columns", COLUMNS)
                 .with("targets", Sql.table(Target.class, targets))
                 .with("inForce", IN_FORCE)
-                .list(db.under(LONG_INDEXED), Hold.class);
+                .list(db.withProfile(LONG_INDEXED), Hold.class);
     }
 
     /**
@@ -146,7 +146,7 @@ public record Holds(Database db) {
         List<Hold> placed = Sql.of("{insert} returning {columns}")
                 .with("insert", insert(Sql.table(Target.class, targets), terms))
                 .with("columns", COLUMNS)
-                .list(db.under(LONG_INDEXED), Hold.class);
+                .list(db.withProfile(LONG_INDEXED), Hold.class);
         Pause.awaitTransactionsInProgress(db);
         return placed;
     }
@@ -179,6 +179,6 @@ public record Holds(Database db) {
     public void lift(List<Hold> holds) {
         Sql.of("delete from ingest_gc.hold where (kind, id, reason, min_age) in {keys}")
                 .with("keys", Sql.table(Key.class, holds.stream().map(Hold::key).toList()))
-                .run(db.under(REPORT));
+                .run(db.withProfile(REPORT));
     }
 }

@@ -101,6 +101,6 @@ public final class Pause {
     public static void awaitTransactionsInProgress(Database db) {
         Sql.of("set local lock_timeout = 0")
                 .then(Sql.of("select 1 from pg_advisory_xact_lock(x'6763706175736564'::bigint)"))
-                .run(db.under(REPORT));
+                .run(db.withProfile(REPORT));
     }
 }

@@ -62,7 +62,7 @@ public final class Attention {
             needs.add("a webhook has been pending for "
                     + Durations.format(Duration.ofSeconds(webhooks.oldestPendingSeconds())));
         }
-        if (Expiry.overdueSeconds(db.under(REPORT)) > OVERDUE.toSeconds()) {
+        if (Expiry.overdueSeconds(db.withProfile(REPORT)) > OVERDUE.toSeconds()) {
             needs.add("expired undo copies have not been erased");
         }
         if (watch == WatchState.DISABLED) {

@@ -58,8 +58,8 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
             new ListedIds(db).resolve(changedLists);
         }
         Grants grants = Grants.of(db);
-        List<Finding> lacking = new ArrayList<>(Preflight.lackingForSettings(db, grants, after.sweep(), true));
-        lacking.removeAll(Preflight.lackingForSettings(db, grants, before.sweep(), true));
+        List<Finding> lacking = new ArrayList<>(Preflight.missingGrantsForSettings(db, grants, after.sweep(), true));
+        lacking.removeAll(Preflight.missingGrantsForSettings(db, grants, before.sweep(), true));
         try {
             SafetyChecks.refuseWithFixes(lacking);
             if (afterEmptied(after).isPresent() && !afterEmptied(after).equals(afterEmptied(before))) {
@@ -99,7 +99,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
     private boolean canStart(RunSettings settings) {
         return isUnderstood.test(settings)
                 && (afterEmptied(settings).isEmpty() || Watch.read(db, false).isOn())
-                && Preflight.lackingForSettings(db, Grants.of(db), settings.sweep(), false)
+                && Preflight.missingGrantsForSettings(db, Grants.of(db), settings.sweep(), false)
                         .isEmpty();
     }
 
@@ -125,7 +125,7 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
                 .with("runs", RunStore.countPrunable(onlyNow.apply("started_at")))
                 .with("collectedJobs", Expiry.countPrunable(onlyNow.apply("collected_at")))
                 .with("webhooks", Outbox.countPrunable(onlyNow.apply("finished_at"), after.history()))
-                .first(SchemaState.of(db).tablesOrEmpty(db).under(REPORT), Records.class)
+                .first(SchemaState.of(db).tablesOrEmpty(db).withProfile(REPORT), Records.class)
                 .orElse(Records.NONE);
     }
 }

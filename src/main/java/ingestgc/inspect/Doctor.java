@@ -116,7 +116,7 @@ public final class Doctor {
         Grants grants = Grants.of(db);
         List<Finding> findings = new ArrayList<>(SafetyChecks.findings(db, grants, true));
         boolean noTables = findings.stream().anyMatch(finding -> finding.check() == Finding.Check.SCHEMA);
-        findings.addAll(noTables ? List.of() : Preflight.lackingForSettings(db, grants, settings.sweep(), true));
+        findings.addAll(noTables ? List.of() : Preflight.missingGrantsForSettings(db, grants, settings.sweep(), true));
         if (server.readOnly()) {
             findings.add(new Finding(
                     Finding.Check.CONNECTION,
@@ -133,8 +133,8 @@ public final class Doctor {
         String withoutFinding = SafetyChecks.canCheckHazards(findings) ? "ok" : "skipped";
         HAZARDS.forEach(check -> report(check, findings, withoutFinding, ""));
         Optional<Rules> rules = exitCode == 0 ? rules() : Optional.empty();
-        if (Grants.onSchemas(db, true).isEmpty()) {
-            attempt("our schema", () -> add("our schema", "ok", ourSchema()));
+        if (Grants.missingSchemaPrivileges(db, true).isEmpty()) {
+            attempt("our schema", () -> add("our schema", "ok", describeSchema()));
         }
         if (!noTables) {
             checks.add(backups());
@@ -160,7 +160,7 @@ public final class Doctor {
                         String.join("\n", grants));
     }
 
-    private String ourSchema() {
+    private String describeSchema() {
         SchemaState schema = SchemaState.of(db);
         boolean pending = Migrations.isPending(db, schema);
         if (settings.webhooks().enabled()) {
@@ -283,7 +283,11 @@ public final class Doctor {
                 grant delete on ingest_gc_watch.note to %1$s;""".formatted(role);
         return switch (watch.state()) {
             case ON ->
-                new Check("watch", "ok", "on; notes waiting: " + watch.notes(db).orElse(0L), "");
+                new Check(
+                        "watch",
+                        "ok",
+                        "on; notes waiting: " + watch.pendingNoteCount(db).orElse(0L),
+                        "");
             case NOT_INSTALLED ->
                 new Check("watch", "off", "sql/watch.sql is not installed, so every run reads the whole table", "");
             case UNREADABLE ->

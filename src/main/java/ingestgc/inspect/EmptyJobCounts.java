@@ -70,7 +70,7 @@ public record EmptyJobCounts(
         Map<String, Group> unjudged = new HashMap<>();
         Runnable judge = () -> {
             Map<String, Long> jobs = unjudged.values().stream().collect(toMap(Group::namespace, Group::jobs));
-            Set<String> skipped = missing.among(jobs, deadline).stream()
+            Set<String> skipped = missing.findShortfalls(jobs, deadline).stream()
                     .map(Shortfall::namespace)
                     .collect(toSet());
             unjudged.forEach((namespace, group) -> {
@@ -82,7 +82,7 @@ public record EmptyJobCounts(
         // Reserve the last fifth of the time for the check for missing documents.
         boolean complete = EmptyJobs.windowsOfAllJobs(db, KeysetPager.START).forEach(deadline.share(0.8), window -> {
             for (Group group :
-                    count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.under(RANGE), Group.class)) {
+                    count.with("jobs", EmptyJobs.possiblyEmptyIn(window)).list(db.withProfile(RANGE), Group.class)) {
                 if (group.reasons().isEmpty()) {
                     unjudged.merge(group.namespace(), group, Group::plus);
                 } else {

@@ -84,9 +84,9 @@ public record JobLookup(Database db, Rules rules) {
         UnaryOperator<Sql> bound = sql -> sql.with("texts", texts).with("limit", MAX_LISTED + 1);
         Map<String, Match> matches = new TreeMap<>();
         bound.apply(collected)
-                .list(rules.schema().tablesOrEmpty(db).under(REPORT), Match.class)
+                .list(rules.schema().tablesOrEmpty(db).withProfile(REPORT), Match.class)
                 .forEach(job -> matches.put(job.id(), job));
-        bound.apply(present).list(db.under(REPORT), Match.class).forEach(job -> matches.put(job.id(), job));
+        bound.apply(present).list(db.withProfile(REPORT), Match.class).forEach(job -> matches.put(job.id(), job));
         if (matches.size() > 1) {
             String listed = matches.values().stream()
                     .limit(MAX_LISTED)

@@ -97,7 +97,8 @@ public sealed interface Verdict {
         return lookUp.first(db, Row.class).map(job -> {
             List<String> reasons = job.reasons().stream().distinct().toList();
             if (reasons.isEmpty()
-                    && !missing.among(Map.of(job.namespace(), 1L), deadline).isEmpty()) {
+                    && !missing.findShortfalls(Map.of(job.namespace(), 1L), deadline)
+                            .isEmpty()) {
                 reasons = List.of(MissingDocuments.REASON);
             }
             Optional<Duration> grace =

@@ -20,14 +20,14 @@ public enum CancelCause implements Labelled {
     RESTORED("the job was restored"),
     ERASED("it was erased");
 
-    final String sentence;
+    final String description;
 
-    CancelCause(String sentence) {
-        this.sentence = sentence;
+    CancelCause(String description) {
+        this.description = description;
     }
 
     /** Returns the values of a delivery's {@code cause} and {@code reason} columns for this cause. */
     Map<Field<?>, ?> columns() {
-        return Map.of(DELIVERY.CAUSE, literal(), DELIVERY.REASON, sentence);
+        return Map.of(DELIVERY.CAUSE, literal(), DELIVERY.REASON, description);
     }
 }

@@ -81,18 +81,18 @@ public record Claims(
      *
      * @param unusable the endpoints that are deleted or disabled, or have failed for the whole retry schedule
      * @param lackingMemory the ids of the endpoints with a delivery that did not fit in the {@link MemoryBudget}
-     * @param reached for each endpoint, the due time from which to read next, because no earlier delivery remains to be
-     *     claimed
-     * @param askedAt the value of {@link System#nanoTime} just before the claims were made; their lifetime starts no
-     *     earlier than this
+     * @param nextPositions for each endpoint, the due time from which to read next, because no earlier delivery remains
+     *     to be claimed
+     * @param claimStartedAt the value of {@link System#nanoTime} just before the claims were made; their lifetime
+     *     starts no earlier than this
      */
     public record Taken(
             List<Claim> claimed,
             List<Unsendable> unsendable,
             List<Endpoint> unusable,
             Set<String> lackingMemory,
-            Map<String, Instant> reached,
-            long askedAt) {}
+            Map<String, Instant> nextPositions,
+            long claimStartedAt) {}
 
     /**
      * Claims as many due deliveries as the capacity allows, in one transaction. The {@code pause} command waits for
@@ -102,12 +102,12 @@ public record Claims(
         UUID token = UUID.randomUUID();
         AtomicBoolean retrying = new AtomicBoolean();
         Taken taken = source.db().transaction(source.profile(), tx -> take(tx, token, retrying.getAndSet(true)));
-        source.advance(taken.reached());
+        source.advance(taken.nextPositions());
         return taken;
     }
 
     private Taken take(Transaction tx, UUID token, boolean retrying) {
-        long askedAt = System.nanoTime();
+        long claimStartedAt = System.nanoTime();
 
         // 1. Read the endpoints. Lock those that have a circuit breaker or a rate limit, so that only one process at a
         // time claims deliveries for them.
@@ -132,7 +132,7 @@ public record Claims(
         MemoryBudget memory = new MemoryBudget(inFlight);
         for (DueDelivery delivery : due) {
             if (delivery.bytes() == null || delivery.parkReason(settings).isPresent()) {
-                unsendable.add(setAside(tx, delivery));
+                unsendable.add(parkOrCancel(tx, delivery));
             } else {
                 (memory.admit(delivery.endpoint(), delivery.bytes()) ? chosen : left).add(delivery);
             }
@@ -156,7 +156,13 @@ public record Claims(
         List<Endpoint> unusable = endpoints.values().stream()
                 .filter(one -> one.unusableReason() != null)
                 .toList();
-        return new Taken(claimed, unsendable, unusable, lackingMemory, reached(endpoints, wanted, due, left), askedAt);
+        return new Taken(
+                claimed,
+                unsendable,
+                unusable,
+                lackingMemory,
+                nextPositions(endpoints, wanted, due, left),
+                claimStartedAt);
     }
 
     /**
@@ -202,11 +208,11 @@ public record Claims(
                 endpoint.state().probesTheNewest());
     }
 
-    private Unsendable setAside(SqlExecutor tx, DueDelivery delivery) {
+    private Unsendable parkOrCancel(SqlExecutor tx, DueDelivery delivery) {
         boolean erased = delivery.bytes() == null;
         DeliveryState state = erased ? DeliveryState.CANCELLED : DeliveryState.PARKED;
         String reason = erased
-                ? CancelCause.ERASED.sentence
+                ? CancelCause.ERASED.description
                 : delivery.parkReason(settings).orElseThrow();
         Map<Field<?>, Object> columns =
                 new HashMap<>(erased ? CancelCause.ERASED.columns() : Map.of(DELIVERY.REASON, reason));
@@ -274,22 +280,22 @@ public record Claims(
      * but not claimed. An endpoint is omitted if only its newest delivery was read, because its older deliveries were
      * not examined.
      */
-    private static Map<String, Instant> reached(
+    private static Map<String, Instant> nextPositions(
             Map<String, Endpoint> endpoints, List<Wanted> wanted, List<DueDelivery> due, List<DueDelivery> left) {
         Map<String, List<DueDelivery>> found = due.stream().collect(groupingBy(DueDelivery::endpoint));
-        Map<String, Instant> reached = new HashMap<>();
+        Map<String, Instant> nextPositions = new HashMap<>();
         for (Wanted one : wanted) {
             List<DueDelivery> own = found.getOrDefault(one.endpoint(), List.of());
             Instant now = Objects.requireNonNull(endpoints.get(one.endpoint())).readAt();
             if (!one.newest()) {
-                reached.put(
+                nextPositions.put(
                         one.endpoint(),
                         own.size() < one.count() ? now : own.get(own.size() - 1).dueAt());
             }
         }
         left.forEach(one ->
-                reached.computeIfPresent(one.endpoint(), (id, at) -> Collections.min(List.of(at, one.dueAt()))));
-        return reached;
+                nextPositions.computeIfPresent(one.endpoint(), (id, at) -> Collections.min(List.of(at, one.dueAt()))));
+        return nextPositions;
     }
 
     /**

@@ -104,8 +104,8 @@ public final class DueEndpoints {
         return positions.getOrDefault(endpoint, Instant.EPOCH);
     }
 
-    void advance(Map<String, Instant> reached) {
-        positions.putAll(reached);
+    void advance(Map<String, Instant> nextPositions) {
+        positions.putAll(nextPositions);
     }
 
     /** Returns a condition on {@code ingest_gc.delivery} that matches the deliveries whose event is in the scope. */
@@ -200,6 +200,6 @@ public final class DueEndpoints {
                 .with("positions", known)
                 .with("horizon", horizon)
                 .with("inScope", deliveryFilter())
-                .list(db.under(profile()), FirstDue.class);
+                .list(db.withProfile(profile()), FirstDue.class);
     }
 }

@@ -165,7 +165,7 @@ public record EndpointState(
      * wait is too long. A wait is too long if it ends more than {@link #RATE_LIMIT_WINDOW} after the endpoint stopped
      * accepting requests.
      */
-    Duration worthWaitingAt(Instant now) {
+    Duration remainingThrottleWait(Instant now) {
         boolean worthWaiting =
                 rate > 0 && waitUntil.isAfter(now) && !waitUntil.isAfter(failingSince.plus(RATE_LIMIT_WINDOW));
         return worthWaiting ? Duration.between(now, waitUntil) : Duration.ZERO;

@@ -101,7 +101,7 @@ public final class Endpoints {
                 .with("ids", ids)
                 .with("usable", IS_USABLE)
                 .with("availableAt", AVAILABLE_AT)
-                .with("deleted", CancelCause.ENDPOINT_DELETED.sentence);
+                .with("deleted", CancelCause.ENDPOINT_DELETED.description);
         return db.execute(read)
                 .rows()
                 .map(row -> new Endpoint(

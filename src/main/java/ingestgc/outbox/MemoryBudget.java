@@ -21,7 +21,7 @@ public final class MemoryBudget {
      */
     private static final int BYTES = 6 << 20;
 
-    private final Set<String> served = new HashSet<>();
+    private final Set<String> endpointsInFlight = new HashSet<>();
     private long used;
 
     public MemoryBudget(Collection<Claim> inFlight) {
@@ -41,7 +41,8 @@ public final class MemoryBudget {
      * added.
      */
     boolean admit(String endpoint, int bytes) {
-        boolean fits = bytes <= SMALL_BODY || (served.contains(endpoint) ? used + bytes <= BYTES / 2 : hasCapacity());
+        boolean fits = bytes <= SMALL_BODY
+                || (endpointsInFlight.contains(endpoint) ? used + bytes <= BYTES / 2 : hasCapacity());
         if (fits) {
             add(endpoint, bytes);
         }
@@ -49,7 +50,7 @@ public final class MemoryBudget {
     }
 
     private void add(String endpoint, int bytes) {
-        served.add(endpoint);
+        endpointsInFlight.add(endpoint);
         used += bytes <= SMALL_BODY ? 0 : bytes;
     }
 }

@@ -39,7 +39,8 @@ public final class Outbox {
     /**
      * A condition that matches a finished delivery which must be kept even though it has expired. A delivery is kept if
      * its deleted endpoint may still be restored, if a hold covers it, or if the history still lists its job and so
-     * needs the delivery for {@link #told}. The {@code listed} placeholder selects the history rows to consider.
+     * needs the delivery for {@link #mayHaveNotified}. The {@code listed} placeholder selects the history rows to
+     * consider.
      */
     private static final String OUTLASTS_HISTORY = """
             (({revivable} or (
@@ -57,7 +58,7 @@ public final class Outbox {
      * {@link #replay} skips them. The first statement waits for any replay in progress, so the later statements see the
      * deliveries that the replay made pending.
      */
-    public static Sql withdraw(Object jobs, CancelCause cause) {
+    public static Sql cancelAndErase(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
                         "event_id = any(array(select id from ingest_gc.event where job_id = any({jobs}) and {which}))")
                 .with("jobs", jobs);
@@ -193,7 +194,7 @@ public final class Outbox {
                 DSL.castNull(String.class),
                 DELIVERY.CREATED_AT,
                 NOW);
-        return DeliveryState.restart(chosen, afresh).run(db.under(REPORT));
+        return DeliveryState.restart(chosen, afresh).run(db.withProfile(REPORT));
     }
 
     /**
@@ -203,7 +204,7 @@ public final class Outbox {
      *
      * @param job an SQL expression for the job's id
      */
-    public static Condition told(String job) {
+    public static Condition mayHaveNotified(String job) {
         return Sql.of("""
                 exists (
                     select from ingest_gc.event e,

@@ -104,7 +104,7 @@ public final class Settlements {
      * Stores the results of the given attempts, and updates the state of their endpoints.
      *
      * @return the longest remaining wait among the rate-limited endpoints, ignoring waits that
-     *     {@link EndpointState#worthWaitingAt} considers too long; zero if there is none
+     *     {@link EndpointState#remainingThrottleWait} considers too long; zero if there is none
      */
     public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();
@@ -150,7 +150,7 @@ public final class Settlements {
             }
             Endpoints.store(tx.andCommit(), changed);
             return changed.stream()
-                    .map(one -> one.state().worthWaitingAt(one.readAt()))
+                    .map(one -> one.state().remainingThrottleWait(one.readAt()))
                     .reduce(Duration.ZERO, Durations::max);
         });
     }

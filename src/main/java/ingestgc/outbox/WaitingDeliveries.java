@@ -106,7 +106,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                       where state in ('pending', 'parked') and {scope} group by endpoint_id) waiting
                      left join ingest_gc.endpoint using (id)
                 order by parked desc, pending desc, id
-                """).with("scope", scope).list(db.under(REPORT), Summary.class);
+                """).with("scope", scope).list(db.withProfile(REPORT), Summary.class);
     }
 
     /** Returns the selected deliveries that are parked, in order of id. The stream fetches them a page at a time. */
@@ -136,7 +136,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                     .orderBy(DELIVERY.ID)
                     .seek(last.map(Delivery::number).orElse(0L))
                     .limit(PAGE);
-            return Sql.of(page).list(db.under(REPORT), Delivery.class);
+            return Sql.of(page).list(db.withProfile(REPORT), Delivery.class);
         });
     }
 
@@ -154,7 +154,7 @@ public record WaitingDeliveries(Database db, Condition scope) {
                                 + " or failures >= {toOpen}")
                 .with("toOpen", EndpointState.FAILURES_TO_OPEN)
                 .with("endpoints", endpoints)
-                .list(db.under(REPORT), Boolean.class);
+                .list(db.withProfile(REPORT), Boolean.class);
         // Incrementing a parked delivery's generation changes its idempotency key. With the old key, Agentset's task
         // API would repeat its earlier response.
         Field<Integer> generation =

@@ -104,11 +104,11 @@ record TableLayout(NavigableMap<Integer, Integer> widths) {
     /** Formats {@code row} as lines of aligned text. The result has more than one line only if a cell is wrapped. */
     List<String> lines(List<Cell> row, IntPredicate alignsRight, ToIntFunction<String> width) {
         Map<Integer, List<String>> cells = new HashMap<>();
-        widths.forEach((i, spareWidth) -> cells.put(
+        widths.forEach((i, columnWidth) -> cells.put(
                 i,
-                width.applyAsInt(row.get(i).text()) <= spareWidth
+                width.applyAsInt(row.get(i).text()) <= columnWidth
                         ? List.of(row.get(i).text())
-                        : row.get(i).lines(spareWidth)));
+                        : row.get(i).lines(columnWidth)));
         List<String> lines = new ArrayList<>();
         for (int n = 0; n < cells.values().stream().mapToInt(List::size).max().orElse(0); n++) {
             StringBuilder line = new StringBuilder();

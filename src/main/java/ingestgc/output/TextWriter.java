@@ -24,7 +24,7 @@ public final class TextWriter extends ResultWriter {
      * The maximum number of table rows that are buffered and laid out together. A longer table is printed in several
      * parts.
      */
-    private static final int PART = 5_000;
+    private static final int ROWS_PER_PART = 5_000;
 
     private static final int REASON_LINES = 4;
 
@@ -112,7 +112,7 @@ public final class TextWriter extends ResultWriter {
 
         @Override
         public void accept(T item) {
-            if (part.size() == PART) {
+            if (part.size() == ROWS_PER_PART) {
                 printPart();
             }
             part.add(table.row(item));

@@ -56,9 +56,10 @@ public enum CounterKind implements Labelled {
      * the same transaction. For {@link #PAGES}, a document that has pages but no {@code completedAt} is also reported
      * in {@code work}, because a re-ingest clears {@code completedAt} but leaves the document's pages in the counter.
      *
-     * @param documentIds whether the database role may read document ids, which are then included in the descriptions
+     * @param canReadDocumentIds whether the database role may read document ids, which are then included in the
+     *     descriptions
      */
-    Sql rows(boolean documentIds) {
+    Sql rows(boolean canReadDocumentIds) {
         if (this == JOBS) {
             Field<String> none = DSL.castNull(String.class);
             return Sql.of(
@@ -66,7 +67,7 @@ public enum CounterKind implements Labelled {
                             .from(JOB)
                             .groupBy(JOB.NAMESPACE_ID));
         }
-        String document = documentIds ? "'document ' || id || ' of job '" : "'a document of job '";
+        String document = canReadDocumentIds ? "'document ' || id || ' of job '" : "'a document of job '";
         Condition unclear = DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0));
         return Sql.of(OF_DOCUMENTS)
                 .with("jobInProgress", AtRest.inProgress(JOB.STATUS, JOB.UPDATED_AT))
@@ -84,7 +85,7 @@ public enum CounterKind implements Labelled {
      * Returns the permissions that the database role needs in order to compare this counter, and to correct it if
      * {@code fixing} is true. The permissions that a sweep already needs are not included.
      */
-    public List<Permission> needs(boolean fixing) {
+    public List<Permission> requiredPermissions(boolean fixing) {
         return switch (this) {
             case JOBS -> List.of();
             case DOCUMENTS ->

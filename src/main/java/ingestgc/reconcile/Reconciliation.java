@@ -34,9 +34,9 @@ import org.slf4j.LoggerFactory;
  * Compares the counters on Agentset's namespaces and organizations with the rows that they count, and corrects the
  * counters that differ. Both operations are safe while Agentset is writing to the database.
  *
- * @param documentIds whether the database role may read document ids
+ * @param canReadDocumentIds whether the database role may read document ids
  */
-public record Reconciliation(Database db, Scope scope, boolean documentIds) {
+public record Reconciliation(Database db, Scope scope, boolean canReadDocumentIds) {
 
     private static final int PAGE = 20_000;
 
@@ -165,7 +165,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("kind", last.map(drift -> drift.kind().label()).orElse(""))
                 .with("id", last.map(Drift::id).orElse(""))
                 .with("page", PAGE)
-                .with("rows", counter.rows(documentIds))
+                .with("rows", counter.rows(canReadDocumentIds))
                 .with("what", counter)
                 .with("documents", counter == CounterKind.DOCUMENTS)
                 .with("alwaysAtRest", counter == CounterKind.JOBS)
@@ -177,7 +177,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
                 .with("selected", scope.owners())
                 .with("organization", scope.organization())
                 .with("everyNamespace", scope.namespaces().isEmpty())
-                .list(db.under(REPORT), Drift.class);
+                .list(db.withProfile(REPORT), Drift.class);
     }
 
     /**
@@ -212,7 +212,7 @@ public record Reconciliation(Database db, Scope scope, boolean documentIds) {
             return true;
         });
         try {
-            return commits.once(attempt, recorded -> true);
+            return commits.applyOnce(attempt, recorded -> true);
         } catch (DatabaseException e) {
             if (!e.isStatementFailure()) {
                 throw e;

@@ -44,11 +44,11 @@ final class ColumnMapping {
      * columns. If one of these columns has a different number than in the undo copy, the table has therefore been
      * rebuilt, even if its oid is unchanged.
      */
-    private static final List<String> LANDMARKS = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
+    private static final List<String> STABLE_COLUMNS = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
     private final List<String> copied;
     private final boolean byNumber;
-    private final JobColumns today;
+    private final JobColumns currentColumns;
 
     /**
      * The SQL expression that supplies the value, as text, for each column that the INSERT lists. Columns that are not
@@ -70,7 +70,7 @@ final class ColumnMapping {
      * {@code ingest_gc.overrides}, from which a mapping's SQL expressions read them. The values may contain customer
      * data, so they are sent as bind parameters and never appear in SQL text that the server could log.
      */
-    static Sql supply(Map<String, String> overrides) {
+    static Sql bindOverrides(Map<String, String> overrides) {
         return Sql.of("select num_nulls(set_config('ingest_gc.overrides',"
                         + " jsonb_object({names}, {values})::text, true))")
                 .with("names", overrides.keySet())
@@ -82,19 +82,19 @@ final class ColumnMapping {
      *
      * @param overridden the names of the columns whose values are given with {@code --set}
      */
-    ColumnMapping(Layout layout, JobColumns today, Set<String> overridden) {
-        List<String> names = today.names();
+    ColumnMapping(Layout layout, JobColumns currentColumns, Set<String> overridden) {
+        List<String> names = currentColumns.names();
         this.copied = layout.columns();
-        this.today = today;
+        this.currentColumns = currentColumns;
         this.byNumber = layout.sameOid()
-                && LANDMARKS.stream()
+                && STABLE_COLUMNS.stream()
                         .filter(name -> copied.contains(name) && names.contains(name))
                         .allMatch(name -> copied.indexOf(name) == names.indexOf(name));
         IntStream.range(0, copied.size())
                 .filter(index -> !copied.get(index).isEmpty())
                 .forEach(dropped::add);
         for (int number = 0; number < names.size(); number++) {
-            Column column = today.all().get(number);
+            Column column = currentColumns.all().get(number);
             int index = byNumber ? number : copied.indexOf(column.name());
             boolean inCopy = !column.name().isEmpty() && dropped.remove(index);
             boolean updatedAt = column.name().equals(JOB.UPDATED_AT.getName())
@@ -174,7 +174,7 @@ final class ColumnMapping {
                 || copied.stream()
                         .filter(live)
                         .toList()
-                        .equals(today.names().stream().filter(live).toList());
+                        .equals(currentColumns.names().stream().filter(live).toList());
         Condition noneLost =
                 Sql.of("cardinality({lost}) = 0").with("lost", lostColumns()).asCondition();
         return certain ? Sql.of(noneLost.and(DSL.and(replacedWithoutLoss))) : Sql.of("false");
@@ -187,7 +187,7 @@ final class ColumnMapping {
      */
     Sql rejectedColumn() {
         List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));
-        for (Column column : today.all()) {
+        for (Column column : currentColumns.all()) {
             Sql text = texts.get(column);
             if (text == null ? column.isWritable() && column.required() : column.notNull() || column.enumerated()) {
                 String test = column.enumerated()

@@ -51,9 +51,9 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
      *     type
      */
     static void requireSettable(Database db, Map<String, String> overrides) {
-        JobColumns today = JobColumns.read(db);
-        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), today, overrides.keySet());
-        List<Column> settable = today.all().stream()
+        JobColumns currentColumns = JobColumns.read(db);
+        ColumnMapping mapping = new ColumnMapping(new Layout(List.of(), false), currentColumns, overrides.keySet());
+        List<Column> settable = currentColumns.all().stream()
                 .filter(one -> one.isWritable() && !FIXED.contains(one.name()))
                 .toList();
         for (String name : overrides.keySet()) {
@@ -80,11 +80,11 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
     }
 
     Map<String, Mismatch> mismatches(List<RestoreCandidate> jobs) {
-        return ColumnMapping.supply(overrides)
-                .then(of("select wanted.id, {lost} as lost, {rejectedColumn} as rejected_column ", jobs)
+        return ColumnMapping.bindOverrides(overrides)
+                .then(selectFromCopies("select wanted.id, {lost} as lost, {rejectedColumn} as rejected_column ", jobs)
                         .with("lost", mapping.lostColumns())
                         .with("rejectedColumn", mapping.rejectedColumn()))
-                .list(db.under(LONG_INDEXED), Mismatch.class)
+                .list(db.withProfile(LONG_INDEXED), Mismatch.class)
                 .stream()
                 .collect(toMap(Mismatch::id, mismatch -> mismatch));
     }
@@ -96,18 +96,19 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
      */
     String explain(RestoreCandidate job, String error) {
         Sql all = Sql.list(mapping.written().stream().map(mapping::conversion).toList());
-        if (!fails(of("{values} ", List.of(job)).with("values", all))) {
+        if (!fails(selectFromCopies("{values} ", List.of(job)).with("values", all))) {
             return error;
         }
         return mapping.written().stream()
                 .filter(column -> !column.declaredType().equals("text"))
-                .filter(column -> fails(of("{value} ", List.of(job)).with("value", mapping.conversion(column))))
+                .filter(column ->
+                        fails(selectFromCopies("{value} ", List.of(job)).with("value", mapping.conversion(column))))
                 .findFirst()
                 .map(column -> advice(column.name()) + " (" + error + ")")
                 .orElse(error);
     }
 
-    private static Sql of(String select, List<RestoreCandidate> jobs) {
+    private static Sql selectFromCopies(String select, List<RestoreCandidate> jobs) {
         record Key(String id, UUID batch) {}
         return Sql.of(select + COPIES)
                 .with(
@@ -130,9 +131,9 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
                 exception when others then
                     perform set_config('ingest_gc.failed', 'yes', true);
                 end""").with("conversion", conversion));
-        return ColumnMapping.supply(overrides)
+        return ColumnMapping.bindOverrides(overrides)
                 .then(attempt)
                 .then(Sql.of("select current_setting('ingest_gc.failed', true) is not distinct from 'yes'"))
-                .one(db.under(LONG_INDEXED), Boolean.class);
+                .one(db.withProfile(LONG_INDEXED), Boolean.class);
     }
 }

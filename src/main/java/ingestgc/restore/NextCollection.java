@@ -45,13 +45,13 @@ final class NextCollection {
     private record StatusGrace(String status, Duration grace) {}
 
     private final Database db;
-    private final Selection scheduled;
+    private final Selection storedSelection;
     private final Map<String, String> overrides;
     private Optional<Instant> earliest = Optional.empty();
 
-    NextCollection(Database db, Selection scheduled, Map<String, String> overrides) {
+    NextCollection(Database db, Selection storedSelection, Map<String, String> overrides) {
         this.db = db;
-        this.scheduled = scheduled;
+        this.storedSelection = storedSelection;
         this.overrides = overrides;
     }
 
@@ -67,15 +67,16 @@ final class NextCollection {
         List<Job> jobs = restored.stream()
                 .map(job -> new Job(job.id(), job.batchId(), job.namespace(), job.organization()))
                 .toList();
-        List<StatusGrace> graces = scheduled.grace().byStatus().entrySet().stream()
+        List<StatusGrace> graces = storedSelection.grace().byStatus().entrySet().stream()
                 .map(grace -> new StatusGrace(grace.getKey(), grace.getValue()))
                 .toList();
         Sql query = Sql.of(EARLIEST)
                 .with("jobs", Sql.table(Job.class, jobs))
                 .with("graces", Sql.table(StatusGrace.class, graces))
                 .with("overrides", Sql.of("current_setting('ingest_gc.overrides')::jsonb"))
-                .with("inScope", scheduled.scope().inEverySpelling().rowsOf(COLLECTED.as("wanted")));
-        Optional<Instant> first = ColumnMapping.supply(overrides).then(query).first(db, Instant.class);
+                .with("inScope", storedSelection.scope().inEverySpelling().rowsOf(COLLECTED.as("wanted")));
+        Optional<Instant> first =
+                ColumnMapping.bindOverrides(overrides).then(query).first(db, Instant.class);
         earliest = Stream.concat(earliest.stream(), first.stream()).min(Comparator.naturalOrder());
     }
 }

@@ -116,11 +116,11 @@ public final class Restore {
      * Creates a restore and validates {@code request}. The constructor throws an exception if the request has an
      * unknown run id or an invalid {@code --set} option.
      *
-     * @param scheduled the selection of jobs in the stored settings, with its ids as the operator gave them. It is used
-     *     to predict when the restored jobs could be deleted again.
+     * @param storedSelection the selection of jobs in the stored settings, with its ids as the operator gave them. It
+     *     is used to predict when the restored jobs could be deleted again.
      */
-    public Restore(Database db, Request request, Selection scheduled, Deadline deadline) {
-        this.nextCollection = new NextCollection(db, scheduled, request.overrides());
+    public Restore(Database db, Request request, Selection storedSelection, Deadline deadline) {
+        this.nextCollection = new NextCollection(db, storedSelection, request.overrides());
         this.db = db;
         this.request = request;
         this.deadline = deadline;
@@ -299,7 +299,7 @@ public final class Restore {
             new Holds(db).place(targets, HOLD);
             restoreCollectedAgain(jobs);
         }
-        Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.under(LONG_INDEXED));
+        Pause.TAKE_SHARED_LOCK.then(RestoreTransaction.withdrawWebhooks(jobs)).run(db.withProfile(LONG_INDEXED));
     }
 
     /**

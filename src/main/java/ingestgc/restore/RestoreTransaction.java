@@ -33,7 +33,7 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
                 .with("chosen", HostTables.jobsAmong(jobs));
-        return Outbox.withdraw(present, CancelCause.RESTORED);
+        return Outbox.cancelAndErase(present, CancelCause.RESTORED);
     }
 
     @Override
@@ -54,7 +54,7 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
     public Optional<Sql> privateInput() {
         return Optional.of(request.overrides())
                 .filter(values -> !values.isEmpty())
-                .map(ColumnMapping::supply);
+                .map(ColumnMapping::bindOverrides);
     }
 
     @Override

@@ -49,7 +49,8 @@ public record HeldInScope(Database db, Scope scope) {
                 .with("scope", scope.rowsOf(KNOWN_OWNER))
                 .with("page", PAGE);
         return KeysetPager.<String>rows(
-                        PAGE, last -> page.with("after", last.orElse("")).list(db.under(LONG_INDEXED), String.class))
+                        PAGE,
+                        last -> page.with("after", last.orElse("")).list(db.withProfile(LONG_INDEXED), String.class))
                 .map(id -> new Target(IdKind.JOB.label(), id));
     }
 
@@ -65,6 +66,6 @@ public record HeldInScope(Database db, Scope scope) {
                       union select null, id from public.organization) owner (namespace_id, organization_id)
                   on (h.kind, h.id) in (('namespace', namespace_id), ('organization', organization_id))
                 where h.kind in ('namespace', 'organization') and {scope} order by 1 desc, 2
-                """).with("scope", scope.rowsOf(KNOWN_OWNER)).list(db.under(REPORT), Target.class);
+                """).with("scope", scope.rowsOf(KNOWN_OWNER)).list(db.withProfile(REPORT), Target.class);
     }
 }

@@ -106,7 +106,7 @@ public record ListedIds(Database db) {
                         .from(LISTED)
                         .where(LISTED.KIND.eq(kind.label()), Scope.isIn(LISTED.ID, ids))
                         .union(select(owner).from(KNOWN_OWNER).where(Scope.isIn(owner, ids))))
-                .list(SchemaState.of(db).tableOrEmpty(db, "listed").under(REPORT), String.class));
+                .list(SchemaState.of(db).tableOrEmpty(db, "listed").withProfile(REPORT), String.class));
     }
 
     /**

@@ -104,7 +104,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
      *
      * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
      */
-    public List<Shortfall> among(Map<String, Long> garbage, Deadline deadline) {
+    public List<Shortfall> findShortfalls(Map<String, Long> garbage, Deadline deadline) {
         record Asked(String id, long jobs) {}
         Sql count =
                 Sql.of(SHORTFALLS).with("percent", BigDecimal.valueOf(percent)).with("notDeleting", notDeleting());
@@ -114,7 +114,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
                     garbage.entrySet().stream().map(namespace -> new Asked(namespace.getKey(), namespace.getValue())),
                     5_000,
                     some -> found.addAll(count.with("asked", Sql.table(Asked.class, some))
-                            .list(db.under(LONG_INDEXED.endingWithin(deadline.remaining())), Shortfall.class)));
+                            .list(db.withProfile(LONG_INDEXED.endingWithin(deadline.remaining())), Shortfall.class)));
         }
         return found;
     }
@@ -125,7 +125,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
                 .with("active", Rules.ownersAreActive())
                 .with("scope", scope.owners())
                 .with("notDeleting", notDeleting())
-                .one(db.under(LONG_INDEXED.endingWithin(deadline.remaining())), Total.class);
+                .one(db.withProfile(LONG_INDEXED.endingWithin(deadline.remaining())), Total.class);
     }
 
     /** Returns whether {@code missing} exceeds the allowed percentage of {@code counted}. */
@@ -140,7 +140,7 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
      * Returns the {@code reconcile} command that corrects the document counters in {@code scope}, formatted for a
      * message. If the current role cannot run the command, the text says to use an administrator's URL.
      */
-    String fix(Scope scope) {
+    String fixCommand(Scope scope) {
         String lists = Stream.of(
                         Map.entry("namespace", scope.namespaces()), Map.entry("organization", scope.organizations()))
                 .filter(list -> !list.getValue().isEmpty() && list.getValue().size() <= 10)

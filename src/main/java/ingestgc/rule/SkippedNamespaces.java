@@ -27,7 +27,7 @@ import java.util.stream.Stream;
  */
 public final class SkippedNamespaces {
     /** The maximum number of skipped namespaces whose details are kept in memory. Any others are only counted. */
-    private static final int LISTED = 1_000;
+    private static final int MAX_LISTED = 1_000;
 
     /**
      * The order in which skipped namespaces are reported. Namespaces in which Agentset is not deleting anything come
@@ -41,7 +41,7 @@ public final class SkippedNamespaces {
     /**
      * A summary of the namespaces that were skipped because documents are missing, for use in a run's report.
      *
-     * @param worst the details of up to {@link #LISTED} namespaces, in {@link #WORST_FIRST} order
+     * @param worst the details of up to {@link #MAX_LISTED} namespaces, in {@link #WORST_FIRST} order
      * @param namespaces the total number of skipped namespaces
      * @param jobs the total number of skipped jobs
      * @param refusal the error message, if so many documents are missing that the run fails
@@ -95,8 +95,8 @@ public final class SkippedNamespaces {
      *
      * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
      */
-    public Set<String> among(Map<String, Long> garbage) {
-        List<Shortfall> found = check.among(garbage, deadline);
+    public Set<String> checkAndRecord(Map<String, Long> garbage) {
+        List<Shortfall> found = check.findShortfalls(garbage, deadline);
         boolean failedBefore = fails(missing);
         if (total.isEmpty() && found.stream().anyMatch(Shortfall::atRest)) {
             total = Optional.of(check.total(scope, deadline));
@@ -104,7 +104,8 @@ public final class SkippedNamespaces {
         if (!failedBefore && fails(missing + newlyMissing(found))) {
             // Before failing the run, give Agentset time to update its counters, and then check again.
             deadline.sleep(AtRest.COUNTER_LAG);
-            found = check.among(found.stream().collect(toMap(Shortfall::namespace, Shortfall::jobs)), deadline);
+            found = check.findShortfalls(
+                    found.stream().collect(toMap(Shortfall::namespace, Shortfall::jobs)), deadline);
             total = found.stream().anyMatch(Shortfall::atRest) || missing > 0
                     ? Optional.of(check.total(scope, deadline))
                     : Optional.empty();
@@ -135,7 +136,7 @@ public final class SkippedNamespaces {
         String advice = ". If the documents were lost, for example through a TRUNCATE or an unfinished database"
                 + " restore, collection resumes automatically once they are restored. If none was lost, Agentset"
                 + " has left its counter too high: run "
-                + check.fix(scope);
+                + check.fixCommand(scope);
         boolean fails = fails(missing);
         return new Summary(
                 worst,
@@ -176,7 +177,7 @@ public final class SkippedNamespaces {
                                 later.missing(),
                                 earlier.atRest() || later.atRest(),
                                 earlier.jobs() + later.jobs())));
-        worst = merged.values().stream().sorted(WORST_FIRST).limit(LISTED).toList();
+        worst = merged.values().stream().sorted(WORST_FIRST).limit(MAX_LISTED).toList();
     }
 
     private static long hash(Shortfall one) {

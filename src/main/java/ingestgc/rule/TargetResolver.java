@@ -101,7 +101,7 @@ public record TargetResolver(Database db, Scope scope) {
                 .with("owners", HostTables.bareOwnersOf("j.\"namespaceId\""))
                 .with("inScope", scope.rowsOf(KNOWN_OWNER))
                 .with("unlimited", scope.equals(Scope.ALL))
-                .list(db.under(REPORT), Match.class);
+                .list(db.withProfile(REPORT), Match.class);
     }
 
     private static List<String> unmatched(List<String> typed, List<Target> found) {

@@ -68,7 +68,7 @@ final class Maintenance {
 
     private final Database db;
     private final Retention history;
-    private final Scope storedLists;
+    private final Scope storedScope;
     private final Condition settingsAreCurrent;
     private final Deadline deadline;
     private Optional<String> reviewedHolds = Optional.empty();
@@ -77,7 +77,7 @@ final class Maintenance {
     Maintenance(Database db, RunSettings settings, Deadline deadline) {
         this.db = db;
         this.history = settings.history();
-        this.storedLists = settings.storedLists();
+        this.storedScope = settings.storedScope();
         this.settingsAreCurrent = settings.stored().isCurrent();
         this.deadline = deadline;
     }
@@ -113,7 +113,7 @@ final class Maintenance {
         prune("runs", RunStore.prune(history, run));
         prune("cursors", ScanCursor.prune(history.length()));
         prune("holds", Holds.prune());
-        prune("listed ids", ListedIds.prune(storedLists, history.length()));
+        prune("listed ids", ListedIds.prune(storedScope, history.length()));
         prune("endpoints", Endpoints.prune());
         prune("rejections", Rejections.forgetDeletedJobs());
         prune("the notes of a watch that was removed", ChangeQueue.pruneAfterUnwatch());

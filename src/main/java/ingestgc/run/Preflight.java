@@ -57,7 +57,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
      */
     public static Preflight run(Database db, RunSettings settings, Grants grants, boolean writing) {
         SweepSettings sweep = settings.sweep();
-        SafetyChecks.refuseWithFixes(lackingForSettings(db, grants, sweep, writing));
+        SafetyChecks.refuseWithFixes(missingGrantsForSettings(db, grants, sweep, writing));
         Rules rules = rules(db, sweep.selection());
         if (writing) {
             if (Migrations.isPending(db, rules.schema())) {
@@ -83,7 +83,7 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
      */
     public static Rules rules(Database db, Selection typed) {
         SchemaState schema = SchemaState.of(db);
-        SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
+        SafetyChecks.refuseWithFixes(Grants.findUnreadableHoldsOrSettings(db, schema));
         Selection selection = new Selection(typed.grace(), new ListedIds(db).resolve(typed.scope()));
         Optional<Instant> watchedSince =
                 typed.grace().afterEmptied().map(grace -> requireWatch(db).since(db, schema));
@@ -108,7 +108,8 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
      * copies, detect missing documents and measure replica lag. A grant is not required if the settings turn its
      * safeguard off.
      */
-    public static List<Finding> lackingForSettings(Database db, Grants grants, SweepSettings sweep, boolean writing) {
+    public static List<Finding> missingGrantsForSettings(
+            Database db, Grants grants, SweepSettings sweep, boolean writing) {
         List<Finding> findings = new ArrayList<>();
         BiConsumer<Permission, String> needs = (access, purpose) -> grants.lacking(access)
                 .forEach(finding ->

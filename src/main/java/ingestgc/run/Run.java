@@ -229,7 +229,7 @@ public final class Run {
                         settings.stored().isCurrent(),
                         progress);
                 attempt(() -> stopReason = sweep.run(watch(), collecting));
-                attempt(() -> commits.confirm().ifPresent(progress::keepOnly));
+                attempt(() -> commits.confirm().ifPresent(progress::requireConfirmed));
             }
             failIfDocumentsAreMissing();
             logWarnings();
@@ -268,7 +268,7 @@ public final class Run {
             db.clearCachedFacts();
             boolean loginRefused =
                     error instanceof DatabaseException database && database.kind() == ErrorKind.LOGIN_REFUSED;
-            if (loginRefused || !Grants.onSchemas(db, true).isEmpty() || !Migrations.upgrade(db, false)) {
+            if (loginRefused || !Grants.missingSchemaPrivileges(db, true).isEmpty() || !Migrations.upgrade(db, false)) {
                 return false;
             }
         } catch (DatabaseException e) {

@@ -12,7 +12,7 @@ import java.util.Optional;
  * All the settings that a run needs.
  *
  * @param stored the stored settings that these settings are based on. The run stops if they change.
- * @param storedLists the organizations and namespaces that the stored settings include or exclude. A flag may have
+ * @param storedScope the organizations and namespaces that the stored settings include or exclude. A flag may have
  *     replaced these lists for this run.
  * @param refusal the reason why nothing may be deleted, erased or sent under these settings, or empty if the settings
  *     are accepted
@@ -25,7 +25,7 @@ public record RunSettings(
         WebhookSettings webhooks,
         RunOrigin origin,
         StoredSettings stored,
-        Scope storedLists,
+        Scope storedScope,
         Optional<String> refusal) {
     public void requireAccepted() {
         if (refusal.isPresent()) {

@@ -55,7 +55,7 @@ public record StoredSettings(Map<String, String> values, Set<String> unconfirmed
      */
     public static StoredSettings read(Database db) {
         SchemaState schema = SchemaState.of(db);
-        SafetyChecks.refuseWithFixes(Grants.onGuards(db, schema));
+        SafetyChecks.refuseWithFixes(Grants.findUnreadableHoldsOrSettings(db, schema));
         return read(
                 schema.tableOrEmpty(db, SCHEDULE_SETTING.getName()),
                 schema.version() < STORED_AT_SINCE ? Sql.of("null") : STORED_AT);

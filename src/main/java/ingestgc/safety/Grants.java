@@ -126,7 +126,7 @@ public final class Grants {
      * If {@code writing} is true, it must also be able to read and write the tables of the ingest_gc schema, or to
      * create that schema.
      */
-    public static List<Finding> onSchemas(SqlExecutor tx, boolean writing) {
+    public static List<Finding> missingSchemaPrivileges(SqlExecutor tx, boolean writing) {
         return Sql.of("""
                 with ours as (select oid from pg_namespace where nspname = 'ingest_gc'),
                      lacking (privilege, writing) as (
@@ -157,7 +157,7 @@ public final class Grants {
      * Returns a finding if the role cannot read the holds or the stored settings. Without them, a command would report
      * protected jobs as collectable.
      */
-    public static List<Finding> onGuards(SqlExecutor db, SchemaState schema) {
+    public static List<Finding> findUnreadableHoldsOrSettings(SqlExecutor db, SchemaState schema) {
         if (Stream.of("hold", "schedule_setting")
                 .allMatch(table ->
                         !schema.tables().contains(table) || schema.readable().contains(table))) {

@@ -60,7 +60,7 @@ public final class SafetyChecks {
      */
     public static void requireRestorable(Database db, boolean writing) {
         Grants grants = Grants.of(db);
-        List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
+        List<Finding> findings = new ArrayList<>(Grants.missingSchemaPrivileges(db, writing));
         findings.addAll(
                 writing
                         ? grants.lacking(Permission.FIND_RESTORABLE, Permission.RESTORE)
@@ -111,7 +111,7 @@ public final class SafetyChecks {
     }
 
     public static List<Finding> findings(Database db, Grants grants, boolean writing) {
-        List<Finding> findings = new ArrayList<>(Grants.onSchemas(db, writing));
+        List<Finding> findings = new ArrayList<>(Grants.missingSchemaPrivileges(db, writing));
         findings.addAll(
                 writing ? grants.lacking(Permission.READ, Permission.COLLECT) : grants.lacking(Permission.READ));
         findings.addAll(OLD_SERVER.list(db, Finding.class));

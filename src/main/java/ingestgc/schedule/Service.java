@@ -110,7 +110,7 @@ public final class Service {
                     schedule.next(Instant.now()).orElse(null));
             SweepTrigger trigger =
                     new SweepTrigger(schedule, () -> sweep(runs.get(), reports), InstantSource.system(), cancellation);
-            runAll(trigger::run, this::endOnceWritingIsRefused, this::deliverUntilCancelled);
+            runAll(trigger::run, this::monitorWriteAccess, this::deliverUntilCancelled);
         }
     }
 
@@ -131,7 +131,7 @@ public final class Service {
      * newer release may upgrade the ingest_gc schema, or the database may become a logical replication subscriber. A
      * database outage does not fail the check.
      */
-    private void endOnceWritingIsRefused() {
+    private void monitorWriteAccess() {
         while (cancellation.sleep(CHECK_INTERVAL)) {
             try {
                 Preflight.requireMayWrite(database());

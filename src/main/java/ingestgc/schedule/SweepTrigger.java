@@ -43,7 +43,7 @@ public final class SweepTrigger {
      * The amount by which the clock must move backwards before the triggers are recreated. After a smaller change, the
      * existing triggers are kept.
      */
-    private static final Duration SET_BACK = Duration.ofMinutes(1);
+    private static final Duration CLOCK_SET_BACK_THRESHOLD = Duration.ofMinutes(1);
 
     /**
      * The Quartz job that runs a sweep if one is due. Quartz does not start the job until its previous execution has
@@ -96,7 +96,7 @@ public final class SweepTrigger {
                 scheduler.start();
                 while (fatalError == null && cancellation.sleep(POLL)) {
                     Instant now = clock.instant();
-                    if (now.isBefore(latest.minus(SET_BACK))) {
+                    if (now.isBefore(latest.minus(CLOCK_SET_BACK_THRESHOLD))) {
                         LOG.warn(
                                 "the clock was set back, so the next sweep is at {}",
                                 schedule.next(now).orElse(null));

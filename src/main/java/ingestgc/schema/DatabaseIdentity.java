@@ -66,7 +66,7 @@ public final class DatabaseIdentity {
     private static Sql addresses(ConnectionSettings connection, boolean onlyUrlPorts) {
         record Host(String host, int port) {}
         List<Host> hosts = connection.hosts().stream()
-                .map(address -> new Host(machine(address), address.getPort()))
+                .map(address -> new Host(normalisedHost(address), address.getPort()))
                 .toList();
         return Sql.of("""
                 select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, project, neon),
@@ -86,7 +86,7 @@ public final class DatabaseIdentity {
      * Returns the host name in a normalised form, so that equivalent names compare equal. This includes removing the
      * {@code -pooler} suffix by which the name of Neon's connection pooler differs from that of its database.
      */
-    private static String machine(InetSocketAddress address) {
+    private static String normalisedHost(InetSocketAddress address) {
         return address.getHostString()
                 .toLowerCase(Locale.ROOT)
                 .replaceFirst("\\.$", "")

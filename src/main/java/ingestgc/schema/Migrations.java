@@ -113,7 +113,7 @@ public final class Migrations {
     public static boolean isPending(SqlExecutor db, SchemaState schema) {
         if (schema.version() < LATEST) {
             Replication.refuseAutomaticMigration(db, schema);
-            UpgradeObstacles.refuse(db, schema);
+            UpgradeObstacles.requireNone(db, schema);
         }
         return schema.version() < LATEST;
     }
@@ -152,7 +152,7 @@ public final class Migrations {
             schema.requireSeeded();
         }
         if (schema.version() < LATEST) {
-            UpgradeObstacles.refuse(tx, schema);
+            UpgradeObstacles.requireNone(tx, schema);
             lockTables(tx, schema);
         }
         List<Runnable> pending = pending(tx, schema);

@@ -122,7 +122,7 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
     public Database tablesOrEmpty(Database db) {
         return switch (status()) {
             case READY -> db;
-            case ABSENT -> db.withoutOurTables();
+            case ABSENT -> db.withoutIngestGcTables();
             case OUTDATED ->
                 throw DatabaseException.unsuitable(
                         "the ingest_gc schema is older than this release of ingest-gc: run `ingest-gc migrate`");
@@ -138,7 +138,7 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
      * query returns no rows.
      */
     public Database tableOrEmpty(Database db, String table) {
-        return tables.contains(table) ? db : db.withoutOurTables();
+        return tables.contains(table) ? db : db.withoutIngestGcTables();
     }
 
     /**
@@ -146,6 +146,6 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
      * every query returns no rows. Use this method only for a table that the command can do without.
      */
     public Database tableOrEmptyIfUnreadable(Database db, String table) {
-        return readable.contains(table) ? db : db.withoutOurTables();
+        return readable.contains(table) ? db : db.withoutIngestGcTables();
     }
 }

@@ -65,7 +65,7 @@ final class UpgradeObstacles {
 
     private UpgradeObstacles() {}
 
-    static void refuse(SqlExecutor db, SchemaState schema) {
+    static void requireNone(SqlExecutor db, SchemaState schema) {
         if (schema.tables().isEmpty()) {
             return;
         }

@@ -91,7 +91,7 @@ public record AddressPolicy(List<IPAddress> allowed) {
      *
      * @throws NumberFormatException if the host is numeric but is not a valid IPv4 address
      */
-    static String canonical(String host) {
+    static String canonicalHost(String host) {
         if (!NUMERIC_HOST.matcher(host).matches()) {
             return host;
         }

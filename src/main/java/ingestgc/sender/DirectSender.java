@@ -123,7 +123,9 @@ public final class DirectSender implements Sender {
         try {
             return url == null
                     ? null
-                    : url.newBuilder().host(AddressPolicy.canonical(url.host())).build();
+                    : url.newBuilder()
+                            .host(AddressPolicy.canonicalHost(url.host()))
+                            .build();
         } catch (NumberFormatException e) {
             return null;
         }

@@ -283,7 +283,7 @@ public record Setting<T>(
      * Returns whether two valid values of this setting are equivalent, such as {@code 720h} and {@code 30d}. An empty
      * string means that there is no value.
      */
-    boolean meanTheSame(String one, String other) {
+    boolean areEquivalent(String one, String other) {
         if (one.isEmpty() || other.isEmpty() || one.equals(other)) {
             return one.equals(other);
         }

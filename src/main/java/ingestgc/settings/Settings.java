@@ -147,7 +147,7 @@ public final class Settings {
     }
 
     /** Returns whether {@code setting} has a given or stored value, as opposed to only its default. */
-    private boolean isGiven(Setting<?> setting) {
+    private boolean hasExplicitValue(Setting<?> setting) {
         return texts.containsKey(setting.name());
     }
 
@@ -236,7 +236,7 @@ public final class Settings {
     }
 
     public Retention history() {
-        return new Retention(get(Setting.HISTORY), isGiven(Setting.HISTORY));
+        return new Retention(get(Setting.HISTORY), hasExplicitValue(Setting.HISTORY));
     }
 
     public boolean webhooksAreOff() {

@@ -186,7 +186,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
         for (Entry entry : added) {
             Setting<?> setting = entry.setting();
             String old = stored.find(setting).map(Entry::text).orElse("");
-            values.put(setting.name(), setting.meanTheSame(old, entry.text()) ? old : setting.asOneWord(entry.text()));
+            values.put(
+                    setting.name(), setting.areEquivalent(old, entry.text()) ? old : setting.asOneWord(entry.text()));
         }
         Set<String> unconfirmed = new HashSet<>(before.unconfirmed());
         unconfirmed.removeAll(dropped);

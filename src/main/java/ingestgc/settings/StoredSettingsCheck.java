@@ -28,7 +28,7 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
      */
     Optional<Entry> difference(Setting<?> setting) {
         return given.configured(setting)
-                .filter(entry -> !setting.meanTheSame(entry.text(), stored.textOrDefault(setting)));
+                .filter(entry -> !setting.areEquivalent(entry.text(), stored.textOrDefault(setting)));
     }
 
     /**

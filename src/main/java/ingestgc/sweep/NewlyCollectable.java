@@ -59,7 +59,7 @@ public record NewlyCollectable(Database db, Optional<Policy> before, Policy afte
 
     private Set<String> deletedUnder(Policy policy, List<Candidate> jobs, Deadline deadline) {
         Map<String, Long> namespaces = jobs.stream().collect(groupingBy(Candidate::namespace, counting()));
-        Set<String> skipped = policy.missingDocuments().among(namespaces, deadline).stream()
+        Set<String> skipped = policy.missingDocuments().findShortfalls(namespaces, deadline).stream()
                 .map(Shortfall::namespace)
                 .collect(toSet());
         List<String> ids = jobs.stream()
@@ -72,6 +72,6 @@ public record NewlyCollectable(Database db, Optional<Policy> before, Policy afte
                         .with("jobs", HostTables.jobsAmong(ids))
                         .with("jobRules", policy.rules().aboutJob())
                         .with("ownerRules", policy.rules().aboutOwners())
-                        .list(db.under(LONG_INDEXED), String.class));
+                        .list(db.withProfile(LONG_INDEXED), String.class));
     }
 }

@@ -35,7 +35,7 @@ final class Scan {
      * The maximum number of candidates in a page. Adjacent job ids belong to different organizations, so a page must be
      * large for an organization's jobs to be batched together.
      */
-    private static final int PAGE = 50_000;
+    private static final int MAX_PAGE_SIZE = 50_000;
 
     /**
      * The maximum time to spend filling one page. In a table with few candidates, this limit lets jobs be deleted and
@@ -143,9 +143,9 @@ final class Scan {
 
     /** Reads and returns the next page of candidates, which contains at most {@code jobsLeft} jobs. */
     Page next(long jobsLeft, Deadline deadline) {
-        fill(Math.min(PAGE, jobsLeft), deadline);
+        fill(Math.min(MAX_PAGE_SIZE, jobsLeft), deadline);
         List<Candidate> jobs = Stream.generate(checked::remove)
-                .limit(Math.min(Math.min(PAGE, jobsLeft), checked.size()))
+                .limit(Math.min(Math.min(MAX_PAGE_SIZE, jobsLeft), checked.size()))
                 .toList();
         return new Page(
                 jobs,
@@ -175,15 +175,15 @@ final class Scan {
 
     private void checkForMissingDocuments() {
         if (!unchecked.isEmpty()) {
-            Set<String> skipped =
-                    missingDocuments.among(unchecked.stream().collect(groupingBy(Candidate::namespace, counting())));
+            Set<String> skipped = missingDocuments.checkAndRecord(
+                    unchecked.stream().collect(groupingBy(Candidate::namespace, counting())));
             unchecked.stream().filter(job -> !skipped.contains(job.namespace())).forEach(checked::add);
             unchecked.clear();
         }
     }
 
     private boolean read(Window window) {
-        List<Group> groups = select(rules, kind, window).list(db.under(RANGE), Group.class);
+        List<Group> groups = select(rules, kind, window).list(db.withProfile(RANGE), Group.class);
         if (groups.size() > MAX_GROUPS) {
             windows.limitTo(MAX_GROUPS);
             return false;

@@ -52,7 +52,7 @@ final class SweepLog implements BatchLoop.Listener {
 
     private void skipped(String namespace, long jobs, String why) {
         progress.addSkipped(jobs);
-        if (jobs > 0 && hasCapacity()) {
+        if (jobs > 0 && tryCountLine()) {
             LOG.info("skipped {} jobs of namespace {}: {}", jobs, namespace, why);
         }
     }
@@ -60,7 +60,7 @@ final class SweepLog implements BatchLoop.Listener {
     @Override
     public void failedAlone(Candidate job, String error) {
         progress.addFailed(1);
-        if (hasCapacity()) {
+        if (tryCountLine()) {
             LOG.error("failed to collect job {} of namespace {}: {}", job.id(), job.namespace(), error);
         }
         Rejections.store(db, job.id(), error);
@@ -70,7 +70,7 @@ final class SweepLog implements BatchLoop.Listener {
     public void failedTogether(List<Candidate> jobs, String error) {
         progress.addFailed(jobs.size());
         byNamespace(jobs).forEach((namespace, count) -> {
-            if (hasCapacity()) {
+            if (tryCountLine()) {
                 LOG.error("failed to collect {} jobs of namespace {}: {}", count, namespace, error);
             }
         });
@@ -84,7 +84,7 @@ final class SweepLog implements BatchLoop.Listener {
         progress.addFailed(jobs.size());
     }
 
-    private boolean hasCapacity() {
+    private boolean tryCountLine() {
         if (lines.incrementAndGet() == MAX_LINES + 1) {
             LOG.warn("further skipped or failed jobs will not be logged, but the report counts them all");
         }

@@ -84,7 +84,7 @@ public final class SweepProgress {
      *
      * @throws GaveUpException if any deletion is unconfirmed
      */
-    public synchronized void keepOnly(Confirmed confirmed) {
+    public synchronized void requireConfirmed(Confirmed confirmed) {
         long doubtful = deleted - confirmed.jobs();
         if (doubtful > 0) {
             deleted -= doubtful;

@@ -49,7 +49,7 @@ public final class AdaptiveBatchSize {
         return size;
     }
 
-    public synchronized void took(int items, Duration time) {
+    public synchronized void recordStep(int items, Duration time) {
         double fitting = items * (double) target.toNanos() / Math.max(1, time.toNanos());
         // A step that met the target never reduces the size, even if it processed only a few items.
         double next = fitting < items ? fitting : Math.max(size, Math.min(fitting, MAX_GROWTH * size));

@@ -166,7 +166,7 @@ public record ChangeQueue(Database db, UUID run) {
                 """).with("finished", Rules.finished()).with("empty", Rules.empty());
         do {
             windows.next(window ->
-                    note.with("jobs", EmptyJobs.possiblyEmptyIn(window)).run(db.under(RANGE)) >= 0);
+                    note.with("jobs", EmptyJobs.possiblyEmptyIn(window)).run(db.withProfile(RANGE)) >= 0);
         } while (!windows.position().equals(KeysetPager.START) && !mustStop.getAsBoolean());
         boolean finished = windows.position().equals(KeysetPager.START);
         Sql.of(update(WATCH)

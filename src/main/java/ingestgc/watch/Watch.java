@@ -103,10 +103,10 @@ public record Watch(
      * Returns the number of changes that the triggers have recorded and no run has consumed yet. Returns empty if the
      * watch is not installed or its tables cannot be read.
      */
-    public Optional<Long> notes(Database db) {
+    public Optional<Long> pendingNoteCount(Database db) {
         return fingerprint.isEmpty()
                 ? Optional.empty()
                 : Sql.of("select count(*) from ingest_gc_watch.note where job_id <> ''")
-                        .first(db.under(REPORT), Long.class);
+                        .first(db.withProfile(REPORT), Long.class);
     }
 }

@@ -151,7 +151,7 @@ class EndpointStateTest {
             } else {
                 answer(REFUSED);
                 assertThat(state.breakerIsOpen()).isFalse();
-                assertThat(state.worthWaitingAt(now)).isEqualTo(waitItOut());
+                assertThat(state.remainingThrottleWait(now)).isEqualTo(waitItOut());
             }
         }
 
@@ -162,7 +162,7 @@ class EndpointStateTest {
     void aReceiverThatRefusesEverythingIsWaitedForOnlyACoupleOfMinutes() {
         Instant start = now;
         answer(REFUSED);
-        while (!state.worthWaitingAt(now).isZero()) {
+        while (!state.remainingThrottleWait(now).isZero()) {
             waitItOut();
             answer(REFUSED);
         }

@@ -108,9 +108,9 @@ class AddressPolicyTest {
                             "0x%x".formatted(n),
                             "0%o.0%o.0%o.0%o".formatted(octets),
                             "0x%x.%d".formatted(n >> 24, n & 0xffffff)))
-                    .map(AddressPolicy::canonical)
+                    .map(AddressPolicy::canonicalHost)
                     .containsOnly("%d.%d.%d.%d".formatted(octets));
         }
-        assertThat(AddressPolicy.canonical("1.example")).isEqualTo("1.example");
+        assertThat(AddressPolicy.canonicalHost("1.example")).isEqualTo("1.example");
     }
 }

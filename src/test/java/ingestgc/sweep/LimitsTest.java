@@ -155,7 +155,7 @@ class LimitsTest extends Scenario {
     @CsvSource({"100000, 300, 50000", "20000, 1, 80000", "80000, 1, 100000", "10000, 2000, 10000", "1, 2000, 2"})
     void aStepFollowsTheClockButASlowNetworkCannotShrinkItToNothing(int size, int millis, int next) {
         AdaptiveBatchSize stride = new AdaptiveBatchSize(10_000, size, 100_000, Duration.ofMillis(150));
-        stride.took(size, Duration.ofMillis(millis));
+        stride.recordStep(size, Duration.ofMillis(millis));
 
         assertThat(stride.size()).isEqualTo(next);
     }
