@@ -40,7 +40,7 @@ final class Erasure {
      */
     private static final String NEXT = """
             select namespace, job_id as job from unnest({namespaces}) namespace, lateral (
-                select job_id from {table}
+                select distinct on (job_id) job_id from {table}
                 where namespace_id = namespace
                   and job_id > case namespace when {afterNamespace} then {afterJob} else '' end
                   and {hasContent} order by job_id limit {limit}) jobs

@@ -56,6 +56,15 @@ class ErasureGuardsTest extends Scenario {
     }
 
     @Test
+    void aJobThatWasCollectedTwiceIsCountedOnce() {
+        // The event shifts the chunks by one job, so that a chunk ends between two rows of the same job.
+        db.pendingDeliveries("w1", 1);
+        addCopies("select 'j' || i, 'n1', 'o1' from generate_series(1, 1200) i, generate_series(1, 2)");
+
+        assertThat(cli("erase --dry-run --json n1").number("jobs")).isEqualTo(1201);
+    }
+
+    @Test
     void aHeldJobsWebhookStaysPendingWhileItsNeighboursIsCancelled() {
         addCopies("values ('1', 'n1', 'o1'), ('2', 'n1', 'o1')");
         db.pendingDeliveries("w1", 2);
