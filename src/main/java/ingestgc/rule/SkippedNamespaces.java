@@ -142,7 +142,8 @@ public final class SkippedNamespaces {
                 worst,
                 seen.length,
                 jobs,
-                Optional.of("the total of missing documents exceeds max-missing-documents, and " + skipped + advice)
+                Optional.of("in total, more documents are missing than max-missing-documents allows, and " + skipped
+                                + advice)
                         .filter(why -> fails),
                 Optional.of(skipped + (first.atRest() ? advice : ", but Agentset is still deleting in that namespace"))
                         .filter(why -> !fails));

@@ -49,8 +49,8 @@ class UsageTest extends Scenario {
             sweep --webhooks maybe | expected on, off or agentset
             sweep --config= | --config is empty
             reconcile --counters bytes | --counters
-            retry | or else give --all
-            forget 1 --all | or else give --all
+            retry | or give --all
+            forget 1 --all | or give --all
             forget one | unknown argument one
             pause --for 0s | --for must be at least 1ms
             hold o1 --min-age 0s | --min-age must be at least 1ms
