@@ -47,8 +47,9 @@ final class ConfigFile {
     private ConfigFile() {}
 
     /**
-     * Parses the file and returns a supplier for each key's entry. A supplier throws {@link UsageException} if its key
-     * or value is invalid, so the caller can report that key and still use the others.
+     * Parses the YAML configuration file and returns one supplier for each setting in it. Each supplier validates its
+     * setting when called, and throws {@link UsageException} if the name or value is invalid. The caller can therefore
+     * report an invalid setting and still use the others.
      */
     static List<Supplier<Entry>> read(Path file) {
         Optional<Node> root = parse(file).filter(node -> !node.getTag().equals(Tag.NULL));

@@ -33,8 +33,9 @@ record Entry(Setting<?> setting, String text, String place) {
     }
 
     /**
-     * Combines this entry with {@code stronger}, which comes from a source with higher precedence. Two exclusion lists
-     * are merged. For any other setting, {@code stronger} replaces this entry.
+     * Returns the value that applies when {@code stronger}, from a source with higher precedence, sets the same setting
+     * as this entry. The result is normally {@code stronger}. If the setting lists excluded namespaces or
+     * organizations, the result contains the ids of both entries.
      */
     Entry overriddenBy(Entry stronger) {
         return setting.isExclusion()

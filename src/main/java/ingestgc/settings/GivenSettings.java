@@ -78,8 +78,8 @@ record GivenSettings(Map<String, Entry> configured, Map<String, Entry> flags, bo
     }
 
     /**
-     * Returns a copy with {@code entry} added, unless an environment variable or the file already sets the same
-     * setting.
+     * Returns a copy in which {@code entry} is the default value of its setting. A flag, an environment variable or the
+     * configuration file still takes precedence over it.
      */
     GivenSettings withDefault(Entry entry) {
         Map<String, Entry> all = new HashMap<>(configured);

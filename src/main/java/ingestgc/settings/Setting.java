@@ -29,8 +29,8 @@ import okhttp3.HttpUrl;
 public record Setting<T>(
         Topic topic, Syntax<T> syntax, String name, String defaultValue, String help, Optional<Storage<T>> storage) {
     /**
-     * A group of related settings in the help. A command's help lists only the settings of the topics that apply to the
-     * command, although its parser recognises every setting.
+     * A group of related settings, which {@code --help} lists under one heading. Each command lists only the groups
+     * that apply to it, but recognises the flags of all settings.
      */
     public enum Topic {
         SELECTION("Which jobs are collected"),
@@ -55,8 +55,8 @@ public record Setting<T>(
         VALUE,
         LIST,
         /**
-         * An exclusion list, whose values from all sources are merged. If one source replaced another, an excluded
-         * customer could lose its protection.
+         * A list of namespaces or organizations whose jobs must not be deleted. A flag adds ids to such a list instead
+         * of replacing it, so that an excluded customer cannot lose its protection by accident.
          */
         EXCLUSIONS,
         /** A value that can contain a password or a token, and so is never stored or displayed. */
@@ -293,8 +293,9 @@ public record Setting<T>(
     }
 
     /**
-     * Returns the distinct items of {@code list} that are not in {@code other}. Items are compared by meaning, so an id
-     * matches with or without its prefix. An empty string is treated as an empty list.
+     * Compares two values of this list setting, and returns the distinct items of {@code list} that are not in
+     * {@code other}. An id is the same item with or without its prefix, such as {@code org_}. An empty string is
+     * treated as an empty list.
      */
     List<String> itemsNotIn(String list, String other) {
         Set<Object> seen = new HashSet<>(itemMeanings(other));
@@ -354,7 +355,12 @@ public record Setting<T>(
         return declare(new Setting<>(topic, syntax, name, defaultValue, help, Optional.empty()));
     }
 
-    /** Declares a setting that is stored in the database. {@link Storage} describes the parameter {@code weakens}. */
+    /**
+     * Declares a setting that is stored in the database.
+     *
+     * @param weakens tests whether a flag's value gives less protection than the stored value, as a shorter grace
+     *     period does
+     */
     private static <T> Setting<T> stored(
             Topic topic, Syntax<T> syntax, String name, String defaultValue, BiPredicate<T, T> weakens, String help) {
         Storage<T> storage = new Storage<>(weakens, Optional.empty());
@@ -362,8 +368,8 @@ public record Setting<T>(
     }
 
     /**
-     * Declares a stored setting for the grace period of one job status. If the setting has no value, {@link #GRACE}
-     * applies.
+     * Declares a stored setting for how long jobs with one status, such as FAILED, are kept before they are deleted. If
+     * the setting has no value, the general grace period {@link #GRACE} applies.
      */
     private static Setting<Duration> graceOf(String name, String help) {
         Storage<Duration> storage = new Storage<>(Setting::isShorter, Optional.of(GRACE));

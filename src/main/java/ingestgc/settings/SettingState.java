@@ -20,8 +20,8 @@ public record SettingState(
         DEFAULT,
         STORED,
         /**
-         * The value was saved automatically by a sweep of an earlier release, and no operator has confirmed it with
-         * {@code ingest-gc settings}.
+         * An earlier release of ingest-gc stored the value automatically during a sweep. No operator has yet confirmed
+         * that the value is intended, for example with {@code ingest-gc settings set}.
          */
         UNCONFIRMED
     }

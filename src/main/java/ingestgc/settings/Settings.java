@@ -36,11 +36,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Settings {
     /**
-     * The purpose for which a command needs its {@link RunSettings}. The purpose determines which checks the settings
-     * must pass.
+     * What a command will do with its {@link RunSettings}: preview a sweep, deliver webhooks or sweep. Only the
+     * settings that matter for that use are fully checked.
      */
     public enum Use {
-        /** The command only reports what a sweep would do, so it does not need {@code TRIGGER_SECRET_KEY}. */
+        /**
+         * The command only reports what a sweep would do. It sends no webhooks, so it does not need the Trigger.dev API
+         * key.
+         */
         PREVIEW,
         DELIVER,
         SWEEP
@@ -50,7 +53,10 @@ public final class Settings {
     private final StoredSettingsCheck storedCheck;
     private final Map<String, String> environment;
 
-    /** The values that were given or stored, as text, by setting name. A setting that is absent has its default. */
+    /**
+     * The text of each value that comes from a flag, an environment variable, the configuration file or the database,
+     * keyed by setting name. A setting that is not in this map has its default value.
+     */
     private final Map<String, String> texts = new HashMap<>();
 
     public Settings(Map<String, String> flags, Map<String, String> environment, @Nullable Path config) {
@@ -60,8 +66,9 @@ public final class Settings {
     }
 
     /**
-     * Reads the settings, reporting each invalid value to {@code problems} and skipping it. The caller can then use the
-     * valid settings, such as the log format, to report the error.
+     * Reads the settings from the flags, the environment and the configuration file. An invalid value is passed to
+     * {@code problems} and skipped instead of causing an exception. The caller can therefore still use the valid
+     * settings, such as the log format, when it reports the error.
      */
     public Settings(
             Map<String, String> flags,
@@ -79,8 +86,8 @@ public final class Settings {
         this.storedCheck = new StoredSettingsCheck(given, stored);
         this.environment = environment;
         for (Setting<?> setting : Setting.ALL) {
-            // For a stored setting, ignore a variable or a line of the file that only repeats the stored value or the
-            // default.
+            // For a stored setting, use the value from an environment variable or the configuration file only if it
+            // differs from the stored value (or from the default, if no value is stored).
             Optional<Entry> baseline = setting.isStored()
                     ? storedCheck.difference(setting).or(() -> stored.find(setting))
                     : given.configured(setting);
@@ -119,9 +126,10 @@ public final class Settings {
     }
 
     /**
-     * Returns a copy in which the flags are treated as environment variables, and so must agree with the stored
-     * settings. {@code serve} uses this copy because it makes many runs, and a flag may override a stored setting for
-     * only one run.
+     * Returns a copy in which flags are treated like environment variables, which are not allowed to differ from the
+     * settings stored in the database. Normally a flag can override a stored setting for a single run. The
+     * {@code serve} command uses this copy because its flags would otherwise override the stored settings in every run
+     * that it starts.
      */
     public Settings withFlagsAsVariables() {
         return new Settings(given.withFlagsAsVariables(), storedCheck.stored(), environment);
@@ -146,7 +154,7 @@ public final class Settings {
                         .anyMatch(setting -> given.flag(setting).isPresent());
     }
 
-    /** Returns whether {@code setting} has a given or stored value, as opposed to only its default. */
+    /** Returns whether the value of {@code setting} was set explicitly, rather than taken from the default. */
     private boolean hasExplicitValue(Setting<?> setting) {
         return texts.containsKey(setting.name());
     }
@@ -159,8 +167,9 @@ public final class Settings {
     }
 
     /**
-     * Returns the scope as {@link #scope()} does, but with only the exclusions that are given by flags. Exclusions that
-     * are stored or configured for scheduled runs must not hide anything from an operator's commands.
+     * Returns the namespaces and organizations to include and to exclude, ignoring all exclusions except those given by
+     * flags. The ignored exclusions exist to protect jobs from deletion, and must not hide those jobs from an
+     * operator's other commands.
      */
     public Scope scopeWithoutConfiguredExclusions() {
         return scope(setting ->
@@ -274,9 +283,9 @@ public final class Settings {
     }
 
     /**
-     * Returns the configuration of the Trigger.dev API, read from the environment variables {@code TRIGGER_SECRET_KEY}
-     * and {@code TRIGGER_API_URL}. Agentset uses the same variable names. Error messages never quote the value of
-     * either variable.
+     * Returns the URL and key of the Trigger.dev API, through which this process asks Agentset to send webhooks. They
+     * are read from {@code TRIGGER_API_URL} and {@code TRIGGER_SECRET_KEY}, the environment variables that Agentset
+     * also uses. Error messages never quote the value of either variable.
      */
     private TaskApi taskApi() {
         String key = PastedText.variable(environment, "TRIGGER_SECRET_KEY");

@@ -46,7 +46,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
 
     /**
      * Validates the arguments of {@code settings set}, and returns a function that applies them to the stored settings.
-     * The ids of an exclusion list are added to the stored list. Any other value replaces the stored value.
+     * A new value normally replaces the stored value, but the ids given for {@code exclude-namespace} or
+     * {@code exclude-organization} are added to the stored list.
      */
     public static Function<StoredSettings, SettingsChange> set(List<String> assignments) {
         Map<String, Entry> values = new HashMap<>();
@@ -79,7 +80,7 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
      * Returns a function that applies the arguments of {@code settings unset} to the stored settings.
      *
      * <p>An argument {@code NAME} removes a stored setting, even one that this release does not recognise. An argument
-     * {@code NAME=ID,...} removes the given ids from an exclusion list.
+     * {@code NAME=ID,...} removes the given ids from a list of excluded namespaces or organizations.
      */
     public static Function<StoredSettings, SettingsChange> unset(List<String> arguments) {
         return before -> {
@@ -177,7 +178,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
 
     /**
      * Returns the change that removes the settings named in {@code dropped} and then stores the entries in
-     * {@code added}. If a new value is equivalent to the stored value, the stored spelling is kept.
+     * {@code added}. If a new value means the same as the stored value, as {@code 720h} and {@code 30d} do, the stored
+     * text is kept.
      */
     private static SettingsChange replace(StoredValues stored, Set<String> dropped, Collection<Entry> added) {
         StoredSettings before = stored.rows();
@@ -195,8 +197,9 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns whether this change affects {@code setting}. Storing a value that equals the default counts as a change,
-     * and so does confirming a value that an earlier release saved automatically.
+     * Returns whether this change adds, replaces or removes the stored value of {@code setting}, even if that value
+     * equals the default. Also returns true if the change only confirms a value that an earlier release of ingest-gc
+     * stored without an operator's request.
      */
     public boolean changes(Setting<?> setting) {
         return changes(setting.name());
@@ -232,8 +235,8 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns a scope that contains the new values of the namespace and organization lists that this change modifies.
-     * The lists that are not modified are empty in the result.
+     * Returns the new contents of each list of included or excluded namespaces or organizations that this change
+     * modifies. A list that is not modified is empty in the result.
      */
     public Scope changedLists() {
         Settings next = Settings.of(after);

@@ -8,17 +8,23 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * Checks the settings that a process was given against the settings stored in the database. The process may delete,
- * erase or send only if the check passes.
+ * Checks a process's flags, environment variables and configuration file against the settings stored in the database.
+ * The process may delete data or send webhooks only if the check passes.
  *
- * <p>The check fails if a stored setting is unknown, invalid or unconfirmed, or if an environment variable or the
- * configuration file conflicts with a stored setting. It also fails if a flag gives less protection than the stored
- * value and {@code --override} was not given.
+ * <p>The check fails in any of these cases:
+ *
+ * <ul>
+ *   <li>A stored setting has an unknown name or an invalid value.
+ *   <li>An earlier release stored a value automatically, and no operator has confirmed it.
+ *   <li>An environment variable or the configuration file conflicts with a stored setting.
+ *   <li>A flag gives less protection than the stored value, as a shorter grace period does, and {@code --override} was
+ *       not given.
+ * </ul>
  */
 record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     /**
-     * The maximum length of a value that is quoted in a message. A longer value is omitted entirely instead of being
-     * shortened.
+     * The maximum number of characters of a setting's value that an error message quotes. A longer value is replaced by
+     * a placeholder instead of being truncated.
      */
     private static final int MAX_PRINTED_LENGTH = 2_000;
 
@@ -32,11 +38,12 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     }
 
     /**
-     * Returns the error message with which the command must be refused, or empty if its settings are acceptable.
+     * Returns an error message if the command must not run with its settings, or empty if it may run.
      *
-     * @param needsConfirmation selects the settings whose stored values must have been confirmed by an operator,
-     *     because they affect the command
-     * @param mayNotWeaken selects the settings for which a flag must not give less protection than the stored value
+     * @param needsConfirmation selects the settings for which it is an error if an earlier release stored the value
+     *     automatically and no operator has confirmed it
+     * @param mayNotWeaken selects the settings for which it is an error if a flag gives less protection than the stored
+     *     value, as a shorter grace period does
      */
     Optional<String> refusal(Predicate<Setting<?>> needsConfirmation, Predicate<Setting<?>> mayNotWeaken) {
         return sentences(stored.problems().values().stream())
@@ -85,8 +92,9 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     }
 
     /**
-     * Returns an error message if the stored value of {@code setting} was saved automatically by an earlier release and
-     * has not been confirmed. There is no error if the command was also given a value for the setting.
+     * Returns an error message if an earlier release of ingest-gc stored the value of {@code setting} automatically and
+     * no operator has confirmed it. Returns empty if a flag, an environment variable or the configuration file supplies
+     * the value instead.
      */
     private Optional<String> unconfirmed(Setting<?> setting) {
         return stored.find(setting)
