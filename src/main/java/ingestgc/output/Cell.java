@@ -19,7 +19,10 @@ record Cell(String text, int minWidth, int maxLines) {
         return new Cell(text, Integer.MAX_VALUE, 1);
     }
 
-    /** Returns a cell that may be wrapped at spaces. A word is never split across lines, because it may be an id. */
+    /**
+     * Returns a table cell whose text may be wrapped at spaces. A word is never split across lines, so that an id in
+     * the text can be copied in one piece.
+     */
     static Cell prose(String text) {
         int longestWord =
                 Stream.of(text.split(" ", -1)).mapToInt(Terminal::width).reduce(MIN_PROSE_WIDTH, Math::max);

@@ -10,8 +10,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Writes the table in a command's result as CSV, for use in a spreadsheet. Lines of ordinary text are sent to the log
- * instead.
+ * Writes the table in a command's result as CSV, for use in a spreadsheet. Any text outside the table, such as a
+ * summary, is logged so that the output remains valid CSV.
  */
 public final class CsvWriter extends ResultWriter {
     private static final Logger LOG = LoggerFactory.getLogger(CsvWriter.class);

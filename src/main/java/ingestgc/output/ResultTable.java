@@ -34,16 +34,16 @@ public record ResultTable<T>(String name, List<Column<T>> columns, List<String> 
      */
     public record Organization(@Nullable String id, boolean isSubject) {
         /**
-         * Returns the cell value for a row that describes the organization itself. If space is short, only the id is
-         * shown.
+         * Returns a table cell value that identifies an organization, for a row that is about the organization itself.
+         * If the terminal is too narrow for both the organization's id and its name, only the id is shown.
          */
         public static Organization subject(@Nullable String id) {
             return new Organization(id, true);
         }
 
         /**
-         * Returns the cell value for a row that describes something the organization owns, such as a job. If space is
-         * short, only the organization's name is shown.
+         * Returns a table cell value that identifies the organization to which the row's item, such as a job, belongs.
+         * If the terminal is too narrow for both the organization's id and its name, only the name is shown.
          */
         public static Organization owner(@Nullable String id) {
             return new Organization(id, false);
@@ -56,8 +56,8 @@ public record ResultTable<T>(String name, List<Column<T>> columns, List<String> 
     }
 
     /**
-     * A cell value that contains a free-text reason. In a narrow terminal, the text is wrapped onto a few lines and any
-     * remainder is cut off.
+     * A table cell value that contains free text of any length, such as the reason why a webhook delivery failed. In a
+     * narrow terminal, the text is wrapped onto a few lines and any remainder is cut off.
      */
     public record Reason(@Nullable String text) {
         @Override

@@ -11,7 +11,10 @@ import java.util.stream.Stream;
  * parts that do not apply to it.
  */
 public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWriter {
-    /** An open table that accepts items one at a time. Closing it ends the table. */
+    /**
+     * A table that is being written to the output. Each accepted item becomes one row, and {@link #close} ends the
+     * table.
+     */
     public interface Rows<T> extends Consumer<T>, AutoCloseable {
         @Override
         default void close() {}
@@ -69,7 +72,7 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
      */
     public void verbatim(String text) {}
 
-    /** Sets the sentence that describes the command's result in the audit trail, without printing it. */
+    /** Sets the sentence that is recorded as the command's result in the audit trail. The sentence is not printed. */
     public final void audited(String sentence) {
         summary = sentence;
     }
@@ -85,8 +88,9 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
     }
 
     /**
-     * Returns the command's result as text for the audit trail. The text consists of the sentence passed to
-     * {@link #audited}, the namespaces and organizations to which the command was limited, and {@code ending}.
+     * Returns the text to record as the command's result in the audit trail. The text consists of the sentence passed
+     * to {@link #audited}, then any namespaces and organizations that the command was restricted to, and then
+     * {@code ending}.
      */
     public final String summaryWith(String ending) {
         String rest = ((limit.isEmpty() ? "" : "Limited to " + limit + ". ") + ending).strip();
@@ -94,14 +98,19 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
     }
 
     /**
-     * Records that the command was limited to the namespaces and organizations described by {@code lists}. Each result
-     * then ends with that description.
+     * Records that the command applies only to certain namespaces and organizations, so that the end of its output can
+     * say so.
+     *
+     * @param lists a description of those namespaces and organizations
      */
     public final void limitedTo(String lists) {
         limit = lists;
     }
 
-    /** Ends the current result and flushes the output. Only {@code serve} writes more than one result. */
+    /**
+     * Finishes writing the command's result and flushes the output. Another result may follow, as in {@code serve},
+     * which writes one result for each sweep.
+     */
     public final void end() {
         end(limit);
         out.flush();

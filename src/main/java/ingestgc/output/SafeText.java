@@ -12,9 +12,9 @@ public final class SafeText {
     private static final Pattern CREDENTIALS = Pattern.compile("(?i)(?<=://)\\S*(?=@)|(?<=password=)[^&\\s]+");
 
     /**
-     * Matches the credentials in a URL that appears in a table cell. Cells contain customers' text, in which an at sign
-     * after the host name does not indicate credentials. {@link #CREDENTIALS} matches more broadly, because a URL in a
-     * message may be malformed.
+     * Matches the user name and password in a URL that appears in a table cell. Unlike {@link #CREDENTIALS}, this
+     * pattern ignores an {@code @} in the URL's path or query, where a customer's URL may legitimately contain one. The
+     * broader pattern is for messages, which may quote a malformed URL.
      */
     private static final Pattern USER_INFO = Pattern.compile("(?i)(?<=://)[^/?#\\s]*(?=@)|(?<=password=)[^&\\s]+");
 

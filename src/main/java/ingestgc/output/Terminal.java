@@ -26,16 +26,16 @@ public record Terminal(int columns) {
 
     /**
      * Returns whether the path {@code stream}, such as {@code /dev/stdout}, refers to a terminal. Any character device
-     * counts, including {@code /dev/null}, which is harmless. {@link System#console} is not used because it cannot test
-     * one stream by itself.
+     * is treated as a terminal, so the result is also true for {@code /dev/null}, where the mistake has no effect.
+     * {@link System#console} is not used because it cannot test standard output or standard error separately.
      */
     public static boolean isTerminal(String stream) {
         return fileType(stream) == CHARACTER_DEVICE;
     }
 
     /**
-     * Returns whether the path {@code stream} refers to a pipe or a socket. A failed write to a pipe means only that
-     * the reader has stopped reading.
+     * Returns whether the path {@code stream} refers to a pipe or a socket. Callers use this to ignore a failed write,
+     * which on a pipe means only that the reading program, such as {@code head}, has stopped reading.
      */
     public static boolean isPipe(String stream) {
         return PIPE_OR_SOCKET.contains(fileType(stream));

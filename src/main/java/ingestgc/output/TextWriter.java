@@ -163,8 +163,9 @@ public final class TextWriter extends ResultWriter {
         }
 
         /**
-         * Returns the layout for {@code rows}, or empty if they cannot fit the terminal. In a pipe or a file, a column
-         * is never narrower than it was in the previous part of the table.
+         * Chooses the column widths for {@code rows}, or returns empty if the rows cannot fit the terminal. A long
+         * table is printed in several parts. When the output is a pipe or a file, each column stays at least as wide as
+         * it was in the previous part.
          */
         private Optional<TableLayout> layout(List<List<Cell>> rows) {
             if (terminal.isPresent()) {
@@ -175,7 +176,7 @@ public final class TextWriter extends ResultWriter {
         }
 
         /**
-         * Converts the header and the buffered rows to cells.
+         * Converts the table's header and the rows that have not been printed yet to cells of text.
          *
          * @param idAndName true to show both the id and the name of each organization, or false to show only one of
          *     them
