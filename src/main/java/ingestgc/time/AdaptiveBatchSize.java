@@ -3,28 +3,28 @@ package ingestgc.time;
 import java.time.Duration;
 
 /**
- * Chooses how many items each step of a long task processes, so that a step takes about a target time. It is used for
- * batches of jobs, scans, maintenance and work on the webhook outbox.
+ * Chooses how many items a long task processes in each batch, so that a batch takes about a target time. It is used for
+ * deleting jobs, scanning tables, maintenance and updating the queue of webhooks.
  *
- * <p>After a slow step, the size drops immediately to the number of items that would have met the target. After a fast
- * step, the size grows gradually towards that number.
+ * <p>After a slow batch, the batch size drops immediately to the number of items that could have been processed in the
+ * target time. After a fast batch, the size grows gradually towards that number.
  */
 public final class AdaptiveBatchSize {
     /**
-     * The maximum factor by which the size grows after one step. Growth is limited because a single fast step may not
-     * be typical.
+     * The maximum factor by which the batch size grows from one batch to the next. Growth is limited because a single
+     * fast batch may not be typical.
      */
     private static final double MAX_GROWTH = 4;
 
     /**
-     * The minimum factor by which a successful step increases the size while the size is below {@code floor}. Only a
-     * timeout can reduce the size that far.
+     * The minimum factor by which the batch size grows after each successful batch while the size is below its usual
+     * minimum, {@code floor}. This lets the size recover after a timeout has reduced it below that minimum.
      */
     private static final double MIN_GROWTH_BELOW_FLOOR = 1.25;
 
     /**
-     * The number by which the size is divided after a timeout. The divisor is fixed because a timeout does not show how
-     * many items would have met the target.
+     * The number by which the batch size is divided after a batch times out. The divisor is fixed because the batch did
+     * not finish, so there is no measured speed from which to calculate a better size.
      */
     private static final int DIVISOR_AFTER_TIMEOUT = 8;
 
@@ -34,9 +34,13 @@ public final class AdaptiveBatchSize {
     private int size;
 
     /**
-     * Creates a batch size that starts at {@code first} and never exceeds {@code ceiling}. A slow step does not reduce
-     * the size below {@code floor}, because part of a step's time is network latency, which does not depend on the
-     * size. Only a timeout reduces the size further.
+     * Creates an adaptive batch size.
+     *
+     * @param floor the smallest size to which a slow batch can reduce the batch size. Smaller batches would save little
+     *     time, because each has the same network latency. Only a timeout reduces the size further.
+     * @param first the initial batch size
+     * @param ceiling the maximum batch size
+     * @param target the time that one batch should take
      */
     public AdaptiveBatchSize(int floor, int first, int ceiling, Duration target) {
         this.target = target;
@@ -51,14 +55,14 @@ public final class AdaptiveBatchSize {
 
     public synchronized void recordStep(int items, Duration time) {
         double fitting = items * (double) target.toNanos() / Math.max(1, time.toNanos());
-        // A step that met the target never reduces the size, even if it processed only a few items.
+        // A batch that finished within the target time never reduces the batch size, even if it had only a few items.
         double next = fitting < items ? fitting : Math.max(size, Math.min(fitting, MAX_GROWTH * size));
         size = (int) Math.min(ceiling, Math.max(next, Math.min(floor, MIN_GROWTH_BELOW_FLOOR * size + 1)));
     }
 
     /**
-     * Reduces the size after a step of {@code items} items has timed out. Returns false if that step had at most one
-     * item, and so cannot be retried with fewer.
+     * Reduces the batch size after a batch of {@code items} items has timed out. Returns whether a smaller batch can be
+     * tried, which is true if the batch had more than one item.
      */
     public synchronized boolean timedOut(int items) {
         size = Math.max(1, Math.min(size, items / DIVISOR_AFTER_TIMEOUT));

@@ -27,7 +27,10 @@ public record Backoff(Duration first, int factor, Duration cap) {
         return step(failures, JITTER);
     }
 
-    /** Returns the sum of the delays between the first and the last of {@code attempts} attempts, without jitter. */
+    /**
+     * Returns the total time spent waiting between attempts if an operation is tried {@code attempts} times. Random
+     * jitter is not included.
+     */
     public Duration span(int attempts) {
         Duration span = Duration.ZERO;
         for (int failures = 1; failures < attempts; failures++) {

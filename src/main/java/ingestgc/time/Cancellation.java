@@ -7,9 +7,9 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A signal that asks work to stop. Cancelling wakes every thread that is in {@link #sleep}, but interrupts no thread,
- * so work must check {@link #isCancelled} between steps. This class also supplies the monotonic clock that
- * {@link Deadline} uses.
+ * A signal that asks running tasks to stop. Calling {@link #cancel} wakes every thread that is in {@link #sleep}. It
+ * does not interrupt threads, so a long task must check {@link #isCancelled} regularly. This class also supplies the
+ * monotonic clock that {@link Deadline} uses.
  */
 public class Cancellation {
     private final CountDownLatch cancelled = new CountDownLatch(1);

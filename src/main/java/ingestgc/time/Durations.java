@@ -88,7 +88,10 @@ public final class Durations {
         return sum;
     }
 
-    /** Formats a duration to the precision of its largest unit and the next smaller unit, such as {@code 1h30m}. */
+    /**
+     * Formats a duration for display, keeping only its largest unit and the next smaller unit. For example, 1 hour, 30
+     * minutes and 15 seconds is formatted as {@code 1h30m}.
+     */
     public static String format(Duration duration) {
         int largest = 0;
         while (largest < UNITS.size() - 2

@@ -8,8 +8,8 @@ public final class Futures {
     private Futures() {}
 
     /**
-     * Runs {@code work} on a new thread. Use this method for blocking work, for which the common pool has too few
-     * threads.
+     * Runs {@code work} on a new thread. Use this method for work that blocks, because such work could occupy all the
+     * threads of the common fork-join pool.
      */
     public static CompletableFuture<Void> onNewThread(Runnable work) {
         return CompletableFuture.runAsync(work, task -> new Thread(task).start());

@@ -3,8 +3,8 @@ package ingestgc.time;
 import java.time.Duration;
 
 /**
- * A timer that tells a periodic task when it is due. The task is due immediately after the timer is created, and then
- * once per interval.
+ * A timer that a loop polls to decide when to run a periodic task. The task is due immediately after the timer is
+ * created, and then once per interval.
  */
 public final class Interval {
     private final Duration length;
@@ -17,7 +17,10 @@ public final class Interval {
         this.next = clock.within(Duration.ZERO);
     }
 
-    /** Returns whether the task is due, and if so starts the next interval. Always returns false after cancellation. */
+    /**
+     * Returns whether it is time to run the periodic task, and if so starts the next interval. Always returns false
+     * once the deadline that was passed to the constructor has been cancelled.
+     */
     public boolean isDue() {
         boolean due = next.isOver() && !clock.isCancelled();
         if (due) {

@@ -3,8 +3,8 @@ package ingestgc.time;
 import java.time.Duration;
 
 /**
- * A token-bucket rate limiter. The bucket holds a tenth of a second's worth of tokens, and at least one token. It can
- * also be closed temporarily with {@link #closeFor}.
+ * A token-bucket rate limiter. The bucket's capacity is the number of tokens that are added in a tenth of a second, or
+ * one token if that is more. {@link #closeFor} makes all tokens unavailable for a given time.
  */
 public final class TokenBucket {
     public static final TokenBucket UNLIMITED = new TokenBucket(1e12);
@@ -13,8 +13,8 @@ public final class TokenBucket {
     private final double capacity;
 
     /**
-     * The time at which the bucket was or will be empty, as a value of {@link System#nanoTime}. The bucket gains one
-     * token every {@code nanosEach} nanoseconds after that time.
+     * The {@link System#nanoTime} value from which the number of available tokens is calculated. The bucket is empty
+     * until this time, which may be in the future, and then gains one token every {@code nanosEach} nanoseconds.
      */
     private long emptyAt;
 
