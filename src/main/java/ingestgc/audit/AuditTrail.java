@@ -29,8 +29,8 @@ import org.slf4j.LoggerFactory;
  */
 public final class AuditTrail {
     /**
-     * The maximum length of the arguments and of the result that {@link #latest} returns. Longer text is truncated with
-     * an ellipsis.
+     * The maximum number of characters that {@link #latest} returns of a recorded command's arguments or result. Longer
+     * text is truncated with an ellipsis.
      */
     private static final int MAX_TEXT_LENGTH = 1_000;
 
@@ -71,7 +71,9 @@ public final class AuditTrail {
                             .set(ACTION.COMMAND, command)
                             .set(ACTION.ARGUMENTS, text)
                             .set(ACTION.WHO, Operator.NAME)
-                            // A retry must also write the row, or its commit would not wait for a synchronous standby.
+                            // If a retry finds the row already there, update it instead of doing nothing. PostgreSQL
+                            // waits for a synchronous standby only when it commits a transaction that has written
+                            // something.
                             .onConflict(ACTION.ID)
                             .doUpdate()
                             .set(ACTION.COMMAND, command))
@@ -80,8 +82,9 @@ public final class AuditTrail {
         }
 
         /**
-         * Stores the command's result in {@code tx}, the transaction that makes the command's change. The result and
-         * the change therefore commit together.
+         * Writes the command's result to the audit trail as part of the transaction {@code tx}. The caller passes the
+         * transaction in which the command modifies the database, so that the modification and its record commit
+         * together.
          */
         public void finishIn(SqlExecutor tx, String result) {
             Sql.of(update(ACTION).set(ACTION.RESULT, result).where(ACTION.ID.eq(id)))
@@ -89,8 +92,9 @@ public final class AuditTrail {
         }
 
         /**
-         * Stores the command's result, if {@link #begin} recorded the command. Only the first call has any effect. A
-         * database error is logged instead of thrown, because the command has already done its work.
+         * Writes the command's result to its row in the audit trail, if {@link #begin} inserted one. Only the first
+         * call has any effect. A database error is logged instead of thrown, because the command has already done its
+         * work.
          */
         public void finish(Database db, String result) {
             try {
@@ -126,8 +130,9 @@ public final class AuditTrail {
     }
 
     /**
-     * Returns {@code action} with its complete arguments, so that an operator can repeat the command. The arguments are
-     * read from the database again if {@link #latest} truncated them.
+     * Returns the recorded command {@code action} with its arguments in full, so that an operator can repeat the
+     * command. {@link #latest} truncates long arguments, and in that case this method reads them from the database
+     * again.
      */
     public static Action withWholeArguments(SqlExecutor db, Action action) {
         if (action.arguments().length() <= MAX_TEXT_LENGTH) {
