@@ -13,9 +13,9 @@ import java.util.stream.Stream;
 import org.quartz.CronExpression;
 
 /**
- * A field of a cron expression, with methods that rewrite its text in a form that Quartz interprets correctly. Without
- * rewriting, Quartz silently ignores text that follows a name or a number, including a step. It also rejects a step
- * that is as large as the field's range.
+ * A field of a cron expression, with methods that rewrite its text in a form that Quartz interprets correctly.
+ * Rewriting is needed because Quartz can silently ignore the text after a name or a number, even a step value such as
+ * {@code /2}. Quartz also rejects a step value that spans the whole field, such as 60 for minutes.
  */
 enum CronField {
     SECOND(0, 59, ""),
@@ -31,8 +31,8 @@ enum CronField {
     private final int min;
     private final int max;
     /**
-     * A regular expression for the special forms that select a day by its position in the month, such as {@code L} for
-     * the last day. These forms are passed to Quartz unchanged.
+     * A regular expression for the cron syntax that selects a day by its position in the month, such as {@code L} for
+     * the last day. Text that matches is passed to Quartz unchanged.
      */
     private final String special;
 

@@ -76,8 +76,9 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
     }
 
     /**
-     * Returns the Quartz expressions for which triggers must be created. Every scheduled time matches at least one of
-     * them, but they may also match times that are not scheduled.
+     * Returns the cron expressions from which to create this schedule's Quartz triggers. The triggers fire at every
+     * scheduled time, but may also fire at other times. The caller must use {@link #next(Instant)} to filter out those
+     * extra times.
      */
     List<CronExpression> expressions() {
         return (eitherDayMatches ? Stream.of(byDate, byWeekday) : Stream.of(byDate))
@@ -111,8 +112,8 @@ public record Schedule(String byDate, String byWeekday, boolean eitherDayMatches
     }
 
     /**
-     * Compiles a Quartz expression that is evaluated in UTC. In the JVM's default time zone, Quartz could skip an hour
-     * when daylight saving time starts or ends.
+     * Compiles a Quartz cron expression and sets its time zone to UTC. Otherwise Quartz would use the JVM's default
+     * time zone, and could skip an hour when daylight saving time starts or ends.
      */
     private static CronExpression expression(String quartz) {
         try {

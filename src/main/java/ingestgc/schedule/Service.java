@@ -39,12 +39,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The long-running service behind {@code serve}, which starts sweeps on a schedule and delivers webhooks continuously.
- * Both sweeps and delivery follow changes to the stored settings.
+ * Implements the {@code serve} command, which starts sweeps on a schedule and delivers webhooks continuously. Changes
+ * to the settings stored in the database take effect without a restart.
  *
  * <p>After start-up, the service stops only on cancellation, on an {@link Error}, or if it may no longer write to the
- * database. If its settings are refused, for example because they conflict with the stored settings, it keeps running
- * but reports itself unhealthy and neither deletes nor sends.
+ * database. If its own settings become unusable, for example because they conflict with the stored settings, it keeps
+ * running but reports itself unhealthy, deletes no jobs and sends no webhooks.
  */
 public final class Service {
     private static final Logger LOG = LoggerFactory.getLogger(Service.class);
@@ -78,8 +78,8 @@ public final class Service {
     }
 
     /**
-     * Runs the service until it is cancelled. Returns once any run in progress has finished and has been passed to
-     * {@code reports}.
+     * Runs the service until it is cancelled. If a sweep is in progress at that time, this method waits for it to
+     * finish and passes its report to {@code reports} before returning.
      */
     public void serve(
             Schedule schedule, InetSocketAddress listen, Supplier<Run> runs, BiConsumer<Run, RunReport> reports) {
@@ -91,11 +91,11 @@ public final class Service {
                 settings.requireAccepted();
                 Preflight.run(Pause.yielding(db), settings, true);
             } catch (Pause.PausedException e) {
-                // The checks can be skipped during a pause, because every run repeats them.
+                // An operator has paused ingest-gc. The start-up checks can be skipped, because every run repeats them.
                 Migrations.upgrade(db, false);
             } catch (UsageException | DatabaseException e) {
-                // Record the refusal as a failed run. That run also sends the webhooks that earlier runs queued, if its
-                // settings allow sending.
+                // Record the failed start-up check as a failed run. That run also sends the webhooks that earlier runs
+                // queued, if its settings allow sending.
                 runs.get().refuse(e);
                 throw e;
             }
@@ -116,8 +116,8 @@ public final class Service {
 
     /**
      * Runs each task on its own thread and waits for all of them to finish. If the first task to finish fails, its
-     * exception is thrown immediately. The other tasks are not cancelled, because cancellation would be mistaken for a
-     * shutdown signal.
+     * exception is thrown immediately. The other tasks are then left running, because cancelling them would make the
+     * process act as if it had received a shutdown signal such as SIGTERM.
      */
     private static void runAll(Runnable... tasks) {
         CompletableFuture<?>[] running =
@@ -127,9 +127,9 @@ public final class Service {
     }
 
     /**
-     * Periodically checks that this process may still write to the database, and throws if it may not. At any time, a
-     * newer release may upgrade the ingest_gc schema, or the database may become a logical replication subscriber. A
-     * database outage does not fail the check.
+     * Periodically checks that this process may still write to the database, and throws if it may not. Writing becomes
+     * unsafe if a newer release upgrades the ingest_gc schema, or if the database becomes a logical replication
+     * subscriber. A database outage does not fail the check.
      */
     private void monitorWriteAccess() {
         while (cancellation.sleep(CHECK_INTERVAL)) {
@@ -156,9 +156,9 @@ public final class Service {
     }
 
     /**
-     * Delivers webhooks until the service is cancelled, restarting delivery after each failure. The same dispatcher is
-     * kept through a database outage, because it may have responses that are not stored yet. It is replaced only when
-     * the webhook settings change.
+     * Delivers webhooks until the service is cancelled, restarting delivery after each failure. The {@link Dispatcher}
+     * is replaced only when the webhook settings change. It is kept during a database outage, because it may hold HTTP
+     * responses that it has not yet recorded in the database.
      */
     private void deliverUntilCancelled() {
         Dispatcher dispatcher = null;
@@ -195,7 +195,7 @@ public final class Service {
         if (sending) {
             DatabaseIdentity.requireReal(db);
         }
-        // Clear the failure only now that a database query has succeeded.
+        // Report webhook delivery as healthy again only now that a database query has succeeded.
         deliveryFailed = false;
         if (sending) {
             dispatcher.serve(db, Deadline.never(cancellation), stored.isCurrent());

@@ -40,8 +40,8 @@ public final class SweepTrigger {
     private static final Duration POLL = Duration.ofMillis(250);
 
     /**
-     * The amount by which the clock must move backwards before the triggers are recreated. After a smaller change, the
-     * existing triggers are kept.
+     * How far the system clock must be set back before the next sweep is rescheduled from the new time. After a smaller
+     * adjustment, the next sweep keeps its scheduled time.
      */
     private static final Duration CLOCK_SET_BACK_THRESHOLD = Duration.ofMinutes(1);
 
@@ -130,9 +130,10 @@ public final class SweepTrigger {
     }
 
     /**
-     * Replaces the Quartz triggers with new triggers that start now, and returns the current time. This is necessary
-     * after the clock has been set back, because a trigger remembers its next firing time. The job always has the same
-     * key, because Quartz uses the key to prevent overlapping executions.
+     * Recreates the Quartz triggers so that sweeps are scheduled from the current time, and returns that time. This is
+     * necessary after the system clock has been set back, because an existing trigger would still wait for the firing
+     * time that it calculated earlier. The Quartz job keeps the same key, so that Quartz does not start it while an
+     * earlier execution is still running.
      */
     private synchronized Instant scheduleFromNow(Scheduler scheduler) throws SchedulerException {
         lastStart = clock.instant();
@@ -154,8 +155,9 @@ public final class SweepTrigger {
      * Returns whether a scheduled time has passed since the last sweep started, and if so records the start of a new
      * sweep.
      *
-     * <p>This check combines all the times that a slow sweep missed into one run. It also prevents extra runs if the
-     * schedule restricts both the date and the weekday, because Quartz's triggers can then fire too often.
+     * <p>If several scheduled times pass during a slow sweep, they therefore cause only one further sweep. This check
+     * also filters out extra firings: if the schedule requires both a day of the month and a weekday, the Quartz
+     * trigger tests only the day of the month.
      */
     private synchronized boolean startIfDue() {
         // Allow a small margin, because Quartz fires up to two milliseconds early.
