@@ -35,14 +35,16 @@ final class ColumnMapping {
      * The structure that {@code ingest_job} had when an undo copy was made.
      *
      * @param columns the column names in order of column number, with an empty string for each dropped column
-     * @param sameOid whether the table still has the oid that it had then
+     * @param sameOid whether the table still has the same PostgreSQL object id (oid), which changes if the table is
+     *     dropped and created again
      */
     record Layout(List<String> columns, boolean sameOid) {}
 
     /**
-     * The columns that are used to detect a rebuilt table. Agentset is not expected to reuse these names for other
-     * columns. If one of these columns has a different number than in the undo copy, the table has therefore been
-     * rebuilt, even if its oid is unchanged.
+     * The columns that are used to detect whether {@code ingest_job} has been rebuilt, for example from a dump, since
+     * an undo copy was made. A column keeps its number until its table is rebuilt, and Agentset is not expected to
+     * reuse these names for other columns. A changed number for any of these columns therefore shows a rebuild, even if
+     * the table's oid is unchanged.
      */
     private static final List<String> STABLE_COLUMNS = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
@@ -51,24 +53,28 @@ final class ColumnMapping {
     private final JobColumns currentColumns;
 
     /**
-     * The SQL expression that supplies the value, as text, for each column that the INSERT lists. Columns that are not
-     * in this map get their default values.
+     * For each column that is written when a job is restored, the SQL expression that supplies the column's value as
+     * text. Columns that are not in this map get their default values.
      */
     private final Map<Column, Sql> texts = new LinkedHashMap<>();
 
-    /** The zero-based positions of the undo copy's values whose columns no longer exist. */
+    /**
+     * The zero-based indexes, in an undo copy's array of values, of the columns that {@code ingest_job} no longer has.
+     */
     private final Set<Integer> dropped = new TreeSet<>();
 
     /**
-     * The conditions under which {@code --set} loses no data. There is one condition for each saved value that
-     * {@code --set} replaces, and it is true if the saved value is null or equals the new value.
+     * SQL conditions that test whether {@code restore --set} discards a value saved in the undo copy. There is one
+     * condition for each saved value that the option replaces. The condition is true if nothing is lost, because the
+     * saved value is null or equals the new value.
      */
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
     /**
-     * Returns a statement that stores the {@code --set} values in the transaction-local setting
-     * {@code ingest_gc.overrides}, from which a mapping's SQL expressions read them. The values may contain customer
-     * data, so they are sent as bind parameters and never appear in SQL text that the server could log.
+     * Returns a statement that stores the column values given with {@code restore --set} in the transaction-local
+     * PostgreSQL setting {@code ingest_gc.overrides}. The SQL expressions that this class builds read the values from
+     * that setting. The values may contain customer data, so they are sent as bind parameters and never appear in SQL
+     * text that the server could log.
      */
     static Sql bindOverrides(Map<String, String> overrides) {
         return Sql.of("select num_nulls(set_config('ingest_gc.overrides',"
@@ -78,7 +84,8 @@ final class ColumnMapping {
     }
 
     /**
-     * Creates a mapping from undo copies with the given layout to the current columns of {@code ingest_job}.
+     * Creates a mapping from the columns that {@code ingest_job} had when an undo copy was made ({@code layout}) to the
+     * columns that the table has now.
      *
      * @param overridden the names of the columns whose values are given with {@code --set}
      */
@@ -153,8 +160,8 @@ final class ColumnMapping {
     }
 
     /**
-     * Returns an SQL expression for an array of the names of the columns that no longer exist, but for which the undo
-     * copy has a non-null value.
+     * Returns an SQL expression for an array of the names of the columns whose saved values cannot be restored. These
+     * columns have a non-null value in the job's undo copy, but no longer exist in {@code ingest_job}.
      */
     Sql lostColumns() {
         List<? extends Field<String>> names = dropped.stream()
@@ -165,8 +172,9 @@ final class ColumnMapping {
     }
 
     /**
-     * Returns an SQL condition that is true if restoring a job is certain to lose none of the values in its undo copy.
-     * If the condition is false, the undo copy is kept until it expires.
+     * Returns an SQL condition that is true if a restore writes back every value in a job's undo copy. The condition is
+     * false if a value is lost or might be lost. In that case, the undo copy is not erased after the restore, but is
+     * kept until it expires.
      */
     Sql isComplete() {
         Predicate<String> live = name -> !name.isEmpty();
@@ -181,9 +189,9 @@ final class ColumnMapping {
     }
 
     /**
-     * Returns an SQL expression for the name of the first column that would make the INSERT fail, or null if there is
-     * none. The expression detects only a missing value for a {@code NOT NULL} column, and a value that is not in the
-     * column's enum type.
+     * Returns an SQL expression for the name of the first column that would prevent a job from being inserted from its
+     * undo copy, or null if there is none. The expression detects only a missing value for a {@code NOT NULL} column,
+     * and a value that is not in the column's enum type.
      */
     Sql rejectedColumn() {
         List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * column that causes a problem without revealing its value, which may be customer data.
  */
 record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrides) {
-    /** The columns that {@code --set} may not change. */
+    /** The columns of {@code ingest_job} that {@code restore --set} may not change. */
     private static final Set<String> FIXED = Set.of(JOB.ID.getName(), JOB.NAMESPACE_ID.getName());
 
     private static final String COPIES = """
@@ -38,14 +38,14 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
      */
     record Mismatch(String id, List<String> lost, @Nullable String rejectedColumn) {
         /**
-         * A result with no differences, which is used for a job whose undo copy was removed after the job was looked
-         * up.
+         * A result that reports no lost or rejected columns. It is used for a job whose undo copy was erased during the
+         * restore, before the undo copy could be checked.
          */
         static final Mismatch NONE = new Mismatch("", List.of(), null);
     }
 
     /**
-     * Validates the {@code --set} options before any job is restored.
+     * Validates the column values given with {@code restore --set}, before any job is restored.
      *
      * @throws UsageException if a column does not exist or may not be set, or if a value is not valid for its column's
      *     type
@@ -90,9 +90,10 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
     }
 
     /**
-     * Returns {@code error}, the error with which the insertion of {@code job} failed, with advice added if a saved
-     * value is not valid for its column's type. The server does not report which value it could not convert, so this
-     * method tests the values one at a time.
+     * Returns a message that explains why {@code job} could not be inserted. The message contains the database's
+     * {@code error}. If a value in the undo copy is not valid for its column's type, the message also names the column
+     * and suggests {@code --set}. PostgreSQL does not report which column is at fault, so this method tests the values
+     * one at a time.
      */
     String explain(RestoreCandidate job, String error) {
         Sql all = Sql.list(mapping.written().stream().map(mapping::conversion).toList());
@@ -121,8 +122,8 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
     }
 
     /**
-     * Returns whether evaluating {@code conversion} raises an error. The error is caught in a PL/pgSQL block, because
-     * the server would otherwise write the invalid value to its log.
+     * Returns whether {@code conversion}, which casts values to their columns' types, raises an error. The error is
+     * caught in PL/pgSQL, because PostgreSQL would otherwise log the invalid value, which may be customer data.
      */
     private boolean fails(Sql conversion) {
         Sql attempt = Sql.block(Sql.of("""

@@ -62,8 +62,9 @@ final class Insertion implements BatchLoop.Listener {
     record Result(Set<String> inserted, Map<String, String> failures) {}
 
     /**
-     * Checks that the insertions are durable, which includes waiting for the synchronous standby if there is one. Any
-     * jobs that cannot be confirmed are counted in {@link #unconfirmed()} instead of {@link #inserted()}.
+     * Confirms that the restored jobs would survive a crash or failover of the database. This includes waiting for the
+     * synchronous standby server, if there is one. Jobs for which this cannot be confirmed are counted in
+     * {@link #unconfirmed()} instead of {@link #inserted()}.
      *
      * @return an error message if some jobs could not be confirmed, or empty otherwise
      */
@@ -81,7 +82,10 @@ final class Insertion implements BatchLoop.Listener {
         return unconfirmed;
     }
 
-    /** Inserts {@code jobs} into {@code ingest_job} from their undo copies, all of which must have the given layout. */
+    /**
+     * Inserts {@code jobs} into {@code ingest_job} from their undo copies. All the undo copies must have been made
+     * while the table had the columns in {@code layout}.
+     */
     Result insert(Layout layout, List<RestoreCandidate> jobs) {
         runner = new BatchRunner(
                 commits,

@@ -16,13 +16,14 @@ import java.util.stream.Stream;
 
 /**
  * Calculates the earliest time at which a scheduled run could delete any of the restored jobs again. A job can be
- * deleted again when its grace period has ended and every hold that covers it has expired.
+ * deleted again once it has gone without an update for the grace period, and every hold that protects it from deletion
+ * has expired.
  */
 final class NextCollection {
     /**
      * The query for the earliest time at which any of the given restored jobs could be deleted again, or null if none
-     * could. It assumes that each job has the current time as its {@code updatedAt} and keeps its old status, unless
-     * {@code --set} gives other values.
+     * could. The time depends on each job's status and {@code updatedAt}. The query assumes that a restore keeps the
+     * status and sets {@code updatedAt} to the current time, unless {@code restore --set} gives other values.
      */
     private static final String EARLIEST = """
             select nullif(min(greatest(updated + grace, (

@@ -2,12 +2,15 @@ package ingestgc.restore;
 
 import ingestgc.db.Labelled;
 
-/** The reason why a job was not restored. Every reason except {@link #ALREADY_BACK} counts as a failure. */
+/**
+ * The reason why a job was not restored. Every reason counts as a failure, except {@link #ALREADY_BACK}, which means
+ * that the job already exists.
+ */
 public enum NotRestoredReason implements Labelled {
     ALREADY_BACK,
     /**
-     * The operator gave the job's id, but a filter excludes the job. The filters include {@code --run},
-     * {@code --since}, and the lists of namespaces and organizations.
+     * The operator passed the job's id to {@code restore}, but one of the command's filters excludes the job. The
+     * filters include {@code --run}, {@code --since}, and the lists of namespaces and organizations.
      */
     FILTERED_OUT,
     /**

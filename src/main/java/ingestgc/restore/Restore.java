@@ -38,8 +38,9 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Restores deleted jobs by inserting each job into {@code ingest_job} from its latest undo copy. A restore does not
- * take the lease, so it can run during a sweep. It is safe to repeat a restore.
+ * Restores deleted jobs by inserting each job into {@code ingest_job} from its latest undo copy. A restore can run
+ * during a sweep, because it does not need the lease (the lock that allows only one sweep at a time). It is safe to
+ * repeat a restore.
  */
 public final class Restore {
     public static final String HOLD_REASON = "restored";
@@ -48,8 +49,9 @@ public final class Restore {
     static final int PAGE = 1_000;
 
     /**
-     * The maximum number of external ids that a dry run remembers in order to detect jobs that would be restored with
-     * the same external id. Once this limit is reached, the dry run no longer detects such duplicates.
+     * The maximum number of external ids that a dry run keeps in memory. The dry run uses them to detect two jobs in
+     * one namespace that have the same external id, of which only one could be restored. Once this limit is reached,
+     * the dry run no longer detects such duplicates.
      */
     private static final int MAX_EXTERNAL_IDS = 300_000;
 
@@ -102,8 +104,8 @@ public final class Restore {
 
     private final Map<String, Long> lostValues = new TreeMap<>();
     /**
-     * The ids of the jobs that were found to exist already, and that {@link #finishAlreadyPresent} has not yet
-     * processed.
+     * The ids of the requested jobs that need no restoring, because they already exist in {@code ingest_job}. The ids
+     * are kept here until {@link #finishAlreadyPresent} processes them.
      */
     private final Set<String> alreadyPresentIds = new LinkedHashSet<>();
 
@@ -116,8 +118,9 @@ public final class Restore {
      * Creates a restore and validates {@code request}. The constructor throws an exception if the request has an
      * unknown run id or an invalid {@code --set} option.
      *
-     * @param storedSelection the selection of jobs in the stored settings, with its ids as the operator gave them. It
-     *     is used to predict when the restored jobs could be deleted again.
+     * @param storedSelection the stored settings that determine which jobs a sweep deletes. They are used to predict
+     *     when the restored jobs could be deleted again. Their namespace and organization ids are as the operator typed
+     *     them, with or without a prefix.
      */
     public Restore(Database db, Request request, Selection storedSelection, Deadline deadline) {
         this.nextCollection = new NextCollection(db, storedSelection, request.overrides());
@@ -250,9 +253,9 @@ public final class Restore {
     }
 
     /**
-     * Converts the job ids that the operator gave into the ids stored in the history, and returns the ids of the jobs
-     * that match the request's filters. Every other job is recorded as already existing, as excluded by a filter, or as
-     * having no undo copy.
+     * Looks up the job ids in {@code typed} in the history of deleted jobs, and returns the stored ids of the jobs that
+     * match the request's filters. An id may be typed with or without the prefix {@code job_}. Every other job is
+     * recorded as already existing, as excluded by a filter, or as having no undo copy.
      */
     private List<String> resolve(List<String> typed) {
         Set<String> chosen = Set.copyOf(request.chosen().among(db, IdKind.JOB.spellings(typed)));
@@ -284,8 +287,9 @@ public final class Restore {
     }
 
     /**
-     * Cancels the unsent webhooks of the requested jobs that already existed, and places holds on those jobs if
-     * {@code --hold} was given. For a job that has to be inserted, the transaction that inserts it performs both steps.
+     * Completes the restore for the requested jobs that did not need to be inserted because they already existed. This
+     * method cancels their unsent deletion webhooks and, if {@code --hold} was given, protects the jobs from being
+     * deleted again. For all other jobs, the transaction that inserts the job does this work.
      */
     private void finishAlreadyPresent() {
         List<String> jobs = List.copyOf(alreadyPresentIds);
@@ -303,8 +307,8 @@ public final class Restore {
     }
 
     /**
-     * Restores any of {@code jobs} that no longer exist. A sweep may have deleted a job after this restore found that
-     * the job existed, but before the job's hold was placed.
+     * Restores any of {@code jobs} that no longer exist. These jobs existed when this restore first looked them up, but
+     * a concurrent sweep may have deleted some before {@code --hold} protected them.
      */
     private void restoreCollectedAgain(List<String> jobs) {
         Set<String> existing = IdKind.JOB.existing(db, jobs);

@@ -31,15 +31,15 @@ record RestoreCandidate(
         boolean sameOid,
         @Nullable NotRestoredReason obstacle) {
     /**
-     * Returns a candidate for each job id in {@code jobs}, based on the job's latest restorable undo copy. An undo copy
-     * that is dated in the future was made while the clock was wrong, so it is treated as older than the job's other
-     * undo copies.
+     * Looks up each job id in {@code jobs}, and returns the job's latest restorable undo copy and any reason why the
+     * job cannot be restored. An undo copy with a future date must have been made while the server's clock was wrong,
+     * so it is treated as older than the job's other undo copies.
      *
-     * <p>The query's check for a duplicate external id has an ORDER BY, which makes the planner use the index on the
-     * external id regardless of the table's statistics.
+     * <p>A subquery checks whether another job now has the same external id. That subquery has an ORDER BY only to make
+     * PostgreSQL use the index on the external id, regardless of the table's statistics.
      *
-     * @param named whether the operator gave the job ids explicitly. If false, a deletion that has already been undone
-     *     is not undone again.
+     * @param named whether the operator gave the job ids explicitly. If false, a job is not restored from an undo copy
+     *     that an earlier restore has already used.
      * @param givenExternalId the external id given with {@code --set}, which replaces each job's saved external id
      */
     static List<RestoreCandidate> lookUp(

@@ -17,18 +17,19 @@ import java.util.Objects;
 import java.util.Optional;
 
 /**
- * The transaction that restores one batch of jobs. This class fills in the placeholders of {@code sql/restore.sql} and
- * supplies its input.
+ * The transaction that restores one batch of deleted jobs. This class builds the transaction's SQL from the template
+ * {@code sql/restore.sql}, and supplies its parameters.
  *
- * @param layout the column layout that all the undo copies in {@code copies} share
+ * @param layout the columns that {@code ingest_job} had when the undo copies in {@code copies} were made
  * @param copies the undo copy from which to restore each job, by job id
  */
 record RestoreTransaction(Restore.Request request, Layout layout, Map<String, RestoreCandidate> copies)
         implements BatchRunner.Block {
 
     /**
-     * Returns statements that cancel the unsent webhooks of the jobs whose ids are in the array {@code jobs}. Only jobs
-     * that currently exist are affected, so a job that has been deleted again keeps the webhook for its new deletion.
+     * Returns statements that cancel the unsent deletion webhooks of restored jobs, whose ids are in the array
+     * {@code jobs}. Only jobs that currently exist are affected. If a job has been deleted again since it was restored,
+     * its customer is therefore still notified.
      */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
