@@ -19,18 +19,19 @@ import java.util.function.Consumer;
 import org.jooq.Condition;
 
 /**
- * Erases the customer data that ingest-gc stores for namespaces that Agentset has deleted. A namespace's data is erased
- * only after the namespace has been missing for a day, because restoring a database backup can leave Agentset's tables
- * temporarily empty.
+ * Erases the customer data that ingest-gc stores for namespaces that Agentset has deleted. The data is erased only
+ * after the namespace has been missing from Agentset's tables for a day. The delay is needed because an existing
+ * namespace can appear to be missing while a database backup is being restored.
  *
  * @param beginStep called at the start of each transaction that looks for deleted namespaces or erases data. It must
- *     take the advisory lock that the {@code hold} command waits for, and may throw an exception to stop the work.
+ *     execute {@link ingestgc.hold.Pause#TAKE_SHARED_LOCK}, so that a command that protects data with a hold waits for
+ *     the transaction to end. It may throw an exception to stop the work.
  */
 public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     /**
      * Records which namespaces are missing from Agentset's tables, and erases the customer data of those that have been
-     * missing for over a day. Data that a hold covers is kept, and is not examined again until
-     * {@link Expiry#reviewPreserved} has run.
+     * missing for over a day. Data that an operator has protected with a hold is kept. Later calls skip that data until
+     * {@link Expiry#reviewPreserved} marks its namespace to be checked again.
      *
      * @param owners a condition on {@code ingest_gc.owner} that selects the namespaces to check
      */
@@ -63,11 +64,13 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     }
 
     /**
-     * Returns a statement that deletes unused rows from {@code ingest_gc.owner}, the table of namespaces from which
-     * jobs have been collected. A row is unused if its namespace has no history entries and no webhook bodies.
+     * Returns a statement that deletes unused rows from {@code ingest_gc.owner}, the table of namespaces in which
+     * ingest-gc has deleted jobs. A row is unused if its namespace has no entries in the history of deleted jobs and no
+     * stored webhook bodies.
      *
-     * <p>The statement deletes rows by {@code ctid}. Every batch updates the rows of its namespaces, which changes
-     * their {@code ctid}, so a row that a concurrent batch has started to use is not deleted.
+     * <p>The statement does not delete a row that a concurrent transaction has started to use. A transaction that
+     * deletes jobs also updates the rows of their namespaces, which changes the rows' physical locations
+     * ({@code ctid}). The statement identifies rows by {@code ctid}, so it no longer matches the updated rows.
      *
      * @param owners a condition that selects the rows to consider
      */

@@ -27,16 +27,17 @@ import org.jooq.Condition;
 /**
  * Erases the customer data that ingest-gc stores for a set of jobs, and cancels the jobs' unsent webhooks. The erased
  * data consists of undo copies, external ids, webhook bodies and error messages, so only ids, statuses and timestamps
- * remain. Jobs that a hold covers are skipped.
+ * remain. Jobs that an operator has protected with a hold are skipped.
  *
- * <p>The cost of an erasure depends only on the number of jobs in the set, and not on the size of the tables.
+ * <p>The cost depends only on the number of jobs in the set, and not on the size of the tables.
  */
 final class Erasure {
     private static final int STEP = 1_000;
 
     /**
-     * The query for the next page of jobs that have customer data in a given table and belong to the given namespaces.
-     * It uses keyset pagination on the job id within each namespace.
+     * The query for the next page of jobs whose customer data is to be erased. It finds the jobs of the given
+     * namespaces that have such data in one table, either {@code event} or {@code collected_job}. It uses keyset
+     * pagination on the job id within each namespace.
      */
     private static final String NEXT = """
             select namespace, job_id as job from unnest({namespaces}) namespace, lateral (
@@ -49,7 +50,7 @@ final class Erasure {
 
     /**
      * The query that finds which of the given jobs have stored customer data. For each such job, it returns the job's
-     * namespace and whether a hold covers the job.
+     * namespace and whether an operator's hold prevents the data from being erased.
      */
     private static final String STORED = """
             select job_id as job, min(namespace_id) as namespace, bool_or({held}) as held
@@ -82,17 +83,21 @@ final class Erasure {
     private final CancelCause cause;
     private final boolean dryRun;
 
-    /** The ids of the namespaces in which a hold prevented some data from being erased. */
+    /**
+     * The ids of the namespaces in which some customer data was not erased, because an operator has protected it with a
+     * hold.
+     */
     final Set<String> preservedIn = new HashSet<>();
 
     long erased;
     long preserved;
 
     /**
-     * Creates an erasure, which changes nothing until {@link #erase} is called.
+     * Prepares to erase the stored customer data of jobs. Nothing is changed until {@link #erase} is called.
      *
-     * @param beginStep called at the start of each transaction of {@link #erase}. It must take the advisory lock that
-     *     the {@code hold} command waits for, and may throw an exception to stop the work.
+     * @param beginStep called at the start of each transaction of {@link #erase}. It must execute
+     *     {@link ingestgc.hold.Pause#TAKE_SHARED_LOCK}, so that a command that protects data with a hold waits for the
+     *     transaction to end. It may throw an exception to stop the work.
      * @param cause the cause to record on the webhook deliveries that are cancelled
      */
     Erasure(Database db, Consumer<SqlExecutor> beginStep, Scope scope, CancelCause cause, boolean dryRun) {
@@ -104,8 +109,9 @@ final class Erasure {
     }
 
     /**
-     * Returns the ids of the jobs in {@code namespaces} that have an undo copy, an external id or a webhook body.
-     * Webhook bodies are searched separately, because a body can be kept for longer than its job's history entry.
+     * Returns the ids of the jobs in {@code namespaces} for which ingest-gc stores customer data: an undo copy, an
+     * external id or a webhook body. Searching the history of deleted jobs is not enough, because a webhook body can be
+     * kept for longer than its job's entry in that history.
      */
     Stream<String> jobsOf(List<String> namespaces) {
         Condition onlyABody = EVENT.BODY
@@ -138,7 +144,7 @@ final class Erasure {
 
     /**
      * Erases the customer data of {@code jobs}, or only counts the jobs in a dry run. The jobs are processed in chunks.
-     * Each chunk has its own transaction, which checks the current holds before it erases anything.
+     * Each chunk has its own transaction, which skips the jobs that an operator's hold protects at that moment.
      */
     void erase(Stream<String> jobs) {
         Chunks.each(jobs, STEP, some -> {

@@ -27,10 +27,10 @@ import java.util.TreeSet;
  */
 public record ErasureRequest(Database db, List<Target> targets, Scope scope) {
     /**
-     * The result of an erasure request.
+     * The result of the {@code erase} command.
      *
      * @param jobs the number of jobs whose data was erased, or would be erased in a dry run
-     * @param preserved the number of jobs whose data was kept because of a hold
+     * @param preserved the number of jobs whose data was kept because an operator has protected it with a hold
      */
     public record Erased(boolean dryRun, long jobs, long preserved) {}
 

@@ -22,14 +22,15 @@ import org.jooq.impl.DSL;
 /**
  * Provides the statements that erase expired undo copies and delete expired entries from the history of deleted jobs.
  *
- * <p>An expired row that a hold covers is kept and marked as {@code preserved}. The mark removes the row from the
- * partial indexes that these statements scan, so the row causes no further work until {@link #reviewPreserved} examines
- * it.
+ * <p>If an operator has protected an expired row with a hold, the statements keep the row and set its {@code preserved}
+ * flag. Flagged rows are left out of the partial indexes that the statements scan, so later runs do not read them
+ * again. {@link #reviewPreserved} clears the flag after the hold has ended.
  */
 public final class Expiry {
     /**
-     * The statement that erases a limited number of expired undo copies, and marks those that a hold covers as
-     * preserved instead. Execute it with {@link AdaptiveSteps#drainOldestFirst}.
+     * The statement that erases a limited number of expired undo copies. If an operator has protected an undo copy with
+     * a hold, the statement keeps the undo copy and sets its {@code preserved} flag, so that later runs skip it.
+     * Execute the statement with {@link AdaptiveSteps#drainOldestFirst}.
      */
     public static final Sql COPIES = Sql.of("""
             with due as materialized (
@@ -48,9 +49,10 @@ public final class Expiry {
             """).with("held", ON_HOLD.row("c"));
 
     /**
-     * The query for a checksum of the holds in force, which is used to detect that a hold has ended. The result also
-     * includes the current date, so it changes at least once a day. This allows for a hold that was both placed and
-     * lifted between two executions of the query.
+     * The query for a checksum of the current holds, with which operators protect jobs and their data from deletion.
+     * When the result changes, a hold may have ended, so a run checks whether the data that was kept can now be erased.
+     * The checksum would miss a hold that was both placed and lifted between two executions of the query. The result
+     * therefore also includes the current date, which forces a check at least once a day.
      */
     public static final Sql STATE_OF_HOLDS = Sql.of("""
             select concat_ws(' ', sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
@@ -62,8 +64,9 @@ public final class Expiry {
 
     /**
      * Returns a statement that deletes a limited number of expired entries from the history of deleted jobs. Entries
-     * that still have an undo copy are skipped, and entries that a hold covers are marked as preserved instead. Execute
-     * the statement with {@link AdaptiveSteps#drainOldestFirst}.
+     * that still have an undo copy are skipped. If an operator has protected an entry with a hold, the statement keeps
+     * the entry and sets its {@code preserved} flag, so that later runs skip it. Execute the statement with
+     * {@link AdaptiveSteps#drainOldestFirst}.
      */
     public static Sql history(Retention history) {
         return Sql.of("""
@@ -86,8 +89,8 @@ public final class Expiry {
     }
 
     /**
-     * Returns a query that counts the history entries that match {@code expired} and that a run could delete. An entry
-     * is not counted if it has an unexpired undo copy or if a hold covers it.
+     * Returns a query that counts the entries that a run could remove from the history of deleted jobs. An entry is
+     * counted if it matches {@code expired}, has no unexpired undo copy, and is not protected by an operator's hold.
      */
     public static Sql countPrunable(Condition expired) {
         return Sql.of(DSL.selectCount()
@@ -99,10 +102,12 @@ public final class Expiry {
     }
 
     /**
-     * Clears the {@code preserved} mark from the history entries that no hold covers any longer, so that they can be
-     * erased. Deleted namespaces whose data was kept because of a hold are also marked to be examined again.
+     * Allows expired data to be erased once the operator's hold that protected it has ended. An entry in the history of
+     * deleted jobs has the {@code preserved} flag if it was kept because of a hold. This method clears the flag if no
+     * hold protects the entry any longer. If a hold prevented a deleted namespace's data from being erased, the method
+     * also marks that namespace to be checked again.
      *
-     * @return true if the review was completed, or false if the deadline passed first
+     * @return true if all flagged entries were checked, or false if the deadline passed first
      */
     public static boolean reviewPreserved(SqlExecutor db, Deadline deadline) {
         Sql step = Sql.of("""
@@ -129,8 +134,8 @@ public final class Expiry {
     }
 
     /**
-     * Returns the number of seconds since the expiry of the oldest undo copy that should have been erased, or zero if
-     * there is no such undo copy. Undo copies that a hold covers are ignored.
+     * Returns how many seconds ago the oldest expired undo copy should have been erased, or zero if no expired undo
+     * copy remains. Undo copies that an operator has protected with a hold are ignored.
      */
     public static long overdueSeconds(SqlExecutor db) {
         return Sql.of(select(ServerTime.secondsSince(COLLECTED.RESTORABLE_UNTIL))
