@@ -54,7 +54,8 @@ public record History(
         Scope scope) {
     /**
      * A condition that is true if a history entry has an undo copy from which its job may be restored. The undo copy
-     * must be unexpired or covered by a hold. The table {@code collected_job} must have the alias {@code c}.
+     * must not have expired, unless an operator has protected it with a hold. The table {@code collected_job} must have
+     * the alias {@code c}.
      */
     public static final Condition IS_RESTORABLE = COLLECTED
             .RESTORABLE_UNTIL
@@ -82,8 +83,8 @@ public record History(
      *
      * @param restorableUntil the expiry time of the job's undo copy, or null if there is no undo copy that may be
      *     restored
-     * @param held whether a hold covers the entry, in which case the undo copy is kept even after
-     *     {@code restorableUntil}
+     * @param held whether an operator has protected the entry with a hold, in which case the undo copy is kept even
+     *     after {@code restorableUntil}
      * @param told whether the customer may have been notified of the deletion, as defined by
      *     {@link Outbox#mayHaveNotified}
      */
@@ -103,12 +104,12 @@ public record History(
             @JsonIgnore UUID batchId) {}
 
     /**
-     * The totals of one organization's entries in the history of deleted jobs.
+     * The counts of one organization's job deletions, as recorded in the history of deleted jobs.
      *
      * @param id the organization's id, or null if the organization is unknown
      * @param collected the number of deletions
      * @param restored the number of those deletions that were undone
-     * @param told the number of those deletions of which the customer may have been notified
+     * @param told the number of those deletions for which a webhook may have reached the customer
      */
     public record Total(@Nullable String id, long collected, long restored, long told) {}
 
@@ -173,7 +174,7 @@ public record History(
                         .gt(last.collectedAt(), last.id(), last.batchId()));
     }
 
-    /** Returns the ids in {@code jobs} that have a history entry that matches the filters. */
+    /** Returns the ids of those {@code jobs} that ingest-gc has deleted and that match this object's filters. */
     public List<String> among(Database db, List<String> jobs) {
         return Sql.of(selectDistinct(COLLECTED.JOB_ID)
                         .from(COLLECTED)
@@ -182,8 +183,8 @@ public record History(
     }
 
     /**
-     * Returns all history entries for the job ids in {@code jobs}, newest first. An entry that is dated in the future
-     * was written while the clock was wrong, and is sorted last.
+     * Returns all history entries for the job ids in {@code jobs}, newest first. An entry with a future date must have
+     * been written while the server's clock was wrong, so it is sorted last.
      */
     public static List<CollectedJob> of(Database db, List<String> jobs) {
         return Sql.of("select {entry} from ingest_gc.collected_job c where job_id = any({jobs})"
