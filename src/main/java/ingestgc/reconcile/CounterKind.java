@@ -42,19 +42,20 @@ public enum CounterKind implements Labelled {
             """;
 
     /**
-     * Returns a query that calculates the correct value of this counter for each namespace. The query returns the
-     * namespace's {@code id} and these columns:
+     * Returns a query that calculates the correct value of this counter for each namespace, by counting its jobs,
+     * documents or pages. The query returns the namespace's {@code id} and these columns:
      *
      * <ul>
      *   <li>{@code actual}: the count according to the namespace's rows
-     *   <li>{@code work}: a description of some work in progress that makes the count unreliable, or null if there is
-     *       none (see {@link AtRest})
-     *   <li>{@code deletion}: a description of some deletion in progress, or null if there is none
+     *   <li>{@code work}: a description of a job or document that Agentset is still processing, or null if there is
+     *       none. During such work, the counter may lag behind the rows (see {@link AtRest}).
+     *   <li>{@code deletion}: a description of a job or document that Agentset is deleting, or null if there is none
      * </ul>
      *
      * <p>For {@link #JOBS}, both descriptions are always null, because Agentset changes a job's row and its counters in
      * the same transaction. For {@link #PAGES}, a document that has pages but no {@code completedAt} is also reported
-     * in {@code work}, because a re-ingest clears {@code completedAt} but leaves the document's pages in the counter.
+     * in {@code work}. The counter may or may not include those pages, because ingesting a document again clears
+     * {@code completedAt} without subtracting its pages.
      *
      * @param canReadDocumentIds whether the database role may read document ids, which are then included in the
      *     descriptions
@@ -99,8 +100,9 @@ public enum CounterKind implements Labelled {
 
     /**
      * Returns the column that {@code reconcile --fix} updates to correct this counter for a namespace or an
-     * organization. An organization's {@code totalPages} counts against its quota and is never changed, so any excess
-     * pages are added to its {@code deletedPages} instead.
+     * organization. The command never changes an organization's {@code totalPages}, which measures the use of its
+     * quota. If that counter is too high, the difference is added to {@code deletedPages}, and Agentset frees those
+     * pages in the next billing period.
      */
     Field<? extends Number> column(IdKind kind) {
         boolean namespace = kind == IdKind.NAMESPACE;

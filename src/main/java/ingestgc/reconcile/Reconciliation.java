@@ -44,10 +44,11 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
      * A counter whose stored value differs from the value calculated from the rows that it counts.
      *
      * @param obstacle the reason why the counter cannot be corrected, or null if it can be
-     * @param difference the amount to add to the counter. Unlike {@code actual}, this amount remains correct if
-     *     Agentset later changes the counter or resets it for a new billing period.
-     * @param atRest false if the counter's correct value is uncertain, for example because Agentset has work in
-     *     progress (see {@link AtRest})
+     * @param difference the amount to add to the counter. Adding this amount is correct even if Agentset has since
+     *     changed the counter or reset it for a new billing period, whereas storing {@code actual} would overwrite that
+     *     change.
+     * @param atRest whether the counter's correct value is certain. It is uncertain, for example, while Agentset is
+     *     still processing a job or document (see {@link AtRest})
      */
     public record Drift(
             IdKind kind,
@@ -63,13 +64,13 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
         /**
-         * Compares this drift with an earlier reading of the same counter, and returns the drift that both readings
-         * confirm. If the difference is new or has changed, the result is marked as not {@linkplain AtRest at rest}, so
-         * the counter is not corrected.
+         * Checks that a counter's difference from its true value is stable, by comparing this reading with an
+         * {@code earlier} one. Returns this reading if the two agree. If the difference is new or has changed, returns
+         * a copy with {@code atRest} set to false, so that the counter is not corrected.
          *
-         * <p>The exception is a {@code totalDocuments} counter that was too high in both readings, for which the result
-         * has the smaller of the two excesses. An ingest in progress can change the measured excess but never increases
-         * it, so the smaller excess is safe to subtract.
+         * <p>If {@code totalDocuments} was too high in both readings, they need not agree, and the result has the
+         * smaller difference. An ingest adds documents before it raises the counter, so it can only make the difference
+         * look smaller than it is. Subtracting the smaller difference is therefore safe.
          */
         private Drift confirmedBy(@Nullable Drift earlier) {
             if (!atRest) {
@@ -99,9 +100,10 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
 
     /**
      * Returns the counters that differ from the rows that they count, as {@link #find} does, but checks that each
-     * difference persists. A page that has a correctable document or page counter is read again after
-     * {@link AtRest#COUNTER_LAG}. A difference that the two readings do not confirm is marked as not at rest, so that
-     * it is not corrected.
+     * difference persists. Agentset updates its document and page counters shortly after it changes the rows, so a
+     * difference can be temporary. If any such counter could be corrected, the counters are read again after
+     * {@link AtRest#COUNTER_LAG}. A difference that the second reading does not confirm is returned with {@code atRest}
+     * set to false, so that it is not corrected.
      */
     public Stream<Drift> findLasting(CounterKind counter, Deadline deadline) {
         return KeysetPager.rows(PAGE, last -> {
@@ -181,11 +183,12 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
     }
 
     /**
-     * Corrects a counter by adding the difference in {@code drift} to it. The transaction holds no lock on any other
-     * row of Agentset's tables while it waits for the lock on the counter's row.
+     * Corrects a counter by adding the difference in {@code drift} to it. The counter's row is the only row of
+     * Agentset's tables that the transaction locks, which avoids deadlocks with Agentset.
      *
-     * <p>The caller must have held the {@link Lease} since before it found {@code drift}, so that no other process can
-     * add the same difference.
+     * <p>The caller must acquire the {@link Lease}, a lock that only one process can have, before it finds
+     * {@code drift}, and keep the lease until this method returns. Otherwise two processes could both add the same
+     * difference.
      *
      * @return true if the counter was corrected, or false if the server rejected the update
      */
