@@ -13,9 +13,9 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * A count of the jobs that a new {@code hold --min-age} would protect, but that were deleted before the hold was
- * placed. A hold with a minimum age does not preserve undo copies, so the operator must restore these jobs before their
- * undo copies expire.
+ * A count of the jobs that were deleted before a {@code hold --min-age} command could protect them. That command
+ * prevents jobs from being deleted until they reach a minimum age, but does not stop undo copies from expiring. An
+ * operator who wants these jobs back must therefore restore them before their undo copies expire.
  *
  * @param jobs the number of deleted jobs that are younger than the minimum age and have not been restored
  * @param restorable the number of those jobs that still have an undo copy
@@ -29,9 +29,10 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
                     + " that still have a copy, run:");
 
     /**
-     * Prints how many already deleted jobs the holds in {@code placed} would protect, and the {@code restore} commands
-     * that restore those jobs. Each kind of id (job, namespace or organization) gets a separate command, because a
-     * single command would restore only the jobs that match every kind.
+     * Prints the number of jobs that were deleted before the new holds in {@code placed} could protect them, and the
+     * {@code restore} commands that restore those jobs. Only jobs younger than {@code age} are counted. Job ids,
+     * namespace ids and organization ids get separate commands, because one command with all three would restore only
+     * the jobs that match all three.
      */
     static void show(Invocation call, List<Hold> placed, Duration age) {
         try (Rows<CollectedTooYoung> rows = call.out().open(LINES)) {

@@ -45,8 +45,9 @@ import picocli.CommandLine.ParseResult;
  */
 abstract class DatabaseCommand {
     /**
-     * The number of pooled connections needed in addition to one for each worker. Lease renewal, the webhook dispatcher
-     * and a metrics scrape each need one connection.
+     * The number of database connections that the pool needs in addition to one for each worker thread. One is for
+     * renewing the lease (the lock that allows only one sweep at a time), one for sending webhooks, and one for reading
+     * metrics.
      */
     private static final int OTHER_CONNECTIONS = 3;
 
@@ -68,7 +69,7 @@ abstract class DatabaseCommand {
     @Option(names = "--json", description = "Print the result as a JSON object.")
     boolean json;
 
-    /** A kind of limit that a command can support. */
+    /** A way in which an operator can limit a command: to certain namespaces and organizations, or in running time. */
     enum Limit {
         /** The command can be restricted by lists of namespaces and organizations to include or exclude. */
         LISTS,
@@ -80,8 +81,11 @@ abstract class DatabaseCommand {
     private final List<Topic> topics;
 
     /**
-     * Creates a command that supports the given {@code limits}. The command's help lists the settings for those limits,
-     * the settings in {@code topics}, and the general settings.
+     * Creates a command, and determines which settings its help lists in addition to the general settings.
+     *
+     * @param limits whether the command can be restricted to certain namespaces and organizations, and in running time.
+     *     The help lists the settings for these restrictions.
+     * @param topics the other groups of settings that the help lists
      */
     DatabaseCommand(Set<Limit> limits, Topic... topics) {
         this.limits = limits;
@@ -143,8 +147,8 @@ abstract class DatabaseCommand {
     }
 
     /**
-     * Returns whether this command uses the value of {@code setting} that is stored in the database. The stored
-     * namespace and organization lists are used only by commands that select jobs for collection.
+     * Returns whether this command uses the value of {@code setting} that is stored in the database. The stored lists
+     * of namespaces and organizations to include or exclude are used only by commands that decide which jobs to delete.
      */
     private boolean usesStored(Setting<?> setting) {
         return setting.isStored() && (setting.topic() != Topic.LISTS || showsInHelp(Setting.GRACE));
@@ -239,8 +243,9 @@ abstract class DatabaseCommand {
 
     /**
      * Returns the command's arguments as they are recorded in the audit trail, with sensitive values masked. The values
-     * of secret settings, such as the Pushgateway URL, are masked. So are the values of {@code --set}, because they may
-     * contain customer data, which {@code erase} could not find in the audit trail.
+     * of secret settings, such as the Pushgateway URL, are masked. The values of {@code restore --set} are also masked,
+     * because they may contain customer data, and the {@code erase} command cannot remove such data from the audit
+     * trail.
      */
     private static String auditedArguments(ParseResult arguments) {
         Map<String, String> hidden = new HashMap<>();

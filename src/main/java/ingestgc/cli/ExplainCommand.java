@@ -109,8 +109,8 @@ final class ExplainCommand extends DatabaseCommand {
         RunSettings settings = call.runSettings(Settings.Use.PREVIEW).apply(stored);
         call.reportStoredSettings(stored, settings);
         Grants grants = Grants.of(db);
-        // A hazard makes deleting unsafe, so no job is collectable while there is one. The hazards are not refused
-        // here, because the command can still explain a job that has already been deleted.
+        // Hazards are schema problems that make deleting unsafe, so no job can be deleted while one exists. Do not fail
+        // because of them yet, as the command can still explain a job that has already been deleted.
         List<Finding> hazards = SafetyChecks.requireReadable(db, grants);
         Preflight preflight = Preflight.run(db, settings, grants, false);
         Rules rules = preflight.rules();

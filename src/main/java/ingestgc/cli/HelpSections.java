@@ -20,7 +20,8 @@ import picocli.CommandLine.Model.UsageMessageSpec;
 /** Groups the commands and the flags in the output of {@code --help}. */
 final class HelpSections {
     /**
-     * The prefix that marks a flag's description in the help if the flag overrides a setting stored in the database.
+     * The marker that the help prints before the description of each flag that overrides a setting stored in the
+     * database.
      */
     static final String STORED = "[stored] ";
 

@@ -32,7 +32,10 @@ import picocli.CommandLine.Parameters;
  * webhooks.
  */
 abstract class HoldCommand extends DatabaseCommand {
-    /** The maximum number of holds that an error message lists. */
+    /**
+     * The maximum number of holds or pauses to list in the error message when {@code release} or {@code resume} cannot
+     * determine which ones to lift.
+     */
     private static final int MAX_HOLDS_IN_MESSAGE = 20;
 
     HoldCommand(Set<Limit> limits) {
@@ -128,11 +131,11 @@ abstract class HoldCommand extends DatabaseCommand {
         }
 
         /**
-         * Lifts the holds or pauses on {@code targets} that {@code --reason} or {@code --all} selects, and returns the
-         * number lifted.
+         * Removes holds or pauses from {@code targets}, for the {@code release} and {@code resume} commands, and
+         * returns the number removed. With {@code --reason}, only those that were placed with that reason are removed.
          *
-         * @throws UsageException if some are in force but none has the given reason, or if they have different reasons
-         *     and neither option was given
+         * @throws UsageException if {@code targets} have holds or pauses but none has the given reason, or if their
+         *     reasons differ and neither {@code --reason} nor {@code --all} was given
          */
         int lift(Holds holds, List<Target> targets) {
             List<Hold> inForce = holds.on(targets);

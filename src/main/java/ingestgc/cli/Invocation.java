@@ -46,9 +46,9 @@ record Invocation(
         AuditTrail.Entry audit,
         boolean writes) {
     /**
-     * Returns a function that combines this command's flags, variables and configuration file with the stored settings.
-     * The function also records the resulting namespace and organization lists, so that the command's output reports
-     * them.
+     * Returns a function that combines this command's flags, environment variables and configuration file with the
+     * settings stored in the database. The function also notes in the command's output which namespaces and
+     * organizations the combined settings include or exclude.
      */
     Function<StoredSettings, RunSettings> runSettings(Settings.Use use) {
         return stored -> {
@@ -77,8 +77,9 @@ record Invocation(
     }
 
     /**
-     * Adds the stored settings to the output, as {@link #reportStoredSettings(StoredSettings)} does. If a real sweep
-     * would refuse to run with the settings in {@code used}, also reports the reason.
+     * Adds the stored settings to the output, as {@link #reportStoredSettings(StoredSettings)} does. If the settings in
+     * {@code used} are allowed for a preview, but a sweep that deletes jobs would reject them, this method also reports
+     * why.
      */
     void reportStoredSettings(StoredSettings stored, RunSettings used) {
         reportStoredSettings(stored);
@@ -90,8 +91,8 @@ record Invocation(
 
     /**
      * Adds a warning to the output if the stored {@code webhooks} setting is {@code off}. That value is appropriate
-     * only for a clone of the production database. In production, no customer would ever be notified of the jobs
-     * deleted while it is in effect.
+     * only for a copy of the production database, such as a staging database. In production, no customer would ever be
+     * notified of the jobs deleted while it is in effect.
      */
     void mentionIfWebhooksAreOff(StoredSettings stored) {
         boolean off = Settings.of(stored).webhooksAreOff();
@@ -103,9 +104,9 @@ record Invocation(
     }
 
     /**
-     * Returns the namespaces and organizations to which a command other than a sweep is restricted, and records the
-     * restriction in the command's output. The stored namespace and organization lists are ignored, because they
-     * determine only which jobs are collected.
+     * Returns the namespaces and organizations to which the operator has restricted this command, and notes the
+     * restriction in the command's output. This method is for commands other than a sweep. It ignores the namespace and
+     * organization lists stored in the database, because those lists determine only which jobs a sweep deletes.
      */
     Scope resolveScope() {
         Scope typed = settings.scopeWithoutConfiguredExclusions();
@@ -160,8 +161,8 @@ record Invocation(
     }
 
     /**
-     * Reports in the output whether a pause is in force. Commands that make webhooks due call this method, because the
-     * webhooks are not sent until the pause ends.
+     * Reports in the output whether an operator has paused ingest-gc. The {@code retry} and {@code replay} commands use
+     * this method to warn that the webhooks they have queued will not be sent until the pause ends.
      */
     void mentionPause(Database ingestGcTables) {
         boolean paused = Pause.isOn(ingestGcTables);
@@ -172,8 +173,8 @@ record Invocation(
     }
 
     /**
-     * Ends the output of {@code sweep} or {@code deliver}, and then publishes its metrics to the metrics file or
-     * Pushgateway, if either is configured. A failure to publish is logged and does not fail the command.
+     * Ends the output of {@code sweep} or {@code deliver}, and then publishes the command's Prometheus metrics to a
+     * file or a Pushgateway, if either is configured. A failure to publish is logged and does not fail the command.
      *
      * @param reachable whether the database is reachable, so that further metrics can be read from it
      * @param own adds the metrics that are specific to the command

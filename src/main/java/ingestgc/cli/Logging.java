@@ -19,7 +19,7 @@ import java.util.logging.LogManager;
 
 /**
  * Configures Logback to write ingest-gc's log messages to standard error, as text or JSON. Messages from libraries are
- * discarded, because they can contain a URL and because ingest-gc reports the libraries' errors itself.
+ * discarded, because they can reveal a URL that contains a secret. ingest-gc reports the libraries' errors itself.
  */
 public final class Logging extends ContextAwareBase implements Configurator {
     private static volatile boolean json;
@@ -30,8 +30,8 @@ public final class Logging extends ContextAwareBase implements Configurator {
     }
 
     /**
-     * Generates and returns the id of a new run. From then on, JSON log lines from every thread carry this id, because
-     * a process performs only one run at a time.
+     * Generates and returns the id of a new run, and adds that id to all later JSON log lines. All threads share the
+     * id, because a process performs only one run at a time.
      */
     static UUID nextRun() {
         UUID id = UUID.randomUUID();

@@ -15,7 +15,8 @@ import picocli.CommandLine.Option;
 
 /**
  * The {@code migrate} command, which creates or upgrades the {@code ingest_gc} schema. With {@code --adopt}, the
- * command also records that this database is the real database and not a clone.
+ * command also records that this database is the production database and not a copy of it, so that webhooks may be sent
+ * from it.
  */
 @Command(
         name = "migrate",

@@ -3,8 +3,9 @@ package ingestgc.cli;
 import picocli.CommandLine.Option;
 
 /**
- * A picocli mixin for the {@code --override} option, which allows a command's flags to be less protective than the
- * stored settings. {@link DatabaseCommand} applies the option to the command's settings.
+ * A picocli mixin for the {@code --override} option, which allows a command's flags to weaken the settings stored in
+ * the database, for example to delete jobs sooner. {@link DatabaseCommand} applies the option to the command's
+ * settings.
  */
 final class OverrideOption {
     static final String NAME = "--override";

@@ -13,7 +13,10 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** The {@code replay} command, which queues an endpoint's delivered webhooks to be sent again. */
+/**
+ * The {@code replay} command, which queues webhooks that were already delivered to a customer's endpoint, so that they
+ * are sent again.
+ */
 @Command(
         name = "replay",
         description = {

@@ -86,8 +86,8 @@ final class SettingsCommand extends DatabaseCommand {
     private boolean list;
 
     /**
-     * A function that computes the requested change from the current stored settings, or empty if the command only
-     * shows the settings.
+     * A function that takes the settings currently stored in the database and returns the change that the operator
+     * requested. This field is empty if the command only shows the settings.
      */
     private Optional<Function<StoredSettings, SettingsChange>> request = Optional.empty();
 

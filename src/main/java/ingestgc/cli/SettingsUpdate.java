@@ -40,8 +40,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
                     one -> one.organization().<Object>map(Organization::subject).orElse(one.item()));
 
     /**
-     * Prints the change and its effects without storing it, and returns the exit code. The exit code is 0 if there is
-     * nothing to change, and 2 otherwise.
+     * Prints the requested change to the stored settings and its effects, without storing the change, and returns the
+     * command's exit code. The exit code is 0 if there is nothing to change, and 2 otherwise.
      */
     int preview(boolean listJobs) {
         ResultWriter out = call.out();
@@ -76,8 +76,8 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
         if (changes) {
             Database db = call.db();
             call.prepareToWrite(true);
-            // Record the listed ids, so that they remain valid even after Agentset deletes their namespaces or
-            // organizations.
+            // Record the namespace and organization ids in the changed settings. Otherwise a sweep would reject an id
+            // as unknown once Agentset has deleted its namespace or organization.
             ListedIds listed = new ListedIds(db);
             listed.remember(listed.resolve(change.changedLists()));
             String result = change.list().stream()
@@ -144,8 +144,9 @@ record SettingsUpdate(Invocation call, SettingsChange change) {
     }
 
     /**
-     * Returns {@code value}, or a summary such as "a list of 12" if the value is too long for a table cell. A separate
-     * table shows the items that are added to or removed from the list.
+     * Returns a setting's {@code value} for display in a table cell. A list that is too long for the cell is replaced
+     * with a summary such as "a list of 12". A separate table shows the items that are added to or removed from that
+     * list.
      */
     private static @Nullable String briefly(@Nullable String value) {
         return value != null && value.length() > SettingsCommand.MAX_CELL_LENGTH

@@ -59,8 +59,8 @@ final class SweepCommand extends DatabaseCommand {
     private static final int LARGEST_ROWS = 20;
 
     /**
-     * The table of the largest namespaces that a dry run prints to a terminal. It adds a column with each namespace's
-     * total number of jobs, because the terminal may be too narrow for the columns that count jobs by status.
+     * The table in which a dry run shows, on a terminal, the namespaces with the most jobs to delete. The columns that
+     * count jobs by status are omitted if the terminal is too narrow, so this table also has a column for the total.
      */
     private static final ResultTable<NamespaceForecast> LARGEST =
             NAMESPACES.column("JOBS", NamespaceForecast::eligible).minor("CANCELLED", "FAILED", "COMPLETED");
@@ -104,8 +104,9 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     /**
-     * Returns true for a sweep that is not a dry run and has {@code --override} or a flag for a stored setting. Every
-     * run is also recorded in the run history, but that record expires, whereas the audit trail is permanent.
+     * Returns whether this sweep is recorded in the audit trail. A sweep is recorded if it has {@code --override} or a
+     * flag that replaces a setting stored in the database, unless it is a dry run. The ordinary record of the sweep is
+     * not sufficient in these cases, because that record expires, whereas the audit trail is permanent.
      */
     @Override
     boolean isAudited(Settings settings) {
@@ -125,9 +126,10 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     /**
-     * Publishes metrics for a failed run when a sweep cannot start because a setting, an argument or the database URL
-     * is invalid. Otherwise a misconfigured scheduled sweep would continue to look healthy. Nothing is published for a
-     * dry run, or for a sweep with {@code --namespace} or {@code --organization}.
+     * Publishes Prometheus metrics that report a failure when a sweep cannot start because a setting, an argument or
+     * the database URL is invalid. Otherwise monitoring would still show the previous sweep's metrics, and a
+     * misconfigured schedule would look healthy. Nothing is published for a dry run, or for a sweep with
+     * {@code --namespace} or {@code --organization}.
      */
     @Override
     void onUsageError(UsageException why, Settings valid, Map<String, String> environment) {
