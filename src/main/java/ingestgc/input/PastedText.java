@@ -53,8 +53,8 @@ public final class PastedText {
      * quotes.
      *
      * <p>A value that ends in a {@code #} comment is rejected. A shell would remove the comment, but Docker and systemd
-     * keep it when they read an env file, and it cannot be distinguished from the rest of the value. The error message
-     * does not include the comment, which might be part of a password.
+     * keep it when they read an env file. This method cannot tell whether the text after {@code #} is a comment or part
+     * of the value. The error message does not include the comment, which might be part of a password.
      */
     public static String variable(String name, String text) {
         if (text.strip().matches("(?s)(\"[^\"]*\"\\s*|'[^']*'\\s*|[^\"'].*\\s)?#.*")) {
@@ -84,7 +84,7 @@ public final class PastedText {
     /**
      * Throws a {@link UsageException} if {@code text} contains the replacement character U+FFFD. Java decodes arguments
      * and environment variables in the locale's encoding, and substitutes U+FFFD for each byte that it cannot decode.
-     * Two different inputs could therefore produce the same string.
+     * Such text is rejected because two different inputs could have produced the same string.
      *
      * @param place where the text came from, such as "argument 2", for the error message
      */
