@@ -21,8 +21,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Waits for the webhook requests that any ingest-gc process has in flight. Each request is covered by a {@link Claim}
- * in the database, and is known to have ended once its result has been stored or its claim has expired.
+ * Waits for the webhook requests that any ingest-gc process has in flight. Before sending a request, a process reserves
+ * the delivery in the database with a time-limited {@link Claim}. The request is known to have ended once its result
+ * has been stored or the claim has expired.
  */
 public final class ActiveClaims {
     private static final Logger LOG = LoggerFactory.getLogger(ActiveClaims.class);
@@ -30,8 +31,8 @@ public final class ActiveClaims {
     private ActiveClaims() {}
 
     /**
-     * Waits until the webhook requests that are in flight in any process have ended. If the caller has already
-     * committed a pause, no new request can start afterwards.
+     * Waits until the webhook requests that are in flight in any process have ended. To prevent new requests from
+     * starting afterwards, the caller must first pause ingest-gc and commit that change.
      */
     public static void awaitAll(Database db, Deadline deadline) {
         await(db, trueCondition(), deadline);
@@ -43,8 +44,9 @@ public final class ActiveClaims {
     }
 
     /**
-     * Waits until each active claim on a delivery that matches {@code covered} has been released or has expired. The
-     * wait lasts no longer than the latest expiry among the claims that exist when it begins.
+     * Waits until the webhook requests in flight for the deliveries that match {@code covered} have ended. A request
+     * has ended when its {@link Claim} has been released or has expired. This method waits no longer than it takes for
+     * the current claims to expire.
      *
      * @throws GaveUpException if the deadline passes first
      */

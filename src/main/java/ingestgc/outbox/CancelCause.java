@@ -12,8 +12,8 @@ import org.jooq.Field;
  */
 public enum CancelCause implements Labelled {
     /**
-     * The endpoint was deleted from Agentset. This is the only cause that can be undone: if the endpoint is restored
-     * soon enough, the delivery becomes pending again.
+     * The endpoint was deleted from Agentset. This is the only kind of cancellation that can be undone: if the endpoint
+     * is restored soon enough, the delivery becomes pending again.
      */
     ENDPOINT_DELETED("the endpoint was deleted"),
     NAMESPACE_DELETED("its namespace was deleted"),

@@ -47,9 +47,9 @@ import org.jooq.impl.DSL;
 public record Claims(
         DueEndpoints source, WebhookSettings settings, Map<String, Integer> capacity, List<Claim> inFlight) {
     /**
-     * The statement that claims the chosen deliveries and returns the URL, secret and body of each. The same statement
-     * checks every condition that forbids sending: a pause, a deleted or disabled endpoint, an erased body, a newer
-     * schema, or changed settings.
+     * The statement that reserves the chosen deliveries for this process, and returns the URL, secret and body of each.
+     * It skips a delivery whose endpoint is deleted or disabled, or whose body was erased. It reserves nothing if
+     * ingest-gc is paused, the schema is newer than this program, or the settings stored in the database have changed.
      */
     private static final String CLAIM = """
             with sendable as materialized (
@@ -73,18 +73,20 @@ public record Claims(
 
     private record Content(long id, String url, String secret, String body) {}
 
-    /** A delivery that was parked or cancelled instead of being claimed, because it cannot be sent. */
+    /**
+     * A webhook delivery that was due but cannot be sent, and was therefore cancelled or parked (set aside for an
+     * operator).
+     */
     public record Unsendable(String endpoint, DeliveryState state, String reason) {}
 
     /**
-     * The result of one call to {@link #take}.
+     * The result of {@link #take}, which reserves due webhook deliveries for this process to send.
      *
      * @param unusable the endpoints that are deleted or disabled, or have failed for the whole retry schedule
      * @param lackingMemory the ids of the endpoints with a delivery that did not fit in the {@link MemoryBudget}
-     * @param nextPositions for each endpoint, the due time from which to read next, because no earlier delivery remains
-     *     to be claimed
-     * @param claimStartedAt the value of {@link System#nanoTime} just before the claims were made; their lifetime
-     *     starts no earlier than this
+     * @param nextPositions for each endpoint, the due time at which the next search for its deliveries can start
+     * @param claimStartedAt the value of {@link System#nanoTime} just before the deliveries were reserved, from which
+     *     the caller can tell how soon the reservations may expire
      */
     public record Taken(
             List<Claim> claimed,
@@ -95,8 +97,8 @@ public record Claims(
             long claimStartedAt) {}
 
     /**
-     * Claims as many due deliveries as the capacity allows, in one transaction. The {@code pause} command waits for
-     * this transaction to end.
+     * Reserves due webhook deliveries for this process to send, in one transaction, up to the {@code capacity} of each
+     * endpoint. A concurrent {@code pause} command waits for this transaction to end.
      */
     public Taken take() {
         UUID token = UUID.randomUUID();
@@ -139,8 +141,8 @@ public record Claims(
         }
         Set<String> lackingMemory = left.stream().map(DueDelivery::endpoint).collect(toSet());
 
-        // 4. Reserve for each rate-limited endpoint the time that its requests will take at its rate. Then claim the
-        // chosen deliveries and commit.
+        // 4. Delay further claims for each rate-limited endpoint until the chosen requests have had time to start. Then
+        // claim the chosen deliveries and commit.
         pace(tx, endpoints, chosen);
         Map<Long, Content> contents = claim(tx.andCommit(), chosen, token);
         List<Claim> claimed = new ArrayList<>();
@@ -166,9 +168,10 @@ public record Claims(
     }
 
     /**
-     * Returns SQL that takes an advisory lock on {@code token} and, if {@code retrying} is true, undoes any claims
-     * already made with that token. An earlier try of the transaction may have committed claims even though its
-     * connection was lost. The lock makes the retry wait until that try has ended.
+     * Returns SQL that makes it safe to retry the transaction that reserves deliveries. An earlier try may have
+     * committed its reservations even though its connection was lost. The SQL takes an advisory lock on {@code token},
+     * which all tries share, and so waits for any earlier try to end. If {@code retrying} is true, it then undoes the
+     * reservations made with that token.
      */
     private static Sql undoEarlierTry(UUID token, boolean retrying) {
         Sql await = Sql.of("select 1 from pg_advisory_xact_lock(hashtextextended({token}::text, 0))")
@@ -184,8 +187,9 @@ public record Claims(
     }
 
     /**
-     * Returns a condition that excludes the deliveries whose results this process has not yet stored. Their claims can
-     * expire during a database outage, and claiming them again would repeat requests that succeeded.
+     * Returns a condition that excludes the deliveries that this process is sending, or has sent without yet storing
+     * the result. During a database outage, their reservations can expire, which makes them due again. Without this
+     * condition, the process could then resend a webhook that it had already delivered.
      */
     private Condition isNotInFlight() {
         return DSL.field("id", Long.class)
@@ -273,12 +277,13 @@ public record Claims(
     }
 
     /**
-     * Returns, for each endpoint, the due time from which the next read of its deliveries can start.
+     * Returns, for each endpoint, the due time at which the next search for its deliveries can start without missing
+     * any.
      *
-     * <p>This is the due time of the last delivery that was read, or the current time if the endpoint had fewer due
-     * deliveries than were wanted. It is never later than the due time of a delivery in {@code left}, which was read
-     * but not claimed. An endpoint is omitted if only its newest delivery was read, because its older deliveries were
-     * not examined.
+     * <p>Deliveries are read in order of due time, so this is normally the due time of the last delivery that was read.
+     * It is the current time if the search found fewer deliveries than it asked for. It is never later than the due
+     * time of a delivery in {@code left}, which lists those that were read but remain to be sent. An endpoint is
+     * omitted if only its newest delivery was read, because its older deliveries were not examined.
      */
     private static Map<String, Instant> nextPositions(
             Map<String, Endpoint> endpoints, List<Wanted> wanted, List<DueDelivery> due, List<DueDelivery> left) {
@@ -299,8 +304,8 @@ public record Claims(
     }
 
     /**
-     * Returns a statement that undoes claims whose requests never reached an endpoint. Each attempt is deleted, and its
-     * delivery becomes due immediately.
+     * Returns a statement that releases deliveries that were reserved for sending, but whose requests never reached an
+     * endpoint. The record of each attempt is deleted, and the delivery becomes due immediately.
      *
      * @param claims a query that returns each claim's delivery {@code id}, its {@code token}, and a {@code reason} to
      *     store, which may be empty

@@ -19,7 +19,7 @@ import org.jooq.impl.DSL;
 public enum DeliveryState implements Labelled {
     PENDING,
     /**
-     * The delivery is no longer retried automatically (a dead letter). It remains until an operator retries or forgets
+     * The delivery is no longer retried automatically (a dead letter). It remains until an operator retries or discards
      * it.
      */
     PARKED,
@@ -27,13 +27,14 @@ public enum DeliveryState implements Labelled {
     /** Agentset's {@code send-webhook} task has accepted the webhook, and is now responsible for sending it. */
     HANDED_OVER,
     /**
-     * The delivery will not be sent, because its endpoint or namespace was deleted, or its job was restored or erased.
+     * The delivery will not be sent, because its endpoint or namespace was deleted, its job was restored, or an
+     * operator erased the job's data.
      */
     CANCELLED,
-    /** An operator discarded the delivery while it was parked. */
+    /** An operator discarded the delivery with the {@code forget} command, after automatic retries had stopped. */
     FORGOTTEN;
 
-    /** Matches a delivery that is pending or parked. */
+    /** Matches a webhook delivery that is waiting either for its next attempt (pending) or for an operator (parked). */
     static final Condition IS_WAITING = isAnyOf(PENDING, PARKED);
 
     private Set<DeliveryState> predecessors() {
@@ -41,7 +42,7 @@ public enum DeliveryState implements Labelled {
             // A delivery becomes pending again through `retry` or `replay`, or when its deleted endpoint is restored.
             case PENDING -> EnumSet.of(PENDING, PARKED, DELIVERED, HANDED_OVER, CANCELLED);
             case PARKED -> EnumSet.of(PENDING);
-            // A success is recorded whatever state the delivery has reached, so Settlements skips this check.
+            // A success is recorded from any state, so Settlements stores it without checking the transition.
             case DELIVERED, HANDED_OVER -> EnumSet.allOf(DeliveryState.class);
             case CANCELLED -> EnumSet.of(PENDING, PARKED, CANCELLED);
             case FORGOTTEN -> EnumSet.of(PARKED);
@@ -55,8 +56,9 @@ public enum DeliveryState implements Labelled {
 
     /**
      * Returns a statement that moves the deliveries matching {@code chosen} to this state, and also sets the columns in
-     * {@code assignments}. A delivery is skipped if its current state does not allow the transition. An existing claim
-     * is kept unless {@code assignments} clears it, because its request may still be in flight.
+     * {@code assignments}. A delivery is skipped if its current state does not allow the transition. A delivery that a
+     * process has reserved stays reserved, because its request may still be in flight, unless {@code assignments}
+     * clears the {@code claim} column.
      */
     Sql enter(Condition chosen, Map<Field<?>, ?> assignments) {
         return Sql.of(update(DELIVERY)

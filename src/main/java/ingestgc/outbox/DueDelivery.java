@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * read.
  *
  * @param attempts the number of the latest attempt
- * @param abandoned whether the delivery's previous claim expired before a result was stored
+ * @param abandoned whether the previous attempt ran out of time without its result being stored
  * @param bytes the total size of the body, the URL and the secret, or null if the body was erased
  */
 record DueDelivery(
@@ -32,14 +32,15 @@ record DueDelivery(
         @Nullable Integer bytes) {
 
     /**
-     * The number of deliveries to examine when looking for an endpoint's newest delivery. Those with the latest due
-     * times are examined.
+     * The maximum number of due deliveries to search for an endpoint's newest delivery. The search covers the
+     * deliveries with the latest due times.
      */
     private static final int NEWEST_AMONG = 1_000;
 
     /**
-     * The query that locks and returns the due deliveries that are wanted for each endpoint. Where the newest delivery
-     * is wanted, it is chosen by id, because a failed attempt gives an old delivery a later due time than the others.
+     * The query that locks and returns each endpoint's due deliveries, as specified by a {@link Wanted} row. The newest
+     * delivery is taken to be the one with the highest id. The due time does not show which is newest, because every
+     * failed attempt moves a delivery's due time later.
      */
     private static final String LOCK = """
             select d.id, wanted.endpoint, event_id as event, generation, attempts,
@@ -85,9 +86,9 @@ record DueDelivery(
     }
 
     /**
-     * Returns the reason to park this delivery instead of sending it, or empty if it can be sent. A delivery is parked
-     * if its body is too large or it has used all its attempts. The limit on attempts does not apply when webhooks are
-     * handed over to Agentset's task API.
+     * Returns the reason why this delivery must be set aside for an operator (parked), or empty if it can be sent. A
+     * delivery is parked if its body is too large or it has used all its attempts. The limit on attempts does not apply
+     * when webhooks are sent through Agentset's task API.
      */
     Optional<String> parkReason(WebhookSettings settings) {
         if (bytes != null && bytes > EventBody.MAX_BYTES) {

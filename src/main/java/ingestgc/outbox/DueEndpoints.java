@@ -30,14 +30,17 @@ import org.jspecify.annotations.Nullable;
 /**
  * Finds the webhook endpoints that have deliveries due to be sent.
  *
- * <p>A pending delivery is marked {@code ready} once it is due. A poll reads only the marked deliveries, so endpoints
- * that are waiting for a retry add no cost. If the scope is limited to some customers, a poll examines just those
- * customers' endpoints instead.
+ * <p>A pending delivery is marked {@code ready} once it is due. A poll reads only the marked deliveries, so deliveries
+ * that are waiting for a retry do not slow it down. If this process is limited to certain customers, a poll examines
+ * each of those customers' endpoints instead.
  */
 public final class DueEndpoints {
     private static final int MARKED_AT_ONCE = 5_000;
 
-    /** The query for the next page of ids of the endpoints that belong to the organizations in the scope. */
+    /**
+     * The query for the next page of webhook endpoint ids, restricted to the organizations that this process is limited
+     * to.
+     */
     private static final String OF_SCOPE = """
             select id collate "default" from public."Webhook" w
             where w.id > {after}
@@ -62,7 +65,7 @@ public final class DueEndpoints {
      *
      * @param endpoints the ids of the endpoints that have deliveries due now
      * @param nextDue the time until the next delivery becomes due
-     * @param settingsChanged whether the stored settings have changed since this process read them
+     * @param settingsChanged whether the settings stored in the database have changed since this process read them
      */
     public record Found(List<String> endpoints, Duration nextDue, boolean settingsChanged) {}
 
@@ -74,17 +77,18 @@ public final class DueEndpoints {
     private final Condition settingsAreCurrent;
 
     /**
-     * The due time at which the next read of each endpoint's deliveries starts, keyed by endpoint id. Starting there
-     * skips the dead index entries left by earlier claims, and the deliveries already found to be outside the scope.
+     * The due time at which the next search for each endpoint's deliveries starts, keyed by endpoint id. Starting there
+     * saves rescanning the earlier part of the index. That part holds only dead entries for deliveries that were
+     * already taken, and deliveries of customers that this process does not handle.
      */
     private final Map<String, Instant> positions = new HashMap<>();
 
     /**
      * Creates an instance without querying the database.
      *
-     * @param scope the customers whose deliveries to find, with their ids already resolved
-     * @param settingsAreCurrent a condition that is true while the stored settings are unchanged; once it is false, no
-     *     delivery is found or claimed
+     * @param scope the customers whose deliveries to find, already resolved to organization and namespace ids
+     * @param settingsAreCurrent a condition that is true while the settings stored in the database are unchanged; once
+     *     it is false, no delivery is found or reserved for sending
      */
     public DueEndpoints(Database db, Scope scope, Condition settingsAreCurrent) {
         this.db = db;
@@ -108,7 +112,10 @@ public final class DueEndpoints {
         positions.putAll(nextPositions);
     }
 
-    /** Returns a condition on {@code ingest_gc.delivery} that matches the deliveries whose event is in the scope. */
+    /**
+     * Returns a condition on {@code ingest_gc.delivery} that matches the deliveries of the customers that this process
+     * is limited to, or all deliveries if there is no such limit.
+     */
     Condition deliveryFilter() {
         return isNarrowed()
                 ? condition(
@@ -118,8 +125,9 @@ public final class DueEndpoints {
     }
 
     /**
-     * Returns the transaction profile for reading deliveries, which has a longer timeout if the scope is limited to
-     * some customers. Such a read may have to skip very many deliveries of other namespaces that share the endpoint.
+     * Returns the transaction settings for reading webhook deliveries. The timeout is longer if this process is limited
+     * to certain customers, because one endpoint can serve several namespaces, and a read may have to skip a large
+     * backlog from the excluded namespaces.
      */
     TransactionProfile profile() {
         return isNarrowed() ? LONG_INDEXED : BRIEF;
@@ -130,8 +138,8 @@ public final class DueEndpoints {
     }
 
     /**
-     * Returns the endpoints that have deliveries due now, and the time until the next delivery becomes due. During a
-     * pause, no endpoints are returned.
+     * Returns the endpoints that have deliveries due now, and the time until the next delivery becomes due. No
+     * endpoints are returned while ingest-gc is paused.
      *
      * @param horizon how far ahead to look; a delivery that becomes due later than this may be ignored
      */
@@ -164,8 +172,9 @@ public final class DueEndpoints {
                     .next(limit -> Outbox.markDueAsReady(limit).then(outlook).one(db, Outlook.class));
         }
 
-        // A batch can commit a delivery whose due time is before an endpoint's position, so start from the beginning
-        // again. A poll that is limited to some customers keeps its positions, because rereading would cost too much.
+        // A transaction that deletes jobs can commit a delivery whose due time an earlier search has already passed, so
+        // search from the beginning again. A poll that is limited to certain customers keeps its positions, because
+        // skipping the other customers' deliveries again would cost too much.
         if (!isNarrowed()) {
             positions.clear();
         }

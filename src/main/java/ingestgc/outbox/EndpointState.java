@@ -12,7 +12,7 @@ import java.util.List;
  * {@link #after} defines how each response changes this state.
  *
  * @param failures the number of consecutive failed attempts
- * @param waitUntil the time before which no delivery is claimed for the endpoint
+ * @param waitUntil the time before which no process may take further deliveries to send to the endpoint
  * @param givenUp whether the endpoint has failed for the whole retry schedule
  * @param reason the reason for the latest failure
  * @param rate the maximum number of requests per second, or 0 for no limit; a limit is set when the endpoint throttles
@@ -23,24 +23,29 @@ public record EndpointState(
     public static final EndpointState HEALTHY = new EndpointState(0, Instant.EPOCH, Instant.EPOCH, false, "", 0);
 
     /**
-     * The number of consecutive failures that opens an endpoint's circuit breaker. It is twice the number of concurrent
-     * requests to an endpoint. A few rejected bodies therefore do not open the breaker, but an unresponsive endpoint
-     * opens it after two rounds of timeouts.
+     * The number of consecutive failures that opens an endpoint's circuit breaker. It is twice the maximum number of
+     * concurrent requests to an endpoint. This is high enough that a few webhooks which the endpoint refuses do not
+     * open the breaker. An unresponsive endpoint still opens it after two rounds of concurrent requests have timed out.
      */
     static final int FAILURES_TO_OPEN = 2 * WebhookSettings.REQUESTS_PER_ENDPOINT;
 
-    /** The length of time for which an endpoint may throttle every request and still be treated as working. */
+    /**
+     * The time for which a webhook endpoint may throttle every request, for example with HTTP 429, before further
+     * throttled requests count as failures towards opening its circuit breaker.
+     */
     public static final Duration RATE_LIMIT_WINDOW = Duration.ofSeconds(150);
 
     /**
      * The maximum time for which a circuit breaker stays open before a trial request is sent, unless the endpoint asks
-     * for longer. It is short enough that every hourly run sends a trial request.
+     * for longer. It is less than an hour, so that if ingest-gc runs hourly, every run can test whether the endpoint
+     * has recovered.
      */
     private static final Duration MAX_OPEN_TIME = Duration.ofMinutes(30);
 
     /**
-     * The minimum wait after a throttled request, as a fraction of the time for which the endpoint has been refusing
-     * requests. When the endpoint recovers, this wait delays its webhooks by at most that fraction.
+     * The minimum wait after an endpoint throttles a request, as a fraction of the time for which it has been refusing
+     * requests. For example, after 100 seconds of refusals, the next request waits at least 20 seconds. The delay after
+     * the endpoint recovers is therefore small compared with the outage.
      */
     private static final double WAIT_PER_TIME_REFUSING = 0.2;
 
@@ -49,9 +54,10 @@ public record EndpointState(
     private static final double UNLIMITED_RATE_THRESHOLD = 1_000;
 
     /**
-     * The factor by which an endpoint's rate limit is multiplied when the endpoint throttles a request. Each throttled
-     * request causes a wait of at least a second, so the factor is low enough that the rate takes a few seconds to
-     * climb back to the refused rate.
+     * The factor by which an endpoint's rate limit is multiplied when the endpoint throttles a request. Each success
+     * then raises the limit slightly. The factor is low enough that the limit takes a few seconds to return to the rate
+     * that was refused. A faster return would be costly, because each throttled request stops sending for at least a
+     * second.
      */
     private static final double DECREASE_FACTOR = 0.7;
 
@@ -63,17 +69,17 @@ public record EndpointState(
 
     /**
      * Returns whether the next trial request through an open circuit breaker should send the newest delivery rather
-     * than the oldest. Trial requests alternate between the two, so that bodies which the endpoint rejects at one end
-     * of the queue cannot keep the breaker open.
+     * than the oldest. Trial requests alternate between the two. Otherwise, a few webhooks that the endpoint always
+     * refuses could be chosen every time, and keep the breaker open.
      */
     boolean probesTheNewest() {
         return breakerIsOpen() && failures % 2 == 0;
     }
 
     /**
-     * Returns the number of deliveries that may be claimed for the endpoint, in addition to the requests in flight. A
-     * failing endpoint gets only as many requests as would open its circuit breaker, and one at a time once the breaker
-     * is open. A rate-limited endpoint gets at most one second's worth of requests at a time.
+     * Returns the number of requests that may be started for the endpoint, in addition to those in flight. A failing
+     * endpoint is allowed only as many requests as would open its circuit breaker if they all failed, and one at a time
+     * once the breaker is open. A rate-limited endpoint gets at most one second's worth of requests at a time.
      */
     int capacity(int requestsInFlight) {
         int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsInFlight;
@@ -88,8 +94,9 @@ public record EndpointState(
     }
 
     /**
-     * Returns the state of a rate-limited endpoint after {@code requests} deliveries have been claimed for it. The new
-     * state prevents every process from claiming more until the last of those requests is due to start.
+     * Returns the state of a rate-limited endpoint after {@code requests} more requests have been scheduled for it,
+     * evenly spaced at its rate. The new state prevents any process from scheduling more until the last of those
+     * requests is due to start.
      */
     EndpointState afterClaiming(long requests, Instant now) {
         return new EndpointState(
@@ -100,7 +107,7 @@ public record EndpointState(
      * Returns the endpoint's state after an attempt has ended with {@code outcome}. A success resets the count of
      * failures. So does a permanent rejection such as HTTP 410, because it shows that the endpoint is working.
      *
-     * @param sentAtRate the endpoint's rate limit when the delivery was claimed
+     * @param sentAtRate the endpoint's rate limit when the attempt was scheduled
      */
     EndpointState after(Outcome outcome, double sentAtRate, Instant now, WebhookSettings settings) {
         if (outcome.isSuccess() || outcome instanceof Outcome.Rejected) {
@@ -124,9 +131,10 @@ public record EndpointState(
     }
 
     /**
-     * Returns the endpoint's state after a failed attempt, with a wait of at least {@code atLeast}. If the circuit
-     * breaker is open, the wait is as long as the endpoint has been failing, up to {@link #MAX_OPEN_TIME}. The wait
-     * therefore doubles with each failed trial request.
+     * Returns the endpoint's state after a failed attempt, in which the next request is delayed by at least
+     * {@code atLeast}. If the circuit breaker is open, the delay equals the time for which the endpoint has been
+     * failing, up to {@link #MAX_OPEN_TIME}. Each delay adds to that time, so the delay doubles with each failed trial
+     * request.
      */
     private EndpointState failing(
             int inARow, Duration atLeast, String why, double nextRate, Instant now, WebhookSettings settings) {
@@ -152,8 +160,8 @@ public record EndpointState(
 
     /**
      * Returns the endpoint's rate limit after it has throttled a request that was sent at {@code sentAtRate}. An
-     * existing limit is lowered only by the first refusal after a success, and only once for a group of requests that
-     * were sent together.
+     * existing limit is lowered only if the endpoint's previous response was not a failure. Several throttled requests
+     * that were sent at the same rate lower the limit only once.
      */
     private double lowered(double sentAtRate) {
         double lower = sentAtRate == 0 ? INITIAL_RATE : Math.max(MIN_RATE, sentAtRate * DECREASE_FACTOR);
@@ -161,9 +169,9 @@ public record EndpointState(
     }
 
     /**
-     * Returns the time until a rate-limited endpoint may be sent requests again, or zero if there is no wait or the
-     * wait is too long. A wait is too long if it ends more than {@link #RATE_LIMIT_WINDOW} after the endpoint stopped
-     * accepting requests.
+     * Returns the time until a rate-limited endpoint may be sent requests again, or zero if it need not wait or is not
+     * worth waiting for. An endpoint is not worth waiting for if its wait ends more than {@link #RATE_LIMIT_WINDOW}
+     * after it stopped accepting requests.
      */
     Duration remainingThrottleWait(Instant now) {
         boolean worthWaiting =

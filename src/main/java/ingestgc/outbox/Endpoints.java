@@ -22,16 +22,20 @@ import org.jspecify.annotations.Nullable;
  * failing or rate-limited.
  */
 public final class Endpoints {
-    /** The maximum number of endpoints that one statement reads. */
+    /** The maximum number of webhook endpoints that one SQL statement reads. */
     public static final int PAGE = 1_000;
 
-    /** Matches an endpoint {@code w} of organization {@code o} to which Agentset allows webhooks to be sent. */
+    /**
+     * An SQL condition that is true if the webhook endpoint {@code w} is not disabled, and its organization {@code o}
+     * has webhooks enabled.
+     */
     static final Sql IS_USABLE = Sql.of("(o.\"webhookEnabled\" and w.\"disabledAt\" is null)");
 
     /**
-     * An SQL expression for the earliest time at which a delivery may be claimed for the {@code ingest_gc.endpoint} row
-     * {@code e}. This is the end of the endpoint's wait. If its circuit breaker is open and a trial request is in
-     * flight, it is no earlier than the expiry of that request's claim.
+     * An SQL expression for the earliest time at which more webhooks may be sent to the endpoint in the
+     * {@code ingest_gc.endpoint} row {@code e}. This is normally {@code wait_until}. An open circuit breaker allows
+     * only one trial request at a time, so while that request is in flight, the time is no earlier than the expiry of
+     * its {@link Claim}.
      */
     static final Sql AVAILABLE_AT = Sql.of("""
             greatest(e.wait_until, case when e.failures >= {toOpen} then (
@@ -42,9 +46,9 @@ public final class Endpoints {
     /**
      * A snapshot of a webhook endpoint, taken at {@code readAt} by the database's clock.
      *
-     * @param waits whether it is too early to claim a delivery for the endpoint
-     * @param unusableReason the reason why the endpoint's deliveries must be parked or cancelled, or null if they can
-     *     be sent
+     * @param waits whether the endpoint's circuit breaker or rate limit currently delays further requests
+     * @param unusableReason the reason why the endpoint cannot be sent webhooks, such as being deleted or disabled, or
+     *     null if it can
      */
     public record Endpoint(
             String id,
@@ -203,8 +207,9 @@ public final class Endpoints {
     }
 
     /**
-     * Returns a maintenance statement that deletes the stored state of endpoints that have no pending deliveries. The
-     * state of a rate-limited endpoint is kept until its wait, such as a {@code Retry-After} period, has ended.
+     * Returns a statement that deletes the circuit breaker and rate limit state of endpoints that have no pending
+     * deliveries. The state of a rate-limited endpoint is kept for as long as requests to it must wait, for example
+     * until its {@code Retry-After} period has ended.
      */
     public static Sql prune() {
         return AdaptiveSteps.deleting(ENDPOINT, condition("""

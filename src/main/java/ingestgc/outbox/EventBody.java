@@ -12,8 +12,8 @@ import ingestgc.host.IdKind;
  */
 public final class EventBody {
     /**
-     * The maximum size of a webhook body, in bytes. To bound memory use, a delivery with a larger body is parked
-     * without its body being read.
+     * The maximum size of a webhook body, in bytes. To bound memory use, a delivery with a larger body is set aside for
+     * an operator (parked), and the body is never loaded.
      */
     static final int MAX_BYTES = 5 << 20;
 

@@ -10,8 +10,8 @@ import java.util.Set;
  */
 public final class MemoryBudget {
     /**
-     * The size in bytes up to which a body is not counted against the budget. The limit on concurrent requests already
-     * bounds the memory that such bodies use.
+     * The size in bytes up to which a webhook body is not counted against the memory budget. The limit on concurrent
+     * requests already bounds the memory that such bodies use.
      */
     private static final int SMALL_BODY = 12 << 10;
 
@@ -29,8 +29,8 @@ public final class MemoryBudget {
     }
 
     /**
-     * Returns whether any of the budget is unused. If so, a body of any size is admitted for an endpoint that has no
-     * request in flight.
+     * Returns whether any of the memory budget for webhook bodies is unused. If so, an endpoint that has no request in
+     * flight may be sent a body of any size, even one that exceeds the remaining budget.
      */
     public boolean hasCapacity() {
         return used < BYTES;

@@ -37,10 +37,10 @@ import org.jooq.impl.DSL;
  */
 public final class Outbox {
     /**
-     * A condition that matches a finished delivery which must be kept even though it has expired. A delivery is kept if
-     * its deleted endpoint may still be restored, if a hold covers it, or if the history still lists its job and so
-     * needs the delivery for {@link #mayHaveNotified}. The {@code listed} placeholder selects the history rows to
-     * consider.
+     * A condition that matches a finished delivery that must be kept beyond its retention period. A delivery is kept in
+     * three cases: its endpoint was deleted but may still be restored; an operator has placed a hold on its job's data;
+     * or its job is still in the history of deleted jobs, which uses the delivery to report whether the customer was
+     * notified. The {@code listed} placeholder selects the history rows to consider.
      */
     private static final String OUTLASTS_HISTORY = """
             (({revivable} or (
@@ -52,11 +52,11 @@ public final class Outbox {
 
     /**
      * Returns statements that permanently cancel the unsent webhooks of the jobs whose ids are in the array
-     * {@code jobs}. The webhooks' bodies are erased, unless a hold covers them.
+     * {@code jobs}. The webhooks' bodies are erased, unless an operator has placed a hold on the job's data.
      *
-     * <p>If a body is kept, {@code cause} is also stored on the deliveries that were already sent, so that
-     * {@link #replay} skips them. The first statement waits for any replay in progress, so the later statements see the
-     * deliveries that the replay made pending.
+     * <p>If a body is kept, the webhook could still be sent again by {@link #replay}. To prevent this, {@code cause} is
+     * also stored on the deliveries that were already sent. The first statement waits for the row locks of any replay
+     * in progress, so the deliveries that the replay queues are cancelled too.
      */
     public static Sql cancelAndErase(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
@@ -80,9 +80,11 @@ public final class Outbox {
      * Returns a statement for {@link AdaptiveSteps#drainOldestFirst} that deletes finished deliveries whose retention
      * period has expired. It also deletes their attempts, and any event that is left without a delivery.
      *
-     * <p>Deliveries that match {@link #OUTLASTS_HISTORY} are kept, so the history must be pruned first. The statement
-     * must not run concurrently with itself: two transactions could each see the other's delivery of an event, and
-     * neither would delete the event.
+     * <p>A delivery is kept while its job is in the history of deleted jobs, so prune that history first.
+     * {@link #OUTLASTS_HISTORY} lists the other exceptions.
+     *
+     * <p>The statement must not run concurrently with itself. If two transactions each deleted one of an event's last
+     * two deliveries, each would still see the other delivery, and neither would delete the event.
      */
     public static Sql prune(Retention history) {
         return Sql.of("""
@@ -108,7 +110,7 @@ public final class Outbox {
 
     /**
      * Returns a query that counts the deliveries matching {@code expired} that {@link #prune} would delete. The count
-     * assumes that the history of collected jobs has already been pruned with the retention period {@code history}.
+     * assumes that the history of deleted jobs has already been pruned with the retention period {@code history}.
      */
     public static Sql countPrunable(Condition expired, Retention history) {
         Sql listed = Sql.of("(restorable_until > now() or not ({ended})) is true")
@@ -126,9 +128,9 @@ public final class Outbox {
     }
 
     /**
-     * Returns statements that end any wait of an endpoint or a delivery that is longer than ingest-gc would ever set.
-     * Such a wait can only have been stored while the database's clock was ahead. At most {@code limit} deliveries are
-     * updated.
+     * Returns statements that make endpoints and deliveries due now if their next attempt is further in the future than
+     * ingest-gc would ever schedule it. Such a time can only have been stored while the database's clock was wrongly
+     * set ahead. At most {@code limit} deliveries are updated.
      */
     public static Sql resetWaitsFromWrongClock(WebhookSettings settings, int limit) {
         Field<Instant> latest =
@@ -157,7 +159,8 @@ public final class Outbox {
 
     /**
      * Returns a query that locks up to {@code limit} pending deliveries that match {@code due} and are not marked
-     * {@code ready}. These deliveries are waiting for a retry, or for their claim to expire.
+     * {@code ready}. Such a delivery is either waiting for a retry, or reserved by a process that has not yet stored
+     * the result of sending it.
      */
     private static Select<Record1<Long>> waiting(Condition due, int limit) {
         return select(DELIVERY.ID)
@@ -173,9 +176,9 @@ public final class Outbox {
     }
 
     /**
-     * Queues again the webhooks that were delivered or handed over for an endpoint at or after {@code since}, and
-     * returns how many were queued. Only webhooks whose event matches {@code events} are included. A webhook is skipped
-     * if its job was restored or erased, in which case it has a cancellation cause or no body.
+     * Requeues the webhooks that were sent to an endpoint at or after {@code since}, directly or through Agentset's
+     * task API, and returns how many were requeued. Only webhooks whose event matches {@code events} are included. A
+     * webhook is skipped if its job has since been restored, or the job's data has been erased.
      */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Condition chosen = DSL.and(
@@ -199,8 +202,8 @@ public final class Outbox {
 
     /**
      * Returns a condition that is true if a customer may have been notified of a job's deletion. This is the case if a
-     * webhook for the job was delivered or handed over, or if any attempt may have reached the receiver. An attempt is
-     * ruled out only if its request was never sent or received a 4xx response.
+     * webhook for the job was delivered, if Agentset's task API accepted it for sending, or if any attempt may have
+     * reached the receiver. An attempt is ruled out only if no request was sent, or the response had a 4xx status.
      *
      * @param job an SQL expression for the job's id
      */

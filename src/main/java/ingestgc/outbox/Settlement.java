@@ -28,7 +28,10 @@ public record Settlement(
         Duration retryIn,
         boolean uncounted) {
 
-    /** The minimum time to wait after an endpoint has throttled a request. */
+    /**
+     * The minimum time to wait before sending again to an endpoint that has throttled a request, for example with HTTP
+     * 429.
+     */
     static final Duration SHORTEST_THROTTLE = Duration.ofSeconds(1);
 
     public static Settlement of(Attempt attempt, WebhookSettings settings) {
@@ -56,8 +59,8 @@ public record Settlement(
                     wait,
                     false);
         } else if (outcome instanceof Throttled throttled) {
-            // Throttling does not normally use up an attempt. But a probe is sent to an endpoint that has stopped
-            // accepting all requests, so a throttled probe is counted and backs off like any other failure.
+            // A throttled request does not normally use up an attempt. The exception is a probe (a trial request
+            // through an open circuit breaker): the endpoint is accepting nothing, so this counts as a normal failure.
             Duration shortest = claim.isProbe() ? settings.backoff().after(claim.attemptsUsed()) : SHORTEST_THROTTLE;
             return new Settlement(
                     attempt,
@@ -89,8 +92,8 @@ public record Settlement(
     }
 
     /**
-     * Returns whether the claim should be undone, and no attempt recorded, because the webhook cannot have reached the
-     * endpoint.
+     * Returns whether the webhook cannot have reached the endpoint, in which case the delivery is released for sending
+     * again and no attempt is recorded.
      */
     public boolean undoesClaim() {
         return (attempt.outcome() instanceof Deferred deferred && !deferred.mayHaveArrived())

@@ -20,9 +20,10 @@ import java.util.UUID;
  */
 public final class Settlements {
     /**
-     * The statement that stores successful attempts. A success finishes its delivery even if the claim has already
-     * expired. If the job was restored or erased in the meantime, the delivery keeps its cancellation cause, which
-     * prevents a replay.
+     * The statement that stores the results of successful webhook attempts. A success marks its delivery as finished,
+     * even if this process's reservation of the delivery has expired. If the delivery was cancelled in the meantime
+     * because its job was restored or erased, it keeps its {@code cause} column, so that the {@code replay} command
+     * does not send it again.
      */
     private static final String STORE_SUCCESSES = """
             with settled as (
@@ -37,11 +38,12 @@ public final class Settlements {
             """;
 
     /**
-     * The statement that stores failed attempts, and returns the indexes of those that were not already stored.
+     * The statement that stores the results of failed webhook attempts. It returns the {@code index} of each input row
+     * whose result was not already stored.
      *
-     * <p>A failure updates its delivery only if the delivery still has the attempt's claim token, and never changes the
-     * state of a cancelled or parked delivery. Each attempt is stored only once, so repeating the statement after a
-     * lost connection does not count a failure against an endpoint twice.
+     * <p>Only the returned failures are counted against their endpoints, so the statement is safe to repeat after a
+     * lost connection. A failure updates its delivery only if the delivery is still reserved for that attempt. It
+     * changes the delivery's state only if the delivery is pending.
      */
     private static final String STORE_FAILURES = """
             with settled as (
@@ -63,8 +65,8 @@ public final class Settlements {
      * A {@link Settlement} in the form of a row that is passed to the SQL statements.
      *
      * @param id the id of the delivery
-     * @param run the id of the run that Agentset's task API started, or an empty string if the webhook was not handed
-     *     over
+     * @param run the id of the run that Agentset's task API started, or an empty string if the webhook was not sent
+     *     through that API
      */
     private record Row(
             int index,
@@ -103,8 +105,8 @@ public final class Settlements {
     /**
      * Stores the results of the given attempts, and updates the state of their endpoints.
      *
-     * @return the longest remaining wait among the rate-limited endpoints, ignoring waits that
-     *     {@link EndpointState#remainingThrottleWait} considers too long; zero if there is none
+     * @return the time until all the rate-limited endpoints may be sent requests again, or zero if none has to wait; an
+     *     endpoint is ignored if {@link EndpointState#remainingThrottleWait} finds it not worth waiting for
      */
     public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();

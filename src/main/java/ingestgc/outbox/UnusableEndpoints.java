@@ -29,12 +29,15 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Cancels the deliveries of webhook endpoints that were deleted, and parks the deliveries of endpoints that are
- * disabled or have failed for the whole retry schedule. If a deleted endpoint is restored, {@link #revive} makes its
- * deliveries pending again.
+ * Stops the deliveries to webhook endpoints that cannot receive them. If an endpoint was deleted, its deliveries are
+ * cancelled. If it is disabled or has failed for the whole retry schedule, they are set aside for an operator (parked).
+ * If a deleted endpoint is restored, {@link #revive} makes its deliveries pending again.
  */
 public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener, Deadline deadline) {
-    /** Receives a notification each time a group of an endpoint's deliveries is cancelled or parked. */
+    /**
+     * Receives a notification each time a group of an endpoint's deliveries is cancelled or set aside for an operator
+     * (parked).
+     */
     public interface Listener {
         void changed(String endpoint, DeliveryState state, String reason, int count);
     }
@@ -55,8 +58,9 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
             DELIVERY.CAUSE.eq(CancelCause.ENDPOINT_DELETED.literal()));
 
     /**
-     * Cancels the endpoint's pending and parked deliveries if the endpoint was deleted. Otherwise the endpoint is
-     * disabled or has failed for the whole retry schedule, and its pending deliveries are parked.
+     * Stops the deliveries to an endpoint that cannot receive webhooks. If the endpoint was deleted, all its unsent
+     * deliveries are cancelled. If it is disabled or has failed for the whole retry schedule, its pending deliveries
+     * are set aside for an operator (parked).
      */
     public void cancelOrPark(Endpoint endpoint) {
         DeliveryState next = endpoint.deleted() ? DeliveryState.CANCELLED : DeliveryState.PARKED;
@@ -79,8 +83,9 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
     }
 
     /**
-     * Calls {@link #cancelOrPark} for every unusable endpoint that has deliveries in {@code state}, whether or not they
-     * are due. If {@code state} is {@code PARKED}, only deleted endpoints are included.
+     * Finds the endpoints that have deliveries in {@code state}, due or not, and calls {@link #cancelOrPark} for each
+     * one that is deleted, is disabled or has failed for the whole retry schedule. If {@code state} is {@code PARKED},
+     * only deleted endpoints are included.
      */
     public void review(DeliveryState state) {
         Stream<String> ids = KeysetPager.rows(

@@ -33,7 +33,8 @@ import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lists, retries and discards pending and parked webhook deliveries for the operator's commands.
+ * Lists, retries and discards unsent webhook deliveries for the operator's commands. An unsent delivery is either
+ * pending (waiting for its next attempt) or parked (no longer retried automatically).
  *
  * @param scope a condition on the event table, aliased as {@code e}, that selects the deliveries to include
  */
@@ -41,11 +42,17 @@ public record WaitingDeliveries(Database db, Condition scope) {
     private static final int PAGE = 5_000;
     private static final Condition PARKED = DeliveryState.isAnyOf(DeliveryState.PARKED);
 
-    /** Matches a delivery that an operator can retry: one that is parked, or is pending with no request in flight. */
+    /**
+     * Matches a delivery that an operator can retry: one whose automatic retries have stopped (parked), or one that is
+     * pending with no request in flight.
+     */
     private static final Condition RETRIABLE = PARKED.or(DeliveryState.isAnyOf(DeliveryState.PENDING)
             .and(DELIVERY.CLAIM.isNull().or(DELIVERY.DUE_AT.le(NOW))));
 
-    /** Matches a delivery that is already due and has used none of its attempts, so that a retry need not change it. */
+    /**
+     * Matches a delivery that is already due and has used none of its attempts. The {@code retry} command leaves such a
+     * delivery unchanged, because there is nothing to reset.
+     */
     private static final Condition FRESH =
             DSL.condition(DELIVERY.READY).and(DELIVERY.ATTEMPTS.eq(DELIVERY.UNCOUNTED_ATTEMPTS));
 
@@ -55,7 +62,12 @@ public record WaitingDeliveries(Database db, Condition scope) {
         }
     }
 
-    /** A summary of one endpoint's pending and parked deliveries, including the most common reason stored for them. */
+    /**
+     * A summary of one endpoint's unsent webhook deliveries.
+     *
+     * @param parked the number of deliveries that are no longer retried automatically
+     * @param reason the most common reason why the deliveries have not succeeded
+     */
     public record Summary(
             String id,
             @Nullable String organization,
@@ -88,8 +100,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
             long retried, @JsonProperty("pausesLifted") long waitsEnded) {}
 
     /**
-     * Returns a summary for each endpoint that has pending or parked deliveries. Endpoints with the most parked
-     * deliveries come first, and ties are ordered by the number of pending deliveries.
+     * Returns a summary for each endpoint that has unsent webhook deliveries. Endpoints with the most parked deliveries
+     * (those no longer retried automatically) come first, and ties are ordered by the number of pending deliveries.
      */
     public List<Summary> byEndpoint() {
         return Sql.of("""
@@ -109,14 +121,17 @@ public record WaitingDeliveries(Database db, Condition scope) {
                 """).with("scope", scope).list(db.withProfile(REPORT), Summary.class);
     }
 
-    /** Returns the selected deliveries that are parked, in order of id. The stream fetches them a page at a time. */
+    /**
+     * Returns the selected deliveries that are no longer retried automatically (parked), in order of id. The stream
+     * fetches them a page at a time.
+     */
     public Stream<Delivery> parked(Choice choice) {
         return list(choice, PARKED);
     }
 
     /**
-     * Returns the selected deliveries that are pending or parked, in order of id. The stream fetches them a page at a
-     * time.
+     * Returns the selected deliveries that are waiting for an attempt (pending) or for an operator (parked), in order
+     * of id. The stream fetches them a page at a time.
      */
     public Stream<Delivery> waiting(Choice choice) {
         return list(choice, DeliveryState.IS_WAITING);
@@ -141,9 +156,9 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /**
-     * Makes the selected deliveries due immediately, and resets their count towards {@code webhook-max-attempts}. Also
-     * resets the circuit breakers and rate limits of their endpoints. Pending deliveries with a request in flight are
-     * not changed.
+     * Makes the selected deliveries due immediately, and gives each a new allowance of {@code webhook-max-attempts}
+     * attempts. Also resets the circuit breakers and rate limits of their endpoints. Pending deliveries with a request
+     * in flight are not changed.
      */
     public Retried retry(Choice choice) {
         Query endpoints = select(DELIVERY.ENDPOINT_ID)
@@ -170,8 +185,9 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /**
-     * Discards the selected deliveries that are parked, and returns how many were discarded. Each webhook's body is
-     * also erased, unless a hold covers it or another delivery of the same event may still need it.
+     * Discards the selected deliveries that are no longer retried automatically (parked), and returns how many were
+     * discarded. Each webhook's body is also erased, unless an operator has placed a hold on the job's data, or a
+     * delivery of the same event to another endpoint may still need the body.
      */
     public long forget(Choice choice) {
         Sql eraseBodies = Sql.of("""
@@ -190,7 +206,8 @@ public record WaitingDeliveries(Database db, Condition scope) {
 
     /**
      * Applies {@code change} to the selected deliveries that match {@code states}, a page at a time, and returns the
-     * sum of the results. Each page is changed in its own transaction, which the {@code hold} command waits for.
+     * sum of the results. Each page is changed in its own transaction. The {@code hold} command, which protects a job's
+     * data from being erased, waits for that transaction to end.
      */
     private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();

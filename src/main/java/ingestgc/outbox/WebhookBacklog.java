@@ -8,13 +8,17 @@ import ingestgc.db.SqlExecutor;
 import java.util.Optional;
 import org.slf4j.LoggerFactory;
 
-/** The numbers of pending and parked webhook deliveries, and the age of the oldest pending delivery. */
+/**
+ * The numbers of unsent webhook deliveries, and the age of the oldest pending delivery.
+ *
+ * @param pending the number of deliveries that are waiting for their next attempt
+ * @param parked the number of deliveries that are no longer retried automatically
+ */
 public record WebhookBacklog(
         long pending, long parked, @JsonIgnore long oldestPendingSeconds) {
 
     /**
-     * Counts the pending and parked deliveries. Returns empty if there are too many to count within the statement
-     * timeout.
+     * Counts the unsent webhook deliveries. Returns empty if there are too many to count within the statement timeout.
      */
     public static Optional<WebhookBacklog> count(SqlExecutor db) {
         try {

@@ -11,10 +11,10 @@ import java.util.Optional;
  * The settings that control how webhooks are sent.
  *
  * @param enabled whether webhooks are queued and sent at all
- * @param handover Agentset's task API, if webhooks are handed over to it, or empty if they are sent directly
+ * @param handover the Agentset task API through which to send webhooks, or empty to send them directly
  * @param maxAttempts the maximum number of attempts for a delivery, including the first
  * @param firstWait the time to wait after the first failed attempt
- * @param linger the maximum time for which a one-shot command waits for a retry to become due
+ * @param linger the maximum time for which a command that is about to exit waits for a retry to become due
  */
 public record WebhookSettings(
         boolean enabled,
@@ -29,8 +29,9 @@ public record WebhookSettings(
     public static final int REQUESTS_PER_ENDPOINT = 8;
 
     /**
-     * The maximum time between claiming a delivery and starting its request. It allows for committing the claim and for
-     * waiting on the endpoint's rate limit. A request that has not started within this time is not sent.
+     * The maximum time between reserving a webhook delivery in the database and starting its HTTP request. It allows
+     * time to commit the reservation and to wait for the endpoint's rate limit. A request that has not started within
+     * this time is not sent.
      */
     public static final Duration TIME_TO_START = Duration.ofSeconds(10);
 
@@ -42,14 +43,17 @@ public record WebhookSettings(
         return new Backoff(firstWait, 12, Duration.ofHours(24));
     }
 
-    /** Returns the wait that a receiver asked for, limited to the longest wait in the retry schedule. */
+    /**
+     * Returns the wait that an endpoint asked for in its {@code Retry-After} header, limited to the longest wait in the
+     * retry schedule.
+     */
     Duration capped(Duration asked) {
         return Durations.min(asked, backoff().cap());
     }
 
     /**
-     * Returns the time after which a claim on a delivery expires. It covers the time to start the request, the
-     * request's timeout, and a margin for storing the result.
+     * Returns how long a webhook delivery stays reserved for the process that is sending it. This covers the time to
+     * start the request, the request's timeout, and a margin for storing the result.
      */
     public Duration claimLifetime() {
         return TIME_TO_START.plus(timeout).plusSeconds(5);
