@@ -41,7 +41,7 @@ public final class DeliveryLog {
     }
 
     /**
-     * Returns the error message if handing webhooks over to Agentset's task API is currently failing, or empty
+     * Returns the error message if sending webhooks through Agentset's task API is currently failing, or empty
      * otherwise. Unlike a failure of a customer's endpoint, this counts as a failure of ingest-gc itself.
      */
     public synchronized Optional<String> handoverFailure() {
@@ -57,7 +57,7 @@ public final class DeliveryLog {
                 LOG.warn("a webhook was not handed over, and stays pending: {}", one.reason());
             } else if (!one.undoesClaim()) {
                 add(one.claim().endpoint(), one.state(), one.reason(), 1);
-                // Only a hand-over that started after the last failure shows that the task API has recovered.
+                // A success shows that the task API has recovered only if its request started after the last failure.
                 if (one.state() == DeliveryState.HANDED_OVER && one.attempt().startedAt() - handoverFailedAt > 0) {
                     clearHandoverFailure();
                 }
@@ -66,8 +66,8 @@ public final class DeliveryLog {
     }
 
     /**
-     * Clears the recorded failure to hand a webhook over to Agentset's task API. The failure no longer matters once the
-     * delivery has been cancelled, or claimed by another process.
+     * Clears the error that {@link #handoverFailure} reports about Agentset's task API. This is done when the API
+     * recovers, when the webhook settings change, or when this process has nothing left to send through the API.
      */
     public synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();

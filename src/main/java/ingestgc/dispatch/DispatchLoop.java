@@ -26,14 +26,16 @@ import java.util.Set;
 
 /**
  * The main loop of a {@link Dispatcher}. Each iteration stores the responses that have arrived, finds the endpoints
- * that have deliveries due, claims and sends as many deliveries as there is capacity for, and decides whether to stop.
+ * that have deliveries due, reserves and sends as many deliveries as the limits on requests allow, and decides whether
+ * to stop.
  */
 final class DispatchLoop {
     private static final Duration POLL_INTERVAL = Duration.ofMillis(500);
 
     /**
-     * The interval at which {@code serve} checks all endpoints with pending deliveries for any that were deleted or
-     * disabled. A scheduled run makes the same check before it exits.
+     * The interval at which the long-running {@code serve} command checks whether any endpoint with pending deliveries
+     * has been deleted or disabled. A command that sends webhooks and then exits makes this check when it finishes
+     * sending.
      */
     private static final Duration REVIEW_INTERVAL = Duration.ofHours(1);
 
@@ -59,8 +61,8 @@ final class DispatchLoop {
     private boolean workedSincePoll;
 
     /**
-     * The time at which the last rate-limited endpoint may be sent requests again. Only endpoints that have recently
-     * accepted requests are considered.
+     * The time by which all rate-limited endpoints may be sent requests again. Endpoints that have been refusing
+     * requests for too long to be worth waiting for are ignored.
      */
     private Deadline rateLimited;
 
@@ -78,8 +80,8 @@ final class DispatchLoop {
     }
 
     /**
-     * Sends webhooks until no delivery is due soon enough to wait for, the stored settings change, or the deadline
-     * passes.
+     * Sends webhooks until none is due within {@link #longestWait}. Stops earlier if the deadline passes or the
+     * settings stored in the database change.
      */
     void runUntilIdle() {
         while (!deadline.isOver()) {
@@ -98,7 +100,7 @@ final class DispatchLoop {
         }
     }
 
-    /** Sends webhooks as they become due, until the stored settings change or the deadline passes. */
+    /** Sends webhooks as they become due, until the settings stored in the database change or the deadline passes. */
     void runContinuously() {
         Interval review = new Interval(REVIEW_INTERVAL, deadline);
         while (!deadline.isOver()) {
@@ -116,8 +118,8 @@ final class DispatchLoop {
     }
 
     /**
-     * Stores the results of the requests that have ended. Their endpoints are queued again, so that they can use the
-     * capacity that has been freed.
+     * Stores the results of the requests that have ended. Their endpoints are queued again, because each can now be
+     * sent another request.
      */
     void storeResponses() {
         requests.settleEnded(attempts -> {
@@ -153,8 +155,8 @@ final class DispatchLoop {
     }
 
     /**
-     * Claims and sends deliveries for as many queued endpoints as there is capacity for. Returns whether any endpoint
-     * was allocated capacity.
+     * Reserves and sends due deliveries for the queued endpoints, as far as the limits on requests allow. Returns
+     * whether those limits allowed a request to any endpoint.
      */
     private boolean claimAndSend() {
         Map<String, Integer> capacity = allocateCapacity();
@@ -169,7 +171,7 @@ final class DispatchLoop {
             return Map.of();
         }
         List<Claim> inFlight = requests.claims();
-        // All hand-overs are sent to the task API, so its rate limit applies instead of the limit for each endpoint.
+        // When webhooks are sent through Agentset's task API, its rate limit replaces the limit for each endpoint.
         int maxPerEndpoint =
                 settings.handover().isPresent() ? RequestCapacity.MAX_REQUESTS : WebhookSettings.REQUESTS_PER_ENDPOINT;
         return endpointQueue.next(
@@ -189,8 +191,9 @@ final class DispatchLoop {
     }
 
     /**
-     * Starts the requests for the claimed deliveries, and queues again the endpoints that may have more deliveries due.
-     * Also cancels or parks the deliveries of endpoints that were found to be unusable.
+     * Starts the requests for the deliveries that were just reserved, and requeues the endpoints that may have more
+     * deliveries due. Also stops the deliveries to endpoints that were found to be deleted, disabled or persistently
+     * failing.
      */
     private void send(Claims.Taken taken, Map<String, Integer> capacity) {
         Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
@@ -211,9 +214,10 @@ final class DispatchLoop {
     }
 
     /**
-     * Returns the maximum time for which a one-shot command waits for the next delivery to become due. This is
-     * {@code webhook-linger}, which is extended while an endpoint is rate-limited unless it is zero. The result never
-     * exceeds the time until the deadline.
+     * Returns how long a command may wait for the next delivery to become due, rather than exit. This is normally the
+     * {@code webhook-linger} setting. While an endpoint is rate-limited, it is at least
+     * {@link EndpointState#RATE_LIMIT_WINDOW}, unless the setting is zero. The result never exceeds the time until the
+     * deadline.
      */
     private Duration longestWait() {
         Duration linger = settings.linger();
@@ -223,8 +227,8 @@ final class DispatchLoop {
     }
 
     /**
-     * Returns the time until the next webhook can be sent. While Agentset's task API is failing, this is the remaining
-     * backoff time, even if deliveries are already due.
+     * Returns the time until the next webhook can be sent. If webhooks are sent through Agentset's task API and the API
+     * is failing, this is the remaining backoff time, even if deliveries are already due.
      */
     private Duration timeUntilSending(PollResult poll) {
         return requests.isEmpty() && log.handoverFailure().isPresent()

@@ -14,10 +14,10 @@ import org.jooq.Condition;
 /**
  * Sends the webhooks that are queued in the outbox.
  *
- * <p>A due delivery is sent as soon as its endpoint has capacity, without waiting for any other request. Each response
- * is stored when it arrives, and its endpoint then rejoins the back of the queue to use the freed capacity. A single
- * thread accesses the database, and combines work that is ready at the same time into one transaction. No transaction
- * is held open while waiting for a response.
+ * <p>Each endpoint may have a limited number of requests in flight, and endpoints take turns to start requests. A due
+ * delivery is sent as soon as the limits allow, without waiting for other requests to end. Each response is stored when
+ * it arrives, and its endpoint then gets another turn. A single thread accesses the database, and combines work that is
+ * ready at the same time into one transaction. No transaction is held open while waiting for a response.
  */
 public final class Dispatcher implements AutoCloseable {
     /** The time that requests in flight are given to finish after a shutdown signal. */
@@ -34,7 +34,10 @@ public final class Dispatcher implements AutoCloseable {
         this.requests = new Requests(settings);
     }
 
-    /** Restricts later sending to the webhooks of the customers in the given scope. */
+    /**
+     * Limits this dispatcher to the webhooks of the given organizations and namespaces, from the next call to
+     * {@link #deliver} or {@link #serve}.
+     */
     public void limitTo(Scope resolved) {
         scope = resolved;
     }
@@ -44,9 +47,9 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /**
-     * Sends webhooks until no delivery is due within {@code webhook-linger}, the deadline passes, or the stored
-     * settings change. Unless {@code webhook-linger} is zero, this method also waits for endpoints that are
-     * rate-limited.
+     * Sends the webhooks that are due, and waits for any that become due within the time given by the
+     * {@code webhook-linger} setting. Unless that setting is zero, this method may wait longer for a rate-limited
+     * endpoint. It stops early if the deadline passes or {@code settingsAreCurrent} becomes false.
      */
     public void deliver(Database db, Deadline deadline, Condition settingsAreCurrent) {
         // Stop early enough to receive and store the responses to the last requests.
@@ -61,7 +64,7 @@ public final class Dispatcher implements AutoCloseable {
 
     /**
      * Sends webhooks as they become due, until {@code untilCancelled} is cancelled or {@code settingsAreCurrent}
-     * becomes false. No delivery is claimed after that point.
+     * becomes false. No further delivery is taken from the outbox after that point.
      */
     public void serve(Database db, Deadline untilCancelled, Condition settingsAreCurrent) {
         dispatch(db, settingsAreCurrent, untilCancelled, SHUTDOWN_WAIT, DispatchLoop::runContinuously);

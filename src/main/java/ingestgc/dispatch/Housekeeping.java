@@ -50,12 +50,13 @@ final class Housekeeping {
     }
 
     private void run() {
-        // While this process is running, the schema can be upgraded, the database can be replaced by a clone, or
-        // Agentset's rows can become hidden from this role.
+        // While this process is running, the schema can be upgraded, the database can be replaced by a copy that must
+        // not send webhooks, or Agentset's rows can become hidden from this database role.
         SchemaState.read(db);
         DatabaseIdentity.requireReal(db);
         SafetyChecks.requireVisible(Pause.yielding(db), ORGANIZATION, WEBHOOK);
-        // Revive deliveries even during a pause, because the pause may last longer than the revival window.
+        // Requeue the cancelled deliveries of restored endpoints even while ingest-gc is paused. This is possible only
+        // for a limited time after the cancellation, and the pause may last longer.
         unusable.revive();
         if (!Pause.isOn(db)) {
             AdaptiveSteps.withMaxRows(5_000)
@@ -69,9 +70,9 @@ final class Housekeeping {
     }
 
     /**
-     * Cancels or parks the pending deliveries of endpoints that are deleted, disabled or have failed for the whole
-     * retry schedule. The dispatch loop otherwise examines an endpoint only when it has a delivery due. Does nothing
-     * during a pause.
+     * Stops the pending deliveries of endpoints that are deleted, are disabled or have failed for the whole retry
+     * schedule. Without this check, such an endpoint would be noticed only when its next delivery became due. Does
+     * nothing while ingest-gc is paused.
      */
     void reviewPendingEndpoints() {
         if (!Pause.isOn(db)) {

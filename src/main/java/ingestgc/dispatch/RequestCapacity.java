@@ -23,7 +23,7 @@ final class RequestCapacity {
     /**
      * Calculates the capacity that remains while the requests for {@code claims} are in flight.
      *
-     * @param waiting the endpoints that are waiting to be served
+     * @param waiting the endpoints that are waiting for their turn to be sent requests
      * @param allowedByRate the number of requests that the sender's rate limit allows now
      */
     RequestCapacity(List<Claim> claims, EndpointQueue waiting, int maxPerEndpoint, int allowedByRate) {
@@ -42,8 +42,8 @@ final class RequestCapacity {
     }
 
     /**
-     * Allocates requests to the endpoint, and returns their number. The allocated requests are counted as in flight
-     * from then on.
+     * Returns the number of new requests that may be started for the endpoint, and deducts them from the remaining
+     * capacity. These requests are counted as in flight from then on.
      */
     int takeFor(String endpoint) {
         int own = inFlightByEndpoint.getOrDefault(endpoint, 0);

@@ -36,22 +36,22 @@ final class Requests implements AutoCloseable {
     /**
      * A request whose result has not yet been stored in the database.
      *
-     * @param claimStartedAt the value of {@link System#nanoTime} just before the delivery was claimed
+     * @param claimStartedAt the value of {@link System#nanoTime} just before the delivery was reserved for sending
      */
     private record Request(Claim claim, long claimStartedAt, CompletableFuture<Attempt> ended) {}
 
     /**
-     * The time to wait for more responses after one has arrived, so that they can be stored in the same transaction. It
-     * is shorter than an extra transaction would take.
+     * The time to wait for more responses after one has arrived, so that they can be stored in the same transaction.
+     * Waiting this long costs less time than a second transaction would.
      */
     private static final Duration COALESCING_WINDOW = Duration.ofMillis(3);
 
     private final WebhookSettings settings;
     private final List<Request> inFlight = new ArrayList<>();
     /**
-     * The signals that stop an endpoint's delayed requests from starting, keyed by endpoint id. A signal is triggered
-     * when the endpoint throttles a request, and stays in effect until the requested wait has been stored in the
-     * database.
+     * The signals that cancel requests which are scheduled but have not yet started, keyed by endpoint id. An
+     * endpoint's signal is triggered when it throttles a request, for example with HTTP 429. The signal stays in effect
+     * until that response has been stored in the database, whose record then delays further requests.
      */
     private final Map<String, Cancellation> startCancellations = new HashMap<>();
 
@@ -171,8 +171,8 @@ final class Requests implements AutoCloseable {
     }
 
     /**
-     * Stops delayed requests from starting, and waits up to {@code timeout} for the requests in flight to end. Any
-     * request that has not ended by then is aborted and recorded as abandoned.
+     * Cancels the requests that have not yet started, and waits up to {@code timeout} for the requests in flight to
+     * end. Any request that has not ended by then is aborted and recorded as abandoned.
      */
     void finishWithin(Duration timeout) {
         startCancellations.values().forEach(Cancellation::cancel);
