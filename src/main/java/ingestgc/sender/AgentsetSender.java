@@ -25,8 +25,8 @@ import tools.jackson.databind.node.ObjectNode;
 import tools.jackson.databind.util.RawValue;
 
 /**
- * A sender that hands each webhook over to Agentset's {@code send-webhook} task through the task API. The task then
- * signs, sends, retries and logs the webhook.
+ * A sender that passes each webhook to Agentset's {@code send-webhook} background task, instead of posting it to the
+ * customer's endpoint. The task then signs, sends, retries and logs the webhook.
  */
 public final class AgentsetSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
@@ -146,9 +146,9 @@ public final class AgentsetSender implements Sender {
     }
 
     /**
-     * Returns a {@link Deferred} outcome for a response that did not accept the webhook, and suspends all hand-overs
-     * for {@code atLeast}, up to {@link #MAX_WAIT}. Only a 4xx status proves that no task was started, because a
-     * gateway can fail after the API has started the task.
+     * Returns a {@link Deferred} outcome for a webhook that Agentset's task API did not accept. Also suspends all
+     * requests to the API for {@code atLeast}, up to {@link #MAX_WAIT}. Unless the status is 4xx, the outcome records
+     * that the task may have started anyway, because the error may come from a gateway after the API has acted.
      */
     private Deferred defer(int status, String what, Duration atLeast) {
         rateLimit.closeFor(Durations.min(atLeast, MAX_WAIT));
@@ -156,9 +156,9 @@ public final class AgentsetSender implements Sender {
     }
 
     /**
-     * Updates the backoff after a request to the task API. A deferred request delays all hand-overs, because the fault
-     * lies with the API or with ingest-gc's configuration rather than with one endpoint. A later successful request
-     * resets the backoff.
+     * Updates the backoff after a request to the task API. If the outcome is {@link Deferred}, the webhooks for all
+     * endpoints are delayed, because the fault lies with the API or with ingest-gc's configuration rather than with one
+     * endpoint. A later successful request resets the backoff.
      */
     private synchronized void backOff(Outcome outcome, long startedAt) {
         boolean startedAfterLastOutage = startedAt - lastOutage > 0;

@@ -37,8 +37,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A sender that posts each webhook directly to the customer's endpoint. An attempt makes one POST request, and another
- * for each 301, 307 or 308 redirect. OkHttp's automatic retries and redirects are disabled, so that every request is
- * counted and checked.
+ * for each 301, 307 or 308 redirect. OkHttp's automatic retries and redirects are disabled, so that this class can
+ * count each attempt and check each redirect.
  */
 public final class DirectSender implements Sender {
     private static final MediaType JSON = MediaType.get("application/json");
@@ -51,9 +51,9 @@ public final class DirectSender implements Sender {
     private final OkHttpClient pooled;
     private final OkHttpClient unpooled;
     /**
-     * The ids of the endpoints that have closed a connection without warning or responded with HTTP/1.0. Every later
-     * request to such an endpoint uses a new connection, so a retry cannot fail on another stale connection. The set
-     * holds endpoint ids rather than addresses, because redirects can lead to any number of new addresses.
+     * The ids of the endpoints that have closed a connection without warning or responded with HTTP/1.0. Connections to
+     * these endpoints are not reused, because a pooled connection might already be closed. The set is keyed by endpoint
+     * rather than by address to bound its size, since redirects can lead to any number of addresses.
      */
     private final Set<String> withoutKeepAlive = ConcurrentHashMap.newKeySet();
 

@@ -46,7 +46,10 @@ public sealed interface Outcome {
      */
     record Stale() implements Outcome {}
 
-    /** This process stopped sending before the response arrived. This does not count as a failure of the endpoint. */
+    /**
+     * This process aborted the request before the response arrived, because it was shutting down or had run out of
+     * time. This does not count as a failure of the endpoint.
+     */
     record Abandoned() implements Outcome {}
 
     /**
@@ -58,7 +61,7 @@ public sealed interface Outcome {
 
     /**
      * The request was not sent, because the endpoint had just throttled another request, the process was stopping, or
-     * too little time remained before the claim on the delivery expired.
+     * the request might not have ended before this process's reservation of the delivery expired.
      */
     record NotStarted() implements Outcome {}
 

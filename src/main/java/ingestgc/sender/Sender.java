@@ -11,7 +11,8 @@ public interface Sender extends AutoCloseable {
     Outcome send(Message message);
 
     /**
-     * Returns the limit on the rate at which deliveries may be claimed for this sender. By default there is no limit.
+     * Returns the rate limiter that callers must obey when passing webhooks to this sender. By default there is no
+     * limit.
      */
     default TokenBucket rateLimit() {
         return TokenBucket.UNLIMITED;

@@ -5,7 +5,7 @@ import okhttp3.HttpUrl;
 /**
  * The connection settings for the Trigger.dev API, which runs Agentset's background tasks.
  *
- * @param rate the maximum number of webhooks to hand over to the API per second
+ * @param rate the maximum number of webhooks to pass to the API per second
  */
 public record TaskApi(HttpUrl url, String key, double rate) {
     public static final String DEFAULT_URL = "https://api.trigger.dev";
