@@ -35,9 +35,9 @@ public record Batch(List<Candidate> jobs, Optional<Owner> awaitedOwner) {
     }
 
     /**
-     * Returns the statement timeout for this batch. The timeout is short if the batch waits for the lock on a namespace
-     * or organization, because it then holds that lock while it works. Otherwise, a batch of a single job gets a much
-     * longer timeout than a batch of several.
+     * Returns the statement timeout for this batch. A batch that waits for the lock on a namespace's or organization's
+     * row gets a short timeout, because it keeps that row locked for the rest of its work. Among the other batches, a
+     * batch of a single job gets a much longer timeout than a batch of several.
      */
     Duration timeout() {
         return awaitedOwner.isPresent()

@@ -23,20 +23,20 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 
 /**
- * Divides jobs into batches and runs the batches one after another, in two passes. A <em>tenant</em> here is an
- * organization together with its namespaces.
+ * Divides jobs into batches and runs the batches one after another, in two passes.
  *
- * <p>The first pass never waits for a row lock and never splits a batch. If a tenant's row is locked or its batch
- * fails, the pass sets all of that tenant's remaining jobs aside in a {@link TenantRetryState} and continues with the
- * other tenants.
+ * <p>The first pass never waits for a row lock and never splits a batch. If the row of an organization or of one of its
+ * namespaces is locked, or if a batch fails, the pass postpones all of that organization's remaining jobs and continues
+ * with the other organizations. The postponed jobs are kept in a {@link TenantRetryState}.
  *
- * <p>The second pass retries those tenants in round-robin order, one batch at a time. It waits for the lock on a row
- * that stays locked, and halves a failing batch until the job at fault is isolated. Jobs that failed in a batch of
- * their own in an earlier run are tried last, so that they do not delay untried jobs. Such a job counts as skipped
- * unless this run tries it again.
+ * <p>The second pass retries the postponed organizations in round-robin order, one batch at a time. It waits for the
+ * lock on a row that stays locked, and halves a failing batch until the job at fault is isolated. Jobs that failed in a
+ * single-job batch in an earlier run are tried last, so that they do not delay untried jobs. Such a job counts as
+ * skipped unless this run tries it again.
  *
- * <p>If the first pass uses all of {@code max-duration}, no time is left for the second. A tenant whose rows are often
- * locked then makes no progress until the other tenants' backlog has been cleared.
+ * <p>If the first pass lasts until the run's time limit ({@code max-duration}), the second pass does not run. An
+ * organization whose rows are often locked then makes no progress until the other organizations' backlog has been
+ * cleared.
  */
 public final class BatchLoop {
     /** The target for how long a batch holds the locks on its jobs. The batch size is adjusted to meet this target. */
@@ -48,12 +48,12 @@ public final class BatchLoop {
 
         void skipped(List<Candidate> jobs, String why);
 
-        /** Reports a job that failed even in a batch of its own. */
+        /** Reports a job that failed even when it was the only job in its batch. */
         void failedAlone(Candidate job, String error);
 
         /**
-         * Reports jobs from a batch that the server rejected in this run, when there was no time left to isolate the
-         * job at fault.
+         * Reports jobs as failed because the server rejected their batch in this run, and no time was left to find out
+         * which job was at fault.
          */
         void failedTogether(List<Candidate> jobs, String error);
     }
@@ -63,8 +63,8 @@ public final class BatchLoop {
     private final AdaptiveBatchSize size;
 
     /**
-     * The retry state of each organization whose jobs are set aside for the second pass. The keys are organization ids,
-     * in the order in which the organizations are retried.
+     * The retry state of each organization whose jobs were postponed because of a locked row or a failed batch. The
+     * keys are organization ids, in the order in which {@link #secondPass} retries the organizations.
      */
     private final Map<String, TenantRetryState> setAside = new LinkedHashMap<>();
 
@@ -84,7 +84,10 @@ public final class BatchLoop {
         return stopReason;
     }
 
-    /** Returns whether a second pass reached its deadline while there were still jobs to retry. */
+    /**
+     * Returns whether {@link #secondPass}, which retries the postponed jobs, reached its deadline with jobs still left
+     * to retry.
+     */
     public boolean ranOutOfTime() {
         return ranOutOfTime;
     }
@@ -98,8 +101,8 @@ public final class BatchLoop {
     }
 
     /**
-     * Runs the jobs of {@code page} in batches, without waiting for row locks. The jobs of an organization that is
-     * locked or whose batch fails are set aside for {@link #secondPass}.
+     * Processes the jobs of {@code page} in batches, without waiting for row locks. If an organization's rows are
+     * locked or its batch fails, its jobs are postponed for {@link #secondPass} to retry.
      *
      * @return the jobs that were not reached because the loop was stopped
      */
@@ -125,22 +128,22 @@ public final class BatchLoop {
     }
 
     /**
-     * Sets aside jobs that failed in a batch of their own in an earlier run. The second pass tries them after all other
-     * jobs, keeping the given order within each organization.
+     * Postpones {@code jobs} until all other jobs have been tried. This is meant for jobs that failed in a single-job
+     * batch in an earlier run. {@link #secondPass} retries them, keeping the given order within each organization.
      */
     public void setAsideLast(List<Candidate> jobs) {
         failedEarlier.addAll(jobs);
     }
 
     /**
-     * Retries the jobs that were set aside, until none is left or {@code deadline} passes. Any jobs that remain are
-     * then reported to the listener as skipped or failed.
+     * Retries the jobs that were postponed because of a locked row or a failure, until none is left or {@code deadline}
+     * passes. Any jobs that remain are then reported to the listener as skipped or failed.
      */
     public void secondPass(Deadline deadline) {
         takeTurns(deadline);
         boolean untriedJobsRemain = !setAside.isEmpty();
         if (!untriedJobsRemain) {
-            // The jobs that failed in an earlier run share one time budget, however many tenants they belong to.
+            // The jobs that failed in an earlier run share one time budget, across all of their organizations.
             lineUpEarlierFailures();
             takeTurns(deadline.within(TenantRetryState.FAILURE_TIME_BUDGET));
         }
@@ -149,7 +152,7 @@ public final class BatchLoop {
     }
 
     /**
-     * Reports all jobs that are still set aside to the listener as skipped or failed, and removes them from this loop.
+     * Gives up on all jobs that are still waiting to be retried, and reports them to the listener as skipped or failed.
      */
     public void abandon() {
         lineUpEarlierFailures();
@@ -164,9 +167,9 @@ public final class BatchLoop {
     }
 
     /**
-     * Runs one batch for each set-aside organization in turn, until none is left, the loop is stopped or
-     * {@code deadline} passes. An organization is removed from {@link #setAside} as soon as it has nothing more to try,
-     * so any that remains was cut short.
+     * Retries the postponed jobs, running one batch for each organization in turn. Returns when no organization is
+     * left, the loop is stopped or {@code deadline} passes. Afterwards, {@link #setAside} contains only the
+     * organizations that still have jobs to try.
      */
     private void takeTurns(Deadline deadline) {
         List.copyOf(setAside.keySet()).forEach(this::requeueOrAbandon);
@@ -227,8 +230,9 @@ public final class BatchLoop {
 
     /**
      * Handles a batch that was rolled back because the namespaces or organizations in {@code owners} were locked. All
-     * of the batch's jobs are returned to {@code queue}. The jobs of {@code owners} are placed first, so that their
-     * organization's next batch can wait for the lock.
+     * of the batch's jobs are returned to {@code queue}, with the jobs of {@code owners} first. The order matters
+     * because a retry can wait for the lock on a row only if the first job in the queue belongs to that namespace or
+     * organization.
      */
     private void busy(Batch batch, Set<Owner> owners, JobQueue queue) {
         List<Candidate> blocked =
@@ -246,9 +250,9 @@ public final class BatchLoop {
     }
 
     /**
-     * Handles a failed batch by setting aside the jobs that may have caused the failure and returning the others to
-     * {@code queue}. The suspects are the jobs of the namespace that was being processed when the batch failed, or all
-     * of the batch's jobs if that namespace is unknown.
+     * Handles a failed batch by postponing the jobs that may have caused the failure and returning the others to
+     * {@code queue}. If the batch failed while it processed a known namespace, only that namespace's jobs are
+     * suspected. Otherwise, all of the batch's jobs are.
      */
     private void failed(Batch batch, Failed failed, JobQueue queue) {
         Predicate<Candidate> suspected =

@@ -11,8 +11,9 @@ import java.util.Set;
 /** The outcome of a batch's transaction. Only a {@link Committed} batch has changed the database. */
 public sealed interface BatchOutcome {
     /**
-     * A namespace's or organization's job counter that is negative after a batch, which means that it was already too
-     * low. The value is not clamped to zero, because that would hide the error.
+     * A namespace's or organization's job counter ({@code totalIngestJobs}) that is negative after a batch. A batch
+     * subtracts only the jobs that it deleted, so the counter must already have been too low. The value is not clamped
+     * to zero, because that would hide the error.
      */
     record NegativeCounter(IdKind kind, String id, long value) {}
 

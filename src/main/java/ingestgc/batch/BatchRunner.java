@@ -23,39 +23,42 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs a batch in the database and returns its outcome. The batch's input, a PL/pgSQL block such as
- * {@code sql/collect.sql} and the COMMIT are sent as one message. A batch takes effect at most once, even if the
- * response to its COMMIT is lost. This class is thread-safe.
+ * Runs the transaction that deletes or restores a batch of jobs, and returns its outcome. The whole transaction is sent
+ * to the server as one message, which contains the input values, a PL/pgSQL block such as {@code sql/collect.sql}, and
+ * the COMMIT. A batch takes effect at most once, even if the response to its COMMIT is lost. This class is thread-safe.
  */
 public final class BatchRunner {
     /**
-     * The PL/pgSQL steps that a batch runs, together with their input. One implementation deletes jobs, and the other
-     * restores them.
+     * The PL/pgSQL code that processes one batch of jobs, together with its input values. One implementation deletes
+     * jobs, and the other restores them.
      */
     public interface Block {
         /**
-         * Returns a short description of what the block does. The description is sent as an SQL comment, so that an
-         * administrator can identify the statement on the server.
+         * Returns a short description of what the PL/pgSQL code does, such as "delete a batch of empty ingest jobs".
+         * The description is sent as an SQL comment, so that an administrator can identify the statement on the server.
          */
         String purpose();
 
         /**
-         * Returns the PL/pgSQL steps to insert into {@code sql/batch.sql}. The steps may contain the placeholder
-         * {@code waitForOwner}, which is replaced with {@code sql/batch-wait.sql}.
+         * Returns the PL/pgSQL statements that delete or restore the jobs, for insertion into the template
+         * {@code sql/batch.sql}. The statements may contain the placeholder {@code waitForOwner}. It is replaced with
+         * {@code sql/batch-wait.sql}, which waits for the lock on a namespace's or organization's row.
          *
          * @param columns the current columns of the {@code ingest_job} table
          */
         Sql steps(JobColumns columns);
 
         /**
-         * Returns the values that this block needs in addition to the input common to all batches. The block reads the
-         * value for each key with {@code current_setting('ingest_gc.KEY')}.
+         * Returns extra input values for the PL/pgSQL code that processes {@code batch}, beyond those that every batch
+         * receives, such as the job ids. The code reads the value for each key with
+         * {@code current_setting('ingest_gc.KEY')}.
          */
         Map<String, Object> input(Batch batch);
 
         /**
-         * Returns a statement that passes sensitive values to the block, or empty if there are none. The statement runs
-         * before the batch and uses bind parameters, so that the values never appear in SQL text.
+         * Returns a statement that passes sensitive values to the batch's PL/pgSQL code, or empty if there are no such
+         * values. The statement runs before the batch and uses bind parameters, so that the values never appear in SQL
+         * text.
          */
         default Optional<Sql> privateInput() {
             return Optional.empty();
@@ -72,8 +75,9 @@ public final class BatchRunner {
     private volatile @Nullable Rendered rendered;
 
     /**
-     * The SQLSTATEs that are known to be caused by particular jobs. A SQLSTATE is added when a batch fails with it but
-     * the same statements then succeed on no jobs (see {@link #rehearse}).
+     * The SQLSTATEs of errors that are known to be caused by particular jobs, rather than by a problem that affects
+     * every batch. When a batch fails with a new SQLSTATE, {@link #rehearse} runs the same statements with an empty
+     * list of jobs. If they succeed, the SQLSTATE is added to this set.
      */
     private final Set<String> jobSpecificSqlStates = ConcurrentHashMap.newKeySet();
 
@@ -84,9 +88,8 @@ public final class BatchRunner {
     }
 
     /**
-     * Runs {@code batch} in one transaction and returns its outcome. If the database is unreachable or a required table
-     * is locked, the batch is retried. This applies both to Agentset's tables and to those in the {@code ingest_gc}
-     * schema.
+     * Runs {@code batch} in one transaction and returns its outcome. The batch is retried if the database is
+     * unreachable, or if a table that it needs is locked, whether in Agentset's schema or in {@code ingest_gc}.
      */
     public BatchOutcome run(Batch batch) {
         try {
@@ -118,11 +121,11 @@ public final class BatchRunner {
     }
 
     /**
-     * Tests the block by running all of its statements on no jobs and then rolling back. If this rehearsal fails, every
-     * batch would fail, so an exception is thrown. The exception can safely include the server's error text, because no
-     * customer's row is involved.
+     * Tests the PL/pgSQL code that processes a batch, by running all of its statements with an empty list of jobs and
+     * then rolling back. If this test fails, every batch would fail, so an exception is thrown. The exception can
+     * safely include the server's error text, because the test involves no customer's row.
      *
-     * @param first an action to run before the block in the same transaction, which is also rolled back
+     * @param first an action to run before the test in the same transaction, which is also rolled back
      */
     public void rehearse(Consumer<SqlExecutor> first) {
         Sql message = statements(UUID.randomUUID(), NO_JOBS).then(Sql.of("rollback"));
@@ -152,9 +155,9 @@ public final class BatchRunner {
     }
 
     /**
-     * Returns the statements that run {@code batch}: one that sets the input, the DO block, and a query for the result.
-     * All values that vary between batches are passed as input, because PostgreSQL does not normalise the text of a DO
-     * block for its statement statistics.
+     * Returns the three statements that run {@code batch}: one that sets the input values, the DO block, and a query
+     * for the result. All values that vary between batches are passed as input, so the text of the DO block stays the
+     * same. Otherwise, PostgreSQL's statement statistics would gain a separate entry for every batch.
      */
     public Sql statements(UUID id, Batch batch) {
         Rendered known = rendered;
@@ -165,7 +168,7 @@ public final class BatchRunner {
         }
         boolean rehearsal = batch.jobs().isEmpty();
         Collection<List<Candidate>> namespaces = Batch.byNamespace(batch.jobs());
-        // A rehearsal has no jobs. Give it one dummy namespace, so that the body of the block's loop still runs.
+        // rehearse passes no jobs. Supply one dummy namespace, so that the PL/pgSQL loop over namespaces still runs.
         Function<Function<List<Candidate>, String>, List<String>> each = value ->
                 rehearsal ? List.of("0") : namespaces.stream().map(value).toList();
         Map<String, Object> input = new TreeMap<>(block.input(batch));
@@ -195,8 +198,8 @@ public final class BatchRunner {
     }
 
     /**
-     * Returns the complete DO statement, which consists of {@code sql/batch.sql} with the steps of {@code block}
-     * inserted.
+     * Returns the DO statement that processes a batch of jobs. It is built by inserting the PL/pgSQL code of
+     * {@code block} into the template {@code sql/batch.sql}.
      */
     public static Sql render(Block block, JobColumns columns) {
         return Sql.of(Sql.textOf("batch.sql"))

@@ -28,8 +28,9 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The result row of a batch's PL/pgSQL block ({@code sql/collect.sql} or {@code sql/restore.sql}). Because an error
- * message may quote a customer's row, {@code errorText} is set only in a rehearsal, which runs the block on no jobs.
+ * The result row of the PL/pgSQL block that deletes or restores a batch of jobs ({@code sql/collect.sql} or
+ * {@code sql/restore.sql}). The server's error message may quote a customer's row, so {@code errorText} is set only
+ * when the block is tested with an empty list of jobs.
  */
 record BlockResult(
         String result,
@@ -70,22 +71,23 @@ record BlockResult(
         return result.equals("columns-changed");
     }
 
-    /** Returns whether a statement in the block failed for a reason other than a timeout or lock contention. */
+    /** Returns whether one of the batch's statements failed for a reason other than a timeout or lock contention. */
     boolean wasRejected() {
         return List.of("table-locked", "busy", "failed").contains(result) && busyOwners.isEmpty() && !timedOut();
     }
 
     /**
-     * Returns whether the block ended in a timeout or lock contention. A lock timeout is treated like a slow job
-     * because, once the table locks are held, it comes from a trigger that one of the jobs fired.
+     * Returns whether the batch ended in a timeout or lock contention. Both are treated as a sign of a slow job. A
+     * batch takes its table locks at the start, so a later lock timeout comes from a trigger that one of the jobs
+     * fired.
      */
     private boolean timedOut() {
         return List.of(ErrorKind.TIMEOUT, ErrorKind.CONTENTION).contains(ErrorKind.of(errorState));
     }
 
     /**
-     * Returns the exception to throw when this is the result of a failed rehearsal, which is a test of the block on no
-     * jobs.
+     * Returns the exception to throw if the batch's statements failed when they were tested with an empty list of jobs
+     * (see {@link BatchRunner#rehearse}).
      */
     DatabaseException rehearsalException() {
         String why = Objects.requireNonNullElse(errorText, "the server rejected the batch") + " [" + errorState + "]";
@@ -95,8 +97,9 @@ record BlockResult(
     }
 
     /**
-     * Converts this result to the outcome of {@code batch}. Throws an exception if the result shows that no batch can
-     * run at present, for example because the lease was lost or a table is locked.
+     * Converts this result row to the outcome of {@code batch}. Throws an exception if the row shows that no batch can
+     * run at present, for example because a table is locked or this run has lost the lease (its exclusive right to
+     * delete jobs).
      */
     BatchOutcome outcome(Batch batch) {
         return switch (result) {

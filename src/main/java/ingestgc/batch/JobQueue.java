@@ -12,14 +12,14 @@ import java.util.function.Predicate;
 /** A queue of jobs from which batches are taken. */
 final class JobQueue {
     /**
-     * The maximum number of namespaces in one batch. A batch locks all of its namespaces' counters together, and holds
-     * the locks longer the more counters there are.
+     * The maximum number of namespaces in one batch. A batch keeps the rows of all its namespaces locked while it
+     * updates their job counters, so more namespaces mean longer locks.
      */
     private static final int MAX_NAMESPACES = 100;
 
     /**
-     * The error with which the server rejected a batch containing these jobs during this run, or empty if there was
-     * none.
+     * The server's error, if the jobs in this queue come from a batch that the server rejected during this run, and
+     * otherwise empty.
      */
     final Optional<String> rejection;
 
@@ -83,9 +83,9 @@ final class JobQueue {
     }
 
     /**
-     * Puts jobs back at the head of the queue and limits the next batch to those jobs. This is for jobs that succeeded
-     * but were rolled back when a later job in their batch failed. In a batch of their own, they cannot be rolled back
-     * by another job's failure again.
+     * Puts {@code taken} back at the head of the queue, and limits the next batch to those jobs. This is for jobs that
+     * were processed successfully but rolled back when a later job in their batch failed. Retrying them without any
+     * other jobs prevents that from happening again.
      */
     void putBackAsOneBatch(List<Candidate> taken) {
         putBack(taken);

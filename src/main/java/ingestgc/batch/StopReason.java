@@ -15,8 +15,8 @@ public enum StopReason implements Labelled {
     ERROR;
 
     /**
-     * Returns the stop reason for a deadline that is over: {@link #INTERRUPTED} if it was cancelled, and otherwise
-     * {@link #MAX_DURATION}.
+     * Returns the reason to report when a run stops because of {@code deadline}: {@link #INTERRUPTED} if the deadline
+     * was cancelled, and otherwise {@link #MAX_DURATION}.
      */
     public static StopReason at(Deadline deadline) {
         return deadline.isCancelled() ? INTERRUPTED : MAX_DURATION;

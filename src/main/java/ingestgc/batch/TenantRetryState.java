@@ -13,43 +13,46 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * The retry state of one tenant (an organization and its namespaces) whose rows were locked or whose batch failed. It
- * holds the jobs that await the second pass of {@link BatchLoop}, and decides the size of the tenant's next batch and
- * whether that batch waits for a row lock.
+ * The retry state of one organization whose jobs were postponed because a row was locked or a batch failed. It holds
+ * those jobs until {@link BatchLoop#secondPass} retries them. It also decides the size of the organization's next
+ * batch, and whether that batch waits for a row lock.
  *
- * <p>The loop gives up on a tenant only after several consecutive batches have waited for a lock and committed nothing.
- * If a single namespace was the cause, the loop gives up on that namespace only.
+ * <p>{@link BatchLoop} gives up on a locked organization only after several consecutive batches have waited for a lock
+ * and committed nothing. If a single namespace was the cause, the loop gives up on that namespace only.
  */
 final class TenantRetryState {
     /**
-     * The number of consecutive batches that must find one of the tenant's rows locked before the next batch waits for
-     * the lock.
+     * The number of consecutive batches that must find an organization's or namespace's row locked before the
+     * organization's next batch waits for the lock. Until then, a batch that finds the row locked is rolled back at
+     * once.
      */
     static final int TRIES_BEFORE_WAITING = 3;
 
     static final int MAX_FAILED_LOCK_WAITS = 6;
 
     /**
-     * The maximum number of jobs in a batch that waits for a row lock. Such a batch must be small, because it keeps
-     * Agentset's counters locked while it works.
+     * The maximum number of jobs in a batch that waits for the lock on a namespace's or organization's row. Such a
+     * batch must be small, because it keeps that row locked while it works, and Agentset cannot update the row
+     * meanwhile.
      */
     static final int MAX_JOBS_AFTER_WAIT = 50;
 
     /**
-     * The total time that may be spent on failed retries of one tenant's jobs. Once this time is used up, the tenant's
-     * remaining {@link #suspects} are left for the next run.
+     * The total time that a run may spend on failed retries of one organization's jobs. Once this time is used up, the
+     * organization's remaining jobs that are suspected of causing a failure are left for the next run.
      */
     static final Duration FAILURE_TIME_BUDGET = Duration.ofSeconds(30);
 
     private enum State {
         /**
-         * The normal state, in which a batch locks the counters last and is rolled back if one of them is already
+         * The normal state, in which a batch never waits for a row lock. The batch locks the rows of its namespaces and
+         * organizations at the end, to update their job counters, and is rolled back if one of those rows is already
          * locked.
          */
         TRYING,
         /**
-         * The state in which the next batch waits for the lock on a row that the previous batch found locked. Waiting
-         * is the only way to lock a row for which other transactions are always queued.
+         * The state in which the next batch waits for the lock on a row that the previous batch found locked. If other
+         * transactions are always waiting to lock a row, an attempt that does not wait can never succeed.
          */
         WAITING_FOR_LOCK,
         /**
@@ -60,7 +63,8 @@ final class TenantRetryState {
     }
 
     /**
-     * The postponed jobs that are not suspected of causing a failure. They are retried before the {@link #suspects}.
+     * The organization's postponed jobs that are not suspected of causing a batch to fail. They are retried before the
+     * suspected jobs in {@link #suspects}.
      */
     final JobQueue deferred = new JobQueue(List.of(), Optional.empty());
 
@@ -71,8 +75,8 @@ final class TenantRetryState {
     private final Deque<JobQueue> suspects = new ArrayDeque<>();
 
     /**
-     * The number of batches that waited for a lock and did not commit, by the namespace or organization that was the
-     * cause. The counts are reset whenever one of the tenant's batches commits.
+     * For each namespace or organization, the number of batches that waited for a row lock and then did not commit
+     * because of that namespace or organization. All counts are reset when one of this organization's batches commits.
      */
     private final Map<Owner, Integer> failedLockWaits = new HashMap<>();
 
@@ -82,14 +86,16 @@ final class TenantRetryState {
     private Duration timeInFailures = Duration.ZERO;
 
     /**
-     * The maximum number of jobs in a batch that does not wait for a row lock. The limit drops to one after a lock wait
-     * or the failure of a single job, and then doubles with each commit.
+     * The maximum number of jobs in this organization's next batch, if that batch does not wait for a row lock. The
+     * limit drops to one after a batch has waited for a lock or a single-job batch has failed. It then doubles with
+     * each commit.
      */
     private long sizeLimit = Integer.MAX_VALUE;
 
     /**
-     * Returns the queue from which to take the tenant's next batch. Returns empty if no jobs are left, or if only
-     * {@link #suspects} are left and the {@link #FAILURE_TIME_BUDGET} is used up.
+     * Returns the queue from which to take the organization's next batch, or empty if no jobs are left to try. Jobs
+     * that are suspected of causing a failure are no longer tried once failed retries have used up the
+     * {@link #FAILURE_TIME_BUDGET}.
      */
     Optional<JobQueue> nextQueue() {
         while (!suspects.isEmpty() && suspects.element().isEmpty()) {
@@ -128,9 +134,11 @@ final class TenantRetryState {
     }
 
     /**
-     * Records that {@code batch} was rolled back because the row of {@code owner} was locked.
+     * Records that {@code batch} was rolled back because the row of {@code owner}, a namespace or organization, was
+     * locked.
      *
-     * @return the namespace or organization to give up on, if it has now caused too many failed lock waits
+     * @return the namespace or organization whose jobs should now be skipped because too many waits for a lock have
+     *     failed, or empty if there is none
      */
     Optional<Owner> foundBusy(Batch batch, Owner owner) {
         busyOwner = Optional.of(owner);
@@ -145,10 +153,11 @@ final class TenantRetryState {
     }
 
     /**
-     * Records that {@code batch} was rejected by the server or timed out. A timeout counts as a failed lock wait if the
-     * batch waited for a row lock.
+     * Records that {@code batch} was rejected by the server or timed out. If the batch waited for a row lock, a timeout
+     * counts as a failed wait for that lock.
      *
-     * @return the namespace or organization to give up on, if it has now caused too many failed lock waits
+     * @return the namespace or organization whose jobs should now be skipped because too many waits for a lock have
+     *     failed, or empty if there is none
      */
     Optional<Owner> failed(Batch batch, boolean timedOut) {
         if (batch.awaitedOwner().isPresent()) {
@@ -170,8 +179,8 @@ final class TenantRetryState {
     }
 
     /**
-     * Splits the jobs of a failed batch into two halves to be retried separately. The halves are tried before the other
-     * {@link #suspects}, so that repeated splitting soon isolates the job at fault.
+     * Splits the jobs of a failed batch into two halves to be retried separately. The halves are tried before any other
+     * jobs that are suspected of causing a failure, so that repeated splitting soon isolates the job at fault.
      */
     void split(List<Candidate> jobs, Optional<String> rejection) {
         suspects.addFirst(new JobQueue(jobs.subList(jobs.size() / 2, jobs.size()), rejection));
