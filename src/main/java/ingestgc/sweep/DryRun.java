@@ -19,7 +19,7 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.ToIntFunction;
 
-/** A dry run, which scans all jobs as a sweep would and counts the jobs to be deleted without deleting them. */
+/** A dry run, which scans all jobs and counts those that a real run would delete, without deleting them. */
 public record DryRun(
         Database db,
         Rules rules,
@@ -28,8 +28,9 @@ public record DryRun(
         boolean webhooks,
         SweepProgress progress) {
     /**
-     * The number of jobs that a sweep would delete from one namespace, by status, and the number of webhook deliveries
-     * that it would queue. The record is kept small, because a dry run holds one in memory for each namespace.
+     * The number of jobs that a real run would delete from one namespace, by status, and the number of webhook
+     * deliveries that it would queue. The record is kept small, because a dry run holds one in memory for each
+     * namespace.
      */
     @JsonPropertyOrder({"id", "organization", "eligible", "statuses", "webhooks"})
     public record NamespaceForecast(
@@ -83,8 +84,8 @@ public record DryRun(
     }
 
     /**
-     * Performs the dry run, starting at the cursor position where a real run would start, and returns the reason why it
-     * stopped.
+     * Performs the dry run and returns the reason why it stopped. The scan starts at the job id where a real run would
+     * start.
      *
      * @param jobs receives each job that would be deleted, as it is found
      * @param namespaces receives the forecast for each namespace when the scan ends

@@ -24,24 +24,30 @@ import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 
 /**
- * Finds the jobs that a sweep would delete under new settings but would keep under the old settings. It uses the same
- * {@link Scan} as a sweep, so only one page of jobs is in memory at a time.
+ * Finds the jobs that a run would delete under new settings but would keep under the old settings. The jobs are read
+ * with a {@link Scan}, so only one page of them is in memory at a time.
  *
  * @param before the policy under the old settings, or empty if no run could start under them
  * @param after the policy under the new settings
  */
 public record NewlyCollectable(Database db, Optional<Policy> before, Policy after) {
-    /** The rules and the check for missing documents, which together decide whether a job is deleted. */
+    /**
+     * The deletion rules and the check for namespaces with missing documents, which together decide whether a job is
+     * deleted.
+     */
     public record Policy(Rules rules, MissingDocuments missingDocuments) {}
 
     /**
-     * The number of jobs that only the new settings would delete.
+     * The number of jobs that would be deleted under the new settings but kept under the old settings.
      *
      * @param complete false if the deadline passed before the whole table was scanned
      */
     public record Count(long jobs, boolean complete) {}
 
-    /** Finds the jobs that only the new settings would delete, passes each to {@code jobs}, and returns their count. */
+    /**
+     * Finds the jobs that would be deleted under the new settings but kept under the old settings, passes each to
+     * {@code jobs}, and returns their count.
+     */
     public Count find(Deadline deadline, Consumer<Candidate> jobs) {
         SkippedNamespaces missing = new SkippedNamespaces(
                 after.missingDocuments(), after.rules().selection().scope(), deadline);

@@ -63,8 +63,8 @@ public final class Rejections {
     }
 
     /**
-     * Stores the error with which the deletion of {@code job} failed. If the write fails, it is not retried, because
-     * the failure is already in the log and the run's report.
+     * Stores the error with which the deletion of {@code job} failed. This write is not retried if it fails, because
+     * the job's failure is already in the log and in the run's report.
      */
     static void store(Database db, String job, String error) {
         try {
@@ -81,7 +81,10 @@ public final class Rejections {
         }
     }
 
-    /** Returns the ids of the jobs in {@code namespaces} for which a failed deletion is stored. */
+    /**
+     * Returns the ids of the jobs in {@code namespaces} that a run has tried and failed to delete, as recorded in
+     * {@code ingest_gc.rejected}.
+     */
     public static List<String> jobsOf(SqlExecutor db, List<String> namespaces) {
         return Sql.of("""
                 select job_id from ingest_gc.rejected,
@@ -97,8 +100,8 @@ public final class Rejections {
     }
 
     /**
-     * Returns a statement that deletes the stored failures of jobs that no longer exist. The caller sets the
-     * placeholder {@code limit} to the maximum number of rows to delete.
+     * Returns a statement that deletes the records of failed deletions for jobs that no longer exist. The caller sets
+     * the placeholder {@code limit} to the maximum number of rows to delete.
      */
     public static Sql forgetDeletedJobs() {
         return AdaptiveSteps.deleting(

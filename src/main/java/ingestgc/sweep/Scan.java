@@ -27,37 +27,40 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * Scans the jobs once in primary-key order and returns the candidates for deletion in pages. The scan starts at a
- * cursor and wraps around at the end of the table. Each query reads one window, which is a bounded range of job ids.
+ * Scans the jobs once in id order and returns the candidates for deletion in pages. The scan starts after a given job
+ * id, the cursor, and wraps around at the end of the table. Each query reads a bounded range of job ids, called a
+ * window.
  */
 final class Scan {
     /**
-     * The maximum number of candidates in a page. Adjacent job ids belong to different organizations, so a page must be
-     * large for an organization's jobs to be batched together.
+     * The maximum number of candidates for deletion that the scan returns at a time. Batches are formed by grouping the
+     * jobs of such a page by organization. The scan reads in id order, which mixes the organizations, so only a large
+     * page contains many jobs of the same organization.
      */
     private static final int MAX_PAGE_SIZE = 50_000;
 
     /**
-     * The maximum time to spend filling one page. In a table with few candidates, this limit lets jobs be deleted and
-     * the cursor advance before the scan is finished.
+     * The maximum time to spend finding one page of jobs to delete. If few jobs are deletable, filling a page could
+     * take the whole scan. This limit lets the run delete the jobs found so far and save its position in the scan.
      */
     private static final Duration MAX_TIME_PER_PAGE = Duration.ofSeconds(10);
 
     /**
-     * The maximum number of result rows for one window of job ids. There is one row for each combination of namespace
-     * and status. If a window exceeds this limit, its ids are read again in smaller windows.
+     * The maximum number of rows that the scan query may return for one range of job ids. There is one row for each
+     * combination of namespace and status. A range that exceeds this limit is read again in smaller ranges.
      */
     private static final int MAX_GROUPS = 10_000;
 
     /**
      * A page of candidates for deletion, in scan order.
      *
-     * @param end the cursor position from which the scan continues after this page
+     * @param end the job id after which the scan continues once this page is done
      */
     record Page(List<Candidate> jobs, String end) {
         /**
-         * Returns the cursor position that follows the first {@code count} jobs of this page. Returns empty if the
-         * cursor should not move, because the page has jobs and {@code count} is zero.
+         * Returns the position from which the scan should resume if only the first {@code count} jobs of this page were
+         * processed. Returns empty if the position should not change, because the page has jobs and {@code count} is
+         * zero.
          */
         Optional<String> cursorAfter(int count) {
             return count == jobs.size()
@@ -69,9 +72,10 @@ final class Scan {
     }
 
     /**
-     * One result row of the scan query, which holds the candidates that have the same namespace and status.
+     * One result row of the scan query, which holds the candidates for deletion that have the same namespace and
+     * status.
      *
-     * @param ranks the position in id order of each element of {@code jobs}, among all of the query's candidates
+     * @param ranks for each element of {@code jobs}, its position when all of the query's candidates are sorted by id
      */
     private record Group(
             String organization, String namespace, String status, List<String> jobs, List<Integer> ranks) {}
@@ -83,8 +87,8 @@ final class Scan {
     private final SkippedNamespaces missingDocuments;
 
     /**
-     * The candidates whose namespaces have not yet been checked for missing documents. Those that pass the check are
-     * moved to {@link #checked}.
+     * The candidates for deletion whose namespaces have not yet been checked for missing documents (see
+     * {@link ingestgc.rule.MissingDocuments}). The jobs that pass the check are moved to {@link #checked}.
      */
     private final List<Candidate> unchecked = new ArrayList<>();
 
@@ -120,9 +124,11 @@ final class Scan {
     }
 
     /**
-     * Returns whether the caller should request another page, which may turn out to be empty. If {@code jobsLeft} is
-     * used up, this method reads ahead before it returns false, so that {@link #stopReason} can tell whether any
-     * candidates remain.
+     * Returns whether the caller should request another page of jobs, which may turn out to be empty. If
+     * {@code jobsLeft} is used up, this method first looks for one more deletable job and then returns false.
+     * {@link #stopReason} can then tell whether the scan is complete or was cut short by the limit.
+     *
+     * @param jobsLeft the number of jobs that the run may still delete
      */
     boolean mayHaveMore(long jobsLeft, Deadline deadline) {
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
@@ -141,7 +147,7 @@ final class Scan {
         return isComplete() ? StopReason.COMPLETE : deadline.isOver() ? StopReason.at(deadline) : StopReason.MAX_JOBS;
     }
 
-    /** Reads and returns the next page of candidates, which contains at most {@code jobsLeft} jobs. */
+    /** Reads and returns the next page of candidates for deletion, which contains at most {@code jobsLeft} jobs. */
     Page next(long jobsLeft, Deadline deadline) {
         fill(Math.min(MAX_PAGE_SIZE, jobsLeft), deadline);
         List<Candidate> jobs = Stream.generate(checked::remove)

@@ -20,15 +20,17 @@ import java.util.UUID;
 import org.jooq.Field;
 
 /**
- * The stored job id after which the next run's scan starts. Each {@link Selection} has its own cursor, so a manual run
- * with different settings cannot make the scheduled runs skip jobs.
+ * The stored job id after which the next run starts scanning for jobs to delete. Each {@link Selection} (a combination
+ * of grace periods, namespaces and organizations) has its own cursor. A manual run with different settings therefore
+ * cannot make the scheduled runs skip jobs.
  */
 public final class ScanCursor {
     private final Database db;
 
     /**
-     * The key of this cursor's row, which is a hash of the selection. The selection itself cannot be the key, because
-     * its lists of ids can exceed the maximum size of an index entry.
+     * The key of this cursor's row in {@code ingest_gc.cursor}, which is a hash of the run's {@link Selection}. The
+     * selection itself cannot be the key, because its lists of namespace and organization ids can exceed the maximum
+     * size of an index entry.
      */
     private final Field<String> key;
 
@@ -42,9 +44,7 @@ public final class ScanCursor {
                 .orElse(KeysetPager.START);
     }
 
-    /**
-     * Returns a maintenance statement that deletes the cursors of scans that finished longer ago than {@code history}.
-     */
+    /** Returns a statement that deletes the stored positions of scans that finished longer ago than {@code history}. */
     public static Sql prune(Duration history) {
         return AdaptiveSteps.deleting(
                 CURSOR, CURSOR.AFTER_JOB.eq(KeysetPager.START).and(CURSOR.MOVED_AT.lt(ServerTime.ago(history))));
@@ -55,9 +55,9 @@ public final class ScanCursor {
     }
 
     /**
-     * Stores {@code job} as the new cursor position, unless the position is unchanged.
+     * Stores the id {@code job} as the position after which the next scan starts, unless the position is unchanged.
      *
-     * @throws LeaseLostException if {@code run} no longer holds the lease
+     * @throws LeaseLostException if {@code run} no longer holds the lease, the lock that lets only one run delete jobs
      */
     void moveTo(String job, UUID run) {
         if (job.equals(position)) {

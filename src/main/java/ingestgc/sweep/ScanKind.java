@@ -14,8 +14,8 @@ public enum ScanKind implements Labelled {
     /** A scan of every job in {@code ingest_job}. */
     FULL,
     /**
-     * A scan of only the jobs in the {@link ChangeQueue}, which is fed by the optional triggers of
-     * {@code sql/watch.sql}.
+     * A scan of only the jobs in the {@link ChangeQueue}, which lists the finished jobs that have no documents. The
+     * optional triggers of {@code sql/watch.sql} keep that list up to date.
      */
     CHANGES;
 

@@ -8,8 +8,9 @@ import java.util.Optional;
 import org.jooq.Condition;
 
 /**
- * Detects a pause or a change of the stored settings while a run is scanning or waiting. A batch does not need this
- * class, because it makes the same check inside its own transaction. Threads may share an instance.
+ * Detects that a run must stop because an operator has paused ingest-gc or changed the settings stored in the database.
+ * It is used while the run is scanning or waiting, whereas a batch of deletions makes the same check inside its own
+ * transaction. Threads may share an instance.
  */
 final class StopCheck {
     private final Database db;
@@ -26,15 +27,18 @@ final class StopCheck {
     }
 
     /**
-     * Queries the database and returns whether the run must stop because of a pause or a change to the stored settings.
-     * Once this method has returned true, it always returns true.
+     * Queries the database and returns whether the run must stop because an operator has paused ingest-gc or changed
+     * the stored settings. Once this method has returned true, it always returns true.
      */
     synchronized boolean mustStop() {
         reason = reason.or(() -> query.first(db, StopReason.class));
         return reason.isPresent();
     }
 
-    /** Returns the reason that {@link #mustStop} has found, if any, without asking the database. */
+    /**
+     * Returns the reason for stopping the run that an earlier call to {@link #mustStop} found, if any. Does not query
+     * the database.
+     */
     synchronized Optional<StopReason> reason() {
         return reason;
     }

@@ -20,8 +20,9 @@ import java.util.function.LongSupplier;
 import org.jooq.Condition;
 
 /**
- * The phase of a run that finds and deletes jobs. It reads pages of candidates from a {@link Scan}, deletes them in
- * batches, and advances the stored cursor after each page. The caller must hold the lease.
+ * The phase of a run that finds and deletes jobs. It reads pages of deletable jobs from a {@link Scan}, deletes them in
+ * batches, and saves the scan's position after each page. The caller must hold the lease, the lock that lets only one
+ * run delete jobs.
  */
 public record Sweep(
         Database db,
@@ -35,8 +36,8 @@ public record Sweep(
     private static final int MAX_SET_ASIDE = 50_000;
 
     /**
-     * Runs the sweep and returns the reason why it stopped. If the triggers of {@code watch} are working, the sweep
-     * checks only the jobs in the {@link ChangeQueue} instead of all jobs.
+     * Finds and deletes jobs, and returns the reason for stopping. If the optional triggers that record changes to jobs
+     * ({@code watch}) are working, only the jobs in the {@link ChangeQueue} are checked instead of all jobs.
      */
     public StopReason run(Watch watch, Deadline deadline) {
         long start = System.nanoTime();
@@ -58,8 +59,8 @@ public record Sweep(
     }
 
     /**
-     * Brings the {@link ChangeQueue} up to date, and then scans only that queue for jobs to delete. Returns the reason
-     * why the sweep stopped.
+     * Deletes jobs by scanning only the {@link ChangeQueue}, the trigger-maintained list of finished jobs without
+     * documents. Brings that list up to date first, and returns the reason for stopping.
      */
     private StopReason collectChanges(Watch watch, Deadline deadline, StopCheck stopCheck) {
         ChangeQueue changes = new ChangeQueue(db, commits.run());
@@ -101,7 +102,7 @@ public record Sweep(
                 cursor.moveTo(page.cursorAfter(reached).orElse(cursor.position()), commits.run());
 
                 // 3. Retry the organizations that were locked or failed. This happens when the scan is complete, or
-                // earlier if no more jobs can be set aside.
+                // earlier if the limit on postponed jobs or max-jobs has been reached.
                 if (scan.isComplete()) {
                     workers.secondPass(deadline);
                 } else if (jobsLeft.getAsLong() <= 0 || workers.jobsSetAside() >= MAX_SET_ASIDE) {

@@ -14,8 +14,9 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The running totals of a sweep or a dry run. All threads update the totals as they work, so {@link #result} is
- * accurate even if an exception ends the sweep.
+ * The counts of the jobs that a run has found, deleted, skipped or failed to delete so far. All threads update the
+ * counts as they work, so {@link #result} is accurate even if an exception ends the run. A dry run also uses this
+ * class.
  */
 public final class SweepProgress {
     private final Map<String, NegativeCounter> negativeCounters = new TreeMap<>();
@@ -31,8 +32,9 @@ public final class SweepProgress {
     private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
 
     /**
-     * Returns a snapshot of the totals. Jobs in namespaces with missing documents count as skipped, although they never
-     * reach the workers. A real run also counts those jobs as eligible, but a dry run does not.
+     * Returns a snapshot of the run's totals. Jobs that were kept because their namespace is missing documents count as
+     * skipped, although no deletion was attempted. A real run also counts those jobs as eligible for deletion, but a
+     * dry run does not.
      */
     public synchronized SweepResult result() {
         long withheld = missing.jobs();
@@ -48,7 +50,7 @@ public final class SweepProgress {
                 missing);
     }
 
-    /** Returns the number of jobs that the scan has passed to the workers. */
+    /** Returns the number of jobs that the scan has found so far and passed to the worker threads for deletion. */
     public synchronized long found() {
         return found;
     }
@@ -67,8 +69,9 @@ public final class SweepProgress {
     }
 
     /**
-     * Adds a committed batch to the totals. If several batches report the same negative counter, the lowest value is
-     * kept, because deletions only lower a counter and that value is therefore the latest.
+     * Adds a committed batch to the run's totals. If several batches report that the same namespace's or organization's
+     * job counter is negative, the lowest value is kept. Deletions only lower a counter, so the lowest value is the
+     * latest.
      */
     synchronized void addCommitted(Committed batch) {
         deleted += batch.total();
@@ -79,10 +82,12 @@ public final class SweepProgress {
     }
 
     /**
-     * Reduces the count of deleted jobs to the number in {@code confirmed}, and counts the rest as failed. A committed
-     * deletion can be unconfirmed after a failover, or if a synchronous standby does not respond.
+     * Checks that all of the run's committed deletions are known to be durable, and counts any that are not as failed
+     * instead of deleted. A commit can be lost in a failover, or remain in doubt if a synchronous standby does not
+     * respond.
      *
-     * @throws GaveUpException if any deletion is unconfirmed
+     * @param confirmed the totals of the deletions that are known to be durable
+     * @throws GaveUpException if any deletion is not known to be durable
      */
     public synchronized void requireConfirmed(Confirmed confirmed) {
         long doubtful = deleted - confirmed.jobs();

@@ -8,7 +8,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The totals of a sweep or a dry run. In a real run, every eligible job is counted as deleted, skipped or failed.
+ * The job counts of a run or a dry run. In a real run, every job that met the deletion rules is counted as deleted,
+ * skipped or failed.
  *
  * @param eligible the number of jobs that met the deletion rules, or null for a dry run that never began its scan
  * @param queued the number of webhook deliveries queued for the deleted jobs

@@ -5,7 +5,7 @@ import java.time.Duration;
 import java.util.Optional;
 
 /**
- * The settings that determine which jobs a sweep deletes, how many, and how fast.
+ * The settings that determine which jobs a run deletes, how many, and how fast.
  *
  * @param maxRate the maximum number of deletions per second, or empty for no limit
  * @param maxMissingDocuments the percentage of a namespace's documents that may be missing before its jobs are skipped

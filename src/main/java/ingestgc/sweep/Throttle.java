@@ -63,8 +63,8 @@ final class Throttle {
     }
 
     /**
-     * Waits until a batch of this many jobs may start, and returns false if the run must stop instead. The method is
-     * synchronized, so that one worker's wait delays all workers.
+     * Waits until the limits on deletion rate and replica lag allow a batch of {@code jobs} jobs to start. Returns
+     * false if the run must stop instead. The method is synchronized, so that one worker's wait delays all workers.
      */
     private synchronized boolean awaitTurn(int jobs) {
         awaitRate(jobs);
@@ -81,8 +81,9 @@ final class Throttle {
 
     /**
      * Waits until the rate limit allows {@code jobs} more deletions, or until the run must stop. The method sleeps in
-     * short intervals, because another worker may return unused tokens in the meantime. A wait that ends within the
-     * first interval does not query the database.
+     * short intervals, because another worker may return unused tokens to the rate limiter in the meantime. Between
+     * intervals, it queries the database to see whether the run must stop, so a wait of a single interval needs no
+     * query.
      */
     private void awaitRate(int jobs) {
         while (deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))

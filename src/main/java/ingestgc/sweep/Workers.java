@@ -23,8 +23,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Runs one {@link BatchLoop} for each worker, in parallel. Each organization is assigned to one worker, so workers
- * never compete for the lock on a counter.
+ * Deletes jobs on several worker threads in parallel, each with its own {@link BatchLoop}. All of an organization's
+ * jobs go to one worker, so workers never compete for the lock on an organization's or namespace's row.
  */
 final class Workers {
     private final List<BatchLoop> loops;
@@ -52,10 +52,11 @@ final class Workers {
     }
 
     /**
-     * Divides the jobs of {@code page} among the workers and runs each worker's {@link BatchLoop#firstPass}.
+     * Divides the jobs of {@code page} among the workers, which make a first attempt to delete them (see
+     * {@link BatchLoop#firstPass}).
      *
-     * @return the number of jobs at the start of {@code page} that were processed or set aside, which is the whole page
-     *     unless a worker was stopped
+     * @return the number of jobs at the start of {@code page} that were processed or postponed for a retry, which is
+     *     the whole page unless a worker was stopped
      */
     int firstPass(List<Candidate> page) {
         Set<Candidate> left = ConcurrentHashMap.newKeySet();
