@@ -15,11 +15,12 @@ import ingestgc.host.HostTables;
  */
 public final class EmptyJobs {
     /**
-     * The template of a subquery that selects the jobs in a range of ids that may have no documents.
+     * The template of a subquery that selects, from a range of job ids, the jobs that may have no documents.
      *
-     * <p>When jobs have only one or two documents each, a single anti-join is cheaper than an index lookup for each
-     * job. When they have many documents, the join would cost far more. The subquery therefore reads only a limited
-     * number of documents, and {@link Rules#empty} checks the remaining jobs individually.
+     * <p>The subquery uses an anti-join with the range's documents. When jobs have only one or two documents each, this
+     * is cheaper than an index lookup for each job. When they have many documents, reading them all would cost far
+     * more, so the subquery reads only a limited number. Some jobs with documents may therefore be selected, and
+     * {@link Rules#empty} removes them later.
      */
     private static final String MAYBE_EMPTY = """
             (select {columns} from public.ingest_job j

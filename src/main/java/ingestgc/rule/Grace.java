@@ -15,8 +15,8 @@ import java.util.TreeMap;
  */
 public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> afterEmptied) {
     /**
-     * The longest time for which the job of a web crawl that is still running can appear finished and have no
-     * documents. A shorter grace period causes a warning.
+     * The shortest grace period that does not cause a warning. While a web crawl is still running in Agentset, its job
+     * can appear finished and have no documents for this long, so a shorter grace period could let the job be deleted.
      */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 

@@ -15,8 +15,8 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /**
- * Finds the jobs, namespaces and organizations within a {@link Scope} that are on hold. Jobs that have already been
- * deleted are included.
+ * Finds the jobs, namespaces and organizations within a {@link Scope} that an operator has put on hold to prevent
+ * deletion. A job on hold is found even if it has already been deleted.
  */
 public record HeldInScope(Database db, Scope scope) {
     private static final int PAGE = 5_000;
@@ -38,8 +38,8 @@ public record HeldInScope(Database db, Scope scope) {
             """;
 
     /**
-     * Returns the jobs in the scope that have a hold placed directly on them. The stream reads from the database one
-     * page at a time.
+     * Returns the jobs within {@code scope} that an operator has put on hold individually, rather than through their
+     * namespace or organization. The stream reads from the database one page at a time.
      */
     public Stream<Target> jobs() {
         Sql page = Sql.of(JOBS)
@@ -55,8 +55,8 @@ public record HeldInScope(Database db, Scope scope) {
     }
 
     /**
-     * Returns the namespaces and organizations that have a hold, among the namespaces in the scope and their
-     * organizations.
+     * Returns the namespaces and organizations that an operator has put on hold to prevent the deletion of their jobs.
+     * Only the namespaces within {@code scope} and their organizations are considered.
      */
     public List<Target> owners() {
         return Sql.of("""

@@ -29,20 +29,22 @@ import org.slf4j.LoggerFactory;
 /**
  * Validates the ids in the settings that include or exclude namespaces and organizations. An unknown id is refused,
  * because a mistyped exclusion would let a run delete the jobs that it was meant to protect. An id that once existed is
- * remembered and stays valid, so that deleting a customer does not stop the runs that list the customer's id.
+ * remembered and stays valid, so that runs do not start to fail when a customer named in their settings is deleted.
  */
 public record ListedIds(Database db) {
     private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
 
     /**
-     * The minimum time for which an id is remembered after it was last listed. This prevents a run with a short
-     * {@code history} setting from removing ids that other runs still list.
+     * The minimum time for which a namespace or organization id stays in {@code ingest_gc.listed} after a run's
+     * settings last included or excluded it. That table keeps such an id valid after its namespace or organization is
+     * deleted. Without this minimum, a run with a short {@code history} setting could remove ids that other runs'
+     * settings still name.
      */
     private static final Duration SHORTEST_RETENTION = Duration.ofDays(30);
 
     /**
-     * Converts the ids in {@code typed} from the form that the operator entered to the form stored in the database, and
-     * sorts each list.
+     * Converts the namespace and organization ids in {@code typed} from the form that the operator entered, which may
+     * have a prefix such as {@code ns_}, to the form stored in the database. Each list of ids in the result is sorted.
      *
      * @throws UsageException if any id is unknown; the message names every unknown id
      */
@@ -96,8 +98,9 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Returns the ids in {@code typed} that an earlier run listed or deleted jobs for. Each id is looked up both as
-     * typed and without its prefix, and is returned in its stored form.
+     * Returns the namespace or organization ids in {@code typed} that are known to have existed, because an earlier run
+     * named them in its settings or deleted their jobs. Each id is looked up both as typed and without a prefix such as
+     * {@code ns_}, and is returned in its stored form.
      */
     private Set<String> remembered(IdKind kind, List<String> typed) {
         List<String> ids = kind.spellings(typed);
@@ -110,8 +113,11 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Records the ids of a resolved scope, so that they stay valid after their namespaces or organizations are deleted.
-     * To reduce writes, the time at which an id was last seen is updated at most once a day.
+     * Records the namespace and organization ids in {@code scope}, so that settings may still name them after those
+     * namespaces or organizations are deleted. To reduce writes, the time at which each id was last used is updated at
+     * most once a day.
+     *
+     * @param scope a scope returned by {@link #resolve(Scope)}
      */
     public void remember(Scope scope) {
         Sql insert = Sql.of("""
@@ -127,10 +133,11 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Returns a maintenance statement that deletes the remembered ids that no run has listed recently. An id is kept
-     * for {@code history} or {@link #SHORTEST_RETENTION}, whichever is longer.
+     * Returns a statement that deletes from {@code ingest_gc.listed} the namespace and organization ids that no recent
+     * run has named in its settings. An id is kept for {@code history} or {@link #SHORTEST_RETENTION} after its last
+     * use, whichever is longer.
      *
-     * @param typed the lists in the stored settings, whose ids are always kept
+     * @param typed the ids that the stored settings include or exclude, which are always kept
      */
     public static Sql prune(Scope typed, Duration history) {
         List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)

@@ -21,11 +21,11 @@ import java.util.stream.Stream;
 /**
  * Finds the namespaces that have too few documents compared with their {@code totalDocuments} counter. Agentset lowers
  * that counter when it deletes a document, but a TRUNCATE or an unfinished restore from a backup does not. The jobs in
- * such a namespace may only appear to be empty, so they must not be deleted.
+ * such a namespace may have lost their documents by accident, so they must not be deleted as empty.
  *
  * @param percent the percentage of the counted documents that may be missing ({@code max-missing-documents})
- * @param grants the role's privileges, which determine whether it can see the documents that Agentset is deleting as
- *     well as the jobs
+ * @param grants the database role's privileges, which determine whether the check can see which documents Agentset is
+ *     deleting
  */
 public record MissingDocuments(Database db, double percent, Grants grants) {
     /**
@@ -38,8 +38,9 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             "documents are missing from its namespace, so the job may only appear to be empty";
 
     /**
-     * The query that selects the namespaces that are missing too many documents. It stops counting a namespace's
-     * documents once it has found enough, so the count is still exact for every namespace that it returns.
+     * The query that selects the namespaces that have too few documents compared with their {@code totalDocuments}
+     * counter. To save work, it stops counting a namespace's documents once there are enough to pass the check. A
+     * namespace that is returned never reached that number, so its count is exact.
      */
     private static final String SHORTFALLS = """
             select asked.id as namespace, "organizationId" as organization, counted, counted - present as missing, jobs,
@@ -61,9 +62,9 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             and not exists (select from public.document d where d."namespaceId" = asked.id and {document} offset 0)""";
 
     /**
-     * The query that sums the document counters in a run's scope, giving a {@link Total}. If the {@code document} table
-     * is nearly empty, the query also counts its rows. This detects a TRUNCATE even if the scan reaches only a few of
-     * the affected namespaces.
+     * The query that sums the {@code totalDocuments} counters of the namespaces that a run covers, giving a
+     * {@link Total}. If the {@code document} table is nearly empty, the query also compares the table's row count with
+     * that sum. This detects a TRUNCATE of the table even if the run checks only a few of the affected namespaces.
      */
     private static final String TOTAL = """
             select counted, case when present < {few} then greatest(0, counted - present) else 0 end as known_missing
@@ -78,8 +79,8 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
     private static final int FEW_DOCUMENTS = 10_000;
 
     /**
-     * The document totals for all namespaces in a run's scope. Inactive namespaces, and namespaces in which Agentset is
-     * deleting jobs or documents, are excluded.
+     * The expected and missing numbers of documents, summed over all namespaces that a run covers. Inactive namespaces,
+     * and namespaces in which Agentset is deleting jobs or documents, are excluded.
      *
      * @param counted the sum of the namespaces' {@code totalDocuments} counters
      * @param knownMissing a lower bound on the number of counted documents that do not exist
@@ -99,8 +100,8 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             String namespace, String organization, long counted, long missing, boolean atRest, long jobs) {}
 
     /**
-     * Checks the given namespaces and returns those that are missing too many documents. The query times out if it is
-     * still running at {@code deadline}.
+     * Returns the namespaces in {@code garbage} that have too few documents compared with their {@code totalDocuments}
+     * counter. The query times out if it is still running at {@code deadline}.
      *
      * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
      */
@@ -128,7 +129,10 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
                 .one(db.withProfile(LONG_INDEXED.endingWithin(deadline.remaining())), Total.class);
     }
 
-    /** Returns whether {@code missing} exceeds the allowed percentage of {@code counted}. */
+    /**
+     * Returns whether {@code missing} documents out of {@code counted} are more than the percentage that
+     * {@code max-missing-documents} allows.
+     */
     boolean areTooMany(long missing, long counted) {
         return BigDecimal.valueOf(missing)
                         .movePointRight(2)
@@ -137,8 +141,9 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
     }
 
     /**
-     * Returns the {@code reconcile} command that corrects the document counters in {@code scope}, formatted for a
-     * message. If the current role cannot run the command, the text says to use an administrator's URL.
+     * Returns the {@code ingest-gc reconcile} command line that corrects the document counters of the namespaces in
+     * {@code scope}, for use in an error or warning. If the current database role lacks the privileges for that
+     * command, the text says to use an administrator's database URL.
      */
     String fixCommand(Scope scope) {
         String lists = Stream.of(

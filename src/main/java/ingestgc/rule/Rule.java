@@ -11,16 +11,20 @@ import org.jooq.Condition;
  *     {@code n} and {@code o}). If the condition is false or null, the job is kept.
  */
 public record Rule(String reason, String description, About about, Condition deletableWhen) {
-    /** The rows that a rule's SQL condition refers to, which determine when the condition is checked. */
+    /**
+     * The subject of a rule's SQL condition: either the job, or its namespace and organization. The subject determines
+     * at which point in a deletion the condition is checked.
+     */
     public enum About {
         /**
-         * The condition refers to the job (alias {@code j}) and to any rows that can be looked up from its columns. The
-         * DELETE statement checks the condition.
+         * The rule's SQL condition refers to the job (alias {@code j}) and to any rows that can be looked up from its
+         * columns. The statement that deletes the job checks the condition.
          */
         JOB,
         /**
-         * The condition refers to the job's namespace (alias {@code n}) and organization (alias {@code o}). A batch
-         * checks the condition before deleting, and again after locking those two rows.
+         * The rule's SQL condition refers to the job's namespace (alias {@code n}) and organization (alias {@code o}).
+         * The transaction that deletes the job checks the condition before deleting, and again after locking those two
+         * rows.
          */
         OWNERS
     }

@@ -29,7 +29,8 @@ import org.jooq.impl.DSL;
  * and {@code explain} all take their conditions from the list in {@link #all}. To add a rule, see
  * {@code docs/contributing.md}.
  *
- * @param selection the grace periods and the scope, with ids resolved by {@link ListedIds#resolve(Scope)}
+ * @param selection the grace periods and the included and excluded namespaces and organizations, whose ids have been
+ *     normalised by {@link ListedIds#resolve(Scope)}
  * @param now the database's time when the run began, from which all of the run's cutoff times are computed
  * @param schema the state of the {@code ingest_gc} schema, which determines the tables that can be read
  * @param watchedSince the time since which the triggers of {@code sql/watch.sql} have recorded every deletion of a
@@ -58,9 +59,10 @@ public record Rules(
     }
 
     /**
-     * Returns these rules in the form that a batch's PL/pgSQL block uses. The block's text must be the same in every
-     * run, so the run's start time is read from the variable named {@code nowVariable}. The namespace and organization
-     * lists are omitted, because the scan has already checked those ids and they cannot change.
+     * Returns a copy of these rules for use in the PL/pgSQL block that deletes a batch of jobs. The block's text must
+     * be the same in every run, so the copy reads the run's start time from the PL/pgSQL variable named
+     * {@code nowVariable}. The copy also omits the lists of included and excluded namespaces and organizations, because
+     * the scan that found the jobs has already checked those ids, and they cannot change.
      */
     public Rules forBatch(String nowVariable) {
         return new Rules(
@@ -129,8 +131,9 @@ public record Rules(
     }
 
     /**
-     * Returns an SQL condition that is true if the job has no hold of its own and has reached every minimum age that a
-     * hold imposes on it.
+     * Returns an SQL condition that is true if the job passes two checks for holds, which operators place to prevent
+     * deletion. The job itself must not be on hold. It must also have reached any minimum age that is set by a hold on
+     * the job, its namespace or its organization.
      */
     public Condition notHeld() {
         HoldConditions holds = HoldConditions.in(schema);
@@ -145,8 +148,8 @@ public record Rules(
     }
 
     /**
-     * Returns an SQL expression for the array of reason codes of the rules that a job fails. A code may appear more
-     * than once.
+     * Returns an SQL expression for an array of the reasons why a job may not be deleted. The array has the reason code
+     * of each rule that the job fails, so a code that two rules share may appear twice.
      */
     public Sql reasons() {
         List<? extends Field<String>> failed = all().stream()
@@ -202,8 +205,9 @@ public record Rules(
     }
 
     /**
-     * Returns an SQL condition that is true if a namespace's or organization's {@code status} is ACTIVE. When Agentset
-     * is deleting a namespace or organization, it deletes the jobs and adjusts the counters itself.
+     * Returns an SQL condition that is true if a namespace's or organization's {@code status} is ACTIVE. Jobs are
+     * deleted only if it is, because when Agentset deletes a namespace or organization, it deletes the jobs and adjusts
+     * the job counters itself.
      */
     private static Condition active(Field<String> status) {
         return status.eq(inline("ACTIVE"));

@@ -39,7 +39,10 @@ public record Scope(
                 List.of());
     }
 
-    /** Returns both the included and the excluded ids of the given kind. */
+    /**
+     * Returns the namespace ids or the organization ids, depending on {@code kind}, that this scope includes or
+     * excludes.
+     */
     List<String> ids(IdKind kind) {
         return kind == IdKind.NAMESPACE
                 ? Stream.concat(namespaces.stream(), excludedNamespaces.stream())
@@ -65,8 +68,9 @@ public record Scope(
     }
 
     /**
-     * Returns a scope that lists each id both as typed and without its prefix (see {@link IdKind#spellings(String)}).
-     * Such a scope can be matched against stored ids without first being resolved in the database.
+     * Returns a copy of this scope that contains each namespace and organization id both as typed and without a prefix
+     * such as {@code ns_}. The copy can be matched against stored ids without first asking the database which form
+     * exists.
      */
     public Scope inEverySpelling() {
         return new Scope(

@@ -9,8 +9,9 @@ import java.util.List;
  */
 public record Selection(Grace grace, Scope scope) {
     /**
-     * Returns the key under which this selection's scan cursor is stored. Once their ids are resolved, equal selections
-     * have the same key, however their settings were written.
+     * Returns the key under which runs with this selection store their position in the scan of the jobs. Selections
+     * with the same grace periods, namespaces and organizations have the same key however the settings were written,
+     * provided that {@link ListedIds#resolve(Scope)} has normalised their ids.
      */
     public String key() {
         return List.of(

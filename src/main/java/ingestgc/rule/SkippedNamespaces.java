@@ -21,17 +21,18 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * Tracks the namespaces that one scan skips because of {@link MissingDocuments}, and decides whether the run fails as a
- * result. The run fails only if the missing documents exceed {@code max-missing-documents} as a percentage of all
- * documents counted in the run's scope.
+ * Tracks the namespaces whose jobs a run skips because documents are missing (see {@link MissingDocuments}), and
+ * decides whether the run fails as a result. The run fails only if, over all the namespaces that it covers, the
+ * percentage of missing documents exceeds {@code max-missing-documents}.
  */
 public final class SkippedNamespaces {
     /** The maximum number of skipped namespaces whose details are kept in memory. Any others are only counted. */
     private static final int MAX_LISTED = 1_000;
 
     /**
-     * The order in which skipped namespaces are reported. Namespaces in which Agentset is not deleting anything come
-     * first. Within each group, namespaces with more skipped jobs come first.
+     * The order in which namespaces with missing documents are reported. Namespaces in which Agentset is not deleting
+     * anything come first, because no deletion in progress can explain their missing documents. Within each of the two
+     * groups, namespaces with more skipped jobs come first.
      */
     private static final Comparator<Shortfall> WORST_FIRST = Comparator.comparing(Shortfall::atRest)
             .thenComparingLong(Shortfall::jobs)
@@ -67,8 +68,8 @@ public final class SkippedNamespaces {
     private long jobs;
 
     /**
-     * The sorted hashes of the ids of all skipped namespaces. They ensure that a namespace is counted once even if it
-     * appears in several pages of the scan.
+     * The sorted hashes of the ids of all skipped namespaces. They ensure that a namespace is counted only once,
+     * although the scan may find its jobs several times.
      */
     private long[] seen = {};
 
@@ -79,8 +80,9 @@ public final class SkippedNamespaces {
     private long missing;
 
     /**
-     * The document totals for the run's whole scope. They are first read when the scan skips a namespace in which
-     * Agentset is not deleting anything.
+     * The expected and missing numbers of documents, summed over all namespaces that the run covers. The totals are
+     * empty until they are needed, which is when a namespace is missing documents although Agentset is not deleting
+     * anything in it.
      */
     private Optional<Total> total = Optional.empty();
 
@@ -91,7 +93,8 @@ public final class SkippedNamespaces {
     }
 
     /**
-     * Checks the given namespaces for missing documents, and records and returns the ids of those to skip.
+     * Checks the namespaces in {@code garbage} for missing documents, and returns the ids of the namespaces whose jobs
+     * must be skipped. Those namespaces are also recorded for the run's report.
      *
      * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
      */

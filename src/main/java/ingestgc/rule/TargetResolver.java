@@ -18,13 +18,14 @@ import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * Resolves the ids that an operator typed to organizations, namespaces and jobs. It searches Agentset's tables, the
- * history in the {@code ingest_gc} schema, and the holds.
+ * Finds the organizations, namespaces and jobs that the ids typed by an operator refer to. It searches Agentset's
+ * tables, ingest-gc's records of deleted jobs, and the holds that operators have placed to prevent deletion.
  */
 public record TargetResolver(Database db, Scope scope) {
     /**
      * The query that finds every organization, namespace and job with one of the given ids, and reports whether each is
-     * in the scope. A match that is known only from a hold is in scope only if the scope is unrestricted.
+     * within the command's {@link Scope}. An id that appears only in {@code ingest_gc.hold} cannot be traced to a
+     * namespace or organization, so it is within the scope only if the scope is unrestricted.
      */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
@@ -65,8 +66,8 @@ public record TargetResolver(Database db, Scope scope) {
     }
 
     /**
-     * Returns the organizations, namespaces and jobs that the ids in {@code typed} refer to. An id without a type
-     * prefix can match any of the three kinds.
+     * Returns the organizations, namespaces and jobs that the ids in {@code typed} refer to. An id without a prefix
+     * such as {@code ns_} can match any of the three kinds.
      *
      * @throws UsageException if any id is unknown or outside the scope
      */
