@@ -32,18 +32,19 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Maintains {@code ingest_gc.noted}, the queue of jobs that a run checks instead of all jobs when the {@link Watch}
- * triggers are installed.
+ * Maintains {@code ingest_gc.noted}, a queue of the jobs that are finished and have no documents. When the optional
+ * triggers that record changes to jobs are installed (see {@link Watch}), a run checks only this queue instead of all
+ * jobs.
  *
- * <p>The queue contains every job that is finished and has no documents. A job stays in the queue even if another rule
- * prevents its deletion, so runs with different settings never miss a job. The periodic full scan of {@code ingest_job}
- * only refills the queue.
+ * <p>A job stays in the queue even if a rule such as the grace period prevents its deletion, so a run with different
+ * settings can still find the job. All of {@code ingest_job} is still scanned periodically, but only to add missing
+ * jobs to the queue.
  */
 public record ChangeQueue(Database db, UUID run) {
     /**
-     * The statement that moves the changes recorded by the triggers from {@code ingest_gc_watch.note} to
-     * {@code ingest_gc.noted}, keeping only jobs without documents. The triggers' rows can commit in any order, so the
-     * statement deletes exactly the rows that it read instead of keeping a high-water mark.
+     * The statement that moves the job changes recorded by triggers in {@code ingest_gc_watch.note} to the queue
+     * {@code ingest_gc.noted}, keeping only jobs without documents. The statement deletes exactly the rows that it
+     * read. A high-water mark could skip rows, because the transactions that write them can commit in any order.
      */
     private static final Sql TAKE_NOTES =
             Sql.of("""
@@ -63,9 +64,10 @@ public record ChangeQueue(Database db, UUID run) {
             """).with("job", HostTables.jobWithId("changed.job_id")).with("empty", Rules.empty());
 
     /**
-     * The template of a subquery that selects the queued jobs that may be deletable. It first checks the rules against
-     * the column values saved in the queue, so a job that is too recent, on hold or excluded needs no lookup in
-     * {@code ingest_job}. Rows written under schema version 3 have no saved values, so their jobs are always looked up.
+     * The template of a subquery that selects the jobs in {@code ingest_gc.noted} that may be deletable. That table
+     * holds a copy of each job's namespace, status and update time, and the rules are first checked against the copy. A
+     * job that is too recent, on hold or excluded therefore needs no lookup in {@code ingest_job}. Rows written under
+     * version 3 of the {@code ingest_gc} schema have no copied values, so their jobs are always looked up.
      */
     private static final String NOTED_CANDIDATES = """
             (select j.* from (
@@ -79,7 +81,7 @@ public record ChangeQueue(Database db, UUID run) {
             """;
 
     /**
-     * The result of {@link #catchUp}.
+     * The result of bringing the queue of finished, empty jobs up to date with {@link #catchUp}.
      *
      * @param fullScan whether a full scan of {@code ingest_job} was started or continued
      * @param finished whether the queue was brought fully up to date
@@ -91,8 +93,8 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Returns a subquery that selects every deletable job in the queue whose id is in {@code window}. The subquery may
-     * also select other jobs, so the caller must still apply the rules.
+     * Returns a subquery that selects every deletable job in {@code ingest_gc.noted} whose id is in the range
+     * {@code window}. The subquery may also select other jobs, so the caller must still apply the deletion rules.
      */
     public static Sql jobsIn(Window window, Rules rules) {
         return Sql.of(NOTED_CANDIDATES)
@@ -104,15 +106,19 @@ public record ChangeQueue(Database db, UUID run) {
                 .with("jobRules", rules.finishedAndOld().and(rules.notHeld()));
     }
 
-    /** Returns a maintenance statement that empties the queue if {@code sql/unwatch.sql} has removed the triggers. */
+    /**
+     * Returns a statement that empties the job queue {@code ingest_gc.noted} if the triggers that feed it have been
+     * uninstalled with {@code sql/unwatch.sql}.
+     */
     public static Sql pruneAfterUnwatch() {
         return AdaptiveSteps.deleting(
                 NOTED, condition("not exists (select from pg_namespace where nspname = 'ingest_gc_watch')"));
     }
 
     /**
-     * Brings the queue up to date with the changes that the triggers have recorded. If a full scan of
-     * {@code ingest_job} is due, this method also runs that scan, to find any jobs that the triggers missed.
+     * Brings this queue of finished, empty jobs up to date with the changes that the triggers on Agentset's tables have
+     * recorded. If a full scan of {@code ingest_job} is due, this method also runs that scan, to find any jobs that the
+     * triggers missed.
      *
      * @param mustStop checked after each range of ids in the full scan; if it returns true, the scan stops and the next
      *     run continues it
@@ -129,9 +135,10 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Returns the cursor position from which to run the full scan, or empty if no full scan is due or unfinished. A
-     * full scan is always due if the triggers have changed since the last run, because they may have missed changes. In
-     * that case, this method also stores the triggers' new fingerprint.
+     * Returns the job id after which to start or resume a full scan of {@code ingest_job}, or empty if no such scan is
+     * needed. A full scan is always needed if the triggers that record job changes have been altered since the last
+     * run, because they may have missed changes. In that case, this method also stores their new
+     * {@link Watch#fingerprint}.
      */
     private Optional<String> dueFullScan(Watch watch, Duration every) {
         Condition recent = WATCH.SCANNED_AT.between(ServerTime.ago(every), ServerTime.CLOCK);
@@ -178,17 +185,19 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Removes the given jobs from the queue if they no longer exist, or if they cannot become deletable without a
-     * change that the triggers will record.
+     * Removes from this queue each of the given jobs that no longer needs to be checked for deletion. That applies to a
+     * job that no longer exists, or that must first finish or lose its documents. In the second case, a trigger records
+     * the change and the job is queued again.
      */
     public void forget(Stream<String> jobs) {
         Chunks.each(jobs, 5_000, ids -> forget(Sql.among(NOTED.JOB_ID, ids)));
     }
 
     /**
-     * Removes the jobs that match {@code among} from the queue if they no longer exist, have documents or are
-     * unfinished. The triggers will record such a job again if it becomes deletable. An unfinished job without
-     * documents stays in the queue if it has an {@code emptied_at} time, which {@code grace-empty} needs.
+     * Removes the jobs that match {@code among} from this queue if they no longer exist, have documents or are
+     * unfinished. Such a job is queued again if it later finishes or loses its documents. As an exception, an
+     * unfinished job without documents stays if the queue records when it lost its last document ({@code emptied_at}),
+     * because the {@code grace-empty} period is measured from that time.
      */
     private void forget(Condition among) {
         Sql.of("""

@@ -17,12 +17,13 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The current state of the watch, which is the set of optional triggers that {@code sql/watch.sql} installs. The
- * triggers write a <em>note</em>, a row in {@code ingest_gc_watch.note}, whenever a job finishes or loses a document.
+ * The current state of the watch, which is the set of optional triggers that {@code sql/watch.sql} installs so that a
+ * run need not scan all jobs. The triggers write a row to {@code ingest_gc_watch.note} whenever a job finishes or loses
+ * a document.
  *
  * @param fingerprint a value that changes whenever the triggers may have missed a change to Agentset's tables
  * @param notedSince the time since which the triggers have recorded every change, or null if the triggers were altered
- *     after installation or a run has already consumed notes
+ *     after installation or a run has already consumed some of their rows
  */
 public record Watch(
         WatchState state, String fingerprint, @Nullable Instant notedSince) {
@@ -54,7 +55,8 @@ public record Watch(
         if (state != WatchState.ON) {
             return new Watch(state, "", null);
         }
-        // The note with an empty id is a sentinel row. While it exists, no run has consumed any notes.
+        // The row of ingest_gc_watch.note with an empty job id is a sentinel. While it exists, no run has consumed any
+        // of that table's rows.
         return Sql.of("""
                 select case when intact and at is not null then 'on' else 'disabled' end as state,
                        concat(t.triggers, ' ', extract(epoch from at)::numeric(20, 5)) as fingerprint,
@@ -70,8 +72,9 @@ public record Watch(
     }
 
     /**
-     * Returns the time since which the triggers have recorded every change. If they may have missed changes, this is
-     * the time when a run first saw them working again.
+     * Returns the time since which the triggers of {@code sql/watch.sql} have recorded every job that finished or lost
+     * a document. If the triggers were out of action at some point, this is the time when a run first saw them working
+     * again.
      */
     public Instant since(Database db, SchemaState schema) {
         return Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)))
@@ -80,16 +83,18 @@ public record Watch(
     }
 
     /**
-     * Returns the time since which the triggers have recorded every change, for triggers that no run has seen yet. The
-     * result is {@link #notedSince} if that is known, and otherwise the database's current time.
+     * Returns the time from which the triggers' record of job changes can be assumed to be complete, for use when no
+     * run has stored that time yet. The result is {@link #notedSince} if that is known, and otherwise the database's
+     * current time.
      */
     Instant sinceIfNew(Database db) {
         return Objects.requireNonNullElseGet(notedSince, db::now);
     }
 
     /**
-     * Resets the time returned by {@link #since} to now, which also makes a full scan due. This is called after the
-     * database has moved to another cluster, because the triggers may have missed changes during the move.
+     * Marks the triggers' record of job changes as complete only from now on (see {@link #since}), so that the next run
+     * scans all jobs. This is called after the database has moved to another PostgreSQL cluster, because the triggers
+     * may have missed changes during the move.
      */
     public void restart(SqlExecutor db) {
         if (isOn()) {
@@ -100,8 +105,8 @@ public record Watch(
     }
 
     /**
-     * Returns the number of changes that the triggers have recorded and no run has consumed yet. Returns empty if the
-     * watch is not installed or its tables cannot be read.
+     * Returns the number of job changes that the triggers of {@code sql/watch.sql} have recorded and that no run has
+     * processed yet. Returns empty if the triggers are not installed or their tables cannot be read.
      */
     public Optional<Long> pendingNoteCount(Database db) {
         return fingerprint.isEmpty()
