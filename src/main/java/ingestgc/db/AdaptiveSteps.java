@@ -21,7 +21,10 @@ import org.jooq.Table;
  * times out, and increased when a step is fast.
  */
 public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
-    /** Returns an instance that processes at most {@code rows} rows per step and aims for half a second per step. */
+    /**
+     * Returns an instance that processes at most {@code rows} rows in each step of a task. It adjusts the number of
+     * rows so that a step takes about half a second.
+     */
     public static AdaptiveSteps withMaxRows(int rows) {
         return new AdaptiveSteps(new AdaptiveBatchSize(Math.max(1, rows / 20), rows, rows, Duration.ofMillis(500)));
     }
@@ -37,8 +40,9 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     }
 
     /**
-     * Calls {@code step} with the number of rows to process, and returns its result. If the step times out, it is
-     * retried with fewer rows until the size cannot be reduced any further.
+     * Calls {@code step} with the number of rows that it should process, and returns its result. After a statement
+     * timeout, {@code step} is called again with fewer rows. If the number of rows cannot be reduced any further, the
+     * timeout is rethrown.
      */
     public <T> T next(IntFunction<T> step) {
         while (true) {
@@ -57,17 +61,18 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
     }
 
     /**
-     * Executes {@code sql} as one step, with its {@code limit} placeholder set to the current step size. Returns the
-     * number of rows that the statement returned or changed.
+     * Executes {@code sql} with its {@code limit} placeholder set to the number of rows to process next, and retries
+     * with a lower limit after a timeout. Returns the number of rows that the statement returned or changed.
      */
     public int next(SqlExecutor db, Sql sql) {
         return next(size -> sql.with("limit", size).run(db));
     }
 
     /**
-     * Executes {@code sql} repeatedly until it processes fewer rows than its {@code limit} placeholder allows. Returns
-     * true if the work is complete, or false if the deadline passed first. At least one step is executed even after the
-     * deadline, so that every run makes progress.
+     * Executes {@code sql} repeatedly until no rows remain or the deadline passes. Each execution is given a maximum
+     * number of rows in the {@code limit} placeholder. Returns true once an execution processes fewer rows than that,
+     * or false if the deadline passes first. The statement is executed at least once, even after the deadline, so that
+     * every call makes progress.
      */
     public boolean drain(SqlExecutor db, Sql sql, Deadline deadline) {
         return drain(deadline, limit -> sql.with("limit", limit).run(db));
@@ -89,12 +94,12 @@ public record AdaptiveSteps(AdaptiveBatchSize batchSize) {
 
     /**
      * Repeatedly executes a statement that removes expired rows, oldest first, until all of them have been examined or
-     * the deadline passes. The statement may keep some rows, such as those under a hold. Each step resumes after the
-     * rows that were kept, so they are examined only once.
+     * the deadline passes. The statement may keep some rows, such as those that an operator has protected with a hold.
+     * The next execution skips the kept rows, so each row is examined only once.
      *
-     * <p>The statement must use three placeholders: it starts at the time {@code from}, skips {@code skip} rows, and
-     * examines at most {@code limit} rows. For each row examined, it must return the row's time in the column
-     * {@code at} and whether the row was kept in the column {@code kept}.
+     * <p>The statement must use three placeholders. It must start at the rows whose timestamp is {@code from}, skip
+     * {@code skip} rows, and examine at most {@code limit} rows. For each row examined, it must return two columns:
+     * {@code at}, the row's timestamp, and {@code kept}, whether the row was kept.
      */
     public void drainOldestFirst(SqlExecutor db, Sql sql, Deadline deadline) {
         record Examined(Instant at, boolean kept) {}

@@ -23,14 +23,23 @@ import org.jooq.InsertOnDuplicateStep;
  * was committed.
  */
 public final class CommitResolver {
-    /** The details that a committed change stored in its row of {@code ingest_gc.batch}. */
+    /**
+     * The result of a committed transaction, as read back from the row that the transaction inserted into
+     * {@code ingest_gc.batch}.
+     *
+     * @param jobs the number of jobs in each of {@code namespaceIds}
+     * @param queued the number of webhook deliveries that the transaction queued
+     */
     public record Recorded(List<String> namespaceIds, List<Integer> jobs, List<String> restoredJobs, long queued) {}
 
     /**
-     * The number of changes that are confirmed to be durable, with the total number of their jobs and queued webhook
-     * deliveries.
+     * The totals for the transactions that {@link #confirm} found to be durable, meaning committed and received by the
+     * synchronous standby if there is one.
      *
-     * @param doubt the explanation to show if fewer changes were confirmed than were committed
+     * @param changes the number of those transactions
+     * @param jobs the number of jobs that they deleted or restored
+     * @param queued the number of webhook deliveries that they queued
+     * @param doubt the explanation to show the user if some committed transactions were not found to be durable
      */
     public record Confirmed(long changes, long jobs, long queued, String doubt) {
         private Confirmed plus(Confirmed more) {
@@ -45,9 +54,10 @@ public final class CommitResolver {
                and current_setting('synchronous_commit') <> 'local'""");
 
     /**
-     * The statement that counts the committed changes and waits for the synchronous standby to receive them. It
-     * includes a no-op UPDATE, because PostgreSQL waits for the standby only when a transaction has written something.
-     * Once the standby has this transaction, it also has all earlier commits.
+     * The statement that counts this resolver's committed transactions and waits for the synchronous standby to receive
+     * them. PostgreSQL waits for the standby only when it commits a write, so the statement includes an UPDATE that
+     * changes no value. The standby receives commits in order, so once it has this UPDATE, it also has the earlier
+     * transactions.
      */
     private static final String CONFIRM = """
             with found as (select * from ingest_gc.batch where {attempts} and outcome = 'committed'),
@@ -61,7 +71,10 @@ public final class CommitResolver {
     private final List<UUID> allAttempts = new ArrayList<>();
     private boolean hasStandby;
 
-    /** Creates a resolver that records its changes under the run id {@code run}. The resolver is thread-safe. */
+    /**
+     * Creates a resolver that stores the run id {@code run} in the rows that it inserts into {@code ingest_gc.batch}.
+     * The resolver is thread-safe.
+     */
     public CommitResolver(Database db, UUID run) {
         this.db = db;
         this.run = run;
@@ -71,26 +84,27 @@ public final class CommitResolver {
         return db;
     }
 
-    /** Returns the run id under which this resolver's changes are recorded in {@code ingest_gc.batch}. */
+    /** Returns the run id that is stored in {@code ingest_gc.batch} for each transaction made through this resolver. */
     public UUID run() {
         return run;
     }
 
     /**
-     * Returns a statement that deletes a limited number of the {@code ingest_gc.batch} rows older than {@code history}.
-     * Rows are always kept for at least a day, because they are needed to find out whether an interrupted COMMIT
-     * succeeded.
+     * Returns a statement that deletes a limited number of rows from {@code ingest_gc.batch}, the table that records
+     * which transactions committed. A row is deleted once it is older than {@code history} and at least a day old.
+     * Recent rows are needed to find out whether an interrupted COMMIT succeeded.
      */
     public static Sql prune(Duration history) {
         return AdaptiveSteps.deleting(BATCH, BATCH.AT.lt(ServerTime.ago(Durations.max(Duration.ofDays(1), history))));
     }
 
     /**
-     * Applies a change exactly once and returns its result, retrying after outages and lock timeouts. The COMMIT is
-     * sent together with the change, so an attempt that reports an error may still have committed. This method
-     * therefore checks the outcome of a failed attempt before making another.
+     * Applies a database change exactly once and returns its result, retrying after outages and lock timeouts. An
+     * attempt that reports an error may still have committed, because its COMMIT is sent together with its other
+     * statements. Before each retry, this method therefore checks whether the previous attempt committed.
      *
-     * @param change makes one attempt, which must insert a row into {@code ingest_gc.batch} with the given id
+     * @param change makes one attempt, in a transaction that must also insert a row with the given id into
+     *     {@code ingest_gc.batch}
      * @param fromRecord builds the result from that row if an attempt reported an error but had committed
      */
     public <T> T applyOnce(Function<UUID, T> change, Function<Recorded, T> fromRecord) {
@@ -120,12 +134,13 @@ public final class CommitResolver {
     }
 
     /**
-     * Waits until the synchronous standby, if there is one, has received this resolver's changes, and counts the
-     * changes that the database still has. The changes themselves commit without waiting for the standby, so that they
-     * do not hold row locks during the wait.
+     * Waits until the synchronous standby, if there is one, has received the transactions made through
+     * {@link #applyOnce}. Returns totals for the transactions that the database still has, since a failover may have
+     * lost some. The transactions do not wait for the standby when they commit, because they would hold their row locks
+     * during the wait.
      *
-     * <p>If the standby does not respond within {@code recovery-budget}, all counts are zero. Returns empty if no
-     * change was attempted, or if the database is unavailable and has no synchronous standby.
+     * <p>If the standby does not respond within the time set by {@code recovery-budget}, all totals are zero. Returns
+     * empty if no transaction was attempted, or if the database is unavailable and has no synchronous standby.
      */
     public synchronized Optional<Confirmed> confirm() {
         List<Confirmed> parts = new ArrayList<>();
@@ -147,12 +162,13 @@ public final class CommitResolver {
     }
 
     /**
-     * Returns the record of a batch if the batch committed, or empty if it did not. If this method throws, the outcome
-     * is still unknown.
+     * Finds out whether the transaction identified by {@code batch} committed. Returns the row that the transaction
+     * inserted into {@code ingest_gc.batch}, or empty if it did not commit. If this method throws, the outcome is still
+     * unknown.
      *
-     * <p>The method first tries to insert an "aborted" row with the batch's id. If the batch's transaction has already
-     * inserted its own row, the INSERT waits for that transaction to end. Otherwise the new row prevents the batch from
-     * ever committing. A plain SELECT could miss a commit that completes a moment later.
+     * <p>A plain SELECT could miss a commit that completes a moment later, so this method first tries to insert an
+     * "aborted" row with the same primary key. If the transaction has already inserted its own row, this INSERT waits
+     * for the transaction to end. If it has not, its own INSERT will fail on the duplicate key, so it can never commit.
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
         try {
@@ -167,8 +183,9 @@ public final class CommitResolver {
     }
 
     /**
-     * Returns the statement that records a change as committed in {@code ingest_gc.batch}. Use it for a change that
-     * neither deletes nor restores jobs, such as the correction of a counter.
+     * Returns a statement that inserts a "committed" row into {@code ingest_gc.batch}, as each transaction passed to
+     * {@link #applyOnce} must do. Use the statement in a transaction that neither deletes nor restores jobs, such as
+     * one that corrects a namespace's job count.
      */
     public static Sql recordCommit(UUID batch, UUID run) {
         return Sql.of(record(batch, run, "committed"));

@@ -27,7 +27,10 @@ public class Database implements SqlExecutor {
         this.facts = new ConcurrentHashMap<>();
     }
 
-    /** Creates a view of {@code same} that shares its connection pool, retry state and cached facts. */
+    /**
+     * Creates an instance that shares the connection pool, the retry state and the {@link #cachedFact} cache of another
+     * instance, {@code same}.
+     */
     protected Database(Database same) {
         this.pool = same.pool;
         this.recovery = same.recovery;
@@ -37,7 +40,7 @@ public class Database implements SqlExecutor {
     /**
      * Returns the cached value of the given type, calling {@code read} to load it on first use. The cache is for
      * information from the system catalog that a command needs to read only once. Do not use it for the safety checks
-     * that precede deleting jobs or claiming webhook deliveries, which need current values.
+     * that are made before deleting jobs or sending webhooks, because those checks need current values.
      */
     public <T> T cachedFact(Class<T> type, Supplier<T> read) {
         if (!facts.containsKey(type)) {
@@ -106,7 +109,10 @@ public class Database implements SqlExecutor {
         };
     }
 
-    /** Returns the current time on the database server. All cutoff times are based on the server's clock. */
+    /**
+     * Returns the current time on the database server. Cutoff times, such as the one that decides which jobs are old
+     * enough to delete, are based on the server's clock.
+     */
     public Instant now() {
         return Sql.of(select(NOW)).one(this, Instant.class);
     }

@@ -92,12 +92,15 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /**
-     * Returns whether the server's error message may contain data from a customer's row.
+     * Returns whether the server's error message may contain data from a customer's row. There are two such kinds of
+     * error.
      *
-     * <p>A trigger or function can put anything in its message. The server also quotes any value that it cannot
-     * convert, but a conversion error that has a position refers to the statement's own text and is safe. Errors of the
-     * SQLSTATE classes 0A, 2B and 55 are safe unless they come from a RAISE statement, because they name only database
-     * objects.
+     * <p>The first is an error from a trigger or function, which can put anything in its message. Errors of the
+     * SQLSTATE classes 0A, 2B and 55 are excluded unless they come from a RAISE statement, because their messages name
+     * only database objects.
+     *
+     * <p>The second is a conversion error, which quotes the invalid value. Such an error is excluded if it gives a
+     * position in the SQL text, because the value then comes from the statement rather than from a row.
      */
     private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {
         String state = String.valueOf(server.getSQLState());

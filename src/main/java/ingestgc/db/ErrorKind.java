@@ -38,8 +38,8 @@ public enum ErrorKind {
         }
         ErrorKind kind = error instanceof SQLNonTransientConnectionException ? LOGIN_REFUSED : of(error.getSQLState());
         if (String.valueOf(error.getMessage()).startsWith("FATAL")) {
-            // A FATAL error ends the session, so it does not mean that this statement was rejected. Supavisor,
-            // Supabase's connection pooler, reports most failures as XX000.
+            // A FATAL error reports the end of the session, not a fault in this statement. Treat it as an outage unless
+            // its SQLSTATE is more specific. Supavisor, Supabase's connection pooler, reports most failures as XX000.
             return kind == REJECTED ? OUTAGE : kind;
         }
         // A trigger can raise any SQLSTATE, but its error always concerns the row that fired the trigger.

@@ -58,7 +58,8 @@ public final class KeysetPager {
     }
 
     /**
-     * Returns the cursor from which a later pager can resume, or {@link #START} if the whole table has been covered.
+     * Returns the primary key after which a later pager should resume, or {@link #START} if this pager has covered the
+     * whole table.
      */
     public String position() {
         return finished ? START : position;
@@ -69,8 +70,8 @@ public final class KeysetPager {
     }
 
     /**
-     * Passes the next range of keys to {@code work}, and advances past the range if {@code work} returns true. If it
-     * returns false, the next call starts from the same position.
+     * Passes the table's next range of primary keys to {@code work}, and advances past the range if {@code work}
+     * returns true. If it returns false, the next call starts from the same position.
      */
     public void next(Predicate<Window> work) {
         position = steps.next(size -> {
@@ -86,8 +87,8 @@ public final class KeysetPager {
     }
 
     /**
-     * Passes each remaining range of keys to {@code work}. Returns true if the whole table was covered, or false if the
-     * deadline passed first.
+     * Passes each of the table's remaining ranges of primary keys to {@code work}. Returns true if the whole table was
+     * covered, or false if the deadline passed first.
      */
     public boolean forEach(Deadline deadline, Consumer<Window> work) {
         do {
@@ -99,7 +100,7 @@ public final class KeysetPager {
         return finished;
     }
 
-    /** Returns the last key of the next window of at most {@code size} keys, or empty if no rows remain. */
+    /** Returns the primary key that ends the next range of at most {@code size} rows, or empty if no rows remain. */
     private Optional<String> end(int size) {
         Condition rest = key.gt(position).and(wrapped ? key.le(origin) : noCondition());
         return Sql.of("select coalesce(({full} offset {size} - 1 limit 1), ({partial} limit 1))")

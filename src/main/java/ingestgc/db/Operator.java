@@ -12,8 +12,8 @@ import org.jooq.impl.DSL;
 /** Identifies the user who is running this process and the machine on which it runs. */
 public final class Operator {
     /**
-     * A SQL expression that identifies the operator in the form "user@machine as role". The value is stored with each
-     * hold and in the audit trail.
+     * A SQL expression that identifies who is running this process, in the form "user@machine as role". The value is
+     * stored in the audit trail, and with each hold (an instruction not to delete certain jobs).
      */
     public static final Field<String> NAME =
             val(user() + "@" + machine() + " as ").concat(DSL.currentUser());

@@ -104,8 +104,9 @@ public final class Pool implements AutoCloseable {
         }
         try {
             Connection connection = awaitConnection();
-            // Keep no idle connection in reserve, since opening one would cost every short command a second login. The
-            // minimum cannot be zero from the start, because HikariCP would then close its first connection.
+            // Now that one connection exists, stop HikariCP from keeping a spare idle one, which would cost every short
+            // command a second login. The minimum starts at 1 because with 0, HikariCP would close its first
+            // connection.
             connections.setMinimumIdle(0);
             return connection;
         } catch (SQLException e) {
@@ -121,8 +122,9 @@ public final class Pool implements AutoCloseable {
     }
 
     /**
-     * Obtains a connection from HikariCP, waiting until a login succeeds, fails or exceeds the login timeout.
-     * HikariCP's own shorter timeout is ignored, because a login over a slow network can take longer.
+     * Obtains a connection from HikariCP, waiting until a login succeeds, fails or exceeds the login timeout. If
+     * HikariCP's own connection timeout expires first, this method asks again, because a login over a slow network can
+     * take longer than that timeout.
      */
     private Connection awaitConnection() throws SQLException {
         long start = System.nanoTime();
@@ -145,9 +147,9 @@ public final class Pool implements AutoCloseable {
     }
 
     /**
-     * Evicts all pooled connections if {@code error} is an outage, and returns {@code error}. After a failover, any of
-     * the connections may lead to the former primary. No explicit rollback is needed, because closing a connection
-     * rolls back its transaction.
+     * Evicts all pooled connections if {@code error} is an outage, and returns {@code error}. The outage may have been
+     * a failover, after which any pooled connection may still lead to the former primary. The failed transaction needs
+     * no explicit rollback, because closing its connection rolls it back.
      */
     private DatabaseException evictAfterOutage(Connection connection, DatabaseException error) {
         if (error.kind() == ErrorKind.OUTAGE) {
@@ -166,8 +168,9 @@ public final class Pool implements AutoCloseable {
     }
 
     /**
-     * Sends a cancel request for each connection in use whose transaction profile matches {@code which}. Closing the
-     * connection would not be enough, because the server does not notice that until the statement ends.
+     * Cancels the running statement on each connection whose transaction profile matches {@code which}. Closing the
+     * connection would not stop the statement, because the server notices a closed connection only when the statement
+     * ends.
      */
     private void cancel(Predicate<TransactionProfile> which) {
         List<CompletableFuture<Void>> requests = new ArrayList<>();

@@ -15,8 +15,8 @@ import org.slf4j.LoggerFactory;
  * retried with backoff until it succeeds, or until the time set by {@code recovery-budget} has passed since its first
  * error.
  *
- * <p>Once an outage has exhausted that budget, all later operations fail immediately. Otherwise each remaining phase of
- * a run would wait for the full budget again.
+ * <p>Once an outage has outlasted that time, all later operations fail immediately. Otherwise each remaining phase of a
+ * run would spend the same time on retries again.
  */
 public final class Recovery {
     private static final Logger LOG = LoggerFactory.getLogger(Recovery.class);
@@ -29,7 +29,10 @@ public final class Recovery {
 
     private final Duration budget;
     private final Deadline deadline;
-    /** The reason why retrying was abandoned during an outage, or null if that has not happened. */
+    /**
+     * The message that explains why this object stopped retrying during a database outage, or null if it has not given
+     * up.
+     */
     private volatile @Nullable String giveUpReason;
 
     private RecoveryCounts counts = RecoveryCounts.NONE;
@@ -65,7 +68,7 @@ public final class Recovery {
             if (!isTransient(e)) {
                 throw e;
             }
-            // Time spent waiting in vain for a connection counts against the budget.
+            // If no connection was obtained, subtract the time spent waiting for one from the time allowed for retries.
             return recover(step, e, e.wasConnected() ? budget : budget.minus(Durations.since(start)));
         } finally {
             nanosInSteps.add(System.nanoTime() - start);
@@ -82,9 +85,9 @@ public final class Recovery {
     }
 
     /**
-     * Returns the fraction of time that was spent on operations that timed out. The fraction is relative to
-     * {@code elapsed} or to the total duration of all operations, whichever is greater. The total can be greater
-     * because concurrent operations are counted separately.
+     * Returns the fraction of time that was spent on database operations that timed out. Their duration is divided by
+     * {@code elapsed} or by the summed duration of all operations, whichever is greater. The sum can exceed
+     * {@code elapsed} when operations run concurrently.
      */
     public double shareInTimeouts(Duration elapsed) {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());
@@ -157,9 +160,9 @@ public final class Recovery {
     }
 
     /**
-     * Records the outcome of one thread's retries. Threads that retry at the same time, during one outage, are counted
-     * as a single recovery. That recovery counts as successful only if all of the threads succeed, and otherwise takes
-     * the outcome of the first to fail.
+     * Adds the outcome of one thread's retries to {@link #counts()}. Threads whose retries overlap in time are counted
+     * together, so that one outage is counted once. The group counts as successful if all of its threads succeed, and
+     * otherwise takes the outcome of the first thread to fail.
      */
     private synchronized void end(RecoveryCounts outcome) {
         if (sharedOutcome.equals(SUCCEEDED)) {

@@ -7,14 +7,14 @@ import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
- * The retention period for history records, such as past runs, deleted jobs and finished webhook deliveries. A record
- * expires when it is older than {@code length}.
+ * The retention period for history records, such as those of past runs, deleted jobs and finished webhook deliveries.
  *
- * <p>By default, a record is also kept until the expiry time that was stored with it, so that a run with default
- * settings never shortens an earlier retention period.
+ * <p>Each record stores an expiry time, which was computed from the retention period in force at the time. By default,
+ * a record expires once that time has passed and the record is older than {@code length}. A run with default settings
+ * therefore never shortens a longer period that was configured earlier.
  *
- * @param appliesToExisting whether {@code length} overrides the stored expiry times, which is the case if the operator
- *     has set {@code history}
+ * @param appliesToExisting whether to ignore the stored expiry times and use only {@code length}; true if the operator
+ *     has given the {@code history} setting a value
  */
 public record Retention(Duration length, boolean appliesToExisting) {
     public Field<Instant> until() {
@@ -22,7 +22,7 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /**
-     * Returns the name of the column that sorts rows in order of expiry.
+     * Returns the name of the column by which to sort history records so that the first to expire comes first.
      *
      * @param createdAt the name of the column that holds a row's creation time
      */
@@ -31,9 +31,9 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /**
-     * Returns a SQL condition that is true for rows that have expired. The table must have a {@code kept_until} column
-     * and an index on {@link #expiryOrder}. The condition's {@code is not null} test allows the planner to use a
-     * partial index.
+     * Returns a SQL condition that is true for history records whose retention period has ended. The table must have a
+     * {@code kept_until} column, and an index on the column that {@link #expiryOrder} returns. The condition repeats
+     * that the creation time is not null, so that the planner can use a partial index with that predicate.
      *
      * @param createdAt the name of the column that holds a row's creation time
      */

@@ -9,8 +9,8 @@ import org.jooq.Field;
 import org.jooq.impl.SQLDataType;
 
 /**
- * SQL expressions for times based on the database server's clock. All cutoffs, lease expiry times and due times use
- * that clock rather than the clock of this process.
+ * SQL expressions for times based on the database server's clock. ingest-gc uses that clock rather than the local one
+ * to decide when a job is old enough to delete, a lease expires or a webhook is due.
  */
 public final class ServerTime {
     /** The start time of the current transaction. */

@@ -97,12 +97,13 @@ public final class Transaction implements SqlExecutor {
     }
 
     /**
-     * Returns an executor that sends its statements to the server as a single Query message, with their values inlined.
-     * The last statement must be COMMIT or ROLLBACK, and the executor returns the result of the statement before it.
+     * Returns an executor that sends its statements to the server in a single Query message of the PostgreSQL protocol,
+     * with their values inlined. The last statement must be COMMIT or ROLLBACK, and the executor returns the result of
+     * the statement before it.
      *
-     * <p>The server starts executing a Query message only after receiving all of it. With bind parameters, each
-     * statement would be a separate message. A network stall between two messages would then leave locks held with no
-     * timeout running.
+     * <p>This prevents a network stall from leaving rows locked. With bind parameters, each statement would be a
+     * separate message, and no timeout runs while the server waits for the next one. With a single message, the server
+     * executes nothing until it has received all the statements.
      *
      * @param purpose a description of the statements, sent as a SQL comment so that an administrator can identify them
      *     on the server

@@ -6,11 +6,11 @@ import java.util.List;
 import java.util.StringJoiner;
 
 /**
- * The timeouts and planner settings for one kind of transaction. They are set locally in each transaction, because a
- * connection pooler may give the session to Agentset afterwards.
+ * The timeouts and planner settings for one kind of transaction. They are applied only for the duration of each
+ * transaction, because a connection pooler may give the same server session to Agentset afterwards.
  *
- * <p>The lock timeouts that apply to Agentset's rows are shorter than PostgreSQL's default deadlock timeout of 1 s.
- * ingest-gc therefore gives up before an Agentset transaction could be aborted as a deadlock victim.
+ * <p>Transactions that lock Agentset's rows have a lock timeout below PostgreSQL's default deadlock timeout of 1 s. In
+ * a deadlock, ingest-gc therefore times out before the server could abort Agentset's transaction.
  *
  * @param settings additional server settings, each element being a comma-separated list of {@code name=value} pairs
  */
@@ -19,10 +19,11 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * Planner settings that make a plan's cost depend almost entirely on its number of rows. Page reads keep a tiny
      * cost, so that the plan that reads the fewest pages wins a tie.
      *
-     * <p>These settings prevent a bad plan after ANALYZE has run on a table that contains only dead rows. The planner
-     * then expects one row from any index. To find a job by id, it may scan the whole index on (namespaceId, createdAt,
-     * id), because that index is one level shallower than the primary key. With these settings the two indexes cost the
-     * same, and {@code HostTables.jobsAmong} makes the planner choose the primary key.
+     * <p>These settings prevent a bad plan when ANALYZE has found only dead rows in the job table. The planner then
+     * expects any index scan to return one row, and prefers the index with the fewest levels. To find a job by id, it
+     * may therefore scan the whole index on (namespaceId, createdAt, id) instead of using the primary key. These
+     * settings make the two indexes cost the same, and the condition built by {@code HostTables.jobsAmong} breaks the
+     * tie in favour of the primary key.
      */
     private static final String COST_BY_ROWS_ONLY =
             "cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12";
@@ -38,8 +39,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * The profile for transactions that change Agentset's rows. These transactions commit without waiting for a
      * synchronous standby, because they would hold their row locks during the wait.
      *
-     * <p>A webhook is still never sent before the standby has the deletion. The later transaction that claims the
-     * delivery for sending uses the server's configured {@code synchronous_commit}, and so waits for the standby.
+     * <p>Even so, a webhook about a deleted job is never sent before the standby has the deletion. Each webhook is
+     * first reserved for sending in a later transaction, which uses the server's configured {@code synchronous_commit}.
+     * That transaction waits until the standby has received it and all earlier commits.
      */
     public static final TransactionProfile BATCH = new TransactionProfile(
             200, 2_000, 10_000, List.of(BY_INDEX, "plan_cache_mode=force_generic_plan", "synchronous_commit=local"));
@@ -48,8 +50,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
     public static final TransactionProfile BRIEF = new TransactionProfile(500, 3_000, 10_000, List.of(BY_INDEX));
 
     /**
-     * The profile for queries that scan one range of keys. Nested loops are disabled, because a plan that
-     * underestimated the number of rows would rescan the range for each row.
+     * The profile for queries that scan one range of a table's primary keys. Nested loop joins are disabled. The
+     * planner could otherwise choose one after underestimating the number of rows, and the query would then scan the
+     * range again for each row.
      */
     public static final TransactionProfile RANGE = new TransactionProfile(
             200,
@@ -74,9 +77,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      * The statement that applies a profile's settings at the start of a transaction. It also overrides three server
      * settings.
      *
-     * <p>It turns {@code row_security} off, so that a query fails instead of silently omitting rows. The exception is a
-     * database with a policy whose name starts with {@code ingest_gc}, in which case the safety checks examine the
-     * policy.
+     * <p>It turns {@code row_security} off, so that a query fails if row-level security would hide rows from it. The
+     * setting is turned on instead if the database has a policy whose name starts with {@code ingest_gc}. In that case,
+     * {@code SchemaHazards} checks that the policies hide no rows.
      *
      * <p>It raises {@code synchronous_commit} from {@code off} to {@code local}, so that a server crash cannot undo a
      * deletion whose webhook has been sent.
@@ -94,8 +97,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             """;
 
     /**
-     * The server settings that every transaction uses, regardless of its profile. Most of them fix how values are
-     * converted to and from text, so that the undo copy of a job is interpreted identically in every session.
+     * The server settings that every transaction uses, regardless of its profile. Most of them determine how values are
+     * converted to and from text. A deleted job's values are saved as text, and must be read back unchanged by
+     * whichever session restores the job.
      */
     private static final String ALWAYS = "max_parallel_workers_per_gather=0,jit=off,extra_float_digits=3,"
             + "intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,"
@@ -131,8 +135,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
     }
 
     /**
-     * Returns how long to wait for a response from the server before treating the connection as lost. The time is
-     * slightly longer than the statement timeout, by which a reachable server would have responded.
+     * Returns how long to wait for a response from the server before treating the connection as lost. The wait is
+     * slightly longer than the statement timeout, because a reachable server sends either a result or a timeout error
+     * within that timeout.
      */
     int networkTimeoutMillis() {
         return statementMillis + 2_500;
