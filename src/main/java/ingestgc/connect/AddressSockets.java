@@ -9,7 +9,7 @@ import java.net.UnknownHostException;
 import java.util.List;
 
 /**
- * A socket factory that connects to a chosen IP address of a host name that resolves to several addresses. By itself,
+ * A socket factory that chooses which IP address to connect to when the database's host name has several. By itself,
  * the JDBC driver would always use the first address. The driver still verifies the server's certificate against the
  * host name.
  */
@@ -17,8 +17,8 @@ public final class AddressSockets extends UnconnectedSockets {
     private final int addressIndex;
 
     /**
-     * Creates a factory that connects to the IP address at index {@code turn}, modulo the number of addresses. The
-     * index is a string because the JDBC driver passes it from the {@code socketFactoryArg} property.
+     * Creates a factory that connects to the host's IP address at position {@code addressIndex}, modulo the number of
+     * addresses. The index is a string because the JDBC driver passes it from the {@code socketFactoryArg} property.
      */
     public AddressSockets(String addressIndex) {
         this.addressIndex = Integer.parseInt(addressIndex);

@@ -24,16 +24,16 @@ public record ConnectionSettings(String url, Map<String, String> properties) {
     private static final Duration TIMEOUT_INSTEAD_OF_ZERO = Duration.ofMinutes(5);
 
     /**
-     * Returns the maximum duration of a whole login, including the attempts on all hosts. A login takes about seven
-     * round trips.
+     * Returns the maximum duration of a whole database login, including the attempts on all hosts in the URL. The limit
+     * must allow for about seven network round trips.
      */
     public Duration loginTimeout() {
         return timeoutOr("20");
     }
 
     /**
-     * Returns the maximum time to wait for a response during any single step of a login. The time is divided equally
-     * among the hosts in the URL.
+     * Returns how long a database login may wait for any single response from the server. If the URL lists several
+     * hosts, {@link Login} gives each host an equal share of this time.
      */
     Duration silenceTimeout() {
         return timeoutOr("5");

@@ -48,7 +48,10 @@ public final class DatabaseUrl {
             "require_auth", "requireAuth",
             "connect_timeout", "connectTimeout",
             "application_name", "ApplicationName");
-    /** The TLS parameters that the JDBC driver does not support, and that {@link TlsParameters} translates for it. */
+    /**
+     * The TLS parameters that a database URL may contain although the JDBC driver does not support them.
+     * {@link TlsParameters} translates them into properties that the driver does support.
+     */
     private static final List<String> TRANSLATED = List.of("sslaccept", "sslidentity", "uselibpqcompat");
     /**
      * The URL parameters that are accepted but not passed to the driver, because they configure only Agentset's own
@@ -112,8 +115,8 @@ public final class DatabaseUrl {
 
     private static void addQuery(Map<String, String> driver, String query, boolean jdbc) {
         for (String parameter : query.split("&", -1)) {
-            // An @ in any other parameter suggests that an unescaped character split the password. The error must not
-            // quote the parameter, which may be part of that password.
+            // Only a user name or password may contain an @. Elsewhere, it suggests that an unescaped ? in the password
+            // was taken for the start of the query. Do not quote the parameter, as it may be part of the password.
             if (!parameter.matches("|(user|password|sslpassword)=.*|[\\w.-]+(=[^@#]*)?")) {
                 throw bad("a parameter is malformed; " + ENCODE);
             }
@@ -189,8 +192,8 @@ public final class DatabaseUrl {
         } catch (IllegalArgumentException e) {
             throw bad("a % is not followed by two hex digits; " + ENCODE);
         }
-        // Java substitutes U+FFFD for bytes that it cannot decode. Report that here, because the server would report
-        // only a wrong password.
+        // Java substitutes U+FFFD for bytes that it cannot decode. Report the encoding problem here, because the server
+        // would report only a wrong password.
         if (decoded.contains("\uFFFD")) {
             throw bad("a non-ASCII character cannot be decoded, because the locale or the URL's encoding is"
                     + " not UTF-8; set LC_ALL=C.UTF-8, or percent-encode it as UTF-8 (%C3%BC for a u with an"

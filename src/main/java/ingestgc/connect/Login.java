@@ -14,13 +14,13 @@ import org.postgresql.plugin.AuthenticationPlugin;
 import org.postgresql.plugin.AuthenticationRequestType;
 
 /**
- * A data source that opens each database connection within a time limit. Failures that retrying cannot fix, such as a
- * wrong password, are reported so that callers can distinguish them from outages.
+ * A data source that opens each database connection within a time limit. Its exceptions distinguish a temporary outage
+ * from a failure that retrying cannot fix, such as a wrong password.
  */
 public final class Login extends PGSimpleDataSource {
     /**
-     * Records whether the server asked for a password during the current login. The variable is inheritable because the
-     * driver logs in on a new thread in order to enforce its timeout.
+     * Records whether the server asked for a password during the current login. The driver enforces its login timeout
+     * by logging in on a new thread, so that thread must inherit this variable.
      */
     private static final ThreadLocal<AtomicBoolean> ASKED_FOR_PASSWORD = new InheritableThreadLocal<>();
 
@@ -36,8 +36,8 @@ public final class Login extends PGSimpleDataSource {
     private boolean closed;
 
     /**
-     * The index of the IP address to try first when a host name resolves to several. The index advances after each
-     * network failure, so it stays on the last address that worked.
+     * The index of the IP address to try first when the database's host name resolves to several. The index advances
+     * only after a network failure, so later logins start with the address that last worked.
      */
     private final AtomicInteger address = new AtomicInteger();
 
@@ -63,16 +63,16 @@ public final class Login extends PGSimpleDataSource {
         driver.setProperty("assumeMinServerVersion", "13");
         // Send statements that have no bind parameters as a single Query message. See Transaction.asOneMessage.
         driver.setProperty("preferQueryMode", "extendedForPrepared");
-        // Use a buffer large enough to send a whole batch in one write.
+        // Use a buffer large enough to send all the SQL for one batch of jobs in one write.
         driver.setProperty("maxSendBufferSize", "262144");
         // Omit the detail field of server errors, which can contain customer data.
         driver.setProperty("logServerErrorDetail", "false");
         if (driver.containsKey("password")) {
             driver.putIfAbsent("authenticationPluginClassName", Password.class.getName());
         }
-        // Set timeouts for the individual steps too, so that an abandoned login eventually ends. Each host gets only a
-        // share of the time, so that an unresponsive host leaves time to try the next. Transactions later replace the
-        // socket timeout with their own.
+        // The driver abandons a login that exceeds loginTimeout, but its thread keeps waiting. Set connect and socket
+        // timeouts too, so that the thread ends. Each host gets only a share of the time, so that an unresponsive host
+        // leaves time to try the next. Transactions later replace the socket timeout with their own.
         long seconds = settings.loginTimeout().toSeconds();
         long eachHost = Math.max(
                 1, settings.silenceTimeout().toSeconds() / settings.hosts().size());
@@ -137,8 +137,9 @@ public final class Login extends PGSimpleDataSource {
     }
 
     /**
-     * Aborts the most recently opened connection, and any connection that is opened afterwards. HikariCP logs in on a
-     * background thread, and would leak the new connection if the pool were closed during the login.
+     * Aborts the most recently opened connection, and any connection that is opened afterwards. HikariCP opens
+     * connections on a background thread. If the pool is closed while a connection is being opened, HikariCP never
+     * closes that connection itself.
      */
     public synchronized void close() {
         closed = true;
@@ -158,8 +159,9 @@ public final class Login extends PGSimpleDataSource {
     }
 
     /**
-     * An authentication plugin that supplies the password to the driver, and records that the server asked for it.
-     * {@link LoginFailure} needs that information to classify PgBouncer's errors.
+     * An authentication plugin that supplies the password to the JDBC driver, and records that the server asked for it.
+     * PgBouncer reports both a full pool and a wrong password with the same SQLSTATE, and {@link LoginFailure} tells
+     * them apart by whether the password was requested.
      */
     public static final class Password implements AuthenticationPlugin {
         private final String password;

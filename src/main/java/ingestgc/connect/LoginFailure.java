@@ -51,8 +51,8 @@ final class LoginFailure {
         if (error instanceof PSQLException driver && driver.getServerErrorMessage() != null) {
             return fromServer(error, askedForPassword);
         }
-        // Check the client certificate's expiry locally. The server's connection reset can arrive before its TLS alert,
-        // which would make the refusal look like an outage.
+        // Check locally whether the client certificate has expired. The server refuses such a certificate with a TLS
+        // alert and then resets the connection. If the reset arrives first, the refusal looks like an outage.
         return clientCertificate != null && hasExpired(clientCertificate)
                 ? refusal("the client certificate in sslcert has expired: " + error.getMessage(), error)
                 : fromDriver(error);
@@ -104,8 +104,10 @@ final class LoginFailure {
     }
 
     /**
-     * Returns whether {@code error} is a permanent refusal, caused by wrong credentials, a wrong database name or a
-     * wrong TLS configuration. The error must have been returned by {@link #restate}.
+     * Returns whether a login failed for a reason that retrying cannot fix: wrong credentials, a wrong database name or
+     * a wrong TLS configuration.
+     *
+     * @param error the login's error, as returned by {@link #restate}
      */
     static boolean isRefusal(SQLException error) {
         return error instanceof SQLNonTransientConnectionException

@@ -4,7 +4,7 @@ import java.util.regex.Pattern;
 
 /**
  * Rejects a database URL that selects a schema other than {@code public}. ingest-gc always accesses Agentset's tables
- * in {@code public}, so with such a URL it would delete the wrong jobs.
+ * in {@code public}. With such a URL, it would delete jobs there instead of in the schema that the user intended.
  */
 final class PublicSchema {
     /**
@@ -13,9 +13,9 @@ final class PublicSchema {
      */
     private static final Pattern OPTION = Pattern.compile("(?i)search[_-]path=((?:\\\\.|\\S)*+)");
     /**
-     * Matches a search path in which {@code public} comes first, apart from {@code "$user"} and {@code pg_catalog}.
-     * PostgreSQL's default path starts with {@code "$user"}. Any schemas may follow {@code public}, because they cannot
-     * hide its tables.
+     * Matches a PostgreSQL search path whose first schema is {@code public}, ignoring {@code "$user"} and
+     * {@code pg_catalog}. {@code "$user"} is allowed because the default path starts with it. Any schemas may follow
+     * {@code public}, because its tables are found before theirs.
      */
     private static final Pattern PUBLIC_FIRST = Pattern.compile(
             "\\s*(?:(?:\"\\$user\"|\\$user|pg_catalog)\\s*,\\s*)*(?:(?i:public)|\"public\")\\s*(?:,.*)?");

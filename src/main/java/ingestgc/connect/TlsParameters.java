@@ -65,8 +65,8 @@ final class TlsParameters {
     }
 
     /**
-     * Returns the JDBC {@code sslmode} that matches how Agentset's client, node-postgres 8.16, would interpret the URL.
-     * That client never falls back from TLS to an unencrypted connection.
+     * Returns the JDBC {@code sslmode} that matches how Agentset's database client, node-postgres 8.16, would interpret
+     * the URL. Unlike the JDBC driver, that client never falls back from TLS to an unencrypted connection.
      */
     private static String agentsetMode(Map<String, String> url, String pgSslMode) {
         String mode = url.get("sslmode");
@@ -119,9 +119,9 @@ final class TlsParameters {
     }
 
     /**
-     * Returns whether the {@code sslcert} parameter names the server's CA certificate, as it does in Prisma, rather
-     * than a client certificate. That is assumed unless the URL also has {@code sslrootcert}, or an {@code sslkey} that
-     * is not a PKCS#12 file.
+     * Returns whether the URL's {@code sslcert} parameter names the server's CA certificate, which is its meaning in
+     * Prisma. The parameter is instead taken to name a client certificate if the URL also has {@code sslrootcert}, or
+     * has an {@code sslkey} that is not a PKCS#12 file.
      */
     private static boolean isPrismaAuthority(Map<String, String> url) {
         return !url.getOrDefault("sslcert", "").isEmpty()

@@ -13,9 +13,9 @@ import org.postgresql.ssl.LibPQFactory;
  */
 public record TlsStatus(boolean encrypted, String description) {
     /**
-     * Returns the TLS status of connections made with {@code settings}, which must already have produced a successful
-     * login. If {@code sslmode} is {@code allow} or {@code prefer}, encryption depends on the server, so this method
-     * logs in once more to find out.
+     * Returns the TLS status of connections made with {@code settings}. Call this method only after a login with those
+     * settings has succeeded. If {@code sslmode} is {@code allow} or {@code prefer}, encryption depends on the server,
+     * so this method logs in once more to find out.
      */
     public static TlsStatus of(ConnectionSettings settings) {
         String mode = settings.properties().getOrDefault("sslmode", "prefer");
