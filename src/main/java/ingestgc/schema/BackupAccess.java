@@ -6,9 +6,10 @@ import java.util.List;
 import org.jooq.impl.DSL;
 
 /**
- * Grants the role that owns Agentset's tables read access to the {@code ingest_gc} schema, so that its backups keep
- * working. Without that access, {@code pg_dump} fails for the role, and a dump that excludes the schema loses the
- * holds. The grant exposes no new customer data, because the role could already read that data in Agentset's tables.
+ * Grants read access to the {@code ingest_gc} schema to the role that owns Agentset's tables. Without that access,
+ * {@code pg_dump} fails when that role backs up the database. Excluding the schema from the backup would lose the
+ * holds, which protect chosen jobs from deletion. The grant exposes no new customer data, because the role can already
+ * read that data in Agentset's tables.
  */
 public final class BackupAccess {
     private static final Sql LACKING = Sql.of("""

@@ -15,11 +15,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Distinguishes the real database from a clone, such as a staging copy, which must not send webhooks to real customers.
+ * Distinguishes the production database from a clone, such as a staging copy, which must not send webhooks to real
+ * customers.
  *
- * <p>The table {@code ingest_gc.home} stores the real database's cluster id, database oid and known addresses. A
- * database is a clone if it does not match them. Restoring a dump changes the cluster id or the oid, whereas restoring
- * a snapshot changes only the address.
+ * <p>The table {@code ingest_gc.home} stores the production database's cluster id (PostgreSQL's system identifier),
+ * database oid and known addresses. A database is a clone if it does not match them. All three are needed: a restored
+ * dump has a different cluster id or oid, whereas a restored snapshot differs only in its address.
  */
 public final class DatabaseIdentity {
     private static final Logger LOG = LoggerFactory.getLogger(DatabaseIdentity.class);
@@ -30,8 +31,9 @@ public final class DatabaseIdentity {
     private DatabaseIdentity() {}
 
     /**
-     * Returns a query for the cluster id and the oid of the current database. Neither value changes after a failover or
-     * when the database is renamed. The cluster id is null if the current role may not read it.
+     * Returns a query for the cluster id (PostgreSQL's system identifier) and the oid of the current database. Neither
+     * value changes after a failover or when the database is renamed. The cluster id is null if the current role may
+     * not read it.
      */
     private static Sql cluster(SqlExecutor db) {
         boolean visible = Sql.of("select has_function_privilege('pg_control_system()', 'execute')")
@@ -53,15 +55,19 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Returns a query for the addresses that identify this database, with one row for each host in the URL. Each row
-     * holds two addresses, one with the URL's port and one with the server's own port, and a match on either is
-     * sufficient. Adding a pooler on the same host changes only the URL's port, whereas a failover behind a proxy may
-     * change only the server's port.
+     * Returns a query for the network addresses by which this database is distinguished from a copy of it. There is one
+     * row for each host in the connection URL.
      *
-     * <p>The part of the user name after the last dot is included as a Supabase project id, unless the whole name is an
-     * existing role, such as {@code gc.admin}.
+     * <p>Each row holds two forms of the address: one with the port from the URL, and one with the port on which the
+     * server listens. The database is recognised if either form is known, because either port can change by itself.
+     * Adding a connection pooler on the same host changes the URL's port, and a failover behind a proxy may change the
+     * server's port.
      *
-     * @param onlyUrlPorts whether to use the port from the URL in place of the server's own port
+     * <p>Supabase serves many databases at one address, and selects one by a user name of the form
+     * {@code ROLE.PROJECT}. The project id is therefore part of the address, unless the whole user name is an existing
+     * role, such as {@code gc.admin}.
+     *
+     * @param onlyUrlPorts whether to use the port from the URL in both forms
      */
     private static Sql addresses(ConnectionSettings connection, boolean onlyUrlPorts) {
         record Host(String host, int port) {}
@@ -83,8 +89,8 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Returns the host name in a normalised form, so that equivalent names compare equal. This includes removing the
-     * {@code -pooler} suffix by which the name of Neon's connection pooler differs from that of its database.
+     * Returns the host name in a normalised form, so that equivalent names compare equal. For example, Neon names a
+     * database's connection pooler by adding {@code -pooler} to the database's host name, and this suffix is removed.
      */
     private static String normalisedHost(InetSocketAddress address) {
         return address.getHostString()
@@ -95,9 +101,10 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Records the current database as the real database rather than a clone, and adds the addresses of
-     * {@code connection} to its known addresses. Returns true if the cluster id or database oid differs from the stored
-     * value, in which case the previously known addresses are discarded.
+     * Records in {@code ingest_gc.home} that the current database is the production database rather than a copy of it.
+     * The addresses in {@code connection} are added to the stored addresses at which that database is recognised.
+     * Returns true if a different cluster id or database oid was stored before, in which case the earlier addresses are
+     * discarded.
      */
     public static boolean adopt(SqlExecutor tx, ConnectionSettings connection) {
         boolean moved = !isSameCluster(tx);
@@ -117,9 +124,10 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Returns whether the database is a clone, meaning that its cluster id, oid or address differs from the stored
-     * identity of the real database. If the URL lists several hosts, all of them must be known. The result does not
-     * depend on which host responds, so a failover does not change it.
+     * Returns whether the database is a clone (a copy of the production database). It is a clone if its cluster id, oid
+     * or address differs from those stored for the production database. If the URL lists several hosts, the address of
+     * each must be among those stored. The result does not depend on which host responds, so a failover does not change
+     * it.
      */
     static boolean isClone(SqlExecutor db, ConnectionSettings connection) {
         Sql unknownHosts = Sql.of("select 1 from ingest_gc.home, ({addresses}) hosts where not names && addresses")
@@ -131,9 +139,10 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Returns whether the database is a clone, given that its {@code ingest_gc} schema is at {@code version}. Version 3
-     * stores no addresses, so only the cluster id and database oid are compared. Earlier versions store no identity, so
-     * the result is false.
+     * Returns whether the database is a clone (a copy of the production database), using the information that
+     * {@code version} of the {@code ingest_gc} schema stores. Version 3 stores the production database's cluster id and
+     * oid but not its addresses, so addresses are not compared. Earlier versions store nothing to compare, so the
+     * result is false.
      */
     static boolean isClone(SqlExecutor db, ConnectionSettings connection, int version) {
         return version > 3 ? isClone(db, connection) : version == 3 && !isSameCluster(db);
@@ -152,8 +161,8 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Logs which database a command is about to change. If {@code checkForClone} is true and the database is a clone,
-     * logs a warning instead. The check requires the {@code ingest_gc} schema to exist.
+     * Logs which database a command is about to change. If {@code checkForClone} is true and the database appears to be
+     * a copy of the production database, logs a warning instead. Pass true only if the {@code ingest_gc} schema exists.
      */
     public static void announce(Database db, boolean checkForClone) {
         if (!(checkForClone && warnIfClone(db))) {
@@ -161,7 +170,7 @@ public final class DatabaseIdentity {
         }
     }
 
-    /** Logs a warning and returns true if the database appears to be a clone of the real database. */
+    /** Logs a warning and returns true if the database appears to be a copy of the production database. */
     public static boolean warnIfClone(Database db) {
         boolean clone = isClone(db, db.pool().settings());
         if (clone) {

@@ -38,9 +38,10 @@ public final class Migrations {
             "013-settings-rules.sql");
 
     /**
-     * The tables and columns that each migration drops or changes the type of, keyed by schema version. PostgreSQL
-     * refuses such a change while another object, such as a view, depends on the table or column. A test verifies this
-     * map against the migration files.
+     * The tables and columns that each migration drops, and the columns whose type it changes, keyed by schema version.
+     * PostgreSQL refuses such a change while another object, such as a view, depends on the table or column.
+     * {@link UpgradeObstacles} uses this map to find those objects in advance. A test verifies the map against the
+     * migration files.
      */
     static final Map<Integer, List<String>> REPLACED = Map.of(
             3, List.of("batch.namespace_id", "batch.job_ids"),
@@ -70,9 +71,9 @@ public final class Migrations {
             .then(Sql.of("set local lock_timeout = '1s'"));
 
     /**
-     * The statement that transfers ownership of newly created tables to the owner of the {@code ingest_gc} schema.
-     * Without it, the role that ingest-gc normally runs as could not use tables created by an administrator's
-     * migration.
+     * The statement that transfers ownership of newly created tables to the owner of the {@code ingest_gc} schema. If
+     * an administrator runs a migration, the new tables belong to the administrator's role, and ingest-gc's usual role
+     * could not use them without this transfer.
      */
     private static final Sql TRANSFER_OWNERSHIP = Sql.of("""
             do $$ declare made record; begin
@@ -105,10 +106,10 @@ public final class Migrations {
     }
 
     /**
-     * Returns whether the schema is older than the latest version and so needs to be migrated.
+     * Returns whether the {@code ingest_gc} schema is older than the latest version and so needs to be migrated.
      *
-     * @throws DatabaseException if a migration is needed but would fail, or may be applied only by {@code ingest-gc
-     *     migrate}
+     * @throws DatabaseException if a migration is needed but would fail, or if the database uses logical replication
+     *     and an operator must therefore run {@code ingest-gc migrate}
      */
     public static boolean isPending(SqlExecutor db, SchemaState schema) {
         if (schema.version() < LATEST) {
@@ -121,8 +122,8 @@ public final class Migrations {
     /**
      * Applies all pending migrations in a single transaction, and returns the schema's previous version.
      *
-     * @param adopting whether this database is becoming the real database through {@code migrate --adopt}, in which
-     *     case the schema's initial rows are inserted if they are missing
+     * @param adopting whether the operator is declaring this database to be the production database, with
+     *     {@code migrate --adopt}. If so, the rows that a new schema starts with are inserted if they are missing.
      */
     public static int apply(Database db, boolean adopting) {
         int found = db.recovery().call(() -> {
@@ -199,8 +200,8 @@ public final class Migrations {
     }
 
     /**
-     * Creates the {@code ingest_gc} schema and its tables temporarily, so that {@code doctor} can test a batch before
-     * the first run. The caller must roll the transaction back.
+     * Creates the {@code ingest_gc} schema and its tables in a transaction that the caller must roll back. This lets
+     * {@code ingest-gc doctor} test the SQL that deletes jobs before the schema has been installed.
      */
     public static void create(SqlExecutor tx) {
         LOCK.run(tx);
@@ -226,8 +227,9 @@ public final class Migrations {
     }
 
     /**
-     * Records the current database and its address as the real database, if the schema is new or was at version 3 or
-     * earlier. Those versions stored no address. Nothing is recorded if the database is already known to be a clone.
+     * Records the identity and address of the current database as those of the production database, so that copies of
+     * it can be recognised later. This is done only if the schema is new or was at version 3 or earlier, since later
+     * versions already store an address. Nothing is recorded if the database is already known to be a copy.
      */
     private static void rememberIdentity(SqlExecutor tx, ConnectionSettings connection, int foundVersion) {
         if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, connection, foundVersion)) {

@@ -11,9 +11,10 @@ import java.util.List;
  */
 public final class Replication {
     /**
-     * A query for the names of the publications that cover the {@code ingest_gc} schema or any of its tables.
-     * Publications of a whole schema are found through {@code pg_identify_object}, because the catalog that lists them
-     * exists only in PostgreSQL 15 and later.
+     * A query for the names of the logical replication publications that cover the {@code ingest_gc} schema or any of
+     * its tables. Publications of a whole schema are listed in {@code pg_publication_namespace}, but that catalog
+     * exists only in PostgreSQL 15 and later. The query finds them through {@code pg_depend} instead, so that it also
+     * works on older servers.
      */
     private static final Sql PUBLICATIONS = Sql.of("""
             select pubname::text from pg_publication p where puballtables
@@ -26,9 +27,10 @@ public final class Replication {
     private Replication() {}
 
     /**
-     * Throws an exception if an enabled subscription replicates Agentset's tables or the {@code ingest_gc} tables into
-     * this database. A row written on a subscriber can conflict with a row that is replicated later. The conflict stops
-     * the subscription, and the publisher then retains its WAL indefinitely.
+     * Throws an exception if an enabled logical replication subscription copies Agentset's tables or the
+     * {@code ingest_gc} tables into this database. Writing to such a database is unsafe, because a local row can
+     * conflict with a row that is replicated later. The conflict stops the subscription, and the publisher then retains
+     * its WAL indefinitely.
      *
      * <p>The query takes the subscription's oid from {@code pg_stat_subscription}, because before PostgreSQL 14 not
      * every role can read it from {@code pg_subscription}.
@@ -55,9 +57,9 @@ public final class Replication {
     }
 
     /**
-     * Throws an exception if logical replication publishes the {@code ingest_gc} schema or copies it into this
-     * database. Subscribers must be migrated before their publisher, so an operator has to run {@code ingest-gc
-     * migrate} on each database in that order.
+     * Prevents an automatic migration, by throwing an exception, if logical replication publishes the {@code ingest_gc}
+     * schema or copies it into this database. Subscribers must be migrated before their publisher, so an operator has
+     * to run {@code ingest-gc migrate} on each database in that order.
      */
     static void refuseAutomaticMigration(SqlExecutor db, SchemaState schema) {
         PUBLICATIONS.first(db, String.class).ifPresent(name -> {
@@ -74,8 +76,8 @@ public final class Replication {
     }
 
     /**
-     * Advances the sequence for delivery ids to the highest id in use. This is necessary on a former subscriber,
-     * because logical replication copies rows but not sequence values.
+     * Advances the sequence that generates webhook delivery ids to the highest id in use. Logical replication copies
+     * rows but not sequence values, so a former subscriber would otherwise generate duplicate ids.
      */
     static void advanceSequence(SqlExecutor tx) {
         Sql.of("""

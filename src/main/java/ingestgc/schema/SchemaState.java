@@ -14,14 +14,14 @@ import org.jooq.Condition;
 /**
  * The version and tables of the {@code ingest_gc} schema, as visible to the current database role.
  *
- * <p>Commands that write upgrade the schema first. Read-only commands check its {@link #status} instead, except for a
- * dry run and {@code explain}, which use whichever tables exist.
+ * <p>A command that writes to the database first upgrades the schema. A read-only command cannot upgrade it, and checks
+ * its {@link #status} instead. A dry run and {@code explain} skip that check and use whichever tables exist.
  *
- * @param version the schema version, or 0 if the schema does not exist, or is outdated and the role cannot read its
- *     version
+ * @param version the schema version. It is 0 if the schema does not exist, or if the schema is outdated and the role
+ *     cannot read its version.
  * @param readable the tables that the role may read
- * @param seeded false if the tables lack their initial rows, as after restoring a schema-only dump or on a new logical
- *     replication subscriber
+ * @param seeded false if the tables lack the rows that are inserted when the schema is created, as after restoring a
+ *     schema-only dump or on a new logical replication subscriber
  */
 public record SchemaState(int version, List<String> tables, List<String> readable, boolean seeded) {
     public enum Status {
@@ -42,9 +42,9 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
             condition("not exists (select from ingest_gc.migration where version > {0})", inline(Migrations.LATEST));
 
     /**
-     * A query that reads the schema's version and table names from the system catalog. The version comes from the
-     * comment on the {@code migration} table. Unlike the table's rows, the comment is readable by every role and is not
-     * copied by logical replication.
+     * A query that reads the version and table names of the {@code ingest_gc} schema from the system catalog. The
+     * version is read from the SQL comment on the {@code migration} table rather than from the table's rows. Every role
+     * can read the comment, and logical replication does not overwrite it with the publisher's version.
      */
     private static final Sql CATALOG = Sql.of("""
             select coalesce(max(substring(obj_description(c.oid, 'pg_class') from '^Format (\\d+)$')::int)
@@ -64,10 +64,10 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
     }
 
     /**
-     * Reads the current state of the schema from the database.
+     * Reads the current state of the {@code ingest_gc} schema from the database.
      *
-     * @throws DatabaseException if the schema is newer than this release supports, or its tables lack their initial
-     *     rows
+     * @throws DatabaseException if the schema is newer than this release supports, or if its tables exist without their
+     *     data, as after restoring a schema-only dump
      */
     public static SchemaState read(SqlExecutor db) {
         return readEvenIfUnseeded(db).requireSeeded();
@@ -114,8 +114,8 @@ public record SchemaState(int version, List<String> tables, List<String> readabl
     }
 
     /**
-     * Returns the database on which a read-only command should query the {@code ingest_gc} tables. If the schema does
-     * not exist yet, the result is a stand-in on which every query returns no rows.
+     * Returns {@code db} if the {@code ingest_gc} schema is ready to be queried. If the schema does not exist yet,
+     * returns a stand-in on which every query returns no rows, so that read-only commands still work.
      *
      * @throws DatabaseException if the schema is outdated, or the current role may not read all of its tables
      */

@@ -18,15 +18,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Migrates the {@code ingest_gc} schema on a logical replication subscriber, which must be upgraded before its
- * publisher. It also cleans up at a cutover, when the subscriber becomes the real database.
+ * publisher. This class also cleans up when the subscriber takes over as the production database.
  *
- * <p>A subscription fails if it receives a row for a missing table, column or key. Any table or column that a migration
- * drops is therefore recreated empty, and kept until the publisher has been upgraded too. Such columns are marked with
- * the comment {@code retired}.
+ * <p>Until the publisher is upgraded, it sends rows in the old format, and the subscription fails if their table,
+ * column or key is missing. Any table or column that a migration drops is therefore recreated empty, and kept until the
+ * publisher has been upgraded too. Such columns are marked with the SQL comment {@code retired}.
  *
- * <p>A subscription also starts each new table by copying the publisher's rows, and that copy can never succeed if it
- * meets a duplicate row. New tables are therefore left empty, and marked with the comment {@code awaits-copy}. Comments
- * are used as markers because replication does not copy them.
+ * <p>When a new table joins the subscription, PostgreSQL copies the publisher's rows into it. That copy fails if the
+ * table already has any of those rows. New tables are therefore left empty, and marked with the SQL comment
+ * {@code awaits-copy}. Comments are used as markers because replication does not copy them.
  *
  * @param schema the state of the schema before the migration
  */
@@ -48,9 +48,9 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     private record NewTable(String name, boolean copied) {}
 
     /**
-     * Returns whether a subscription replicates the {@code ingest_gc} tables into this database. If those tables are
-     * missing or lack their initial rows, returns whether a subscription replicates Agentset's job table, since that
-     * subscription may later include them.
+     * Returns whether a logical replication subscription copies the {@code ingest_gc} tables into this database, or may
+     * do so later. If those tables are missing or have no data yet, the method looks for a subscription to Agentset's
+     * job table instead, because the tables may be added to that subscription.
      */
     boolean isFilledBySubscription() {
         boolean hasOurRows = schema.status() != SchemaState.Status.ABSENT && schema.seeded();
@@ -63,9 +63,10 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Runs {@code migrations} on this subscriber in a way that keeps the subscription working: dropped tables and
-     * columns are recreated, and new tables are left empty. It first removes any columns and markers from the previous
-     * upgrade that are no longer needed.
+     * Runs {@code migrations} on a logical replication subscriber without breaking its subscription. Tables and columns
+     * that the migrations drop are recreated, because the publisher still sends data for them. New tables are left
+     * empty, so that the publisher's rows can be copied into them. The method first removes whatever the previous
+     * upgrade left behind for these purposes and is no longer needed.
      */
     void migrate(List<Runnable> migrations) {
         if (publisherIsUpgraded()) {
@@ -85,8 +86,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .with("before", before)
                 .list(tx, String.class)) {
             Sql.of("delete from {table} where true").with("table", name(table)).run(tx);
-            // Expect a copy only if rows of an earlier schema version are present. Otherwise the publisher may not have
-            // the ingest_gc schema at all.
+            // Mark the table as waiting for the publisher's rows only if this database already has ingest_gc data.
+            // Otherwise the publisher may not have the ingest_gc schema at all.
             if (schema.seeded() && schema.version() > 0) {
                 mark(table, AWAITS_COPY);
             }
@@ -124,9 +125,10 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Throws an exception if tables that an upgrade left empty have not yet received the publisher's rows. This
-     * prevents the subscriber from becoming the real database with data missing. The tables are identified only by
-     * their {@code awaits-copy} comments, so an operator can accept the loss by removing the comments.
+     * Throws an exception if this logical replication subscriber is still waiting for the publisher's rows in tables
+     * that an upgrade created empty. This prevents the subscriber from taking over as the production database with data
+     * missing. Only tables with the SQL comment {@code awaits-copy} are checked, so an operator can accept the loss of
+     * the rows by removing that comment.
      */
     void requireAllRows() {
         boolean upgraded = publisherIsUpgraded();
@@ -135,8 +137,8 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
                 .filter(table -> !table.copied() && (!upgraded || isEmpty(table.name())))
                 .map(NewTable::name)
                 .toList();
-        // A dropped subscription leaves no record of which tables it copied. A single refresh copies all new tables, so
-        // a row in any of them shows that the refresh took place.
+        // A dropped subscription leaves no record of which tables it copied. However, refreshing a subscription copies
+        // all new tables, so if any of them has a row, the empty ones were copied too.
         if (!missing.isEmpty() && (missing.size() == awaited.size() || isFilledBySubscription())) {
             throw lacksRows(missing, upgraded);
         }
@@ -159,8 +161,9 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Drops the tables and columns that were kept only for an older publisher, and removes the {@code awaits-copy}
-     * comments. Call this method only when no subscription replicates into this database any more.
+     * Removes what earlier upgrades left in this database to keep logical replication working. The method drops the
+     * obsolete tables and columns to which an older publisher still sent data, and removes the {@code awaits-copy}
+     * comments that mark new tables. Call it only when no subscription replicates into this database any more.
      */
     void dropLeftovers() {
         dropRetired();
@@ -168,9 +171,10 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Returns whether the publisher has been upgraded to the schema version that this database had before the
-     * migration. The evidence is the replicated row in {@code ingest_gc.migration}, which arrives after the last row in
-     * the older format.
+     * Returns whether the logical replication publisher has reached the schema version that this subscriber had before
+     * the current migration. The publisher's upgrade inserts a row into {@code ingest_gc.migration}, and this method
+     * checks whether that row has been replicated. Changes are replicated in commit order, so no data in the older
+     * format arrives after that row.
      */
     private boolean publisherIsUpgraded() {
         return schema.version() > 0

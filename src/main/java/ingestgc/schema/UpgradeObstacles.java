@@ -12,8 +12,8 @@ import java.util.List;
  */
 final class UpgradeObstacles {
     /**
-     * A query for the roles that own the {@code ingest_gc} schema or its tables, and whose privileges the current role
-     * needs for a migration but lacks.
+     * A query for the roles whose privileges the current role would need in order to run a migration, but does not
+     * have. Only the owners of the {@code ingest_gc} schema and of its tables are considered.
      */
     private static final Sql OWNERS = Sql.of("""
             select relowner::regrole::text from pg_namespace s join pg_class c on relnamespace = s.oid
@@ -24,9 +24,10 @@ final class UpgradeObstacles {
             """);
 
     /**
-     * A query for the objects that would block a migration because they depend on a table or column that it replaces.
-     * The table's own indexes and constraints are excluded, because they are dropped with it. A view's dependency is
-     * recorded for its rewrite rule, so the query reports the view instead of the rule.
+     * A query for the database objects, such as views, that would block a migration because they depend on a table or
+     * column that it drops or alters. The table's own indexes and constraints are excluded, because they are dropped
+     * with it. PostgreSQL records a view's dependencies under the view's rewrite rule, so the query translates each
+     * such rule to its view.
      */
     private static final String DEPENDENTS = """
             select distinct format('%s depends on ingest_gc.%s',

@@ -1,6 +1,6 @@
 /**
  * Manages the {@code ingest_gc} schema: reads its state, applies its migrations, and detects whether the database is a
- * clone of the real database.
+ * copy of the production database.
  */
 @NullMarked
 package ingestgc.schema;
