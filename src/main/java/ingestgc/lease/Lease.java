@@ -27,14 +27,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A time-limited lock that allows only one run to collect jobs at a time, across all machines. The lease is a table row
- * rather than a session-level advisory lock, because a connection pooler shares sessions between clients. The holder
- * renews the lease in the background. Once the lease has expired, another run may take it, but until that happens the
- * holder can still renew it.
+ * A time-limited lock that allows only one ingest-gc run to delete jobs at a time, across all machines. The lease is a
+ * table row rather than a session-level advisory lock, because a connection pooler shares sessions between clients. The
+ * run that holds the lease renews it in the background. An expired lease can still be renewed, until another run takes
+ * it.
  *
- * <p>Writes check the lease, so that a run that has lost it stops making changes. Each batch verifies at its start that
- * its run is still the holder. Transactions that move the scan cursor or correct a counter also lock the lease's row,
- * using {@link #fence}.
+ * <p>A run that has lost the lease must stop making changes. Each transaction that deletes jobs therefore starts by
+ * checking that its run still holds the lease. Transactions that save the position of the job scan or correct one of
+ * Agentset's counters also lock the lease's row, using {@link #fence}.
  */
 public final class Lease implements AutoCloseable {
     /**
@@ -68,12 +68,12 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * Acquires the lease for the run {@code holder}, unless another live run holds it. If the lease is taken, this
-     * method waits for it to be released or to expire. Returns empty as soon as the other run renews the lease, or when
-     * the deadline passes.
+     * Acquires the lease for the run {@code holder}, unless another run holds it and is still renewing it. If another
+     * run holds the lease, this method waits for the lease to be released or to expire. Returns empty as soon as the
+     * other run renews the lease, or when the deadline passes.
      *
-     * <p>A lease that is not renewed for a whole lease period is treated as expired, whatever its expiry time. This
-     * handles an expiry time that is far in the future because the server's clock was set back.
+     * <p>A lease that is not renewed for {@link #LIFETIME} is treated as expired, whatever its stored expiry time. That
+     * time can be far in the future if the server's clock has been set back.
      */
     public static Optional<Lease> acquire(Database db, UUID holder, Deadline deadline) {
         return acquire(
@@ -111,7 +111,10 @@ public final class Lease implements AutoCloseable {
 
     /**
      * Tries to take the lease, and returns empty on success or the lease's expiry time on failure. The attempt succeeds
-     * if the lease is free, has expired, already belongs to {@code holder}, or still has the expiry time {@code stale}.
+     * if the lease is free, has expired or already belongs to {@code holder}.
+     *
+     * @param stale an expiry time that the caller has seen remain unchanged for too long; the attempt also succeeds if
+     *     the lease still has this expiry time
      */
     private static Optional<Instant> takeOrGetExpiry(Database db, UUID holder, Optional<Instant> stale) {
         Condition free = DSL.or(

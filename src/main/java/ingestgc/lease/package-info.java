@@ -1,4 +1,4 @@
-/** Provides the lease, a lock stored in the database that allows only one run to collect jobs at a time. */
+/** Provides the lease, a lock stored in the database that allows only one ingest-gc run to delete jobs at a time. */
 @NullMarked
 package ingestgc.lease;
 
