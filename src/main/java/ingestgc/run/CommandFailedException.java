@@ -1,6 +1,9 @@
 package ingestgc.run;
 
-/** Thrown to end a command with exit code 1, after the command has written any result that it has. */
+/**
+ * Thrown to make a command fail with exit code 1. A command that has a result to show prints the result before throwing
+ * this exception.
+ */
 public final class CommandFailedException extends RuntimeException {
     public CommandFailedException(String message) {
         super(message);

@@ -48,21 +48,23 @@ final class Maintenance {
 
     private enum Kind {
         /**
-         * A task that erases expired undo copies, or checks which of them are still on hold. Customers are promised
-         * this erasure, so the task runs even during a pause, and its failure fails the run.
+         * A task that erases expired undo copies, or checks whether the holds that protect such copies from erasure
+         * have ended. Customers are promised that undo copies are erased on time, so the task runs even while ingest-gc
+         * is paused. If the task fails, the run fails.
          */
         EXPIRED_COPIES,
         /**
-         * A task that erases the records of namespaces that Agentset has deleted. Its failure fails the run. The task
-         * does not run during a pause, when Agentset's tables may be only partly restored.
+         * A task that erases the customer data that ingest-gc keeps for namespaces that Agentset has deleted. If the
+         * task fails, the run fails. The task is skipped while ingest-gc is paused, because an operator may be
+         * restoring a backup, and a namespace that is not yet restored would appear to be deleted.
          */
         DELETED_NAMESPACES,
         PRUNING
     }
 
     /**
-     * Thrown to postpone the rest of a task to a later run, because the task has run out of time or {@link #beginStep}
-     * has refused its next step.
+     * Thrown to postpone the rest of a maintenance task to a later run, because the task has run out of time or
+     * {@link #beginStep} has found that it must not continue.
      */
     private static final class PostponedException extends RuntimeException {}
 
@@ -83,8 +85,8 @@ final class Maintenance {
     }
 
     /**
-     * Runs all maintenance tasks. Returns the error message of the first erasure task that failed, or empty if none
-     * failed. The failure of a pruning task is only logged.
+     * Runs all maintenance tasks. Returns the error message of the first task that failed to erase customer data, or
+     * empty if there was no such failure. The failure of a task that only prunes old records is logged instead.
      */
     Optional<String> run(UUID run) {
         task("reviewing what holds preserve", Kind.EXPIRED_COPIES, (executor, time) -> {
@@ -97,8 +99,9 @@ final class Maintenance {
         drainOldestFirst("erasing expired copies", Kind.EXPIRED_COPIES, Expiry.COPIES);
         drainOldestFirst("pruning collected jobs", Kind.PRUNING, Expiry.history(history));
         drainOldestFirst("pruning deliveries", Kind.PRUNING, Outbox.prune(history));
-        // Record the review only now, after the tasks that mark rows as preserved. A hold placed since the review may
-        // have preserved rows and may end before the next run, which must then review the rows again.
+        // The tasks above mark an expired row as preserved if a hold protects it, so record the review of such rows
+        // only after them. If a hold was placed after the review, the review is not recorded. That hold may have
+        // protected more rows and may end before the next run, which must then review the rows again.
         task(
                 "recording that review",
                 Kind.EXPIRED_COPIES,
@@ -121,8 +124,8 @@ final class Maintenance {
     }
 
     /**
-     * Erases the records of namespaces that Agentset has deleted. The task may take {@link #MIN_STEPS} steps even after
-     * its deadline, so that every run makes progress.
+     * Erases the customer data that ingest-gc keeps for namespaces that Agentset has deleted. The first
+     * {@link #MIN_STEPS} transactions run even if the task's deadline has passed, so that every run makes progress.
      */
     private void eraseDeletedNamespaces() {
         String name = "erasing what deleted namespaces left";
@@ -140,9 +143,10 @@ final class Maintenance {
     }
 
     /**
-     * Pages through the namespaces in {@code ingest_gc.owner}, and calls {@code work} with a condition that selects
-     * each page. Only cancellation ends the loop early, not the deadline, so that the end of the table is also reached.
-     * The cost is one index lookup per namespace.
+     * Pages through {@code ingest_gc.owner}, the table of namespaces from which jobs have been collected, and calls
+     * {@code work} with a condition that selects each page. Every run starts at the first page, so the loop ignores the
+     * deadline in order to reach the last pages too. It ends early only if the run is cancelled. The cost is one index
+     * lookup per namespace.
      */
     private void forAllOwners(Consumer<Condition> work) {
         new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.NAMESPACE_ID, KeysetPager.START)
@@ -186,12 +190,13 @@ final class Maintenance {
     }
 
     /**
-     * Checks, at the start of a step's transaction, that the task may continue. The task is postponed if the stored
-     * settings have changed, another run is performing the same task, or a pause applies to this kind of task.
+     * Checks that a maintenance task may continue, at the start of each of its transactions. Throws
+     * {@link PostponedException} if the stored settings have changed, another run is performing the same task, or
+     * ingest-gc is paused and this kind of task stops during a pause.
      *
-     * <p>This method also takes {@linkplain Pause#TAKE_SHARED_LOCK the shared advisory lock}. The {@code pause},
-     * {@code hold} and {@code settings} commands therefore wait for the step to finish, and the next step sees their
-     * change.
+     * <p>This method also takes {@linkplain Pause#TAKE_SHARED_LOCK the advisory lock} that the {@code pause},
+     * {@code hold} and {@code settings} commands wait for. Those commands therefore return only after this transaction
+     * has ended, and the task's next transaction sees what they changed.
      */
     private void beginStep(SqlExecutor tx, String task, Kind kind) {
         Sql mayContinue = Sql.of("""

@@ -27,15 +27,19 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Performs the checks that precede a run, and holds their result: the rules for selecting jobs, the check for missing
- * documents, and what to record for each deleted job. A dry run and {@code explain} use the same checks.
+ * The result of the checks that precede a run. The static methods perform those checks, which a dry run and the
+ * {@code explain} command also use.
+ *
+ * @param rules the rules that select the jobs to delete
+ * @param missingDocuments the safeguard that skips namespaces whose documents appear to have been lost
+ * @param bookkeeping what to record for each deleted job
  */
 public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeeping bookkeeping) {
     private static final Logger LOG = LoggerFactory.getLogger(Preflight.class);
 
     /**
-     * Throws an exception if ingest-gc must not write to this database at all. That is the case if a logical
-     * replication subscription writes to the database, or if the ingest_gc schema is newer than this release.
+     * Throws an exception if ingest-gc must not write to this database at all. That is the case if the database is a
+     * logical replication subscriber, or if a newer release of ingest-gc has upgraded the ingest_gc schema.
      */
     public static void requireMayWrite(Database db) {
         Replication.refuseOnSubscriber(db);
@@ -44,8 +48,11 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
 
     /**
      * Checks that the database is safe and the settings are usable, and throws an exception before writing anything if
-     * they are not. If {@code writing} is true, this method then creates or upgrades the ingest_gc schema. Unless
-     * webhooks are off, it also refuses to write to a database that may be a clone of the real database.
+     * they are not.
+     *
+     * <p>If {@code writing} is true, this method then creates or upgrades the ingest_gc schema. If webhooks are also
+     * enabled, it throws an exception if the database may be a copy of the production database, because webhooks sent
+     * from a copy would reach real customers.
      */
     public static Preflight run(Database db, RunSettings settings, boolean writing) {
         return run(db, settings, SafetyChecks.require(db, writing), writing);
@@ -77,9 +84,11 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * Builds the rules for selecting jobs, as of the database's current time. The ids in {@code typed} are as the
-     * operator entered them, and are resolved to the stored ids. Throws an exception if the role cannot read the holds
-     * or the stored settings.
+     * Builds the rules that select the jobs to delete, as of the database's current time. Throws an exception if the
+     * role cannot read the holds or the stored settings.
+     *
+     * @param typed the grace periods, and the organizations and namespaces to include or exclude. Their ids are as the
+     *     operator entered them, and this method converts them to the form that Agentset stores.
      */
     public static Rules rules(Database db, Selection typed) {
         SchemaState schema = SchemaState.of(db);
@@ -91,8 +100,9 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * Returns the {@link Watch}, or throws an exception if the watch is not on. The {@code grace-empty} setting needs
-     * the watch to know when a job lost its documents.
+     * Returns the {@link Watch}, the optional triggers that record changes to jobs, or throws an exception if the
+     * triggers are not installed and usable. The {@code grace-empty} setting needs the triggers in order to know when a
+     * job lost its documents.
      */
     public static Watch requireWatch(Database db) {
         Watch watch = Watch.read(db, false);
@@ -104,9 +114,9 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * Returns a finding for each grant that the settings require and the role lacks. The grants are needed to keep undo
-     * copies, detect missing documents and measure replica lag. A grant is not required if the settings turn its
-     * safeguard off.
+     * Returns a finding for each privilege that the settings require and the database role lacks. Three optional
+     * features need extra privileges: keeping undo copies, detecting missing documents and measuring replica lag. Only
+     * the features that the settings enable are checked.
      */
     public static List<Finding> missingGrantsForSettings(
             Database db, Grants grants, SweepSettings sweep, boolean writing) {

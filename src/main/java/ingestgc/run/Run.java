@@ -115,19 +115,20 @@ public final class Run {
     }
 
     /**
-     * Returns the log of this run's webhook deliveries, which also records any failure to hand deliveries over to
-     * Agentset.
+     * Returns the log of this run's webhook deliveries. The log also records any failure to pass deliveries to
+     * Agentset's own webhook task for sending.
      */
     public DeliveryLog deliveries() {
         return deliveries;
     }
 
     /**
-     * Collects jobs, performs maintenance, and sends the webhooks that are due.
+     * Performs the run: collects jobs, performs maintenance, and sends the webhooks that are due.
      *
-     * <p>Maintenance and sending take place even if collecting failed or the database is unsafe, because earlier runs
-     * may have left undo copies to erase and webhooks to send. After a usage error, the run is recorded and does
-     * nothing else. A run that must not write to the database at all does nothing.
+     * <p>Maintenance and sending take place even if collecting failed or a safety check refused it, because earlier
+     * runs may have left undo copies to erase and webhooks to send. After a usage error, such as an invalid setting,
+     * the run is only recorded as failed. If ingest-gc must not write to the database at all, as on a logical
+     * replication subscriber, the run is not even recorded.
      */
     public RunReport sweep() {
         return run(this::collect, true);
@@ -142,8 +143,9 @@ public final class Run {
     }
 
     /**
-     * Performs a run that collects nothing and fails with the given exception. The run is recorded, performs
-     * maintenance and sends webhooks under the same conditions as a failed {@link #sweep}.
+     * Performs a run that fails with the given exception instead of collecting jobs. In all other respects the run is
+     * like a failed {@link #sweep}: where possible, it is recorded in the database, performs maintenance and sends
+     * webhooks.
      */
     public RunReport refuse(RuntimeException refusal) {
         return run(
@@ -177,8 +179,8 @@ public final class Run {
     }
 
     /**
-     * Counts the jobs that {@link #sweep} would delete and the webhooks that it would queue, without writing to the
-     * database.
+     * Performs a dry run, which counts the jobs that a real run would delete and the webhooks that it would queue,
+     * without writing to the database.
      */
     public RunReport dryRun(Consumer<Candidate> jobs, Consumer<NamespaceForecast> namespaces) {
         progress.startDryRun();
@@ -280,8 +282,9 @@ public final class Run {
     }
 
     /**
-     * Records the run's result, and also its start if that is not yet recorded. Both are written in one transaction, so
-     * that a run that never held the lease is not briefly shown as crashed.
+     * Records the run's result in the database, and also its start if that is not yet recorded. Both are written in one
+     * transaction. Otherwise a run that does not hold the lease would briefly have a start but no result, and
+     * {@code status} would show it as crashed.
      */
     private void store() {
         RunStore.start(id, settings, Durations.since(startedAt))

@@ -11,8 +11,8 @@ import java.util.Objects;
  */
 public record RunOrigin(Map<String, String> settings, boolean scheduled) {
     /**
-     * Truncates a value to 200 characters for display, and appends its full length if it was longer. A setting that
-     * lists ids can be megabytes long.
+     * Truncates a setting's value to 200 characters for display, and appends its full length if it was longer. A list
+     * of organization or namespace ids can be megabytes long.
      */
     public static String shortened(String value) {
         return value.length() <= 200 ? value : value.substring(0, 200) + "... (" + value.length() + " characters)";

@@ -35,9 +35,14 @@ public record RunReport(
         @JsonIgnore boolean scheduled) {
 
     /**
-     * The webhook counts of a run. {@code queued}, {@code delivered} and {@code handedOver} count this run's work.
-     * {@code pending} and {@code parked} count the deliveries in the whole outbox, and are null if the outbox was not
-     * read.
+     * The numbers of webhook deliveries in a run's report. The last two counts cover the whole database, and are null
+     * if they were not read.
+     *
+     * @param queued the deliveries that this run queued
+     * @param delivered the deliveries that this run sent successfully
+     * @param handedOver the deliveries that this run passed to Agentset's own webhook task for sending
+     * @param pending the deliveries that are waiting to be sent
+     * @param parked the deliveries that have failed and are no longer retried
      */
     public record Webhooks(
             @Nullable Long queued,
@@ -55,8 +60,8 @@ public record RunReport(
         }
 
         /**
-         * Formats the numbers of handed-over, pending and parked deliveries for appending to a sentence, such as
-         * {@code ", 3 pending, 0 parked"}.
+         * Formats the counts of webhooks that ingest-gc has not delivered itself, as text to append to a sentence, such
+         * as {@code ", 3 pending, 0 parked"}.
          */
         public String describeWaiting() {
             return (handedOver == 0 ? "" : ", " + handedOver + " handed over")

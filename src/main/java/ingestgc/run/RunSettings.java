@@ -11,11 +11,12 @@ import java.util.Optional;
 /**
  * All the settings that a run needs.
  *
- * @param stored the stored settings that these settings are based on. The run stops if they change.
- * @param storedScope the organizations and namespaces that the stored settings include or exclude. A flag may have
- *     replaced these lists for this run.
- * @param refusal the reason why nothing may be deleted, erased or sent under these settings, or empty if the settings
- *     are accepted
+ * @param stored the snapshot of the settings in the database from which these settings were computed. The run stops if
+ *     the settings in the database change.
+ * @param storedScope the organizations and namespaces that the stored settings include or exclude. This can differ from
+ *     {@link #scope}, because command-line flags can replace those lists for one run.
+ * @param refusal the reason why a run must not delete, erase or send anything with these settings, or empty if the
+ *     settings are accepted
  */
 public record RunSettings(
         Duration maxDuration,

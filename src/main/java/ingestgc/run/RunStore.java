@@ -47,11 +47,16 @@ import org.jspecify.annotations.Nullable;
 /** Reads and writes the history of runs in the table {@code ingest_gc.run}. */
 public final class RunStore {
     /**
-     * A subquery that selects the latest successful scheduled run.
+     * A subquery that selects the latest successful scheduled run. A Prometheus alert fires if that run is too old.
      *
-     * <p>A run that found jobs to delete but deleted none is not a success, unless it skipped them all because of
-     * missing documents. A run that found the lease taken is not a success, because that would hide a lease holder that
-     * is stuck. A paused run is not a success either, so that a forgotten pause raises an alert.
+     * <p>Besides runs that failed or were interrupted, three kinds of run do not count as successful:
+     *
+     * <ul>
+     *   <li>A run that found jobs to delete but deleted none, unless all the jobs were skipped because documents are
+     *       missing from their namespaces.
+     *   <li>A run that could not collect because another run held the lease. That other run may be stuck.
+     *   <li>A run that stopped because ingest-gc was paused. The operator may have forgotten to resume.
+     * </ul>
      */
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
             .from(RUN)
@@ -78,11 +83,12 @@ public final class RunStore {
     }
 
     /**
-     * A run as recorded in the database. The JSON form omits the parts of the report that are not stored. The settings,
-     * version and machine are null for a run recorded under version 2 of the ingest_gc schema.
+     * A run as recorded in the database. Its JSON form omits the fields of {@link RunReport} that the database does not
+     * store. The settings, version and machine are null for a run recorded under version 2 of the ingest_gc schema.
      *
      * @param settings the settings that differed from their defaults
-     * @param skippedNamespaces the ids of up to ten namespaces that the run skipped because of missing documents
+     * @param skippedNamespaces the ids of up to ten namespaces that the run skipped because some of their documents are
+     *     missing
      */
     public record StoredRun(
             @JsonUnwrapped @JsonIgnoreProperties({"sweep", "recoveries"})
@@ -140,8 +146,8 @@ public final class RunStore {
     }
 
     /**
-     * Returns a statement that deletes a limited number of expired runs, as one step of maintenance. The run with the
-     * id {@code current} is kept.
+     * Returns a statement that deletes a limited number of expired records from the history of runs. The record of the
+     * run with the id {@code current} is kept.
      */
     static Sql prune(Retention history, UUID current) {
         return AdaptiveSteps.deleting(
@@ -153,16 +159,17 @@ public final class RunStore {
     }
 
     /**
-     * Returns a query that counts the runs that maintenance would delete if {@code expired} were the condition for
-     * expiry.
+     * Returns a query that counts the records of past runs that match {@code expired} and that maintenance is allowed
+     * to delete. It is used to preview a change to the {@code history} setting.
      */
     public static Sql countPrunable(Condition expired) {
         return Sql.of(DSL.selectCount().from(RUN).where(mayBePruned(), expired));
     }
 
     /**
-     * Returns a condition that matches every run except the lease holder and the last successful run. The last
-     * successful run is kept however old it is, because an alert is based on its age.
+     * Returns a condition that matches the runs whose records may be deleted once they expire. It excludes the run that
+     * holds the lease, and the last successful run. The last successful run is kept however old it is, because a
+     * Prometheus alert measures the time since that run.
      */
     private static Condition mayBePruned() {
         Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
@@ -170,7 +177,9 @@ public final class RunStore {
     }
 
     /**
-     * The status of the review that checks whether expired rows preserved by a hold are still on hold.
+     * Indicates whether maintenance needs to review the expired undo copies and history entries that were kept because
+     * a hold protected them. The review finds the rows whose hold has ended, so it is needed only when the holds have
+     * changed.
      *
      * @param holds a checksum of the holds now in force
      * @param isCurrent whether the last review saw the same checksum, in which case no review is needed
@@ -185,9 +194,13 @@ public final class RunStore {
     }
 
     /**
-     * Returns a statement that records that this run has reviewed the rows preserved by holds, and clears the records
-     * of earlier reviews. The argument {@code holds} is the checksum of the holds at the time of the review. The review
-     * is not recorded if the checksum has changed since then.
+     * Returns a statement that stores the checksum of the holds with the given run, and clears the checksum stored by
+     * any other run. While the holds still match the stored checksum, later runs skip the search for expired rows whose
+     * hold has ended (see {@link Review}).
+     *
+     * @param holds the checksum at the time of this run's search, or empty if the search was not completed. It is
+     *     stored only if it is still current.
+     * @param stateOfHolds the query for the current checksum
      */
     static Sql storeReview(UUID run, Optional<String> holds, Sql stateOfHolds) {
         Sql store = Sql.of("""

@@ -20,18 +20,21 @@ import java.util.TreeMap;
 import org.jooq.Condition;
 
 /**
- * A snapshot of the settings stored in the database. Only {@code ingest-gc settings} changes the stored settings.
+ * A snapshot of the settings stored in the database. Only the command {@code ingest-gc settings} changes the stored
+ * settings.
  *
  * @param values the values by setting name. A setting that is absent has its default value.
- * @param unconfirmed the names of the settings that a run of an earlier release saved automatically, and that
- *     {@code ingest-gc settings} has not stored since. These settings apply, but may have been saved by accident from
- *     someone's shell.
+ * @param unconfirmed the names of the settings that no operator has stored explicitly. Earlier releases saved a run's
+ *     settings automatically, so these values may have come from someone's shell by accident. They still apply.
  * @param revision a token that changes whenever a stored setting changes
  */
 public record StoredSettings(Map<String, String> values, Set<String> unconfirmed, String revision) {
     public static final StoredSettings NONE = new StoredSettings(Map.of(), Set.of(), "");
 
-    /** The first version of the ingest_gc schema that has the column {@code stored_at}. */
+    /**
+     * The first version of the ingest_gc schema that records when each setting was stored, in the column
+     * {@code stored_at}.
+     */
     private static final int STORED_AT_SINCE = 10;
 
     private static final int MAX_DESCRIBED_LENGTH = 200;
