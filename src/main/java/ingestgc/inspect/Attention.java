@@ -27,8 +27,10 @@ public final class Attention {
     private Attention() {}
 
     /**
-     * Returns a short description of each problem that needs an operator's attention. The caller must obtain {@code db}
-     * from {@link ingestgc.schema.SchemaState#tablesOrEmpty}, because the ingest_gc tables may not exist yet.
+     * Returns a short description of each problem that needs an operator's attention.
+     *
+     * @param db a database from {@link ingestgc.schema.SchemaState#tablesOrEmpty}, on which queries work even if the
+     *     ingest_gc tables have not been created yet
      */
     public static List<String> needed(
             Database db,

@@ -93,8 +93,9 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
     }
 
     /**
-     * Returns whether a run could start with the given settings. A setting can become unusable after it was stored, as
-     * {@code grace-empty} does when the watch is uninstalled.
+     * Returns whether a run could start with the given settings. Even a stored setting can have become unusable. For
+     * example, {@code grace-empty} needs the optional triggers in {@code sql/watch.sql}, which may have been removed
+     * since the setting was stored.
      */
     private boolean canStart(RunSettings settings) {
         return isUnderstood.test(settings)

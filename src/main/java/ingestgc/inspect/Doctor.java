@@ -45,7 +45,7 @@ import java.util.function.Function;
 /**
  * Implements the {@code doctor} command, which performs every check that could prevent a run and adds some advice. It
  * does not change the database. The checks are made in the same order as in a run, and the first failure determines the
- * exit code, so {@code doctor} exits with the code that a refused run would.
+ * exit code. If a check fails, {@code doctor} therefore has the same exit code as a run would have.
  */
 public final class Doctor {
     private static final List<Finding.Check> HAZARDS = List.of(
@@ -175,8 +175,8 @@ public final class Doctor {
     }
 
     /**
-     * Builds the rules for selecting jobs, and records the outcome as the {@code settings} check. Returns empty if the
-     * settings are refused.
+     * Builds the rules that select the jobs to delete, and reports success or failure as the check named
+     * {@code settings}. Returns empty if the rules cannot be built from the settings.
      */
     private Optional<Rules> rules() {
         List<Rules> made = new ArrayList<>();
@@ -300,8 +300,9 @@ public final class Doctor {
     }
 
     /**
-     * Adds a failed check for each finding that has the same title as {@code kind}. If there is no such finding, adds
-     * one check with the result {@code otherwise}.
+     * Adds the outcome of one kind of safety check to the diagnosis. Each finding whose check has the same title as
+     * {@code kind} is added as a failure. If there is no such finding, one entry is added with {@code otherwise} as its
+     * result, such as {@code ok}.
      */
     private void report(Finding.Check kind, List<Finding> findings, String otherwise, String detail) {
         String check = kind.title;
@@ -317,8 +318,8 @@ public final class Doctor {
     }
 
     /**
-     * Runs {@code work}, and records a failed check if it throws a database or usage error. Callers pass the code that
-     * a real run executes, so that {@code doctor} and a run always agree.
+     * Runs {@code work}, and reports the named check as failed if {@code work} throws a database or usage error. This
+     * lets {@code doctor} call the same methods as a real run, so that both find the same problems.
      */
     private void attempt(String check, Runnable work) {
         try {

@@ -39,12 +39,19 @@ public record EmptyJobCounts(
         Map<String, Long> kept,
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
-    /** The number of namespaces that may accumulate in memory before they are checked for missing documents. */
+    /**
+     * The number of namespaces whose job counts are buffered in memory during the scan. When the buffer reaches this
+     * size, its namespaces are checked for missing documents, which would prevent their jobs from being deleted, and
+     * the buffer is cleared.
+     */
     private static final int MAX_UNJUDGED = 20_000;
 
     /**
-     * A count of jobs that are kept for the same set of reasons. Jobs with no reason to be kept are also grouped by
-     * namespace. In other groups, {@code namespace} is empty.
+     * The number of jobs without documents that a run would keep for one particular set of reasons.
+     *
+     * @param reasons the reason codes, or an empty list for jobs that no rule keeps
+     * @param namespace the jobs' namespace if {@code reasons} is empty, because that namespace must still be checked
+     *     for missing documents. Otherwise an empty string.
      */
     private record Group(List<String> reasons, String namespace, long jobs, Instant oldest) {
         Group plus(Group other) {

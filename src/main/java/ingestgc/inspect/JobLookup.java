@@ -39,8 +39,9 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a job from an id that a customer might quote, and looks up the job's holds, restores and webhooks. If the role
- * lacks a required privilege, a lookup throws an exception instead of returning an incomplete result.
+ * Finds a job from an id that a customer might quote: a job id, an external id or the id of a webhook event. Also looks
+ * up the holds that protect the job, when it was restored, and the webhooks about it. If the role lacks a required
+ * privilege, a lookup throws an exception instead of returning an incomplete result.
  */
 public record JobLookup(Database db, Rules rules) {
     /** The maximum number of jobs listed in the error message when several jobs have the same external id. */
@@ -52,8 +53,8 @@ public record JobLookup(Database db, Rules rules) {
     public record Trace(Optional<Instant> restoredAt, List<DeliveryStatus> webhooks) {}
 
     /**
-     * Returns the stored job ids that {@code typed} may refer to. The argument is either a job id, with or without its
-     * prefix, or the id of a webhook event.
+     * Returns the job ids to look up in the database for an id that an operator has entered. {@code typed} is either a
+     * job id, with or without the prefix {@code job_}, or the id of a webhook event about the job.
      */
     public List<String> byId(String typed) {
         Optional<String> ofEvent =
@@ -107,8 +108,8 @@ public record JobLookup(Database db, Rules rules) {
     }
 
     /**
-     * Returns the holds in force on the organizations and namespaces that {@code customers} selects, and on up to
-     * {@link #MAX_HELD_JOBS} of their jobs.
+     * Returns the holds that currently protect the organizations and namespaces in {@code customers} from collection.
+     * Holds on their individual jobs are included too, for at most {@link #MAX_HELD_JOBS} jobs.
      */
     public List<Hold> holds(Scope customers) {
         HeldInScope held = new HeldInScope(db, customers);

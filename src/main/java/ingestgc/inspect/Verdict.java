@@ -19,8 +19,8 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The answer that {@code explain} gives for one job. For an existing job, the verdict says whether a run would delete
- * or keep it. For a job that was already collected, the verdict comes from the history.
+ * The result of the {@code explain} command for one job. For an existing job, the verdict says whether a run would
+ * delete or keep it. For a job that ingest-gc has already deleted, the verdict says when and by which run.
  */
 public sealed interface Verdict {
     @JsonProperty
@@ -70,8 +70,8 @@ public sealed interface Verdict {
     record Unknown(String verdict) implements Verdict {}
 
     /**
-     * Returns the verdict on the first of {@code ids} that belongs to an existing job. If no such job exists, the ids
-     * are looked up in the history of collected jobs, which throws an exception if the role cannot read the history.
+     * Returns the verdict on the first of {@code ids} that belongs to an existing job. If none does, the ids are looked
+     * up in the history of collected jobs instead, and an exception is thrown if the role cannot read that history.
      */
     static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
         return ids.stream()
@@ -117,7 +117,10 @@ public sealed interface Verdict {
         });
     }
 
-    /** Returns a verdict that describes the job's latest deletion, or empty if the history has no record of the job. */
+    /**
+     * Returns a verdict that describes when ingest-gc deleted the job, or empty if the history of collected jobs has no
+     * record of it. If the job was restored and deleted again, the latest deletion is described.
+     */
     private static Optional<Verdict> collected(Database db, String id) {
         return History.of(db, List.of(id)).stream()
                 .findFirst()
