@@ -57,9 +57,9 @@ public final class Grants {
     }
 
     /**
-     * Returns whether the table {@code ingest_job} is missing, which means that this is not Agentset's database.
-     * Agentset's other tables are not tested, because other applications may also have tables named
-     * {@code organization} or {@code document}.
+     * Returns whether the table {@code ingest_job} is missing, which means that this is not Agentset's database. Only
+     * this table identifies Agentset, because names such as {@code organization} and {@code document} are common in
+     * other applications.
      */
     boolean lacksJobs() {
         return !tables.containsKey(HostTables.storedName(HostTables.JOB));
@@ -154,8 +154,8 @@ public final class Grants {
     }
 
     /**
-     * Returns a finding if the role cannot read the holds or the stored settings. Without them, a command would report
-     * protected jobs as collectable.
+     * Returns a finding if the database role cannot read the table of holds or the table of stored settings. Both can
+     * protect jobs from deletion, so a command that could not read them would report protected jobs as collectable.
      */
     public static List<Finding> findUnreadableHoldsOrSettings(SqlExecutor db, SchemaState schema) {
         if (Stream.of("hold", "schedule_setting")

@@ -38,8 +38,9 @@ public enum Permission {
     /** A required privilege on the given columns of a table, or on the whole table if {@code columns} is empty. */
     record Need(String table, String privilege, List<String> columns) {
         /**
-         * A special value of {@code privilege}, which means that {@code columns} lists values that the table's
-         * {@code status} column must accept.
+         * A special value of {@code privilege} that marks a requirement on the schema instead of a privilege. The enum
+         * type of the table's {@code status} column must have certain values, and {@code columns} then holds those
+         * values instead of column names.
          */
         static final String STATUSES = "statuses";
     }
@@ -113,7 +114,7 @@ public enum Permission {
                         JOB.UPDATED_AT);
             case RESTORE -> List.of(ORGANIZATION.TOTAL_INGEST_JOBS, NAMESPACE.TOTAL_INGEST_JOBS, NAMESPACE.UPDATED_AT);
             case FIX_DOCUMENTS -> List.of(ORGANIZATION.TOTAL_DOCUMENTS, NAMESPACE.TOTAL_DOCUMENTS);
-            // An organization's totalPages is its quota, so ingest-gc never writes that column.
+            // An organization's totalPages counts against its quota, so ingest-gc never writes that column.
             case FIX_PAGES -> List.of(ORGANIZATION.DELETED_PAGES, NAMESPACE.TOTAL_PAGES);
             default -> List.of();
         };

@@ -8,9 +8,9 @@ import java.util.List;
 /** Reads the names and the replication lag of the replicas that are connected to the database server. */
 public final class Replicas {
     /**
-     * An SQL fragment that selects the replicas from {@code pg_stat_replication}, excluding Neon's storage service.
-     * Neon lists that service as a replica, but its replay position shows the progress of archiving, which is minutes
-     * behind.
+     * An SQL fragment that selects the replicas from {@code pg_stat_replication}, excluding the storage service of the
+     * hosting provider Neon. That service appears as a replica but reports the progress of archiving as its replay
+     * position, so it would always seem to lag by minutes.
      */
     private static final String REPLICAS = "pg_stat_replication where application_name <> 'walproposer'";
 

@@ -21,7 +21,7 @@ import org.jooq.Table;
 public final class SafetyChecks {
     /**
      * A query that returns a finding if the server is older than PostgreSQL 13. That version added
-     * {@code gen_random_uuid()}, which the outbox uses to generate event ids.
+     * {@code gen_random_uuid()}, which ingest-gc uses to generate the ids of webhook events.
      */
     private static final Sql OLD_SERVER = Sql.of("""
             select 'server-version' as check, '-- Upgrade the server.' as fix,
@@ -42,9 +42,9 @@ public final class SafetyChecks {
     }
 
     /**
-     * Runs the safety checks for a command that looks up what happened to a job. Throws an exception for problems that
-     * would make the answer wrong, such as missing grants or row-level security. Returns the remaining findings, which
-     * only make deleting unsafe.
+     * Runs the safety checks for a read-only command that looks up what happened to a job. Throws an exception for
+     * problems that would make the lookup's result wrong, such as missing grants or row-level security. Other problems,
+     * such as a missing foreign key, matter only when jobs are deleted, and are returned instead.
      */
     public static List<Finding> requireReadable(Database db, Grants grants) {
         Map<Boolean, List<Finding>> unsafe = findings(db, grants, false).stream()
@@ -122,8 +122,9 @@ public final class SafetyChecks {
     }
 
     /**
-     * Returns whether the {@link SchemaHazards} queries can run, given the findings so far. The queries require a
-     * supported server version, and Agentset's tables in a schema that the role may use.
+     * Returns whether the {@link SchemaHazards} queries can run, given the findings of the earlier checks. The queries
+     * cannot run if the server is too old, if Agentset's tables are not as expected, or if the role may not use
+     * Agentset's schema.
      */
     public static boolean canCheckHazards(List<Finding> findings) {
         return findings.stream()

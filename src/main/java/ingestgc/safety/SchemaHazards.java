@@ -15,8 +15,9 @@ import org.jooq.Table;
 import org.jooq.impl.DSL;
 
 /**
- * Catalogue queries that detect conditions in Agentset's schema under which deleting a job is unsafe. Every batch
- * repeats the queries while it holds its table locks.
+ * Catalogue queries that detect conditions in Agentset's schema under which deleting a job is unsafe, such as a missing
+ * foreign key. The schema can change during a run, so each transaction that deletes jobs repeats the queries after it
+ * has locked the tables.
  */
 public final class SchemaHazards {
     /**
@@ -45,9 +46,11 @@ public final class SchemaHazards {
     /**
      * A query that finds problems with the foreign keys that reference {@code ingest_job}.
      *
-     * <p>The key from {@code document} must exist and be enforced. Inserting a document locks its job through that key,
-     * and the lock is how a batch detects the insert. No other table may reference jobs, because the rules that select
-     * jobs would not protect that table's rows.
+     * <p>The key from {@code document} must exist and be enforced. Because of that key, inserting a document locks the
+     * job's row, and the lock prevents ingest-gc from deleting a job that is just receiving a document.
+     *
+     * <p>No other table may reference {@code ingest_job}. ingest-gc checks only for documents before it deletes a job,
+     * so it could delete a job that the other table still needs.
      */
     private static final Sql KEYS = Sql.of("""
             with keys as (
@@ -95,8 +98,8 @@ public final class SchemaHazards {
 
     /**
      * A query that reports a missing index on {@code ingest_job.id} or {@code document."ingestJobId"}. Without the
-     * second index, the whole {@code document} table would be read for every page of the scan and for every deleted
-     * job.
+     * second index, PostgreSQL would read the whole {@code document} table each time a run checks a page of jobs for
+     * documents, and again for each job that is deleted.
      */
     private static final Sql INDEXES = Sql.of("""
             select 'index', format('no index on %s starts with %s', tab, col),
@@ -112,9 +115,10 @@ public final class SchemaHazards {
             """);
 
     /**
-     * A query that finds rewrite rules on the {@code DELETE} of a job or the {@code UPDATE} of a counter. Such a rule
-     * can replace the statement and still return rows, so that the statement appears to have worked. In
-     * {@code pg_rewrite}, event type 2 is {@code UPDATE} and 4 is {@code DELETE}.
+     * A query that finds rewrite rules ({@code CREATE RULE}) on deleting from {@code ingest_job}, or on updating
+     * {@code namespace} or {@code organization}. Such a rule can replace ingest-gc's statement and still return rows,
+     * so that the statement would wrongly appear to have worked. In {@code pg_rewrite}, event type 2 is {@code UPDATE}
+     * and 4 is {@code DELETE}.
      */
     private static final Sql REWRITE_RULES = Sql.of("""
             select 'rewrite-rules', format('the rule %I rewrites each %s of %s', rulename, statement, tab),
@@ -126,7 +130,10 @@ public final class SchemaHazards {
                 and ev_enabled in ('O', 'A')
             """);
 
-    /** A query that returns every hazard as a {@link Finding}. Agentset's tables must exist. */
+    /**
+     * A query that combines all the checks in this class, and returns a {@link Finding} for each problem that makes
+     * deleting jobs unsafe. The query fails if Agentset's tables do not exist.
+     */
     public static final Sql ALL = Sql.of("{hidden} union all ({keys}) union all {indexes} union all {rules}")
             .with("hidden", hiddenRows(ORGANIZATION, NAMESPACE, JOB, DOCUMENT, WEBHOOK, WEBHOOK_SCOPE))
             .with("keys", KEYS)
