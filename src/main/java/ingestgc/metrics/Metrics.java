@@ -44,8 +44,8 @@ public final class Metrics {
     private static final Logger LOG = LoggerFactory.getLogger(Metrics.class);
 
     /**
-     * The transaction profile for counting the webhook backlog. It has a long statement timeout, because a busy server
-     * takes many seconds to count millions of deliveries.
+     * The transaction settings for counting the webhook deliveries that have not been delivered. The statement timeout
+     * is long, because a busy server takes many seconds to count millions of deliveries.
      */
     private static final TransactionProfile COUNTING = BRIEF.withStatementTimeout(Duration.ofMinutes(1));
 
@@ -62,8 +62,11 @@ public final class Metrics {
     }
 
     /**
-     * Gauge values read from the database: whether a pause is in force, the number of holds of each kind, and how many
-     * seconds ago the oldest expired undo copy should have been erased.
+     * The values of three Prometheus gauges, as read from the database.
+     *
+     * @param paused whether ingest-gc is paused
+     * @param holds the number of holds in force on jobs, on namespaces and on organizations
+     * @param overdueSeconds the number of seconds for which the oldest expired undo copy has been waiting to be erased
      */
     private record Protection(boolean paused, Map<String, Long> holds, long overdueSeconds) {}
 
@@ -91,8 +94,9 @@ public final class Metrics {
     }
 
     /**
-     * Adds the outage counts of {@code recovery} to the metrics, including outages that it counts after this call. The
-     * instance from the previous call is no longer followed, but its counts so far are retained.
+     * Makes {@code recovery} the source of the metric that counts database outages. The metric includes the outages
+     * that {@code recovery} has already counted and those that it counts later. The counts of the previous source stay
+     * in the total, but are no longer updated.
      */
     public synchronized void follow(Recovery recovery) {
         recoveries = allRecoveries();
@@ -100,8 +104,8 @@ public final class Metrics {
     }
 
     /**
-     * Sets the time of the last successful run, unless it is already known. This is for a time that comes from an
-     * earlier metrics file instead of from the database.
+     * Sets the time of the last successful run, unless it is already known. The caller takes this time from the
+     * previous metrics file, so that the metric is still reported when the database cannot be reached.
      */
     synchronized void assumeSuccess(Instant at) {
         lastSuccess = lastSuccess.or(() -> Optional.of(at));
@@ -135,8 +139,8 @@ public final class Metrics {
     private synchronized void update(Optional<StoredRun> run, Optional<Instant> success, Protection known) {
         Optional<LastRun> stored = run.map(
                 one -> new LastRun(one.report(), Objects.requireNonNullElse(one.finishedAt(), one.startedAt()), false));
-        // This process's last run may have lost its database connection before its result was stored. Therefore keep
-        // the result in memory until the database has a different, later run.
+        // If this process performed the last run, prefer the result in memory, because the run may have lost its
+        // database connection before it could store the result. Use the database's result once it has a later run.
         lastRun = lastRun.filter(
                         own -> own.own() && stored.filter(own::wasFollowedBy).isEmpty())
                 .or(() -> stored);

@@ -27,10 +27,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Publishes the metrics of a one-shot command to a file, a Prometheus Pushgateway, or both.
+ * Publishes the metrics of a command that exits when it is done, such as {@code sweep}, to a file, a Prometheus
+ * Pushgateway, or both.
  *
- * @param database supplies the connection settings, which are needed only if the Pushgateway URL has no grouping key.
- *     They are read lazily so that metrics can otherwise be published even when the database URL is invalid.
+ * @param database supplies the database connection settings, from which the {@code instance} label is built. It is
+ *     called only if the Pushgateway URL does not specify its own labels. In all other cases, metrics can be published
+ *     even if the database URL is invalid.
  */
 public record MetricsPublisher(
         Optional<Path> file, Optional<HttpUrl> pushgateway, Supplier<ConnectionSettings> database) {
@@ -56,8 +58,8 @@ public record MetricsPublisher(
         // partly written file.
         Path draft = file.resolveSibling("." + UUID.randomUUID() + ".tmp");
         try {
-            // Carry values over from the existing file. A run that could not reach the database must not remove the
-            // time of the last success, and a later `deliver` must not remove that run's failure.
+            // Carry values over from the existing file. Otherwise a run that could not reach the database would remove
+            // the time of the last success, and a later `deliver` command would remove the metrics of that failed run.
             String earlier = Files.isRegularFile(file) ? new String(Files.readAllBytes(file), UTF_8) : "";
             time(earlier, Metrics.LAST_SUCCESS).ifPresent(metrics::assumeSuccess);
             Instant earlierRun = time(earlier, Metrics.LAST_RUN).orElse(Instant.MIN);
@@ -79,8 +81,9 @@ public record MetricsPublisher(
     }
 
     /**
-     * Returns the value of a timestamp metric in {@code text}, or empty if the metric is absent. A time in the future
-     * is also ignored, because it was written while the clock was wrong.
+     * Returns the value of a timestamp metric in {@code text}, the contents of a metrics file. Returns empty if the
+     * metric is absent, or if its time is in the future, which means that the clock was wrong when the file was
+     * written.
      */
     private static Optional<Instant> time(String text, String metric) {
         return Pattern.compile("(?m)^" + metric + " ([0-9][0-9.E]*)$")
@@ -92,9 +95,9 @@ public record MetricsPublisher(
     }
 
     /**
-     * Returns the value of the {@code instance} label, which identifies the database. If the user name contains a dot,
-     * the value includes a hash of the name's suffix, because Supabase's pooler distinguishes projects only by that
-     * suffix.
+     * Returns the value of the Prometheus label {@code instance}, which identifies the database by its host and name.
+     * On Supabase, many projects share the host of a connection pooler, and differ only in the part of the user name
+     * after a dot. If the user name has such a suffix, a hash of the suffix is therefore appended.
      */
     private String instance() {
         String user = database.get().properties().getOrDefault("user", "");
@@ -105,8 +108,9 @@ public record MetricsPublisher(
     }
 
     /**
-     * Sends the metrics to the Pushgateway, and logs any failure. The request is a POST, which replaces only the
-     * metrics that it contains, so the gateway keeps the previous values of metrics that could not be read.
+     * Sends the metrics to the Prometheus Pushgateway, and logs any failure. The request is a POST, which replaces only
+     * the metrics that it contains. If a metric is omitted because the database could not be read, the gateway
+     * therefore keeps its previous value.
      */
     private void push(HttpUrl gateway, String text) {
         HttpUrl url = gateway.encodedPath().matches(".*/metrics/job((@|%40)base64)?/.*")

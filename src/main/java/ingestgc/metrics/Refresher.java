@@ -7,15 +7,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Refreshes the gauges from the database when the metrics are scraped. If the database is slow, the scrape stops
- * waiting and reports the previous values.
+ * Refreshes the Prometheus gauges from the database when the metrics are scraped. If the database is slow, the scrape
+ * stops waiting and reports the previous values.
  */
 public final class Refresher {
     private static final Duration MAX_WAIT = Duration.ofSeconds(1);
 
     /**
-     * The length of the delay after a slow read, as a multiple of that read's duration. A read is slow if it takes
-     * longer than {@link #MAX_WAIT}. No new read starts during the delay, which is limited to {@link #MAX_REST}.
+     * The factor that determines how long to leave a slow database alone. If reading the gauges takes longer than
+     * {@link #MAX_WAIT}, the next read is delayed by that read's duration multiplied by this factor, but by no more
+     * than {@link #MAX_REST}.
      */
     private static final int REST_FACTOR = 10;
 
@@ -30,8 +31,9 @@ public final class Refresher {
     }
 
     /**
-     * Starts reading the gauges, and waits up to {@link #MAX_WAIT} for the read to finish. Does nothing while another
-     * read is in progress, so that scrapes use at most one connection, or during the delay that follows a slow read.
+     * Starts reading the gauges from the database, and waits up to {@link #MAX_WAIT} for the read to finish. Does
+     * nothing if another read is in progress, so that Prometheus scrapes use at most one connection. Also does nothing
+     * for a while after a slow read (see {@link #REST_FACTOR}).
      */
     public synchronized void refresh() {
         if (reading.isDone() && System.nanoTime() - restUntil >= 0) {
