@@ -6,21 +6,27 @@ import ingestgc.schema.SchemaState;
 import org.jooq.Condition;
 
 /**
- * Builds SQL conditions that test whether a hold applies to a job, a namespace or an organization. A hold prevents jobs
- * from being collected. A hold without a minimum age also prevents their undo copies and history from being erased.
+ * Builds SQL conditions that test whether a job, a namespace or an organization is on hold. A hold is an operator's
+ * instruction not to collect jobs. A hold with a minimum age protects only the jobs younger than that age. Any other
+ * hold protects jobs of every age, and also prevents the undo copies and history of collected jobs from being erased.
  *
  * @param holds the name of the table of holds, or a subquery that replaces the table
  */
 public record HoldConditions(String holds) {
-    /** The instance to use when the ingest_gc schema is up to date. */
+    /**
+     * The instance that reads the holds directly from the table {@code ingest_gc.hold}. It requires an up-to-date
+     * ingest_gc schema. If the schema may be missing or outdated, use {@link #in} instead.
+     */
     public static final HoldConditions ON_HOLD = new HoldConditions("ingest_gc.hold");
 
     /**
-     * The SQL template that tests whether a matching hold exists for an id.
+     * The SQL template that tests whether a job, namespace or organization, given by its kind and id, is on hold.
      *
-     * <p>The first {@code exists} is evaluated only once, and avoids an index lookup per row when there are no holds of
-     * the given kind. {@code NOT IN} is not used because PostgreSQL hashes its subquery only if the holds fit in
-     * {@code work_mem}, and otherwise reads all holds for each row.
+     * <p>The first {@code exists} is an optimisation that PostgreSQL evaluates once per query. If there are no holds of
+     * the given kind, it avoids the index lookup that the second {@code exists} makes for each row.
+     *
+     * <p>{@code NOT IN} is not used because it is fast only while a hash table of the holds fits in {@code work_mem}.
+     * With more holds, PostgreSQL would read all of them for each row.
      */
     private static final String COVERS = """
             ((select exists (select from {holds} h where h.kind = {kind} and {minAgeFilter}))
@@ -28,7 +34,7 @@ public record HoldConditions(String holds) {
                          where h.kind = {kind} and h.id = ({id}) collate "default" and {minAgeFilter} and {applies}
                          offset 0))""";
 
-    /** The first version of the ingest_gc schema in which a hold can have a minimum age. */
+    /** The first version of the ingest_gc schema whose table of holds has the column {@code min_age}. */
     private static final int MIN_AGE_SINCE = 4;
 
     /**
@@ -46,7 +52,8 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if a job has a hold without a minimum age.
+     * Returns a condition that is true if an operator has placed a hold on the job itself. Holds that protect a job
+     * only until it reaches a minimum age are ignored.
      *
      * @param id an SQL expression for the job's id
      */
@@ -55,8 +62,8 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if a namespace or an organization has a hold without a minimum age. Both
-     * arguments are SQL expressions for ids.
+     * Returns a condition that is true if an operator has placed a hold on the given namespace or organization. Holds
+     * that protect jobs only until they reach a minimum age are ignored. Both arguments are SQL expressions for ids.
      */
     public Condition owner(String namespace, String organization) {
         return withoutMinAge(IdKind.NAMESPACE, namespace).or(withoutMinAge(IdKind.ORGANIZATION, organization));
@@ -67,7 +74,8 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if a row's job, namespace or organization has a hold without a minimum age.
+     * Returns a condition that is true if a row refers to a job, namespace or organization that is on hold. Holds that
+     * protect jobs only until they reach a minimum age are ignored.
      *
      * @param alias the alias of a table with the columns {@code job_id}, {@code namespace_id} and
      *     {@code organization_id}
@@ -77,8 +85,9 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if the job with the alias {@code j} is younger than the minimum age of a hold on
-     * the job, its namespace or its organization. The age is measured from the job's last update.
+     * Returns a condition that is true if a hold protects the job aliased as {@code j} because the job has not yet
+     * reached the hold's minimum age. The hold may be on the job, its namespace or its organization. A job's age is
+     * measured from its last update.
      */
     public Condition tooYoung() {
         return withMinAge(IdKind.JOB, "j.id")

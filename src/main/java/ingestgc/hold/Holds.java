@@ -48,7 +48,10 @@ public record Holds(Database db) {
             h.kind, h.id, h.who, nullif(h.reason, '') as reason, h.since, h.until,
             (extract(epoch from h.min_age) * 1000)::bigint as min_age_millis""");
 
-    /** A stored hold or pause. A pause has the kind {@code everything} and an empty id. */
+    /**
+     * A row of {@code ingest_gc.hold}, which protects a job, a namespace or an organization from collection. A pause of
+     * all collecting and sending is also stored as such a row, with the kind {@code everything} and an empty id.
+     */
     public record Hold(
             String kind,
             String id,
@@ -79,8 +82,10 @@ public record Holds(Database db) {
     private record Key(String kind, String id, String reason, Duration minAge) {}
 
     /**
-     * The reason, duration and minimum age of a new hold. If {@code length} is empty, the hold lasts until it is
-     * lifted.
+     * The options that an operator gives when placing a hold.
+     *
+     * @param length how long the hold lasts, or empty if it lasts until it is lifted
+     * @param minAge the age up to which jobs are protected from collection, or empty to protect jobs of every age
      */
     public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
 
@@ -89,7 +94,10 @@ public record Holds(Database db) {
         public static final Target PAUSE = new Target(EVERYTHING, "");
     }
 
-    /** Returns a statement that deletes a limited number of expired holds and pauses, as one step of maintenance. */
+    /**
+     * Returns a statement that deletes a limited number of expired holds and pauses. A run's maintenance executes the
+     * statement repeatedly.
+     */
     public static Sql prune() {
         return AdaptiveSteps.deleting(HoldTable.HOLD, HoldTable.HOLD.UNTIL.lt(NOW));
     }
@@ -110,7 +118,10 @@ public record Holds(Database db) {
                 .list(db, Hold.class);
     }
 
-    /** Returns the number of holds in force for each kind of target, excluding pauses. */
+    /**
+     * Returns the numbers of holds in force on jobs, on namespaces and on organizations, keyed by those kinds. Pauses
+     * are not counted.
+     */
     public static Map<String, Long> countByKind(SqlExecutor db) {
         record Count(String kind, long count) {}
         Map<String, Long> counts = new HashMap<>();
@@ -124,7 +135,10 @@ public record Holds(Database db) {
         return counts;
     }
 
-    /** Returns the holds in force on the given targets, starting with the hold that ends last. */
+    /**
+     * Returns the holds in force on the given jobs, namespaces or organizations. The holds are ordered by their end
+     * time, latest first.
+     */
     public List<Hold> on(List<Target> targets) {
         return Sql.of("""
                 select {columns} from {targets} target, lateral (
@@ -139,8 +153,9 @@ public record Holds(Database db) {
     }
 
     /**
-     * Places a hold on each target, and returns the resulting holds. Before returning, this method waits for every
-     * transaction in progress that might not have seen the new holds.
+     * Places a hold on each target to protect it from collection, and returns the resulting holds. A transaction that
+     * is already deleting jobs may not see the new holds, so this method waits for such transactions to end before it
+     * returns.
      */
     public List<Hold> place(List<Target> targets, Terms terms) {
         List<Hold> placed = Sql.of("{insert} returning {columns}")
@@ -152,8 +167,10 @@ public record Holds(Database db) {
     }
 
     /**
-     * Returns a statement that places a hold on each target that the subquery {@code targets} selects, as a kind and an
-     * id. If a target already has a hold with the same reason and minimum age, the hold that ends later is kept.
+     * Returns a statement that places a hold on each of the given jobs, namespaces or organizations. If one of them
+     * already has a hold with the same reason and minimum age, only the hold that ends later is kept.
+     *
+     * @param targets a subquery that selects the kind and the id of each target
      */
     public static Sql insert(Sql targets, Terms terms) {
         return Sql.of("""

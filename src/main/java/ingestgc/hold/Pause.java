@@ -30,14 +30,18 @@ public final class Pause {
             exists(selectOne().from(HOLD).where(HOLD.KIND.eq(inline(Holds.EVERYTHING)), Holds.IN_FORCE));
 
     /**
-     * A statement that takes the advisory lock in shared mode, which makes {@link #awaitTransactionsInProgress} wait
-     * for the current transaction. Every transaction that deletes jobs, erases data or claims deliveries starts with
-     * this statement. The lock's key is "gcpaused" in ASCII.
+     * A statement that takes a shared advisory lock, so that the {@code pause}, {@code hold} and {@code settings}
+     * commands wait for the current transaction to end (see {@link #awaitTransactionsInProgress}). Every transaction
+     * that deletes jobs, erases customer data or reserves webhook deliveries for sending starts with this statement.
+     * The lock's key is "gcpaused" in ASCII.
      */
     public static final Sql TAKE_SHARED_LOCK =
             Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
-    /** Thrown to abandon work that could not acquire a database lock while a pause was in force. */
+    /**
+     * Thrown instead of retrying when a transaction cannot acquire a database lock while an operator has paused
+     * ingest-gc. See {@link #yielding}.
+     */
     public static final class PausedException extends RuntimeException {}
 
     private Pause() {}
@@ -66,8 +70,8 @@ public final class Pause {
     }
 
     /**
-     * Runs work that uses a {@link #yielding} database, and returns normally if the work is abandoned because a table
-     * is locked during a pause.
+     * Runs {@code work}, and ignores any {@link PausedException}. A database returned by {@link #yielding} throws that
+     * exception if it finds a table locked while ingest-gc is paused.
      */
     public static void runOrYield(Runnable work) {
         try {
@@ -78,8 +82,8 @@ public final class Pause {
     }
 
     /**
-     * Returns whether a pause is in force, or false if that cannot be read, as before the first run has created the
-     * table of holds.
+     * Returns whether ingest-gc is paused, or false if the query fails. For example, the query fails before the first
+     * run, because the table that stores pauses does not exist yet.
      */
     private static boolean isKnownToBeOn(Pool pool) {
         try {
@@ -94,9 +98,9 @@ public final class Pause {
     }
 
     /**
-     * Waits for every transaction in progress that holds {@linkplain #TAKE_SHARED_LOCK the shared advisory lock}. Call
-     * this method after committing a hold, a pause or a setting. When it returns, no transaction that could have missed
-     * the change is still running.
+     * Waits for the transactions in progress that have executed {@link #TAKE_SHARED_LOCK}, such as those that delete
+     * jobs. Call this method after committing a new hold, a pause or a change to the stored settings. Transactions that
+     * started earlier may not have seen the change, and they have all ended when this method returns.
      */
     public static void awaitTransactionsInProgress(Database db) {
         Sql.of("set local lock_timeout = 0")
