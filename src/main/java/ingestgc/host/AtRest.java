@@ -13,28 +13,30 @@ import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
 /**
- * SQL conditions and constants for deciding whether a namespace's document and page counters can be compared with its
- * rows.
+ * SQL conditions and constants for telling whether Agentset is still working on a namespace's jobs or documents.
  *
- * <p>Agentset changes the rows first and updates the counters later, so a difference may be temporary. A difference is
- * <em>at rest</em> if no work in progress could explain it. Any work can leave a counter too low, but only a deletion
- * can leave {@code totalDocuments} too high.
+ * <p>Agentset changes documents first and updates the namespace's document and page counters later, so a counter can be
+ * wrong temporarily. A difference between a counter and the actual count is <em>at rest</em> if no work in progress
+ * could explain it. Any work in progress can explain a counter that is too low, but only a deletion can explain a
+ * {@code totalDocuments} that is too high.
  */
 public final class AtRest {
     /** The statuses of a job or document that Agentset has finished processing. */
     public static final List<String> FINISHED = List.of("CANCELLED", "COMPLETED", "FAILED");
 
     /**
-     * The time for which a difference between a counter and its rows must persist before it is treated as real.
-     * Agentset lowers a counter shortly after it deletes a row, and in between no row shows that work is in progress.
+     * The time to wait before checking again a counter, such as {@code totalDocuments}, that disagrees with the actual
+     * number of rows. Agentset deletes a row first and lowers the counter shortly afterwards. In between, the counter
+     * is too high, and nothing in the database shows that it is about to be corrected.
      */
     public static final Duration COUNTER_LAG = Duration.ofSeconds(2);
 
     public static final List<String> BEING_DELETED = List.of("QUEUED_FOR_DELETE", "DELETING", "CANCELLING");
 
     /**
-     * An SQL expression for the time one day ago. An unfinished row that was last updated before this time is treated
-     * as abandoned. Agentset's longest task takes 12 hours, but a row whose task died stays unfinished for ever.
+     * An SQL expression for the time one day ago. An unfinished job or document that was last updated before this time
+     * is treated as abandoned. A cutoff is needed because the status stays unfinished for ever if Agentset's task dies.
+     * One day is enough because Agentset's longest task takes 12 hours.
      */
     private static final Field<LocalDateTime> ABANDONED_BEFORE =
             field("(now() at time zone 'UTC' - interval '1 day')", LocalDateTime.class);
@@ -50,19 +52,20 @@ public final class AtRest {
     }
 
     /**
-     * Returns a condition that is true if Agentset is deleting a job or document, and has updated it within the last
-     * day. The status is compared as text, so the condition works even if the enum type lacks a value in
-     * {@link #BEING_DELETED}.
+     * Returns a condition that is true if a job or document has one of the statuses in {@link #BEING_DELETED} and was
+     * updated within the last day. The status is compared as text, so the condition works even if the column's enum
+     * type lacks one of those statuses.
      */
     public static Condition beingDeleted(Field<String> status, Field<LocalDateTime> updatedAt) {
         return beingDeleted(status.cast(SQLDataType.CLOB), updatedAt, BEING_DELETED);
     }
 
     /**
-     * Returns a condition that is true if Agentset is deleting a job or document, in a form that can use an index on
-     * the status.
+     * Returns a condition that is true if Agentset is deleting a job or document. The status is not cast to text, so
+     * the condition can use an index on the status column.
      *
-     * @param known the values in {@link #BEING_DELETED} that the status column's type is known to have
+     * @param known the statuses in {@link #BEING_DELETED} that exist in the column's enum type. Comparing the column
+     *     with any other value would be an error.
      */
     public static Condition beingDeleted(Field<String> status, Field<LocalDateTime> updatedAt, List<String> known) {
         return known.isEmpty() ? falseCondition() : status.in(literals(known)).and(updatedAt.gt(ABANDONED_BEFORE));

@@ -54,8 +54,8 @@ public final class HostTables {
             JOB.UPDATED_AT);
 
     /**
-     * The columns that every role must be able to read in addition to {@link #RULE_COLUMNS}. They are used to find a
-     * job's documents and webhook endpoints.
+     * The columns that ingest-gc reads to find a job's documents and webhook endpoints. The database role needs the
+     * {@code SELECT} privilege on these columns as well as on {@link #RULE_COLUMNS}.
      */
     public static final List<Field<?>> OTHER_SCANNED_COLUMNS = List.of(
             DOCUMENT.INGEST_JOB_ID,
@@ -71,9 +71,10 @@ public final class HostTables {
     /**
      * Returns a condition that matches the jobs, aliased as {@code j}, whose ids are in the array {@code ids}.
      *
-     * <p>The condition includes an anti-join that removes no rows, but makes the planner choose the primary key because
-     * the join can use that index's order. Without the join, after {@code ANALYZE} on a table of dead rows, all indexes
-     * that contain the id have the same estimated cost.
+     * <p>The {@code not exists} clause removes no rows, and is there only to make the planner use the primary key. If
+     * {@code ANALYZE} ran while the table held only dead rows, every index that contains the id has the same estimated
+     * cost, and the planner may choose a slow one. The clause adds a join on the id, which favours the primary key
+     * because that index returns rows in id order.
      */
     public static Sql jobsAmong(Object ids) {
         return Sql.of("j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing"
@@ -107,8 +108,9 @@ public final class HostTables {
     }
 
     /**
-     * Returns lateral subqueries like {@link #ownersOf(String)} that select only the ids and statuses of the namespace
-     * and its organization. Use this method for work that does not need all of {@link #RULE_COLUMNS}.
+     * Returns lateral subqueries that select only the id and status of a namespace, as {@code n}, and of its
+     * organization, as {@code o}. Use this method instead of {@link #ownersOf(String)} if the query does not need the
+     * other {@link #RULE_COLUMNS}.
      */
     public static Sql bareOwnersOf(String namespace) {
         return ownersOf(namespace, DSL.sql("id, \"organizationId\", status"), DSL.sql("id, status"));
@@ -124,8 +126,9 @@ public final class HostTables {
     }
 
     /**
-     * Returns the names of the given organizations by id, truncated to 40 characters. Returns an empty map if the query
-     * fails, for example because the role may not read the names. The output then shows only the ids.
+     * Returns the names of the given organizations by id, truncated to 40 characters for display. Returns an empty map
+     * if the query fails, for example because the role may not read the names. Commands then print the organizations'
+     * ids without names.
      */
     public static Map<String, String> organizationNames(SqlExecutor db, Set<String> ids) {
         record Named(String id, String name) {}
@@ -157,8 +160,7 @@ public final class HostTables {
     }
 
     /**
-     * Returns the name that an aliased table of this class has in the database, such as {@code ingest_job} for
-     * {@link #JOB}.
+     * Returns the unaliased name of one of this class's table constants, such as {@code ingest_job} for {@link #JOB}.
      */
     public static String storedName(Table<?> aliased) {
         return Public.PUBLIC

@@ -31,8 +31,9 @@ public enum IdKind implements Labelled {
     }
 
     /**
-     * Returns the stored ids that {@code typed} may refer to: first the text itself, and then the text without its
-     * prefix, if it has one.
+     * Returns the forms in which an id that an operator has entered may be stored in the database. The first is
+     * {@code typed} itself. If {@code typed} starts with this kind's prefix, such as {@code job_}, the second is the id
+     * without that prefix.
      */
     public List<String> spellings(String typed) {
         return typed.startsWith(prefix) ? List.of(typed, typed.substring(prefix.length())) : List.of(typed);
@@ -47,8 +48,9 @@ public enum IdKind implements Labelled {
     }
 
     /**
-     * Returns the ids that exist in Agentset's table for this kind, trying each id in {@code typed} both as given and
-     * without its prefix.
+     * Returns those of the given ids that exist in Agentset's table of jobs, namespaces or organizations, depending on
+     * this kind. Each id is looked up both as given and without its prefix, such as {@code job_}, and is returned as it
+     * is stored.
      */
     public Set<String> existing(Database db, Collection<String> typed) {
         Sql sql = Sql.of("select j.id from {table} j where {chosen}").with("table", table());
@@ -66,8 +68,8 @@ public enum IdKind implements Labelled {
     }
 
     /**
-     * Returns an SQL expression that adds the prefix to the id in the given column, as Agentset's API does. An id that
-     * already has the prefix is unchanged.
+     * Returns an SQL expression that formats the id in the given column as Agentset's API does, by adding this kind's
+     * prefix, such as {@code job_}. An id that already has the prefix is unchanged.
      */
     public Sql withPrefix(String column) {
         return Sql.of("case when starts_with({id}, {prefix}) then {id} else {prefix} || {id} end")

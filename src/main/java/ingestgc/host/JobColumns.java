@@ -8,15 +8,18 @@ import org.jooq.impl.DSL;
 /**
  * The columns of {@code ingest_job}, ordered by column number.
  *
- * <p>A job's undo copy is an array that holds the text of each column in this order. JSON is not used because it cannot
- * distinguish a JSON null from an SQL NULL. The text of the whole row is not used because it cannot be parsed once the
- * table's columns have changed.
+ * <p>A deleted job's undo copy, from which the job can be restored, is an array that holds the text of each column in
+ * this order. The copy is not stored as JSON, which cannot distinguish a JSON null from an SQL NULL. Nor is it stored
+ * as the whole row cast to text, which could not be parsed after the table's columns had changed.
  */
 public record JobColumns(List<Column> all) {
     private static final String ATTRIBUTES =
             "from pg_attribute where attrelid = 'public.ingest_job'::regclass and attnum > 0 order by attnum";
 
-    /** An SQL expression for the array of the column names, in the same form as {@link #names} returns them. */
+    /**
+     * An SQL expression for an array of the current column names of {@code ingest_job}, ordered by column number. As in
+     * {@link #names}, a dropped column appears as an empty string.
+     */
     public static final Sql NAMES =
             Sql.of("array(select case when attisdropped then '' else attname::text end " + ATTRIBUTES + ")");
 
@@ -24,7 +27,8 @@ public record JobColumns(List<Column> all) {
      * A column of {@code ingest_job}.
      *
      * @param name the column's name, or an empty string if the column was dropped
-     * @param type the column's type without its length limit, because a cast to the limited type would truncate a value
+     * @param type the column's type without any length limit, such as {@code varchar} for {@code varchar(20)}. A cast
+     *     to the type with its limit would silently truncate a value that is too long.
      * @param required whether an {@code INSERT} that omits the column fails
      */
     public record Column(
