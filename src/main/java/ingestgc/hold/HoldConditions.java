@@ -6,9 +6,17 @@ import ingestgc.schema.SchemaState;
 import org.jooq.Condition;
 
 /**
- * Builds SQL conditions that test whether a job, a namespace or an organization is on hold. A hold is an operator's
- * instruction not to collect jobs. A hold with a minimum age protects only the jobs younger than that age. Any other
- * hold protects jobs of every age, and also prevents the undo copies and history of collected jobs from being erased.
+ * Builds SQL conditions that test whether jobs are on hold. A hold is an operator's instruction not to delete a job, or
+ * the jobs of a namespace or an organization.
+ *
+ * <p>There are two kinds of hold:
+ *
+ * <ul>
+ *   <li>An ordinary hold protects jobs of every age. It also stops ingest-gc from erasing its records of deleted jobs,
+ *       including the copies saved for {@code restore}.
+ *   <li>A hold with a minimum age only delays deletion. For example, a minimum age of 30 days keeps each job until the
+ *       job is 30 days old.
+ * </ul>
  *
  * @param holds the name of the table of holds, or a subquery that replaces the table
  */
@@ -38,8 +46,8 @@ public record HoldConditions(String holds) {
     private static final int MIN_AGE_SINCE = 4;
 
     /**
-     * Returns an instance that works with the given state of the ingest_gc schema, even if the table of holds is
-     * missing or outdated. This allows a dry run before the schema is created or upgraded.
+     * Returns a builder of hold conditions that is safe to use before the ingest_gc schema is created or upgraded, as
+     * in a dry run. If the table of holds does not exist yet, the conditions treat nothing as on hold.
      */
     public static HoldConditions in(SchemaState schema) {
         if (!schema.tables().contains("hold")) {
@@ -52,8 +60,9 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if an operator has placed a hold on the job itself. Holds that protect a job
-     * only until it reaches a minimum age are ignored.
+     * Returns a condition that is true if an operator has protected the given job from deletion with a hold. The hold
+     * must name the job, not its namespace or organization. Holds with an age limit are ignored (see
+     * {@link #tooYoung}).
      *
      * @param id an SQL expression for the job's id
      */
@@ -74,8 +83,8 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if a row refers to a job, namespace or organization that is on hold. Holds that
-     * protect jobs only until they reach a minimum age are ignored.
+     * Returns a condition that is true if an operator has protected a row's job from deletion with a hold. The hold may
+     * name the job, its namespace or its organization. Holds with an age limit are ignored (see {@link #tooYoung}).
      *
      * @param alias the alias of a table with the columns {@code job_id}, {@code namespace_id} and
      *     {@code organization_id}
@@ -85,9 +94,9 @@ public record HoldConditions(String holds) {
     }
 
     /**
-     * Returns a condition that is true if a hold protects the job aliased as {@code j} because the job has not yet
-     * reached the hold's minimum age. The hold may be on the job, its namespace or its organization. A job's age is
-     * measured from its last update.
+     * Returns a condition that is true if a job is younger than the age at which an operator allows it to be deleted.
+     * The operator sets that minimum age by placing a hold on the job, its namespace or its organization. A job's age
+     * is measured from its last update. The query must alias the job as {@code j}.
      */
     public Condition tooYoung() {
         return withMinAge(IdKind.JOB, "j.id")

@@ -36,8 +36,12 @@ import org.jooq.types.YearToSecond;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Places, lists and lifts holds and pauses. A hold protects one organization, namespace or job from collection, whereas
- * a pause applies to everything. A target can have several holds with different reasons, and each is lifted separately.
+ * Places, lists and lifts an operator's holds and pauses.
+ *
+ * <p>A <em>hold</em> stops ingest-gc from deleting one job, or the jobs of one namespace or organization. A
+ * <em>pause</em> stops ingest-gc from deleting any job and from sending webhooks.
+ *
+ * <p>One job, namespace or organization can have several holds with different reasons. Each hold is lifted separately.
  */
 public record Holds(Database db) {
     static final String EVERYTHING = "everything";
@@ -89,7 +93,10 @@ public record Holds(Database db) {
      */
     public record Terms(String reason, Optional<Duration> length, Optional<Duration> minAge) {}
 
-    /** The organization, namespace or job that a hold applies to, or {@link #PAUSE} for a pause. */
+    /**
+     * Identifies what an operator protects from deletion: one job, or the jobs of one namespace or organization. The
+     * special target {@link #PAUSE} covers all jobs, and is used to pause ingest-gc.
+     */
     public record Target(String kind, String id) {
         public static final Target PAUSE = new Target(EVERYTHING, "");
     }

@@ -19,11 +19,11 @@ import org.jooq.Condition;
 import org.slf4j.LoggerFactory;
 
 /**
- * Tests for a pause, which suspends collecting jobs and sending webhooks. A pause is stored as a hold of the kind
- * {@code everything}.
+ * Checks whether an operator has paused ingest-gc. During a pause, ingest-gc deletes no jobs and sends no webhooks. A
+ * pause is stored as a row of {@code ingest_gc.hold} with the kind {@code everything}.
  *
- * <p>This class also defines the advisory lock that the {@code pause}, {@code hold} and {@code settings} commands use
- * to wait for transactions that are already in progress.
+ * <p>This class also defines an advisory lock. The {@code pause}, {@code hold} and {@code settings} commands use the
+ * lock to wait for transactions that are already in progress.
  */
 public final class Pause {
     public static final Condition IS_ON =
@@ -39,17 +39,22 @@ public final class Pause {
             Sql.of("select 1 from pg_advisory_xact_lock_shared(x'6763706175736564'::bigint)");
 
     /**
-     * Thrown instead of retrying when a transaction cannot acquire a database lock while an operator has paused
-     * ingest-gc. See {@link #yielding}.
+     * Signals that a transaction could not get a database lock while ingest-gc was paused. Operators usually pause
+     * ingest-gc to migrate Agentset's schema, and a migration can lock tables for a long time. The transaction is
+     * therefore not retried.
+     *
+     * @see #yielding
      */
     public static final class PausedException extends RuntimeException {}
 
     private Pause() {}
 
     /**
-     * Returns a view of {@code db} that throws {@link PausedException}, instead of retrying, when a transaction cannot
-     * acquire a lock during a pause. Use it for work that is unnecessary during a pause. Operators usually pause for a
-     * migration of Agentset's schema, which can keep tables locked for a long time.
+     * Returns a view of {@code db} that gives up on locked tables while an operator has paused ingest-gc. Operators
+     * usually pause ingest-gc to migrate Agentset's schema, and a migration can lock tables for a long time.
+     *
+     * <p>Normally, a transaction that cannot get a lock is retried. During a pause, the view throws
+     * {@link PausedException} instead. Use the view only for work that can wait until the pause ends.
      */
     public static Database yielding(Database db) {
         return new Database(db) {
