@@ -15,10 +15,12 @@ import org.jooq.impl.SQLDataType;
 /**
  * SQL conditions and constants for telling whether Agentset is still working on a namespace's jobs or documents.
  *
- * <p>Agentset changes documents first and updates the namespace's document and page counters later, so a counter can be
- * wrong temporarily. A difference between a counter and the actual count is <em>at rest</em> if no work in progress
- * could explain it. Any work in progress can explain a counter that is too low, but only a deletion can explain a
- * {@code totalDocuments} that is too high.
+ * <p>Agentset changes documents first, and updates its document and page counters later. A counter can therefore be
+ * wrong for a while and then correct itself. A wrong counter is safe to fix only if no work in progress could explain
+ * the error. Such an error is said to be <em>at rest</em>.
+ *
+ * <p>In general, any unfinished job or document could explain an error. The exception is a {@code totalDocuments}
+ * counter that is too high: only an unfinished deletion could explain that.
  */
 public final class AtRest {
     /** The statuses of a job or document that Agentset has finished processing. */

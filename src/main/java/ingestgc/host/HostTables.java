@@ -69,21 +69,21 @@ public final class HostTables {
     private HostTables() {}
 
     /**
-     * Returns a condition that matches the jobs, aliased as {@code j}, whose ids are in the array {@code ids}.
-     *
-     * <p>The {@code not exists} clause removes no rows, and is there only to make the planner use the primary key. If
-     * {@code ANALYZE} ran while the table held only dead rows, every index that contains the id has the same estimated
-     * cost, and the planner may choose a slow one. The clause adds a join on the id, which favours the primary key
-     * because that index returns rows in id order.
+     * Returns a condition that matches the jobs whose ids are in the array {@code ids}. The condition is written so
+     * that PostgreSQL finds the jobs by primary key. The query must alias {@code ingest_job} as {@code j}.
      */
     public static Sql jobsAmong(Object ids) {
+        // The "not exists" clause removes no rows. It only steers the planner to the primary key.
+        // ANALYZE may have run while the table held only dead rows. All indexes that contain the id then look equally
+        // cheap, and the planner may choose a slow one. The clause adds a join on the id. That join favours the primary
+        // key, because the primary key returns rows in id order.
         return Sql.of("j.id = any({ids}) and not exists (select from (select null as id offset 0) nothing"
                         + " where nothing.id = j.id)")
                 .with("ids", ids);
     }
 
     /**
-     * Returns a condition like {@link #jobsAmong} that matches a single job.
+     * Returns a condition that matches the job with the given id. The query must alias {@code ingest_job} as {@code j}.
      *
      * @param id an SQL expression for the job's id
      */
