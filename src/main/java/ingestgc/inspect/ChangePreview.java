@@ -93,9 +93,9 @@ public record ChangePreview(Database db, RunSettings before, RunSettings after, 
     }
 
     /**
-     * Returns whether a run could start with the given settings. Even a stored setting can have become unusable. For
-     * example, {@code grace-empty} needs the optional triggers in {@code sql/watch.sql}, which may have been removed
-     * since the setting was stored.
+     * Returns whether a run could start with the given settings. Settings that worked in the past may no longer work.
+     * For example, {@code grace-empty} needs the optional triggers in {@code sql/watch.sql}, and someone may have
+     * removed those triggers.
      */
     private boolean canStart(RunSettings settings) {
         return isUnderstood.test(settings)

@@ -80,9 +80,10 @@ public final class Doctor {
     private int exitCode;
 
     /**
-     * Creates a doctor for the given database.
+     * Prepares to check the given database for problems that would prevent a run. No check is made until
+     * {@link #examine} is called.
      *
-     * @param resolveSettings computes a run's settings from the stored settings
+     * @param resolveSettings computes a run's settings from the settings stored in the database
      */
     public Doctor(Database db, Function<StoredSettings, RunSettings> resolveSettings) {
         this.db = db;
@@ -300,9 +301,13 @@ public final class Doctor {
     }
 
     /**
-     * Adds the outcome of one kind of safety check to the diagnosis. Each finding whose check has the same title as
-     * {@code kind} is added as a failure. If there is no such finding, one entry is added with {@code otherwise} as its
-     * result, such as {@code ok}.
+     * Adds the result of one safety check to the output of the {@code doctor} command. Each problem that the check
+     * found becomes a {@code FAIL} entry. If the check found no problems, it gets a single entry.
+     *
+     * @param kind the check to report. Checks that share a title in the output are reported together.
+     * @param findings the problems found by all checks
+     * @param otherwise the result to show if this check found no problems, such as {@code ok}
+     * @param detail the text to show beside {@code otherwise}
      */
     private void report(Finding.Check kind, List<Finding> findings, String otherwise, String detail) {
         String check = kind.title;

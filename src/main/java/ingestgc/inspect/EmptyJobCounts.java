@@ -40,18 +40,18 @@ public record EmptyJobCounts(
         Optional<Instant> oldestCollectableUpdatedAt,
         boolean complete) {
     /**
-     * The number of namespaces whose job counts are buffered in memory during the scan. When the buffer reaches this
-     * size, its namespaces are checked for missing documents, which would prevent their jobs from being deleted, and
-     * the buffer is cleared.
+     * The limit on the number of namespaces that are buffered in memory while jobs are counted. A namespace waits in
+     * the buffer to be checked for accidentally lost documents, because a run keeps the jobs of a namespace that has
+     * lost documents. When the buffer reaches the limit, all its namespaces are checked and the buffer is cleared.
      */
     private static final int MAX_UNJUDGED = 20_000;
 
     /**
-     * The number of jobs without documents that a run would keep for one particular set of reasons.
+     * A count of empty jobs (jobs without documents) that share the same reasons for being kept, if any.
      *
-     * @param reasons the reason codes, or an empty list for jobs that no rule keeps
-     * @param namespace the jobs' namespace if {@code reasons} is empty, because that namespace must still be checked
-     *     for missing documents. Otherwise an empty string.
+     * @param reasons the codes of the reasons to keep the jobs, or an empty list if no reason has been found
+     * @param namespace the jobs' namespace if it still needs checking, or otherwise an empty string. Before jobs count
+     *     as deletable, their namespace is checked for accidentally lost documents.
      */
     private record Group(List<String> reasons, String namespace, long jobs, Instant oldest) {
         Group plus(Group other) {

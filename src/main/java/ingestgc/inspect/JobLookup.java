@@ -63,9 +63,10 @@ public record JobLookup(Database db, Rules rules) {
     }
 
     /**
-     * Returns the id of the job that has the given external id, or an empty list if there is no such job. Both existing
-     * jobs and the history of collected jobs are searched.
+     * Finds a job by its external id. The search covers both existing jobs and the history of jobs that ingest-gc has
+     * deleted.
      *
+     * @return a list that contains only the job's id, or an empty list if no job matches
      * @throws UsageException if several jobs have the external id
      */
     public List<String> byExternalId(String typed) {
@@ -108,8 +109,9 @@ public record JobLookup(Database db, Rules rules) {
     }
 
     /**
-     * Returns the holds that currently protect the organizations and namespaces in {@code customers} from collection.
-     * Holds on their individual jobs are included too, for at most {@link #MAX_HELD_JOBS} jobs.
+     * Returns the holds in force on the organizations and namespaces in {@code customers}. A hold is an operator's
+     * instruction not to delete jobs. The result also includes holds on individual jobs of those customers, for at most
+     * {@link #MAX_HELD_JOBS} jobs.
      */
     public List<Hold> holds(Scope customers) {
         HeldInScope held = new HeldInScope(db, customers);

@@ -33,8 +33,10 @@ public sealed interface Verdict {
     }
 
     /**
-     * The verdict on a job that still exists. {@code graceEndsAt} is empty if the job has not finished, because only
-     * finished jobs have a grace period.
+     * Says whether a run would delete or keep an existing job, and why.
+     *
+     * @param graceEndsAt the end of the grace period, the time for which a finished job is kept after its last update.
+     *     Empty if the job has not finished.
      */
     record Present(
             String verdict,
@@ -48,7 +50,8 @@ public sealed interface Verdict {
             implements Verdict {}
 
     /**
-     * The verdict on a job that ingest-gc has deleted.
+     * Describes a job that ingest-gc has already deleted, for the {@code explain} command. It says when the job was
+     * deleted, by which run, and until when the job can be restored.
      *
      * @param namespaceGone whether the job's namespace or organization has been deleted or is being deleted, in which
      *     case the job cannot be restored
@@ -70,8 +73,12 @@ public sealed interface Verdict {
     record Unknown(String verdict) implements Verdict {}
 
     /**
-     * Returns the verdict on the first of {@code ids} that belongs to an existing job. If none does, the ids are looked
-     * up in the history of collected jobs instead, and an exception is thrown if the role cannot read that history.
+     * Looks up a job, and returns whether a run would delete it, would keep it, or has already deleted it.
+     *
+     * <p>Existing jobs are searched first, and then the history of deleted jobs. If neither search finds the job, the
+     * result is {@link Unknown}. The second search throws an exception if the database role cannot read the history.
+     *
+     * @param ids the possible ids of the job, in the order in which to try them
      */
     static Verdict on(List<String> ids, Database db, Rules rules, MissingDocuments missing, Deadline deadline) {
         return ids.stream()
