@@ -27,12 +27,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Publishes the metrics of a command that exits when it is done, such as {@code sweep}, to a file, a Prometheus
- * Pushgateway, or both.
+ * Publishes metrics to a file, a Prometheus Pushgateway, or both. It serves commands that exit when they are done, such
+ * as {@code sweep}.
  *
- * @param database supplies the database connection settings, from which the {@code instance} label is built. It is
- *     called only if the Pushgateway URL does not specify its own labels. In all other cases, metrics can be published
- *     even if the database URL is invalid.
+ * @param database supplies the database connection settings. They are read only to build the default {@code instance}
+ *     label for the Pushgateway. An invalid database URL therefore does not prevent writing the file, or pushing to a
+ *     URL that has its own labels.
  */
 public record MetricsPublisher(
         Optional<Path> file, Optional<HttpUrl> pushgateway, Supplier<ConnectionSettings> database) {

@@ -14,9 +14,9 @@ public final class Refresher {
     private static final Duration MAX_WAIT = Duration.ofSeconds(1);
 
     /**
-     * The factor that determines how long to leave a slow database alone. If reading the gauges takes longer than
-     * {@link #MAX_WAIT}, the next read is delayed by that read's duration multiplied by this factor, but by no more
-     * than {@link #MAX_REST}.
+     * The multiplier for the delay that follows a slow read of the metrics from the database. The delay reduces the
+     * load on a slow database. For example, after a read that took 2 seconds, no new read starts for 20 seconds. A read
+     * is slow if it takes longer than {@link #MAX_WAIT}. The delay never exceeds {@link #MAX_REST}.
      */
     private static final int REST_FACTOR = 10;
 
