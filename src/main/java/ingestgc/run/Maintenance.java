@@ -48,9 +48,12 @@ final class Maintenance {
 
     private enum Kind {
         /**
-         * A task that erases expired undo copies, or checks whether the holds that protect such copies from erasure
-         * have ended. Customers are promised that undo copies are erased on time, so the task runs even while ingest-gc
-         * is paused. If the task fails, the run fails.
+         * The tasks that get expired undo copies erased. An undo copy is the data saved from a deleted job so that the
+         * job can be restored. Operators can postpone erasure with a hold, so the tasks include checking for holds that
+         * have ended.
+         *
+         * <p>Customers are promised that undo copies are erased on time. These tasks therefore run even while ingest-gc
+         * is paused. If one of them fails, the run fails.
          */
         EXPIRED_COPIES,
         /**
@@ -143,10 +146,11 @@ final class Maintenance {
     }
 
     /**
-     * Pages through {@code ingest_gc.owner}, the table of namespaces from which jobs have been collected, and calls
-     * {@code work} with a condition that selects each page. Every run starts at the first page, so the loop ignores the
-     * deadline in order to reach the last pages too. It ends early only if the run is cancelled. The cost is one index
-     * lookup per namespace.
+     * Calls {@code work} for each page of the namespaces in which ingest-gc has deleted jobs. {@code work} receives a
+     * condition that selects the page's rows in {@code ingest_gc.owner}. The cost is one index lookup per namespace.
+     *
+     * <p>This method ignores the time limit for maintenance, and stops early only if the run is cancelled. Every call
+     * starts again at the first page. With a time limit, the last pages might never be reached.
      */
     private void forAllOwners(Consumer<Condition> work) {
         new KeysetPager(db, KNOWN_OWNER, KNOWN_OWNER.NAMESPACE_ID, KeysetPager.START)
@@ -190,13 +194,18 @@ final class Maintenance {
     }
 
     /**
-     * Checks that a maintenance task may continue, at the start of each of its transactions. Throws
-     * {@link PostponedException} if the stored settings have changed, another run is performing the same task, or
-     * ingest-gc is paused and this kind of task stops during a pause.
+     * Checks that a maintenance task may continue. Call this method at the start of each of the task's transactions. It
+     * throws {@link PostponedException} in any of these cases:
      *
-     * <p>This method also takes {@linkplain Pause#TAKE_SHARED_LOCK the advisory lock} that the {@code pause},
-     * {@code hold} and {@code settings} commands wait for. Those commands therefore return only after this transaction
-     * has ended, and the task's next transaction sees what they changed.
+     * <ul>
+     *   <li>The settings stored in the database have changed.
+     *   <li>Another run is performing the same task.
+     *   <li>An operator has paused ingest-gc. Tasks of the kind {@link Kind#EXPIRED_COPIES} ignore a pause.
+     * </ul>
+     *
+     * <p>This method also makes the {@code pause}, {@code hold} and {@code settings} commands wait until the
+     * transaction ends, by taking {@linkplain Pause#TAKE_SHARED_LOCK an advisory lock}. The task's next transaction
+     * then sees the operator's change.
      */
     private void beginStep(SqlExecutor tx, String task, Kind kind) {
         Sql mayContinue = Sql.of("""

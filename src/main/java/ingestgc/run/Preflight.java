@@ -59,8 +59,13 @@ public record Preflight(Rules rules, MissingDocuments missingDocuments, Bookkeep
     }
 
     /**
-     * Performs the checks of {@link #run(Database, RunSettings, boolean)} other than the {@link SafetyChecks}, which
-     * the caller has already run.
+     * Checks that a run can use the given settings, and returns the rules for deleting jobs. For example, this method
+     * throws an exception if the database role lacks a privilege that the settings need. The caller must already have
+     * run the {@link SafetyChecks}.
+     *
+     * <p>If {@code writing} is true, this method also creates or upgrades the ingest_gc schema.
+     *
+     * @see #run(Database, RunSettings, boolean)
      */
     public static Preflight run(Database db, RunSettings settings, Grants grants, boolean writing) {
         SweepSettings sweep = settings.sweep();

@@ -51,7 +51,10 @@ public final class Run {
      */
     private static final double COLLECTING_SHARE = 0.8;
 
-    /** The maximum fraction of the time left after collecting that maintenance may use. */
+    /**
+     * The fraction of a run's remaining time that maintenance may use. Maintenance starts after the run has finished
+     * deleting jobs.
+     */
     private static final double MAINTENANCE_SHARE = 0.25;
 
     /**
@@ -115,20 +118,24 @@ public final class Run {
     }
 
     /**
-     * Returns the log of this run's webhook deliveries. The log also records any failure to pass deliveries to
-     * Agentset's own webhook task for sending.
+     * Returns the log of this run's webhook deliveries. ingest-gc can send a webhook itself, or hand the webhook over
+     * to Agentset for sending. The log also records a failed handover.
      */
     public DeliveryLog deliveries() {
         return deliveries;
     }
 
     /**
-     * Performs the run: collects jobs, performs maintenance, and sends the webhooks that are due.
+     * Performs the run: deletes the eligible jobs, erases expired records, and sends the webhooks that are due.
      *
-     * <p>Maintenance and sending take place even if collecting failed or a safety check refused it, because earlier
-     * runs may have left undo copies to erase and webhooks to send. After a usage error, such as an invalid setting,
-     * the run is only recorded as failed. If ingest-gc must not write to the database at all, as on a logical
-     * replication subscriber, the run is not even recorded.
+     * <p>Earlier runs may have left records to erase and webhooks to send. The last two steps therefore take place even
+     * if deleting fails or a safety check forbids deleting. There are two exceptions:
+     *
+     * <ul>
+     *   <li>After a usage error, such as an invalid setting, the run records its failure and does nothing else.
+     *   <li>If ingest-gc must not write to the database, the run does nothing and is not recorded. An example is a
+     *       logical replication subscriber.
+     * </ul>
      */
     public RunReport sweep() {
         return run(this::collect, true);
@@ -143,9 +150,10 @@ public final class Run {
     }
 
     /**
-     * Performs a run that fails with the given exception instead of collecting jobs. In all other respects the run is
-     * like a failed {@link #sweep}: where possible, it is recorded in the database, performs maintenance and sends
-     * webhooks.
+     * Records a failed start-up check of the {@code serve} command as a failed run. The run deletes no jobs. Where
+     * possible, it still performs maintenance and sends the webhooks that earlier runs queued.
+     *
+     * @param refusal the exception from the failed check. It is returned as the error in the report, not thrown.
      */
     public RunReport refuse(RuntimeException refusal) {
         return run(

@@ -60,8 +60,9 @@ public record RunReport(
         }
 
         /**
-         * Formats the counts of webhooks that ingest-gc has not delivered itself, as text to append to a sentence, such
-         * as {@code ", 3 pending, 0 parked"}.
+         * Formats the counts of outstanding webhooks as text to append to a sentence, such as {@code ", 3 pending, 0
+         * parked"}. A pending webhook is waiting for its next attempt. A parked webhook has failed and is no longer
+         * retried. If any webhooks were handed over to Agentset for sending, the text starts with their count.
          */
         public String describeWaiting() {
             return (handedOver == 0 ? "" : ", " + handedOver + " handed over")

@@ -11,10 +11,10 @@ import java.util.Optional;
 /**
  * All the settings that a run needs.
  *
- * @param stored the snapshot of the settings in the database from which these settings were computed. The run stops if
- *     the settings in the database change.
- * @param storedScope the organizations and namespaces that the stored settings include or exclude. This can differ from
- *     {@link #scope}, because command-line flags can replace those lists for one run.
+ * @param stored the values that the run read from the settings table in the database. The run stops if an operator
+ *     changes those values.
+ * @param storedScope the organizations and namespaces that the settings table includes or excludes. This can differ
+ *     from {@link #scope}, because command-line flags can replace those lists for one run.
  * @param refusal the reason why a run must not delete, erase or send anything with these settings, or empty if the
  *     settings are accepted
  */

@@ -49,14 +49,17 @@ public final class RunStore {
     /**
      * A subquery that selects the latest successful scheduled run. A Prometheus alert fires if that run is too old.
      *
-     * <p>Besides runs that failed or were interrupted, three kinds of run do not count as successful:
+     * <p>These runs do not count as successful:
      *
      * <ul>
-     *   <li>A run that found jobs to delete but deleted none, unless all the jobs were skipped because documents are
-     *       missing from their namespaces.
-     *   <li>A run that could not collect because another run held the lease. That other run may be stuck.
+     *   <li>A run that failed or was interrupted.
+     *   <li>A run that could not delete jobs because another run was in progress. The other run may be stuck.
      *   <li>A run that stopped because ingest-gc was paused. The operator may have forgotten to resume.
+     *   <li>A run that found jobs to delete but deleted none.
      * </ul>
+     *
+     * <p>A run deliberately skips the jobs of a namespace that seems to have lost documents by accident. Those jobs do
+     * not count as jobs to delete.
      */
     private static final Table<?> LAST_SUCCESS = select(RUN.ID, RUN.FINISHED_AT)
             .from(RUN)
@@ -119,8 +122,9 @@ public final class RunStore {
     /**
      * Returns SQL that records the start of a run and is safe to repeat.
      *
-     * <p>The SQL also marks any run dated in the future as not scheduled. Such a run was recorded while the clock was
-     * wrong, and would otherwise become the latest scheduled run when its date arrives.
+     * <p>The SQL also corrects for a clock that was wrong earlier and left a run dated in the future. When that date
+     * arrives, the metrics would report the old run as the latest run. The metrics consider only runs with the
+     * {@code scheduled} flag, so the SQL clears that flag on every run dated in the future.
      */
     static Sql start(UUID run, RunSettings settings, Duration elapsed) {
         RunOrigin origin = settings.origin();
@@ -167,9 +171,13 @@ public final class RunStore {
     }
 
     /**
-     * Returns a condition that matches the runs whose records may be deleted once they expire. It excludes the run that
-     * holds the lease, and the last successful run. The last successful run is kept however old it is, because a
-     * Prometheus alert measures the time since that run.
+     * Returns a condition that matches the runs whose records may be deleted once they expire. Two records are always
+     * kept:
+     *
+     * <ul>
+     *   <li>The run that holds the {@link Lease}, the lock that lets only one run delete jobs at a time.
+     *   <li>The last successful run, because a Prometheus alert measures the time since that run.
+     * </ul>
      */
     private static Condition mayBePruned() {
         Field<UUID> lastSuccess = field(select(LAST_SUCCESS.field(RUN.ID)).from(LAST_SUCCESS));
@@ -177,12 +185,12 @@ public final class RunStore {
     }
 
     /**
-     * Indicates whether maintenance needs to review the expired undo copies and history entries that were kept because
-     * a hold protected them. The review finds the rows whose hold has ended, so it is needed only when the holds have
-     * changed.
+     * Says whether the holds are unchanged since a run last reviewed them. A hold is an operator's instruction to keep
+     * jobs, and it also keeps the expired records of deleted jobs. A review finds the records whose hold has ended, so
+     * that they can be erased.
      *
      * @param holds a checksum of the holds now in force
-     * @param isCurrent whether the last review saw the same checksum, in which case no review is needed
+     * @param isCurrent true if the last review saw the same checksum, so that no new review is needed
      */
     record Review(String holds, boolean isCurrent) {}
 
@@ -194,12 +202,14 @@ public final class RunStore {
     }
 
     /**
-     * Returns a statement that stores the checksum of the holds with the given run, and clears the checksum stored by
-     * any other run. While the holds still match the stored checksum, later runs skip the search for expired rows whose
-     * hold has ended (see {@link Review}).
+     * Returns a statement that records that a run has checked for ended holds. A hold is an operator's instruction to
+     * keep jobs and their records. When a hold ends, the records that expired in the meantime can be erased.
      *
-     * @param holds the checksum at the time of this run's search, or empty if the search was not completed. It is
-     *     stored only if it is still current.
+     * <p>The statement saves a checksum of all holds in the run's row, and clears the checksums of other runs. Later
+     * runs skip the check until the checksum changes (see {@link Review}).
+     *
+     * @param holds the checksum at the time of the check, or empty if the check did not finish. The checksum is not
+     *     saved if the holds have changed since then.
      * @param stateOfHolds the query for the current checksum
      */
     static Sql storeReview(UUID run, Optional<String> holds, Sql stateOfHolds) {
