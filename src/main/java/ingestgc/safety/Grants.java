@@ -154,8 +154,12 @@ public final class Grants {
     }
 
     /**
-     * Returns a finding if the database role cannot read the table of holds or the table of stored settings. Both can
-     * protect jobs from deletion, so a command that could not read them would report protected jobs as collectable.
+     * Checks that the database role can read the tables of holds and stored settings. Returns the problem and its fix,
+     * or an empty list if there is no problem.
+     *
+     * <p>Both tables can protect jobs from deletion. A hold is an operator's instruction to keep jobs, and a stored
+     * setting can exclude a namespace, for example. Without these tables, a command would report protected jobs as
+     * deletable.
      */
     public static List<Finding> findUnreadableHoldsOrSettings(SqlExecutor db, SchemaState schema) {
         if (Stream.of("hold", "schedule_setting")

@@ -38,9 +38,9 @@ public enum Permission {
     /** A required privilege on the given columns of a table, or on the whole table if {@code columns} is empty. */
     record Need(String table, String privilege, List<String> columns) {
         /**
-         * A special value of {@code privilege} that marks a requirement on the schema instead of a privilege. The enum
-         * type of the table's {@code status} column must have certain values, and {@code columns} then holds those
-         * values instead of column names.
+         * Marks a {@code Need} that requires enum values instead of a database privilege. For example, {@code new
+         * Need("namespace", STATUSES, List.of("ACTIVE"))} requires the enum type of {@code namespace.status} to have
+         * the value {@code ACTIVE}. In such a {@code Need}, {@code columns} lists the enum values.
          */
         static final String STATUSES = "statuses";
     }
