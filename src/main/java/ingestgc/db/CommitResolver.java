@@ -24,10 +24,10 @@ import org.jooq.InsertOnDuplicateStep;
  */
 public final class CommitResolver {
     /**
-     * The result of a committed transaction, as read back from the row that the transaction inserted into
-     * {@code ingest_gc.batch}.
+     * A summary of what one committed transaction changed. Each transaction saves its summary in
+     * {@code ingest_gc.batch}, so the result is still known if the server's response is lost.
      *
-     * @param jobs the number of jobs in each of {@code namespaceIds}
+     * @param jobs the number of jobs deleted or restored in each namespace, in the order of {@code namespaceIds}
      * @param queued the number of webhook deliveries that the transaction queued
      */
     public record Recorded(List<String> namespaceIds, List<Integer> jobs, List<String> restoredJobs, long queued) {}
@@ -54,10 +54,12 @@ public final class CommitResolver {
                and current_setting('synchronous_commit') <> 'local'""");
 
     /**
-     * The statement that counts this resolver's committed transactions and waits for the synchronous standby to receive
-     * them. PostgreSQL waits for the standby only when it commits a write, so the statement includes an UPDATE that
-     * changes no value. The standby receives commits in order, so once it has this UPDATE, it also has the earlier
-     * transactions.
+     * The statement that confirms that earlier changes to Agentset's tables will survive a failover. It counts the
+     * changes that committed, and waits for the synchronous standby to receive them.
+     *
+     * <p>PostgreSQL waits for the standby only when committing a write. The statement therefore includes an UPDATE that
+     * changes no value. Commits are replicated in order, so the earlier changes reach the standby before the UPDATE
+     * does.
      */
     private static final String CONFIRM = """
             with found as (select * from ingest_gc.batch where {attempts} and outcome = 'committed'),
@@ -72,8 +74,10 @@ public final class CommitResolver {
     private boolean hasStandby;
 
     /**
-     * Creates a resolver that stores the run id {@code run} in the rows that it inserts into {@code ingest_gc.batch}.
-     * The resolver is thread-safe.
+     * Creates a thread-safe object that applies database changes exactly once, even if the connection is lost during a
+     * COMMIT.
+     *
+     * @param run the id of the ingest-gc run that makes the changes; the id is stored with each transaction's outcome
      */
     public CommitResolver(Database db, UUID run) {
         this.db = db;
@@ -84,7 +88,7 @@ public final class CommitResolver {
         return db;
     }
 
-    /** Returns the run id that is stored in {@code ingest_gc.batch} for each transaction made through this resolver. */
+    /** Returns the id of the ingest-gc run that is making the database changes. */
     public UUID run() {
         return run;
     }
@@ -134,13 +138,19 @@ public final class CommitResolver {
     }
 
     /**
-     * Waits until the synchronous standby, if there is one, has received the transactions made through
-     * {@link #applyOnce}. Returns totals for the transactions that the database still has, since a failover may have
-     * lost some. The transactions do not wait for the standby when they commit, because they would hold their row locks
-     * during the wait.
+     * Confirms that the changes made with {@link #applyOnce} are durable, and returns how many jobs and webhook
+     * deliveries they cover. Changes that were lost in a failover are not counted.
      *
-     * <p>If the standby does not respond within the time set by {@code recovery-budget}, all totals are zero. Returns
-     * empty if no transaction was attempted, or if the database is unavailable and has no synchronous standby.
+     * <p>This method waits for the synchronous standby, if there is one, to receive the changes. The changes do not
+     * wait when they commit, because they would hold their row locks during the wait.
+     *
+     * <p>There are three special cases:
+     *
+     * <ul>
+     *   <li>If no change was attempted, the result is empty.
+     *   <li>If the database is unavailable and has no synchronous standby, the result is empty.
+     *   <li>If the standby does not respond within {@code recovery-budget}, the result reports zero changes.
+     * </ul>
      */
     public synchronized Optional<Confirmed> confirm() {
         List<Confirmed> parts = new ArrayList<>();
@@ -162,15 +172,17 @@ public final class CommitResolver {
     }
 
     /**
-     * Finds out whether the transaction identified by {@code batch} committed. Returns the row that the transaction
-     * inserted into {@code ingest_gc.batch}, or empty if it did not commit. If this method throws, the outcome is still
-     * unknown.
+     * Finds out whether an earlier, interrupted transaction committed. Returns a summary of its changes, or empty if it
+     * did not commit. If this method throws, the outcome is still unknown.
      *
-     * <p>A plain SELECT could miss a commit that completes a moment later, so this method first tries to insert an
-     * "aborted" row with the same primary key. If the transaction has already inserted its own row, this INSERT waits
-     * for the transaction to end. If it has not, its own INSERT will fail on the duplicate key, so it can never commit.
+     * @param tx a new transaction in which to run the check
+     * @param batch the id of the interrupted transaction's row in {@code ingest_gc.batch}
      */
     private static Optional<Recorded> resolve(Transaction tx, UUID batch, UUID run) {
+        // The interrupted transaction may still be running, so a plain SELECT could miss its commit. Inserting an
+        // "aborted" row with the same id settles the outcome first:
+        // - If the interrupted transaction has already inserted its row, this INSERT waits for that transaction to end.
+        // - Otherwise, the "aborted" row takes the id. The interrupted transaction will then fail on the duplicate key.
         try {
             return Sql.of(record(batch, run, "aborted").onConflictDoNothing())
                     .then(select(BATCH.NAMESPACE_IDS, BATCH.JOBS, BATCH.RESTORED_JOBS, BATCH.QUEUED)
@@ -183,9 +195,11 @@ public final class CommitResolver {
     }
 
     /**
-     * Returns a statement that inserts a "committed" row into {@code ingest_gc.batch}, as each transaction passed to
-     * {@link #applyOnce} must do. Use the statement in a transaction that neither deletes nor restores jobs, such as
-     * one that corrects a namespace's job count.
+     * Returns a statement that records a transaction as committed in {@code ingest_gc.batch}. After a lost connection,
+     * {@link #applyOnce} looks for this record to decide whether to retry the transaction.
+     *
+     * <p>The statement records no job counts, so it suits changes such as correcting a counter. Transactions that
+     * delete or restore jobs insert a fuller record themselves.
      */
     public static Sql recordCommit(UUID batch, UUID run) {
         return Sql.of(record(batch, run, "committed"));

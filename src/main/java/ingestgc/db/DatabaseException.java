@@ -92,20 +92,17 @@ public final class DatabaseException extends RuntimeException {
     }
 
     /**
-     * Returns whether the server's error message may contain data from a customer's row. There are two such kinds of
-     * error.
-     *
-     * <p>The first is an error from a trigger or function, which can put anything in its message. Errors of the
-     * SQLSTATE classes 0A, 2B and 55 are excluded unless they come from a RAISE statement, because their messages name
-     * only database objects.
-     *
-     * <p>The second is a conversion error, which quotes the invalid value. Such an error is excluded if it gives a
-     * position in the SQL text, because the value then comes from the statement rather than from a row.
+     * Returns whether the server's error message may contain customer data. Two kinds of error can reveal such data. A
+     * trigger or function can put anything in its message, and a conversion error quotes the invalid value.
      */
     private static boolean mayQuoteARow(ServerErrorMessage server, ErrorKind kind) {
         String state = String.valueOf(server.getSQLState());
+        // Class 22 is "data exception". An error with a position quotes a value from the SQL text, not from a row.
         boolean aboutAValue = state.startsWith("22") && server.getPosition() == 0;
+        // PostgreSQL's own messages in these classes name only database objects: 0A (feature not supported), 2B
+        // (dependent objects still exist) and 55 (object not in prerequisite state).
         boolean inAFunction = server.getWhere() != null && !state.matches("(0A|2B|55).*");
+        // A RAISE statement can report any text, whatever its SQLSTATE.
         return ErrorKind.wasRaised(server) || (kind == ErrorKind.REJECTED && (aboutAValue || inAFunction));
     }
 }

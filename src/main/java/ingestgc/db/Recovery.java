@@ -160,9 +160,11 @@ public final class Recovery {
     }
 
     /**
-     * Adds the outcome of one thread's retries to {@link #counts()}. Threads whose retries overlap in time are counted
-     * together, so that one outage is counted once. The group counts as successful if all of its threads succeed, and
-     * otherwise takes the outcome of the first thread to fail.
+     * Records that a thread has finished retrying a failed database operation, and updates {@link #counts()}.
+     *
+     * <p>One outage can affect many threads, but should be counted only once. Retries that overlap in time therefore
+     * count as a single recovery. The recovery is successful if every thread succeeds. Otherwise, the first failure is
+     * counted as its outcome.
      */
     private synchronized void end(RecoveryCounts outcome) {
         if (sharedOutcome.equals(SUCCEEDED)) {

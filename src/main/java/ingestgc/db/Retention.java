@@ -7,14 +7,16 @@ import org.jooq.Name;
 import org.jooq.impl.DSL;
 
 /**
- * The retention period for history records, such as those of past runs, deleted jobs and finished webhook deliveries.
+ * The length of time for which history records are kept. The history includes past runs, deleted jobs and finished
+ * webhook deliveries.
  *
- * <p>Each record stores an expiry time, which was computed from the retention period in force at the time. By default,
- * a record expires once that time has passed and the record is older than {@code length}. A run with default settings
- * therefore never shortens a longer period that was configured earlier.
+ * <p>A run with default settings must not delete history that an operator chose to keep for longer. Each record
+ * therefore stores its own expiry time. For example, a record written with a one-year retention period is kept for a
+ * year, even if later runs use a shorter default.
  *
- * @param appliesToExisting whether to ignore the stored expiry times and use only {@code length}; true if the operator
- *     has given the {@code history} setting a value
+ * @param length the minimum age at which a record is deleted
+ * @param appliesToExisting whether {@code length} overrides the stored expiry times; true if the operator has set
+ *     {@code history} explicitly
  */
 public record Retention(Duration length, boolean appliesToExisting) {
     public Field<Instant> until() {
@@ -31,13 +33,14 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /**
-     * Returns a SQL condition that is true for history records whose retention period has ended. The table must have a
-     * {@code kept_until} column, and an index on the column that {@link #expiryOrder} returns. The condition repeats
-     * that the creation time is not null, so that the planner can use a partial index with that predicate.
+     * Returns a SQL condition that is true for history records whose retention period has ended. The table must store
+     * each record's expiry time in a {@code kept_until} column. The table also needs an index on the column named by
+     * {@link #expiryOrder}.
      *
      * @param createdAt the name of the column that holds a row's creation time
      */
     public Sql hasExpired(String createdAt) {
+        // The "is not null" test removes no rows. It lets the planner use a partial index that has the same test.
         return Sql.of(
                         appliesToExisting
                                 ? "{at} < now() - {length}"

@@ -16,14 +16,13 @@ import java.util.StringJoiner;
  */
 public record TransactionProfile(int lockMillis, int statementMillis, int idleMillis, List<String> settings) {
     /**
-     * Planner settings that make a plan's cost depend almost entirely on its number of rows. Page reads keep a tiny
-     * cost, so that the plan that reads the fewest pages wins a tie.
+     * Planner settings that estimate a query's cost almost entirely from the number of rows it reads. Page reads keep a
+     * tiny cost, so that fewer reads are still preferred.
      *
-     * <p>These settings prevent a bad plan when ANALYZE has found only dead rows in the job table. The planner then
-     * expects any index scan to return one row, and prefers the index with the fewest levels. To find a job by id, it
-     * may therefore scan the whole index on (namespaceId, createdAt, id) instead of using the primary key. These
-     * settings make the two indexes cost the same, and the condition built by {@code HostTables.jobsAmong} breaks the
-     * tie in favour of the primary key.
+     * <p>The settings prevent a slow plan for finding a job by id. If ANALYZE finds only dead rows in the job table,
+     * the planner prefers the index with the fewest levels. The planner may then scan the whole index on (namespaceId,
+     * createdAt, id) instead of using the primary key. With these settings, the number of levels no longer matters.
+     * {@code HostTables.jobsAmong} then steers the planner to the primary key.
      */
     private static final String COST_BY_ROWS_ONLY =
             "cpu_operator_cost=0,seq_page_cost=0,random_page_cost=1e-9,cpu_index_tuple_cost=1e-12";
@@ -36,12 +35,13 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             "enable_seqscan=off,enable_bitmapscan=off,enable_hashjoin=off,enable_mergejoin=off," + COST_BY_ROWS_ONLY;
 
     /**
-     * The profile for transactions that change Agentset's rows. These transactions commit without waiting for a
-     * synchronous standby, because they would hold their row locks during the wait.
+     * The timeouts and server settings for transactions that change Agentset's rows, for example by deleting jobs.
+     * These transactions commit without waiting for a synchronous standby, because they would hold their row locks
+     * during the wait.
      *
-     * <p>Even so, a webhook about a deleted job is never sent before the standby has the deletion. Each webhook is
-     * first reserved for sending in a later transaction, which uses the server's configured {@code synchronous_commit}.
-     * That transaction waits until the standby has received it and all earlier commits.
+     * <p>Webhooks do wait for the standby. Before sending a webhook, ingest-gc commits a separate transaction with the
+     * server's usual {@code synchronous_commit} setting. Commits are replicated in order, so the standby has a job's
+     * deletion before the customer is notified.
      */
     public static final TransactionProfile BATCH = new TransactionProfile(
             200, 2_000, 10_000, List.of(BY_INDEX, "plan_cache_mode=force_generic_plan", "synchronous_commit=local"));
@@ -60,7 +60,10 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             10_000,
             List.of("enable_seqscan=off,enable_bitmapscan=off,enable_nestloop=off", COST_BY_ROWS_ONLY));
 
-    /** The profile for index-based queries that may take a long time because they read many rows or large rows. */
+    /**
+     * The timeouts and planner settings for slow queries that read many rows, or large rows, through indexes. Each
+     * statement may run for up to ten minutes.
+     */
     public static final TransactionProfile LONG_INDEXED =
             new TransactionProfile(200, 600_000, 10_000, List.of(BY_INDEX));
 
@@ -70,21 +73,24 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
      */
     public static final TransactionProfile REPORT = new TransactionProfile(200, 600_000, 10_000, List.of());
 
-    /** The profile for migrations of the {@code ingest_gc} schema. */
+    /**
+     * The timeouts for a transaction that migrates the {@code ingest_gc} schema. Each statement may run for up to a
+     * day, but waits only one second for a lock.
+     */
     public static final TransactionProfile MIGRATION = new TransactionProfile(1_000, 86_400_000, 10_000, List.of());
 
     /**
-     * The statement that applies a profile's settings at the start of a transaction. It also overrides three server
-     * settings.
+     * The statement that sets a transaction's timeouts and other server settings when the transaction starts. It also
+     * makes three adjustments in every transaction:
      *
-     * <p>It turns {@code row_security} off, so that a query fails if row-level security would hide rows from it. The
-     * setting is turned on instead if the database has a policy whose name starts with {@code ingest_gc}. In that case,
-     * {@code SchemaHazards} checks that the policies hide no rows.
-     *
-     * <p>It raises {@code synchronous_commit} from {@code off} to {@code local}, so that a server crash cannot undo a
-     * deletion whose webhook has been sent.
-     *
-     * <p>It disables {@code transaction_timeout}, because the profile's own timeouts apply instead.
+     * <ul>
+     *   <li>Row-level security must not silently hide rows. The statement turns {@code row_security} off, which makes
+     *       an affected query fail. The exception is a database with policies for ingest-gc, named {@code ingest_gc*}.
+     *       There, row-level security is on, and {@code SchemaHazards} checks that the policies hide no rows.
+     *   <li>A server crash must not undo a deletion whose webhook has been sent. If {@code synchronous_commit} is
+     *       {@code off}, the statement raises it to {@code local}.
+     *   <li>ingest-gc sets its own timeouts, so the statement disables {@code transaction_timeout}.
+     * </ul>
      */
     private static final String PROLOGUE = """
             select set_config('row_security', exists (select from pg_policy where polname ^@ 'ingest_gc')::text, true),
