@@ -110,11 +110,12 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * Tries to take the lease, and returns empty on success or the lease's expiry time on failure. The attempt succeeds
-     * if the lease is free, has expired or already belongs to {@code holder}.
+     * Tries once to take the lease, the lock that lets one run at a time delete jobs. The attempt succeeds if the lease
+     * is free, has expired or already belongs to {@code holder}.
      *
-     * @param stale an expiry time that the caller has seen remain unchanged for too long; the attempt also succeeds if
-     *     the lease still has this expiry time
+     * @param stale the expiry time of a lease that appears to be abandoned, because its run has stopped renewing it. If
+     *     the expiry time is still the same, the lease is treated as expired.
+     * @return empty on success, or the expiry time of the other run's lease on failure
      */
     private static Optional<Instant> takeOrGetExpiry(Database db, UUID holder, Optional<Instant> stale) {
         Condition free = DSL.or(
@@ -133,8 +134,9 @@ public final class Lease implements AutoCloseable {
     }
 
     /**
-     * Returns a SQL condition that is true if {@code run} holds the lease. Evaluating the condition also locks the
-     * lease's row, so that no other run can take the lease before the transaction ends.
+     * Returns a SQL condition that is true if {@code run} holds the lease. The lease is the lock that lets only one run
+     * at a time delete jobs or correct counters. The condition also locks the lease's row, so no other run can take the
+     * lease before the transaction ends.
      */
     public static Condition fence(UUID run) {
         return exists(selectOne().from(LEASE).where(LEASE.HOLDER.eq(run)).forShare());
