@@ -55,25 +55,24 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Returns a query for the network addresses by which this database is distinguished from a copy of it. There is one
-     * row for each host in the connection URL.
+     * Returns a query for this database's network addresses. ingest-gc compares them with stored addresses to tell the
+     * production database from a copy.
      *
-     * <p>Each row holds two forms of the address: one with the port from the URL, and one with the port on which the
-     * server listens. The database is recognised if either form is known, because either port can change by itself.
-     * Adding a connection pooler on the same host changes the URL's port, and a failover behind a proxy may change the
-     * server's port.
+     * <p>The query returns one row for each host in the connection URL. Each row gives the address twice: with the
+     * URL's port, and with the port that the server listens on. One match is enough, because one port can change while
+     * the other stays the same. For example, a new connection pooler changes only the URL's port. A failover behind a
+     * proxy may change only the server's port.
      *
-     * <p>Supabase serves many databases at one address, and selects one by a user name of the form
-     * {@code ROLE.PROJECT}. The project id is therefore part of the address, unless the whole user name is an existing
-     * role, such as {@code gc.admin}.
-     *
-     * @param onlyUrlPorts whether to use the port from the URL in both forms
+     * @param onlyUrlPorts whether to use the URL's port in place of the server's port
      */
     private static Sql addresses(ConnectionSettings connection, boolean onlyUrlPorts) {
         record Host(String host, int port) {}
         List<Host> hosts = connection.hosts().stream()
                 .map(address -> new Host(normalisedHost(address), address.getPort()))
                 .toList();
+        // Supabase serves many databases at one address, and selects one by a user name of the form ROLE.PROJECT. The
+        // project id is therefore part of the address. An ordinary role name can contain a dot too, as in "gc.admin".
+        // If a role has the full user name, no project id is added.
         return Sql.of("""
                 select array[concat_ws(' ', 'url', host || ':' || port || '/' || {database}, project, neon),
                              concat_ws(' ', 'server', host || ':' || {serverPort}, project, neon)] as names
@@ -101,10 +100,13 @@ public final class DatabaseIdentity {
     }
 
     /**
-     * Records in {@code ingest_gc.home} that the current database is the production database rather than a copy of it.
-     * The addresses in {@code connection} are added to the stored addresses at which that database is recognised.
-     * Returns true if a different cluster id or database oid was stored before, in which case the earlier addresses are
-     * discarded.
+     * Marks the current database as the production database, rather than a copy. Stores the database's cluster id, oid
+     * and network addresses in {@code ingest_gc.home}.
+     *
+     * <p>If the same database was already marked, its earlier addresses remain valid too. If a different database was
+     * marked, the earlier addresses are discarded.
+     *
+     * @return true if a different database, or none, was marked before
      */
     public static boolean adopt(SqlExecutor tx, ConnectionSettings connection) {
         boolean moved = !isSameCluster(tx);

@@ -122,8 +122,9 @@ public final class Migrations {
     /**
      * Applies all pending migrations in a single transaction, and returns the schema's previous version.
      *
-     * @param adopting whether the operator is declaring this database to be the production database, with
-     *     {@code migrate --adopt}. If so, the rows that a new schema starts with are inserted if they are missing.
+     * @param adopting whether the operator is making this the production database with {@code migrate --adopt}. Such a
+     *     database may have empty {@code ingest_gc} tables, for example after a schema-only restore. If true, any
+     *     missing rows of the {@code migration} and {@code lease} tables are inserted.
      */
     public static int apply(Database db, boolean adopting) {
         int found = db.recovery().call(() -> {
@@ -227,9 +228,13 @@ public final class Migrations {
     }
 
     /**
-     * Records the identity and address of the current database as those of the production database, so that copies of
-     * it can be recognised later. This is done only if the schema is new or was at version 3 or earlier, since later
-     * versions already store an address. Nothing is recorded if the database is already known to be a copy.
+     * Marks the current database as the production database, so that copies of it can be detected later. Does nothing
+     * if the database is already known to be a copy.
+     *
+     * <p>Only a new schema, or an upgrade from version 3 or earlier, needs this step. In a schema that was already at
+     * version 4 or later, the production database has been marked before.
+     *
+     * @param foundVersion the schema version before the migration, or 0 for a new schema
      */
     private static void rememberIdentity(SqlExecutor tx, ConnectionSettings connection, int foundVersion) {
         if (foundVersion <= 3 && !DatabaseIdentity.isClone(tx, connection, foundVersion)) {

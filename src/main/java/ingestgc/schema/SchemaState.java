@@ -14,8 +14,13 @@ import org.jooq.Condition;
 /**
  * The version and tables of the {@code ingest_gc} schema, as visible to the current database role.
  *
- * <p>A command that writes to the database first upgrades the schema. A read-only command cannot upgrade it, and checks
- * its {@link #status} instead. A dry run and {@code explain} skip that check and use whichever tables exist.
+ * <p>The schema may be missing or out of date. Commands handle this in three ways:
+ *
+ * <ul>
+ *   <li>Commands that write to the database upgrade the schema first.
+ *   <li>A dry run and {@code explain} use whichever tables exist.
+ *   <li>Other read-only commands check the schema's {@link #status} before querying it.
+ * </ul>
  *
  * @param version the schema version. It is 0 if the schema does not exist, or if the schema is outdated and the role
  *     cannot read its version.

@@ -17,16 +17,20 @@ import org.jooq.impl.DSL;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Migrates the {@code ingest_gc} schema on a logical replication subscriber, which must be upgraded before its
- * publisher. This class also cleans up when the subscriber takes over as the production database.
+ * Upgrades the {@code ingest_gc} schema on a logical replication subscriber without breaking replication. The
+ * subscriber must be upgraded before its publisher. An ordinary migration would cause two problems:
  *
- * <p>Until the publisher is upgraded, it sends rows in the old format, and the subscription fails if their table,
- * column or key is missing. Any table or column that a migration drops is therefore recreated empty, and kept until the
- * publisher has been upgraded too. Such columns are marked with the SQL comment {@code retired}.
+ * <ul>
+ *   <li>The publisher still sends rows in the old format. Replication fails if the subscriber lacks an old table,
+ *       column or key. This class therefore recreates dropped tables and columns, without their data. They are kept
+ *       until the publisher is upgraded too.
+ *   <li>PostgreSQL copies the publisher's rows into each table that joins the subscription. The copy fails if the table
+ *       already has one of those rows. This class therefore leaves new tables empty.
+ * </ul>
  *
- * <p>When a new table joins the subscription, PostgreSQL copies the publisher's rows into it. That copy fails if the
- * table already has any of those rows. New tables are therefore left empty, and marked with the SQL comment
- * {@code awaits-copy}. Comments are used as markers because replication does not copy them.
+ * <p>Recreated columns get the SQL comment {@code retired}, and new tables get {@code awaits-copy}. Comments serve as
+ * markers because they are not replicated. When the subscriber becomes the production database, this class removes the
+ * markers and the recreated tables and columns.
  *
  * @param schema the state of the schema before the migration
  */
@@ -48,9 +52,11 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     private record NewTable(String name, boolean copied) {}
 
     /**
-     * Returns whether a logical replication subscription copies the {@code ingest_gc} tables into this database, or may
-     * do so later. If those tables are missing or have no data yet, the method looks for a subscription to Agentset's
-     * job table instead, because the tables may be added to that subscription.
+     * Returns whether this database receives its {@code ingest_gc} data through logical replication, or is expected to.
+     *
+     * <p>A new subscriber may have no {@code ingest_gc} data yet. In that case, the result is true if Agentset's job
+     * table is replicated into this database. An operator may later extend that subscription to the {@code ingest_gc}
+     * schema.
      */
     boolean isFilledBySubscription() {
         boolean hasOurRows = schema.status() != SchemaState.Status.ABSENT && schema.seeded();
@@ -63,12 +69,13 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Runs {@code migrations} on a logical replication subscriber without breaking its subscription. Tables and columns
-     * that the migrations drop are recreated, because the publisher still sends data for them. New tables are left
-     * empty, so that the publisher's rows can be copied into them. The method first removes whatever the previous
-     * upgrade left behind for these purposes and is no longer needed.
+     * Runs {@code migrations} on a logical replication subscriber without breaking its subscription. Dropped tables and
+     * columns are recreated, because the publisher still sends data for them. New tables are left empty, so that the
+     * publisher's rows can be copied into them.
      */
     void migrate(List<Runnable> migrations) {
+        // Clean up after the previous upgrade. Drop the obsolete tables and columns if the publisher no longer uses
+        // them, and unmark the new tables that have received the publisher's rows.
         if (publisherIsUpgraded()) {
             dropRetired();
         }
@@ -125,10 +132,12 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Throws an exception if this logical replication subscriber is still waiting for the publisher's rows in tables
-     * that an upgrade created empty. This prevents the subscriber from taking over as the production database with data
-     * missing. Only tables with the SQL comment {@code awaits-copy} are checked, so an operator can accept the loss of
-     * the rows by removing that comment.
+     * Throws an exception if this logical replication subscriber still lacks some of its publisher's rows. The check
+     * stops an incomplete subscriber from becoming the production database.
+     *
+     * <p>A schema upgrade on a subscriber leaves new tables empty, and replication must fill them later. Those tables
+     * have the SQL comment {@code awaits-copy}, and only they are checked. An operator can remove the comment to accept
+     * the loss of the rows.
      */
     void requireAllRows() {
         boolean upgraded = publisherIsUpgraded();
@@ -161,9 +170,12 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Removes what earlier upgrades left in this database to keep logical replication working. The method drops the
-     * obsolete tables and columns to which an older publisher still sent data, and removes the {@code awaits-copy}
-     * comments that mark new tables. Call it only when no subscription replicates into this database any more.
+     * Cleans up the {@code ingest_gc} schema of a former logical replication subscriber. Call this method only after
+     * replication into the database has ended.
+     *
+     * <p>An upgrade on a subscriber keeps obsolete tables and columns, because the publisher may still send data for
+     * them. The upgrade also marks new, empty tables with the SQL comment {@code awaits-copy}. This method drops the
+     * obsolete tables and columns, and removes the comments.
      */
     void dropLeftovers() {
         dropRetired();
@@ -171,12 +183,12 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
     }
 
     /**
-     * Returns whether the logical replication publisher has reached the schema version that this subscriber had before
-     * the current migration. The publisher's upgrade inserts a row into {@code ingest_gc.migration}, and this method
-     * checks whether that row has been replicated. Changes are replicated in commit order, so no data in the older
-     * format arrives after that row.
+     * Returns whether the logical replication publisher has caught up with this subscriber's last completed schema
+     * upgrade. If so, the publisher no longer sends data for the tables and columns that the upgrade made obsolete.
      */
     private boolean publisherIsUpgraded() {
+        // The publisher's upgrade inserts a row into ingest_gc.migration. Changes are replicated in commit order, so
+        // all data from before that upgrade arrives before the row.
         return schema.version() > 0
                 && Sql.of("select 1 from ingest_gc.migration where version >= {version}")
                                 .with("version", schema.version())

@@ -12,8 +12,8 @@ import java.util.List;
  */
 final class UpgradeObstacles {
     /**
-     * A query for the roles whose privileges the current role would need in order to run a migration, but does not
-     * have. Only the owners of the {@code ingest_gc} schema and of its tables are considered.
+     * A query for the owners of the {@code ingest_gc} schema and tables that the current role may not change. An empty
+     * result means that the current role has the privileges to run a migration.
      */
     private static final Sql OWNERS = Sql.of("""
             select relowner::regrole::text from pg_namespace s join pg_class c on relnamespace = s.oid
