@@ -57,8 +57,10 @@ public final class AuditTrail {
         private boolean open;
 
         /**
-         * Creates the entry for {@code command}. If {@code arguments} is empty, the command is not recorded in the
-         * audit trail.
+         * Prepares to record one command in the audit trail.
+         *
+         * @param arguments the command's arguments, as the text to record. Pass {@code Optional.empty()} for a command
+         *     that is not audited, and nothing will be written.
          */
         public Entry(String command, Optional<String> arguments) {
             this.command = command;
