@@ -13,9 +13,11 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * A count of the jobs that were deleted before a {@code hold --min-age} command could protect them. That command
- * prevents jobs from being deleted until they reach a minimum age, but does not stop undo copies from expiring. An
- * operator who wants these jobs back must therefore restore them before their undo copies expire.
+ * A count of the jobs that {@code hold --min-age} came too late to protect. That command keeps jobs until they reach a
+ * minimum age, but some younger jobs may already have been deleted.
+ *
+ * <p>An operator can restore such a job from its undo copy, which is a saved copy of the job's row. The undo copy still
+ * expires as usual, so the operator has only a limited time.
  *
  * @param jobs the number of deleted jobs that are younger than the minimum age and have not been restored
  * @param restorable the number of those jobs that still have an undo copy
@@ -29,13 +31,17 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
                     + " that still have a copy, run:");
 
     /**
-     * Prints the number of jobs that were deleted before the new holds in {@code placed} could protect them, and the
-     * {@code restore} commands that restore those jobs. Only jobs younger than {@code age} are counted. Job ids,
-     * namespace ids and organization ids get separate commands, because one command with all three would restore only
-     * the jobs that match all three.
+     * Prints how many jobs {@code hold --min-age} came too late to protect. Also prints the {@code restore} commands
+     * that bring those jobs back.
+     *
+     * @param placed the holds that the operator has just placed. Each hold protects a job, a namespace or an
+     *     organization.
+     * @param age the value of {@code --min-age}. A job's age is the time since Agentset last updated the job.
      */
     static void show(Invocation call, List<Hold> placed, Duration age) {
         try (Rows<CollectedTooYoung> rows = call.out().open(LINES)) {
+            // Print a separate command for each kind of id. A single command with job, namespace and organization ids
+            // would restore only the jobs that match all three.
             for (IdKind kind : IdKind.values()) {
                 List<String> ids = placed.stream()
                         .filter(held -> held.kind().equals(kind.label()))

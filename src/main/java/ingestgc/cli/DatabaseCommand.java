@@ -81,10 +81,11 @@ abstract class DatabaseCommand {
     private final List<Topic> topics;
 
     /**
-     * Creates a command, and determines which settings its help lists in addition to the general settings.
+     * Creates a command. The arguments determine which settings appear in the command's help, besides the general
+     * settings.
      *
-     * @param limits whether the command can be restricted to certain namespaces and organizations, and in running time.
-     *     The help lists the settings for these restrictions.
+     * @param limits the kinds of limit that the command supports, such as a time limit. The help lists the settings for
+     *     each kind.
      * @param topics the other groups of settings that the help lists
      */
     DatabaseCommand(Set<Limit> limits, Topic... topics) {

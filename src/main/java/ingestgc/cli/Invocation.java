@@ -77,9 +77,10 @@ record Invocation(
     }
 
     /**
-     * Adds the stored settings to the output, as {@link #reportStoredSettings(StoredSettings)} does. If the settings in
-     * {@code used} are allowed for a preview, but a sweep that deletes jobs would reject them, this method also reports
-     * why.
+     * Prints the settings that are stored in the database, and warns if a real sweep would refuse to run. The warning
+     * is for previews such as a dry run, which continue even when the settings conflict.
+     *
+     * @param used the settings that this command runs with, including its flags and environment variables
      */
     void reportStoredSettings(StoredSettings stored, RunSettings used) {
         reportStoredSettings(stored);
@@ -173,8 +174,9 @@ record Invocation(
     }
 
     /**
-     * Ends the output of {@code sweep} or {@code deliver}, and then publishes the command's Prometheus metrics to a
-     * file or a Pushgateway, if either is configured. A failure to publish is logged and does not fail the command.
+     * Publishes the Prometheus metrics of a {@code sweep} or {@code deliver} command. The command's printed result is
+     * completed and flushed first. The metrics are published only if a metrics file or a Pushgateway is configured. A
+     * failure to publish is logged and does not fail the command.
      *
      * @param reachable whether the database is reachable, so that further metrics can be read from it
      * @param own adds the metrics that are specific to the command

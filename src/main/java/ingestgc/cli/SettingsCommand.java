@@ -167,8 +167,8 @@ final class SettingsCommand extends DatabaseCommand {
     }
 
     /**
-     * Prints {@code value} on a separate line if it is too long for a table cell. A space is added after each comma so
-     * that the line can be wrapped.
+     * Prints a long setting value on its own line, below the table of settings. Does nothing for a short value, because
+     * the table already shows short values in full. A space is added after each comma so that the line can be wrapped.
      */
     private static void listBelow(ResultWriter out, String label, @Nullable String value) {
         if (value != null && value.length() > MAX_CELL_LENGTH) {

@@ -104,9 +104,11 @@ final class SweepCommand extends DatabaseCommand {
     }
 
     /**
-     * Returns whether this sweep is recorded in the audit trail. A sweep is recorded if it has {@code --override} or a
-     * flag that replaces a setting stored in the database, unless it is a dry run. The ordinary record of the sweep is
-     * not sufficient in these cases, because that record expires, whereas the audit trail is permanent.
+     * Returns whether this sweep is written to the audit trail. Only a sweep that overrides the settings stored in the
+     * database is audited. A dry run is never audited.
+     *
+     * <p>Sweeps also appear in the history of runs, but that history expires. The audit trail keeps the evidence of an
+     * override permanently.
      */
     @Override
     boolean isAudited(Settings settings) {
