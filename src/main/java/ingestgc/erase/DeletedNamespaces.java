@@ -19,21 +19,25 @@ import java.util.function.Consumer;
 import org.jooq.Condition;
 
 /**
- * Erases the customer data that ingest-gc stores for namespaces that Agentset has deleted. The data is erased only
- * after the namespace has been missing from Agentset's tables for a day. The delay is needed because an existing
- * namespace can appear to be missing while a database backup is being restored.
+ * Erases the customer data that ingest-gc stores for namespaces that Agentset has deleted. A namespace can appear to be
+ * deleted while a database backup is being restored. The data is therefore erased only after the namespace has been
+ * missing for a day.
  *
- * @param beginStep called at the start of each transaction that looks for deleted namespaces or erases data. It must
- *     execute {@link ingestgc.hold.Pause#TAKE_SHARED_LOCK}, so that a command that protects data with a hold waits for
- *     the transaction to end. It may throw an exception to stop the work.
+ * @param beginStep a callback that runs at the start of each transaction that finds deleted namespaces or erases data.
+ *     The callback must execute {@link ingestgc.hold.Pause#TAKE_SHARED_LOCK}. That lock makes the {@code hold} command,
+ *     which protects data from erasure, wait until the transaction ends. The callback may throw an exception to stop
+ *     the work.
  */
 public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     /**
-     * Records which namespaces are missing from Agentset's tables, and erases the customer data of those that have been
-     * missing for over a day. Data that an operator has protected with a hold is kept. Later calls skip that data until
-     * {@link Expiry#reviewPreserved} marks its namespace to be checked again.
+     * Erases the customer data of namespaces that Agentset deleted more than a day ago. The day starts when this method
+     * first notices that a namespace no longer exists.
      *
-     * @param owners a condition on {@code ingest_gc.owner} that selects the namespaces to check
+     * <p>An operator can protect data from erasure by placing a hold. This method keeps such data, and skips its
+     * namespace in later calls. {@link Expiry#reviewPreserved} makes the namespace eligible again.
+     *
+     * @param owners a condition that selects the namespaces to check. It applies to the table {@code ingest_gc.owner},
+     *     which lists the namespaces in which ingest-gc has deleted jobs.
      */
     public void eraseAmong(Condition owners) {
         Sql find = Sql.of("""
@@ -64,17 +68,16 @@ public record DeletedNamespaces(Database db, Consumer<SqlExecutor> beginStep) {
     }
 
     /**
-     * Returns a statement that deletes unused rows from {@code ingest_gc.owner}, the table of namespaces in which
-     * ingest-gc has deleted jobs. A row is unused if its namespace has no entries in the history of deleted jobs and no
-     * stored webhook bodies.
-     *
-     * <p>The statement does not delete a row that a concurrent transaction has started to use. A transaction that
-     * deletes jobs also updates the rows of their namespaces, which changes the rows' physical locations
-     * ({@code ctid}). The statement identifies rows by {@code ctid}, so it no longer matches the updated rows.
+     * Returns a statement that deletes unused rows from {@code ingest_gc.owner}. That table lists the namespaces in
+     * which ingest-gc has deleted jobs. A row is unused if its namespace has no entries in the history of deleted jobs
+     * and no stored webhook bodies. The statement is safe to execute while jobs are being deleted.
      *
      * @param owners a condition that selects the rows to consider
      */
     public static Sql pruneUnused(Condition owners) {
+        // Another transaction may start to use a row after the subquery has read the row's physical location (ctid).
+        // That transaction updates the row, which gives the row a new ctid. The DELETE looks for the old ctid, and so
+        // leaves the row alone.
         return Sql.of("""
                 delete from ingest_gc.owner where ctid = any(array(
                     select ctid from ingest_gc.owner where {owners}

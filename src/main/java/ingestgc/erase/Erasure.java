@@ -35,9 +35,9 @@ final class Erasure {
     private static final int STEP = 1_000;
 
     /**
-     * The query for the next page of jobs whose customer data is to be erased. It finds the jobs of the given
-     * namespaces that have such data in one table, either {@code event} or {@code collected_job}. It uses keyset
-     * pagination on the job id within each namespace.
+     * The query that lists the jobs whose customer data is to be erased, one page at a time. The caller supplies the
+     * namespaces and the table to search, which is {@code event} or {@code collected_job}. Each page continues after
+     * the last namespace and job id of the previous page.
      */
     private static final String NEXT = """
             select namespace, job_id as job from unnest({namespaces}) namespace, lateral (

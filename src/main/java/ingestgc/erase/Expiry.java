@@ -28,9 +28,13 @@ import org.jooq.impl.DSL;
  */
 public final class Expiry {
     /**
-     * The statement that erases a limited number of expired undo copies. If an operator has protected an undo copy with
-     * a hold, the statement keeps the undo copy and sets its {@code preserved} flag, so that later runs skip it.
-     * Execute the statement with {@link AdaptiveSteps#drainOldestFirst}.
+     * The statement that erases a limited number of expired undo copies. An undo copy is the saved row of a deleted
+     * job, from which the job can be restored.
+     *
+     * <p>An operator can protect a copy from erasure by placing a hold. The statement keeps a protected copy and sets
+     * its {@code preserved} flag, so that later runs skip the copy.
+     *
+     * <p>Execute the statement with {@link AdaptiveSteps#drainOldestFirst}.
      */
     public static final Sql COPIES = Sql.of("""
             with due as materialized (
@@ -49,10 +53,12 @@ public final class Expiry {
             """).with("held", ON_HOLD.row("c"));
 
     /**
-     * The query for a checksum of the current holds, with which operators protect jobs and their data from deletion.
-     * When the result changes, a hold may have ended, so a run checks whether the data that was kept can now be erased.
-     * The checksum would miss a hold that was both placed and lifted between two executions of the query. The result
-     * therefore also includes the current date, which forces a check at least once a day.
+     * The query that detects changes to the holds. A hold is an operator's instruction to keep certain jobs and their
+     * data. The query returns a checksum of the current holds, followed by today's date. When this text changes, a run
+     * looks for expired data that is no longer protected.
+     *
+     * <p>The checksum alone would miss a hold that was placed and lifted between two queries. The date makes the text
+     * change at least once a day.
      */
     public static final Sql STATE_OF_HOLDS = Sql.of("""
             select concat_ws(' ', sum(hashtextextended(concat(kind, id, reason, since), 0)), current_date)
@@ -89,8 +95,10 @@ public final class Expiry {
     }
 
     /**
-     * Returns a query that counts the entries that a run could remove from the history of deleted jobs. An entry is
-     * counted if it matches {@code expired}, has no unexpired undo copy, and is not protected by an operator's hold.
+     * Returns a query that counts the old entries that can be removed from the history of deleted jobs. An entry is
+     * left out of the count if its job can still be restored, or if an operator has protected the entry with a hold.
+     *
+     * @param expired a condition that selects the entries that are old enough to remove
      */
     public static Sql countPrunable(Condition expired) {
         return Sql.of(DSL.selectCount()
@@ -102,12 +110,17 @@ public final class Expiry {
     }
 
     /**
-     * Allows expired data to be erased once the operator's hold that protected it has ended. An entry in the history of
-     * deleted jobs has the {@code preserved} flag if it was kept because of a hold. This method clears the flag if no
-     * hold protects the entry any longer. If a hold prevented a deleted namespace's data from being erased, the method
-     * also marks that namespace to be checked again.
+     * Allows expired data to be erased after its hold has ended. A hold is an operator's instruction to keep certain
+     * jobs and their data. Runs mark such data as {@code preserved}, and then skip it. This method clears that mark in
+     * two places:
      *
-     * @return true if all flagged entries were checked, or false if the deadline passed first
+     * <ul>
+     *   <li>Entries in the history of deleted jobs. The mark is cleared if no hold protects the entry any longer.
+     *   <li>Deleted namespaces. The mark is always cleared, so that {@link DeletedNamespaces} tries again to erase
+     *       their data.
+     * </ul>
+     *
+     * @return true if all marked entries were checked, or false if the deadline passed first
      */
     public static boolean reviewPreserved(SqlExecutor db, Deadline deadline) {
         Sql step = Sql.of("""
