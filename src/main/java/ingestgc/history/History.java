@@ -44,7 +44,8 @@ import org.jspecify.annotations.Nullable;
  * @param run selects the jobs that were deleted by the run with this id
  * @param since selects the jobs that were deleted at or after this time
  * @param until selects the jobs that were deleted before this time
- * @param youngerThan selects the jobs whose last update was less than this long ago
+ * @param youngerThan selects the jobs that are younger than this age. A job's age is measured from the
+ *     {@code updatedAt} time that the job had when it was deleted.
  */
 public record History(
         Optional<UUID> run,
