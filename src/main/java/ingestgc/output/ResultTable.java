@@ -34,8 +34,9 @@ public record ResultTable<T>(String name, List<Column<T>> columns, List<String> 
      */
     public record Organization(@Nullable String id, boolean isSubject) {
         /**
-         * Returns a table cell value that identifies an organization, for a row that is about the organization itself.
-         * If the terminal is too narrow for both the organization's id and its name, only the id is shown.
+         * Returns a table cell that shows an organization's id and name. If the terminal is too narrow for both, only
+         * the id is shown. Use this method if the row describes an organization. If the row describes something else,
+         * such as a job, use {@link #owner}.
          */
         public static Organization subject(@Nullable String id) {
             return new Organization(id, true);

@@ -176,10 +176,12 @@ public final class TextWriter extends ResultWriter {
         }
 
         /**
-         * Converts the table's header and the rows that have not been printed yet to cells of text.
+         * Returns the text cells that are to be printed next. The first row is the table's header. The other rows are
+         * those that have not been printed yet.
          *
-         * @param idAndName true to show both the id and the name of each organization, or false to show only one of
-         *     them
+         * @param idAndName whether to show both the id and the name of each organization. If false, a row that
+         *     describes an organization shows only the id. Other rows, such as those for jobs, show the name if it is
+         *     known.
          */
         private List<List<Cell>> cells(boolean idAndName) {
             Set<String> ids = part.stream()
