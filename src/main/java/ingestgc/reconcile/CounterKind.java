@@ -42,26 +42,24 @@ public enum CounterKind implements Labelled {
             """;
 
     /**
-     * Returns a query that calculates the correct value of this counter for each namespace, by counting its jobs,
-     * documents or pages. The query returns the namespace's {@code id} and these columns:
+     * Returns a query that counts the jobs, documents or pages in each namespace. The query returns the namespace's
+     * {@code id} and these columns:
      *
      * <ul>
-     *   <li>{@code actual}: the count according to the namespace's rows
-     *   <li>{@code work}: a description of a job or document that Agentset is still processing, or null if there is
-     *       none. During such work, the counter may lag behind the rows (see {@link AtRest}).
-     *   <li>{@code deletion}: a description of a job or document that Agentset is deleting, or null if there is none
+     *   <li>{@code actual}: the count, which is the value that the namespace's counter should have
+     *   <li>{@code work}: a description of a job or document that Agentset is still processing, or null
+     *   <li>{@code deletion}: a description of a job or document that Agentset is deleting, or null
      * </ul>
      *
-     * <p>For {@link #JOBS}, both descriptions are always null, because Agentset changes a job's row and its counters in
-     * the same transaction. For {@link #PAGES}, a document that has pages but no {@code completedAt} is also reported
-     * in {@code work}. The counter may or may not include those pages, because ingesting a document again clears
-     * {@code completedAt} without subtracting its pages.
+     * <p>A counter can lag while Agentset is busy (see {@link AtRest}). The two descriptions tell the operator why such
+     * a counter cannot be corrected yet.
      *
      * @param canReadDocumentIds whether the database role may read document ids, which are then included in the
      *     descriptions
      */
     Sql rows(boolean canReadDocumentIds) {
         if (this == JOBS) {
+            // The job counter never lags, because Agentset changes a job and its counters in the same transaction.
             Field<String> none = DSL.castNull(String.class);
             return Sql.of(
                     select(JOB.NAMESPACE_ID.as("id"), DSL.count().as("actual"), none.as("work"), none.as("deletion"))
@@ -69,6 +67,9 @@ public enum CounterKind implements Labelled {
                             .groupBy(JOB.NAMESPACE_ID));
         }
         String document = canReadDocumentIds ? "'document ' || id || ' of job '" : "'a document of job '";
+        // When Agentset ingests a document again, it clears completedAt but does not subtract the document's pages. So
+        // if a document has pages but no completedAt, there is no telling whether the counter includes its pages.
+        // Report such a document as work in progress.
         Condition unclear = DOCUMENT.COMPLETED_AT.isNull().and(DOCUMENT.TOTAL_PAGES.gt(0.0));
         return Sql.of(OF_DOCUMENTS)
                 .with("jobInProgress", AtRest.inProgress(JOB.STATUS, JOB.UPDATED_AT))
@@ -83,8 +84,10 @@ public enum CounterKind implements Labelled {
     }
 
     /**
-     * Returns the permissions that the database role needs in order to compare this counter, and to correct it if
-     * {@code fixing} is true. The permissions that a sweep already needs are not included.
+     * Returns the extra database permissions that {@code reconcile} needs to check this kind of counter. The list omits
+     * the permissions that ingest-gc already needs to delete jobs.
+     *
+     * @param fixing whether to include the permissions to correct wrong counters
      */
     public List<Permission> requiredPermissions(boolean fixing) {
         return switch (this) {
@@ -99,10 +102,14 @@ public enum CounterKind implements Labelled {
     }
 
     /**
-     * Returns the column that {@code reconcile --fix} updates to correct this counter for a namespace or an
-     * organization. The command never changes an organization's {@code totalPages}, which measures the use of its
-     * quota. If that counter is too high, the difference is added to {@code deletedPages}, and Agentset frees those
-     * pages in the next billing period.
+     * Returns the column that {@code reconcile --fix} updates to correct a wrong total. For example, a namespace's
+     * number of documents is corrected in {@code totalDocuments}.
+     *
+     * <p>An organization's number of document pages is a special case: the column is {@code deletedPages}, not
+     * {@code totalPages}. The total counts against the customer's quota, and ingest-gc never changes it. Agentset
+     * returns deleted pages to the quota in the next billing period.
+     *
+     * @param kind whether the total belongs to a namespace or an organization
      */
     Field<? extends Number> column(IdKind kind) {
         boolean namespace = kind == IdKind.NAMESPACE;

@@ -41,12 +41,12 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
     private static final int PAGE = 20_000;
 
     /**
-     * A counter whose stored value differs from the value calculated from the rows that it counts.
+     * A counter whose stored value does not match the actual count.
      *
      * @param obstacle the reason why the counter cannot be corrected, or null if it can be
-     * @param difference the amount to add to the counter. Adding this amount is correct even if Agentset has since
-     *     changed the counter or reset it for a new billing period, whereas storing {@code actual} would overwrite that
-     *     change.
+     * @param difference the amount to add to the counter to correct it. Agentset may change or reset the counter before
+     *     the correction is made. Storing {@code actual} would overwrite that change, but adding the difference
+     *     preserves it.
      * @param atRest whether the counter's correct value is certain. It is uncertain, for example, while Agentset is
      *     still processing a job or document (see {@link AtRest})
      */
@@ -64,13 +64,9 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
             @JsonIgnore BigDecimal difference,
             @JsonIgnore boolean atRest) {
         /**
-         * Checks that a counter's difference from its true value is stable, by comparing this reading with an
-         * {@code earlier} one. Returns this reading if the two agree. If the difference is new or has changed, returns
-         * a copy with {@code atRest} set to false, so that the counter is not corrected.
-         *
-         * <p>If {@code totalDocuments} was too high in both readings, they need not agree, and the result has the
-         * smaller difference. An ingest adds documents before it raises the counter, so it can only make the difference
-         * look smaller than it is. Subtracting the smaller difference is therefore safe.
+         * Checks whether a counter's error has persisted since an {@code earlier} reading. If so, returns the error to
+         * correct. If the error is new or still changing, the result has {@code atRest} set to false, and the counter
+         * is not corrected.
          */
         private Drift confirmedBy(@Nullable Drift earlier) {
             if (!atRest) {
@@ -78,6 +74,9 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
             } else if (earlier == null || !earlier.atRest) {
                 return stillChanging();
             } else if (what == CounterKind.DOCUMENTS && difference.signum() < 0 && earlier.difference.signum() < 0) {
+                // The document counter was too high in both readings, so the two errors need not be equal. An ingest
+                // adds documents before it raises the counter, which can only make the error look smaller. It is
+                // therefore safe to lower the counter by the smaller error.
                 return new Drift(
                         kind, id, counter, stored, actual, obstacle, what, difference.max(earlier.difference), true);
             }
@@ -99,15 +98,16 @@ public record Reconciliation(Database db, Scope scope, boolean canReadDocumentId
     }
 
     /**
-     * Returns the counters that differ from the rows that they count, as {@link #find} does, but checks that each
-     * difference persists. Agentset updates its document and page counters shortly after it changes the rows, so a
-     * difference can be temporary. If any such counter could be corrected, the counters are read again after
-     * {@link AtRest#COUNTER_LAG}. A difference that the second reading does not confirm is returned with {@code atRest}
-     * set to false, so that it is not corrected.
+     * Returns the counters that have wrong values, and checks whether each error persists.
+     *
+     * <p>An error can be temporary, because Agentset updates its document and page counters shortly after it changes
+     * the documents. This method therefore reads those counters twice, {@link AtRest#COUNTER_LAG} apart. If the second
+     * reading does not confirm an error, the result has {@code atRest} set to false, and the counter is not corrected.
      */
     public Stream<Drift> findLasting(CounterKind counter, Deadline deadline) {
         return KeysetPager.rows(PAGE, last -> {
             List<Drift> first = page(counter, last);
+            // Skip the second reading for job counters, which never lag, or if no counter can be corrected anyway.
             if (counter == CounterKind.JOBS || first.stream().allMatch(drift -> drift.obstacle() != null)) {
                 return first;
             }
