@@ -41,10 +41,12 @@ final class ColumnMapping {
     record Layout(List<String> columns, boolean sameOid) {}
 
     /**
-     * The columns that are used to detect whether {@code ingest_job} has been rebuilt, for example from a dump, since
-     * an undo copy was made. A column keeps its number until its table is rebuilt, and Agentset is not expected to
-     * reuse these names for other columns. A changed number for any of these columns therefore shows a rebuild, even if
-     * the table's oid is unchanged.
+     * The columns that reveal whether the table {@code ingest_job} has been rebuilt, for example from a dump.
+     * PostgreSQL gives each column a number ({@code attnum}), which only a rebuild can change. If a column in this list
+     * has a different number than when a job was deleted, the table has been rebuilt. Comparing the table's oid alone
+     * does not detect every rebuild.
+     *
+     * <p>The list contains only names that Agentset is not expected to reuse for other columns.
      */
     private static final List<String> STABLE_COLUMNS = List.of("id", "namespaceId", "status", "createdAt", "updatedAt");
 
@@ -64,9 +66,9 @@ final class ColumnMapping {
     private final Set<Integer> dropped = new TreeSet<>();
 
     /**
-     * SQL conditions that test whether {@code restore --set} discards a value saved in the undo copy. There is one
-     * condition for each saved value that the option replaces. The condition is true if nothing is lost, because the
-     * saved value is null or equals the new value.
+     * SQL conditions that are true if {@code restore --set} loses no data. That option replaces column values that were
+     * saved when the job was deleted. The list has one condition for each replaced value. Nothing is lost if the saved
+     * value is null or equals the new value.
      */
     private final List<Condition> replacedWithoutLoss = new ArrayList<>();
 
@@ -172,9 +174,11 @@ final class ColumnMapping {
     }
 
     /**
-     * Returns an SQL condition that is true if a restore writes back every value in a job's undo copy. The condition is
-     * false if a value is lost or might be lost. In that case, the undo copy is not erased after the restore, but is
-     * kept until it expires.
+     * Returns an SQL condition that is true if a job is certain to be restored with all its saved values. A value is
+     * lost if, for example, its column has been dropped or {@code --set} replaces it.
+     *
+     * <p>If the condition is true, the saved values are erased after the job is restored. Otherwise they are kept until
+     * they expire.
      */
     Sql isComplete() {
         Predicate<String> live = name -> !name.isEmpty();
@@ -189,9 +193,13 @@ final class ColumnMapping {
     }
 
     /**
-     * Returns an SQL expression for the name of the first column that would prevent a job from being inserted from its
-     * undo copy, or null if there is none. The expression detects only a missing value for a {@code NOT NULL} column,
-     * and a value that is not in the column's enum type.
+     * Returns an SQL expression that names the first column that prevents a deleted job from being restored. The
+     * expression evaluates to null if it finds no such column. It detects only two problems:
+     *
+     * <ul>
+     *   <li>A {@code NOT NULL} column would have no value.
+     *   <li>An enum column would have a value that its type does not allow.
+     * </ul>
      */
     Sql rejectedColumn() {
         List<Sql> cases = new ArrayList<>(List.of(Sql.of("null::text")));

@@ -18,8 +18,9 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Checks whether undo copies can be inserted into the current columns of {@code ingest_job}. The checks identify the
- * column that causes a problem without revealing its value, which may be customer data.
+ * Checks whether the saved rows of deleted jobs (undo copies) still fit the table {@code ingest_job}. The table's
+ * columns may have changed since the jobs were deleted. The checks name the column that causes a problem. They never
+ * reveal the column's value, which may be customer data.
  */
 record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrides) {
     /** The columns of {@code ingest_job} that {@code restore --set} may not change. */
@@ -38,8 +39,8 @@ record CopyCheck(Database db, ColumnMapping mapping, Map<String, String> overrid
      */
     record Mismatch(String id, List<String> lost, @Nullable String rejectedColumn) {
         /**
-         * A result that reports no lost or rejected columns. It is used for a job whose undo copy was erased during the
-         * restore, before the undo copy could be checked.
+         * A placeholder that reports no problems with restoring a job. It is used when the job's saved row could not be
+         * checked, because another process had just erased the row.
          */
         static final Mismatch NONE = new Mismatch("", List.of(), null);
     }

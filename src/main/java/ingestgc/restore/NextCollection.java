@@ -21,9 +21,12 @@ import java.util.stream.Stream;
  */
 final class NextCollection {
     /**
-     * The query for the earliest time at which any of the given restored jobs could be deleted again, or null if none
-     * could. The time depends on each job's status and {@code updatedAt}. The query assumes that a restore keeps the
-     * status and sets {@code updatedAt} to the current time, unless {@code restore --set} gives other values.
+     * The query that predicts when ingest-gc could first delete one of the given jobs after restoring them. The result
+     * is null if settings or holds protect all the jobs indefinitely.
+     *
+     * <p>The query also works in a dry run, because it does not read the restored rows. It assumes that each job keeps
+     * its old status and has just been updated. A status or {@code updatedAt} given with {@code restore --set} takes
+     * precedence.
      */
     private static final String EARLIEST = """
             select nullif(min(greatest(updated + grace, (
@@ -57,8 +60,9 @@ final class NextCollection {
     }
 
     /**
-     * Returns the earliest time at which any job passed to {@link #add} could be deleted again, or empty if none of
-     * those jobs would ever be deleted.
+     * Returns the earliest time at which ingest-gc could delete one of the restored jobs. Only the jobs passed to
+     * {@link #add} are considered. The result is empty if the current settings and holds protect all those jobs
+     * indefinitely.
      */
     Optional<Instant> earliest() {
         return earliest;

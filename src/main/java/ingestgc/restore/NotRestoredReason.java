@@ -14,8 +14,8 @@ public enum NotRestoredReason implements Labelled {
      */
     FILTERED_OUT,
     /**
-     * The job was restored before, and something other than ingest-gc has deleted it since. Such a job is restored
-     * again only if the operator gives its id.
+     * The job was skipped because it has already been restored once. The job is missing again, but this time ingest-gc
+     * did not delete it. To restore the job anyway, the operator must give its id.
      */
     ALREADY_RESTORED,
     NAMESPACE_GONE,

@@ -115,12 +115,12 @@ public final class Restore {
     private long failed;
 
     /**
-     * Creates a restore and validates {@code request}. The constructor throws an exception if the request has an
+     * Prepares to restore the deleted jobs that {@code request} selects. Throws an exception if the request has an
      * unknown run id or an invalid {@code --set} option.
      *
-     * @param storedSelection the stored settings that determine which jobs a sweep deletes. They are used to predict
-     *     when the restored jobs could be deleted again. Their namespace and organization ids are as the operator typed
-     *     them, with or without a prefix.
+     * @param storedSelection the stored settings that determine which jobs ingest-gc deletes. They are used to predict
+     *     when the restored jobs could be deleted again. An id in these settings may or may not have its API prefix,
+     *     such as {@code ns_}.
      */
     public Restore(Database db, Request request, Selection storedSelection, Deadline deadline) {
         this.nextCollection = new NextCollection(db, storedSelection, request.overrides());
@@ -253,9 +253,16 @@ public final class Restore {
     }
 
     /**
-     * Looks up the job ids in {@code typed} in the history of deleted jobs, and returns the stored ids of the jobs that
-     * match the request's filters. An id may be typed with or without the prefix {@code job_}. Every other job is
-     * recorded as already existing, as excluded by a filter, or as having no undo copy.
+     * Returns the database ids of the deleted jobs that the operator asked to restore. Only jobs that match the
+     * request's filters are returned. Each remaining id is counted in the command's result for one of these reasons:
+     *
+     * <ul>
+     *   <li>The job already exists.
+     *   <li>A filter excludes the job.
+     *   <li>ingest-gc has no saved copy of the job.
+     * </ul>
+     *
+     * @param typed the job ids as the operator typed them, with or without the prefix {@code job_}
      */
     private List<String> resolve(List<String> typed) {
         Set<String> chosen = Set.copyOf(request.chosen().among(db, IdKind.JOB.spellings(typed)));
@@ -307,8 +314,11 @@ public final class Restore {
     }
 
     /**
-     * Restores any of {@code jobs} that no longer exist. These jobs existed when this restore first looked them up, but
-     * a concurrent sweep may have deleted some before {@code --hold} protected them.
+     * Restores the jobs that were deleted while {@code restore --hold} was running. The command does not insert a job
+     * that already exists, but only protects the job from deletion. Another ingest-gc process can delete the job just
+     * before the protection takes effect.
+     *
+     * @param jobs the ids of the jobs that already existed. Jobs that still exist are left alone.
      */
     private void restoreCollectedAgain(List<String> jobs) {
         Set<String> existing = IdKind.JOB.existing(db, jobs);

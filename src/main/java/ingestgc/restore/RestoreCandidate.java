@@ -15,10 +15,13 @@ import org.jooq.impl.SQLDataType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A job that is to be restored, with the details of its latest undo copy and any reason why the job cannot be restored.
+ * A deleted job that an operator has asked to restore. The record identifies the saved row (undo copy) from which to
+ * restore the job.
  *
- * @param externalKey a hash of the job's namespace and external id, or null if the job has no external id
- * @param batchId the id of the batch that deleted the job and made the undo copy
+ * @param externalKey a hash of the job's namespace and {@code externalId}, or null if the job has no
+ *     {@code externalId}. Two jobs in a namespace cannot share that value, and a dry run uses the hash to detect
+ *     duplicates.
+ * @param batchId the id of the batch that deleted the job and saved its row
  * @param obstacle the reason why the job cannot be restored, or null if none is known
  */
 record RestoreCandidate(
@@ -31,19 +34,20 @@ record RestoreCandidate(
         boolean sameOid,
         @Nullable NotRestoredReason obstacle) {
     /**
-     * Looks up each job id in {@code jobs}, and returns the job's latest restorable undo copy and any reason why the
-     * job cannot be restored. An undo copy with a future date must have been made while the server's clock was wrong,
-     * so it is treated as older than the job's other undo copies.
+     * Looks up whether each job in {@code jobs} can be restored. Each result identifies the job's latest usable saved
+     * row, or gives the reason why the job cannot be restored.
      *
-     * <p>A subquery checks whether another job now has the same external id. That subquery has an ORDER BY only to make
-     * PostgreSQL use the index on the external id, regardless of the table's statistics.
-     *
-     * @param named whether the operator gave the job ids explicitly. If false, a job is not restored from an undo copy
-     *     that an earlier restore has already used.
+     * @param named whether the operator gave the job ids explicitly. If false, jobs that have already been restored
+     *     once are skipped.
      * @param givenExternalId the external id given with {@code --set}, which replaces each job's saved external id
      */
     static List<RestoreCandidate> lookUp(
             Database db, List<String> jobs, boolean named, Optional<String> givenExternalId) {
+        // The ORDER BY on externalId only makes PostgreSQL use that column's index, whatever the table's statistics
+        // say.
+        //
+        // An undo copy with a future date was made while the server's clock was wrong. Sorting by collected_at > now()
+        // treats such a copy as older than the job's other copies.
         return Sql.of("""
                 select wanted.id, namespace, organization, batch_id, columns,
                        relation = 'public.ingest_job'::regclass as same_oid,

@@ -27,9 +27,10 @@ record RestoreTransaction(Restore.Request request, Layout layout, Map<String, Re
         implements BatchRunner.Block {
 
     /**
-     * Returns statements that cancel the unsent deletion webhooks of restored jobs, whose ids are in the array
-     * {@code jobs}. Only jobs that currently exist are affected. If a job has been deleted again since it was restored,
-     * its customer is therefore still notified.
+     * Returns statements that cancel the unsent deletion webhooks of restored jobs. A restored job may already have
+     * been deleted again. The statements leave that job's webhooks alone, so that the customer is still notified.
+     *
+     * @param jobs the ids of the restored jobs, as an array
      */
     static Sql withdrawWebhooks(Object jobs) {
         Sql present = Sql.of("array(select j.id collate \"default\" from public.ingest_job j where {chosen})")
