@@ -152,12 +152,16 @@ public final class SweepTrigger {
     }
 
     /**
-     * Returns whether a scheduled time has passed since the last sweep started, and if so records the start of a new
-     * sweep.
+     * Returns whether a sweep is due, and if so records that the sweep starts now. A sweep is due if a scheduled time
+     * has passed since the last sweep started.
      *
-     * <p>If several scheduled times pass during a slow sweep, they therefore cause only one further sweep. This check
-     * also filters out extra firings: if the schedule requires both a day of the month and a weekday, the Quartz
-     * trigger tests only the day of the month.
+     * <p>Quartz can fire when no sweep is due, in two cases:
+     *
+     * <ul>
+     *   <li>Several scheduled times passed during a slow sweep. Only one further sweep is due.
+     *   <li>The schedule requires both a day of the month and a weekday, such as Friday the 13th. Quartz fires on every
+     *       13th, but a sweep is due only if that day is a Friday.
+     * </ul>
      */
     private synchronized boolean startIfDue() {
         // Allow a small margin, because Quartz fires up to two milliseconds early.
