@@ -55,8 +55,9 @@ public record Setting<T>(
         VALUE,
         LIST,
         /**
-         * A list of namespaces or organizations whose jobs must not be deleted. A flag adds ids to such a list instead
-         * of replacing it, so that an excluded customer cannot lose its protection by accident.
+         * A value that lists namespaces or organizations whose jobs must not be deleted. A command-line flag such as
+         * {@code --exclude-namespace} extends the configured list and never replaces it. An excluded customer therefore
+         * cannot lose its protection by accident.
          */
         EXCLUSIONS,
         /** A value that can contain a password or a token, and so is never stored or displayed. */
@@ -315,8 +316,8 @@ public record Setting<T>(
     }
 
     /**
-     * Returns the value {@code text} without spaces, so that it can be pasted into a shell command as one argument. The
-     * items of a list are joined with commas.
+     * Formats a value of this setting as a single word, for use in a shell command. Spaces are removed. If this setting
+     * takes a list, the items are separated by commas. For example, {@code "a, b"} becomes {@code "a,b"}.
      */
     String asOneWord(String text) {
         return isList() ? String.join(",", PastedText.items(text)) : text.replace(" ", "");
@@ -356,10 +357,10 @@ public record Setting<T>(
     }
 
     /**
-     * Declares a setting that is stored in the database.
+     * Declares a setting that is stored in the database. A command-line flag can override the stored value for one run.
      *
-     * @param weakens tests whether a flag's value gives less protection than the stored value, as a shorter grace
-     *     period does
+     * @param weakens tests whether the flag's value is less safe than the stored value. For example, a shorter grace
+     *     period is less safe, because jobs are deleted sooner.
      */
     private static <T> Setting<T> stored(
             Topic topic, Syntax<T> syntax, String name, String defaultValue, BiPredicate<T, T> weakens, String help) {

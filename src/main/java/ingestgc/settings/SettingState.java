@@ -20,8 +20,8 @@ public record SettingState(
         DEFAULT,
         STORED,
         /**
-         * An earlier release of ingest-gc stored the value automatically during a sweep. No operator has yet confirmed
-         * that the value is intended, for example with {@code ingest-gc settings set}.
+         * The setting's value was stored automatically by an earlier release of ingest-gc, and may not be intended. An
+         * operator can confirm the value with {@code ingest-gc settings set}.
          */
         UNCONFIRMED
     }

@@ -41,8 +41,8 @@ public final class Settings {
      */
     public enum Use {
         /**
-         * The command only reports what a sweep would do. It sends no webhooks, so it does not need the Trigger.dev API
-         * key.
+         * The command only reports which jobs would be deleted, and sends no webhooks. A real run may send webhooks
+         * through Agentset's task service, Trigger.dev. A preview does not need that service's API key.
          */
         PREVIEW,
         DELIVER,
@@ -126,10 +126,11 @@ public final class Settings {
     }
 
     /**
-     * Returns a copy in which flags are treated like environment variables, which are not allowed to differ from the
-     * settings stored in the database. Normally a flag can override a stored setting for a single run. The
-     * {@code serve} command uses this copy because its flags would otherwise override the stored settings in every run
-     * that it starts.
+     * Returns a copy of these settings in which command-line flags cannot override the settings stored in the database.
+     * A flag that differs from a stored setting is then an error, just as a differing environment variable is.
+     *
+     * <p>Normally a flag overrides a stored setting for one run. The {@code serve} command starts many runs, and uses
+     * this method so that its flags do not override the stored settings in all of them.
      */
     public Settings withFlagsAsVariables() {
         return new Settings(given.withFlagsAsVariables(), storedCheck.stored(), environment);
@@ -147,7 +148,11 @@ public final class Settings {
         return storedCheck.stored().problems();
     }
 
-    /** Returns whether the command has {@code --override}, or a flag for a stored setting. */
+    /**
+     * Returns whether the command line overrides the settings stored in the database. The result is true if
+     * {@code --override} was given. It is also true if a flag such as {@code --grace} gives a value for one of those
+     * settings.
+     */
     public boolean overridesStoredSettings() {
         return given.override()
                 || Setting.STORED.stream()
@@ -167,9 +172,11 @@ public final class Settings {
     }
 
     /**
-     * Returns the namespaces and organizations to include and to exclude, ignoring all exclusions except those given by
-     * flags. The ignored exclusions exist to protect jobs from deletion, and must not hide those jobs from an
-     * operator's other commands.
+     * Returns the namespaces and organizations that a command such as {@code restore} applies to. Only command-line
+     * flags can exclude a namespace or an organization here.
+     *
+     * <p>Exclusions from the environment, the configuration file and the database are ignored. Their purpose is to
+     * protect jobs from deletion, not to hide jobs from the operator.
      */
     public Scope scopeWithoutConfiguredExclusions() {
         return scope(setting ->

@@ -116,8 +116,9 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns a function that replaces all stored settings with the values from the flags, the environment variables
-     * and the configuration file. This implements {@code settings apply}.
+     * Returns a function that implements {@code settings apply}. That command replaces all the settings stored in the
+     * database. The new values come from the flags, the environment variables and the configuration file. A setting
+     * that is not given returns to its default.
      */
     public static Function<StoredSettings, SettingsChange> apply(Settings settings) {
         GivenSettings given = settings.storedCheck().given().withFlagsAsVariables();
@@ -197,9 +198,13 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns whether this change adds, replaces or removes the stored value of {@code setting}, even if that value
-     * equals the default. Also returns true if the change only confirms a value that an earlier release of ingest-gc
-     * stored without an operator's request.
+     * Returns whether this change affects what the database stores for {@code setting}. Each of these counts:
+     *
+     * <ul>
+     *   <li>Adding, replacing or removing a value, even if the value equals the default.
+     *   <li>Approving an existing value. Earlier releases of ingest-gc stored some values automatically, and an
+     *       operator approves such a value by setting it again.
+     * </ul>
      */
     public boolean changes(Setting<?> setting) {
         return changes(setting.name());
@@ -235,8 +240,9 @@ public record SettingsChange(StoredSettings before, StoredSettings after) {
     }
 
     /**
-     * Returns the new contents of each list of included or excluded namespaces or organizations that this change
-     * modifies. A list that is not modified is empty in the result.
+     * Returns the namespace and organization ids in the list settings that this change modifies. For example, if the
+     * change adds an id to {@code exclude-namespace}, the result contains that whole new list. An unchanged list and a
+     * cleared list are both empty in the result.
      */
     public Scope changedLists() {
         Settings next = Settings.of(after);

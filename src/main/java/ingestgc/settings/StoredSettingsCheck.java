@@ -38,12 +38,13 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     }
 
     /**
-     * Returns an error message if the command must not run with its settings, or empty if it may run.
+     * Returns an error message if the command must not run with its settings, or empty if it may run. Two of the checks
+     * apply only to the settings that the caller selects.
      *
-     * @param needsConfirmation selects the settings for which it is an error if an earlier release stored the value
-     *     automatically and no operator has confirmed it
-     * @param mayNotWeaken selects the settings for which it is an error if a flag gives less protection than the stored
-     *     value, as a shorter grace period does
+     * @param needsConfirmation selects the settings whose stored values must be confirmed by an operator. Only values
+     *     that an earlier release stored automatically can be unconfirmed.
+     * @param mayNotWeaken selects the settings that a flag must not make less safe. For example, a flag must not
+     *     shorten the stored grace period without {@code --override}.
      */
     Optional<String> refusal(Predicate<Setting<?>> needsConfirmation, Predicate<Setting<?>> mayNotWeaken) {
         return sentences(stored.problems().values().stream())
@@ -62,8 +63,11 @@ record StoredSettingsCheck(GivenSettings given, StoredValues stored) {
     }
 
     /**
-     * Returns a message that says how {@code entry} conflicts with the stored value or the default, and how to resolve
-     * the conflict.
+     * Returns an error message for a setting that has two conflicting values. The message shows both values and says
+     * how to resolve the conflict.
+     *
+     * @param entry the value from an environment variable or the configuration file. It must match the value stored in
+     *     the database, or the default if the database has none.
      */
     private String explain(Entry entry) {
         Setting<?> setting = entry.setting();
