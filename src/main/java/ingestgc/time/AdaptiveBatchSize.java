@@ -17,8 +17,9 @@ public final class AdaptiveBatchSize {
     private static final double MAX_GROWTH = 4;
 
     /**
-     * The minimum factor by which the batch size grows after each successful batch while the size is below its usual
-     * minimum, {@code floor}. This lets the size recover after a timeout has reduced it below that minimum.
+     * The factor by which a very small batch size recovers. A timeout can reduce the size below {@code floor}, its
+     * normal lower limit. Each successful batch then multiplies the size by at least this factor, until the size
+     * reaches {@code floor}.
      */
     private static final double MIN_GROWTH_BELOW_FLOOR = 1.25;
 

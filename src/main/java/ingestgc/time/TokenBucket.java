@@ -3,8 +3,8 @@ package ingestgc.time;
 import java.time.Duration;
 
 /**
- * A token-bucket rate limiter. The bucket's capacity is the number of tokens that are added in a tenth of a second, or
- * one token if that is more. {@link #closeFor} makes all tokens unavailable for a given time.
+ * A token-bucket rate limiter. The bucket holds a tenth of a second's supply of tokens, but its capacity is never less
+ * than one token. {@link #closeFor} makes all tokens unavailable for a given time.
  */
 public final class TokenBucket {
     public static final TokenBucket UNLIMITED = new TokenBucket(1e12);
