@@ -66,8 +66,9 @@ public final class DeliveryLog {
     }
 
     /**
-     * Clears the error that {@link #handoverFailure} reports about Agentset's task API. This is done when the API
-     * recovers, when the webhook settings change, or when this process has nothing left to send through the API.
+     * Clears the recorded failure to pass webhooks to Agentset for sending (see {@link #handoverFailure}). The failure
+     * is cleared when Agentset accepts webhooks again. It is also cleared when the webhook settings change, or when
+     * this process has nothing left to send.
      */
     public synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();

@@ -40,10 +40,10 @@ final class DispatchLoop {
     private static final Duration REVIEW_INTERVAL = Duration.ofHours(1);
 
     /**
-     * The result of one iteration's search for endpoints that have deliveries due.
+     * The result of polling the database for webhooks that are due.
      *
-     * @param idleFor the time until the next delivery is due, or zero if work is in progress or the database was not
-     *     polled
+     * @param idleFor the time until the next webhook is due. It is zero if this process is still busy with webhooks
+     *     that it has already found, or if the poll was skipped.
      */
     private record PollResult(boolean settingsChanged, Duration idleFor) {}
 
@@ -61,8 +61,8 @@ final class DispatchLoop {
     private boolean workedSincePoll;
 
     /**
-     * The time by which all rate-limited endpoints may be sent requests again. Endpoints that have been refusing
-     * requests for too long to be worth waiting for are ignored.
+     * The time when the last rate-limited endpoint's wait ends. This ignores endpoints that have been refusing requests
+     * for a long time, because they are not worth waiting for.
      */
     private Deadline rateLimited;
 
@@ -80,8 +80,9 @@ final class DispatchLoop {
     }
 
     /**
-     * Sends webhooks until none is due within {@link #longestWait}. Stops earlier if the deadline passes or the
-     * settings stored in the database change.
+     * Sends the webhooks that are due, and then returns. If another webhook will be due soon (within
+     * {@link #longestWait}), this method waits and sends that webhook too. The method returns early if the deadline
+     * passes or the settings stored in the database change.
      */
     void runUntilIdle() {
         while (!deadline.isOver()) {
@@ -155,8 +156,10 @@ final class DispatchLoop {
     }
 
     /**
-     * Reserves and sends due deliveries for the queued endpoints, as far as the limits on requests allow. Returns
-     * whether those limits allowed a request to any endpoint.
+     * Starts sending webhooks to the next endpoints in the queue. Each webhook is first reserved in the database, so
+     * that no other process sends it. Concurrency limits and rate limits determine how many requests start.
+     *
+     * @return true if this process had the capacity for at least one request, even if no webhook was sent
      */
     private boolean claimAndSend() {
         Map<String, Integer> capacity = allocateCapacity();
@@ -191,9 +194,11 @@ final class DispatchLoop {
     }
 
     /**
-     * Starts the requests for the deliveries that were just reserved, and requeues the endpoints that may have more
-     * deliveries due. Also stops the deliveries to endpoints that were found to be deleted, disabled or persistently
-     * failing.
+     * Starts the HTTP requests for the webhooks that this process has just taken from the outbox. If an endpoint may
+     * have more webhooks due, it goes back into {@link #endpointQueue}.
+     *
+     * <p>Some endpoints may have turned out to be unusable. A deleted endpoint's deliveries are cancelled. The
+     * deliveries of a disabled or persistently failing endpoint are set aside for an operator.
      */
     private void send(Claims.Taken taken, Map<String, Integer> capacity) {
         Map<String, List<Claim>> claimed = taken.claimed().stream().collect(groupingBy(Claim::endpoint));
@@ -214,9 +219,9 @@ final class DispatchLoop {
     }
 
     /**
-     * Returns how long a command may wait for the next delivery to become due, rather than exit. This is normally the
-     * {@code webhook-linger} setting. While an endpoint is rate-limited, it is at least
-     * {@link EndpointState#RATE_LIMIT_WINDOW}, unless the setting is zero. The result never exceeds the time until the
+     * Returns how long a command may wait for another webhook to become due before exiting. The {@code webhook-linger}
+     * setting normally gives this time. A rate-limited endpoint can extend the wait to
+     * {@link EndpointState#RATE_LIMIT_WINDOW}, but a setting of zero always means no wait. The wait never runs past the
      * deadline.
      */
     private Duration longestWait() {
@@ -237,7 +242,13 @@ final class DispatchLoop {
     }
 
     /**
-     * Waits until a response arrives, a poll is due, or the sender's rate limit allows a request for a queued endpoint.
+     * Waits until there may be work to do. The wait ends in any of these cases:
+     *
+     * <ul>
+     *   <li>A webhook request has ended.
+     *   <li>It is time to poll the database for due webhooks again.
+     *   <li>The sender's rate limit was delaying webhooks, and now allows another request.
+     * </ul>
      */
     private void awaitWork() {
         if (!hasRunOutOfWork()) {
@@ -250,8 +261,9 @@ final class DispatchLoop {
     }
 
     /**
-     * Returns whether deliveries have been processed since the last poll and no work remains. In that case an immediate
-     * poll may find more deliveries.
+     * Returns whether this process has finished all the webhooks that the last database poll found. The database may
+     * hold more by now, so the next poll should not wait. Returns false if no webhook has been processed since that
+     * poll.
      */
     private boolean hasRunOutOfWork() {
         return workedSincePoll && isIdle();

@@ -47,9 +47,12 @@ public final class Dispatcher implements AutoCloseable {
     }
 
     /**
-     * Sends the webhooks that are due, and waits for any that become due within the time given by the
-     * {@code webhook-linger} setting. Unless that setting is zero, this method may wait longer for a rate-limited
-     * endpoint. It stops early if the deadline passes or {@code settingsAreCurrent} becomes false.
+     * Sends the webhooks that are due, and then returns. If another webhook will be due soon, this method waits and
+     * sends that webhook too. The {@code webhook-linger} setting limits the wait. A rate-limited endpoint can extend
+     * the wait, but a setting of zero always means no wait. Sending stops early if the deadline passes.
+     *
+     * @param settingsAreCurrent an SQL condition that is true while the settings stored in the database are unchanged.
+     *     Sending stops when it becomes false.
      */
     public void deliver(Database db, Deadline deadline, Condition settingsAreCurrent) {
         // Stop early enough to receive and store the responses to the last requests.

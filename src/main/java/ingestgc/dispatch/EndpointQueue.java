@@ -16,14 +16,14 @@ final class EndpointQueue {
     private final Set<String> queue = new LinkedHashSet<>();
 
     /**
-     * The endpoints that were sent nothing because the memory budget for webhook bodies was exhausted. They take their
-     * turn ahead of the other endpoints as soon as memory is available.
+     * The endpoints that are waiting for memory. This process limits the memory that webhook bodies use, and had none
+     * left for these endpoints. They are served first when memory becomes available.
      */
     private final Set<String> lackingMemory = new LinkedHashSet<>();
 
     /**
-     * The number of endpoints that were queued when the database was last polled for due webhooks, and have not yet had
-     * their turn.
+     * The number of endpoints that are still waiting in this queue since the last database poll. Each poll for due
+     * webhooks sets this count to the length of the queue. The count falls as endpoints leave the front of the queue.
      */
     private int unservedSincePoll;
 
@@ -56,18 +56,20 @@ final class EndpointQueue {
     }
 
     /**
-     * Returns whether the queue is short enough to poll the database again for endpoints with due webhooks. This is so
-     * when fewer than {@link Endpoints#PAGE} endpoints from the last poll are still waiting for their turn. An earlier
-     * poll would be wasteful, because it would read all the waiting endpoints again.
+     * Returns whether this process is ready to poll the database for more endpoints with due webhooks. The process is
+     * ready when fewer than {@link Endpoints#PAGE} endpoints from the last poll are still waiting to be served. Polling
+     * sooner would waste work, because the poll would read all the waiting endpoints again.
      */
     boolean isReadyForPoll() {
         return unservedSincePoll < Endpoints.PAGE;
     }
 
     /**
-     * Divides the requests that this process may still start among the endpoints at the front of the queue, and returns
-     * the number allocated to each. Those endpoints are removed from the queue. An endpoint that is already at its
-     * limit of concurrent requests is also removed, and is queued again when one of its requests ends.
+     * Chooses the endpoints to send webhooks to next. Endpoints are removed from the front of this queue until
+     * {@code capacity} allows no more requests. An endpoint that already has too many requests in flight is removed but
+     * not chosen. It rejoins the queue when one of those requests ends.
+     *
+     * @return the number of requests to start for each chosen endpoint, keyed by endpoint id
      */
     Map<String, Integer> next(RequestCapacity capacity, boolean hasMemory) {
         Map<String, Integer> next = new LinkedHashMap<>();
@@ -89,9 +91,13 @@ final class EndpointQueue {
     }
 
     /**
-     * Updates the queue after an endpoint has had its turn to be sent requests. If {@code lackedMemory} is true, the
-     * endpoint waits until there is memory for its webhook bodies. Otherwise it rejoins the back of the queue if
-     * {@code mayHaveMore} is true.
+     * Records that this process has tried to send an endpoint's due webhooks. The endpoint rejoins this queue if it may
+     * need serving again.
+     *
+     * @param lackedMemory whether there was no memory for the webhook bodies. If so, the endpoint waits until memory is
+     *     available.
+     * @param mayHaveMore whether the endpoint may have more webhooks due. If so, the endpoint goes to the back of the
+     *     queue.
      */
     void served(String endpoint, boolean lackedMemory, boolean mayHaveMore) {
         if (lackedMemory) {

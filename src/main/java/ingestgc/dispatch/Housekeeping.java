@@ -70,9 +70,11 @@ final class Housekeeping {
     }
 
     /**
-     * Stops the pending deliveries of endpoints that are deleted, are disabled or have failed for the whole retry
-     * schedule. Without this check, such an endpoint would be noticed only when its next delivery became due. Does
-     * nothing while ingest-gc is paused.
+     * Checks whether the endpoints with pending deliveries can still receive webhooks. A deleted endpoint's deliveries
+     * are cancelled. The deliveries of a disabled or persistently failing endpoint are set aside for an operator.
+     *
+     * <p>Without this check, an unusable endpoint would go unnoticed until its next delivery became due. The check is
+     * skipped while ingest-gc is paused.
      */
     void reviewPendingEndpoints() {
         if (!Pause.isOn(db)) {

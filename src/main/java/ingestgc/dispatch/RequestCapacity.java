@@ -21,9 +21,10 @@ final class RequestCapacity {
     private int allowedByRate;
 
     /**
-     * Calculates the capacity that remains while the requests for {@code claims} are in flight.
+     * Calculates how many more webhook requests this process may start.
      *
-     * @param waiting the endpoints that are waiting for their turn to be sent requests
+     * @param claims the webhooks that this process is already sending
+     * @param waiting the endpoints that may have more webhooks due
      * @param allowedByRate the number of requests that the sender's rate limit allows now
      */
     RequestCapacity(List<Claim> claims, EndpointQueue waiting, int maxPerEndpoint, int allowedByRate) {
@@ -42,8 +43,8 @@ final class RequestCapacity {
     }
 
     /**
-     * Returns the number of new requests that may be started for the endpoint, and deducts them from the remaining
-     * capacity. These requests are counted as in flight from then on.
+     * Allocates new webhook requests to an endpoint, and returns how many were allocated. The requests count as in
+     * flight from now on, so this process has fewer left for other endpoints.
      */
     int takeFor(String endpoint) {
         int own = inFlightByEndpoint.getOrDefault(endpoint, 0);

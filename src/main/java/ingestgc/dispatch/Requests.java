@@ -49,9 +49,9 @@ final class Requests implements AutoCloseable {
     private final WebhookSettings settings;
     private final List<Request> inFlight = new ArrayList<>();
     /**
-     * The signals that cancel requests which are scheduled but have not yet started, keyed by endpoint id. An
-     * endpoint's signal is triggered when it throttles a request, for example with HTTP 429. The signal stays in effect
-     * until that response has been stored in the database, whose record then delays further requests.
+     * The signals that cancel an endpoint's unstarted requests, keyed by endpoint id. A signal is triggered when the
+     * endpoint responds with a request to slow down, such as HTTP 429. The signal stays in effect until the response is
+     * stored in the database. After that, the endpoint's stored rate limit delays new requests.
      */
     private final Map<String, Cancellation> startCancellations = new HashMap<>();
 
