@@ -21,9 +21,11 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Waits for the webhook requests that any ingest-gc process has in flight. Before sending a request, a process reserves
- * the delivery in the database with a time-limited {@link Claim}. The request is known to have ended once its result
- * has been stored or the claim has expired.
+ * Waits for webhook requests in flight to end, in all ingest-gc processes.
+ *
+ * <p>The requests of other processes are visible through the database. A process stores a time-limited reservation (a
+ * {@link Claim}) before it sends each request. A request is known to have ended once its result is stored or its
+ * reservation has expired.
  */
 public final class ActiveClaims {
     private static final Logger LOG = LoggerFactory.getLogger(ActiveClaims.class);

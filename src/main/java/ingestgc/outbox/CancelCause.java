@@ -26,7 +26,10 @@ public enum CancelCause implements Labelled {
         this.description = description;
     }
 
-    /** Returns the values of a delivery's {@code cause} and {@code reason} columns for this cause. */
+    /**
+     * Returns the column values that record why a webhook delivery was cancelled. The {@code cause} column gets a label
+     * for the code to check. The {@code reason} column gets a description for operators to read.
+     */
     Map<Field<?>, ?> columns() {
         return Map.of(DELIVERY.CAUSE, literal(), DELIVERY.REASON, description);
     }

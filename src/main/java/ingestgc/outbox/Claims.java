@@ -34,14 +34,15 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * Claims due webhook deliveries, that is, reserves them in the database so that only this process sends them.
+ * Reserves due webhook deliveries in the database, so that only this process sends them. A reservation is called a
+ * claim.
  *
- * <p>Claiming a delivery increments its attempt number, and is committed before the request is sent. The claim lasts
- * until the result of the attempt is stored or the claim expires, and the request never outlasts it. Claims are tracked
- * only in the database.
+ * <p>Claiming a delivery increments its attempt number. The claim is committed before the request is sent, and ends
+ * when the result is stored. A claim also has an expiry time, and the request always ends before that time. Only the
+ * database decides which process holds a claim.
  *
- * @param capacity the number of additional requests that this process can send to each endpoint, in the order in which
- *     the endpoints are served
+ * @param capacity how many more requests this process can send to each endpoint. Endpoints are served in the map's
+ *     iteration order.
  * @param inFlight the claims whose requests this process already has in flight
  */
 public record Claims(
@@ -80,13 +81,14 @@ public record Claims(
     public record Unsendable(String endpoint, DeliveryState state, String reason) {}
 
     /**
-     * The result of {@link #take}, which reserves due webhook deliveries for this process to send.
+     * The result of reserving due webhook deliveries for this process to send.
      *
-     * @param unusable the endpoints that are deleted or disabled, or have failed for the whole retry schedule
+     * @param unusable the endpoints that are deleted, disabled or persistently failing
      * @param lackingMemory the ids of the endpoints with a delivery that did not fit in the {@link MemoryBudget}
-     * @param nextPositions for each endpoint, the due time at which the next search for its deliveries can start
-     * @param claimStartedAt the value of {@link System#nanoTime} just before the deliveries were reserved, from which
-     *     the caller can tell how soon the reservations may expire
+     * @param nextPositions a cursor for each endpoint. The next search can skip the deliveries that were due before the
+     *     cursor.
+     * @param claimStartedAt the value of {@link System#nanoTime} just before the deliveries were reserved. It tells the
+     *     caller how soon the reservations may expire.
      */
     public record Taken(
             List<Claim> claimed,
@@ -277,13 +279,11 @@ public record Claims(
     }
 
     /**
-     * Returns, for each endpoint, the due time at which the next search for its deliveries can start without missing
-     * any.
+     * Returns a cursor for each endpoint that marks how far its deliveries have been read. Deliveries are read in order
+     * of due time, so the cursor is a timestamp. The next search can safely skip the deliveries that were due before
+     * the cursor.
      *
-     * <p>Deliveries are read in order of due time, so this is normally the due time of the last delivery that was read.
-     * It is the current time if the search found fewer deliveries than it asked for. It is never later than the due
-     * time of a delivery in {@code left}, which lists those that were read but remain to be sent. An endpoint is
-     * omitted if only its newest delivery was read, because its older deliveries were not examined.
+     * @param left the deliveries that were read but still have to be sent. The cursor never moves past them.
      */
     private static Map<String, Instant> nextPositions(
             Map<String, Endpoint> endpoints, List<Wanted> wanted, List<DueDelivery> due, List<DueDelivery> left) {
@@ -292,7 +292,9 @@ public record Claims(
         for (Wanted one : wanted) {
             List<DueDelivery> own = found.getOrDefault(one.endpoint(), List.of());
             Instant now = Objects.requireNonNull(endpoints.get(one.endpoint())).readAt();
+            // A search for the newest delivery does not examine the older ones, so it cannot move the cursor.
             if (!one.newest()) {
+                // If the search found fewer deliveries than it asked for, it has read everything that is due by now.
                 nextPositions.put(
                         one.endpoint(),
                         own.size() < one.count() ? now : own.get(own.size() - 1).dueAt());

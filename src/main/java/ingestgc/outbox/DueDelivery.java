@@ -12,11 +12,12 @@ import org.jooq.Condition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A webhook delivery that is due to be sent, and whose row the current transaction has locked. Its body has not been
- * read.
+ * A webhook delivery that is due to be sent. The current transaction has locked the delivery's row, but has not read
+ * the webhook's body.
  *
- * @param attempts the number of the latest attempt
- * @param abandoned whether the previous attempt ran out of time without its result being stored
+ * @param attempts the total number of attempts so far
+ * @param attemptsUsed how many of those attempts count towards {@code webhook-max-attempts}
+ * @param abandoned whether the most recent attempt ran out of time before its result was stored
  * @param bytes the total size of the body, the URL and the secret, or null if the body was erased
  */
 record DueDelivery(
@@ -32,15 +33,18 @@ record DueDelivery(
         @Nullable Integer bytes) {
 
     /**
-     * The maximum number of due deliveries to search for an endpoint's newest delivery. The search covers the
-     * deliveries with the latest due times.
+     * The maximum number of rows to read when looking for an endpoint's most recently created delivery. The query reads
+     * the deliveries that became due last, and picks the one with the highest id.
      */
     private static final int NEWEST_AMONG = 1_000;
 
     /**
-     * The query that locks and returns each endpoint's due deliveries, as specified by a {@link Wanted} row. The newest
-     * delivery is taken to be the one with the highest id. The due time does not show which is newest, because every
-     * failed attempt moves a delivery's due time later.
+     * The query that locks and returns the webhook deliveries to send next. The {@code wanted} placeholder has one row
+     * for each endpoint. That row asks either for the endpoint's oldest due deliveries, or for only its newest (see
+     * {@link Wanted}).
+     *
+     * <p>"Newest" means the highest id. The due time cannot show which delivery is newest, because every failed attempt
+     * postpones it.
      */
     private static final String LOCK = """
             select d.id, wanted.endpoint, event_id as event, generation, attempts,
@@ -63,11 +67,12 @@ record DueDelivery(
               and due_at between wanted.due_from and now() and {inScope}""";
 
     /**
-     * Specifies which of an endpoint's due deliveries to lock.
+     * Specifies which of an endpoint's due deliveries to fetch and lock for sending. The oldest deliveries are normally
+     * chosen.
      *
-     * @param count the maximum number of deliveries to lock, oldest first
+     * @param count the maximum number of deliveries to fetch
      * @param dueFrom the earliest due time to consider
-     * @param newest whether to lock only the newest delivery instead of the oldest ones
+     * @param newest whether to fetch only the newest delivery. If true, {@code count} is ignored.
      */
     record Wanted(String endpoint, int count, Instant dueFrom, boolean newest) {}
 
@@ -86,9 +91,11 @@ record DueDelivery(
     }
 
     /**
-     * Returns the reason why this delivery must be set aside for an operator (parked), or empty if it can be sent. A
-     * delivery is parked if its body is too large or it has used all its attempts. The limit on attempts does not apply
-     * when webhooks are sent through Agentset's task API.
+     * Returns the reason to set this delivery aside for an operator (park it), or empty if it can be sent. A delivery
+     * is parked if its body is too large, or if it has reached {@code webhook-max-attempts}.
+     *
+     * <p>ingest-gc can be configured to pass webhooks to Agentset, which then sends and retries them. In that mode
+     * there is no limit on attempts.
      */
     Optional<String> parkReason(WebhookSettings settings) {
         if (bytes != null && bytes > EventBody.MAX_BYTES) {

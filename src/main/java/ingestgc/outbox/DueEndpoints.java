@@ -38,8 +38,8 @@ public final class DueEndpoints {
     private static final int MARKED_AT_ONCE = 5_000;
 
     /**
-     * The query for the next page of webhook endpoint ids, restricted to the organizations that this process is limited
-     * to.
+     * The query for the next page of webhook endpoint ids in selected organizations. It is used when this process is
+     * configured to handle only certain customers.
      */
     private static final String OF_SCOPE = """
             select id collate "default" from public."Webhook" w
@@ -77,9 +77,12 @@ public final class DueEndpoints {
     private final Condition settingsAreCurrent;
 
     /**
-     * The due time at which the next search for each endpoint's deliveries starts, keyed by endpoint id. Starting there
-     * saves rescanning the earlier part of the index. That part holds only dead entries for deliveries that were
-     * already taken, and deliveries of customers that this process does not handle.
+     * A cursor for each endpoint, keyed by endpoint id. A search for an endpoint's deliveries skips those that were due
+     * before the cursor.
+     *
+     * <p>The cursor avoids rescanning the start of the index on due time. The entries there are of no use. They are
+     * either dead entries for deliveries that were already processed, or entries for customers that this process does
+     * not handle.
      */
     private final Map<String, Instant> positions = new HashMap<>();
 
@@ -113,8 +116,8 @@ public final class DueEndpoints {
     }
 
     /**
-     * Returns a condition on {@code ingest_gc.delivery} that matches the deliveries of the customers that this process
-     * is limited to, or all deliveries if there is no such limit.
+     * Returns a condition that matches the rows of {@code ingest_gc.delivery} that this process should send. A process
+     * can be configured to handle only certain organizations or namespaces. Otherwise, the condition matches every row.
      */
     Condition deliveryFilter() {
         return isNarrowed()

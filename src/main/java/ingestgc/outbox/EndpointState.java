@@ -8,15 +8,16 @@ import java.util.Collections;
 import java.util.List;
 
 /**
- * The state of a webhook endpoint's circuit breaker and rate limit, which all processes share through the database.
- * {@link #after} defines how each response changes this state.
+ * The state of a webhook endpoint's circuit breaker and rate limit. All processes share this state through the
+ * database. {@link #after} defines how each response changes the state.
  *
  * @param failures the number of consecutive failed attempts
- * @param waitUntil the time before which no process may take further deliveries to send to the endpoint
- * @param givenUp whether the endpoint has failed for the whole retry schedule
+ * @param waitUntil the earliest time at which more webhooks may be scheduled for the endpoint
+ * @param givenUp whether the endpoint has failed for too long to keep trying. The limit is the total time over which a
+ *     webhook is retried.
  * @param reason the reason for the latest failure
- * @param rate the maximum number of requests per second, or 0 for no limit; a limit is set when the endpoint throttles
- *     a request
+ * @param rate the maximum number of requests per second, or 0 for no limit. A limit is set when the endpoint throttles
+ *     a request.
  */
 public record EndpointState(
         int failures, Instant failingSince, Instant waitUntil, boolean givenUp, String reason, double rate) {
@@ -30,8 +31,9 @@ public record EndpointState(
     static final int FAILURES_TO_OPEN = 2 * WebhookSettings.REQUESTS_PER_ENDPOINT;
 
     /**
-     * The time for which a webhook endpoint may throttle every request, for example with HTTP 429, before further
-     * throttled requests count as failures towards opening its circuit breaker.
+     * How long continuous throttling by a webhook endpoint is tolerated. An endpoint throttles a request by responding
+     * with a status such as HTTP 429. After this time, each throttled request counts as a failure and can open the
+     * circuit breaker.
      */
     public static final Duration RATE_LIMIT_WINDOW = Duration.ofSeconds(150);
 
@@ -54,10 +56,12 @@ public record EndpointState(
     private static final double UNLIMITED_RATE_THRESHOLD = 1_000;
 
     /**
-     * The factor by which an endpoint's rate limit is multiplied when the endpoint throttles a request. Each success
-     * then raises the limit slightly. The factor is low enough that the limit takes a few seconds to return to the rate
-     * that was refused. A faster return would be costly, because each throttled request stops sending for at least a
-     * second.
+     * The factor that lowers an endpoint's rate limit after a throttled request. For example, a limit of 10 requests
+     * per second drops to 7. Each successful request then raises the limit slightly, until the endpoint throttles
+     * again.
+     *
+     * <p>Throttling is costly, because it stops sending for at least a second. The drop is therefore large enough that
+     * the limit takes a few seconds to climb back.
      */
     private static final double DECREASE_FACTOR = 0.7;
 
@@ -77,9 +81,13 @@ public record EndpointState(
     }
 
     /**
-     * Returns the number of requests that may be started for the endpoint, in addition to those in flight. A failing
-     * endpoint is allowed only as many requests as would open its circuit breaker if they all failed, and one at a time
-     * once the breaker is open. A rate-limited endpoint gets at most one second's worth of requests at a time.
+     * Returns how many more requests may be started for the endpoint. Three rules apply:
+     *
+     * <ul>
+     *   <li>A failing endpoint gets fewer requests as its circuit breaker comes closer to opening.
+     *   <li>An endpoint with an open circuit breaker gets one request at a time.
+     *   <li>A rate-limited endpoint gets at most one second's worth of requests at a time.
+     * </ul>
      */
     int capacity(int requestsInFlight) {
         int byBreaker = failures == 0 ? Integer.MAX_VALUE : Math.max(1, FAILURES_TO_OPEN - failures) - requestsInFlight;
@@ -94,9 +102,9 @@ public record EndpointState(
     }
 
     /**
-     * Returns the state of a rate-limited endpoint after {@code requests} more requests have been scheduled for it,
-     * evenly spaced at its rate. The new state prevents any process from scheduling more until the last of those
-     * requests is due to start.
+     * Returns a copy of this state with a new {@code waitUntil}, which leaves time for {@code requests} newly claimed
+     * webhooks to start. For example, 4 requests at a rate limit of 8 per second need half a second. No process may
+     * claim more webhooks for the endpoint during that time.
      */
     EndpointState afterClaiming(long requests, Instant now) {
         return new EndpointState(
@@ -131,14 +139,15 @@ public record EndpointState(
     }
 
     /**
-     * Returns the endpoint's state after a failed attempt, in which the next request is delayed by at least
-     * {@code atLeast}. If the circuit breaker is open, the delay equals the time for which the endpoint has been
-     * failing, up to {@link #MAX_OPEN_TIME}. Each delay adds to that time, so the delay doubles with each failed trial
-     * request.
+     * Returns the endpoint's state after a failed attempt. While the circuit breaker is open, the wait before the next
+     * request roughly doubles with each failure. The doubling stops at {@link #MAX_OPEN_TIME}.
+     *
+     * @param atLeast the minimum wait before the next request
      */
     private EndpointState failing(
             int inARow, Duration atLeast, String why, double nextRate, Instant now, WebhookSettings settings) {
         Duration failingFor = failingFor(now);
+        // An open breaker waits for as long as the endpoint has already been failing, which doubles the wait each time.
         Duration wait = inARow < FAILURES_TO_OPEN
                 ? atLeast
                 : Collections.max(
@@ -159,19 +168,23 @@ public record EndpointState(
     }
 
     /**
-     * Returns the endpoint's rate limit after it has throttled a request that was sent at {@code sentAtRate}. An
-     * existing limit is lowered only if the endpoint's previous response was not a failure. Several throttled requests
-     * that were sent at the same rate lower the limit only once.
+     * Returns the endpoint's new rate limit after it has throttled a request, for example with HTTP 429. A series of
+     * throttled requests lowers the limit only once.
+     *
+     * @param sentAtRate the rate limit that was in force when the request was scheduled, or 0 if there was none
      */
     private double lowered(double sentAtRate) {
         double lower = sentAtRate == 0 ? INITIAL_RATE : Math.max(MIN_RATE, sentAtRate * DECREASE_FACTOR);
+        // Keep an existing limit if the previous request also failed or was throttled. Requests that were sent at the
+        // same rate all give the same value of `lower`, so they lower the limit only once.
         return rate == 0 ? lower : failures > 0 ? rate : Math.min(rate, lower);
     }
 
     /**
-     * Returns the time until a rate-limited endpoint may be sent requests again, or zero if it need not wait or is not
-     * worth waiting for. An endpoint is not worth waiting for if its wait ends more than {@link #RATE_LIMIT_WINDOW}
-     * after it stopped accepting requests.
+     * Returns how long this process should wait for a rate-limited endpoint, or zero if it should not wait.
+     *
+     * <p>Waiting is worthwhile only for a short time after the endpoint starts to refuse requests. That time is
+     * {@link #RATE_LIMIT_WINDOW}. If the next request is not allowed until later, the result is zero.
      */
     Duration remainingThrottleWait(Instant now) {
         boolean worthWaiting =

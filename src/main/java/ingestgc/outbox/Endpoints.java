@@ -32,10 +32,12 @@ public final class Endpoints {
     static final Sql IS_USABLE = Sql.of("(o.\"webhookEnabled\" and w.\"disabledAt\" is null)");
 
     /**
-     * An SQL expression for the earliest time at which more webhooks may be sent to the endpoint in the
-     * {@code ingest_gc.endpoint} row {@code e}. This is normally {@code wait_until}. An open circuit breaker allows
-     * only one trial request at a time, so while that request is in flight, the time is no earlier than the expiry of
-     * its {@link Claim}.
+     * An SQL expression for the earliest time at which an endpoint may receive more webhooks. The query must use the
+     * alias {@code e} for the {@code ingest_gc.endpoint} table.
+     *
+     * <p>The result is normally the {@code wait_until} column. However, an open circuit breaker allows only one trial
+     * request at a time. While a trial request is in flight, the result is postponed until that request must have
+     * ended.
      */
     static final Sql AVAILABLE_AT = Sql.of("""
             greatest(e.wait_until, case when e.failures >= {toOpen} then (
@@ -65,9 +67,12 @@ public final class Endpoints {
     private Endpoints() {}
 
     /**
-     * Returns a query for the next page of ids of the endpoints that have a delivery matching {@code deliveries}. The
-     * page starts after the id {@code after}. The query is a loose index scan, which makes one index lookup for each
-     * endpoint.
+     * Returns a query for one page of endpoint ids. The query is a loose index scan, which makes one index lookup for
+     * each endpoint.
+     *
+     * @param deliveries a condition on {@code ingest_gc.delivery}. An endpoint is included if at least one of its
+     *     deliveries matches.
+     * @param after the last id of the previous page
      */
     static Sql idsWith(Condition deliveries, String after) {
         return Sql.of("""

@@ -18,9 +18,11 @@ public final class EventBody {
     static final int MAX_BYTES = 5 << 20;
 
     /**
-     * An SQL expression that builds the webhook body from the columns {@code event_id}, {@code job_id}, {@code name},
-     * {@code namespace_id}, {@code organization_id}, {@code error} and {@code created_at}. The name and the error are
-     * truncated to {@link #MAX_BYTES} characters, since a body that large is never sent anyway.
+     * An SQL expression that builds the JSON body of a webhook. It reads the columns {@code event_id}, {@code job_id},
+     * {@code name}, {@code namespace_id}, {@code organization_id}, {@code error} and {@code created_at}.
+     *
+     * <p>A huge name or error is truncated, to limit the size of the body. Customers never see the truncated text,
+     * because the body still exceeds {@link #MAX_BYTES} and is not sent.
      */
     public static final Sql JSON = Sql.of("""
             format('{"id":"%s","event":"ingest_job.deleted","createdAt":"%s","data":{"id":%s,"name":%s,'

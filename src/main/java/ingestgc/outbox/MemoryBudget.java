@@ -29,16 +29,17 @@ public final class MemoryBudget {
     }
 
     /**
-     * Returns whether any of the memory budget for webhook bodies is unused. If so, an endpoint that has no request in
-     * flight may be sent a body of any size, even one that exceeds the remaining budget.
+     * Returns whether the webhook bodies in memory total less than the budget. The budget is a soft limit. While this
+     * method returns true, an endpoint with no request in flight may load one body of any size. That body can take the
+     * total over the budget.
      */
     public boolean hasCapacity() {
         return used < BYTES;
     }
 
     /**
-     * Adds a body of size {@code bytes} to the memory in use if the budget allows it, and returns whether the body was
-     * added.
+     * Returns whether this process has enough memory to load another webhook body for {@code endpoint}. If so, the
+     * body's size is counted against the memory budget.
      */
     boolean admit(String endpoint, int bytes) {
         boolean fits = bytes <= SMALL_BODY

@@ -37,10 +37,18 @@ import org.jooq.impl.DSL;
  */
 public final class Outbox {
     /**
-     * A condition that matches a finished delivery that must be kept beyond its retention period. A delivery is kept in
-     * three cases: its endpoint was deleted but may still be restored; an operator has placed a hold on its job's data;
-     * or its job is still in the history of deleted jobs, which uses the delivery to report whether the customer was
-     * notified. The {@code listed} placeholder selects the history rows to consider.
+     * An SQL condition that matches the finished deliveries to keep after their retention period. A delivery is kept in
+     * three cases:
+     *
+     * <ul>
+     *   <li>Its endpoint was deleted, but may still be restored.
+     *   <li>An operator has placed a hold on the job's data.
+     *   <li>The job is still in the history of deleted jobs. The delivery is needed to show whether the customer was
+     *       notified.
+     * </ul>
+     *
+     * <p>The {@code listed} placeholder is a condition on {@code collected_job}, the history table. The third case
+     * applies only to jobs that match this condition.
      */
     private static final String OUTLASTS_HISTORY = """
             (({revivable} or (
@@ -51,22 +59,26 @@ public final class Outbox {
     private Outbox() {}
 
     /**
-     * Returns statements that permanently cancel the unsent webhooks of the jobs whose ids are in the array
-     * {@code jobs}. The webhooks' bodies are erased, unless an operator has placed a hold on the job's data.
+     * Returns statements that permanently cancel the unsent webhooks of the given jobs. The bodies of all the jobs'
+     * webhooks are erased, unless an operator has placed a hold on the data.
      *
-     * <p>If a body is kept, the webhook could still be sent again by {@link #replay}. To prevent this, {@code cause} is
-     * also stored on the deliveries that were already sent. The first statement waits for the row locks of any replay
-     * in progress, so the deliveries that the replay queues are cancelled too.
+     * <p>The statements also prevent {@link #replay} from resending any of the jobs' webhooks.
+     *
+     * @param jobs an array of job ids
      */
     public static Sql cancelAndErase(Object jobs, CancelCause cause) {
         Sql theirs = Sql.of(
                         "event_id = any(array(select id from ingest_gc.event where job_id = any({jobs}) and {which}))")
                 .with("jobs", jobs);
+        // The first statement waits for the row locks of any replay in progress. The second statement therefore also
+        // cancels the deliveries that the replay has queued.
         return Sql.of("update ingest_gc.event e set body = case when {held} then body end where job_id = any({jobs})")
                 .with("held", ON_HOLD.row("e"))
                 .with("jobs", jobs)
                 .then(DeliveryState.CANCELLED.enter(
                         theirs.with("which", trueCondition()).asCondition(), cause.columns()))
+                // A replay could resend a sent webhook whose body is kept. Replays skip deliveries that have a cause,
+                // so store the cause on the sent deliveries too.
                 .then(update(DELIVERY)
                         .set(cause.columns())
                         .where(
@@ -109,8 +121,11 @@ public final class Outbox {
     }
 
     /**
-     * Returns a query that counts the deliveries matching {@code expired} that {@link #prune} would delete. The count
-     * assumes that the history of deleted jobs has already been pruned with the retention period {@code history}.
+     * Returns a query that counts the deliveries that {@link #prune} would delete. A delivery is kept while its job is
+     * in the history of deleted jobs. The count therefore assumes that expired jobs are removed from the history first.
+     *
+     * @param expired a condition that matches the deliveries whose retention period has ended
+     * @param history how long a deleted job stays in the history
      */
     public static Sql countPrunable(Condition expired, Retention history) {
         Sql listed = Sql.of("(restorable_until > now() or not ({ended})) is true")
@@ -158,9 +173,11 @@ public final class Outbox {
     }
 
     /**
-     * Returns a query that locks up to {@code limit} pending deliveries that match {@code due} and are not marked
-     * {@code ready}. Such a delivery is either waiting for a retry, or reserved by a process that has not yet stored
-     * the result of sending it.
+     * Returns a query that locks up to {@code limit} postponed deliveries. A delivery is postponed when it has to wait
+     * for a retry, or when a process reserves it for sending. Postponing clears the {@code ready} column. That column
+     * stays false, even after the due time, until {@link #markDueAsReady} sets it.
+     *
+     * @param due a condition on the due time that selects the deliveries to lock
      */
     private static Select<Record1<Long>> waiting(Condition due, int limit) {
         return select(DELIVERY.ID)
@@ -176,9 +193,14 @@ public final class Outbox {
     }
 
     /**
-     * Requeues the webhooks that were sent to an endpoint at or after {@code since}, directly or through Agentset's
-     * task API, and returns how many were requeued. Only webhooks whose event matches {@code events} are included. A
-     * webhook is skipped if its job has since been restored, or the job's data has been erased.
+     * Queues an endpoint's past webhooks to be sent again, and returns how many were queued. This includes webhooks
+     * that Agentset sent on behalf of ingest-gc.
+     *
+     * <p>Each webhook announces that a job was deleted. A webhook is skipped if that deletion has been undone, or if
+     * the job's data has been erased.
+     *
+     * @param since the start of the period to replay. Webhooks that were sent earlier are skipped.
+     * @param events a condition on the event table that selects the webhooks to replay
      */
     public static int replay(Database db, String endpoint, Instant since, Condition events) {
         Condition chosen = DSL.and(
@@ -201,9 +223,15 @@ public final class Outbox {
     }
 
     /**
-     * Returns a condition that is true if a customer may have been notified of a job's deletion. This is the case if a
-     * webhook for the job was delivered, if Agentset's task API accepted it for sending, or if any attempt may have
-     * reached the receiver. An attempt is ruled out only if no request was sent, or the response had a 4xx status.
+     * Returns a condition that is true if a customer may have been notified of a job's deletion. The condition is true
+     * in any of these cases:
+     *
+     * <ul>
+     *   <li>A webhook for the job was delivered.
+     *   <li>Agentset accepted the webhook, to send it on behalf of ingest-gc.
+     *   <li>A request was sent, and did not get a 4xx response. The customer may have processed the request, even if it
+     *       appeared to fail.
+     * </ul>
      *
      * @param job an SQL expression for the job's id
      */

@@ -11,10 +11,10 @@ import ingestgc.time.Durations;
 import java.time.Duration;
 
 /**
- * The changes to store for a webhook delivery after an attempt to send it. {@link #of} derives them from the attempt's
- * outcome, and so defines the retry policy.
+ * The changes to store for a webhook delivery after an attempt to send it. The retry policy is implemented in
+ * {@link #of}, which decides on these changes.
  *
- * @param outcome the value to store in the attempt's {@code outcome} column
+ * @param outcome a label that describes how the attempt ended, such as "delivered" or "rejected"
  * @param state the delivery's next state
  * @param retryIn the time until the delivery is due again, if it remains pending
  * @param uncounted whether the attempt is excluded from the count towards {@code webhook-max-attempts}
@@ -92,8 +92,8 @@ public record Settlement(
     }
 
     /**
-     * Returns whether the webhook cannot have reached the endpoint, in which case the delivery is released for sending
-     * again and no attempt is recorded.
+     * Returns true if the webhook definitely did not reach the endpoint, and the attempt should be undone. An undone
+     * attempt is not recorded. The delivery becomes due again immediately, and any process may send it.
      */
     public boolean undoesClaim() {
         return (attempt.outcome() instanceof Deferred deferred && !deferred.mayHaveArrived())

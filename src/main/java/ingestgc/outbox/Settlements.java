@@ -20,10 +20,12 @@ import java.util.UUID;
  */
 public final class Settlements {
     /**
-     * The statement that stores the results of successful webhook attempts. A success marks its delivery as finished,
-     * even if this process's reservation of the delivery has expired. If the delivery was cancelled in the meantime
-     * because its job was restored or erased, it keeps its {@code cause} column, so that the {@code replay} command
-     * does not send it again.
+     * The statement that stores the results of successful webhook attempts. A success marks the delivery as finished,
+     * even if this process's reservation of the delivery has expired.
+     *
+     * <p>An operator may undo a job's deletion, or erase the job's data, while the request is in flight. The webhook
+     * must then never be sent again. The delivery's {@code cause} column records such a cancellation, and the
+     * {@code replay} command skips deliveries that have a cause. This statement therefore keeps that value.
      */
     private static final String STORE_SUCCESSES = """
             with settled as (
@@ -38,12 +40,13 @@ public final class Settlements {
             """;
 
     /**
-     * The statement that stores the results of failed webhook attempts. It returns the {@code index} of each input row
-     * whose result was not already stored.
+     * The statement that stores the results of failed webhook attempts. The {@code failures} placeholder is a table
+     * with one {@link Row} for each attempt. A failure also updates the delivery, provided that the delivery is still
+     * reserved for that attempt. Only a pending delivery can move to another state.
      *
-     * <p>Only the returned failures are counted against their endpoints, so the statement is safe to repeat after a
-     * lost connection. A failure updates its delivery only if the delivery is still reserved for that attempt. It
-     * changes the delivery's state only if the delivery is pending.
+     * <p>The statement may be repeated after a lost connection, but a failure must not count twice against its
+     * endpoint. The statement therefore skips results that are already stored. It returns the {@code index} of each
+     * newly stored result, and the caller counts only those.
      */
     private static final String STORE_FAILURES = """
             with settled as (
@@ -62,11 +65,11 @@ public final class Settlements {
             """;
 
     /**
-     * A {@link Settlement} in the form of a row that is passed to the SQL statements.
+     * The result of one attempt to send a webhook, as an input row for the SQL statements that store it.
      *
      * @param id the id of the delivery
-     * @param run the id of the run that Agentset's task API started, or an empty string if the webhook was not sent
-     *     through that API
+     * @param run the id of the Agentset background task that sends the webhook, or an empty string if no task was
+     *     started
      */
     private record Row(
             int index,
@@ -103,10 +106,10 @@ public final class Settlements {
     private Settlements() {}
 
     /**
-     * Stores the results of the given attempts, and updates the state of their endpoints.
+     * Stores the results of the given webhook attempts, and updates the state of their endpoints.
      *
-     * @return the time until all the rate-limited endpoints may be sent requests again, or zero if none has to wait; an
-     *     endpoint is ignored if {@link EndpointState#remainingThrottleWait} finds it not worth waiting for
+     * @return how long to wait for the rate-limited endpoints, or zero if there is no need to wait. An endpoint is
+     *     ignored if its throttling will last longer than {@link EndpointState#RATE_LIMIT_WINDOW} in total.
      */
     public static Duration store(Database db, List<Settlement> all, WebhookSettings settings) {
         List<Row> undone = new ArrayList<>();

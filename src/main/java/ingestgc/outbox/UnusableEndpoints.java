@@ -29,9 +29,14 @@ import org.jooq.Condition;
 import org.jooq.impl.DSL;
 
 /**
- * Stops the deliveries to webhook endpoints that cannot receive them. If an endpoint was deleted, its deliveries are
- * cancelled. If it is disabled or has failed for the whole retry schedule, they are set aside for an operator (parked).
- * If a deleted endpoint is restored, {@link #revive} makes its deliveries pending again.
+ * Handles the deliveries to endpoints that cannot receive webhooks. There are three cases:
+ *
+ * <ul>
+ *   <li>The endpoint was deleted. Its deliveries are cancelled. If the endpoint is later restored, {@link #revive}
+ *       makes them pending again.
+ *   <li>The endpoint is disabled. Its deliveries are set aside for an operator (parked).
+ *   <li>The endpoint has kept failing for as long as a webhook is retried. Its deliveries are parked too.
+ * </ul>
  */
 public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener, Deadline deadline) {
     /**
@@ -43,8 +48,9 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
     }
 
     /**
-     * The time within which a deleted endpoint must be restored for its cancelled deliveries to become pending again.
-     * It allows a day for a database restore, and an hour for the next run to notice the restored endpoint.
+     * How long a deleted endpoint's cancelled deliveries can still be recovered. An endpoint can reappear, for example
+     * when Agentset's data is restored from a backup. If that happens within this time, the deliveries become pending
+     * again. The value allows a day for the restore, and an hour for the next run to notice the endpoint.
      */
     private static final Duration REVIVAL_WINDOW = Duration.ofHours(25);
 
@@ -83,9 +89,12 @@ public record UnusableEndpoints(Database db, UnusableEndpoints.Listener listener
     }
 
     /**
-     * Finds the endpoints that have deliveries in {@code state}, due or not, and calls {@link #cancelOrPark} for each
-     * one that is deleted, is disabled or has failed for the whole retry schedule. If {@code state} is {@code PARKED},
-     * only deleted endpoints are included.
+     * Finds the endpoints that can no longer receive webhooks, and calls {@link #cancelOrPark} for each of them. Such
+     * an endpoint is deleted, disabled or persistently failing.
+     *
+     * <p>An endpoint is checked only if it has a delivery in {@code state}. The delivery need not be due.
+     * {@code PARKED} deliveries are already set aside for an operator, so for that state only deleted endpoints are
+     * handled.
      */
     public void review(DeliveryState state) {
         Stream<String> ids = KeysetPager.rows(

@@ -185,9 +185,15 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /**
-     * Discards the selected deliveries that are no longer retried automatically (parked), and returns how many were
-     * discarded. Each webhook's body is also erased, unless an operator has placed a hold on the job's data, or a
-     * delivery of the same event to another endpoint may still need the body.
+     * Discards the selected parked deliveries, and returns how many were discarded. A parked delivery is one that is no
+     * longer retried automatically.
+     *
+     * <p>The body of each webhook is also erased, except in two cases:
+     *
+     * <ul>
+     *   <li>An operator has protected the deleted job's data with the {@code hold} command.
+     *   <li>The same webhook is addressed to another endpoint, and that delivery may still need the body.
+     * </ul>
      */
     public long forget(Choice choice) {
         Sql eraseBodies = Sql.of("""
@@ -205,13 +211,16 @@ public record WaitingDeliveries(Database db, Condition scope) {
     }
 
     /**
-     * Applies {@code change} to the selected deliveries that match {@code states}, a page at a time, and returns the
-     * sum of the results. Each page is changed in its own transaction. The {@code hold} command, which protects a job's
-     * data from being erased, waits for that transaction to end.
+     * Updates the selected deliveries that match {@code states}, and returns how many were updated. Each page of
+     * deliveries is updated in its own transaction.
+     *
+     * @param change a function that updates one page and returns the number of deliveries updated
      */
     private long inPages(Choice choice, Condition states, BiFunction<SqlExecutor, Condition, Integer> change) {
         LongAdder changed = new LongAdder();
         Consumer<List<Long>> changePage = ids -> changed.add(db.transaction(REPORT, tx -> {
+            // A change may erase webhook bodies. The `hold` command protects data from being erased, so this lock makes
+            // that command wait until the transaction ends.
             Pause.TAKE_SHARED_LOCK.run(tx);
             return change.apply(tx, Sql.among(DELIVERY.ID, ids));
         }));
