@@ -146,12 +146,14 @@ public final class AgentsetSender implements Sender {
     }
 
     /**
-     * Returns a {@link Deferred} outcome for a webhook that Agentset's task API did not accept. Also suspends all
-     * requests to the API for {@code atLeast}, up to {@link #MAX_WAIT}. Unless the status is 4xx, the outcome records
-     * that the task may have started anyway, because the error may come from a gateway after the API has acted.
+     * Handles an error response from Agentset's task API, and returns an outcome that leaves the webhook pending. All
+     * requests to the API are suspended for a time.
+     *
+     * @param atLeast how long to suspend requests. The time is capped at {@link #MAX_WAIT}.
      */
     private Deferred defer(int status, String what, Duration atLeast) {
         rateLimit.closeFor(Durations.min(atLeast, MAX_WAIT));
+        // An error may come from a gateway after the API has accepted the webhook. Only a 4xx status rules that out.
         return new Deferred("Agentset's task API " + what, status / 100 != 4);
     }
 

@@ -60,8 +60,14 @@ public sealed interface Outcome {
     record Deferred(String reason, boolean mayHaveArrived) implements Outcome {}
 
     /**
-     * The request was not sent, because the endpoint had just throttled another request, the process was stopping, or
-     * the request might not have ended before this process's reservation of the delivery expired.
+     * The request was never sent. There are three possible reasons:
+     *
+     * <ul>
+     *   <li>The endpoint had just throttled another request.
+     *   <li>The process was stopping.
+     *   <li>The request was too late to start. A process reserves each webhook for a limited time, and too little of
+     *       that time was left.
+     * </ul>
      */
     record NotStarted() implements Outcome {}
 
