@@ -34,12 +34,11 @@ public record Batch(List<Candidate> jobs, Optional<Owner> awaitedOwner) {
                 .values();
     }
 
-    /**
-     * Returns the statement timeout for this batch. A batch that waits for the lock on a namespace's or organization's
-     * row gets a short timeout, because it keeps that row locked for the rest of its work. Among the other batches, a
-     * batch of a single job gets a much longer timeout than a batch of several.
-     */
+    /** Returns the statement timeout for this batch's transaction. */
     Duration timeout() {
+        // A batch that starts by waiting for a row lock then holds that lock until it ends. Its timeout is short,
+        // because Agentset cannot update the row meanwhile. Otherwise, a single job gets much more time than several,
+        // because its batch cannot be split and retried.
         return awaitedOwner.isPresent()
                 ? Duration.ofMillis(500)
                 : jobs.size() == 1 ? Duration.ofSeconds(10) : TransactionProfile.BATCH.statementTimeout();

@@ -23,20 +23,24 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 
 /**
- * Divides jobs into batches and runs the batches one after another, in two passes.
+ * Deletes or restores jobs in batches, one batch at a time. The work is done in two passes, so that a problem in one
+ * organization does not delay the others.
  *
- * <p>The first pass never waits for a row lock and never splits a batch. If the row of an organization or of one of its
- * namespaces is locked, or if a batch fails, the pass postpones all of that organization's remaining jobs and continues
- * with the other organizations. The postponed jobs are kept in a {@link TenantRetryState}.
+ * <p>The first pass does the work that needs no waiting. A batch may fail, or find a namespace or organization locked.
+ * The pass then postpones that organization's remaining jobs (see {@link TenantRetryState}) and continues with the
+ * other organizations.
  *
- * <p>The second pass retries the postponed organizations in round-robin order, one batch at a time. It waits for the
- * lock on a row that stays locked, and halves a failing batch until the job at fault is isolated. Jobs that failed in a
- * single-job batch in an earlier run are tried last, so that they do not delay untried jobs. Such a job counts as
- * skipped unless this run tries it again.
+ * <p>The second pass retries the postponed jobs. The organizations take turns, one batch each.
  *
- * <p>If the first pass lasts until the run's time limit ({@code max-duration}), the second pass does not run. An
- * organization whose rows are often locked then makes no progress until the other organizations' backlog has been
- * cleared.
+ * <ul>
+ *   <li>If a row stays locked, the next batch waits for the lock.
+ *   <li>If a batch fails, it is halved repeatedly to find the job at fault.
+ *   <li>Jobs that were at fault in an earlier run come last, so that they do not delay untried jobs. If time runs out
+ *       before their turn, they count as skipped.
+ * </ul>
+ *
+ * <p>With a large backlog, the first pass can use up the run's time limit ({@code max-duration}). No postponed job is
+ * then retried. An often-locked organization therefore makes no progress until the backlog is cleared.
  */
 public final class BatchLoop {
     /** The target for how long a batch holds the locks on its jobs. The batch size is adjusted to meet this target. */
@@ -167,9 +171,9 @@ public final class BatchLoop {
     }
 
     /**
-     * Retries the postponed jobs, running one batch for each organization in turn. Returns when no organization is
-     * left, the loop is stopped or {@code deadline} passes. Afterwards, {@link #setAside} contains only the
-     * organizations that still have jobs to try.
+     * Retries the postponed jobs. The organizations in {@link #setAside} take turns, one batch each. An organization is
+     * removed from that map when it has no more jobs to try. This method returns when the map is empty, the loop is
+     * stopped or {@code deadline} passes.
      */
     private void takeTurns(Deadline deadline) {
         List.copyOf(setAside.keySet()).forEach(this::requeueOrAbandon);
@@ -207,8 +211,9 @@ public final class BatchLoop {
     }
 
     /**
-     * Runs one batch and handles its outcome. If the batch does not commit, the jobs that are not suspected of causing
-     * a failure are returned to {@code queue}.
+     * Deletes or restores the jobs of {@code batch} in one transaction, and handles the outcome. If the transaction
+     * fails, the jobs that may have caused the error are handled separately (see {@link #failed}). Any other
+     * uncommitted jobs go back into {@code queue}.
      */
     private BatchOutcome run(Batch batch, JobQueue queue) {
         BatchOutcome outcome = runner.apply(batch);
@@ -229,16 +234,18 @@ public final class BatchLoop {
     }
 
     /**
-     * Handles a batch that was rolled back because the namespaces or organizations in {@code owners} were locked. All
-     * of the batch's jobs are returned to {@code queue}, with the jobs of {@code owners} first. The order matters
-     * because a retry can wait for the lock on a row only if the first job in the queue belongs to that namespace or
-     * organization.
+     * Puts a batch's jobs back into {@code queue} after a locked row forced a rollback. The affected organizations are
+     * postponed to the second pass.
+     *
+     * @param owners the namespaces and organizations whose rows were locked
      */
     private void busy(Batch batch, Set<Owner> owners, JobQueue queue) {
         List<Candidate> blocked =
                 batch.jobs().stream().filter(job -> job.belongsToAny(owners)).toList();
         queue.putBack(
                 batch.jobs().stream().filter(job -> !job.belongsToAny(owners)).toList());
+        // Put the blocked jobs at the head of the queue. A retry can wait only for the namespace or organization of the
+        // first job in the queue.
         queue.putBack(blocked);
         byOrganization(blocked).forEach((organization, jobs) -> {
             Owner owner = jobs.get(0).owners().stream()

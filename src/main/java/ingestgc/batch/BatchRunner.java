@@ -49,16 +49,17 @@ public final class BatchRunner {
         Sql steps(JobColumns columns);
 
         /**
-         * Returns extra input values for the PL/pgSQL code that processes {@code batch}, beyond those that every batch
-         * receives, such as the job ids. The code reads the value for each key with
-         * {@code current_setting('ingest_gc.KEY')}.
+         * Returns the input values that are specific to deleting or to restoring {@code batch}. The PL/pgSQL code reads
+         * each value with {@code current_setting('ingest_gc.KEY')}. The map need not contain the job ids or other
+         * common values, because {@link BatchRunner} adds those.
          */
         Map<String, Object> input(Batch batch);
 
         /**
-         * Returns a statement that passes sensitive values to the batch's PL/pgSQL code, or empty if there are no such
-         * values. The statement runs before the batch and uses bind parameters, so that the values never appear in SQL
-         * text.
+         * Returns a statement that sends sensitive input to the server, or empty if there is no such input. For
+         * example, the values of {@code restore --set} may contain customer data. The statement uses bind parameters,
+         * so the values never appear in SQL text. It runs first in the batch's transaction, and stores the values for
+         * the later statements to read.
          */
         default Optional<Sql> privateInput() {
             return Optional.empty();

@@ -28,9 +28,12 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The result row of the PL/pgSQL block that deletes or restores a batch of jobs ({@code sql/collect.sql} or
- * {@code sql/restore.sql}). The server's error message may quote a customer's row, so {@code errorText} is set only
- * when the block is tested with an empty list of jobs.
+ * The server's report on an attempt to delete or restore a batch of jobs. The report is one row, produced by
+ * {@code sql/collect.sql} or {@code sql/restore.sql}.
+ *
+ * @param errorText the server's error message. It is normally omitted, because it could quote a customer's data. Only
+ *     {@link BatchRunner#rehearse} receives the message, because that method's trial batch has no jobs and so involves
+ *     no customer data.
  */
 record BlockResult(
         String result,
@@ -77,17 +80,18 @@ record BlockResult(
     }
 
     /**
-     * Returns whether the batch ended in a timeout or lock contention. Both are treated as a sign of a slow job. A
-     * batch takes its table locks at the start, so a later lock timeout comes from a trigger that one of the jobs
-     * fired.
+     * Returns whether the batch ran out of time or could not get a lock. Either error suggests that one of the jobs is
+     * slow to delete or restore.
      */
     private boolean timedOut() {
+        // A batch takes its table locks at the start. A later lock timeout comes from a trigger that ran for one of the
+        // jobs, so that job is treated as slow.
         return List.of(ErrorKind.TIMEOUT, ErrorKind.CONTENTION).contains(ErrorKind.of(errorState));
     }
 
     /**
-     * Returns the exception to throw if the batch's statements failed when they were tested with an empty list of jobs
-     * (see {@link BatchRunner#rehearse}).
+     * Returns an exception that describes a failed trial batch. {@link BatchRunner#rehearse} runs a trial batch with no
+     * jobs to check that the SQL works at all. Call this method only if that trial has failed.
      */
     DatabaseException rehearsalException() {
         String why = Objects.requireNonNullElse(errorText, "the server rejected the batch") + " [" + errorState + "]";
@@ -97,9 +101,9 @@ record BlockResult(
     }
 
     /**
-     * Converts this result row to the outcome of {@code batch}. Throws an exception if the row shows that no batch can
-     * run at present, for example because a table is locked or this run has lost the lease (its exclusive right to
-     * delete jobs).
+     * Returns the outcome of {@code batch}, as the server reported it. If the server reported a problem that would stop
+     * every batch, this method throws an exception instead. For example, a required table may be locked, or the run may
+     * have lost its lease (the exclusive right to delete jobs).
      */
     BatchOutcome outcome(Batch batch) {
         return switch (result) {

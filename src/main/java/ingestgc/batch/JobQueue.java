@@ -83,9 +83,9 @@ final class JobQueue {
     }
 
     /**
-     * Puts {@code taken} back at the head of the queue, and limits the next batch to those jobs. This is for jobs that
-     * were processed successfully but rolled back when a later job in their batch failed. Retrying them without any
-     * other jobs prevents that from happening again.
+     * Puts {@code taken} back at the head of the queue, and limits the next batch to those jobs. When one job fails,
+     * the whole batch is rolled back, including the good jobs before it. This method lets the good jobs be retried
+     * alone, so that another bad job cannot roll them back again.
      */
     void putBackAsOneBatch(List<Candidate> taken) {
         putBack(taken);

@@ -13,27 +13,27 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /**
- * The retry state of one organization whose jobs were postponed because a row was locked or a batch failed. It holds
- * those jobs until {@link BatchLoop#secondPass} retries them. It also decides the size of the organization's next
- * batch, and whether that batch waits for a row lock.
+ * Stores one organization's postponed jobs, and decides how to retry them. Jobs are postponed when their batch fails,
+ * or when the row of their namespace or organization is locked. {@link BatchLoop#secondPass} runs the retries. This
+ * class chooses the size of each batch, and whether the batch waits for a lock.
  *
- * <p>{@link BatchLoop} gives up on a locked organization only after several consecutive batches have waited for a lock
- * and committed nothing. If a single namespace was the cause, the loop gives up on that namespace only.
+ * <p>A row may stay locked. If several consecutive batches wait for a lock and commit nothing, the organization is
+ * skipped for the rest of the run. If only one namespace's row is locked, only that namespace is skipped.
  */
 final class TenantRetryState {
     /**
-     * The number of consecutive batches that must find an organization's or namespace's row locked before the
-     * organization's next batch waits for the lock. Until then, a batch that finds the row locked is rolled back at
-     * once.
+     * The number of attempts to make before waiting for a locked namespace or organization. Each of these attempts is
+     * rolled back at once if it finds the row locked. After this many rollbacks in succession, the next batch waits for
+     * the lock.
      */
     static final int TRIES_BEFORE_WAITING = 3;
 
     static final int MAX_FAILED_LOCK_WAITS = 6;
 
     /**
-     * The maximum number of jobs in a batch that waits for the lock on a namespace's or organization's row. Such a
-     * batch must be small, because it keeps that row locked while it works, and Agentset cannot update the row
-     * meanwhile.
+     * The maximum number of jobs in a batch that starts by waiting for a locked namespace or organization. A normal
+     * batch locks those rows only briefly, at its end. A waiting batch gets the lock first, and then holds it while
+     * processing all of its jobs. Agentset cannot update the row during that time, so the batch must be small.
      */
     static final int MAX_JOBS_AFTER_WAIT = 50;
 
@@ -51,13 +51,15 @@ final class TenantRetryState {
          */
         TRYING,
         /**
-         * The state in which the next batch waits for the lock on a row that the previous batch found locked. If other
-         * transactions are always waiting to lock a row, an attempt that does not wait can never succeed.
+         * The organization's next batch waits for a row lock, because the previous batch found the row locked. On a
+         * busy row, other transactions may always be queuing for the lock. A batch can then get the lock only by
+         * joining the queue.
          */
         WAITING_FOR_LOCK,
         /**
-         * The state after a batch that waited for a row lock. The next batch does not wait, in order to test whether
-         * waiting is still necessary. That batch is small, because it may be rolled back.
+         * The organization's next batch tests whether a busy row has become free. The previous batch waited for the
+         * lock on that row, but the next batch does not wait. If the row is still locked, the batch is rolled back. The
+         * batch is therefore small, so that little work is lost.
          */
         PROBING
     }
@@ -69,14 +71,15 @@ final class TenantRetryState {
     final JobQueue deferred = new JobQueue(List.of(), Optional.empty());
 
     /**
-     * The jobs that may have caused a batch to fail, in this run or an earlier one, and other jobs of their namespaces.
-     * They are divided into groups that are retried separately, starting with the first.
+     * The groups of jobs that may have caused a batch to fail, in this run or an earlier one. The groups are retried
+     * separately, in order. After a failure, the remaining jobs of the same namespace are also added here. That keeps
+     * them from delaying the organization's other namespaces.
      */
     private final Deque<JobQueue> suspects = new ArrayDeque<>();
 
     /**
-     * For each namespace or organization, the number of batches that waited for a row lock and then did not commit
-     * because of that namespace or organization. All counts are reset when one of this organization's batches commits.
+     * The number of failed waits for a row lock, by namespace or organization. A wait has failed if the batch then
+     * timed out or still found a row locked. Any committed batch resets all the counts in this map.
      */
     private final Map<Owner, Integer> failedLockWaits = new HashMap<>();
 
@@ -86,15 +89,15 @@ final class TenantRetryState {
     private Duration timeInFailures = Duration.ZERO;
 
     /**
-     * The maximum number of jobs in this organization's next batch, if that batch does not wait for a row lock. The
-     * limit drops to one after a batch has waited for a lock or a single-job batch has failed. It then doubles with
-     * each commit.
+     * The maximum number of jobs in the organization's next batch. The limit drops to one when a batch waits for a row
+     * lock, and also when a single-job batch fails. Each later commit doubles the limit. Batches that wait for a lock
+     * use {@link #MAX_JOBS_AFTER_WAIT} instead.
      */
     private long sizeLimit = Integer.MAX_VALUE;
 
     /**
-     * Returns the queue from which to take the organization's next batch, or empty if no jobs are left to try. Jobs
-     * that are suspected of causing a failure are no longer tried once failed retries have used up the
+     * Returns the group of postponed jobs to retry next, or empty if there is nothing left to try. Jobs that may have
+     * caused a failure come last. Those jobs are left out if failed retries have already used up
      * {@link #FAILURE_TIME_BUDGET}.
      */
     Optional<JobQueue> nextQueue() {
@@ -134,11 +137,13 @@ final class TenantRetryState {
     }
 
     /**
-     * Records that {@code batch} was rolled back because the row of {@code owner}, a namespace or organization, was
-     * locked.
+     * Records that {@code batch} was rolled back because it found a row locked. If the batch had waited for a lock, the
+     * rollback counts as a failed wait. After {@link #MAX_FAILED_LOCK_WAITS} failed waits, the run skips the namespace
+     * or organization responsible.
      *
-     * @return the namespace or organization whose jobs should now be skipped because too many waits for a lock have
-     *     failed, or empty if there is none
+     * @param owner the namespace or organization whose row was locked
+     * @return the namespace or organization to skip from now on, if any. This is either {@code owner} or the one that
+     *     the batch waited for.
      */
     Optional<Owner> foundBusy(Batch batch, Owner owner) {
         busyOwner = Optional.of(owner);
@@ -153,11 +158,13 @@ final class TenantRetryState {
     }
 
     /**
-     * Records that {@code batch} was rejected by the server or timed out. If the batch waited for a row lock, a timeout
-     * counts as a failed wait for that lock.
+     * Records that {@code batch} timed out or was rejected by the server.
      *
-     * @return the namespace or organization whose jobs should now be skipped because too many waits for a lock have
-     *     failed, or empty if there is none
+     * <p>Some batches start by waiting for a locked namespace or organization. If such a batch times out, one failed
+     * wait is counted against that namespace or organization. The run skips its jobs after
+     * {@link #MAX_FAILED_LOCK_WAITS} failed waits.
+     *
+     * @return the namespace or organization to skip from now on, if any
      */
     Optional<Owner> failed(Batch batch, boolean timedOut) {
         if (batch.awaitedOwner().isPresent()) {
