@@ -15,12 +15,12 @@ import ingestgc.host.HostTables;
  */
 public final class EmptyJobs {
     /**
-     * The template of a subquery that selects, from a range of job ids, the jobs that may have no documents.
+     * The template of a subquery that finds the jobs without documents in a range of job ids. The result may also
+     * include some jobs that have documents. {@link Rules#empty} filters those jobs out later.
      *
-     * <p>The subquery uses an anti-join with the range's documents. When jobs have only one or two documents each, this
-     * is cheaper than an index lookup for each job. When they have many documents, reading them all would cost far
-     * more, so the subquery reads only a limited number. Some jobs with documents may therefore be selected, and
-     * {@link Rules#empty} removes them later.
+     * <p>The subquery reads the documents of the whole range together, in an anti-join. With one or two documents per
+     * job, that is cheaper than an index lookup for each job. With many documents per job, it would cost far more. The
+     * subquery therefore reads at most {@code limit} documents per range, which is why the result is not exact.
      */
     private static final String MAYBE_EMPTY = """
             (select {columns} from public.ingest_job j

@@ -15,8 +15,9 @@ import java.util.TreeMap;
  */
 public record Grace(Duration completed, Duration failed, Duration cancelled, Optional<Duration> afterEmptied) {
     /**
-     * The shortest grace period that does not cause a warning. While a web crawl is still running in Agentset, its job
-     * can appear finished and have no documents for this long, so a shorter grace period could let the job be deleted.
+     * The longest time for which the job of a running web crawl can appear finished and empty. A shorter grace period
+     * could let such a job be deleted while Agentset is still crawling. {@link #warning} therefore reports any grace
+     * period below this value.
      */
     private static final Duration LONGEST_CRAWL = Duration.ofHours(2);
 

@@ -35,10 +35,11 @@ public record ListedIds(Database db) {
     private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
 
     /**
-     * The minimum time for which a namespace or organization id stays in {@code ingest_gc.listed} after a run's
-     * settings last included or excluded it. That table keeps such an id valid after its namespace or organization is
-     * deleted. Without this minimum, a run with a short {@code history} setting could remove ids that other runs'
-     * settings still name.
+     * The minimum time for which ingest-gc remembers an id that a run's settings included or excluded. Settings may
+     * name a deleted namespace or organization only while its id is remembered.
+     *
+     * <p>The {@code history} setting normally decides how long ids are remembered. Without this minimum, one run with a
+     * short {@code history} could erase ids that other runs still need.
      */
     private static final Duration SHORTEST_RETENTION = Duration.ofDays(30);
 
@@ -98,9 +99,11 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Returns the namespace or organization ids in {@code typed} that are known to have existed, because an earlier run
-     * named them in its settings or deleted their jobs. Each id is looked up both as typed and without a prefix such as
-     * {@code ns_}, and is returned in its stored form.
+     * Returns those of the given namespace or organization ids that ingest-gc has seen before. An id has been seen if
+     * an earlier run included it, excluded it or deleted its jobs. The ids are returned as the database spells them.
+     *
+     * @param typed the ids as the operator entered them. An id with a prefix such as {@code ns_} is looked up both with
+     *     and without the prefix.
      */
     private Set<String> remembered(IdKind kind, List<String> typed) {
         List<String> ids = kind.spellings(typed);
@@ -113,9 +116,11 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Records the namespace and organization ids in {@code scope}, so that settings may still name them after those
-     * namespaces or organizations are deleted. To reduce writes, the time at which each id was last used is updated at
-     * most once a day.
+     * Saves the namespace and organization ids of {@code scope} in {@code ingest_gc.listed}. A run refuses settings
+     * that name an unknown id. A saved id stays known even after its namespace or organization is deleted.
+     *
+     * <p>The table also records when a run last named each id. To reduce writes, that time is updated at most once a
+     * day.
      *
      * @param scope a scope returned by {@link #resolve(Scope)}
      */
@@ -133,11 +138,12 @@ public record ListedIds(Database db) {
     }
 
     /**
-     * Returns a statement that deletes from {@code ingest_gc.listed} the namespace and organization ids that no recent
-     * run has named in its settings. An id is kept for {@code history} or {@link #SHORTEST_RETENTION} after its last
-     * use, whichever is longer.
+     * Returns a statement that deletes expired ids from {@code ingest_gc.listed}. That table remembers the namespace
+     * and organization ids that runs have included or excluded (see {@link #remember}).
      *
-     * @param typed the ids that the stored settings include or exclude, which are always kept
+     * @param typed the ids in the stored settings, as the operator entered them. These ids never expire.
+     * @param history how long to keep an id after a run last named it. A value below {@link #SHORTEST_RETENTION} is
+     *     raised to that minimum.
      */
     public static Sql prune(Scope typed, Duration history) {
         List<String> stillListed = Stream.of(IdKind.NAMESPACE, IdKind.ORGANIZATION)

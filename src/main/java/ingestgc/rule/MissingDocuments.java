@@ -29,8 +29,8 @@ import java.util.stream.Stream;
  */
 public record MissingDocuments(Database db, double percent, Grants grants) {
     /**
-     * The reason code that {@code explain} shows for a job that is kept because documents are missing from its
-     * namespace.
+     * The reason code that {@code explain} shows when a job is kept because its documents may have been lost by
+     * accident. The sign of such a loss is a namespace with too few documents for its {@code totalDocuments} counter.
      */
     public static final String REASON = "missing-documents";
 
@@ -38,9 +38,13 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             "documents are missing from its namespace, so the job may only appear to be empty";
 
     /**
-     * The query that selects the namespaces that have too few documents compared with their {@code totalDocuments}
-     * counter. To save work, it stops counting a namespace's documents once there are enough to pass the check. A
-     * namespace that is returned never reached that number, so its count is exact.
+     * The query that finds namespaces that may have lost documents. It counts each namespace's documents, and compares
+     * the count with the {@code totalDocuments} counter. A namespace is returned if the count is more than
+     * {@code percent} per cent below the counter.
+     *
+     * <p>To save work, counting stops as soon as a namespace has enough documents. For example, with a counter of 1,000
+     * and a limit of 10%, counting stops at 900. The namespaces in the result were counted to the end, so their counts
+     * are exact.
      */
     private static final String SHORTFALLS = """
             select asked.id as namespace, "organizationId" as organization, counted, counted - present as missing, jobs,
@@ -55,16 +59,20 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
             """;
 
     /**
-     * An SQL condition that is true if Agentset is not deleting any job or document in the namespace {@code asked.id}.
+     * An SQL condition that is true if Agentset is not deleting any job or document in a namespace. The enclosing query
+     * must supply the namespace's id as the column {@code asked.id}.
      */
     private static final String NOT_DELETING = """
             not exists (select from public.ingest_job j where j."namespaceId" = asked.id and {job} offset 0)
             and not exists (select from public.document d where d."namespaceId" = asked.id and {document} offset 0)""";
 
     /**
-     * The query that sums the {@code totalDocuments} counters of the namespaces that a run covers, giving a
-     * {@link Total}. If the {@code document} table is nearly empty, the query also compares the table's row count with
-     * that sum. This detects a TRUNCATE of the table even if the run checks only a few of the affected namespaces.
+     * The query that calculates how many documents should exist in all the namespaces in a run's scope. It sums their
+     * {@code totalDocuments} counters and returns a {@link Total}.
+     *
+     * <p>The query also detects a TRUNCATE of the {@code document} table. If the table is nearly empty, the query
+     * reports how far its row count falls short of the sum. A run otherwise counts documents only in namespaces that
+     * have jobs to delete, so it could miss most of the loss.
      */
     private static final String TOTAL = """
             select counted, case when present < {few} then greatest(0, counted - present) else 0 end as known_missing

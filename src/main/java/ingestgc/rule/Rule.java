@@ -12,19 +12,20 @@ import org.jooq.Condition;
  */
 public record Rule(String reason, String description, About about, Condition deletableWhen) {
     /**
-     * The subject of a rule's SQL condition: either the job, or its namespace and organization. The subject determines
-     * at which point in a deletion the condition is checked.
+     * The rows that a deletion rule examines: either the job, or the job's namespace and organization. The two kinds of
+     * rule are checked by different statements of the transaction that deletes the job.
      */
     public enum About {
         /**
-         * The rule's SQL condition refers to the job (alias {@code j}) and to any rows that can be looked up from its
-         * columns. The statement that deletes the job checks the condition.
+         * Marks a deletion rule that examines the job, such as "the job has no documents". The rule's SQL refers to the
+         * job as {@code j}, and may look up related rows. The statement that deletes the job checks these rules.
          */
         JOB,
         /**
-         * The rule's SQL condition refers to the job's namespace (alias {@code n}) and organization (alias {@code o}).
-         * The transaction that deletes the job checks the condition before deleting, and again after locking those two
-         * rows.
+         * Marks a deletion rule that examines the job's namespace or organization, such as "the namespace is active".
+         * The rule's SQL refers to the namespace as {@code n} and to the organization as {@code o}. A batch checks
+         * these rules before it deletes jobs. It checks them again after it has locked the namespace and the
+         * organization.
          */
         OWNERS
     }

@@ -25,16 +25,16 @@ import org.jooq.Field;
 import org.jooq.impl.DSL;
 
 /**
- * The rules that decide whether a job may be deleted. The scan, the statements that lock and delete jobs, the dry run
- * and {@code explain} all take their conditions from the list in {@link #all}. To add a rule, see
- * {@code docs/contributing.md}.
+ * The rules that decide whether a job may be deleted. They are listed once, in {@link #all}. Scans, deletions, dry runs
+ * and {@code explain} all use that list. To add a rule, see {@code docs/contributing.md}.
  *
- * @param selection the grace periods and the included and excluded namespaces and organizations, whose ids have been
- *     normalised by {@link ListedIds#resolve(Scope)}
- * @param now the database's time when the run began, from which all of the run's cutoff times are computed
+ * @param selection the grace periods, and the namespaces and organizations to include or exclude. The ids must have
+ *     been normalised by {@link ListedIds#resolve(Scope)}.
+ * @param now the database's time when the run began. All cutoff times are computed from this time.
  * @param schema the state of the {@code ingest_gc} schema, which determines the tables that can be read
- * @param watchedSince the time since which the triggers of {@code sql/watch.sql} have recorded every deletion of a
- *     document, or empty if {@code grace-empty} is not set
+ * @param watchedSince the time when the triggers of {@code sql/watch.sql} began to record document deletions without a
+ *     gap. The {@code grace-empty} setting needs this record to keep a job for a period after its last document is
+ *     deleted. Empty if {@code grace-empty} is not set.
  * @param nowInSql an SQL expression for {@code now}, as a timestamp in UTC
  */
 public record Rules(
@@ -44,8 +44,8 @@ public record Rules(
         Optional<Instant> watchedSince,
         Field<LocalDateTime> nowInSql) {
     /**
-     * Creates rules in which {@code now} is rendered as a UTC timestamp literal. The literal is not affected by the
-     * time zone of the JVM or of the database session.
+     * Creates the deletion rules for a run that began at {@code now}. Grace periods are measured back from that time.
+     * The SQL contains the time as a UTC literal, so the time zones of the JVM and the database session have no effect.
      */
     public Rules(Selection selection, Instant now, SchemaState schema, Optional<Instant> watchedSince) {
         this(
@@ -59,10 +59,15 @@ public record Rules(
     }
 
     /**
-     * Returns a copy of these rules for use in the PL/pgSQL block that deletes a batch of jobs. The block's text must
-     * be the same in every run, so the copy reads the run's start time from the PL/pgSQL variable named
-     * {@code nowVariable}. The copy also omits the lists of included and excluded namespaces and organizations, because
-     * the scan that found the jobs has already checked those ids, and they cannot change.
+     * Returns a copy of these rules for the PL/pgSQL block that deletes a batch of jobs. PostgreSQL keeps separate
+     * statistics for each distinct block, so the block's text must not vary from run to run. The copy differs in two
+     * ways:
+     *
+     * <ul>
+     *   <li>It reads the run's start time from the PL/pgSQL variable named {@code nowVariable}.
+     *   <li>It omits the lists of included and excluded namespaces and organizations. The scan has already applied
+     *       those lists, and a job never moves to another namespace or organization.
+     * </ul>
      */
     public Rules forBatch(String nowVariable) {
         return new Rules(
@@ -109,7 +114,11 @@ public record Rules(
                 .description();
     }
 
-    /** Returns an SQL condition that combines all rules about the job itself (alias {@code j}). */
+    /**
+     * Returns an SQL condition that is true if the job (alias {@code j}) meets the job-level rules for deletion. For
+     * example, the job must be finished and have no documents. {@link #aboutOwners} covers the remaining rules, which
+     * concern the namespace and organization.
+     */
     public Condition aboutJob() {
         return about(About.JOB);
     }
@@ -131,9 +140,16 @@ public record Rules(
     }
 
     /**
-     * Returns an SQL condition that is true if the job passes two checks for holds, which operators place to prevent
-     * deletion. The job itself must not be on hold. It must also have reached any minimum age that is set by a hold on
-     * the job, its namespace or its organization.
+     * Returns an SQL condition that is false if a hold protects the job. Operators place holds to prevent deletion.
+     * This condition considers two kinds of hold:
+     *
+     * <ul>
+     *   <li>An ordinary hold on the job. It protects the job at any age.
+     *   <li>A hold with a minimum age, on the job, its namespace or its organization. It protects the job until the job
+     *       reaches that age.
+     * </ul>
+     *
+     * <p>Ordinary holds on a namespace or organization are checked by {@link #aboutOwners}.
      */
     public Condition notHeld() {
         HoldConditions holds = HoldConditions.in(schema);
@@ -178,9 +194,9 @@ public record Rules(
     }
 
     /**
-     * Returns an SQL condition that is true if none of the job's documents was deleted within the {@code grace-empty}
-     * period. The condition reads two tables, because triggers record each deletion in {@code ingest_gc_watch.note} and
-     * a run later moves the record to {@code ingest_gc.noted}.
+     * Returns an SQL condition that is true if the job has not lost a document recently. The {@code grace-empty}
+     * setting specifies how long to keep a job after its last document is deleted. Without that setting, the condition
+     * is always true.
      */
     private Condition pastEmptyGrace() {
         if (watchedSince.isEmpty()) {
@@ -191,6 +207,8 @@ public record Rules(
                 "not exists (select from " + notes
                         + " where job_id = j.id and emptied_at >= {0} at time zone 'UTC' offset 0)",
                 ago(grace));
+        // The record of a deleted document can be in either of two tables. A trigger writes it to ingest_gc_watch.note,
+        // and a run later moves it to the job queue, ingest_gc.noted.
         return condition(inline(watchedSince.get().isBefore(now.minus(grace))))
                 .and(notEmptiedIn.apply("ingest_gc_watch.note"))
                 .and(schema.tables().contains("noted") ? notEmptiedIn.apply("ingest_gc.noted") : noCondition());

@@ -9,9 +9,10 @@ import java.util.List;
  */
 public record Selection(Grace grace, Scope scope) {
     /**
-     * Returns the key under which runs with this selection store their position in the scan of the jobs. Selections
-     * with the same grace periods, namespaces and organizations have the same key however the settings were written,
-     * provided that {@link ListedIds#resolve(Scope)} has normalised their ids.
+     * Returns a key that identifies this choice of grace periods, namespaces and organizations. A run saves its scan
+     * position under this key, so that a later run with the same choice can resume there. Equivalent settings give the
+     * same key, even if they were written differently. The ids must first be normalised by
+     * {@link ListedIds#resolve(Scope)}.
      */
     public String key() {
         return List.of(

@@ -21,18 +21,21 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /**
- * Tracks the namespaces whose jobs a run skips because documents are missing (see {@link MissingDocuments}), and
- * decides whether the run fails as a result. The run fails only if, over all the namespaces that it covers, the
- * percentage of missing documents exceeds {@code max-missing-documents}.
+ * Tracks the namespaces that a run skips because they may have lost documents by accident. Such a namespace has too few
+ * documents for its {@code totalDocuments} counter (see {@link MissingDocuments}). Its jobs may only appear to be
+ * empty, so they are kept.
+ *
+ * <p>This class also decides whether the loss is large enough to fail the run. It sums the counters of all namespaces
+ * in the run's scope. The run fails only if the missing share of that sum exceeds {@code max-missing-documents}.
  */
 public final class SkippedNamespaces {
     /** The maximum number of skipped namespaces whose details are kept in memory. Any others are only counted. */
     private static final int MAX_LISTED = 1_000;
 
     /**
-     * The order in which namespaces with missing documents are reported. Namespaces in which Agentset is not deleting
-     * anything come first, because no deletion in progress can explain their missing documents. Within each of the two
-     * groups, namespaces with more skipped jobs come first.
+     * The order in which a run reports the namespaces that it skipped for having fewer documents than their counters
+     * say. A deletion in progress in Agentset can explain the difference, so namespaces with such a deletion come last.
+     * Otherwise, the namespace with the most skipped jobs comes first.
      */
     private static final Comparator<Shortfall> WORST_FIRST = Comparator.comparing(Shortfall::atRest)
             .thenComparingLong(Shortfall::jobs)
@@ -68,21 +71,24 @@ public final class SkippedNamespaces {
     private long jobs;
 
     /**
-     * The sorted hashes of the ids of all skipped namespaces. They ensure that a namespace is counted only once,
-     * although the scan may find its jobs several times.
+     * The namespaces that this run has skipped because they may have lost documents, as a sorted array of id hashes.
+     * The scan can meet the same namespace several times. This array ensures that the run's totals include each
+     * namespace only once.
      */
     private long[] seen = {};
 
     /**
-     * The number of documents missing from the skipped namespaces, excluding namespaces in which Agentset is deleting
-     * jobs or documents.
+     * The number of lost documents that this run has detected so far. Each namespace that the run skips adds the
+     * difference between its {@code totalDocuments} counter and its actual number of documents. A namespace adds
+     * nothing if Agentset is deleting jobs or documents in it.
      */
     private long missing;
 
     /**
-     * The expected and missing numbers of documents, summed over all namespaces that the run covers. The totals are
-     * empty until they are needed, which is when a namespace is missing documents although Agentset is not deleting
-     * anything in it.
+     * The document totals for all namespaces in the run's scope. They give the number of documents that should exist
+     * according to Agentset's counters, and how many of those are known to be missing. The totals are loaded only when
+     * a namespace has an unexplained shortage of documents. A deletion in progress in Agentset counts as an
+     * explanation.
      */
     private Optional<Total> total = Optional.empty();
 
@@ -93,10 +99,11 @@ public final class SkippedNamespaces {
     }
 
     /**
-     * Checks the namespaces in {@code garbage} for missing documents, and returns the ids of the namespaces whose jobs
-     * must be skipped. Those namespaces are also recorded for the run's report.
+     * Returns the ids of the given namespaces that may have lost documents by accident, and records them for the run's
+     * report. Such a namespace has too few documents for its {@code totalDocuments} counter. Its jobs may only appear
+     * to be empty, so the caller must skip them.
      *
-     * @param garbage the number of candidates for deletion in each namespace to check, by namespace id
+     * @param garbage a map from the id of each namespace to check to its number of candidates for deletion
      */
     public Set<String> checkAndRecord(Map<String, Long> garbage) {
         List<Shortfall> found = check.findShortfalls(garbage, deadline);

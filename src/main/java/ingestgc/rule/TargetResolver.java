@@ -23,9 +23,12 @@ import java.util.stream.Stream;
  */
 public record TargetResolver(Database db, Scope scope) {
     /**
-     * The query that finds every organization, namespace and job with one of the given ids, and reports whether each is
-     * within the command's {@link Scope}. An id that appears only in {@code ingest_gc.hold} cannot be traced to a
-     * namespace or organization, so it is within the scope only if the scope is unrestricted.
+     * The query that looks up organizations, namespaces and jobs by id. It searches Agentset's tables, the records of
+     * deleted jobs, and the holds in {@code ingest_gc.hold}. Each result says whether the match is within
+     * {@link #scope}.
+     *
+     * <p>A hold does not record which namespace or organization its target belongs to. An id found only among the holds
+     * is therefore in scope only if the scope is unrestricted.
      */
     private static final String FIND = """
             with live (kind, id, namespace_id, organization_id) as (
