@@ -32,8 +32,11 @@ import java.util.function.Consumer;
  */
 public record NewlyCollectable(Database db, Optional<Policy> before, Policy after) {
     /**
-     * The deletion rules and the check for namespaces with missing documents, which together decide whether a job is
-     * deleted.
+     * The criteria that decide whether a job is deleted under one set of settings.
+     *
+     * @param rules the conditions that the job must meet
+     * @param missingDocuments the safety check that keeps all of a namespace's jobs if the namespace has too few
+     *     documents for its {@code totalDocuments} counter
      */
     public record Policy(Rules rules, MissingDocuments missingDocuments) {}
 

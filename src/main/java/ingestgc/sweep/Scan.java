@@ -72,10 +72,11 @@ final class Scan {
     }
 
     /**
-     * One result row of the scan query, which holds the candidates for deletion that have the same namespace and
-     * status.
+     * A group of candidates for deletion that have the same namespace and status. The scan query returns one row for
+     * each group.
      *
-     * @param ranks for each element of {@code jobs}, its position when all of the query's candidates are sorted by id
+     * @param ranks the position of each job in id order, counted across all groups. The ranks are used to merge the
+     *     groups back into one sorted list.
      */
     private record Group(
             String organization, String namespace, String status, List<String> jobs, List<Integer> ranks) {}
@@ -87,8 +88,9 @@ final class Scan {
     private final SkippedNamespaces missingDocuments;
 
     /**
-     * The candidates for deletion whose namespaces have not yet been checked for missing documents (see
-     * {@link ingestgc.rule.MissingDocuments}). The jobs that pass the check are moved to {@link #checked}.
+     * The candidates for deletion that still await a safety check. The check detects namespaces that may have lost
+     * documents by accident (see {@link ingestgc.rule.MissingDocuments}). Jobs in those namespaces are skipped, and all
+     * other jobs move to {@link #checked}.
      */
     private final List<Candidate> unchecked = new ArrayList<>();
 
@@ -124,13 +126,15 @@ final class Scan {
     }
 
     /**
-     * Returns whether the caller should request another page of jobs, which may turn out to be empty. If
-     * {@code jobsLeft} is used up, this method first looks for one more deletable job and then returns false.
-     * {@link #stopReason} can then tell whether the scan is complete or was cut short by the limit.
+     * Returns whether the caller should request another page of jobs. The result is false once the scan is complete,
+     * the deadline has passed or {@code jobsLeft} is zero. A true result does not guarantee that the next page contains
+     * any jobs.
      *
      * @param jobsLeft the number of jobs that the run may still delete
      */
     boolean mayHaveMore(long jobsLeft, Deadline deadline) {
+        // If the run has reached its limit, look for one more deletable job. The result tells stopReason whether the
+        // limit left any jobs behind.
         while (jobsLeft <= 0 && checked.isEmpty() && !isComplete() && !deadline.isOver()) {
             fill(1, deadline);
         }

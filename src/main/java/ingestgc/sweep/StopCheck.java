@@ -8,9 +8,9 @@ import java.util.Optional;
 import org.jooq.Condition;
 
 /**
- * Detects that a run must stop because an operator has paused ingest-gc or changed the settings stored in the database.
- * It is used while the run is scanning or waiting, whereas a batch of deletions makes the same check inside its own
- * transaction. Threads may share an instance.
+ * Detects that a run must stop because an operator has paused ingest-gc or changed the stored settings. A run uses this
+ * class while scanning or waiting. Batches of deletions do not need this class, because each batch checks for itself
+ * inside its transaction. This class is thread-safe.
  */
 final class StopCheck {
     private final Database db;

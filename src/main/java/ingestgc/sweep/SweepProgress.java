@@ -32,9 +32,11 @@ public final class SweepProgress {
     private SkippedNamespaces.Summary missing = SkippedNamespaces.Summary.NONE;
 
     /**
-     * Returns a snapshot of the run's totals. Jobs that were kept because their namespace is missing documents count as
-     * skipped, although no deletion was attempted. A real run also counts those jobs as eligible for deletion, but a
-     * dry run does not.
+     * Returns a snapshot of the run's totals.
+     *
+     * <p>A run keeps all jobs of a namespace that may have lost documents by accident (see {@link SkippedNamespaces}).
+     * Those jobs count as skipped. In a real run they also count as eligible, because that figure is the sum of the
+     * deleted, skipped and failed jobs. In a dry run, only the jobs that would be deleted count as eligible.
      */
     public synchronized SweepResult result() {
         long withheld = missing.jobs();
@@ -82,12 +84,12 @@ public final class SweepProgress {
     }
 
     /**
-     * Checks that all of the run's committed deletions are known to be durable, and counts any that are not as failed
-     * instead of deleted. A commit can be lost in a failover, or remain in doubt if a synchronous standby does not
-     * respond.
+     * Checks that all of the run's deletions are known to be durable. A commit can be lost in a failover, or remain in
+     * doubt if a synchronous standby does not respond. Any unconfirmed deletions are moved from the deleted count to
+     * the failed count.
      *
      * @param confirmed the totals of the deletions that are known to be durable
-     * @throws GaveUpException if any deletion is not known to be durable
+     * @throws GaveUpException if any deletion is unconfirmed
      */
     public synchronized void requireConfirmed(Confirmed confirmed) {
         long doubtful = deleted - confirmed.jobs();

@@ -14,7 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param eligible the number of jobs that met the deletion rules, or null for a dry run that never began its scan
  * @param queued the number of webhook deliveries queued for the deleted jobs
  * @param sweepMillis the time spent scanning and deleting, excluding the preflight checks and the maintenance
- * @param missing the namespaces that were skipped because documents are missing
+ * @param missing the namespaces that were skipped because they may have lost documents by accident. Each has too few
+ *     documents for its {@code totalDocuments} counter.
  */
 public record SweepResult(
         @Nullable Long eligible,

@@ -79,13 +79,10 @@ final class Throttle {
         return deadline.isOver() || stopCheck.reason().isPresent();
     }
 
-    /**
-     * Waits until the rate limit allows {@code jobs} more deletions, or until the run must stop. The method sleeps in
-     * short intervals, because another worker may return unused tokens to the rate limiter in the meantime. Between
-     * intervals, it queries the database to see whether the run must stop, so a wait of a single interval needs no
-     * query.
-     */
+    /** Waits until the rate limit allows {@code jobs} more deletions, or until the run must stop. */
     private void awaitRate(int jobs) {
+        // Sleep in short intervals. The wait can end early, because another worker may delete fewer jobs than it
+        // reserved. mustStop queries the database, so call it only if more waiting is needed.
         while (deadline.sleep(Durations.min(POLL, rate.timeUntilAvailable(jobs)))
                 && !rate.timeUntilAvailable(jobs).isZero()
                 && !stopCheck.mustStop()) {}

@@ -52,11 +52,11 @@ final class Workers {
     }
 
     /**
-     * Divides the jobs of {@code page} among the workers, which make a first attempt to delete them (see
-     * {@link BatchLoop#firstPass}).
+     * Makes a first attempt to delete the jobs of {@code page}, dividing them among the workers. Each job is either
+     * processed or postponed for a retry (see {@link BatchLoop#firstPass}). If a worker is stopped, some jobs may not
+     * be reached.
      *
-     * @return the number of jobs at the start of {@code page} that were processed or postponed for a retry, which is
-     *     the whole page unless a worker was stopped
+     * @return the index of the first job that was not reached, or the size of {@code page} if all jobs were reached
      */
     int firstPass(List<Candidate> page) {
         Set<Candidate> left = ConcurrentHashMap.newKeySet();
