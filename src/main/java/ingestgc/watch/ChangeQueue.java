@@ -42,9 +42,12 @@ import org.jooq.impl.DSL;
  */
 public record ChangeQueue(Database db, UUID run) {
     /**
-     * The statement that moves the job changes recorded by triggers in {@code ingest_gc_watch.note} to the queue
-     * {@code ingest_gc.noted}, keeping only jobs without documents. The statement deletes exactly the rows that it
-     * read. A high-water mark could skip rows, because the transactions that write them can commit in any order.
+     * The statement that adds recently changed jobs to the queue of candidates for deletion, {@code ingest_gc.noted}.
+     * Triggers record each change as a row in {@code ingest_gc_watch.note}. The statement consumes those rows, and
+     * queues each changed job that has no documents.
+     *
+     * <p>The statement deletes exactly the rows that it read. Remembering the last position read would not be safe.
+     * Transactions commit in any order, so a new row could appear before that position.
      */
     private static final Sql TAKE_NOTES =
             Sql.of("""
@@ -64,10 +67,13 @@ public record ChangeQueue(Database db, UUID run) {
             """).with("job", HostTables.jobWithId("changed.job_id")).with("empty", Rules.empty());
 
     /**
-     * The template of a subquery that selects the jobs in {@code ingest_gc.noted} that may be deletable. That table
-     * holds a copy of each job's namespace, status and update time, and the rules are first checked against the copy. A
-     * job that is too recent, on hold or excluded therefore needs no lookup in {@code ingest_job}. Rows written under
-     * version 3 of the {@code ingest_gc} schema have no copied values, so their jobs are always looked up.
+     * The template of a subquery that selects candidates for deletion from {@code ingest_gc.noted}, the queue of
+     * finished, empty jobs.
+     *
+     * <p>The subquery avoids lookups in {@code ingest_job} where it can. The queue stores each job's id, namespace,
+     * status and update time. Those values are enough to check the grace period, the holds and the exclusions. Only the
+     * jobs that pass these checks are looked up. Rows written under version 3 of the {@code ingest_gc} schema lack the
+     * necessary values, so their jobs are always looked up.
      */
     private static final String NOTED_CANDIDATES = """
             (select j.* from (
@@ -135,10 +141,12 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Returns the job id after which to start or resume a full scan of {@code ingest_job}, or empty if no such scan is
-     * needed. A full scan is always needed if the triggers that record job changes have been altered since the last
-     * run, because they may have missed changes. In that case, this method also stores their new
-     * {@link Watch#fingerprint}.
+     * Returns the job id after which to start or resume a full scan of {@code ingest_job}, or empty if no full scan is
+     * due.
+     *
+     * <p>Between full scans, runs rely on triggers to record changes to jobs. If someone has altered the triggers since
+     * the last run, the record may have gaps, so a full scan is always due. This method detects an alteration by
+     * comparing {@link Watch#fingerprint} with the stored fingerprint. It then stores the new value.
      */
     private Optional<String> dueFullScan(Watch watch, Duration every) {
         Condition recent = WATCH.SCANNED_AT.between(ServerTime.ago(every), ServerTime.CLOCK);
@@ -185,19 +193,22 @@ public record ChangeQueue(Database db, UUID run) {
     }
 
     /**
-     * Removes from this queue each of the given jobs that no longer needs to be checked for deletion. That applies to a
-     * job that no longer exists, or that must first finish or lose its documents. In the second case, a trigger records
-     * the change and the job is queued again.
+     * Removes the given jobs from the queue of candidates for deletion if they no longer belong there. A job is removed
+     * if it has been deleted, has documents or is unfinished. If a removed job later finishes or loses its documents, a
+     * trigger causes it to be queued again. See {@link #forget(Condition)} for one exception.
      */
     public void forget(Stream<String> jobs) {
         Chunks.each(jobs, 5_000, ids -> forget(Sql.among(NOTED.JOB_ID, ids)));
     }
 
     /**
-     * Removes the jobs that match {@code among} from this queue if they no longer exist, have documents or are
-     * unfinished. Such a job is queued again if it later finishes or loses its documents. As an exception, an
-     * unfinished job without documents stays if the queue records when it lost its last document ({@code emptied_at}),
-     * because the {@code grace-empty} period is measured from that time.
+     * Removes stale entries from {@code ingest_gc.noted}, the queue of candidates for deletion. Only the entries that
+     * match {@code among} are examined. An entry is stale if its job has documents, is unfinished or has been deleted.
+     * The job is queued again if it later finishes or loses its documents.
+     *
+     * <p>There is one exception. The {@code grace-empty} setting keeps a job for a period after its last document is
+     * deleted. That period starts at the entry's {@code emptied_at} time. An entry with such a time therefore stays
+     * while its job is empty, even if the job is unfinished.
      */
     private void forget(Condition among) {
         Sql.of("""

@@ -17,13 +17,15 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The current state of the watch, which is the set of optional triggers that {@code sql/watch.sql} installs so that a
- * run need not scan all jobs. The triggers write a row to {@code ingest_gc_watch.note} whenever a job finishes or loses
- * a document.
+ * The current state of the watch, a set of optional triggers that save a run from scanning all jobs. The script
+ * {@code sql/watch.sql} installs the triggers. They add a row to {@code ingest_gc_watch.note} whenever a job finishes
+ * or loses a document.
  *
- * @param fingerprint a value that changes whenever the triggers may have missed a change to Agentset's tables
- * @param notedSince the time since which the triggers have recorded every change, or null if the triggers were altered
- *     after installation or a run has already consumed some of their rows
+ * @param fingerprint a value that identifies the current state of the triggers. A new value means that some changes to
+ *     jobs may have gone unrecorded.
+ * @param notedSince the time when the triggers were installed, or when they last detected a TRUNCATE. The value is null
+ *     if {@code ingest_gc_watch.note} may lack some changes since then. That happens when someone alters the triggers,
+ *     or when a run consumes rows from the table.
  */
 public record Watch(
         WatchState state, String fingerprint, @Nullable Instant notedSince) {
@@ -72,9 +74,9 @@ public record Watch(
     }
 
     /**
-     * Returns the time since which the triggers of {@code sql/watch.sql} have recorded every job that finished or lost
-     * a document. If the triggers were out of action at some point, this is the time when a run first saw them working
-     * again.
+     * Returns the time when uninterrupted tracking of job changes began. The triggers of {@code sql/watch.sql} do the
+     * tracking, by recording each job that finishes or loses a document. If tracking was interrupted, for example by
+     * disabling the triggers, the result is the time when a run first saw them working again.
      */
     public Instant since(Database db, SchemaState schema) {
         return Sql.of(select(WATCH.SINCE).from(WATCH).where(WATCH.FINGERPRINT.eq(fingerprint)))
@@ -83,18 +85,18 @@ public record Watch(
     }
 
     /**
-     * Returns the time from which the triggers' record of job changes can be assumed to be complete, for use when no
-     * run has stored that time yet. The result is {@link #notedSince} if that is known, and otherwise the database's
-     * current time.
+     * Returns the initial value for {@link #since}, the time when uninterrupted tracking of job changes began. This
+     * value is used if no run has stored one yet. The result is normally the time when the tracking triggers were
+     * installed (see {@link #notedSince}). If their record may have gaps, the result is the database's current time.
      */
     Instant sinceIfNew(Database db) {
         return Objects.requireNonNullElseGet(notedSince, db::now);
     }
 
     /**
-     * Marks the triggers' record of job changes as complete only from now on (see {@link #since}), so that the next run
-     * scans all jobs. This is called after the database has moved to another PostgreSQL cluster, because the triggers
-     * may have missed changes during the move.
+     * Restarts the tracking of job changes, so that the next run scans all jobs. Call this method after the database
+     * has moved to another PostgreSQL cluster. The triggers of {@code sql/watch.sql} may have missed changes during the
+     * move. {@link #since} is therefore reset to the current time.
      */
     public void restart(SqlExecutor db) {
         if (isOn()) {
