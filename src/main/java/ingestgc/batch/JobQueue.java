@@ -18,8 +18,8 @@ final class JobQueue {
     private static final int MAX_NAMESPACES = 100;
 
     /**
-     * The server's error, if the jobs in this queue come from a batch that the server rejected during this run, and
-     * otherwise empty.
+     * The error with which PostgreSQL rejected these jobs' batch. It is empty if the batch was not rejected in this
+     * run.
      */
     final Optional<String> rejection;
 

@@ -71,9 +71,9 @@ final class TenantRetryState {
     final JobQueue deferred = new JobQueue(List.of(), Optional.empty());
 
     /**
-     * The groups of jobs that may have caused a batch to fail, in this run or an earlier one. The groups are retried
-     * separately, in order. After a failure, the remaining jobs of the same namespace are also added here. That keeps
-     * them from delaying the organization's other namespaces.
+     * The organization's jobs that are tried last, because they may be the cause of a failed batch. Each group is
+     * retried separately, in order. When a batch fails in one namespace, the untried jobs of that namespace are moved
+     * here too, so that the organization's other namespaces go first.
      */
     private final Deque<JobQueue> suspects = new ArrayDeque<>();
 

@@ -31,8 +31,8 @@ record CollectedTooYoung(long jobs, long restorable, String command) {
                     + " that still have a copy, run:");
 
     /**
-     * Prints how many jobs {@code hold --min-age} came too late to protect. Also prints the {@code restore} commands
-     * that bring those jobs back.
+     * Prints how many jobs a new {@code hold --min-age} would protect if they had not already been deleted. These are
+     * the deleted jobs that are younger than {@code age}. Also prints the {@code restore} commands for those jobs.
      *
      * @param placed the holds that the operator has just placed. Each hold protects a job, a namespace or an
      *     organization.

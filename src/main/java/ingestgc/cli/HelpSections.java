@@ -26,7 +26,7 @@ final class HelpSections {
     static final String STORED = "[stored] ";
 
     private static final String LEGEND =
-            "%nA flag marked [stored] is a stored setting: see `ingest-gc settings --help`.%n";
+            "%n[stored] marks a setting that is kept in the database. Only `ingest-gc settings` changes it there.%n";
 
     /** A group of commands that the help lists under one heading, such as "Manage webhooks". */
     record CommandGroup(String heading, List<Object> commands) {

@@ -73,7 +73,8 @@ final class ReconcileCommand extends DatabaseCommand {
             names = "--counters",
             paramLabel = "LIST",
             split = ",",
-            description = "Compare these counters: a comma-separated list of jobs, documents and pages. Default: jobs")
+            description = "The counters to compare with the rows that they count. Give one or more of"
+                    + " `jobs`, `documents` and `pages`, separated by commas. Default: jobs")
     private Set<CounterKind> counters = EnumSet.of(CounterKind.JOBS);
 
     ReconcileCommand() {

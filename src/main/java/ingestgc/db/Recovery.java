@@ -85,9 +85,9 @@ public final class Recovery {
     }
 
     /**
-     * Returns the fraction of time that was spent on database operations that timed out. Their duration is divided by
-     * {@code elapsed} or by the summed duration of all operations, whichever is greater. The sum can exceed
-     * {@code elapsed} when operations run concurrently.
+     * Returns the fraction of a run's time that was spent on database operations that timed out. Operations can run
+     * concurrently, so their combined duration can exceed {@code elapsed}. In that case, the result is a fraction of
+     * the combined duration instead.
      */
     public double shareInTimeouts(Duration elapsed) {
         return (double) nanosInTimeouts.sum() / Math.max(elapsed.toNanos(), nanosInSteps.sum());

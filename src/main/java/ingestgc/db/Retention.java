@@ -24,7 +24,8 @@ public record Retention(Duration length, boolean appliesToExisting) {
     }
 
     /**
-     * Returns the name of the column by which to sort history records so that the first to expire comes first.
+     * Returns the column that sorts history records in the order in which they expire. This is {@code createdAt} if the
+     * retention period applies to existing records, and otherwise the column that holds each record's own expiry time.
      *
      * @param createdAt the name of the column that holds a row's creation time
      */

@@ -103,9 +103,9 @@ public record TransactionProfile(int lockMillis, int statementMillis, int idleMi
             """;
 
     /**
-     * The server settings that every transaction uses, regardless of its profile. Most of them determine how values are
-     * converted to and from text. A deleted job's values are saved as text, and must be read back unchanged by
-     * whichever session restores the job.
+     * The PostgreSQL settings that every transaction uses. Most of them determine how values are converted to and from
+     * text. A deleted job's values are saved as text, and must be read back unchanged by whichever session restores the
+     * job.
      */
     private static final String ALWAYS = "max_parallel_workers_per_gather=0,jit=off,extra_float_digits=3,"
             + "intervalstyle=postgres,timezone=UTC,lc_monetary=C,array_nulls=on,xmloption=content,"

@@ -66,9 +66,9 @@ public final class DeliveryLog {
     }
 
     /**
-     * Clears the recorded failure to pass webhooks to Agentset for sending (see {@link #handoverFailure}). The failure
-     * is cleared when Agentset accepts webhooks again. It is also cleared when the webhook settings change, or when
-     * this process has nothing left to send.
+     * Clears the error that {@link #handoverFailure} returns. That error is set when {@code webhooks} is
+     * {@code agentset} and Agentset's task API does not accept a webhook. It is cleared when the API accepts webhooks
+     * again, when the webhook settings change, or when this process has nothing left to send.
      */
     public synchronized void clearHandoverFailure() {
         handoverFailure = Optional.empty();

@@ -13,14 +13,14 @@ import org.jooq.impl.DSL;
 import org.jooq.impl.SQLDataType;
 
 /**
- * SQL conditions and constants for telling whether Agentset is still working on a namespace's jobs or documents.
+ * SQL conditions that tell whether it is safe to correct one of Agentset's document or page counters.
  *
- * <p>Agentset changes documents first, and updates its document and page counters later. A counter can therefore be
- * wrong for a while and then correct itself. A wrong counter is safe to fix only if no work in progress could explain
- * the error. Such an error is said to be <em>at rest</em>.
+ * <p>Agentset changes documents first, and updates the counters later. While that work is in progress, a counter can
+ * differ from its rows and then correct itself. A difference is <em>at rest</em> when no unfinished work could explain
+ * it. Only a difference that is at rest may be corrected.
  *
- * <p>In general, any unfinished job or document could explain an error. The exception is a {@code totalDocuments}
- * counter that is too high: only an unfinished deletion could explain that.
+ * <p>In general, any unfinished job or document could explain a difference. The exception is a {@code totalDocuments}
+ * counter that is too high, which only an unfinished deletion could explain.
  */
 public final class AtRest {
     /** The statuses of a job or document that Agentset has finished processing. */

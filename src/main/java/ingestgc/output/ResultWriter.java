@@ -88,8 +88,8 @@ public abstract sealed class ResultWriter permits TextWriter, JsonWriter, CsvWri
     }
 
     /**
-     * Returns the text to record as the command's result in the audit trail. The text consists of the sentence passed
-     * to {@link #audited}, then any namespaces and organizations that the command was restricted to, and then
+     * Returns the description of the command's result for the audit trail. It has three parts: the command's own
+     * summary, such as "Restored: 3.", the namespaces and organizations that the command was limited to, and
      * {@code ending}.
      */
     public final String summaryWith(String ending) {

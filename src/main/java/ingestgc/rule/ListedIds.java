@@ -35,8 +35,9 @@ public record ListedIds(Database db) {
     private static final Logger LOG = LoggerFactory.getLogger(ListedIds.class);
 
     /**
-     * The minimum time for which ingest-gc remembers an id that a run's settings included or excluded. Settings may
-     * name a deleted namespace or organization only while its id is remembered.
+     * The minimum time for which ingest-gc remembers a namespace or organization id that a setting such as
+     * {@code exclude-organization} has named. An unknown id in a setting is normally refused as a typing mistake. A
+     * remembered id is still accepted after Agentset has deleted the namespace or organization.
      *
      * <p>The {@code history} setting normally decides how long ids are remembered. Without this minimum, one run with a
      * short {@code history} could erase ids that other runs still need.

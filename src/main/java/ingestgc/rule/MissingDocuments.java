@@ -70,9 +70,9 @@ public record MissingDocuments(Database db, double percent, Grants grants) {
      * The query that calculates how many documents should exist in all the namespaces in a run's scope. It sums their
      * {@code totalDocuments} counters and returns a {@link Total}.
      *
-     * <p>The query also detects a TRUNCATE of the {@code document} table. If the table is nearly empty, the query
-     * reports how far its row count falls short of the sum. A run otherwise counts documents only in namespaces that
-     * have jobs to delete, so it could miss most of the loss.
+     * <p>The query also detects a TRUNCATE of the {@code document} table. If the whole table has only a few rows, the
+     * query reports the difference between the sum and the row count as missing documents. This is needed because the
+     * usual check for missing documents covers only the namespaces that have jobs to delete.
      */
     private static final String TOTAL = """
             select counted, case when present < {few} then greatest(0, counted - present) else 0 end as known_missing
