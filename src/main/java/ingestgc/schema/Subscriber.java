@@ -140,8 +140,11 @@ record Subscriber(SqlExecutor tx, SchemaState schema) {
      * the loss of the rows.
      */
     void requireAllRows() {
-        boolean upgraded = publisherIsUpgraded();
         List<NewTable> awaited = tablesAwaitingCopy();
+        if (awaited.isEmpty()) {
+            return;
+        }
+        boolean upgraded = publisherIsUpgraded();
         List<String> missing = awaited.stream()
                 .filter(table -> !table.copied() && (!upgraded || isEmpty(table.name())))
                 .map(NewTable::name)
