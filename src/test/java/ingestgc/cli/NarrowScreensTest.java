@@ -7,11 +7,13 @@ import ingestgc.fixture.Receiver;
 import ingestgc.output.Terminal;
 import java.util.Optional;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** With ids of real length, a narrow screen drops what matters least. */
+@Tag("slow")
 class NarrowScreensTest extends Scenario {
     private static final String ORGANIZATION = "cm4x7k2p90001abcd8efgh3ij";
     private static final String NAMESPACE = "cm4x7k2p90002abcd8efgh3ij";

@@ -10,12 +10,14 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Organizations o1, with namespaces n1 and n2, and o2 have each had a job collected, whose webhook is parked. */
+@Tag("slow")
 class NarrowingTest extends Scenario {
     @BeforeEach
     void threeParkedDeliveries() {

@@ -11,11 +11,13 @@ import ingestgc.fixture.Result;
 import ingestgc.fixture.Statement;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Namespace n1 has two documents of 2.5 pages, and counters that claim one more of 3. */
+@Tag("slow")
 class PageCountersTest extends Scenario {
     private static final String FIX = "reconcile --json --fix --counters documents,pages";
 
