@@ -34,7 +34,8 @@ public final class ActiveClaims {
 
     /**
      * Waits until the webhook requests that are in flight in any process have ended. To prevent new requests from
-     * starting afterwards, the caller must first pause ingest-gc and commit that change.
+     * starting afterwards, the caller must first commit a pause. After a change of the stored settings has been
+     * committed, new requests use the new values.
      */
     public static void awaitAll(Database db, Deadline deadline) {
         await(db, trueCondition(), deadline);
