@@ -18,7 +18,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The circuit breaker and the rate limit, without a database. */
 class EndpointStateTest {
-    private static final WebhookSettings SETTINGS = new WebhookSettings(
+    static final WebhookSettings SETTINGS = new WebhookSettings(
             true,
             Optional.empty(),
             Duration.ofSeconds(20),

@@ -1,29 +1,18 @@
 package ingestgc.outbox;
 
+import static ingestgc.outbox.EndpointStateTest.SETTINGS;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import ingestgc.sender.AddressPolicy;
 import ingestgc.sender.Message;
 import ingestgc.sender.Outcome;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.List;
-import java.util.Optional;
 import java.util.UUID;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The wait after a request to slow down, without a database. */
 class SettlementTest {
-    private static final WebhookSettings SETTINGS = new WebhookSettings(
-            true,
-            Optional.empty(),
-            Duration.ofSeconds(20),
-            10,
-            Duration.ofSeconds(12),
-            Duration.ZERO,
-            new AddressPolicy(List.of()));
-
     private static Settlement throttled(int endpointFailures, int attemptsUsed, int retryAfterSeconds) {
         Claim claim = new Claim(
                 1,
