@@ -57,6 +57,9 @@ import org.junit.jupiter.api.Timeout;
  */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 public abstract class Scenario {
+    /** A PL/pgSQL statement that waits for as long as another session holds advisory lock 1. */
+    protected static final String STALL =
+            "while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop";
 
     private static HostDb template;
     private static HostDb migratedTemplate;
@@ -298,8 +301,14 @@ public abstract class Scenario {
 
     /** Makes every deletion of a job stall until the test commits the returned session. */
     protected HostDb stallDeletes() {
-        beforeEachDelete("while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop");
+        beforeEachDelete(STALL);
         return host("select pg_advisory_xact_lock(1)");
+    }
+
+    /** Creates the trigger function {@code stall()}, which executes {@link #STALL} and leaves the row unchanged. */
+    protected void createStallFunction() {
+        db.sql("create function stall() returns trigger language plpgsql as $$ begin " + STALL
+                + "; return new; end $$");
     }
 
     protected void awaitStalledDelete() {

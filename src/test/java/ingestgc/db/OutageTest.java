@@ -65,10 +65,8 @@ class OutageTest extends Scenario {
     @Test
     void aCommitThatLandsWhileItIsBeingResolvedIsCountedOnce() {
         tenJobs();
-        db.sql("""
-            create function stall() returns trigger language plpgsql as $$ begin
-                while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return new; end $$;
-            create trigger stall before update on organization for each row execute function stall()""");
+        createStallFunction();
+        db.sql("create trigger stall before update on organization for each row execute function stall()");
         HostDb gate = host("select pg_advisory_xact_lock(1)");
         Proxy proxy = proxy();
         Running sweep = start("sweep --json");

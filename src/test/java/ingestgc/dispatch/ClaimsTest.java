@@ -128,10 +128,8 @@ class ClaimsTest extends Scenario {
         db.job("j1", "n1");
         db.endpoint("w1", "o1", receiver.url("/"));
         sweep().ok();
+        createStallFunction();
         db.sql("""
-                create function stall() returns trigger language plpgsql as $$
-                begin while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop; return null;
-                    end $$;
                 create constraint trigger stall after update on ingest_gc.delivery initially deferred
                     for each row when (new.state = 'pending') execute function stall()""");
         HostDb stalling = host("select pg_advisory_xact_lock(1)");

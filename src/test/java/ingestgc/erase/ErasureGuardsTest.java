@@ -26,12 +26,8 @@ class ErasureGuardsTest extends Scenario {
     @Test
     void aHoldWaitsForAStepThatIsErasing() {
         addCopies("values ('j1', 'n1', 'o1')");
-        db.sql("""
-                create function stall() returns trigger language plpgsql as $$ begin
-                    while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop;
-                    return null;
-                end $$;
-                create trigger stall before update on ingest_gc.collected_job execute function stall()""");
+        createStallFunction();
+        db.sql("create trigger stall before update on ingest_gc.collected_job execute function stall()");
         HostDb gate = host("select pg_advisory_xact_lock(1)");
         Running erase = start("erase n1");
         awaitStalledDelete();

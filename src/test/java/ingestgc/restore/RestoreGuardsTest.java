@@ -17,8 +17,6 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Tests the locks and conditions of {@code sql/restore.sql}, against changes that come after a job was looked up. */
 class RestoreGuardsTest extends Scenario {
-    private static final String STALL = "while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop";
-
     /** Collects j1, and counts every later attempt to insert it, including those that are rolled back. */
     @BeforeEach
     void collectOneJob() {

@@ -93,11 +93,8 @@ class CollectGuardsTest extends Scenario {
 
     @Test
     void aDeferredTriggerRunsBeforeTheCountersAreLocked() {
+        createStallFunction();
         db.sql("""
-                create function stall() returns trigger language plpgsql as $$ begin
-                    while not pg_try_advisory_xact_lock(1) loop perform pg_sleep(0.002); end loop;
-                    return null;
-                end $$;
                 create constraint trigger stall after delete on ingest_job initially deferred
                 for each row execute function stall()""");
         HostDb gate = host("select pg_advisory_xact_lock(1)");
